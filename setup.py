@@ -1,0 +1,65 @@
+"""Build with colcon (ament_python) or install with pip."""
+
+from glob import glob
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "sim2real_ros"
+ROS_WHEELS = [
+    f"ros-jazzy-{package}"
+    for package in (
+        "rclpy",
+        "rmw-fastrtps-cpp",
+        "rcl-interfaces",
+        "diagnostic-msgs",
+        "geometry-msgs",
+        "nav-msgs",
+        "rosgraph-msgs",
+        "sensor-msgs",
+        "std-msgs",
+        "std-srvs",
+        "trajectory-msgs",
+    )
+]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Take a learned ONNX policy from simulation to a real robot, safely.",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "examples/*/*", "**/*.yaml", "**/*.sdf"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*.*")),
+    ],
+    install_requires=["numpy>=1.21", "onnxruntime>=1.17", "pyyaml>=5.4", "transforms3d", "mcap>=1.6"],
+    extras_require={
+        "ros": ROS_WHEELS,
+        "sim": ["mujoco>=3.3.5", "matplotlib>=3.6"],
+        "keys": ["cryptography>=3.4"],
+        "analysis": ["mujoco>=3.3.5", "matplotlib>=3.6", "scipy", "rosbags", "pyarrow"],
+        "test": [
+            "build",
+            "hypothesis",
+            "import-linter",
+            "mcap-ros2-support",
+            "mypy",
+            "onnx",
+            "pytest",
+            "pytest-cov",
+            "pytest-timeout",
+            "pytest-xdist",
+            "ruff",
+            "types-PyYAML",
+        ],
+    },
+    entry_points={"console_scripts": [f"sim2real = {NAME}.cli:main"]},
+    zip_safe=False,
+)

@@ -1,0 +1,1 @@
+"""The deployment file, and everything resolved from it."""

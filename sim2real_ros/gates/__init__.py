@@ -1,0 +1,1 @@
+"""Who may power the robot, on what evidence: criteria, ledger and clearance."""

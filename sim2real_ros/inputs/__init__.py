@@ -1,0 +1,1 @@
+"""The edge where users' files become typed values, or a clear error."""

@@ -1,0 +1,49 @@
+"""The error that bad input raises."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+
+class InputError(Exception):
+    """Something the user supplied cannot be used. The command line prints it and exits 2."""
+
+
+@dataclass(frozen=True)
+class Where:
+    """A place in a user's file, such as `policy.observations[2].scale`."""
+
+    file: Path | str = ""
+    field: str = ""
+
+    def __truediv__(self, key: object) -> Where:
+        if isinstance(key, int):
+            return Where(self.file, f"{self.field}[{key}]")
+        return Where(self.file, f"{self.field}.{key}" if self.field else str(key))
+
+    def error(self, cause: str) -> InputError:
+        return InputError(": ".join(part for part in (str(self.file), self.field, cause) if part))
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name and lists them all."""
+    names = list(known)
+    close = difflib.get_close_matches(str(name), names, n=1)
+    listed = ", ".join(names[:40]) + (", …" if len(names) > 40 else "")
+    return (f"Did you mean '{close[0]}'? " if close else "") + f"Known: {listed or 'none'}."
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs {module}, which cannot be imported ({error}). "
+            f"Install it with: pip install 'sim2real_ros[{extra}]'"
+        ) from error

@@ -1,0 +1,49 @@
+"""XML with bounded size and nesting, and no entities."""
+
+from __future__ import annotations
+
+import math
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.files import MEGABYTE, read_text
+
+MAX_BYTES = 16 * MEGABYTE
+MAX_DEPTH = 100
+
+
+def read_xml(path: Path) -> Element:
+    # The text is already decoded, and comments may hold `--`, which MuJoCo's and ROS's parsers accept.
+    text = re.sub(
+        r"<!--.*?(?:-->|\Z)|<\?xml\s[^>]{0,200}>",
+        lambda found: "\n" * found[0].count("\n"),
+        read_text(path, MAX_BYTES),
+        flags=re.DOTALL,
+    )
+    if "<!ENTITY" in text:
+        raise Where(path).error("declares XML entities, which are not supported")
+    try:
+        root = ElementTree.fromstring(text)
+    except ElementTree.ParseError as error:
+        raise Where(path).error(f"is not valid XML: {error}") from error
+    level = [root]
+    for _ in range(MAX_DEPTH):
+        level = [child for element in level for child in element]
+    if level:
+        raise Where(path).error(f"nests more than {MAX_DEPTH} levels deep")
+    return root
+
+
+def numbers(text: str, count: int | None, where: Where) -> list[float]:
+    """The whitespace-separated numbers of an attribute."""
+    try:
+        values = [float(word) for word in text.split()]
+    except ValueError:
+        values = [math.nan]
+    if any(map(math.isnan, values)) or not values or count not in (None, len(values)):
+        wanted = "a number" if count == 1 else f"{count or 'some'} numbers"
+        raise where.error(f"needs {wanted}, not '{text[:80]}'")
+    return values

@@ -1,0 +1,1 @@
+"""From a state to a requested command: contract, observation, network, action."""

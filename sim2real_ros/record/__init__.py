@@ -1,0 +1,1 @@
+"""Run logs: what a cycle records, and how it is written, read and replayed."""

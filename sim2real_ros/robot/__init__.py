@@ -1,0 +1,1 @@
+"""What a robot is: joints, limits, frames, motors, its state and its commands."""

@@ -1,0 +1,71 @@
+"""A robot as its URDF or MJCF file describes it: joints, their limits, and the tree of frames."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.robot.quantities import Array, Vector
+
+Quaternion = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class Joint:
+    """One degree of freedom, in rad or m. A limit that the files do not give is infinite."""
+
+    name: str
+    kind: Literal["revolute", "continuous", "prismatic"]
+    axis: Vector = (0.0, 0.0, 1.0)
+    lower: float = -math.inf
+    upper: float = math.inf
+    velocity: float = math.inf
+    effort: float = math.inf
+    acceleration: float = math.inf
+    damping: float = 0.0  # passive, N·m·s/rad
+    reference: float = 0.0  # the position at which the joint's frame is not displaced
+
+    def check(self, where: Where) -> None:
+        if not self.lower <= self.upper:
+            raise where.error(f"its lower limit {self.lower:g} is above its upper limit {self.upper:g}")
+        for name in ("velocity", "effort", "acceleration"):
+            if not getattr(self, name) > 0:
+                raise where.error(f"its {name} limit must be above 0, not {getattr(self, name):g}")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A link or site: placed in its parent, then moved by its joint, if it has one."""
+
+    parent: str | None
+    position: Vector = (0.0, 0.0, 0.0)
+    orientation: Quaternion = (1.0, 0.0, 0.0, 0.0)
+    joint: str | None = None
+
+
+@dataclass(frozen=True)
+class Robot:
+    name: str
+    path: Path = field(compare=False)
+    joints: dict[str, Joint]
+    frames: dict[str, Frame]
+    base: str  # the frame that poses are given in: the floating body, or else the root
+    floating: bool  # the file itself gives the base a free joint
+    keyframes: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    def joint(self, name: str, where: Where) -> Joint:
+        if name not in self.joints:
+            raise where.error(f"{self.path.name} has no joint '{name}'. {suggest(name, self.joints)}")
+        return self.joints[name]
+
+
+def unit(vector: list[float], where: Where) -> Array:
+    length = math.hypot(*vector)
+    if not 1e-9 < length < math.inf:
+        raise where.error(f"{vector} has no direction")
+    return np.array(vector) / length

@@ -1,0 +1,221 @@
+"""Read joints and frames from MJCF, without MuJoCo: a robot's computer need not have it."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from transforms3d.euler import euler2quat
+from transforms3d.quaternions import axangle2quat, mat2quat, qmult
+
+from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.inputs.xml_file import numbers, read_xml
+from sim2real_ros.robot.description import Frame, Joint, Robot, unit
+
+_ACTUATORS = ("general", "motor", "position", "velocity", "intvelocity", "damper")
+_POSITIONS = {"free": 7, "ball": 4, "hinge": 1, "slide": 1}
+Attributes = dict[str, str]
+
+
+def expand_includes(root: Element, path: Path) -> None:
+    """Replace each <include> in place. As in MuJoCo, a file may be included only once."""
+    seen = {path.resolve()}
+
+    def expand(element: Element, folder: Path) -> None:
+        children: list[Element] = []
+        for child in element:
+            if child.tag != "include":
+                expand(child, folder)
+                children.append(child)
+                continue
+            name = child.get("file", "")
+            file = path.parent / name if (path.parent / name).is_file() else folder / name
+            if file.resolve() in seen or len(seen) > 100:
+                raise Where(path, "include").error(f"'{name}' is included twice, or is past 100 files")
+            seen.add(file.resolve())
+            included = read_xml(file)
+            expand(included, file.parent)
+            children.extend(included)
+        element[:] = children
+
+    expand(root, path.parent)
+
+
+def read_mjcf(root: Element, path: Path) -> Robot:
+    expand_includes(root, path)
+    for tag in ("attach", "replicate"):
+        if root.find(f".//{tag}") is not None:
+            raise Where(path, tag).error(
+                "is not supported. Save the compiled model from MuJoCo and use that."
+            )
+    return _Reader(root, path).robot()
+
+
+class _Reader:
+    def __init__(self, root: Element, path: Path) -> None:
+        self._root, self._path = root, path
+        self._compiler = {k: v for part in root.findall("compiler") for k, v in part.attrib.items()}
+        self._angle = 1.0 if self._compiler.get("angle") == "radian" else math.pi / 180
+        self._classes: dict[str, dict[str, Attributes]] = {"main": {}}
+        self._joints: dict[str, Joint] = {}
+        self._frames = {"world": Frame(None)}
+        self._sites: dict[str, Frame] = {}
+        self._free: list[str] = []
+        self._addresses: dict[str, int] = {}  # into a keyframe's qpos
+        self._positions = 0
+
+    def robot(self) -> Robot:
+        for default in self._root.findall("default"):
+            self._read_class(default, "main")
+        for world in self._root.findall("worldbody"):
+            self._read_children(world, "world", "main")
+        self._read_actuators()
+        frames = {**self._sites, **self._frames}  # a body wins over a site of the same name
+        base = next((body for body in self._free if self._carries_joints(body)), "world")
+        name = self._root.get("model", self._path.stem)
+        return Robot(name, self._path, self._joints, frames, base, base != "world", self._keyframes())
+
+    def _carries_joints(self, body: str) -> bool:
+        """Tell a floating robot from a loose object in its scene."""
+        for frame in self._frames.values():
+            parent = frame.parent if frame.joint else None
+            while parent not in (None, body):
+                parent = self._frames[parent].parent
+            if parent == body:
+                return True
+        return False
+
+    def _read_class(self, element: Element, parent: str) -> None:
+        name = element.get("class", "main")
+        values = {tag: dict(attributes) for tag, attributes in self._classes[parent].items()}
+        for child in element:
+            if child.tag != "default":
+                values.setdefault("general" if child.tag in _ACTUATORS else child.tag, {}).update(
+                    child.attrib
+                )
+        self._classes[name] = values
+        for child in element.findall("default"):
+            self._read_class(child, name)
+
+    def _attributes(self, element: Element, tag: str, inherited: str) -> Attributes:
+        name = element.get("class", inherited)
+        if name not in self._classes:
+            raise Where(self._path, f"{element.tag} '{element.get('name', '')}'").error(
+                f"uses the unknown class '{name}'. {suggest(name, self._classes)}"
+            )
+        return {**self._classes[name].get(tag, {}), **element.attrib}
+
+    def _read_children(self, element: Element, parent: str, inherited: str) -> None:
+        for child in element:
+            if child.tag in ("body", "frame"):
+                self._read_body(child, parent, child.get("childclass", inherited))
+            elif child.tag == "site" and "name" in child.attrib:
+                where = Where(self._path, f"site '{child.attrib['name']}'")
+                placed = self._placement(self._attributes(child, "site", inherited), parent, where)
+                self._sites[child.attrib["name"]] = placed
+
+    def _read_body(self, body: Element, parent: str, inherited: str) -> None:
+        name = (body.tag == "body" and body.get("name")) or f"#{len(self._frames)}"
+        where = Where(self._path, f"body '{name}'")
+        if name in self._frames:
+            raise where.error("repeats a name")
+        frame = self._placement(body.attrib, parent, where)
+        for element in (child for child in body if child.tag in ("joint", "freejoint")):
+            values = self._attributes(element, "joint", inherited)
+            kind = "free" if element.tag == "freejoint" else values.get("type", "hinge")
+            if kind not in _POSITIONS:
+                raise where.error(f"has a joint of the unknown type '{kind}'")
+            if kind == "free":
+                self._free.append(name)
+            elif kind != "ball" and "name" in values:
+                # A hinge turns about its own anchor: go to the anchor, turn, and come back.
+                joint = self._read_joint(values, kind)
+                anchor: Any = tuple(numbers(values.get("pos", "0 0 0"), 3, where / "joint.pos"))
+                self._frames[f"{joint}#mount"] = frame
+                self._frames[f"{joint}#anchor"] = Frame(f"{joint}#mount", anchor, joint=joint)
+                frame = Frame(f"{joint}#anchor", (-anchor[0], -anchor[1], -anchor[2]))
+            self._positions += _POSITIONS[kind]
+        self._frames[name] = frame
+        self._read_children(body, name, inherited)
+
+    def _read_joint(self, values: Attributes, kind: str) -> str:
+        name = values["name"]
+        where = Where(self._path, f"joint '{name}'")
+        if name in self._joints:
+            raise where.error("repeats a name")
+        scale = self._angle if kind == "hinge" else 1.0
+        lower, upper = _range(values, "range", "limited", where)
+        axis = numbers(values.get("axis", "0 0 1"), 3, where / "axis")
+        self._joints[name] = Joint(
+            name,
+            "prismatic" if kind == "slide" else "revolute" if math.isfinite(lower) else "continuous",
+            axis=tuple(unit(axis, where / "axis").tolist()),
+            lower=lower * scale,
+            upper=upper * scale,
+            effort=min(map(abs, _range(values, "actuatorfrcrange", "actuatorfrclimited", where))),
+            damping=numbers(values.get("damping", "0"), None, where / "damping")[0],
+            reference=numbers(values.get("ref", "0"), 1, where / "ref")[0] * scale,
+        )
+        self._joints[name].check(where)
+        self._addresses[name] = self._positions
+        return name
+
+    def _read_actuators(self) -> None:
+        efforts: dict[str, float] = {}
+        for element in self._root.findall("actuator/*"):
+            values = self._attributes(element, "general", "main")
+            where = Where(self._path, f"actuator '{values.get('name', '')}'")
+            force = min(map(abs, _range(values, "forcerange", "forcelimited", where)))
+            if element.tag == "motor":
+                force = min(force, *map(abs, _range(values, "ctrlrange", "ctrllimited", where)))
+            gear = abs(numbers(values.get("gear", "1"), None, where / "gear")[0])
+            joint = values.get("joint", "")
+            efforts[joint] = min(efforts.get(joint, math.inf), force * gear or math.inf)
+        for name, joint_ in self._joints.items():
+            effort = min(joint_.effort, efforts.get(name, math.inf))
+            self._joints[name] = dataclasses.replace(joint_, effort=effort)
+
+    def _keyframes(self) -> dict[str, dict[str, float]]:
+        poses = {}
+        for index, key in enumerate(self._root.findall("keyframe/key")):
+            name = key.get("name", str(index))
+            qpos = numbers(key.get("qpos", "0"), None, Where(self._path, f"key '{name}'"))
+            if len(qpos) == self._positions:
+                poses[name] = {joint: qpos[address] for joint, address in self._addresses.items()}
+        return poses
+
+    def _placement(self, values: Attributes, parent: str, where: Where) -> Frame:
+        position: Any = tuple(numbers(values.get("pos", "0 0 0"), 3, where / "pos"))
+        return Frame(parent, position, tuple(np.asarray(self._orientation(values, where), float).tolist()))
+
+    def _orientation(self, values: Attributes, where: Where) -> Any:
+        def read(key: str, count: int) -> list[float]:
+            return numbers(values[key], count, where / key)
+
+        if "euler" in values:
+            turned = np.array([1.0, 0, 0, 0])
+            for axis, angle in zip(self._compiler.get("eulerseq", "xyz"), read("euler", 3), strict=False):
+                step = euler2quat(*(angle * self._angle * (axis.lower() == name) for name in "xyz"))
+                turned = qmult(turned, step) if axis.islower() else qmult(step, turned)
+            return turned
+        if "axisangle" in values:
+            *direction, angle = read("axisangle", 4)
+            return axangle2quat(unit(direction, where), angle * self._angle)
+        if "xyaxes" in values:
+            axes = read("xyaxes", 6)
+            x = unit(axes[:3], where)
+            z = unit(np.cross(x, axes[3:]).tolist(), where)
+            return mat2quat(np.column_stack([x, np.cross(z, x), z]))
+        if "zaxis" in values:
+            z = unit(read("zaxis", 3), where)
+            return unit([1 + z[2], -z[1], z[0], 0], where) if z[2] > -1 + 1e-9 else (0, 1, 0, 0)
+        return unit(read("quat", 4), where) if "quat" in values else (1, 0, 0, 0)
+
+
+def _range(values: Attributes, key: str, flag: str, where: Where) -> tuple[float, float]:
+    low, high = numbers(values.get(key, "0 0"), 2, where / key)
+    return (-math.inf, math.inf) if values.get(flag) == "false" or low == high == 0 else (low, high)

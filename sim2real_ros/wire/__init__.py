@@ -1,0 +1,1 @@
+"""Standard ROS 2 messages as CDR bytes, shared by the nodes and the log, with no need for ROS."""
