@@ -1,0 +1,113 @@
+"""A log of any format, as named signals with their own stamps."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.robot.quantities import Array
+
+# What a column named `<joint>.<channel>` holds, with its unit for a revolute joint.
+JOINT_CHANNELS = {
+    "command": "rad",  # the position target
+    "position": "rad",
+    "velocity": "rad/s",
+    "effort": "N·m",
+    "current": "A",
+    "temperature": "°C",
+    "voltage": "V",
+    "kp": "N·m/rad",
+    "kd": "N·m·s/rad",
+    "command_velocity": "rad/s",
+    "command_effort": "N·m",  # feedforward
+    "enabled": "",  # 0 while the motor is off
+}
+_MOTION = ("command", "position", "velocity", "effort")
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One signal: at least one sample, all finite, unfiltered, in time order. Stamps may repeat."""
+
+    time: Array  # s, on the log's own clock, which need not start at zero
+    values: Array
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def period(self) -> float:
+        """The median step between distinct stamps, in s. NaN if there is only one."""
+        steps = np.diff(self.time)
+        return float(np.median(steps[steps > 0])) if steps.any() else math.nan
+
+    def at(self, time: Array) -> Array:
+        """Interpolated linearly, as suits a measurement. The ends are held."""
+        return np.interp(time, self.time, self.values)
+
+    def held(self, time: Array) -> Array:
+        """The latest sample at each time, as suits a command. Before the first, the first."""
+        return self.values[np.maximum(np.searchsorted(self.time, time, side="right") - 1, 0)]
+
+    def distinct(self) -> Series:
+        """Only the last sample at each stamp."""
+        last = np.append(self.time[1:] > self.time[:-1], True)
+        return self if last.all() else Series(self.time[last], self.values[last])
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Values are SI. Columns that were sampled together share one `time` array."""
+
+    source: Path
+    format: str
+    columns: dict[str, Series]  # `<joint>.<channel>`, and any other signal under its own name
+    metadata: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # what the reader skipped, reordered or assumed, for the user to see
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        """Those with a command, position, velocity or effort, in the log's order."""
+        pairs = (name.rpartition(".") for name in self.columns)
+        return tuple(dict.fromkeys(joint for joint, _, channel in pairs if joint and channel in _MOTION))
+
+    @property
+    def start(self) -> float:
+        return min(float(series.time[0]) for series in self.columns.values())
+
+    @property
+    def end(self) -> float:
+        return max(float(series.time[-1]) for series in self.columns.values())
+
+    def get(self, joint: str, channel: str) -> Series | None:
+        return self.columns.get(f"{joint}.{channel}")
+
+    def series(self, joint: str, channel: str) -> Series:
+        return self.column(f"{joint}.{channel}")
+
+    def column(self, name: str) -> Series:
+        if name not in self.columns:
+            raise Where(self.source).error(f"has no column '{name}'. {suggest(name, self.columns)}")
+        return self.columns[name]
+
+    def between(self, start: float, end: float) -> Recording:
+        """The samples stamped from `start` to `end`, both included. Nothing is copied."""
+        columns, cuts = {}, {}
+        for name, series in self.columns.items():
+            if id(series.time) not in cuts:
+                part = slice(np.searchsorted(series.time, start), np.searchsorted(series.time, end, "right"))
+                cuts[id(series.time)] = part, series.time[part]
+            part, time = cuts[id(series.time)]
+            if len(time):
+                columns[name] = Series(time, series.values[part])
+        if not columns:
+            raise Where(self.source).error(
+                f"has no sample from {start - self.start:g} s to {end - self.start:g} s; "
+                f"it lasts {self.end - self.start:g} s"
+            )
+        return replace(self, columns=columns)
