@@ -14,7 +14,17 @@ from sim2real_ros.inputs.yaml_file import read_yaml
 from sim2real_ros.record.foreign import ColumnMap, read_recording
 from sim2real_ros.record.recording import Recording
 
-_SETTINGS = ("time", "time_unit", "rate")
+_SETTINGS = (
+    "time",
+    "time_unit",
+    "rate",
+    "state_topic",
+    "command_topic",
+    "topics",
+    "stamps",
+    "episode",
+    "angle_unit",
+)
 
 
 def add_log_flags(parser: argparse.ArgumentParser) -> None:
@@ -33,6 +43,12 @@ def add_log_flags(parser: argparse.ArgumentParser) -> None:
         help="such as knee.position=q3, or position='q{index}' for all --joints; repeatable",
     )
     add("--rename", action="append", default=[], metavar="LOGGED=JOINT", help="rename a joint; repeatable")
+    add("--state-topic", metavar="TOPIC", help="a bag's joint states, where several topics carry them")
+    add("--command-topic", metavar="TOPIC", help="a bag's position targets")
+    add("--topic", dest="topics", action="append", help="besides joint topics, read only these; repeatable")
+    add("--stamps", choices=("header", "received"), help="which of a bag's times to use (default: header)")
+    add("--episode", type=int, metavar="N", help="the episode of a LeRobot data set")
+    add("--angle-unit", choices=("rad", "deg"), help="the unit of a LeRobot data set's positions")
     add("--start", type=float, metavar="S", help="skip this many seconds")
     add("--end", type=float, metavar="S", help="stop this many seconds after the log's beginning")
 

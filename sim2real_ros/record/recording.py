@@ -78,11 +78,11 @@ class Recording:
 
     @property
     def start(self) -> float:
-        return min(float(series.time[0]) for series in self.columns.values())
+        return min((float(series.time[0]) for series in self.columns.values()), default=math.nan)
 
     @property
     def end(self) -> float:
-        return max(float(series.time[-1]) for series in self.columns.values())
+        return max((float(series.time[-1]) for series in self.columns.values()), default=math.nan)
 
     def get(self, joint: str, channel: str) -> Series | None:
         return self.columns.get(f"{joint}.{channel}")

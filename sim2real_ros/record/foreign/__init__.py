@@ -7,9 +7,12 @@ from pathlib import Path
 
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import check_file
+from sim2real_ros.record.foreign.bag import read_bag
+from sim2real_ros.record.foreign.bag_storage import MCAP, ROS1, SQLITE, ZSTD, storage_files
 from sim2real_ros.record.foreign.bam import read_bam
 from sim2real_ros.record.foreign.column_map import ColumnMap, apply_map, load_map
 from sim2real_ros.record.foreign.csv_log import read_csv, read_csv_folder
+from sim2real_ros.record.foreign.lerobot import read_lerobot
 from sim2real_ros.record.foreign.sage import read_sage
 from sim2real_ros.record.recording import Recording
 
@@ -23,9 +26,11 @@ def read_recording(path: Path | str, layout: ColumnMap | None = None) -> Recordi
     path, layout = Path(path), layout or ColumnMap()
     if path.name in ("control.csv", "state_motor.csv") and _is_sage(path.parent):
         path = path.parent
+    if path.name == "metadata.yaml" and path.is_file():
+        path = path.parent
     reader = _folder_reader(path) if path.is_dir() else _file_reader(path)
     recording = reader(path, layout)
-    if not recording.columns:
+    if not recording.columns and recording.format != "bag":  # a bag of text still has its counts
         raise Where(path).error(" ".join(["holds no numbers to read.", *recording.notes]))
     return apply_map(recording, layout)
 
@@ -37,6 +42,10 @@ def _is_sage(path: Path) -> bool:
 def _folder_reader(path: Path) -> _Reader:
     if _is_sage(path):
         return read_sage
+    if (path / "meta/info.json").exists():
+        return read_lerobot
+    if (path / "metadata.yaml").exists() or storage_files(path):
+        return read_bag
     if any(path.glob("*.[cC][sS][vV]")):
         return read_csv_folder
     inside = sorted(child.name for child in path.iterdir() if not child.name.startswith("."))
@@ -50,6 +59,10 @@ def _file_reader(path: Path) -> _Reader:
     check_file(path)
     with path.open("rb") as stream:
         start = stream.read(64)
+    if start.startswith((MCAP, SQLITE, ROS1, ZSTD)):
+        return read_bag
+    if start.startswith(b"PAR1"):
+        return read_lerobot
     if path.suffix.lower() == ".json" or start.lstrip().startswith(b"{"):
         return read_bam
     return read_csv

@@ -94,7 +94,7 @@ def _find_header(lines: list[str], path: Path) -> Header:
         if max(map(len, rows), default=0) > 2 * MAX_COLUMNS and delimiter != " ":
             raise Where(path).error(f"has more than {MAX_COLUMNS} columns")
         for header, score in _candidates(rows, delimiter):
-            found.append((score, -rank, header.line, header))
+            found.append((score, -rank, -header.line, header))
     if not found:
         raise Where(path).error(
             f"has no row of column names followed by rows of numbers in its first {MAX_TITLE_ROWS} lines"
@@ -120,6 +120,7 @@ def _candidates(rows: list[list[str]], delimiter: str) -> Iterator[tuple[Header,
         while names and not names[-1]:
             names.pop()
         below = [i for i in filled[place + 1 : place + 31] if not rows[i][0].startswith(_COMMENTS)]
+        below = [i for i in below if rows[i] != rows[index]]
         units = [cells.tidy(cell).strip("()[]") for cell in rows[below[0]]] if below else []
         if _are_units(units):
             pairs = itertools.zip_longest(names, units[: len(names)])
@@ -127,12 +128,13 @@ def _candidates(rows: list[list[str]], delimiter: str) -> Iterator[tuple[Header,
                 [f"{name} ({unit})" if unit and unit != "-" else name for name, unit in pairs],
                 below[1:],
             )
+        below = list(itertools.takewhile(numbers.__getitem__, below))
         fitting = [
             i
             for i in below[:20]
             if len(rows[i]) >= len(names) and not any(map(cells.tidy, rows[i][len(names) :]))
         ]
-        if below and numbers[below[0]] and fitting:
+        if fitting:
             # Each named column counts once, so a title or a comment above the names scores less.
             score = min(max(numbers[i] for i in fitting), sum(map(bool, names)))
             yield Header(delimiter, names, index, below[0]), score
@@ -159,7 +161,8 @@ class _Parser:
         marks = [mark for row in sample for mark in map(cells.decimal_mark, row) if mark]
         commas = header.delimiter == ";" and any("," in cell for row in sample for cell in row)
         self._mark = max(".,", key=marks.count) if marks else "," if commas else None
-        columns = itertools.zip_longest(*sample, fillvalue="")
+        columns = list(itertools.zip_longest(*sample, fillvalue=""))
+        self._unused = {index for index, column in enumerate(columns) if not any(map(cells.tidy, column))}
         self.words = [
             index
             for index, column in enumerate(columns)
@@ -214,6 +217,11 @@ class _Parser:
         cell = row[index]
         if index in self.words:
             return math.nan
+        if index in self._unused and not cells.is_blank(cell):
+            self._unused.remove(index)
+            if not cells.is_number(cell):  # a column of remarks, whose first came late
+                self.words.append(index)
+                return math.nan
         try:
             if "_" not in cell and (self._mark != "," or "." not in cell):
                 return float(cell.replace(",", ".") if self._mark == "," else cell)
