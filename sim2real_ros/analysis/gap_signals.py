@@ -29,8 +29,9 @@ class RunPair:
         self.joints = [joint for joint in reference.joints if self.has(f"{joint}.position")]
         if not self.joints:
             raise InputError(
-                f"{reference.source} and {other.source} share no joint position. The first has "
-                f"{', '.join(reference.joints) or 'none'}; the second has {', '.join(other.joints) or 'none'}."
+                f"{reference.source} and {other.source} share no joint position. "
+                f"The first has {', '.join(reference.joints) or 'none'}; "
+                f"the second has {', '.join(other.joints) or 'none'}."
             )
         self.alignment = find_alignment(reference, other)
         self._instants: dict[tuple[int, int], tuple[Array, Array]] = {}

@@ -49,7 +49,7 @@ def paired(sensor: Series, reference: Series | float, invalid: float | None) -> 
     else:
         covered, truth = np.full(len(sensor), True), np.full(len(sensor), reference)
     valid = covered if invalid is None else covered & (sensor.values != invalid)
-    dropouts = 1 - np.count_nonzero(valid) / max(np.count_nonzero(covered), 1)
+    dropouts = 1 - valid[covered].mean() if covered.any() else 0.0
     return Series(sensor.time[valid], sensor.values[valid]), truth[valid], float(dropouts)
 
 

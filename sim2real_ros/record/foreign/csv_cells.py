@@ -7,6 +7,7 @@ import re
 from datetime import datetime, timezone
 
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "-nan", "null", "none"}
+_MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf(?:inity)?)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")

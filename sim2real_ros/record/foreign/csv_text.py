@@ -6,6 +6,7 @@ import codecs
 import csv
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,12 +18,14 @@ from sim2real_ros.inputs.files import MEGABYTE, check_file
 from sim2real_ros.record.foreign import csv_cells as cells
 from sim2real_ros.record.foreign.table import MAX_COLUMNS, Table
 from sim2real_ros.record.foreign.units import ALL as UNITS
+from sim2real_ros.record.foreign.units import TIME, split_unit
+from sim2real_ros.record.recording import JOINT_CHANNELS
 from sim2real_ros.robot.quantities import Array
 
 MAX_LINE = MEGABYTE
 MAX_TITLE_ROWS = 200
 _DELIMITERS = (";", "\t", "|", ",", " ")  # of those that fit, the first is least likely to be an accident
-_COMMENTS = ("#", "//")
+_COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #DIV/0!
 
 
 @dataclass(frozen=True)
@@ -110,16 +113,16 @@ def _candidates(rows: list[list[str]], delimiter: str) -> Iterator[tuple[Header,
     numbers = {index: sum(map(cells.is_number, rows[index][:64])) for index in filled}
     for place, index in enumerate(filled):
         names = [cells.tidy(cell) for cell in rows[index]]
-        if numbers[index] or _are_units(names):
+        if numbers[index] or (place and _are_units(names)):
             continue
-        if names[0] in _COMMENTS and delimiter == " ":
+        if names[0] in ("#", "//") and delimiter == " ":
             del names[0]
         if not names:
             continue
         names[0] = names[0].removeprefix("#").strip()
         while names and not names[-1]:
             names.pop()
-        below = [i for i in filled[place + 1 : place + 31] if not rows[i][0].startswith(_COMMENTS)]
+        below = [i for i in filled[place + 1 : place + 31] if not _COMMENT.match(rows[i][0])]
         below = [i for i in below if rows[i] != rows[index]]
         units = [cells.tidy(cell).strip("()[]") for cell in rows[below[0]]] if below else []
         if _are_units(units):
@@ -142,8 +145,8 @@ def _candidates(rows: list[list[str]], delimiter: str) -> Iterator[tuple[Header,
 
 def _are_units(row: list[str]) -> bool:
     words = [cell.strip("()[]") for cell in row if cell and cell != "-"]
-    known = sum(word in UNITS for word in words)
-    return len(words) > 1 and 2 * known >= len(words) and not any(map(cells.is_number, words))
+    known = any(word in TIME for word in words) or 2 * sum(word in UNITS for word in words) >= len(words)
+    return len(row) > 1 and known and not any(map(cells.is_number, words))
 
 
 class _Parser:
@@ -156,7 +159,7 @@ class _Parser:
         sample = [
             split(line, header.delimiter)[: self._width]
             for line in first[header.first_row : header.first_row + max(10, 20_000 // self._width)]
-            if not line.lstrip().startswith(_COMMENTS)
+            if not _COMMENT.match(line)
         ]
         marks = [mark for row in sample for mark in map(cells.decimal_mark, row) if mark]
         commas = header.delimiter == ";" and any("," in cell for row in sample for cell in row)
@@ -166,7 +169,9 @@ class _Parser:
         self.words = [
             index
             for index, column in enumerate(columns)
-            if not any(map(cells.is_number, column)) and not all(map(cells.is_blank, column))
+            if not any(map(cells.is_number, column))
+            and not all(map(cells.is_blank, column))
+            and split_unit(header.names[index])[0].rpartition(".")[2].lower() not in JOINT_CHANNELS
         ]
 
     def parse(self, lines: list[str], start: int) -> Array:
@@ -200,13 +205,16 @@ class _Parser:
         rows = []
         for line_number, line in enumerate(lines, start + 1):
             row = split(line, self._header.delimiter)
-            if not any(map(cells.tidy, row)) or line.lstrip().startswith(_COMMENTS):
+            if not any(map(cells.tidy, row)) or _COMMENT.match(line):
                 continue
             if cells.tidy(line) == self._heading:
                 continue
             where = Where(self._path, f"line {line_number}")
             if len(row) < self._width and not line.endswith("\n"):
                 self._notes.append(f"line {line_number}, the last, is cut short and was left out")
+            elif self._width > 1 and not any(map(cells.tidy, row[1:])) and not re.search(r"\d", row[0][:3]):
+                if len(self._notes) < 20:
+                    self._notes.append(f"line {line_number} is a remark and was left out")
             elif len(row) < self._width or any(map(cells.tidy, row[self._width :])):
                 raise where.error(f"has {len(row)} values under {self._width} column names")
             else:

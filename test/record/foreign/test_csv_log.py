@@ -38,6 +38,7 @@ def read(tmp_path):
         (CLEAN.replace("time", "Time (s)").replace("position", "Position"), "utf-8"),
         (CLEAN.replace("\n", "\ns,rad,rad\n", 1), "utf-8"),
         (CLEAN.replace("0.01,", "time,knee.command,knee.position\n# paused\n0.01,"), "utf-8"),
+        (CLEAN.replace("\n", "\n-,-,-\n", 1) + "End of test\n", "utf-8"),
         ("# " + CLEAN, "utf-8"),
         ("Prüfstand 3, left leg\nrate,100\n\n" + CLEAN, "cp1252"),
         (SEMICOLONS, "utf-8"),
@@ -101,6 +102,7 @@ def test_a_clock_that_restarts_is_refused_rather_than_shuffled(read):
         ("time;a\n0,5;1.250\n0,6;2,5\n", "'1.250' may be a fraction or thousands"),
         ("time,a\n1700000000000,1\n", "Give its --time-unit"),
         ("time,a.position (rpm)\n0,1\n", "'rpm' is not a unit of position"),
+        ("time,a.position\n0,(0.5)\n", r"'\(0.5\)' is not a number"),
         ("PK\x03\x04", "workbook"),
     ],
 )
