@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from transforms3d.quaternions import quat2mat
@@ -44,6 +45,23 @@ class Chain:
         self._columns = np.array(columns, dtype=int)
         self._references, self._slides = np.array(references), np.array(slides, dtype=bool)
         self._axes, self._tip = np.array(axes), fixed
+
+    def saved(self) -> dict[str, Any]:
+        """As plain data, so that a log can carry it."""
+        return {name.lstrip("_"): values.tolist() for name, values in vars(self).items()}
+
+    @classmethod
+    def restored(cls, saved: dict[str, Any]) -> Chain:
+        chain = cls.__new__(cls)
+        chain._terms = np.array(saved["terms"], dtype=float).reshape(3, -1, 4, 4)
+        chain._columns, chain._slides = (
+            np.array(saved["columns"], dtype=int),
+            np.array(saved["slides"], dtype=bool),
+        )
+        chain._references, chain._axes, chain._tip = (
+            np.array(saved[name]) for name in ("references", "axes", "tip")
+        )
+        return chain
 
     def pose(self, position: Array) -> Array:
         """(…, 4, 4) homogeneous transforms for (…, joints) positions."""

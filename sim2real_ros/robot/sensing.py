@@ -1,0 +1,181 @@
+"""Turn sensor messages into one state: by joint name, in the base frame, with honest ages."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from transforms3d.euler import euler2mat
+from transforms3d.quaternions import mat2quat, qconjugate, qmult
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.robot.command import nearest_turn
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.kinematics import Chain
+from sim2real_ros.robot.quantities import Array, Vector
+from sim2real_ros.robot.rotations import unrotate
+from sim2real_ros.robot.state import CURRENT, IMU, JOINTS, ODOMETRY, SOURCES, TEMPERATURE, VOLTAGE, RobotState
+
+REORDER_WINDOW = 1.0  # s. A stamp older than the last by less is a late message; by more, a clock reset.
+_MAX_NAME_LISTS = 256
+
+
+@dataclass(frozen=True)
+class ImuMounting:
+    frame: str | None = None  # the link or site that carries it; default: the base
+    rpy: Vector = (0.0, 0.0, 0.0)  # of the IMU's axes in that frame, as in URDF
+
+
+@dataclass(frozen=True)
+class OdometrySettings:
+    twist_frame: Literal["body", "world"] = "body"
+
+
+class StateAssembler:
+    """Feeds `state`. Every method takes the message's own `stamp` and our steady time `now`, in s."""
+
+    def __init__(
+        self,
+        robot: Robot,
+        joints: Sequence[str],
+        imu: ImuMounting,
+        odometry: OdometrySettings,
+        torque_constant: Array | None,
+        where: Where,
+    ) -> None:
+        """Given a `torque_constant`, current is taken from effort."""
+        self.state = RobotState(len(joints))
+        self._joints = tuple(joints)
+        self._continuous = np.flatnonzero([robot.joints[name].kind == "continuous" for name in joints])
+        self._unwrapped = np.full(len(self._continuous), math.nan)
+        self._mount = euler2mat(*imu.rpy)
+        self._carrier = Chain(robot, imu.frame, joints, where / "imu.frame") if imu.frame else None
+        self._mounted = imu != ImuMounting()
+        self._world_twist = odometry.twist_frame == "world"
+        self._torque_constant = torque_constant
+        self._columns: dict[tuple[str, ...], tuple[Any, Any]] = {}
+        self._stamps: dict[object, float] = {}
+        self._received = np.full((len(SOURCES), len(joints)), -math.inf)
+
+    def joints(
+        self,
+        names: tuple[str, ...],
+        position: Array,
+        velocity: Array,
+        effort: Array,
+        stamp: float,
+        now: float,
+    ) -> None:
+        """Any order, any extra joints, any split across messages. An empty array means not reported."""
+        ours, theirs = self._match(names)
+        if ours is None or not self._accept(JOINTS, names, stamp, now, ours):
+            return
+        state = self.state
+        for target, values in (
+            (state.position, position),
+            (state.velocity, velocity),
+            (state.effort, effort),
+        ):
+            target[ours] = values[theirs] if len(values) == len(names) else math.nan
+        if self._continuous.size:
+            self._unwrap()
+        if self._torque_constant is not None:
+            np.divide(state.effort, self._torque_constant, out=state.current)
+            state.stamp[CURRENT], state.received[CURRENT] = stamp, state.received[JOINTS]
+
+    def currents(self, names: tuple[str, ...], values: Array, stamp: float, now: float) -> None:
+        self._by_name(CURRENT, self.state.current, names, values, stamp, now)
+
+    def temperatures(self, names: tuple[str, ...], values: Array, stamp: float, now: float) -> None:
+        self._by_name(TEMPERATURE, self.state.temperature, names, values, stamp, now)
+
+    def voltage(self, volts: float, stamp: float, now: float) -> None:
+        if self._accept(VOLTAGE, None, stamp, now):
+            self.state.voltage[0] = volts
+
+    def imu(
+        self, orientation: Any, angular_velocity: Any, acceleration: Any, stamp: float, now: float
+    ) -> None:
+        """All in the IMU's own frame; `orientation` is wxyz."""
+        if not self._accept(IMU, None, stamp, now):
+            return
+        state, orientation = self.state, _normalized(orientation)
+        if self._mounted:
+            to_base, own_motion = self._mount, np.zeros(3)
+            if self._carrier is not None:
+                to_base = self._carrier.pose(state.position)[:3, :3] @ self._mount
+                own_motion = self._carrier.angular_velocity(state.position, state.velocity)
+            known = np.isfinite(to_base).all()
+            orientation = qmult(orientation, qconjugate(mat2quat(to_base))) if known else math.nan
+            angular_velocity, acceleration = to_base @ angular_velocity - own_motion, to_base @ acceleration
+            if not known:  # the joints that carry the IMU have not reported yet
+                state.received[IMU] = -math.inf
+        state.orientation[:] = orientation
+        state.angular_velocity[:] = angular_velocity
+        state.linear_acceleration[:] = acceleration
+
+    def odometry(self, position: Any, orientation: Any, velocity: Any, stamp: float, now: float) -> None:
+        if self._accept(ODOMETRY, None, stamp, now):
+            orientation = _normalized(orientation)
+            self.state.base_position[:] = position
+            self.state.base_orientation[:] = orientation
+            self.state.linear_velocity[:] = unrotate(orientation, velocity) if self._world_twist else velocity
+
+    def unreported(self) -> list[str]:
+        """The joints that no joint state has named yet."""
+        times = self._received[JOINTS]
+        return [name for name, time in zip(self._joints, times, strict=True) if time == -math.inf]
+
+    def _by_name(
+        self, source: int, target: Array, names: tuple[str, ...], values: Array, stamp: float, now: float
+    ) -> None:
+        ours, theirs = self._match(names)
+        if ours is not None and self._accept(source, names, stamp, now, ours):
+            target[ours] = values[theirs] if len(values) == len(names) else math.nan
+
+    def _match(self, names: tuple[str, ...]) -> tuple[Any, Any]:
+        """Which of our joints a message holds, and where it holds them."""
+        found = self._columns.get(names)
+        if found is None:
+            if len(self._columns) >= _MAX_NAME_LISTS:
+                self._columns.clear()
+                self._stamps.clear()
+            # A name that a message repeats is ambiguous, so it counts as absent.
+            ours = [index for index, name in enumerate(self._joints) if names.count(name) == 1]
+            theirs = np.array([names.index(self._joints[index]) for index in ours], dtype=int)
+            whole = len(ours) == len(self._joints)
+            found = self._columns[names] = (
+                slice(None) if whole else np.array(ours) if ours else None,
+                slice(None) if names == self._joints else theirs,
+            )
+        return found
+
+    def _accept(self, source: int, names: object, stamp: float, now: float, ours: Any = None) -> bool:
+        """Drop a late message. A repeated stamp is no news, so it does not make the source any fresher."""
+        last = self._stamps.get((source, names), -math.inf)
+        if last - REORDER_WINDOW < stamp < last:
+            return False
+        self._stamps[source, names] = self.state.stamp[source] = stamp
+        if stamp != last or stamp == 0:  # some drivers leave stamps at zero
+            if ours is not None:
+                self._received[source, ours] = now
+                if type(ours) is not slice:
+                    now = self._received[source].min()
+            self.state.received[source] = now
+        return True
+
+    def _unwrap(self) -> None:
+        angle = self.state.position[self._continuous]
+        angle = np.where(np.isfinite(self._unwrapped), nearest_turn(angle, self._unwrapped), angle)
+        self._unwrapped = np.where(np.isfinite(angle), angle, self._unwrapped)
+        self.state.position[self._continuous] = angle
+
+
+def _normalized(quaternion: Any) -> Any:
+    """Far from unit length it is no orientation (drivers without one send zeros), so it becomes NaN."""
+    w, x, y, z = quaternion
+    length = math.hypot(w, x, y, z)
+    return (w / length, x / length, y / length, z / length) if 0.9 < length < 1.1 else (math.nan,) * 4

@@ -1,0 +1,57 @@
+"""The supervisor's state machine. It sees the lease and the worst response, and nothing else."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from sim2real_ros.safety.authority import Mode, Phase, Signals
+from sim2real_ros.safety.faults import Response
+
+
+class Activity(IntEnum):
+    OFF = 0
+    ARMED = 1
+    STOPPING = 2
+
+
+class Arming:
+    """Each run gets one chance to arm, and only if its preparation was seen.
+
+    So no reset, restart or repeated lease can bring motion back: that takes a new run.
+    """
+
+    carried = ("activity", "mode", "run", "since", "_prepared")
+
+    def __init__(self, ramp_time: float) -> None:
+        self._ramp_time = ramp_time
+        self.activity: int = Activity.OFF
+        self.mode: int = Mode.SHADOW
+        self.run = 0  # the last run that had its chance
+        self.since = 0.0  # when the activity began
+        self._prepared = (0, 0)
+
+    def would_arm(self, signals: Signals) -> bool:
+        """Whether this step is a run's one chance."""
+        return (
+            self.activity == Activity.OFF
+            and signals.phase == Phase.RUN
+            and signals.run > self.run
+            and (signals.run, signals.mode) == self._prepared
+        )
+
+    def advance(self, now: float, signals: Signals, response: Response, latched: bool) -> None:
+        if self.activity == Activity.OFF:
+            if signals.phase == Phase.PREPARE:
+                self._prepared = signals.run, signals.mode
+            elif self.would_arm(signals):
+                self.run, self.mode = signals.run, signals.mode
+                if response < Response.REFUSE_TO_ARM and not latched:
+                    self.activity, self.since = Activity.ARMED, now
+        elif response == Response.EMERGENCY_STOP:
+            self.activity, self.since = Activity.OFF, now
+        elif self.activity == Activity.ARMED:
+            leased = signals.phase == Phase.RUN and signals.run == self.run and signals.mode == self.mode
+            if response >= Response.REFUSE_TO_ARM or not leased:
+                self.activity, self.since = Activity.STOPPING, now
+        elif now - self.since >= self._ramp_time:
+            self.activity, self.since = Activity.OFF, now

@@ -1,0 +1,112 @@
+"""Interlocks on how a run unfolds: frozen sensors, tracking error and oscillation."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+
+import numpy as np
+
+from sim2real_ros.robot.command import KP, POSITION
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.state import SOURCE_OF, SOURCES, RobotState
+from sim2real_ros.safety.faults import Fault, Finding
+from sim2real_ros.safety.limits import SafetyLimits
+
+# A robot at rest may repeat its readings. These say when it cannot be at rest.
+STILL_SPEED = 1e-3  # rad/s or m/s, as a source reports of itself
+STILL_TARGET = 0.1  # rad or m that a position target moves
+STIRRING_SPEED = 0.5  # rad/s of a joint, which no base's IMU can miss
+
+
+class FreezeWatch:
+    """Finds a source whose messages keep coming with the same contents."""
+
+    carried = ("_readings", "_since")
+
+    def __init__(self, limits: SafetyLimits) -> None:
+        self._timeout = limits.settings.timeouts.state
+        self._sources = sorted({SOURCE_OF[field] for field in limits.needs} & {0, 1, 2})
+        self._readings = [b""] * 3
+        self._since = [0.0] * 3
+        self._target: Array | None = None  # where the target stood when the joints froze
+
+    def check(self, now: float, state: RobotState, driving: Array | None) -> list[Finding]:
+        """`driving` is the command in force, while the policy has the motors."""
+        readings = state.motion.tobytes(), state.orientation.tobytes(), state.base_position.tobytes()
+        findings = []
+        for source in self._sources:
+            if readings[source] != self._readings[source]:
+                self._readings[source], self._since[source] = readings[source], now
+            elif self._moves(source, state, driving) and now - self._since[source] > self._timeout:
+                findings.append(Finding(Fault.FROZEN_STATE, SOURCES[source], now - self._since[source]))
+        if self._since[0] == now or driving is None:
+            self._target = None
+        return findings
+
+    def _moves(self, source: int, state: RobotState, driving: Array | None) -> bool:
+        speed = np.abs(state.velocity).max()
+        if source == 1:
+            return bool(driving is not None and speed > STIRRING_SPEED and state.angular_velocity.any())
+        if source == 2:
+            return bool(np.abs(state.linear_velocity).max() > 100 * STILL_SPEED)
+        if driving is None:
+            return bool(speed > STILL_SPEED)
+        if self._target is None:
+            self._target = driving[POSITION].copy()
+        pulled = np.abs(driving[POSITION] - self._target) * (driving[KP] > 0)
+        return bool(speed > STILL_SPEED or pulled.max() > STILL_TARGET)
+
+
+class MotionChecks:
+    """Made anew at each arming, and used only while the policy has the motors."""
+
+    def __init__(self, limits: SafetyLimits, now: float) -> None:
+        self._limits = limits
+        self._on_track = np.full(len(limits.joints), now)  # when each joint last was
+        self._all_on_track = now
+        self._direction = np.zeros(len(limits.joints))
+        self._reversals: list[deque[float]] = [deque() for _ in limits.joints]
+        self._pending: list[tuple[float, Array]] = []
+
+    def check(self, now: float, state: RobotState, command: Array) -> list[Finding]:
+        limits, findings = self._limits, []
+        if limits.tracking is not None:
+            findings += self._tracking(
+                now, np.abs(command[POSITION] - state.position), command, limits.tracking
+            )
+        if limits.oscillation is not None:
+            self._pending.append((now, state.velocity.copy()))
+            if now - self._pending[0][0] >= 0.05:  # judged in batches: it takes many swings to trip
+                findings += self._oscillation(now, limits.oscillation)
+        return findings
+
+    def _tracking(self, now: float, error: Array, command: Array, bound: Array) -> list[Finding]:
+        assert self._limits.settings.tracking is not None
+        off = error > bound
+        if not np.count_nonzero(off):
+            self._all_on_track = now
+            return []
+        self._on_track[~off | (command[KP] == 0)] = now
+        late = now - np.maximum(self._on_track, self._all_on_track) > self._limits.settings.tracking.duration
+        return [
+            Finding(Fault.TRACKING, self._limits.joints[i], error[i], bound[i]) for i in late.nonzero()[0]
+        ]
+
+    def _oscillation(self, now: float, threshold: Array) -> list[Finding]:
+        settings = self._limits.settings.oscillation
+        assert settings is not None
+        for time, velocity in self._pending:
+            for i in ((np.abs(velocity) > threshold) & (velocity * self._direction <= 0)).nonzero()[0]:
+                if self._direction[i]:
+                    self._reversals[i].append(time)
+                self._direction[i] = math.copysign(1, velocity[i])
+        self._pending.clear()
+        findings = []
+        for joint, reversals in zip(self._limits.joints, self._reversals, strict=True):
+            while reversals and reversals[0] <= now - settings.window:
+                reversals.popleft()
+            frequency = len(reversals) / (2 * settings.window)
+            if frequency >= settings.frequency:
+                findings.append(Finding(Fault.OSCILLATION, joint, frequency, settings.frequency))
+        return findings

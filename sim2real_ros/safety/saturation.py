@@ -1,0 +1,119 @@
+"""The one saturation function: on the robot, in simulation and in training."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntFlag
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, pd_effort
+from sim2real_ros.robot.quantities import Array
+
+_JUST_INSIDE = 1 - 1e-9  # so that rounding cannot leave a bounded effort over its bound
+
+
+class Limit(IntFlag):
+    """Which limits acted on a joint."""
+
+    POSITION = 1
+    VELOCITY = 2
+    EFFORT = 4
+    SLEW = 8
+    GAIN = 16
+    BRAKE = 32
+    NON_FINITE = 64
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """Per-joint bounds on a command, in SI units. Only `lower`, `upper` and `deceleration` may be infinite."""
+
+    lower: Array  # of the position target
+    upper: Array
+    velocity: Array  # of the velocity target
+    effort: Array  # of the whole PD law, and of its feedforward
+    slew: Array  # how fast the position target may move
+    kp: Array
+    kd: Array
+    deceleration: Array  # what a joint can achieve when it brakes
+    brake_kd: Array  # the least damping while it brakes; at most `kd`
+    latency: float  # s from a measurement to the motor's answer
+
+
+def stopping_distance(velocity: Array, envelope: Envelope) -> Array:
+    """How far a joint travels before it can be at rest, with the sign of its velocity."""
+    return velocity * (envelope.latency + np.abs(velocity) / (2 * envelope.deceleration))
+
+
+def saturate(
+    request: Array, position: Array, velocity: Array, previous: Array, dt: float, envelope: Envelope
+) -> tuple[Array, NDArray[np.int64]]:
+    """The command nearest to `request` inside `envelope`, and the `Limit` flags of each joint.
+
+    `request` is (5, …, joints). `previous` is the position target of `dt` seconds ago. Where bounds
+    conflict, position beats slew, slew beats braking, and effort is met last, by lowering the gains.
+    A joint with any non-finite input goes limp and is flagged: the caller must treat that as a fault.
+    """
+    bad = ~(np.isfinite(request).all(axis=0) & np.isfinite(position) & np.isfinite(velocity))
+    bad = bad | ~np.isfinite(previous)
+    previous = np.where(np.isfinite(previous), previous, 0.0)
+    command = np.where(bad, 0.0, request)
+    command[POSITION] = np.where(bad, previous, request[POSITION])
+    position, velocity = np.where(bad, 0.0, position), np.where(bad, 0.0, velocity)
+    flags = bad * int(Limit.NON_FINITE)
+
+    def bound(row: int, low: Array | float, high: Array | float, limit: Limit) -> None:
+        bounded = np.minimum(np.maximum(command[row], low), high)
+        felt = row != POSITION or command[KP] > 0  # without a spring, the position target is idle
+        flags[(bounded != command[row]) & felt] |= limit
+        command[row] = bounded
+
+    with np.errstate(all="ignore"):
+        bound(KP, 0.0, envelope.kp, Limit.GAIN)
+        bound(KD, 0.0, envelope.kd, Limit.GAIN)
+        bound(POSITION, envelope.lower, envelope.upper, Limit.POSITION)
+        bound(VELOCITY, -envelope.velocity, envelope.velocity, Limit.VELOCITY)
+        bound(EFFORT, -envelope.effort, envelope.effort, Limit.EFFORT)
+
+        # A moving joint's far limit comes closer by its stopping distance.
+        travel = np.nan_to_num(stopping_distance(velocity, envelope))
+        low = np.minimum(envelope.lower - np.minimum(travel, 0), envelope.upper)
+        high = np.maximum(envelope.upper - np.maximum(travel, 0), envelope.lower)
+        bound(POSITION, low, high, Limit.BRAKE)
+        rising, falling = (travel > 0) & (position > high), (travel < 0) & (position < low)
+        for row in (VELOCITY, EFFORT):
+            bound(row, np.where(falling, 0.0, -np.inf), np.where(rising, 0.0, np.inf), Limit.BRAKE)
+
+        reach = envelope.slew * dt
+        first = np.clip(previous - reach, envelope.lower, envelope.upper)
+        last = np.clip(previous + reach, envelope.lower, envelope.upper)
+        bound(POSITION, first, last, Limit.SLEW)
+
+        # The brake's damping, as far as the effort limit lets it act.
+        pull = np.abs(command[VELOCITY] - velocity)
+        spare = envelope.effort * _JUST_INSIDE / pull
+        unsprung = (rising | falling) & (command[KP] == 0) & (command[EFFORT] == 0)
+        bound(KD, np.where(unsprung, np.minimum(envelope.brake_kd, spare), 0.0), np.inf, Limit.BRAKE)
+
+        window = np.clip(low, first, last), np.clip(high, first, last)
+        flags[_bound_effort(command, position, velocity, window, envelope.effort)] |= Limit.EFFORT
+    return command, flags
+
+
+def _bound_effort(
+    command: Array, position: Array, velocity: Array, window: tuple[Array, Array], limit: Array
+) -> NDArray[np.bool_]:
+    """Move the target first, since some drivers take nothing else. Lower the gains for what remains."""
+    effort = pd_effort(command, position, velocity)
+    over = ~(np.abs(effort) <= limit)
+    if over.any():
+        shifted = command[POSITION] - (effort - np.sign(effort) * limit * _JUST_INSIDE) / command[KP]
+        command[POSITION] = np.where(
+            over & np.isfinite(shifted), np.clip(shifted, *window), command[POSITION]
+        )
+        effort = np.abs(pd_effort(command, position, velocity))
+        command[EFFORT:] *= np.where(effort <= limit, 1.0, np.nan_to_num(limit * _JUST_INSIDE / effort))
+        command[EFFORT:] *= np.abs(pd_effort(command, position, velocity)) <= limit
+    return over

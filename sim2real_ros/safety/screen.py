@@ -1,0 +1,53 @@
+"""A quick test that a request needs no limit, so that a healthy step skips `saturate`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sim2real_ros.robot.band import Band
+from sim2real_ros.robot.command import EFFORT, KP, POSITION, VELOCITY
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.saturation import Envelope
+
+_MARGIN = 1 - 1e-9  # this arithmetic rounds differently from `saturate`'s, so it keeps clear of the edge
+
+
+class Screen:
+    """True only where `saturate` would return the request as it is. Allocates nothing."""
+
+    def __init__(self, envelope: Envelope) -> None:
+        e, zero = envelope, np.zeros_like(envelope.lower)
+        slew, effort = e.slew * _MARGIN, e.effort * _MARGIN
+        lower, upper = e.lower + (1 - _MARGIN), e.upper - (1 - _MARGIN)
+        self._band = Band(
+            np.array([e.lower, -e.velocity, -e.effort, zero, zero, -slew, -effort, lower, lower]),
+            np.array([e.upper, e.velocity, e.effort, e.kp, e.kd, slew, effort, upper, upper]),
+        )
+        self._values = np.zeros_like(self._band.low)
+        self._request = self._values[:5]
+        self._targets, self._gains = self._request[POSITION : VELOCITY + 1], self._request[KP:]
+        self._target, self._feedforward = self._request[POSITION], self._request[EFFORT]
+        self._slew, self._effort, self._target_stop, self._stop = self._values[5:]
+        self._terms = np.zeros_like(self._targets)
+        self._spring, self._damper = self._terms
+        self._lead, self._latency = 1 / (2 * e.deceleration), zero + e.latency
+
+    def passes(self, request: Array, motion: Array, previous: Array, dt: float) -> bool:
+        """`motion` is position over velocity."""
+        if not dt > 0:
+            return False
+        position, velocity, travel = motion[0], motion[1], self._stop
+        self._request[...] = request
+        np.subtract(self._target, previous, self._slew)
+        np.divide(self._slew, dt, self._slew)
+        np.subtract(self._targets, motion, self._terms)
+        np.multiply(self._terms, self._gains, self._terms)
+        np.add(self._spring, self._damper, self._effort)
+        np.add(self._effort, self._feedforward, self._effort)
+        np.absolute(velocity, travel)
+        np.multiply(travel, self._lead, travel)
+        np.add(travel, self._latency, travel)
+        np.multiply(travel, velocity, travel)
+        np.add(self._target, travel, self._target_stop)
+        np.add(position, travel, self._stop)
+        return self._band.holds(self._values)

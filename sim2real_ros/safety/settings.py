@@ -1,0 +1,128 @@
+"""The `safety` section of a deployment. An interlock that is left out is off, unless it has a default."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from sim2real_ros.robot.quantities import (
+    NonNegative,
+    NonNegativePerJoint,
+    Period,
+    PerJoint,
+    Positive,
+    PositivePerJoint,
+    Share,
+    Vector,
+)
+
+
+@dataclass(frozen=True)
+class SafeStateSettings:
+    """A legged robot damps. An arm holds, since damping would drop it."""
+
+    shorthand = "kind"
+    kind: Literal["hold", "damp"]
+    kp: NonNegativePerJoint | None = None  # hold only; default: the policy's
+    kd: PositivePerJoint | None = None  # default: the policy's
+
+
+@dataclass(frozen=True)
+class EnvelopeSettings:
+    scale: Share | None = None  # of the limits below that are not given
+    velocity: PositivePerJoint | None = None
+    effort: PositivePerJoint | None = None
+    slew: PositivePerJoint | None = None
+    position_margin: PerJoint | None = None  # targets keep this far inside the range; negative: outside
+
+
+@dataclass(frozen=True)
+class Envelopes:
+    tethered: EnvelopeSettings = EnvelopeSettings()  # by default, half of powered
+    powered: EnvelopeSettings = EnvelopeSettings()  # by default, the robot's limits
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """In s."""
+
+    state: Positive = 0.1  # joints, IMU, odometry and current
+    slow_state: Positive = 2.0  # temperature and voltage
+    command: Positive | None = None  # default: five policy periods, and at least 0.1
+    lease: Positive = 0.5
+    estop: Positive = 0.5
+    deadman: Positive | None = None  # the driver's; default: five command periods, and at least 0.1
+
+
+@dataclass(frozen=True)
+class BrakingSettings:
+    deceleration: PositivePerJoint | None = None  # default: max_acceleration, or full speed to rest in 50 ms
+    latency: NonNegative | None = None  # default: the command period
+
+
+@dataclass(frozen=True)
+class TemperatureSettings:
+    """In °C."""
+
+    trip: PerJoint
+    derate: PerJoint | None = None  # default: trip − 10
+    warn: PerJoint | None = None  # default: trip − 20
+    reset: PerJoint | None = None  # default: trip − 10
+    source: Literal["sensor", "model", "both"] = "sensor"
+    horizon: Positive = 30.0  # s: warn when the model sees a trip within this time
+
+
+@dataclass(frozen=True)
+class VoltageBand:
+    min: Positive
+    max: Positive
+
+
+@dataclass(frozen=True)
+class TrackingSettings:
+    error: PositivePerJoint
+    duration: Positive = 0.25  # s
+
+
+@dataclass(frozen=True)
+class OscillationSettings:
+    velocity: PositivePerJoint  # only swings faster than this count
+    frequency: Positive = 8.0  # Hz
+    window: Positive = 0.5  # s
+
+
+@dataclass(frozen=True)
+class ZoneSettings:
+    """A box that a frame must stay inside or outside, in m."""
+
+    name: str
+    keep: Literal["inside", "outside"]
+    min: Vector
+    max: Vector
+    frame: str | None = None  # a link or site; default: the base
+    space: Literal["base", "odometry"] | None = None  # default: odometry for the base, else base
+    radius: NonNegative = 0.0  # of a ball around the frame's origin
+    lookahead: NonNegative = 0.05  # s: also test where the frame is heading
+
+
+@dataclass(frozen=True)
+class SafetySettings:
+    safe_state: SafeStateSettings
+    command_period: Period | None = None  # default: the policy's period, and at most 0.02
+    blend_time: NonNegative = 0.5  # s
+    ramp_time: Positive = 0.5  # s
+    envelopes: Envelopes = Envelopes()
+    timeouts: Timeouts = Timeouts()
+    braking: BrakingSettings = BrakingSettings()
+    position_tolerance: NonNegativePerJoint | None = None  # past the range; default 0.1 rad or 5 mm
+    overspeed: Positive = 1.25  # times the envelope's velocity
+    runaway: PositivePerJoint | None = None  # a target this far past the range; default 2 rad or the travel
+    heartbeat_from: Literal["shadow", "tethered", "powered"] = "powered"
+    observation_patience: NonNegative = 0.2  # s outside the reference range
+    derating_floor: Share = 0.5  # of the effort limit, at the trip level
+    tilt: Positive | None = None  # rad
+    temperature: TemperatureSettings | None = None
+    voltage: VoltageBand | None = None
+    tracking: TrackingSettings | None = None
+    oscillation: OscillationSettings | None = None
+    zones: tuple[ZoneSettings, ...] = ()
