@@ -1,0 +1,91 @@
+"""What a clearance is tied to. Values count, not spelling: comments, key order and folders do not."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import inspect
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.inputs.files import sha256
+from sim2real_ros.robot.quantities import PerJoint
+
+_OWN_TERMS = "sim2real_ros.policy."
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    parts: dict[str, str]
+
+    @property
+    def value(self) -> str:
+        return digest(self.parts)[:16]
+
+    @property
+    def portable(self) -> str:
+        """Without the back end: what evidence from simulation, such as a drill, is about."""
+        return digest({name: part for name, part in self.parts.items() if name != "backend"})[:16]
+
+    def differences(self, other: dict[str, str]) -> list[str]:
+        return sorted(name for name in {*self.parts, *other} if self.parts.get(name) != other.get(name))
+
+
+def fingerprint(deployment: Deployment) -> Fingerprint:
+    settings, robot, joints = deployment.settings, deployment.robot, deployment.joints
+    contract, described = canonical(settings.policy), canonical(settings.robot)
+    model = contract.pop("model")
+    for name in ("description", "joint_limits", "limits"):  # these count by what they resolve to
+        described.pop(name, None)
+    plugins = [
+        sha256(Path(inspect.getfile(term.factory)))
+        for term in deployment.builder.terms
+        if not term.factory.__module__.startswith(_OWN_TERMS)
+    ]
+    frames = {
+        name: [frame.parent, frame.joint, [round(x, 9) + 0.0 for x in (*frame.position, *frame.orientation)]]
+        for name, frame in robot.frames.items()
+    }
+    simulation = None if deployment.backend == HARDWARE else canonical(settings.simulation)
+    parts = {
+        "policy": [model, canonical(settings.runtime.inference.providers)],
+        "contract": [contract, plugins],
+        "robot": [settings.name, robot.name, described.pop("serial", ""), robot.floating, frames],
+        "calibration": described,
+        "limits": [canonical(settings.safety), [canonical(robot.joints[j]) for j in joints]],
+        "gates": canonical(settings.gates),
+        "topics": {k: v for k, v in canonical(settings.topics).items() if k != "extra"},
+        "backend": [deployment.backend, simulation],
+    }
+    return Fingerprint({name: digest(part)[:16] for name, part in parts.items()})
+
+
+def canonical(value: Any) -> Any:
+    """Plain data, with files as their hashes. Defaults are left out, so a new setting voids nothing."""
+    if isinstance(value, PerJoint):
+        # A map keeps its order, since a later pattern beats an earlier one.
+        return list(value.value.items()) if isinstance(value.value, dict) else value.value
+    if isinstance(value, Path):
+        return sha256(value)
+    if dataclasses.is_dataclass(value):
+        return {
+            field.name: canonical(getattr(value, field.name))
+            for field in dataclasses.fields(value)
+            if getattr(value, field.name) != _default(field)
+        }
+    if isinstance(value, dict):
+        return {key: canonical(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [canonical(item) for item in value]
+    return value
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()

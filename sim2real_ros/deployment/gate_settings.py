@@ -1,0 +1,79 @@
+"""The `gates` section of a deployment: what a run must show, and who may approve."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.typed import Range
+from sim2real_ros.robot.quantities import Count, Fraction, NonNegative, Positive
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """Bounds on one run. `null` turns one off. Those marked so do not apply in shadow."""
+
+    min_duration: Positive = 2.0  # s
+    max_rate_error: Fraction | None = 0.05  # of the policy's mean rate
+    max_late_cycles: Fraction | None = 0.05  # share that came over half a period late, or were dropped
+    max_latency: Positive | None = None  # s from state to command, 95th percentile; default: one period
+    max_state_age: Positive | None = None  # s, 95th percentile; default: two periods
+    max_outside_range: Fraction | None = 0.05  # share of cycles outside the reference range
+    max_saturation: Fraction | None = 0.25  # share of steps, on the worst joint; not in shadow
+    max_tracking_error: Positive | None = 0.35  # rad or m RMS, on the worst joint; not in shadow
+    max_current: Fraction | None = 0.95  # of the peak current; not in shadow
+    max_load: Fraction | None = 0.7  # of the I²t budget; not in shadow
+    min_heat_margin: NonNegative | None = 10.0  # K under the trip level; not in shadow
+
+
+@dataclass(frozen=True)
+class TaskSettings:
+    """What a powered run must achieve."""
+
+    type: Literal["velocity", "reach"]
+    tolerance: Positive  # m/s of mean planar error, or m at the end of the run
+    frame: str | None = None  # the link or site that reaches
+    yaw_tolerance: Positive = 0.3  # rad/s
+
+    def validate(self, where: Where) -> None:
+        if (self.type == "reach") != (self.frame is not None):
+            raise (where / "frame").error("a reach task needs it, and no other task takes it")
+
+
+@dataclass(frozen=True)
+class Checks:
+    """Evidence besides runs that each promotion needs, by the name of the check."""
+
+    tethered: tuple[str, ...] = ("drill",)
+    powered: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ApprovalSettings:
+    operators: Annotated[int, Range(1, 10)] = 1  # different people per promotion
+    valid_hours: Positive | None = None
+    keys: dict[str, str] = field(default_factory=dict)  # operator to Ed25519 public key, in hex
+
+    def validate(self, where: Where) -> None:
+        for name, key in self.keys.items():
+            if len(key) != 64 or not set(key) <= set("0123456789abcdef"):
+                raise (where / "keys" / name).error(
+                    "must be the 64 hex digits that `sim2real keygen` printed"
+                )
+        if len(set(self.keys.values())) < len(self.keys):
+            raise (where / "keys").error("gives two operators the same key")
+        if 0 < len(self.keys) < self.operators:
+            raise (where / "keys").error(f"lists {len(self.keys)}, and each promotion needs {self.operators}")
+
+
+@dataclass(frozen=True)
+class GateSettings:
+    runs: Count = 5  # consecutive passes for a promotion
+    run_seconds: Positive | None = None  # a run ends by itself after this long
+    shadow: Criteria = Criteria()
+    tethered: Criteria = Criteria()
+    powered: Criteria = Criteria()
+    task: TaskSettings | None = None
+    checks: Checks = Checks()
+    approval: ApprovalSettings = ApprovalSettings()

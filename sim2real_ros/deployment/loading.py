@@ -1,0 +1,102 @@
+"""A deployment file, resolved: the one object that every process and command starts from."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+from sim2real_ros.deployment.robot_settings import resolve_robot
+from sim2real_ros.deployment.safety_limits import resolve_limits
+from sim2real_ros.deployment.settings import DeploymentSettings, parse_settings
+from sim2real_ros.inputs import yaml_file
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.files import read_text
+from sim2real_ros.policy.observation import ObservationBuilder
+from sim2real_ros.policy.runner import PolicyRunner, new_builder
+from sim2real_ros.policy.terms import TermSetup
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.kinematics import Chain
+from sim2real_ros.robot.sensing import StateAssembler
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.limits import SafetyLimits
+
+HARDWARE = "hardware"
+SIMULATORS = ("mujoco",)
+
+
+@dataclass(frozen=True)
+class Deployment:
+    path: Path
+    text: str
+    backend: str
+    settings: DeploymentSettings
+    robot: Robot
+    setup: TermSetup
+    builder: ObservationBuilder  # for its names, widths and terms; each runner has its own
+    limits: SafetyLimits
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        return self.settings.policy.joints
+
+    @property
+    def where(self) -> Where:
+        return Where(self.path)
+
+    def new_assembler(self) -> StateAssembler:
+        robot = self.settings.robot
+        constant = self.limits.motors.torque_constant if robot.motors.current_from == "effort" else None
+        return StateAssembler(
+            self.robot, self.joints, robot.imu, robot.odometry, constant, self.where / "robot"
+        )
+
+    def new_runner(self, state: RobotState) -> PolicyRunner:
+        return PolicyRunner(self.settings.policy, self.setup, self.settings.runtime.inference, state)
+
+    def task_chain(self) -> Chain | None:
+        task = self.settings.gates.task
+        if task is None or task.frame is None:
+            return None
+        return Chain(self.robot, task.frame, self.joints, self.where / "gates.task.frame")
+
+
+def load_deployment(
+    path: Path | str,
+    policy: Path | None = None,
+    robot: Path | None = None,
+    backend: str = SIMULATORS[0],
+    text: str | None = None,
+) -> Deployment:
+    """`policy` and `robot` replace the files that it names. `text` stands in for the file's content."""
+    path = Path(path)
+    text = read_text(path, yaml_file.MAX_BYTES) if text is None else text
+    settings = parse_settings(text, path)
+    if policy is not None:
+        settings = dataclasses.replace(settings, policy=dataclasses.replace(settings.policy, model=policy))
+    if robot is not None:
+        settings = dataclasses.replace(settings, robot=dataclasses.replace(settings.robot, description=robot))
+    return resolve(settings, path, text, backend)
+
+
+def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -> Deployment:
+    where, contract = Where(path), settings.policy
+    files = {"policy.model": contract.model, "robot.description": settings.robot.description}
+    for field, file in files.items():
+        if not file.exists():
+            flag = field.partition(".")[0]
+            raise (where / field).error(f"{file} does not exist. Correct it, or pass --{flag} FILE.")
+    robot = resolve_robot(settings.robot, contract.joints, path)
+    default_pose = contract.default_pose.resolve(contract.joints)
+    setup = TermSetup(robot, contract.joints, default_pose, contract.period, where / "policy")
+    builder = new_builder(contract, setup)
+    limits = resolve_limits(settings, robot, builder.needs, builder.names, where)
+    deployment = Deployment(path, text, backend, settings, robot, setup, builder, limits)
+    task = settings.gates.task
+    if task is not None:
+        kind = {"velocity": "velocity", "reach": "point"}[task.type]
+        if contract.goal is None or contract.goal.type != kind:
+            raise (where / "gates.task").error(f"a {task.type} task needs a policy.goal of the type {kind}")
+    deployment.task_chain()
+    deployment.new_assembler()
+    return deployment

@@ -1,0 +1,66 @@
+"""The deployment file, as typed values."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from sim2real_ros.deployment.gate_settings import GateSettings
+from sim2real_ros.deployment.robot_settings import RobotSettings
+from sim2real_ros.deployment.simulation_settings import SimulationSettings
+from sim2real_ros.deployment.topics import Topics
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.typed import Range, parse
+from sim2real_ros.inputs.yaml_file import parse_yaml
+from sim2real_ros.policy.contract import PolicySettings
+from sim2real_ros.policy.network import InferenceSettings
+from sim2real_ros.safety.settings import SafetySettings
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Scheduling:
+    cpus: tuple[Annotated[int, Range(0, 4095)], ...] = ()
+    priority: Annotated[int, Range(1, 99)] | None = None  # SCHED_FIFO
+
+
+@dataclass(frozen=True)
+class RuntimeSettings:
+    inference: InferenceSettings = InferenceSettings()
+    scheduling: dict[Literal["policy", "supervisor", "gates", "logger", "robot"], Scheduling] = field(
+        default_factory=dict
+    )
+
+
+@dataclass(frozen=True)
+class DeploymentSettings:
+    version: int
+    name: str
+    robot: RobotSettings
+    policy: PolicySettings
+    safety: SafetySettings
+    gates: GateSettings = GateSettings()
+    topics: Topics = field(default_factory=Topics)
+    simulation: SimulationSettings = SimulationSettings()
+    runtime: RuntimeSettings = field(default_factory=RuntimeSettings)
+
+    def validate(self, where: Where) -> None:
+        if not re.fullmatch(r"\w[\w.-]{0,63}", self.name):
+            raise (where / "name").error(
+                "names a folder, so it takes up to 64 letters, digits, '_', '.' and '-'"
+            )
+
+
+def parse_settings(text: str, path: Path) -> DeploymentSettings:
+    data, where = parse_yaml(text, path), Where(path)
+    if not isinstance(data, dict):
+        raise where.error("is not a deployment file: it must be a map that starts with `version: 1`")
+    if "version" not in data:
+        raise (where / "version").error(f"is required. A deployment file starts with `version: {VERSION}`.")
+    version = parse(int, data["version"], where / "version")
+    if version != VERSION:
+        raise (where / "version").error(f"is {version}, and this release reads version {VERSION}")
+    return parse(DeploymentSettings, data, where)

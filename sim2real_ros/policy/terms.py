@@ -1,0 +1,123 @@
+"""Observation terms: the registry, and how a user's own terms join it."""
+
+from __future__ import annotations
+
+import importlib.util
+import inspect
+import os
+import sys
+import typing
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sim2real_ros.inputs.errors import InputError, Where, suggest
+from sim2real_ros.inputs.files import check_file
+from sim2real_ros.inputs.typed import parse
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.state import SOURCE_OF, RobotState
+
+ENTRY_POINTS = "sim2real_ros.observation_terms"
+PLUGINS_VARIABLE = "SIM2REAL_PLUGINS"
+
+
+@dataclass(frozen=True)
+class TermSetup:
+    """What a term may know when it is built."""
+
+    robot: Robot
+    joints: tuple[str, ...]
+    default_pose: Array
+    period: float
+    where: Where  # the term's place in the deployment file, for errors
+
+
+class TermInputs:
+    """What a term may read at each tick. A term that reads nothing else replays exactly."""
+
+    def __init__(self, state: RobotState, goal_size: int, action_size: int) -> None:
+        self.state = state
+        self.goal = np.zeros(goal_size)
+        self.last_action = np.zeros(action_size)
+        self.tick = 0  # network steps since the run began
+
+
+Reader = Callable[[TermInputs], ArrayLike]
+Factory = Callable[..., Reader]
+
+
+@dataclass(frozen=True)
+class Term:
+    factory: Factory
+    needs: frozenset[str]
+
+    def build(self, setup: TermSetup, params: dict[str, Any]) -> Reader:
+        """Check `params` against the factory's keyword arguments and their annotations, and call it."""
+        where = setup.where / "params"
+        accepted = dict(list(inspect.signature(self.factory).parameters.items())[1:])
+        hints = typing.get_type_hints(self.factory, include_extras=True)
+        for name in params.keys() - accepted.keys():
+            raise (where / name).error(f"unknown key. {suggest(name, accepted)}")
+        for name in accepted.keys() - params.keys():
+            if accepted[name].default is inspect.Parameter.empty:
+                raise (where / name).error("is required")
+        return self.factory(setup, **{k: parse(hints.get(k, Any), v, where / k) for k, v in params.items()})
+
+
+_TERMS: dict[str, Term] = {}
+
+
+def observation_term(name: str, needs: Iterable[str] = ()) -> Callable[[Factory], Factory]:
+    """Register `factory(setup, **params)`, which returns a function from `TermInputs` to numbers.
+
+    `needs` names the fields of the state that it reads, so that the supervisor watches them.
+    The factory is called anew for each run.
+    """
+    fields = frozenset(needs)
+    for field in fields - SOURCE_OF.keys():
+        raise InputError(f"The term '{name}' needs the unknown field '{field}'. {suggest(field, SOURCE_OF)}")
+
+    def register(factory: Factory) -> Factory:
+        if name in _TERMS and _TERMS[name].factory.__module__ != factory.__module__:
+            raise InputError(f"The term '{name}' is already defined in {_TERMS[name].factory.__module__}.")
+        _TERMS[name] = Term(factory, fields)
+        return factory
+
+    return register
+
+
+def find_term(name: str, where: Where) -> Term:
+    """A deployment names terms, never code: only installed packages and the user's own flag bring any."""
+    importlib.import_module("sim2real_ros.policy.standard_terms")
+    for file in filter(None, os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep)):
+        _load_plugin(Path(file).resolve())
+    if name not in _TERMS:
+        for entry in entry_points(group=ENTRY_POINTS):
+            entry.load()
+    if name not in _TERMS:
+        raise where.error(
+            f"'{name}' is not an observation term. {suggest(name, _TERMS)} Load your own with --plugin."
+        )
+    return _TERMS[name]
+
+
+def _load_plugin(path: Path) -> None:
+    module_name = f"sim2real_plugin:{path}"
+    if module_name in sys.modules:
+        return
+    check_file(path)
+    spec = importlib.util.spec_from_file_location(module_name, path)
+    if spec is None or spec.loader is None:
+        raise Where(path).error("is not a Python file")
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        del sys.modules[module_name]
+        raise Where(path).error(f"failed to load: {error!r}") from error
