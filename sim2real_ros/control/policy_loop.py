@@ -1,0 +1,77 @@
+"""When the policy steps, and what becomes of its request."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+from sim2real_ros.control.journal import Journal
+from sim2real_ros.control.lease import LeaseWatch
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.policy.goal import GoalKeeper
+from sim2real_ros.record.cycles import PolicyRecord
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.state import JOINTS, RobotState
+from sim2real_ros.safety.authority import Phase
+from sim2real_ros.wire.commands import Tag
+
+SendCommand = Callable[[float, Tag, Array], None]  # the state's stamp, the tag, the command
+
+
+class PolicyLoop:
+    def __init__(
+        self,
+        deployment: Deployment,
+        state: RobotState,
+        leases: LeaseWatch,
+        journal: Journal,
+        send: SendCommand,
+        clock: Callable[[], float],
+        stamp_clock: Callable[[], float],
+    ) -> None:
+        self.runner = deployment.new_runner(state)
+        goal = deployment.settings.policy.goal
+        self.goals = GoalKeeper(goal) if goal else None
+        self.prepared = 0  # the run that it is ready for
+        self._state, self._leases, self._journal, self._send = state, leases, journal, send
+        self._clock, self._stamp_clock = clock, stamp_clock
+        self._period, self._max_latency = deployment.limits.policy_period, deployment.limits.max_latency
+        self._record = PolicyRecord(self.runner)
+        self._due = -math.inf
+
+    def poll(self, early: float) -> None:
+        """Step, if the next cycle is due within `early` seconds. A negative value waits for a late state."""
+        now, journal, lease = self._clock(), self._journal, self._leases.lease
+        phase = self._leases.phase(now)
+        if journal.open and (phase != Phase.RUN or lease.run != journal.run):
+            journal.end(now)
+        if phase == Phase.PREPARE and lease.run != self.prepared:
+            self.runner.reset()
+            self.prepared = lease.run
+        elif phase >= Phase.RUN and lease.run == self.prepared != journal.run:
+            journal.begin(lease.run)
+            self._due = now
+            if self.goals is not None:
+                self.goals.begin_run(now)
+            if phase != Phase.RUN:
+                journal.end(now)
+        if now + early < self._due:
+            return
+        # Keep the beat, but never make up for missed cycles in a burst.
+        self._due = (self._due if now - self._due < self._period else now) + self._period
+        if journal.open:
+            self._step(now)
+        else:
+            self._send(0.0, Tag(), self.runner.actions.rest)
+
+    def _step(self, now: float) -> None:
+        runner, journal, stamp_now = self.runner, self._journal, self._stamp_clock()
+        goal = self.goals.current(now) if self.goals is not None else None
+        runner.step(goal)
+        duration = self._clock() - now
+        timely = duration <= self._max_latency
+        if timely:
+            tag = Tag(journal.run, runner.cycle, runner.outside, self.goals is not None and goal is None)
+            self._send(self._state.stamp[JOINTS], tag, runner.request)
+        if journal.wants_records:
+            journal.record(self._record.encode(journal.run, now, stamp_now, duration, timely, goal))

@@ -1,0 +1,118 @@
+"""Feed a log's inputs through the core again, and compare what comes out, bit for bit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_ros.deployment.loading import Deployment, load_deployment
+from sim2real_ros.record.cycles import SIGNALS
+from sim2real_ros.record.memory import restore_memory
+from sim2real_ros.record.reader import RunLog, Table
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.supervisor import Supervisor
+
+
+@dataclass
+class Comparison:
+    compared: int = 0
+    different: int = 0
+    first: int | None = None  # the cycle or step
+    largest: float = 0.0
+
+    def add(self, number: float, logged: Array, replayed: Array) -> None:
+        logged, replayed = logged.ravel(), replayed.astype(np.float64).ravel()
+        self.compared += 1
+        if logged.shape != replayed.shape:
+            gap = np.array([np.inf])
+        elif (
+            (logged.view(np.int64) == replayed.view(np.int64)) | (np.isnan(logged) & np.isnan(replayed))
+        ).all():
+            return
+        else:
+            gap = np.nan_to_num(np.abs(logged - replayed), nan=np.inf)
+        self.different += 1
+        self.first = int(number) if self.first is None else self.first
+        self.largest = max(self.largest, float(gap.max()))
+
+
+@dataclass
+class Replay:
+    observation: Comparison = field(default_factory=Comparison)
+    action: Comparison = field(default_factory=Comparison)
+    requested: Comparison = field(default_factory=Comparison)
+    received: Comparison = field(default_factory=Comparison)  # the supervisor's request is the policy's
+    applied: Comparison = field(default_factory=Comparison)
+
+    @property
+    def identical(self) -> bool:
+        return self.applied.compared > 0 and not any(part.different for part in vars(self).values())
+
+
+def logged_deployment(log: RunLog, policy: Path | None = None, robot: Path | None = None) -> Deployment:
+    """The deployment that the log embeds, with its files from where they were unless given."""
+    files = {name: Path(text) for name, text in log.header["files"].items()}
+    return load_deployment(
+        files["deployment"],
+        policy or files["policy"],
+        robot or files["robot"],
+        log.header["backend"],
+        log.deployment_text,
+    )
+
+
+def replay(log: RunLog, deployment: Deployment) -> Replay:
+    result = Replay()
+    requests = _replay_policy(log.policy, deployment, result)
+    memory = log.events_of("begin")
+    if memory and len(log.supervisor):
+        supervisor = Supervisor(deployment.limits, RobotState(len(deployment.joints)))
+        restore_memory(supervisor, memory[0]["memory"])
+        _replay_supervisor(log, supervisor, requests, result)
+    return result
+
+
+def _states(table: Table, state: RobotState) -> Array:
+    return np.hstack([table[f"state.{name}"] for name in state.layout.sizes])
+
+
+def _replay_policy(table: Table, deployment: Deployment, result: Replay) -> dict[int, Array]:
+    state = RobotState(len(deployment.joints))
+    runner, requests = deployment.new_runner(state), {}
+    states, logged = _states(table, state), table.command("requested")
+    for row, cycle in enumerate(table.column("cycle")):
+        state.values[:] = states[row]
+        runner.step(table["goal"][row] if table["has_goal"][row, 0] else None)
+        result.observation.add(cycle, table["observation"][row], runner.observation)
+        result.action.add(cycle, table["action"][row], runner.action)
+        result.requested.add(cycle, logged[:, row], runner.request)
+        requests[int(cycle)] = runner.request.copy()
+    return requests
+
+
+def _replay_supervisor(
+    log: RunLog, supervisor: Supervisor, requests: dict[int, Array], result: Replay
+) -> None:
+    table, signals = log.supervisor, supervisor.signals
+    states, requested, applied = (
+        _states(table, supervisor.state),
+        table.command("requested"),
+        table.command("applied"),
+    )
+    resets = {event["step"] for event in log.events_of("reset")}
+    kinds = {name: float if name.endswith("_time") else int for name in SIGNALS}
+    for row, step in enumerate(table.column("step")):
+        if step in resets:
+            supervisor.reset()
+        supervisor.state.values[:] = states[row]
+        for name, kind in kinds.items():
+            setattr(signals, name, kind(table[f"signal.{name}"][row, 0]))
+        supervisor.request[...] = requested[:, row]
+        if signals.request_run == log.header["run"] and signals.cycle in requests:
+            result.received.add(step, requested[:, row], requests[signals.cycle])
+            supervisor.request[...] = requests[signals.cycle]
+        supervisor.step(float(table["time"][row, 0]))
+        result.applied.add(step, applied[:, row], supervisor.applied)

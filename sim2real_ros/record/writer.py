@@ -1,0 +1,111 @@
+"""Write one run's MCAP, in the ROS 2 profile and in standard message types only."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mcap.writer import Writer
+
+from sim2real_ros import __version__
+from sim2real_ros.inputs.files import sync_directory
+from sim2real_ros.record.cycles import POLICY, SUPERVISOR
+from sim2real_ros.robot.layout import Layout
+from sim2real_ros.wire.definitions import definition
+from sim2real_ros.wire.plain import decode_array, encode_json
+from sim2real_ros.wire.sensors import JointStateEncoder
+
+HEADER, FOOTER, DEPLOYMENT = "sim2real", "sim2real_end", "deployment.yaml"
+RECORD_TOPICS = {POLICY: "/policy/cycle", SUPERVISOR: "/supervisor/step"}
+EVENTS_TOPIC = "/events"
+_FIELDS = ("position", "velocity", "effort")
+_VIEWS = {"/cycle/measured": "state", "/cycle/requested": "requested", "/cycle/applied": "applied"}
+_VIEW_TAG = b"cycle=%010d step=%010d"
+
+
+class RunWriter:
+    """Takes times on the steady clock, and stores them as that plus the header's `clock_offset`."""
+
+    def __init__(self, path: Path, header: dict[str, Any], deployment_text: str) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.path, self._offset = path, header["clock_offset"]
+        self._file = path.open("xb")  # never over another run's evidence
+        self._writer = Writer(self._file)
+        self._schemas: dict[str, int] = {}
+        self._channels: dict[str, int] = {}
+        self._layouts: dict[str, tuple[Layout, int]] = {}
+        self._view = JointStateEncoder(header["joints"], _FIELDS, len(_VIEW_TAG % (0, 0)))
+        self._writer.start("ros2", f"sim2real_ros {__version__}")
+        self._writer.add_metadata(HEADER, {"json": json.dumps(header)})
+        self._writer.add_attachment(0, 0, DEPLOYMENT, "application/yaml", deployment_text.encode())
+        for topic in RECORD_TOPICS.values():
+            self.add_topic(topic, "std_msgs/msg/Float64MultiArray")
+        for topic in _VIEWS:
+            self.add_topic(topic, "sensor_msgs/msg/JointState")
+        self.add_topic(EVENTS_TOPIC, "std_msgs/msg/String")
+        self.flush()
+
+    def add_topic(self, topic: str, kind: str, text: str | None = None) -> None:
+        if kind not in self._schemas:
+            self._schemas[kind] = self._writer.register_schema(
+                kind, "ros2msg", (text or definition(kind)).encode()
+            )
+        if topic not in self._channels:
+            profiles = {"offered_qos_profiles": ""}  # rosbag2 looks this key up
+            self._channels[topic] = self._writer.register_channel(topic, "cdr", self._schemas[kind], profiles)
+
+    def message(self, topic: str, data: bytes, now: float) -> None:
+        time = max(round((now + self._offset) * 1e9), 0)
+        self._writer.add_message(self._channels[topic], time, data, time)
+
+    def event(self, event: dict[str, Any]) -> None:
+        self.message(EVENTS_TOPIC, encode_json(event), event["time"])
+
+    def record(self, source: str, data: bytes) -> None:
+        """A policy cycle or supervisor step. A step is also written by joint name, for plotting tools."""
+        if source not in self._layouts:
+            self._layouts[source] = decode_array(data)[0], values_offset(data)
+        layout, offset = self._layouts[source]
+        values, at = np.frombuffer(data, "<f8", layout.size, offset), layout.slices
+        now = float(values[at["time"].start])
+        self.message(RECORD_TOPICS[source], data, now)
+        if source == SUPERVISOR:
+            tag = _VIEW_TAG % (values[at["signal.cycle"].start], values[at["step"].start])
+            for topic, group in _VIEWS.items():
+                rows = [values[at[f"{group}.{field}"]] for field in _FIELDS]
+                self.message(topic, self._view.encode(now + self._offset, rows, tag), now)
+
+    def flush(self) -> None:
+        """What has been flushed survives the death of this process."""
+        self._writer.flush()
+
+    def sync(self) -> None:
+        """What has been synced survives a power cut."""
+        self.flush()
+        os.fsync(self._file.fileno())
+
+    def close(self, losses: dict[str, int]) -> None:
+        """`losses` are those that the records' own numbering cannot show."""
+        try:
+            self.flush()
+            self._writer.add_metadata(FOOTER, {"json": json.dumps({"losses": losses})})
+            self._writer.finish()
+            self._file.flush()
+            os.fsync(self._file.fileno())
+            sync_directory(self.path.parent)
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        """Leave the file as far as it got."""
+        with contextlib.suppress(OSError):  # a full disk fails the last flush too
+            self._file.close()
+
+
+def values_offset(data: bytes) -> int:
+    """Where a record's numbers start. It is the same in every record of a run."""
+    return (len(data) - 4) // 8 * 8 + 4 - decode_array(data)[1].nbytes

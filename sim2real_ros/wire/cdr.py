@@ -1,0 +1,128 @@
+"""Little-endian CDR, the bytes of a ROS 2 message.
+
+Converting a message object costs rclpy more than a whole policy step, so the control path and the
+log work on the bytes. Tests hold every message here against rclpy and an independent reader.
+"""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from sim2real_ros.robot.quantities import Array
+
+_PREAMBLE = b"\x00\x01\x00\x00"  # alignment counts from its end
+_COUNT, _TIME = struct.Struct("<I"), struct.Struct("<iI")
+_NOTHING = np.zeros(0)
+MALFORMED = (ValueError, IndexError, struct.error)
+
+
+def split_time(seconds: float) -> tuple[int, int]:
+    if not math.isfinite(seconds):
+        return 0, 0
+    whole = math.floor(seconds)
+    return whole, min(round((seconds - whole) * 1e9), 999_999_999)
+
+
+class Template:
+    """A message laid out once, whose numbers are then overwritten in place."""
+
+    def __init__(self) -> None:
+        self.data = bytearray(_PREAMBLE)
+
+    def _align(self, size: int) -> None:
+        self.data += bytes(-(len(self.data) - 4) % size)
+
+    def count(self, value: int) -> None:
+        self._align(4)
+        self.data += _COUNT.pack(value)
+
+    def string(self, text: str) -> int:
+        """Returns where its characters start."""
+        encoded = text.encode() + b"\0"
+        self.count(len(encoded))
+        self.data += encoded
+        return len(self.data) - len(encoded)
+
+    def strings(self, texts: Sequence[str]) -> None:
+        self.count(len(texts))
+        for text in texts:
+            self.string(text)
+
+    def header(self, frame_id: str) -> int:
+        """A std_msgs/Header at the message's start. Returns where `frame_id` starts."""
+        self.data += bytes(_TIME.size)
+        return self.string(frame_id)
+
+    def doubles(self, size: int, counted: bool = True) -> tuple[int, int]:
+        """Returns a slot for `view`. A fixed-size array is not `counted`."""
+        if counted:
+            self.count(size)
+        if size:
+            self._align(8)
+        self.data += bytes(8 * size)
+        return len(self.data) - 8 * size, size
+
+    def view(self, slot: tuple[int, int]) -> Array:
+        """Once a view exists, the message cannot grow."""
+        return np.frombuffer(self.data, "<f8", slot[1], slot[0])
+
+    def stamp(self, seconds: float) -> None:
+        _TIME.pack_into(self.data, 4, *split_time(seconds))
+
+
+class Cursor:
+    """Reads a message front to back. Bytes that are no such message raise one of `MALFORMED`."""
+
+    __slots__ = ("at", "data")
+
+    def __init__(self, data: bytes) -> None:
+        if data[:2] != _PREAMBLE[:2]:
+            raise ValueError("not little-endian CDR")
+        self.data, self.at = data, 4
+
+    def count(self) -> int:
+        self.at += -self.at % 4 + 4
+        return int(_COUNT.unpack_from(self.data, self.at - 4)[0])
+
+    def time(self) -> float:
+        self.at += -self.at % 4 + 8
+        whole, nanoseconds = _TIME.unpack_from(self.data, self.at - 8)
+        return float(whole + nanoseconds * 1e-9)
+
+    def string(self) -> str:
+        size = self.count()
+        self.at += size
+        if self.at > len(self.data):
+            raise ValueError("a string runs past the message's end")
+        return self.data[self.at - size : self.at - 1].decode(errors="replace")
+
+    def strings(self) -> tuple[str, ...]:
+        return tuple(self.string() for _ in range(self.count()))
+
+    def doubles(self, size: int | None = None) -> Array:
+        """Give the `size` of a fixed-size array."""
+        size = self.count() if size is None else size
+        if not size:
+            return _NOTHING
+        self.at += -(self.at - 4) % 8 + 8 * size
+        return np.frombuffer(self.data, "<f8", size, self.at - 8 * size)
+
+
+class NameCache:
+    """Joint names rarely change, so compare their bytes before parsing them again."""
+
+    def __init__(self) -> None:
+        self._bytes, self._names = b"\0\0\0\0", tuple[str, ...]()
+
+    def read(self, cursor: Cursor) -> tuple[str, ...]:
+        start = cursor.at = cursor.at + -cursor.at % 4
+        if cursor.data.startswith(self._bytes, start):
+            cursor.at += len(self._bytes)
+        else:
+            self._names = cursor.strings()
+            self._bytes = cursor.data[start : cursor.at]
+        return self._names

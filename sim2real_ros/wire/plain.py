@@ -1,0 +1,99 @@
+"""String, Bool, Clock, labelled Float64MultiArray, and the goal messages."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from sim2real_ros.robot.layout import Layout
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.wire.cdr import Cursor, Template
+
+MAX_JSON_BYTES = 1 << 20
+GOAL_TYPES = {
+    "velocity": "geometry_msgs/msg/Twist",
+    "point": "geometry_msgs/msg/PointStamped",
+    "array": "std_msgs/msg/Float64MultiArray",
+}
+
+
+def encode_json(value: dict[str, Any]) -> bytes:
+    template = Template()
+    template.string(json.dumps(value, separators=(",", ":")))
+    return bytes(template.data)
+
+
+def decode_json(data: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(Cursor(data).string()) if len(data) <= MAX_JSON_BYTES else None
+    except RecursionError:
+        value = None
+    if not isinstance(value, dict):
+        raise ValueError("not a JSON object of a usable size")
+    return value
+
+
+def encode_bool(value: bool) -> bytes:
+    return bytes(Template().data) + bytes([value])
+
+
+def decode_bool(data: bytes) -> bool:
+    return data[4] != 0
+
+
+def encode_clock(seconds: float) -> bytes:
+    template = Template()
+    template.data += bytes(8)
+    template.stamp(seconds)
+    return bytes(template.data)
+
+
+class ArrayEncoder:
+    """Each entry of `layout.dim` names one stretch of `data`: `size` values from index `stride`."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._template = template = Template()
+        template.count(len(layout.sizes))
+        for name, part in layout.slices.items():
+            template.string(name)
+            template.count(part.stop - part.start)
+            template.count(part.start)
+        template.count(0)
+        self.values = template.view(template.doubles(layout.size))
+
+    def encode(self) -> bytes:
+        return bytes(self._template.data)
+
+
+def decode_array(data: bytes) -> tuple[Layout, Array]:
+    cursor, sizes = Cursor(data), {}
+    for _ in range(cursor.count()):
+        name = cursor.string()
+        sizes[name], _ = cursor.count(), cursor.count()
+    skipped = cursor.count()
+    return Layout(sizes), cursor.doubles()[skipped:]
+
+
+def encode_goal(kind: str, values: Any) -> bytes:
+    template = Template()
+    if kind == "velocity":
+        template.view(template.doubles(6, counted=False))[[0, 1, 5]] = values
+    elif kind == "point":
+        template.header("")
+        template.view(template.doubles(3, counted=False))[:] = values
+    else:
+        template.count(0)
+        template.count(0)
+        template.view(template.doubles(len(values)))[:] = values
+    return bytes(template.data)
+
+
+def decode_goal(kind: str, data: bytes) -> Array:
+    """Velocity is (vx, vy, yaw rate). A point is taken to be in the base frame."""
+    cursor = Cursor(data)
+    if kind == "velocity":
+        return cursor.doubles(6)[[0, 1, 5]]
+    if kind == "point":
+        cursor.time(), cursor.string()
+        return cursor.doubles(3)
+    return decode_array(data)[1]
