@@ -57,6 +57,7 @@ setup(
             "pytest-timeout",
             "pytest-xdist",
             "ruff",
+            "scikit-learn",
             "types-PyYAML",
         ],
     },

@@ -1,0 +1,48 @@
+"""Run the policy behind the supervisor in simulation, in one process.
+
+It needs no ROS, earns no clearance, and exits 1 if anything tripped.
+"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from pathlib import Path
+
+from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table
+from sim2real_ros.cli._values import duration, number_list, whole_number
+from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.rollout import rollout
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_deployment_arguments(parser)
+    parser.add_argument("--seconds", type=duration, default=10.0, help="default: %(default)s")
+    parser.add_argument("--command", "--goal", type=number_list, metavar="X,Y,Z", help="the policy's goal")
+    parser.add_argument(
+        "--mode", choices=[mode.label for mode in Mode], default="powered", help="default: powered"
+    )
+    parser.add_argument("--seed", type=whole_number, help="scatter the start pose")
+    parser.add_argument("--log", type=Path, metavar="MCAP", help="write the run's log to this new file")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    result = rollout(
+        deployment_from(args), args.seconds, args.command, Mode[args.mode.upper()], args.log, args.seed
+    )
+    figures = dataclasses.asdict(result)
+    if args.json:
+        print_json(figures)
+    else:
+        print_table(
+            (name.replace("_", " "), _shown(value)) for name, value in figures.items() if value is not None
+        )
+    return 1 if result.faults else 0
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(map(_shown, value)) or "none"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,67 @@
+"""Simulated motors: the PD law within the effort limit, and the current and heat that it costs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.command import KD, POSITION, nearest_turn, new_command, pd_effort
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.physics import Physics
+
+
+class Actuators:
+    """Heat lasts from one run to the next, as it does in metal."""
+
+    def __init__(self, deployment: Deployment, physics: Physics) -> None:
+        self._physics, self._motors = physics, deployment.limits.motors
+        self._settings = deployment.settings.simulation
+        self._continuous = deployment.limits.continuous
+        self._limit = np.array([deployment.robot.joints[name].effort for name in deployment.joints])
+        self._command = new_command(len(deployment.joints))
+        self.effort = np.zeros_like(self._limit)
+        self.temperature = self.effort + self._motors.ambient
+        self._squares = self.effort.copy()  # of effort, summed over the steps since the last `heat`
+        self._steps = 0
+
+    def reset(self) -> None:
+        self.effort = np.zeros_like(self._limit)
+
+    def set_command(self, command: Array) -> None:
+        self._command = command.copy()
+        if self._continuous.any():
+            nearest = nearest_turn(command[POSITION], self._physics.position)
+            self._command[POSITION] = np.where(self._continuous, nearest, command[POSITION])
+        self._physics.set_damping(command[KD])
+
+    def step(self) -> None:
+        """One physics step."""
+        physics = self._physics
+        asked = pd_effort(self._command, physics.position, physics.velocity)
+        self.effort = np.minimum(np.maximum(asked, -self._limit), self._limit)
+        self._squares += self.effort * self.effort
+        self._steps += 1
+        physics.step(self.effort)
+
+    def heat(self, duration: float) -> None:
+        """Account for the last `duration` seconds."""
+        motors = self._motors
+        current_squared = self._squares / max(self._steps, 1) / motors.torque_constant**2
+        heated = motors.heated(self.temperature, current_squared, duration)
+        self.temperature = np.where(np.isnan(heated), self.temperature, heated)
+        self._squares[:], self._steps = 0, 0
+
+    @property
+    def current(self) -> Array:
+        """NaN without a torque constant."""
+        return self.effort / self._motors.torque_constant
+
+    @property
+    def voltage(self) -> float:
+        """The battery sags with the power that the motors draw, and takes none back."""
+        power = np.maximum(
+            self.effort @ self._physics.velocity + np.nansum(self._motors.resistance * self.current**2), 0
+        )
+        return float(
+            self._settings.battery - self._settings.battery_resistance * power / self._settings.battery
+        )

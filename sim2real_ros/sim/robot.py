@@ -1,0 +1,85 @@
+"""A simulated robot as a driver would present it: commands in, readings out, and a deadman."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.quantities import Array, per_joint
+from sim2real_ros.safety.deadman import Deadman
+from sim2real_ros.sim.actuators import Actuators
+from sim2real_ros.sim.physics import open_physics, state_period
+from sim2real_ros.sim.sensors import Readings, Sensors
+from sim2real_ros.sim.tether import Tether
+
+_ARM_TETHER_MASS = 0.25  # of the whole robot's: a stiffer rope would ring on a light link
+
+
+class SimulatedRobot:
+    """After a reset it waits on its stand, or its brakes, until the first command."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment, settings = deployment, deployment.settings.simulation
+        self.physics = open_physics(deployment)
+        self.period = state_period(deployment)
+        self.actuators = Actuators(deployment, self.physics)
+        self.sensors = Sensors(deployment, self.physics, self.actuators)
+        self.deadman = Deadman(deployment.limits)
+        self.start_pose = per_joint(settings.start_pose, deployment.joints, deployment.setup.default_pose)
+        self.ticks = 0
+        self._steps = round(self.period / self.physics.step_size)
+        self._pushes: dict[str, Array] = {}
+        self.reset(tethered=False)
+
+    @property
+    def time(self) -> float:
+        """Runs on through a reset."""
+        return self.ticks * self.period
+
+    def reset(self, tethered: bool) -> None:
+        robot, settings = self._deployment.robot, self._deployment.settings.simulation.tether
+        self.physics.reset(self.start_pose)
+        self.actuators.reset()
+        self.sensors.reset()
+        self.deadman.release()
+        self._pushes.clear()
+        self._in_force: Array | None = None
+        self.tether: Tether | None = None
+        frame = settings.frame or (robot.base if robot.floating else None)
+        if tethered and frame is not None:
+            mass = self.physics.mass * (1.0 if robot.floating else _ARM_TETHER_MASS)
+            self.tether = Tether(settings, frame, self.physics, mass)
+
+    def command(self, command: Array) -> None:
+        self.deadman.feed(command, self.time)
+
+    def push(self, frame: str, force: Array) -> None:
+        """A world-frame force, in N, that lasts until the next push on this frame."""
+        self._pushes[frame] = np.array(force, dtype=float)
+        self.physics.set_wrench(frame, self._pushes[frame], np.zeros(3))
+
+    def advance(self) -> None:
+        """One state period."""
+        command = self.deadman.command(self.time, self.physics.position)
+        self.ticks += 1
+        if command is None:
+            return
+        if command is not self._in_force:
+            self._in_force = command
+            self.actuators.set_command(command)
+        for _ in range(self._steps):
+            if self.tether is not None:
+                self._pull(self.tether)
+            self.actuators.step()
+
+    def read(self) -> Readings:
+        return self.sensors.read(self.time)
+
+    def close(self) -> None:
+        self.physics.close()
+
+    def _pull(self, tether: Tether) -> None:
+        was_taut = tether.tension > 0
+        force, torque = tether.wrench()
+        if was_taut or tether.tension > 0:
+            self.physics.set_wrench(tether.frame, force + self._pushes.get(tether.frame, 0.0), torque)

@@ -1,0 +1,33 @@
+"""A rope from an overhead rail: it carries nothing until the robot sinks, and then catches it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sim2real_ros.deployment.simulation_settings import TetherSettings
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.rotations import rotate
+from sim2real_ros.sim.physics import Physics
+
+STRETCH = 0.03  # m under the robot's whole weight
+DAMPING_TIME = 0.02  # s: damping over stiffness
+
+
+class Tether:
+    def __init__(self, settings: TetherSettings, frame: str, physics: Physics, mass: float) -> None:
+        """Tied where the robot is now. `mass` is what it is sized for, in kg."""
+        self._settings, self.frame, self._physics = settings, frame, physics
+        self._stiffness = mass * 9.81 / STRETCH
+        motion = physics.frame(frame)
+        self._hook = rotate((motion.orientation * [1, -1, -1, -1]).tolist(), (0.0, 0.0, settings.hook_height))
+        self._taut_below = motion.position[2] + settings.hook_height - settings.slack
+        self.tension = 0.0  # N
+
+    def wrench(self) -> tuple[Array, Array]:
+        """Force and torque on the frame's origin, in the world frame."""
+        motion = self._physics.frame(self.frame)
+        x, y, z = rotate(motion.orientation.tolist(), self._hook)
+        stretch = self._taut_below - (motion.position[2] + z)
+        rising = motion.velocity[2] + motion.angular_velocity[0] * y - motion.angular_velocity[1] * x
+        self.tension = max(self._stiffness * (stretch - DAMPING_TIME * rising), 0.0) if stretch > 0 else 0.0
+        return np.array([0.0, 0.0, self.tension]), np.array([y * self.tension, -x * self.tension, 0.0])
