@@ -13,6 +13,7 @@ from sim2real_ros.record.foreign.bam import read_bam
 from sim2real_ros.record.foreign.column_map import ColumnMap, apply_map, load_map
 from sim2real_ros.record.foreign.csv_log import read_csv, read_csv_folder
 from sim2real_ros.record.foreign.lerobot import read_lerobot
+from sim2real_ros.record.foreign.run_log import read_run_log, run_header
 from sim2real_ros.record.foreign.sage import read_sage
 from sim2real_ros.record.recording import Recording
 
@@ -29,6 +30,8 @@ def read_recording(path: Path | str, layout: ColumnMap | None = None) -> Recordi
     if path.name == "metadata.yaml" and path.is_file():
         path = path.parent
     reader = _folder_reader(path) if path.is_dir() else _file_reader(path)
+    if layout.rate is not None and reader in (read_bag, read_run_log):
+        raise Where(path).error("has stamps of its own, so a rate cannot be given")
     recording = reader(path, layout)
     if not recording.columns and recording.format != "bag":  # a bag of text still has its counts
         raise Where(path).error(" ".join(["holds no numbers to read.", *recording.notes]))
@@ -44,7 +47,8 @@ def _folder_reader(path: Path) -> _Reader:
         return read_sage
     if (path / "meta/info.json").exists():
         return read_lerobot
-    if (path / "metadata.yaml").exists() or storage_files(path):
+    files = storage_files(path)
+    if (path / "metadata.yaml").exists() or (files and not any(map(run_header, files))):
         return read_bag
     if any(path.glob("*.[cC][sS][vV]")):
         return read_csv_folder
@@ -59,6 +63,8 @@ def _file_reader(path: Path) -> _Reader:
     check_file(path)
     with path.open("rb") as stream:
         start = stream.read(64)
+    if start.startswith(MCAP) and run_header(path) is not None:
+        return read_run_log
     if start.startswith((MCAP, SQLITE, ROS1, ZSTD)):
         return read_bag
     if start.startswith(b"PAR1"):

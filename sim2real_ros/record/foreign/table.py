@@ -30,7 +30,7 @@ class Table:
         self.width = width
         self._file: IO[bytes] = io.BytesIO()
         self._blocks: list[int] = []  # the rows in each; a block is stored column by column
-        self._pending: list[Sequence[float]] = []
+        self._pending: list[Sequence[float] | Array] = []
 
     def __del__(self) -> None:
         self._file.close()
@@ -38,7 +38,7 @@ class Table:
     def __len__(self) -> int:
         return sum(self._blocks) + len(self._pending)
 
-    def append(self, row: Sequence[float]) -> None:
+    def append(self, row: Sequence[float] | Array) -> None:
         self._pending.append(row)
         if len(self._pending) * self.width >= _BLOCK_VALUES:
             self._flush()
@@ -70,14 +70,17 @@ class Table:
 class Timeline:
     """The stamps of a table's rows. Makes a signal of each column, and notes what it had to do."""
 
-    def __init__(self, time: Array, where: Where, notes: list[str]) -> None:
+    def __init__(self, time: Array, where: Where, notes: list[str], rows: np.ndarray | None = None) -> None:
+        """`rows` marks those to use, if not all."""
         self._where, self._notes = where, notes
         self._rows: slice | np.ndarray = slice(None)
         self._lacking: dict[str, int] = {}
         self._partial: dict[bytes, Array] = {}
         stamped = np.isfinite(time)
+        if unstamped := np.count_nonzero(~stamped if rows is None else rows & ~stamped):
+            self._note(f"{unstamped} rows have no time and were left out")
+        stamped &= True if rows is None else rows
         if not stamped.all():
-            self._note(f"{np.count_nonzero(~stamped)} rows have no time and were left out")
             self._rows, time = np.flatnonzero(stamped), time[stamped]
         back = np.flatnonzero(np.diff(time) < 0) + 1
         if len(back):
