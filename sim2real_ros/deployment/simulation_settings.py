@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.robot.calibration import Calibration, load_calibration
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import NonNegative, NonNegativePerJoint, Period, PerJoint, Positive
 
 
@@ -28,3 +32,15 @@ class SimulationSettings:
     battery: Positive = 24.0  # V with no load
     battery_resistance: NonNegative = 0.02  # Ω
     tether: TetherSettings = TetherSettings()
+    world: Path | None = None  # an SDF world, for Gazebo; default: a level floor
+    contacts: tuple[str, ...] = ()  # links whose contact force is published
+    payloads: dict[str, NonNegative] = field(default_factory=dict)  # kg, a point mass at each frame's origin
+    calibration: Calibration | Path | None = None  # the twin; where it gives a value, it beats those above
+
+    def twin(self, robot: Robot, where: Where) -> Calibration | None:
+        """Read only when a simulator starts, so that hardware and replay do not need the file."""
+        if isinstance(self.calibration, Path):
+            return load_calibration(self.calibration, robot)
+        if self.calibration is not None:
+            self.calibration.check(robot, where / "simulation.calibration")
+        return self.calibration

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.command import KD, POSITION, nearest_turn, new_command, pd_effort
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.physics import Physics
+
+if TYPE_CHECKING:
+    from sim2real_ros.sim.twin_actuators import TwinActuators
 
 
 class Actuators:
@@ -23,25 +29,53 @@ class Actuators:
         self.temperature = self.effort + self._motors.ambient
         self._squares = self.effort.copy()  # of effort, summed over the steps since the last `heat`
         self._steps = 0
+        self._joints = deployment.joints
+        self.twin: TwinActuators | None = None
+
+    def calibrate(self, calibration: Calibration, seed: int) -> None:
+        """Only a calibration of joints needs the twin's motors, and the compiler that they use."""
+        if self.twin is None and calibration.joints:
+            from sim2real_ros.sim.twin_actuators import TwinActuators
+
+            self.twin = TwinActuators(self._limit)
+        if self.twin is not None:
+            twins = [calibration.joints.get(name) for name in self._joints]
+            self.twin.tune(twins, self._physics.least_inertia, self._physics.step_size, seed)
+            self._physics.set_damping(self.twin.implicit_damping(self._command[KD]))
 
     def reset(self) -> None:
         self.effort = np.zeros_like(self._limit)
+        if self.twin is not None:
+            self.twin.reset()
+
+    @property
+    def position(self) -> Array:
+        """As the motors' own loops see it."""
+        return self._physics.position if self.twin is None else self._physics.position + self.twin.loop_bias
 
     def set_command(self, command: Array) -> None:
         self._command = command.copy()
         if self._continuous.any():
             nearest = nearest_turn(command[POSITION], self._physics.position)
             self._command[POSITION] = np.where(self._continuous, nearest, command[POSITION])
-        self._physics.set_damping(command[KD])
+        if self.twin is None:
+            self._physics.set_damping(command[KD])
+        else:
+            self.twin.new_command()
+            self._physics.set_damping(self.twin.implicit_damping(command[KD]))
 
     def step(self) -> None:
         """One physics step."""
         physics = self._physics
-        asked = pd_effort(self._command, physics.position, physics.velocity)
-        self.effort = np.minimum(np.maximum(asked, -self._limit), self._limit)
+        if self.twin is None:
+            asked = pd_effort(self._command, physics.position, physics.velocity)
+            applied = self.effort = np.minimum(np.maximum(asked, -self._limit), self._limit)
+        else:
+            applied = self.twin.step(self._command, physics.position, physics.velocity)
+            self.effort = self.twin.motor_torque
         self._squares += self.effort * self.effort
         self._steps += 1
-        physics.step(self.effort)
+        physics.step(applied)
 
     def heat(self, duration: float) -> None:
         """Account for the last `duration` seconds."""

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError, Where
-from sim2real_ros.robot.quantities import Array, per_joint
+from sim2real_ros.robot.calibration import VERSION, Calibration
+from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.mujoco_model import compile_spec, load_spec, mujoco
 from sim2real_ros.sim.physics import FrameMotion, fitted_step
+from sim2real_ros.sim.twin_model import (
+    apply_settings,
+    calibrate_model,
+    free_inertial_frames,
+    least_inertia,
+    restore_model,
+)
 
 _BODY, _SITE = mujoco.mjtObj.mjOBJ_XBODY, mujoco.mjtObj.mjOBJ_SITE
 _PLANE, _FREE = mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtJoint.mjJNT_FREE
@@ -24,17 +33,46 @@ class MujocoPhysics:
         model.opt.timestep = self.step_size = fitted_step(deployment, model.opt.timestep)
         self._qpos = np.array([model.joint(name).qposadr[0] for name in joints])
         self.dofs = np.array([model.joint(name).dofadr[0] for name in joints])
-        self.passive_damping = per_joint(settings.joint_damping, joints, model.dof_damping[self.dofs])
-        model.dof_armature[self.dofs] = per_joint(settings.armature, joints, model.dof_armature[self.dofs])
-        mujoco.mj_setConst(model, self.data)
+        apply_settings(model, settings, joints)
+        self._described = copy.copy(model)
         self._base = model.body(robot.base).id if robot.floating else 0
         self._start_height = settings.start_height
         self._path = robot.path
-        self.mass = float(model.body_subtreemass[self._base])
         self.position, self.velocity = np.zeros(len(joints)), np.zeros(len(joints))
         self._frames: dict[str, tuple[Any, int, int]] = {}
         self._placed = False  # the frames' poses belong to the present joint positions
-        self.set_damping(np.zeros(len(joints)))
+        self._kd, self._payloads = np.zeros(len(joints)), dict(settings.payloads)
+        self.calibrate(settings.twin(robot, deployment.where) or Calibration(VERSION))
+
+    def calibrate(self, calibration: Calibration) -> None:
+        """In place of any earlier one, and without disturbing the motion."""
+        model, points = self.model, []
+        for name, mass in self._payloads.items():
+            kind, index, body = self._find(name)
+            points.append((body, mass, model.site_pos[index] if kind is _SITE else np.zeros(3)))
+        restore_model(model, self._described)
+        calibrate_model(model, calibration, points)
+        self._calibration = calibration
+        self.passive_damping = model.dof_damping[self.dofs]
+        self.least_inertia = least_inertia(model, self.dofs)
+        self.mass = float(model.body_subtreemass[self._base])
+        self._placed = False
+        self.set_damping(self._kd)
+
+    def set_payload(self, name: str, mass: float) -> None:
+        self._find(name)
+        self._payloads[name] = mass
+        self.calibrate(self._calibration)
+
+    def contact(self, name: str) -> Array:
+        model, data, body = self.model, self.data, self._find(name)[2]
+        # MuJoCo gives the force on a contact's second shape, in the contact's own frame.
+        signs = (model.geom_bodyid[data.contact.geom] == body) @ np.array([-1, 1])
+        total, wrench = np.zeros(3), np.zeros(6)
+        for index in np.flatnonzero(signs):
+            mujoco.mj_contactForce(model, data, index, wrench)
+            total += signs[index] * wrench[:3] @ data.contact.frame[index].reshape(3, 3)
+        return total
 
     def reset(self, position: Array) -> None:
         model, data = self.model, self.data
@@ -138,4 +176,5 @@ def _scene(deployment: Deployment) -> Any:
     if deployment.settings.simulation.gravity_compensation:
         for body in spec.bodies[1:]:
             body.gravcomp = 1.0
+    free_inertial_frames(spec)
     return spec

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.quantities import Array
 
 
@@ -24,6 +25,19 @@ class Physics(Protocol):
     mass: float  # kg
     position: Array  # of the joints in use, kept up to date in place
     velocity: Array
+
+    @property
+    def least_inertia(self) -> Array:
+        """What each joint's torque accelerates with the other joints free, armature included."""
+
+    def calibrate(self, calibration: Calibration) -> None:
+        """Inertias, damping and contact, in place of earlier ones. It starts with its deployment's."""
+
+    def set_payload(self, name: str, mass: float) -> None:
+        """A point mass at a frame's origin, in place of the last one there."""
+
+    def contact(self, name: str) -> Array:
+        """The world-frame force on a link's own collision shapes, in N."""
 
     def reset(self, position: Array) -> None:
         """Put the robot at rest in this pose, with a floating base at its start."""

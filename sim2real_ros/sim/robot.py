@@ -2,24 +2,38 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.quantities import Array, per_joint
 from sim2real_ros.safety.deadman import Deadman
 from sim2real_ros.sim.actuators import Actuators
 from sim2real_ros.sim.physics import open_physics, state_period
 from sim2real_ros.sim.sensors import Readings, Sensors
 from sim2real_ros.sim.tether import Tether
+from sim2real_ros.sim.twin_noise import SensorNoise
 
+_SEED_STRIDE = 1 << 32
 _ARM_TETHER_MASS = 0.25  # of the whole robot's: a stiffer rope would ring on a light link
 
 
 class SimulatedRobot:
     """After a reset it waits on its stand, or its brakes, until the first command."""
 
-    def __init__(self, deployment: Deployment) -> None:
-        self._deployment, settings = deployment, deployment.settings.simulation
+    def __init__(self, deployment: Deployment, calibration: Calibration | None = None, seed: int = 0) -> None:
+        """`calibration` stands in for the deployment's own. `seed` sets its noise and jitter."""
+        self.calibration = calibration or deployment.settings.simulation.twin(
+            deployment.robot, deployment.where
+        )
+        settings = dataclasses.replace(deployment.settings.simulation, calibration=self.calibration)
+        deployment = dataclasses.replace(
+            deployment, settings=dataclasses.replace(deployment.settings, simulation=settings)
+        )
+        self._deployment = deployment
         self.physics = open_physics(deployment)
         self.period = state_period(deployment)
         self.actuators = Actuators(deployment, self.physics)
@@ -27,9 +41,16 @@ class SimulatedRobot:
         self.deadman = Deadman(deployment.limits)
         self.start_pose = per_joint(settings.start_pose, deployment.joints, deployment.setup.default_pose)
         self.ticks = 0
-        self._steps = round(self.period / self.physics.step_size)
         self._pushes: dict[str, Array] = {}
+        self._seed = seed
         self.reset(tethered=False)
+
+    def recalibrate(self, calibration: Calibration, seed: int = 0) -> None:
+        """Become another robot, between runs or during one: swap a payload, say, or the floor's friction."""
+        calibration.check(self._deployment.robot, Where("the calibration"))
+        self.physics.calibrate(calibration)
+        self.calibration, self._seed = calibration, seed
+        self._calibrate_above_physics()
 
     @property
     def time(self) -> float:
@@ -39,6 +60,8 @@ class SimulatedRobot:
     def reset(self, tethered: bool) -> None:
         robot, settings = self._deployment.robot, self._deployment.settings.simulation.tether
         self.physics.reset(self.start_pose)
+        self._steps = round(self.period / self.physics.step_size)
+        self._calibrate_above_physics()  # Gazebo takes a calibration, and perhaps a finer step, only now
         self.actuators.reset()
         self.sensors.reset()
         self.deadman.release()
@@ -60,7 +83,7 @@ class SimulatedRobot:
 
     def advance(self) -> None:
         """One state period."""
-        command = self.deadman.command(self.time, self.physics.position)
+        command = self.deadman.command(self.time, self.actuators.position)
         self.ticks += 1
         if command is None:
             return
@@ -77,6 +100,13 @@ class SimulatedRobot:
 
     def close(self) -> None:
         self.physics.close()
+
+    def _calibrate_above_physics(self) -> None:
+        """Each run draws other noise, and the same again for the same seed."""
+        if self.calibration is not None:
+            self.actuators.calibrate(self.calibration, self._seed)
+            self.sensors.noise = SensorNoise.of(self.calibration, self._deployment.joints, self._seed)
+            self._seed += _SEED_STRIDE
 
     def _pull(self, tether: Tether) -> None:
         was_taut = tether.tension > 0

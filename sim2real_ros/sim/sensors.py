@@ -16,6 +16,7 @@ from sim2real_ros.robot.sensing import StateAssembler
 from sim2real_ros.robot.state import IMU, ODOMETRY, SOURCE_OF
 from sim2real_ros.sim.actuators import Actuators
 from sim2real_ros.sim.physics import Physics
+from sim2real_ros.sim.twin_noise import SensorNoise
 
 SLOW_PERIOD = 0.1  # s between temperature and battery messages
 _UP = np.array([0.0, 0.0, 9.81])
@@ -62,6 +63,7 @@ class Sensors:
         constant = deployment.limits.motors.torque_constant
         self.has_current = robot.motors.current_from == "topic" and not np.isnan(constant).all()
         self._slow_at = -np.inf
+        self.noise: SensorNoise | None = None
         self.reset()
 
     def reset(self) -> None:
@@ -69,9 +71,14 @@ class Sensors:
 
     def read(self, now: float) -> Readings:
         physics, actuators = self._physics, self._actuators
-        readings = Readings(self._names, np.array([physics.position, physics.velocity, actuators.effort]))
+        joints = np.array([physics.position, physics.velocity, actuators.effort])
+        readings = Readings(self._names, joints)
         if self.has_imu:
             readings.imu = self._imu(now)
+        if actuators.twin is not None:
+            joints[0] = actuators.twin.read(physics.position)
+        if self.noise is not None:
+            readings.imu = self.noise.disturb(now, joints, readings.imu)
         if self.has_odometry:
             base = physics.frame(self._base)
             turn = base.orientation.tolist()

@@ -1,0 +1,185 @@
+"""The calibration file: how one real robot differs from its description. See docs/calibration.md."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import yaml
+
+from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.inputs.files import write_whole
+from sim2real_ros.inputs.typed import Range, parse
+from sim2real_ros.inputs.yaml_file import read_yaml
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.quantities import Array, Fraction, NonNegative, Positive, Vector
+
+VERSION = 1
+Latency = Annotated[float, Range(0, 1)]  # s
+Intervals = dict[str, tuple[float, float]]
+Inertia = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz, yz
+
+
+@dataclass(frozen=True)
+class JointTwin:
+    """Units are for a revolute joint. `None` keeps what the robot's description says."""
+
+    delay: Latency = 0.0
+    jitter: Latency = 0.0  # a command's delay is uniform within ± this, and never below zero
+    lag: Annotated[float, Range(0, 10)] = 0.0  # s, a first-order filter on the command
+    command_rate_limit: Positive | None = None  # rad/s
+    gain: Positive = 1.0  # torque delivered over torque asked for
+    back_emf: NonNegative = 0.0  # N·m·s/rad, only while the motor is powered
+    effort_limit: Positive | None = None  # N·m
+    stall_effort: Positive | None = None  # N·m where the torque-speed line meets zero speed
+    no_load_speed: Positive | None = None  # rad/s where it meets zero torque
+    thermal_derating: NonNegative = 0.0  # 1/(N·m)²: torque is divided by 1 + this × mean square torque
+    thermal_time_constant: Positive = 60.0  # s
+    compliance: NonNegative = 0.0  # rad/(N·m)
+    backlash: NonNegative = 0.0  # rad, the whole width
+    backlash_form: Literal["travel", "load"] = "travel"
+    coulomb_friction: NonNegative | None = None  # N·m
+    static_friction: NonNegative = 0.0  # N·m, over Coulomb friction, at rest
+    stribeck_speed: Positive = 0.1  # rad/s
+    load_friction: Fraction = 0.0  # N·m of friction per N·m of motor torque
+    viscous_damping: NonNegative | None = None  # N·m·s/rad
+    armature: NonNegative | None = None  # kg·m²
+    lower_stop: float | None = None  # rad where an elastic stop begins, besides the description's limit
+    upper_stop: float | None = None
+    stop_stiffness: Positive | None = None  # N·m/rad
+    encoder_bias: float = 0.0  # rad: the reading minus the true position
+    encoder_in_loop: bool = True  # the motor's own loop uses the biased reading
+    quantization: NonNegative = 0.0  # rad
+    position_noise: NonNegative = 0.0  # rad, standard deviation
+    velocity_noise: NonNegative = 0.0  # rad/s
+    intervals: Intervals = field(default_factory=dict)  # 95%, of the parameters that the data determined
+
+    def validate(self, where: Where) -> None:
+        if self.lower_stop is not None and self.upper_stop is not None and self.lower_stop >= self.upper_stop:
+            raise where.error("lower_stop must be below upper_stop")
+        if self.stop_stiffness is None and (self.lower_stop, self.upper_stop) != (None, None):
+            raise (where / "stop_stiffness").error("is required with a stop")
+        if self.stall_effort is not None and self.no_load_speed is None:
+            raise (where / "stall_effort").error("needs no_load_speed, the other end of its line")
+        _check_intervals(self, where)
+
+
+@dataclass(frozen=True)
+class BodyTwin:
+    """In the link's own frame. A mass given without an inertia scales the description's inertia."""
+
+    mass: Positive | None = None  # kg
+    center_of_mass: Vector | None = None  # m
+    inertia: Inertia | None = None  # kg·m², about the centre of mass
+    intervals: Intervals = field(default_factory=dict)
+
+    def validate(self, where: Where) -> None:
+        if self.inertia is not None:
+            small, middle, large = np.linalg.eigvalsh(inertia_matrix(self.inertia))
+            if small <= 0 or small + middle < large * (1 - 1e-6):
+                raise (where / "inertia").error(
+                    f"no real body has the principal moments {small:.4g}, {middle:.4g} and {large:.4g}: "
+                    "each must be above zero, and at most the sum of the other two"
+                )
+        _check_intervals(self, where)
+
+
+@dataclass(frozen=True)
+class ContactTwin:
+    friction: NonNegative | None = None
+    restitution: Annotated[float, Range(0, 0.95)] | None = None
+
+
+@dataclass(frozen=True)
+class NoiseTwin:
+    gyro: NonNegative = 0.0  # rad/s, standard deviation of each sample
+    accelerometer: NonNegative = 0.0  # m/s²
+    recording: Path | None = None  # a log of the robot at rest, whose noise is played in a loop
+
+
+@dataclass(frozen=True)
+class Calibration:
+    version: int
+    joints: dict[str, JointTwin] = field(default_factory=dict)
+    bodies: dict[str, BodyTwin] = field(default_factory=dict)
+    contact: ContactTwin = ContactTwin()
+    noise: NoiseTwin = NoiseTwin()
+    notes: tuple[str, ...] = ()  # where the numbers came from; nothing reads them
+
+    def validate(self, where: Where) -> None:
+        _check_version(self.version, where)
+
+    def check(self, robot: Robot, where: Where) -> None:
+        """Refuse a calibration of another robot."""
+        for name in self.joints:
+            robot.joint(name, where / "joints" / name)
+        links = [name for name in robot.frames if "#" not in name]
+        for name in self.bodies:
+            if name not in links:
+                raise (where / "bodies" / name).error(
+                    f"{robot.path.name} has no link '{name}'. {suggest(name, links)}"
+                )
+
+
+def load_calibration(path: Path, robot: Robot | None = None) -> Calibration:
+    data, where = read_yaml(path), Where(path)
+    version = data.get("version") if isinstance(data, dict) else None
+    if isinstance(version, int | float):  # first, since a newer file may have keys that are unknown here
+        _check_version(version, where)
+    calibration = parse(Calibration, data, where)
+    if robot is not None:
+        calibration.check(robot, where)
+    return calibration
+
+
+def save_calibration(calibration: Calibration, path: Path) -> None:
+    """Values that equal their default are left out."""
+    write_whole(path, yaml.dump(_plain(calibration), Dumper=_Dumper, sort_keys=False, allow_unicode=True))
+
+
+def inertia_matrix(inertia: Inertia) -> Array:
+    xx, yy, zz, xy, xz, yz = inertia
+    return np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+
+
+def inertia_values(matrix: Array) -> Inertia:
+    xx, yy, zz, xy, xz, yz = matrix[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)].tolist()
+    return xx, yy, zz, xy, xz, yz
+
+
+def _check_version(version: float, where: Where) -> None:
+    if version != VERSION:
+        advice = " Upgrade sim2real_ros." if version > VERSION else ""
+        raise (where / "version").error(f"is {version}, and this release reads version {VERSION}.{advice}")
+
+
+def _check_intervals(twin: JointTwin | BodyTwin, where: Where) -> None:
+    names = [item.name for item in dataclasses.fields(twin) if isinstance(getattr(twin, item.name), float)]
+    for name, (low, high) in twin.intervals.items():
+        if name not in names:
+            raise (where / "intervals" / name).error(f"is not a number given here. {suggest(name, names)}")
+        if low > high:
+            raise (where / "intervals" / name).error(f"its low end {low:g} is above its high end {high:g}")
+
+
+class _Dumper(yaml.SafeDumper):
+    """Short lists of numbers stay on one line."""
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
+        return super().represent_sequence(tag, sequence, all(isinstance(item, float) for item in sequence))
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        items = ((item, getattr(value, item.name)) for item in dataclasses.fields(value))
+        return {item.name: _plain(given) for item, given in items if given not in (item.default, {})}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Path):
+        return str(value.resolve())
+    return float(value) if isinstance(value, float) else value

@@ -1,0 +1,156 @@
+"""One joint's actuator and encoder, as compiled scalar functions.
+
+The simulators and the fit both run these functions, so what is identified is what is simulated.
+`p` is one record of `PARAMETERS` and `s` one of `STATE`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.inputs.errors import require
+from sim2real_ros.robot.calibration import JointTwin
+
+numba = require("numba", "sim")
+
+# The fields that `JointTwin` holds under the same name.
+SHARED = (
+    "delay",
+    "lag",
+    "command_rate_limit",
+    "gain",
+    "back_emf",
+    "effort_limit",
+    "stall_effort",
+    "no_load_speed",
+    "thermal_derating",
+    "thermal_time_constant",
+    "compliance",
+    "coulomb_friction",
+    "static_friction",
+    "stribeck_speed",
+    "load_friction",
+    "viscous_damping",
+    "armature",
+    "lower_stop",
+    "upper_stop",
+    "stop_stiffness",
+)
+# Backlash and encoder bias have a field for each of their two forms.
+FIELDS = (*SHARED, "travel_backlash", "load_backlash", "loop_bias", "reading_bias")
+PARAMETERS = np.dtype([(name, np.float64) for name in FIELDS])
+_STATE = ("blend", "trail", "ramp", "slow_target", "slow_push", "target", "push", "torque", "heat", "link")
+STATE = np.dtype([(name, np.float64) for name in (*_STATE, "stiffness", "damping")])
+_STOP_DAMPING = 0.002  # s: a stop's damping over its stiffness
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Machine code, kept on disk between runs where there is a folder to keep it in."""
+    options = {"error_model": "numpy", "fastmath": {"contract", "arcp"}, "nogil": True}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:
+        return numba.njit(function, **options)
+
+
+_inlined = numba.njit(inline="always", error_model="numpy")
+
+
+def parameters(twin: JointTwin, **described: float) -> Any:
+    """One record. Where the twin is silent, a value comes from `described`, or else sets no limit."""
+    record: Any = np.zeros((), PARAMETERS)
+    unlimited = ("command_rate_limit", "effort_limit", "stall_effort", "no_load_speed", "upper_stop")
+    absent = {**dict.fromkeys(unlimited, math.inf), "lower_stop": -math.inf, **described}
+    for name in SHARED:
+        value = getattr(twin, name)
+        record[name] = absent.get(name, 0.0) if value is None else value
+    record[f"{twin.backlash_form}_backlash"] = twin.backlash
+    record["loop_bias" if twin.encoder_in_loop else "reading_bias"] = twin.encoder_bias
+    return record
+
+
+@_inlined
+def clamp(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+@_inlined
+def tune(p: Any, s: Any, dt: float) -> None:
+    """The lag's exact response to an input held for one step: at the step's end, and on average."""
+    s.blend = -math.expm1(-dt / p.lag) if p.lag > 0 else 1.0
+    s.trail = s.blend * p.lag / dt
+
+
+@_inlined
+def begin(s: Any, position: float, target: float, push: float) -> None:
+    s.ramp = s.slow_target = s.target = target
+    s.slow_push = s.push = push
+    s.torque = 0.0
+    s.link = position
+
+
+@_inlined
+def shape(p: Any, s: Any, target: float, push: float, dt: float) -> None:
+    """Rate-limit and lag a delayed command. `push` is kd × the velocity target, plus the feedforward."""
+    s.ramp += clamp(target - s.ramp, p.command_rate_limit * dt)
+    s.target = s.ramp + (s.slow_target - s.ramp) * s.trail
+    s.push = push + (s.slow_push - push) * s.trail
+    s.slow_target += (s.ramp - s.slow_target) * s.blend
+    s.slow_push += (push - s.slow_push) * s.blend
+
+
+@_inlined
+def motor_torque(p: Any, s: Any, q: float, v: float, kp: float, kd: float, dt: float) -> float:
+    """What the motor delivers. Leaves its slopes against q and v in `s`, for an implicit integrator."""
+    strength = 1.0
+    if p.thermal_derating > 0:
+        s.heat += (s.torque * s.torque - s.heat) * min(dt / p.thermal_time_constant, 1.0)
+        strength = 1 / (1 + p.thermal_derating * s.heat)
+    gain = p.gain * strength
+    error = s.target - q - p.loop_bias
+    torque = gain * (kp * (error - clamp(error, 0.5 * p.load_backlash)) - kd * v + s.push)
+    if p.compliance > 0:
+        # The loop closes on a light motor that leads the link by compliance × torque.
+        memory = gain * kd * p.compliance / dt
+        softening = 1 / (1 + gain * kp * p.compliance + memory)
+        torque = (torque + memory * s.torque) * softening
+        gain *= softening
+    limited = clamp(torque, p.effort_limit * strength)
+    if p.no_load_speed < math.inf and limited * v > 0:
+        stall = p.stall_effort if p.stall_effort < math.inf else p.effort_limit
+        spare = 1 - abs(v) / p.no_load_speed
+        limited = clamp(limited, stall * strength * spare) if spare > 0 else 0.0
+    slope = gain if limited == torque else 0.0
+    emf = p.back_emf if kp > 0 or kd > 0 or s.push != 0 else 0.0
+    s.stiffness, s.damping, s.torque = slope * kp, slope * kd + emf, limited
+    return limited - emf * v
+
+
+@_inlined
+def dry_friction(p: Any, torque: float, v: float) -> float:
+    """The most that friction can hold against, at this motor torque and speed."""
+    friction = p.coulomb_friction + p.load_friction * abs(torque)
+    if p.static_friction > 0 and abs(v) < 4 * p.stribeck_speed:
+        friction += p.static_friction * math.exp(-((v / p.stribeck_speed) ** 2))
+    return friction
+
+
+@_inlined
+def stop_torque(p: Any, q: float, v: float, stiffest: float) -> float:
+    """A lightly damped spring that only pushes. `stiffest` is the most that the integrator can bear."""
+    if p.lower_stop <= q <= p.upper_stop:
+        return 0.0
+    depth = q - (p.upper_stop if q > p.upper_stop else p.lower_stop)
+    squeezed = depth + _STOP_DAMPING * v
+    return -min(p.stop_stiffness, stiffest) * squeezed if squeezed * depth > 0 else 0.0
+
+
+@_inlined
+def reading(p: Any, s: Any, q: float) -> float:
+    """The position that is reported, before noise and quantization."""
+    s.link = q + clamp(s.link - q, 0.5 * p.travel_backlash)
+    return s.link + p.loop_bias + p.reading_bias
