@@ -65,11 +65,13 @@ def _read_vectors(
     table, present = None, []
     for row, where in _rows(file, ("timestamp", "positions"), notes):
         if table is None:
-            present = [key for key in channels if row.get(key, "").strip("[] ")]
+            present = [key for key in channels if key in row]
             table = Table(1 + len(present) * len(joints))
         values = [_number(row["timestamp"], where)]
         for key in present:
             items = row[key].strip("[]() ").split(",")
+            if len(items) == 1 and cells.is_blank(items[0]):
+                items *= len(joints)
             if len(items) != len(joints):
                 raise where.error(f"'{key}' has {len(items)} values for {len(joints)} joints")
             values += [_number(item, where) for item in items]

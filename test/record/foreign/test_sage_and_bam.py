@@ -22,6 +22,11 @@ def test_a_simulated_sage_motion_is_stamped_in_seconds(tmp_path):
     assert log.series("knee", "effort").values.tolist() == [0, 6.5]
 
 
+def test_an_empty_sage_list_is_a_missing_sample(tmp_path):
+    log = sage(tmp_path, 'STATE_MOTOR,0.02,"[3, 4]",[],"[0, 0]"\n')
+    assert (len(log.series("hip", "position")), len(log.series("hip", "velocity"))) == (2, 1)
+
+
 def test_a_sage_row_of_the_wrong_width_is_refused_unless_the_file_was_cut(tmp_path):
     with pytest.raises(InputError, match="line 3: 'positions' has 1 values for 2 joints"):
         sage(tmp_path, 'STATE_MOTOR,0.02,"[3]","[0, 0]","[0, 0]"\n')
