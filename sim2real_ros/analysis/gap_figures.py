@@ -11,9 +11,9 @@ import numpy as np
 
 from sim2real_ros.analysis.distances import frechet_distance, mmd, standardized
 from sim2real_ros.analysis.gap_signals import RunPair
-from sim2real_ros.analysis.gap_targets import GapTargets
 from sim2real_ros.analysis.page import BLUE, RED, Page, new_plot, thinned
 from sim2real_ros.analysis.proportions import success_drop
+from sim2real_ros.deployment.gap_targets import GapTargets
 from sim2real_ros.record.recording import Recording
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Array

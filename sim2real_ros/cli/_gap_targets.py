@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.analysis.gap_targets import GapTargets
+from sim2real_ros.deployment.gap_targets import GapTargets
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.typed import parse
 from sim2real_ros.inputs.yaml_file import parse_yaml
