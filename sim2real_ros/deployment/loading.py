@@ -22,7 +22,7 @@ from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.limits import SafetyLimits
 
 HARDWARE = "hardware"
-SIMULATORS = ("mujoco",)
+SIMULATORS = ("mujoco", "gazebo")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.quantities import Array
 
+GUI_VARIABLE = "SIM2REAL_GUI"  # 1 opens Gazebo's window
+
 
 class FrameMotion(NamedTuple):
     """Of a link's or site's origin, all in the world frame."""
@@ -79,4 +81,8 @@ def open_physics(deployment: Deployment) -> Physics:
         from sim2real_ros.sim.mujoco_physics import MujocoPhysics
 
         return MujocoPhysics(deployment)
+    if deployment.backend == "gazebo":
+        from sim2real_ros.sim.gazebo.physics import GazeboPhysics
+
+        return GazeboPhysics(deployment)
     raise InputError(f"'{deployment.backend}' is not a simulator.")

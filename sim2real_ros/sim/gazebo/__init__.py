@@ -1,0 +1,1 @@
+"""Gazebo behind the `Physics` interface. It runs in a process of its own, on its own Python."""

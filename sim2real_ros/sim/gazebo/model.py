@@ -1,0 +1,163 @@
+"""The user's URDF, xacro or SDF as the SDF model that Gazebo is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.robot.calibration import Calibration
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.loading import read_source
+from sim2real_ros.robot.meshes import find_mesh
+from sim2real_ros.robot.quantities import per_joint
+from sim2real_ros.robot.sdf import sdf_model
+from sim2real_ros.robot.sdf_poses import Poses, inverse, xyz_rpy
+from sim2real_ros.sim.gazebo.editing import put, remove
+from sim2real_ros.sim.gazebo.inertials import add_point_mass, calibrate_link, carrier
+
+MODEL_NAME = "sim2real_robot"
+
+
+def contact_topic(index: int) -> str:
+    return f"/sim2real/contact_{index}"
+
+
+def build_model(
+    deployment: Deployment,
+    calibration: Calibration,
+    payloads: Mapping[str, float],
+    convert: Callable[[str], str],
+) -> Element:
+    """`convert` is Gazebo's own, from URDF to SDF. It merges links that are fixed to each other."""
+    robot, sensed = deployment.robot, deployment.settings.simulation.contacts
+    root, where = read_source(robot.path), Where(robot.path)
+    if root.tag == "mujoco":
+        raise where.error(
+            "is MJCF, which Gazebo cannot load. Give the robot's URDF, xacro or SDF with --robot."
+        )
+    if robot.floating and robot.base == "world":
+        raise (deployment.where / "robot.floating").error(f"{robot.path.name} fixes the robot to the world")
+    model = sdf_model(root, robot.path) if root.tag == "sdf" else root
+    remove(model, ".//plugin")  # they would drive the joints too, or belong to Gazebo Classic
+    _find_meshes(model, robot.path.resolve().parent)
+    links = {link.get("name", ""): link for link in model.findall("link")}
+    for name, twin in calibration.bodies.items():
+        if name in links:
+            calibrate_link(links[name], twin, root.tag == "sdf", where / name)
+    for index, name in enumerate(sensed):
+        shapes = links[name].findall("collision") if name in links else []
+        if not shapes:
+            raise (deployment.where / "simulation.contacts").error(
+                f"'{name}' is not a link with a collision shape"
+            )
+        for count, shape in enumerate(shapes):
+            shape.set("name", f"{_mark(index)}{count}")
+    if root.tag == "robot":
+        _cut_floating_joint(root, robot)
+        root = ElementTree.fromstring(convert(ElementTree.tostring(root, encoding="unicode")))
+        model = sdf_model(root, robot.path)
+    model.set("name", MODEL_NAME)
+    model.set("version", root.get("version", "1.9"))
+    _mount(model, robot)
+    _tune_joints(model, deployment, calibration)
+    _add_contact_sensors(model, len(sensed))
+    links = {link.get("name", ""): link for link in model.findall("link")}
+    for name, mass in payloads.items():
+        link, offset = carrier(robot, name, links)
+        if link is not None and mass > 0:
+            add_point_mass(links[link], mass, offset[:3, 3], where / link)
+    return model
+
+
+def set_surfaces(shapes: Iterable[Element], friction: float | None, restitution: float | None) -> None:
+    for shape in shapes:
+        if friction is not None:
+            put(shape, "surface/friction/ode/mu", friction)
+            put(shape, "surface/friction/ode/mu2", friction)
+        if restitution is not None:
+            put(shape, "surface/bounce/restitution_coefficient", restitution)
+
+
+def _mark(index: int) -> str:
+    return f"sensed_{index}_shape_"
+
+
+def _find_meshes(model: Element, folder: Path) -> None:
+    """A shape whose mesh is absent is left out, as it is in MuJoCo."""
+    for link in model.findall("link"):
+        for shape in link.findall("visual") + link.findall("collision"):
+            for mesh in shape.findall("geometry/mesh"):
+                file = find_mesh(mesh.get("filename") or mesh.findtext("uri") or "", folder)
+                if file is None:
+                    link.remove(shape)
+                elif "filename" in mesh.attrib:
+                    mesh.set("filename", f"file://{file}")
+                else:
+                    put(mesh, "uri", f"file://{file}")
+
+
+def _cut_floating_joint(urdf: Element, robot: Robot) -> None:
+    """In SDF a base floats by having no joint at all."""
+    above, name = set(), robot.frames[robot.base].parent
+    while name is not None:
+        above.add(name)
+        name = robot.frames[name].parent
+    for element in list(urdf):
+        parents = {parent.get("link") for parent in element.findall("parent")}
+        if (element.tag == "link" and element.get("name") in above) or parents & above:
+            urdf.remove(element)
+
+
+def _mount(model: Element, robot: Robot) -> None:
+    """Put the base at the world's origin, and hold it there unless it floats."""
+    remove(model, "static")
+    if robot.base == "world":
+        return
+    if model.find("link") is None:
+        raise Where(robot.path).error(
+            "Gazebo kept none of its links. Give each link that moves an <inertial>."
+        )
+    at_origin = inverse(Poses(model, Where(robot.path)).of(robot.base))
+    remove(model, "pose")
+    put(model, "pose", " ".join(xyz_rpy(at_origin).values()))
+    if not robot.floating:
+        mount = SubElement(model, "joint", name="sim2real_mount", type="fixed")
+        put(mount, "parent", "world")
+        put(mount, "child", robot.base)
+
+
+def _tune_joints(model: Element, deployment: Deployment, calibration: Calibration) -> None:
+    joints, robot = {joint.get("name"): joint for joint in model.findall("joint")}, deployment.robot
+    described = [robot.joints[name].damping for name in deployment.joints]
+    dampings = per_joint(deployment.settings.simulation.joint_damping, deployment.joints, described)
+    for name, damping in zip(deployment.joints, dampings.tolist(), strict=True):
+        if name not in joints:
+            raise Where(robot.path, f"joint '{name}'").error(
+                "Gazebo dropped it, as it does all that hangs from a link with no mass. "
+                "Give each link that moves an <inertial>."
+            )
+        # Our motors limit the effort. Gazebo would also cap the speed, and so hide an overspeed.
+        remove(joints[name], "axis/limit/effort")
+        remove(joints[name], "axis/limit/velocity")
+        twin = calibration.joints.get(name)
+        if twin is not None and twin.viscous_damping is not None:
+            damping = twin.viscous_damping
+        if twin is not None and twin.coulomb_friction is not None:  # the twin's motors simulate it
+            put(joints[name], "axis/dynamics/friction", 0.0)
+        put(joints[name], "axis/dynamics/damping", damping)
+
+
+def _add_contact_sensors(model: Element, count: int) -> None:
+    for index in range(count):
+        for link in model.findall("link"):
+            names = [shape.get("name", "") for shape in link.findall("collision")]
+            if own := [name for name in names if _mark(index) in name]:
+                sensor = SubElement(link, "sensor", name=f"sim2real_contact_{index}", type="contact")
+                contact = SubElement(sensor, "contact")
+                put(contact, "topic", contact_topic(index))
+                for name in own:
+                    SubElement(contact, "collision").text = name

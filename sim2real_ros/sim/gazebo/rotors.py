@@ -1,0 +1,32 @@
+"""Armature for an engine that has none: a rotor on each joint, geared to it by a stiff spring and damper."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sim2real_ros.robot.quantities import Array
+
+# In units of the step and the two bodies' reduced inertia: well damped, and stable with coupled joints.
+_STIFFNESS, _DAMPING = 0.15, 0.45
+
+
+class Rotors:
+    """The motor drives the rotor. Below about 1/(20·step) Hz, rotor and link move as one."""
+
+    def __init__(self, armature: Array, link_inertia: Array, step: float) -> None:
+        self._geared, self._step = armature > 0, step
+        self._armature = np.where(self._geared, armature, 1.0)
+        self._link_share = link_inertia / (link_inertia + armature)
+        self._gain = armature * self._link_share / step
+        self._velocity, self._spring = np.zeros_like(armature), np.zeros_like(armature)
+
+    def reset(self) -> None:
+        self._velocity[:] = self._spring[:] = 0.0
+
+    def transmit(self, effort: Array, velocity: Array) -> Array:
+        """What reaches the links in this step. Each gets at once the share that accelerates it with its rotor."""
+        slip = self._gain * (self._velocity - velocity)
+        self._spring += _STIFFNESS * slip
+        passed = self._link_share * effort + self._spring + _DAMPING * slip
+        self._velocity += self._geared * (effort - passed) * self._step / self._armature
+        return passed

@@ -1,0 +1,234 @@
+"""The process that holds Gazebo. It is run as a script by Gazebo's Python, so it imports nothing of ours.
+
+Requests come over a socket, each a kind, a length and a body. Gazebo's own loop runs without end, and
+waits inside its pre-update hook until a request lets it take a step. When the socket closes, we end.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import importlib.util
+import json
+import os
+import shutil
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+HEADER = struct.Struct("<cI")
+STEP, CALL = b"S", b"C"  # with doubles, and with JSON
+# Up to Ionic, the modules carry their versions. Only contacts need the last two.
+_NAMES = ("gz.math", "sdformat", "gz.sim", "gz.transport", "gz.msgs")
+_RELEASES = (("", "", "", "", ""), ("8", "15", "9", "14", "11"), ("7", "14", "8", "13", "10"))
+
+
+def module_names() -> list[str]:
+    for versions in _RELEASES:
+        names = [name + version for name, version in zip(_NAMES, versions, strict=True)]
+        found = [importlib.util.find_spec(name) for name in names[:3]]
+        if all(spec is not None and spec.origin for spec in found):  # a bare folder would pass for a package
+            return names
+    raise ImportError("no Gazebo release has all of its Python modules here")
+
+
+def _stay_on_this_core() -> None:
+    """Gazebo's threads take turns within each step, and waking another core costs more than their work."""
+    if sys.platform == "linux":
+        os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
+
+
+class Server:
+    def __init__(self, channel: socket.socket, folder: str) -> None:
+        *needed, self._transport, self._msgs = module_names()
+        self.math, self.sdf, self.sim = map(importlib.import_module, needed)
+        self._channel, self._requests, self._folder = channel, channel.makefile("rb"), folder
+        self._window: subprocess.Popen[bytes] | None = None
+        self._iteration = 0
+        self._wrenches: dict[str, tuple[Any, Any]] = {}
+        self._touches: dict[str, bytes] = {}
+        self._flushed = threading.Event()
+
+    def serve(self) -> None:
+        while True:
+            name, arguments = json.loads(self._receive()[1])
+            if name == "open":
+                self._open(**arguments)
+            else:
+                self._reply(self.convert(**arguments))
+
+    def convert(self, urdf: str) -> dict[str, str]:
+        root = self.sdf.Root()
+        try:
+            root.load_sdf_string(urdf)
+        except self.sdf.SDFErrorsException as error:
+            return {"error": str(error)}
+        return {"sdf": root.to_string()}
+
+    def leave(self, status: int) -> NoReturn:
+        if self._window is not None and self._window.poll() is None:
+            os.killpg(self._window.pid, signal.SIGTERM)
+        if not status:  # after a failure, the log in it is wanted
+            shutil.rmtree(self._folder, ignore_errors=True)
+        os._exit(status)  # Gazebo's loop is still on the stack
+
+    def _open(self, file: str, window: bool, **scene: Any) -> None:
+        self._scene = scene
+        fixture = self.sim.TestFixture(file)
+        self._script = self._session()
+        fixture.on_pre_update(self._hook)
+        fixture.finalize()
+        if window:
+            self._window = subprocess.Popen(["gz", "sim", "-g"], start_new_session=True)
+        _stay_on_this_core()
+        fixture.server().run(True, 0, False)
+        self.leave(1)
+
+    def _hook(self, info: Any, ecm: Any) -> None:
+        try:
+            if info.iterations < self._iteration:
+                raise RuntimeError("The world was reset from outside. Runs reset the robot themselves.")
+            self._ecm, self._time, self._iteration = ecm, info.sim_time, info.iterations
+            if not info.paused:
+                next(self._script)
+        except Exception:
+            traceback.print_exc()
+            self.leave(1)
+
+    def _session(self) -> Iterator[None]:
+        """Each `yield` is one step of the physics."""
+        others = self._bind()
+        if self._scene["contacts"]:
+            self._listen()
+        yield
+        self._reply({"alone": all(other.static(self._ecm) for other in others)})
+        layout = struct.Struct(f"<{len(self._driven)}d")
+        while True:
+            kind, body = self._receive()
+            if kind == STEP:
+                self._act(layout.unpack(body))
+                yield
+                ecm = self._ecm
+                state = [joint.position(ecm)[0] for joint in self._driven]
+                state += [joint.velocity(ecm)[0] for joint in self._driven]
+                self._send(STEP, struct.pack(f"<{len(state)}d", *state))
+                continue
+            name, arguments = json.loads(body)
+            if name == "place":
+                self._place(**arguments)
+                yield
+                self._reply(None)
+            else:
+                calls: Any = {"motion": self._motion, "wrench": self._wrench, "contact": self._contact}
+                self._reply(calls[name](**arguments))
+
+    def _bind(self) -> list[Any]:
+        """Returns the world's other models."""
+        sim, ecm, scene = self.sim, self._ecm, self._scene
+        world = sim.World(sim.world_entity(ecm))
+        self._model = model = sim.Model(world.model_by_name(ecm, scene["model"]))
+        if not model.valid(ecm):
+            raise RuntimeError("Gazebo did not load the robot.")
+        self._joints = {name: sim.Joint(model.joint_by_name(ecm, name)) for name in scene["moving"]}
+        self._driven = [self._joints[name] for name in scene["driven"]]
+        self._links = {name: sim.Link(model.link_by_name(ecm, name)) for name in scene["links"]}
+        self._lifts = [(self._links[name], world.gravity(ecm) * -kg) for name, kg in scene["lifted"].items()]
+        for joint in self._driven:
+            joint.enable_position_check(ecm, True)
+            joint.enable_velocity_check(ecm, True)
+        for link in self._links.values():
+            link.enable_velocity_checks(ecm, True)
+        return [sim.Model(entity) for entity in world.models(ecm) if entity != model.entity()]
+
+    def _act(self, efforts: tuple[float, ...]) -> None:
+        ecm = self._ecm
+        for joint, effort in zip(self._driven, efforts, strict=True):
+            joint.set_force(ecm, [effort])
+        for link, lift in self._lifts:
+            link.add_world_force(ecm, lift)
+        for name, wrench in self._wrenches.items():
+            self._links[name].add_world_wrench(ecm, *wrench)
+
+    def _place(self, position: dict[str, float], pose: list[float] | None) -> None:
+        for name, joint in self._joints.items():
+            joint.reset_position(self._ecm, [position.get(name, 0.0)])
+            joint.reset_velocity(self._ecm, [0.0])
+        if pose is not None:
+            self._model.set_world_pose_cmd(self._ecm, self.math.Pose3d(*pose))
+        self._act((0.0,) * len(self._driven))
+
+    def _motion(self, link: str) -> list[float]:
+        """Position, orientation (wxyz), velocity and angular velocity."""
+        body, ecm = self._links[link], self._ecm
+        pose = body.world_pose(ecm)
+        parts = (pose.pos(), pose.rot(), body.world_linear_velocity(ecm), body.world_angular_velocity(ecm))
+        values = [value for part in parts for value in (part.x(), part.y(), part.z())]
+        return [*values[:3], parts[1].w(), *values[3:]]
+
+    def _wrench(self, link: str, force: list[float], torque: list[float]) -> None:
+        self._wrenches[link] = self.math.Vector3d(*force), self.math.Vector3d(*torque)
+        if not any(force + torque):
+            del self._wrenches[link]
+
+    def _listen(self) -> None:
+        try:
+            transport = importlib.import_module(self._transport)
+        except ImportError as error:
+            raise RuntimeError(f"simulation.contacts needs the Python module {self._transport}.") from error
+        self._node = transport.Node()
+
+        def subscribe(topic: str, kind: str, callback: Any) -> None:
+            self._node.subscribe_raw(topic, callback, f"gz.msgs.{kind}", transport.SubscribeOptions())
+
+        for topic in self._scene["contacts"]:
+            subscribe(topic, "Contacts", lambda data, _, topic=topic: self._touches.update({topic: data}))
+        subscribe("/sim2real/flush", "Empty", lambda *_: self._flushed.set())
+        self._flush = self._node.advertise("/sim2real/flush", self._message("empty", "Empty"))
+
+    def _contact(self, topic: str) -> list[float]:
+        """The last step's force. A sensor is silent while it touches nothing."""
+        self._flushed.clear()
+        self._flush.publish(self._message("empty", "Empty")())  # it queues behind that step's contacts
+        self._flushed.wait(5)
+        found, total = (
+            self._message("contacts", "Contacts").FromString(self._touches.get(topic, b"")),
+            [0.0] * 3,
+        )
+        stamp = found.header.stamp.sec + found.header.stamp.nsec * 1e-9
+        if abs(self._time.total_seconds() - self._scene["step"] - stamp) < self._scene["step"] / 2:
+            for wrench in (wrench for contact in found.contact for wrench in contact.wrench):
+                force = wrench.body_1_wrench.force
+                total = [total[0] + force.x, total[1] + force.y, total[2] + force.z]
+        return total
+
+    def _message(self, module: str, name: str) -> Any:
+        return getattr(importlib.import_module(f"{self._msgs}.{module}_pb2"), name)
+
+    def _receive(self) -> tuple[bytes, bytes]:
+        try:
+            kind, size = HEADER.unpack(self._requests.read(HEADER.size))
+            return kind, self._requests.read(size)
+        except (OSError, struct.error):
+            self.leave(0)
+
+    def _reply(self, value: Any) -> None:
+        self._send(CALL, json.dumps(value).encode())
+
+    def _send(self, kind: bytes, body: bytes) -> None:
+        try:
+            self._channel.sendall(HEADER.pack(kind, len(body)) + body)
+        except OSError:
+            self.leave(0)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--probe":
+        module_names()
+    else:
+        Server(socket.socket(fileno=int(sys.argv[1])), sys.argv[2]).serve()
