@@ -47,7 +47,7 @@ class JointTwin:
     load_friction: Fraction = 0.0  # N·m of friction per N·m of motor torque
     viscous_damping: NonNegative | None = None  # N·m·s/rad
     armature: NonNegative | None = None  # kg·m²
-    lower_stop: float | None = None  # rad where an elastic stop begins, besides the description's limit
+    lower_stop: float | None = None  # rad, by the motor's encoder, where an elastic stop begins
     upper_stop: float | None = None
     stop_stiffness: Positive | None = None  # N·m/rad
     encoder_bias: float = 0.0  # rad: the reading minus the true position

@@ -126,8 +126,8 @@ def motor_torque(p: Any, s: Any, q: float, v: float, kp: float, kd: float, dt: f
         limited = clamp(limited, stall * strength * spare) if spare > 0 else 0.0
     slope = gain if limited == torque else 0.0
     emf = p.back_emf if kp > 0 or kd > 0 or s.push != 0 else 0.0
-    s.stiffness, s.damping, s.torque = slope * kp, slope * kd + emf, limited
-    return limited - emf * v
+    s.stiffness, s.damping, s.torque = slope * kp, slope * kd + emf, limited - emf * v
+    return s.torque
 
 
 @_inlined
@@ -142,6 +142,7 @@ def dry_friction(p: Any, torque: float, v: float) -> float:
 @_inlined
 def stop_torque(p: Any, q: float, v: float, stiffest: float) -> float:
     """A lightly damped spring that only pushes. `stiffest` is the most that the integrator can bear."""
+    q += p.loop_bias
     if p.lower_stop <= q <= p.upper_stop:
         return 0.0
     depth = q - (p.upper_stop if q > p.upper_stop else p.lower_stop)

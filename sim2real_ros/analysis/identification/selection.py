@@ -1,0 +1,225 @@
+"""Choose the mechanisms that the data call for: add greedily, trade for rivals, then drop the unproven."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from sim2real_ros.analysis.identification.evidence import advantage
+from sim2real_ros.analysis.identification.least_squares import FLOOR, Fit, evaluate, improve, jacobian
+from sim2real_ros.analysis.identification.problem import Parameter, Problem, scope_of
+from sim2real_ros.robot.quantities import Array
+
+FEWEST_FITTED = 20  # samples, for a joint to be fitted at all
+_ROUNDS = 14
+PROOF = 2.0  # standard errors of the fall in error, which is twice as many of the parameter itself
+_PROOF_IN_SAMPLE = 1.5
+_FINALISTS = 3
+
+
+def select(problem: Problem, progress: Callable[[str], None] = lambda text: None) -> Fit:
+    fit = grow(problem, evaluate(problem, problem.start, ()), progress)
+    if fit.active:
+        progress("checking each mechanism against its rivals")
+        problem.refine(fit.vector)
+        fit = polish(problem, evaluate(problem, fit.vector, fit.active))
+        fit = prune(problem, fit)
+        for parameter in fit.active:
+            if parameter in fit.active:
+                fit = min([fit, *rivals(problem, fit, parameter)], key=lambda option: option.score)
+        fit = grow(problem, fit, progress)
+        problem.refine(fit.vector)
+        fit = prune(problem, polish(problem, evaluate(problem, fit.vector, fit.active)))
+    fit = polish(problem, fit, 1e-5)
+    return dataclasses.replace(
+        fit, active=tuple(p for p in fit.active if fit.vector[p.index] != problem.start[p.index])
+    )
+
+
+def grow(problem: Problem, fit: Fit, progress: Callable[[str], None]) -> Fit:
+    """Each round, a joint takes its best mechanism, unless a link's change beats all that it affects."""
+    unsettled = {joint for joint, count in enumerate(problem.fitted) if count >= FEWEST_FITTED}
+    for _ in range(_ROUNDS):
+        unused = [p for p in problem.parameters if p not in fit.active and unsettled.intersection(p.scope)]
+        ranked = screen(problem, fit, unused)
+        moves = {}
+        for joint in sorted(unsettled):
+            own = [entry for entry in ranked if entry[1].scope == (joint,) and entry[1].body is None]
+            options = [fit, *_finals(problem, fit, own), *_rescaled(problem, fit, own)]
+            moves[joint] = min(options, key=lambda option: option.score)
+        gains = {joint: fit.score - move.score for joint, move in moves.items()}
+        hopeful = [
+            (promise, p, value)
+            for promise, p, value in ranked
+            if p.body is not None and promise > 0.3 * sum(gains.get(joint, 0) for joint in p.scope)
+        ]
+        taken: set[int] = set()
+        before = fit
+        for move in sorted(_finals(problem, before, hopeful), key=lambda option: option.score):
+            scope = move.active[-1].scope
+            needed = sum(gains.get(joint, 0) for joint in scope) + _chance(problem, scope)
+            if taken.isdisjoint(scope) and before.score - move.score > needed:
+                fit = _merged(fit, before, move, scope)
+                taken.update(scope)
+        for joint, move in moves.items():
+            if joint not in taken and gains[joint] > _chance(problem, [joint]):
+                fit = _merged(fit, before, move, [joint])
+                taken.add(joint)
+        unsettled = taken
+        if not taken:
+            break
+        if any(p.body is not None for p in fit.active):
+            fit = polish(problem, fit, 0.02)
+        progress(f"mechanisms so far: {len(fit.active)}")
+    return fit
+
+
+def prune(problem: Problem, fit: Fit, held_out: bool = False) -> Fit:
+    """Drop, weakest first, each mechanism whose loss the others can make up for."""
+    doubts: dict[Parameter, float] = {}
+    needed = PROOF if held_out else _PROOF_IN_SAMPLE
+    while True:
+        for parameter in fit.active:
+            if parameter not in doubts:
+                rest = without(problem, fit, parameter)
+                worthwhile = fit.score < rest.score
+                doubts[parameter] = advantage(problem, fit, rest, parameter.scope, held_out) * worthwhile
+        weakest = min(fit.active, key=doubts.__getitem__, default=None)
+        if weakest is None or doubts[weakest] >= needed:
+            return fit
+        fit = without(problem, fit, weakest)
+        # Removing a neighbour seldom weakens a mechanism, so only the doubtful are tried again.
+        doubts = {p: z for p, z in doubts.items() if z >= needed or not set(p.scope) & set(weakest.scope)}
+
+
+def polish(problem: Problem, fit: Fit, tolerance: float = 1e-3) -> Fit:
+    """Fit everything that is active, each independent group of joints on its own."""
+    left = list(fit.active)
+    while left:
+        group = [left[0]]
+        while len(wider := [p for p in left if set(p.scope) & set(scope_of(group))]) > len(group):
+            group = wider
+        fit = improve(problem, fit, group, 12, tolerance)
+        left = [p for p in left if p not in group]
+    return fit
+
+
+def without(problem: Problem, fit: Fit, parameter: Parameter) -> Fit:
+    """The best fit with this parameter back at its start."""
+    vector = fit.vector.copy()
+    vector[parameter.index] = problem.start[parameter.index]
+    rest = evaluate(problem, vector, [p for p in fit.active if p is not parameter], fit, parameter.scope)
+    return improve(problem, rest, _companions(rest, parameter), 6)
+
+
+def rivals(problem: Problem, fit: Fit, parameter: Parameter) -> list[Fit]:
+    """The best fits with some other mechanism, last in `active`, in this one's place."""
+    rest = without(problem, fit, parameter)
+    others = [p for p in problem.parameters if p not in fit.active and set(p.scope) <= set(parameter.scope)]
+    ranked = screen(problem, rest, others)
+    # A rival must promise to win back most of what was lost.
+    return _finals(problem, rest, [entry for entry in ranked if entry[0] > 0.5 * (rest.cost - fit.cost)])
+
+
+def screen(
+    problem: Problem, fit: Fit, candidates: Sequence[Parameter]
+) -> list[tuple[float, Parameter, float]]:
+    """(promised fall in cost, candidate, value to start from), best first.
+
+    Each start is simulated once. The active parameters follow it linearly, which costs no simulation.
+    """
+    trials = [(p, value) for p in candidates for value in _starts(problem, fit, p)]
+    terms = np.zeros((len(problem.joints), 2, len(trials)))  # over the squared error: d·r and d·d
+    for joint in scope_of(candidates):
+        rows, count = [k for k, (p, _) in enumerate(trials) if joint in p.scope], problem.fitted[joint]
+        if not rows or count < FEWEST_FITTED:
+            continue
+        vectors = np.array([_set(problem, fit.vector, *trials[k]) for k in rows])
+        changes = problem.predict(joint, vectors)[:, :count]
+        changes -= (problem.measured[joint] - fit.residuals[joint])[:count]
+        residual = fit.residuals[joint][:count]
+        slopes = jacobian(problem, fit, joint, [p for p in fit.active if p.body is None and p.joint == joint])
+        slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-150
+        shared = changes @ slopes.T
+        followed = np.linalg.solve(slopes @ slopes.T + 1e-9 * np.eye(len(slopes)), shared.T).T
+        along = changes @ residual - followed @ (slopes @ residual)
+        length = np.einsum("ij,ij->i", changes, changes) - (followed * shared).sum(axis=1)
+        terms[joint][:, rows] = np.nan_to_num([along, length]) / (residual @ residual + FLOOR * count)
+    along, length = terms.sum(axis=0)
+    reach = np.clip(along / (np.abs(length) + 1e-12), 0.0, 2.0)
+    promise = -np.log(np.maximum(1 - 2 * reach * terms[:, 0] + reach**2 * terms[:, 1], 1e-9)).sum(axis=0)
+    best: dict[Parameter, tuple[float, Parameter, float]] = {}
+    for k in np.argsort(-promise):
+        parameter, value = trials[k]
+        now = fit.vector[parameter.index]
+        if reach[k] < 0.7 and parameter.mechanism.name not in _LIMITS:
+            value = now + reach[k] * (value - now)
+        best.setdefault(parameter, (float(promise[k]), parameter, value))
+    return sorted(best.values(), key=lambda entry: entry[1].mechanism.price - entry[0])
+
+
+_LIMITS = ("effort_limit", "no_load_speed", "command_rate_limit", "lower_stop", "upper_stop")
+
+
+def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]:
+    mechanism, sizes = parameter.mechanism, problem.sizes(parameter, fit.vector)
+    now, size, (low, high) = fit.vector[parameter.index], mechanism.size(sizes), problem.bounds(parameter)
+    origin = now if mechanism.name == "center_of_mass" else mechanism.origin(sizes)
+    values = [origin + start * size for start in mechanism.starts]
+    if mechanism.name == "delay":
+        values += [0.0, -0.3 * size]
+    return sorted({min(max(value, low), high) for value in values} - {now})
+
+
+def _finals(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
+    finals = []
+    for promise, parameter, value in ranked[:_FINALISTS]:
+        if promise > max(0.7 * parameter.mechanism.price * len(parameter.scope), 0.3 * ranked[0][0]):
+            forms = problem.other_forms(parameter)
+            active = [*(p for p in fit.active if p not in forms), parameter]
+            trial = evaluate(
+                problem, _set(problem, fit.vector, parameter, value), active, fit, parameter.scope
+            )
+            finals.append(improve(problem, trial, _companions(trial, parameter), 6, 0.005))
+    return finals
+
+
+def _rescaled(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
+    """Gain trades against every torque along a curve, which a linear screen cannot follow."""
+    trials = []
+    for _, parameter, _ in ranked:
+        if parameter.mechanism.name == "gain" and len(_companions(fit, parameter)) > 1:
+            trial = dataclasses.replace(fit, active=(*fit.active, parameter))
+            trials.append(improve(problem, trial, _companions(trial, parameter), 12, 0.005))
+    return trials
+
+
+def _set(problem: Problem, vector: Array, parameter: Parameter, value: float) -> Array:
+    changed = vector.copy()
+    changed[[form.index for form in problem.other_forms(parameter)]] = 0.0
+    changed[parameter.index] = value
+    return changed
+
+
+def _companions(fit: Fit, parameter: Parameter) -> list[Parameter]:
+    """The active parameters that nothing outside this one's joints would feel."""
+    return [p for p in fit.active if set(p.scope) <= set(parameter.scope)]
+
+
+def _chance(problem: Problem, joints: Iterable[int]) -> float:
+    """The share of the squared error that luck can explain, which matters in a short log."""
+    return 6 / max(1, *(problem.fitted[joint] for joint in joints))
+
+
+def _merged(fit: Fit, before: Fit, move: Fit, joints: Sequence[int]) -> Fit:
+    """`fit`, plus the change from `before` to `move`, which only `joints` feel."""
+    dropped = [p for p in before.active if p not in move.active]
+    inside = np.isin(np.arange(len(fit.costs)), joints)
+    return Fit(
+        np.where(move.vector != before.vector, move.vector, fit.vector),
+        (*(p for p in fit.active if p not in dropped), move.active[-1]),
+        tuple((move if moved else fit).residuals[joint] for joint, moved in enumerate(inside)),
+        np.where(inside, move.costs, fit.costs),
+    )
