@@ -1,0 +1,1 @@
+"""Measure a gap and name its causes. `gap` is the way in."""

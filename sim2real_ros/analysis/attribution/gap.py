@@ -1,0 +1,179 @@
+"""The gap between a log and a model, or another log: its figures, its causes and its onset."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.analysis.attribution.causes import Attribution, attribute
+from sim2real_ros.analysis.attribution.layers import Layers, split_gap
+from sim2real_ros.analysis.attribution.onset import Onset, find_onset
+from sim2real_ros.analysis.attribution.signal_problem import SignalProblem
+from sim2real_ros.analysis.gap_alignment import align
+from sim2real_ros.analysis.gap_figures import GapFigures, GapTargets, gap_figures
+from sim2real_ros.analysis.identification.bench import Bench, Drive, is_commanded, make_bench
+from sim2real_ros.analysis.identification.commands import gains
+from sim2real_ros.analysis.identification.contact import contact_times
+from sim2real_ros.analysis.identification.fitted_twin import as_calibration
+from sim2real_ros.analysis.identification.preparation import checked, make_problem
+from sim2real_ros.analysis.identification.problem import Problem
+from sim2real_ros.analysis.identification.replay import replay
+from sim2real_ros.analysis.identification.selection import FEWEST_FITTED, select
+from sim2real_ros.analysis.identification.spans import Part, choose_spans, interleaved, stretches, tail
+from sim2real_ros.inputs.errors import InputError, Where
+from sim2real_ros.record.recording import Recording
+from sim2real_ros.robot.calibration import Calibration
+from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.quantities import Array
+
+FIT_SECONDS = 90.0
+_TRACE = 3000  # samples kept for a plot
+
+
+@dataclass(frozen=True)
+class Gap:
+    figures: GapFigures
+    attribution: Attribution
+    onsets: dict[str, Onset]  # the joint with the largest error comes first
+    traces: dict[str, Array]  # (3, samples): time, measured and simulated, from the worst joint's onset
+    layers: tuple[Layers, dict[str, Layers]] | None
+    notes: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        onsets = {joint: {"kind": onset.kind, "time": onset.time} for joint, onset in self.onsets.items()}
+        worst = next(iter(onsets))
+        result = {
+            "causes": [asdict(cause) for cause in self.attribution.causes],
+            "unexplained": self.attribution.unexplained,
+            "noise": self.attribution.noise,
+            "onset": {**onsets[worst], "joint": worst, "joints": onsets},
+            **self.figures.as_json(),
+            "notes": self.notes,
+        }
+        if self.layers:
+            joints = {joint: asdict(each) for joint, each in self.layers[1].items()}
+            result["layers"] = {**asdict(self.layers[0]), "joints": joints}
+        return result
+
+
+def measure_gap(
+    log: Recording,
+    robot: Robot | None = None,
+    drive: Drive | None = None,
+    *,
+    calibration: Calibration | None = None,
+    simulated: Recording | None = None,
+    training: Recording | None = None,
+    end_effector: Sequence[str] | None = None,
+    targets: GapTargets | None = None,
+    progress: Callable[[str], None] = lambda text: None,
+) -> Gap:
+    """Without a `simulated` run, the log's commands are replayed on `robot` with `calibration`."""
+    notes: list[str] = []
+    bench = None
+    if robot is not None:
+        log, simulated = checked(log, robot), simulated and checked(simulated, robot)
+    if simulated is not None:
+        other = align(log, simulated)
+    elif robot is None:
+        raise InputError("A gap needs something to compare with: --robot, --deployment or a second log.")
+    else:
+        bench = make_bench(robot, [log], drive, calibration)
+        if not is_commanded(log):
+            raise Where(log.source).error(
+                "has no position commands to replay. `identify` can fit its torques."
+            )
+        progress("replaying the commands")
+        other = simulated = replay(bench, bench.calibration, log)
+    figures = gap_figures(log, simulated, robot, end_effector, targets)
+    if bench is None and robot is not None:
+        bench = _twin_of(simulated, log, robot, drive, calibration, notes)
+    contact = contact_times(log, other)
+    part = dataclasses.replace(interleaved(log.between(other.start, other.end)), excluded=contact)
+    joints = (
+        bench.joints
+        if bench
+        else [j for j in log.joints if log.get(j, "position") and other.get(j, "position")]
+    )
+    if not joints:
+        raise Where(other.source).error(f"shares no joint position with {log.source}")
+    progress("looking for causes")
+    problem = _problem(bench, part, other, joints, notes)
+    if len(contact):
+        notes.append("Causes are sought only where nothing is touched, and shares are of the error there.")
+    if max(problem.fitted) < FEWEST_FITTED:
+        notes.append("Too little of the log is free of contact to name a cause.")
+    onsets = {joint: _onset(part.log, other, joint, contact) for joint in joints}
+    attribution = attribute(problem, [onset.rmse for onset in onsets.values()], progress)
+    onsets = dict(sorted(onsets.items(), key=lambda item: -item[1].rmse))
+    causes = (dataclasses.replace(cause, onset=onsets[cause.joint].kind) for cause in attribution.causes)
+    since = max((next(iter(onsets.values())).time or 0.0) - 0.5, 0.0)
+    return Gap(
+        figures,
+        dataclasses.replace(attribution, causes=tuple(causes)),
+        onsets,
+        {joint: _trace(part.log, other, joint, since) for joint in joints},
+        None if training is None else split_gap(log, simulated, training),
+        tuple(notes),
+    )
+
+
+def _twin_of(
+    simulated: Recording,
+    log: Recording,
+    robot: Robot,
+    drive: Drive | None,
+    calibration: Calibration | None,
+    notes: list[str],
+) -> Bench | None:
+    """A bench calibrated to the simulated run, so that causes are what sets the log apart from that run."""
+    if robot.floating or not (is_commanded(log) and is_commanded(simulated)):
+        return None
+    try:
+        bench = make_bench(robot, [log, simulated], drive, calibration)
+        for run in (log, simulated):
+            for joint in range(len(bench.joints)):
+                gains(bench, run, joint)
+    except InputError as error:
+        notes.append(f"The model cannot be used to find causes: {error}")
+        return None
+    part = dataclasses.replace(tail(simulated, 0.0), excluded=contact_times(simulated))
+    problem = make_problem(bench, [part], FIT_SECONDS, held_out=False)
+    return dataclasses.replace(bench, calibration=as_calibration(problem, select(problem)))
+
+
+def _problem(
+    bench: Bench | None, part: Part, other: Recording, joints: Sequence[str], notes: list[str]
+) -> Problem:
+    if bench is not None:
+        notes += bench.notes
+        return make_problem(bench, [part], FIT_SECONDS, held_out=True)
+    notes.append(
+        "With no model of a fixed-base robot, only delay, lag, backlash and encoder bias can be named, "
+        "and friction or inertia will look like one of them."
+    )
+    return SignalProblem(choose_spans([part], joints, FIT_SECONDS, held_out=True), other, joints)
+
+
+def _onset(log: Recording, other: Recording, joint: str, contact: Array) -> Onset:
+    measured = log.series(joint, "position")
+    edges = np.ravel(stretches(log, [joint]))
+    used = np.searchsorted(edges, measured.time) % 2 == 1
+    time, values = measured.time[used], measured.values[used]
+    effort = log.get(joint, "effort") or log.get(joint, "current") or other.get(joint, "effort")
+    error = other.series(joint, "position").at(time) - values
+    return find_onset(
+        time - log.start, values, error, effort.at(time) if effort else None, contact - log.start
+    )
+
+
+def _trace(log: Recording, other: Recording, joint: str, since: float) -> Array:
+    measured = log.series(joint, "position")
+    first = min(int(np.searchsorted(measured.time, log.start + since)), len(measured) - 1)
+    stride = max(1, round(0.005 / measured.period))
+    time, values = (column[first::stride][:_TRACE] for column in (measured.time, measured.values))
+    return np.array([time - log.start, values, other.series(joint, "position").at(time)])

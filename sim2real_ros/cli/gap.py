@@ -1,0 +1,74 @@
+"""Measure the gap between a log and a model or a second log, and name its causes.
+
+Exits 1 if a figure misses its target.
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from sim2real_ros.analysis.attribution.gap import measure_gap
+from sim2real_ros.analysis.attribution.report import cause_rows, gap_page, headline, layer_rows, remedy_rows
+from sim2real_ros.cli._gap_targets import add_target_flags, gap_targets
+from sim2real_ros.cli._logs import add_log_flags, read_log
+from sim2real_ros.cli._model import add_model_flags, chosen_model, refuse_to_overwrite
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("log", type=Path, metavar="LOG", help="the run to explain, usually from hardware")
+    add(
+        "simulated",
+        nargs="?",
+        type=Path,
+        metavar="SIMULATED",
+        help="a run to compare with, instead of a replay",
+    )
+    add_model_flags(parser)
+    add(
+        "--training",
+        type=Path,
+        metavar="LOG",
+        help="a run from the training simulator: splits the gap in layers",
+    )
+    add("--html", type=Path, metavar="FILE", help="write a page with plots here")
+    add_target_flags(parser)
+    add_json_flag(parser)
+    add_log_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    robot, drive, calibration = chosen_model(args)
+    targets = gap_targets(args)
+    refuse_to_overwrite(
+        [args.html],
+        [args.log, args.simulated, args.training, robot.path if robot else None, args.calibration, args.map],
+    )
+    gap = measure_gap(
+        read_log(args.log, args),
+        robot,
+        drive,
+        calibration=calibration,
+        simulated=args.simulated and read_log(args.simulated, args),
+        training=args.training and read_log(args.training, args),
+        end_effector=args.end_effector,
+        targets=targets,
+        progress=progress,
+    )
+    if args.json:
+        print_json(gap.as_json())
+    else:
+        for rows in (gap.figures.rows(), layer_rows(gap), cause_rows(gap), remedy_rows(gap)):
+            if rows[1:]:
+                print_table(rows)
+                print()
+        print(
+            printable(
+                "\n".join([*gap.notes, *([gap.layers[0].summary] if gap.layers else []), headline(gap)])
+            )
+        )
+    if args.html:
+        gap_page(gap, f"Gap of {args.log.name}").save(args.html)
+    return 0 if gap.figures.passed else 1
