@@ -1,0 +1,66 @@
+"""Fits to logs of real robots."""
+
+import csv
+from pathlib import Path
+
+from sim2real_ros.analysis.identification.identify import identify
+from sim2real_ros.record.foreign import load_map, read_recording
+from sim2real_ros.robot.loading import load_robot
+
+MAPS = Path(__file__).parent
+
+
+def go2_log(data):
+    return read_recording(next((data / "logs/go2_genesis").glob("*.csv")), load_map(MAPS / "go2.yaml"))
+
+
+def go2(data):
+    log = go2_log(data)
+    score = identify([log], load_robot(data / "robots/go2_mujoco/go2.xml"), holdout=0.5).validation
+    return {
+        "measured": f"{1e3 * score.twin_rmse:.1f} mrad, from {1e3 * score.stock_rmse:.1f} with the stock model",
+        "met": score.twin_rmse <= 0.02,
+    }
+
+
+def so101(data):
+    """In alphabetical order, the motions are fitted and scored by turns."""
+    folders = sorted(path for path in (data / "logs/so101_sage").iterdir() if path.is_dir())
+    logs = [read_recording(folder, load_map(MAPS / "so101.yaml")) for folder in folders]
+    robot = load_robot(data / "robots/so101/so101_new_calib.xml")
+    result = identify(logs[::2], robot, validation_logs=logs[1::2])
+    score = result.validation
+    fall = 1 - score.twin_rmse / score.stock_rmse
+    return {
+        "measured": f"{fall:.0%} below: {1e3 * score.twin_rmse:.1f} mrad against {1e3 * score.stock_rmse:.1f}",
+        "met": fall >= 0.5,
+        "joints": score.as_json()["joints"],
+        "fitted": {
+            owner: {name: found.value for name, found in each.items() if found.changed}
+            for owner, each in result.joints.items()
+        },
+    }
+
+
+def tx40(data):
+    """The published model has Coulomb and viscous friction only, so the fit is held to the same."""
+    folder = data / "logs/staubli_tx40"
+    log, robot = (
+        read_recording(folder, load_map(MAPS / "tx40.yaml")),
+        load_robot(folder / "tx40_mdh_modified.urdf"),
+    )
+    with (folder / "TX40_ep_5.csv").open() as stream:
+        published = {row[0]: float(row[1]) for row in csv.reader(stream)}
+    same = ("coulomb_friction", "viscous_damping", "armature", "mass", "center_of_mass", "inertia")
+    texts, errors = [], []
+    for label, result in (
+        ("", identify([log], robot, only=same)),
+        ("with every mechanism allowed, ", identify([log], robot)),
+    ):
+        dry, viscous = (result.joints["joint_1"][name].value for name in same[:2])
+        off = dry / published["fs1"] - 1, viscous / published["fv1"] - 1
+        texts.append(
+            f"{label}Coulomb {dry:.2f} N·m ({off[0]:+.1%}), viscous {viscous:.2f} N·m·s/rad ({off[1]:+.1%})"
+        )
+        errors += off
+    return {"measured": "; ".join(texts), "met": max(map(abs, errors)) <= 0.15}

@@ -1,0 +1,87 @@
+"""An XL330 servo on a pendulum, each gain held out in turn, beside BAM's published Coulomb-viscous fits."""
+
+import dataclasses
+import json
+import math
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_ros.analysis.identification.bench import Drive
+from sim2real_ros.analysis.identification.identify import identify
+from sim2real_ros.analysis.identification.replay import replay
+from sim2real_ros.record.foreign import read_recording
+from sim2real_ros.record.recording import Series
+from sim2real_ros.robot.loading import load_robot
+from sim2real_ros.robot.quantities import PerJoint
+
+DUTY_PER_RADIAN = 4096 / math.tau / (256 * 885)  # for a firmware gain of 1, as BAM has it
+TORQUE_PER_VOLT = 0.1  # a round guess, which the fitted gain corrects
+GAINS = (100, 200, 400, 800)
+_PENDULUM = """<mujoco model="pendulum"><option gravity="0 0 -9.80665"/><worldbody><body name="weight">
+<joint name="servo" axis="0 1 0"/><inertial pos="0 0 -{length}" mass="{mass}" diaginertia="1e-8 1e-8 1e-8"/>
+</body></worldbody></mujoco>"""
+
+
+def xl330(data, gains=GAINS):
+    """The score is BAM's own: the mean absolute error of an open-loop replay."""
+    logs = [_with_kp(read_recording(path)) for path in sorted((data / "logs/bam_xl330/raw").glob("*.json"))]
+    files = (data / "logs/bam_xl330/xl330/m1.json", data / "logs/bam_params/xl330/m1.json")
+    published, folds = [json.loads(file.read_text()) for file in files], {}
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "pendulum.xml").write_text(_PENDULUM.format(**logs[0].metadata))
+        robot = load_robot(Path(folder) / "pendulum.xml")
+        for gain in gains:
+            held, fitted = (
+                [log for log in logs if (log.metadata["kp"] == gain) == out] for out in (True, False)
+            )
+            result = identify(fitted, robot, Drive(kd=PerJoint(0.0)), validation_logs=held)
+            ours = [
+                _error(log, replay(result.bench, result.calibration, log).series("servo", "position"))
+                for log in held
+            ]
+            theirs = [np.mean([_error(log, _bam_model(log, fit)) for log in held]) for fit in published]
+            changed = {name: found.value for name, found in result.joints["servo"].items() if found.changed}
+            folds[gain] = {"twin": np.mean(ours), "bam": theirs, "fitted": changed}
+    pairs = {gain: (1e3 * fold["twin"], 1e3 * min(fold["bam"])) for gain, fold in folds.items()}
+    return {
+        "measured": "twin against BAM, mrad: "
+        + ", ".join(f"{a:.1f} against {b:.1f} at gain {g}" for g, (a, b) in pairs.items()),
+        "met": all(ours <= theirs for ours, theirs in pairs.values()),
+        "folds": folds,
+    }
+
+
+def _with_kp(log):
+    kp = log.metadata["kp"] * DUTY_PER_RADIAN * log.metadata["vin"] * TORQUE_PER_VOLT
+    return dataclasses.replace(
+        log, columns={**log.columns, "servo.kp": Series(np.array([log.start]), np.array([kp]))}
+    )
+
+
+def _error(log, simulated):
+    measured = log.series("servo", "position")
+    return np.abs(simulated.at(measured.time) - measured.values).mean()
+
+
+def _bam_model(log, fit, dt=0.005):
+    """BAM's model m1 at BAM's step: a voltage-driven DC motor with Coulomb and viscous friction."""
+    bench, time = log.metadata, np.arange(log.start, log.end, dt)
+    inertia, weight = (
+        bench["mass"] * bench["length"] ** 2 + fit["armature"],
+        bench["mass"] * 9.80665 * bench["length"],
+    )
+    q, v = (float(log.series("servo", channel).values[0]) for channel in ("position", "velocity"))
+    positions = []
+    for goal, on in zip(
+        log.series("servo", "command").at(time), log.series("servo", "enabled").at(time) > 0.5, strict=True
+    ):
+        positions.append(q)
+        volts = bench["vin"] * min(max((goal - q) * bench["kp"] * DUTY_PER_RADIAN, -1), 1)
+        torque = on * fit["kt"] * (volts - fit["kt"] * v) / fit["R"] - weight * math.sin(q + fit["q_offset"])
+        most = fit["friction_base"] + fit["friction_viscous"] * abs(v)
+        acceleration = (torque - min(max(inertia * v / dt + torque, -most), most)) / inertia
+        v += acceleration * dt
+        q += v * dt + acceleration * dt**2 / 2
+    return Series(time, np.array(positions))
