@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -109,3 +110,13 @@ class RunWriter:
 def values_offset(data: bytes) -> int:
     """Where a record's numbers start. It is the same in every record of a run."""
     return (len(data) - 4) // 8 * 8 + 4 - decode_array(data)[1].nbytes
+
+
+_OFFSETS: dict[int, int] = {}  # by the record's length
+
+
+def record_run(data: bytes) -> int:
+    """The run that a record belongs to, which is its first number."""
+    if len(data) not in _OFFSETS:
+        _OFFSETS[len(data)] = values_offset(data)
+    return int(struct.unpack_from("<d", data, _OFFSETS[len(data)])[0])

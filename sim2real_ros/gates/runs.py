@@ -1,0 +1,217 @@
+"""Lead one run at a time through its phases, by lease: prepare, run, stop, close, verdict."""
+
+from __future__ import annotations
+
+import dataclasses
+import secrets
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+from sim2real_ros.control.journal import Journal
+from sim2real_ros.control.lease import MAX_RUN, Lease
+from sim2real_ros.gates.keeper import MAX_NAME, Keeper, Reply, refusal
+from sim2real_ros.gates.ledger import Entry
+from sim2real_ros.gates.outcome import outcome
+from sim2real_ros.gates.peers import Peers
+from sim2real_ros.gates.signing import is_signed, start_message
+from sim2real_ros.safety.authority import Mode, Phase
+
+SETTLE_TIME = 0.2  # s for the state to catch up with a prepared robot, and to log a stopped one
+PATIENCE = 3.0  # s to wait for the others in any phase, beyond the ramp
+
+
+@dataclass(frozen=True)
+class StartRequest:
+    mode: Mode | None = None  # default: the clearance
+    seconds: float | None = None
+    operator: str = ""
+    support_confirmed: bool = False
+    signature: str = ""
+
+
+class RunControl:
+    """`now` is steady time. `submit` runs a function off the lease's thread."""
+
+    def __init__(
+        self,
+        keeper: Keeper,
+        peers: Peers,
+        journal: Journal,
+        ramp_time: float,
+        submit: Callable[..., Future[Any]],
+    ) -> None:
+        self.keeper, self._peers, self._journal, self._submit = keeper, peers, journal, submit
+        self._ramp_time = ramp_time
+        self._lease = Lease(
+            keeper.standing.last_run, fingerprint=keeper.mark.value, issuer=secrets.token_hex(8)
+        )
+        self._since = 0.0  # when the phase began
+        self._ready_at: float | None = None  # when its condition came true
+        self._request = StartRequest()
+        self._started: Entry = {}
+        self._supervisor = ""  # the instance that the run began with
+        self._problem = self._trip = ""
+        self._verdict: Future[Any] | None = None
+        self._latches: tuple[str, int] = ("", 0)
+        self.refusal: list[str] = []  # why the last run never began
+        self.result: dict[str, Any] = {}  # of the last run that did
+
+    @property
+    def phase(self) -> Phase:
+        return self._lease.phase
+
+    @property
+    def mode(self) -> Mode:
+        return self.keeper.standing.clearance if self.phase == Phase.IDLE else self._lease.mode
+
+    def lease(self) -> Lease:
+        """The next one to publish."""
+        self._lease = dataclasses.replace(self._lease, mode=self.mode, serial=self._lease.serial + 1)
+        return self._lease
+
+    def start(self, request: StartRequest, now: float) -> Reply:
+        """A yes means that the run is being prepared. The supervisor may still refuse: see `refusal`."""
+        keeper = self.keeper
+        self._note_latch(now)
+        keeper.settle()
+        mode = keeper.standing.clearance if request.mode is None else request.mode
+        problems = keeper.start_problems(mode, request.support_confirmed) + list(
+            self._peers.problems(now).values()
+        )
+        run, keys = keeper.standing.last_run + 1, keeper.settings.approval.keys
+        supervisor = self._peers.status("supervisor", now).get("instance", "")
+        message = start_message(keeper.mark.value, mode.label, run, supervisor, request.operator)
+        if keys and mode != Mode.SHADOW and not is_signed(keys, request.operator, message, request.signature):
+            problems.append(
+                f"Motors need a start signed by one of: {', '.join(keys)}. Pass --operator and --key."
+            )
+        if run > MAX_RUN or keeper.storage.log(run, mode.label).exists():
+            problems.append(f"Run {run} cannot be logged: its number is taken. Were ledger entries removed?")
+        if problems:
+            return refusal(f"start in {mode.label}", problems)
+        details: dict[str, Any] = {
+            "operator": request.operator[:MAX_NAME],
+            "support_confirmed": request.support_confirmed,
+        }
+        self._started = keeper.record("run_started", run=run, mode=mode.label, **details)
+        self._request, self._supervisor, self._problem, self._trip, self.refusal = (
+            request,
+            supervisor,
+            "",
+            "",
+            [],
+        )
+        self._lease = dataclasses.replace(
+            self._lease,
+            run=run,
+            mode=mode,
+            operator=details["operator"],
+            signature=request.signature,
+            ledger=self._started["hash"],
+        )
+        self._enter(Phase.PREPARE, now)
+        return Reply(True, f"Run {run} has started in {mode.label}.")
+
+    def stop(self, reason: str, now: float) -> None:
+        if self.phase == Phase.PREPARE:
+            self._give_up([reason], now)
+        elif self.phase == Phase.RUN:
+            self._journal.event("stop", now, text=reason)
+            self._enter(Phase.STOP, now)
+
+    def note(self, kind: str, text: str, now: float) -> None:
+        """Put an operator's act in the run's log."""
+        self._journal.event(kind, now, text=text)
+
+    def poll(self, now: float) -> None:
+        self._note_latch(now)
+        if self.phase == Phase.IDLE:
+            self.keeper.settle()
+        elif self.phase == Phase.PREPARE:
+            self._prepare(now)
+        elif self.phase == Phase.CLOSE:
+            self._close(now)
+        else:
+            self._watch(now)
+
+    def _enter(self, phase: Phase, now: float) -> None:
+        self._lease, self._since, self._ready_at = dataclasses.replace(self._lease, phase=phase), now, None
+
+    def _settled(self, ready: bool, now: float) -> bool:
+        self._ready_at = None if not ready else now if self._ready_at is None else self._ready_at
+        return self._ready_at is not None and now - self._ready_at >= SETTLE_TIME
+
+    def _note_latch(self, now: float) -> None:
+        """In the ledger, a latched stop outlives the supervisor that latched it."""
+        status = self._peers.status("supervisor", now)
+        if status.get("latched") and (status["instance"], status["latches"]) != self._latches:
+            self._latches = status["instance"], status["latches"]
+            self.keeper.owe("latch", reason=" ".join(status["latched"]))
+
+    def _prepare(self, now: float) -> None:
+        peers, run = self._peers, self._lease.run
+        waiting = peers.problems(now)
+        for name in peers.expected:
+            if peers.status(name, now).get("run") != run:
+                waiting.setdefault(name, f"The {name} process has not prepared run {run}.")
+        reasons = [*waiting.values(), *peers.status("supervisor", now).get("obstacles", [])]
+        if self._settled(not reasons, now):
+            self._journal.begin(run)
+            self._journal.event("start", now, text=f"Started by {self._lease.operator or 'an operator'}.")
+            self._enter(Phase.RUN, now)
+        elif reasons and now - self._since > PATIENCE:
+            self._give_up(reasons, now)
+
+    def _give_up(self, reasons: list[str], now: float) -> None:
+        self.refusal = reasons
+        self._journal.begin(self._lease.run)
+        self._journal.event("refused", now, text=" ".join(reasons))
+        self._journal.end(now)
+        self._enter(Phase.CLOSE, now)
+
+    def _watch(self, now: float) -> None:
+        supervisor, problems = self._peers.status("supervisor", now), self._peers.problems(now)
+        self._problem = self._problem or " ".join(problems.values())
+        gone = supervisor.get("instance") != self._supervisor
+        if gone:
+            self._trip = "The supervisor was lost during the run."
+        elif supervisor["latched"]:
+            self._trip = self._trip or supervisor["latched"][0]
+        activity = supervisor["activity"] if not gone and supervisor["attempted"] == self._lease.run else None
+        if self.phase == Phase.STOP:
+            if (
+                self._settled(gone or activity == "off", now)
+                or now - self._since > self._ramp_time + PATIENCE
+            ):
+                self._journal.end(now)
+                self._enter(Phase.CLOSE, now)
+            return
+        if activity == "armed" and self._ready_at is None:
+            self._ready_at = now
+        seconds = self._request.seconds or self.keeper.settings.run_seconds
+        if self._problem or gone:
+            self.stop(self._problem or self._trip, now)
+        elif activity not in ("armed", None) or (activity is None and now - self._since > PATIENCE):
+            self.stop("The supervisor stopped.", now)
+        elif seconds is not None and self._ready_at is not None and now - self._ready_at >= seconds:
+            self.stop("The time was up.", now)
+
+    def _close(self, now: float) -> None:
+        if self._verdict is None:
+            writing = self._peers.status("logger", now).get("open")
+            if writing and now - self._since <= 10 * PATIENCE:
+                return
+            if self.refusal:
+                self.keeper.owe("run_refused", run=self._lease.run, reasons=self.refusal)
+                self._enter(Phase.IDLE, now)
+                return
+            self._verdict = self._submit(
+                outcome, self._started, self.keeper.storage, self._problem, self._trip
+            )
+        if self._verdict.done():
+            verdict, self._verdict = self._verdict, None
+            self.result = verdict.result()
+            self.keeper.owe("run_finished", **self.result)
+            self._enter(Phase.IDLE, now)

@@ -1,0 +1,75 @@
+"""Keeps one run's log on a thread of its own, so that a slow disk loses records and never blocks."""
+
+from __future__ import annotations
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from sim2real_ros.record.writer import RunWriter
+
+CAPACITY = 20_000  # messages waiting for the disk
+FLUSH_PERIOD = 0.25  # s: the most that the death of the process can lose
+SYNC_PERIOD = 2.0  # s: the most that a power cut can
+
+
+class Recorder:
+    def __init__(self, open_writer: Callable[[], RunWriter], capacity: int = CAPACITY) -> None:
+        self.error = ""
+        self.opened = threading.Event()
+        self.losses: dict[str, int] = {}
+        self._capacity = capacity
+        self._queue: queue.SimpleQueue[tuple[str, tuple[Any, ...]] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._write, args=(open_writer,), name="log writer")
+        self._finishing = threading.Event()
+        self._thread.start()
+
+    @property
+    def writing(self) -> bool:
+        return self._thread.is_alive()
+
+    def put(self, method: str, *arguments: Any) -> None:
+        """Queue a call of one of `RunWriter`'s methods."""
+        if self._queue.qsize() < self._capacity:
+            self._queue.put((method, arguments))
+        else:
+            self.lose("messages that the disk could not keep up with", 1)
+
+    def lose(self, what: str, count: int) -> None:
+        self.losses[what] = self.losses.get(what, 0) + count
+
+    def finish(self) -> None:
+        self._queue.put(None)
+        self._finishing.set()
+
+    def wait(self) -> None:
+        self._thread.join()
+
+    def _write(self, open_writer: Callable[[], RunWriter]) -> None:
+        writer = None
+        try:
+            writer = open_writer()
+            self.opened.set()
+            self._drain(writer)
+            writer.close(dict(self.losses))
+        except Exception as error:  # whatever it was, the run has no log, and must stop
+            self.error = f"The log cannot be written: {error}."
+            if writer is not None:
+                writer.abandon()
+
+    def _drain(self, writer: RunWriter) -> None:
+        """In batches: waking for each message would compete with the control loop for a core."""
+        synced = time.monotonic()
+        while True:
+            self._finishing.wait(FLUSH_PERIOD)
+            for _ in range(self._queue.qsize()):
+                call = self._queue.get()
+                if call is None:
+                    return
+                getattr(writer, call[0])(*call[1])
+            writer.flush()
+            if time.monotonic() - synced > SYNC_PERIOD:
+                writer.sync()
+                synced = time.monotonic()

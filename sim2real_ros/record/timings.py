@@ -1,0 +1,48 @@
+"""A run's timings, each kept apart, in s."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2real_ros.record.reader import RunLog
+from sim2real_ros.robot.quantities import Array
+
+
+@dataclass(frozen=True)
+class Timings:
+    simulator_step: float | None
+    policy_period: Array  # between cycles
+    command_period: Array  # between the supervisor's steps
+    sensor_interval: Array  # between the stamps of the joint states that consecutive steps used
+    transport_delay: Array  # from a joint state's stamp to its arrival; holds any skew between the two clocks
+    state_age: Array  # of the oldest state that a cycle used
+    inference: Array
+    latency: Array  # from a joint state's arrival to the command that answers it
+
+
+def timings(log: RunLog) -> Timings:
+    policy, steps, sources = log.policy, log.supervisor, log.header["sources"]
+    time, joints = policy.column("time"), sources.index("joints")
+    fast = [
+        sources.index(name) for name in ("joints", "imu", "odometry") if name in log.header["sources_used"]
+    ]
+    arrival, stamp = policy["state.received"][:, joints], policy["state.stamp"][:, joints]
+    ours = steps.rows(steps.column("signal.request_run") == log.header["run"])
+    _, cycle, step = np.intersect1d(policy.column("cycle"), ours.column("signal.cycle"), return_indices=True)
+    return Timings(
+        simulator_step=log.header["simulator_step"],
+        policy_period=np.diff(time),
+        command_period=np.diff(steps.column("time")),
+        sensor_interval=np.diff(np.unique(steps["state.stamp"][:, joints])),
+        transport_delay=(policy.column("stamp_time") - (time - arrival) - stamp)[stamp > 0],
+        state_age=time - policy["state.received"][:, fast].min(axis=1) if len(policy) else time,
+        inference=policy.column("duration"),
+        latency=ours.column("time")[step] - arrival[cycle],
+    )
+
+
+def percentile(values: Array, share: float) -> float:
+    """NaN, which meets no bound, if there are no values."""
+    return float(np.quantile(values, share, method="higher")) if len(values) else float("nan")
