@@ -6,6 +6,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "sim2real_ros"
+SIM = ["mujoco>=3.3.5", "matplotlib>=3.7", "numba"]
 ROS_WHEELS = [
     f"ros-jazzy-{package}"
     for package in (
@@ -39,12 +40,12 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*.*")),
     ],
-    install_requires=["numpy>=1.21", "onnxruntime>=1.17", "pyyaml>=5.4", "transforms3d", "mcap>=1.6"],
+    install_requires=["numpy>=1.22", "onnxruntime>=1.17", "pyyaml>=5.4", "transforms3d", "mcap>=1.6"],
     extras_require={
         "ros": ROS_WHEELS,
-        "sim": ["mujoco>=3.3.5", "matplotlib>=3.6"],
+        "sim": SIM,
         "keys": ["cryptography>=3.4"],
-        "analysis": ["mujoco>=3.3.5", "matplotlib>=3.6", "scipy", "rosbags", "pyarrow"],
+        "analysis": [*SIM, "scipy", "rosbags", "pyarrow", "onnx"],
         "test": [
             "build",
             "hypothesis",

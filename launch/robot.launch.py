@@ -1,0 +1,8 @@
+"""The stack for a real robot: `ros2 launch sim2real_ros robot.launch.py deployment:=my_robot.yaml`."""
+
+from launch import LaunchDescription
+from sim2real_ros.nodes.launching import describe
+
+
+def generate_launch_description() -> LaunchDescription:
+    return describe("hardware")

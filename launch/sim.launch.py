@@ -1,0 +1,8 @@
+"""The stack with a MuJoCo robot: `ros2 launch sim2real_ros sim.launch.py deployment:=example:arm`."""
+
+from launch import LaunchDescription
+from sim2real_ros.nodes.launching import describe
+
+
+def generate_launch_description() -> LaunchDescription:
+    return describe("mujoco")

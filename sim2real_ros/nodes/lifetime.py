@@ -1,0 +1,86 @@
+"""Run one role as a process, from its start to an orderly end."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import importlib
+import os
+import signal
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.nodes import lockstep_host
+from sim2real_ros.nodes.graph import Graph
+from sim2real_ros.nodes.host import Host
+from sim2real_ros.nodes.member import Setting
+from sim2real_ros.nodes.processes import SHUTDOWN_GRACE, Bringup
+
+_STAGES = {"supervisor": lockstep_host.SUPERVISOR, "robot": lockstep_host.ROBOT}
+_PR_SET_PDEATHSIG = 1
+LINGER = 0.3  # s for last messages to leave, and for the others to see that the run is over
+
+
+def run_role(role: str, bringup: Bringup, ros_args: Sequence[str]) -> int:
+    """A signal does not end the process: it ends the run, and the process follows."""
+    told: list[float] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: told.append(time.monotonic()))
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)  # no orphans, even if the parent is killed
+
+    deployment = bringup.load()
+    _schedule(role, deployment)
+    graph = Graph(role, bringup.namespace, ros_args, waits=role == "gates")
+    try:
+        stage = _STAGES.get(role, lockstep_host.EARLY)
+        host = lockstep_host.LockstepHost(graph, stage) if bringup.lockstep else Host(graph)
+        storage = Storage.of(bringup.home, deployment.settings.name, deployment.backend, graph.namespace)
+        kind = getattr(importlib.import_module(f"sim2real_ros.nodes.{role}"), f"{role.capitalize()}Node")
+        node = kind(Setting(role, host, deployment, fingerprint(deployment), storage))
+        try:
+            gc.collect()
+            gc.freeze()  # later collections then skip everything built so far
+            _spin(graph, node, told, SHUTDOWN_GRACE + deployment.settings.safety.ramp_time)
+        finally:
+            node.close()
+            host.leave()
+    finally:
+        graph.close()
+    return 0
+
+
+def _spin(graph: Graph, node: Any, told: list[float], grace: float) -> None:
+    from rclpy.task import Future
+
+    finished, busy_at = Future(), [0.0]
+
+    def watch() -> None:
+        if told:
+            now = time.monotonic()
+            node.begin_shutdown()
+            if node.busy():
+                busy_at[0] = now
+            if now - max(busy_at[0], told[0]) > LINGER or now - told[0] > grace:
+                finished.set_result(None)
+
+    graph.repeat(0.05, watch)
+    while not finished.done():
+        # With no timeout, the events executor of rclpy 7.1.6 spins and never runs a timer.
+        graph.executor.spin_until_future_complete(finished, timeout_sec=3600.0)
+
+
+def _schedule(role: str, deployment: Deployment) -> None:
+    """Before DDS starts, so that its threads inherit it. What was asked for and is not granted is an error."""
+    wanted: Any = dict(deployment.settings.runtime.scheduling).get(role)  # type: ignore[call-overload]
+    try:
+        if wanted is not None and wanted.cpus:
+            os.sched_setaffinity(0, wanted.cpus)
+        if wanted is not None and wanted.priority is not None:
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(wanted.priority))
+    except OSError as error:
+        cause = f"{error.strerror}. The CPUs must exist, and a priority needs `ulimit -r` at least as high."
+        raise (deployment.where / "runtime.scheduling" / role).error(cause) from error

@@ -1,0 +1,212 @@
+"""The supervisor's process: the only publisher of motor commands."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from std_srvs.srv import Trigger
+
+from sim2real_ros.control.lease import Lease
+from sim2real_ros.control.supervisor_loop import SupervisorLoop
+from sim2real_ros.deployment.loading import HARDWARE
+from sim2real_ros.gates.signing import ed25519, is_signed, start_message
+from sim2real_ros.nodes import names
+from sim2real_ros.nodes.graph import best_effort, latching, no_qos_warnings, reliable
+from sim2real_ros.nodes.member import STATUS_PERIOD, Member, Setting
+from sim2real_ros.nodes.sensing import subscribe_sensors
+from sim2real_ros.robot.state import JOINTS, SOURCE_OF
+from sim2real_ros.safety.arming import Activity
+from sim2real_ros.safety.authority import Mode, Phase
+from sim2real_ros.wire.commands import CommandDecoder, CommandEncoder
+from sim2real_ros.wire.plain import decode_bool
+
+_ESTOP_WAYS = {"any": best_effort, "reliable": reliable, "stored": latching}
+
+
+class SupervisorNode(Member):
+    """Steps at once on a request, an e-stop or a new phase, and otherwise once per command period."""
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        host, deployment, topics = self.host, self.deployment, self.deployment.settings.topics
+        self._keys = deployment.settings.gates.approval.keys
+        if self._keys:
+            ed25519()
+        self._verified = b""
+        self._assembler = subscribe_sensors(
+            host, deployment, {SOURCE_OF[field] for field in deployment.limits.needs}
+        )
+        publish, self._motors = host.publisher(topics.commands, names.COMMAND)
+        encode = CommandEncoder(deployment.joints).encode
+        self._loop = SupervisorLoop(
+            deployment,
+            self._assembler.state,
+            self.leases,
+            self.journal(names.SUPERVISOR_RECORDS),
+            lambda stamp, tag, command: publish(encode(stamp, tag, command)),
+            host.stamp_now,
+        )
+        self._supervisor = self._loop.supervisor
+        self._due = False
+        self._latches, self._was_latched, self._activity = 0, False, int(Activity.OFF)
+        self._latency = math.nan
+        self._estop_ways: set[tuple[int, str]] = set()
+        for source in range(len(topics.estops)):
+            self._listen_for_estop(source, "any")
+        self._decode = CommandDecoder(deployment.joints).decode
+        host.subscribe(names.REQUEST, names.COMMAND, self._hear_request)
+        period = deployment.limits.command_period
+        host.every(0 if host.lockstep else period / 2, self._step_if_due)
+        # While requests set the beat, the timer must not slip a step in just ahead of each one.
+        self._longest_wait = (
+            period - 1e-9
+            if host.lockstep
+            else period * (1.25 if period == deployment.limits.policy_period else 0.75)
+        )
+        host.every(STATUS_PERIOD, self._count_competitors)
+        host.every(STATUS_PERIOD, self._match_estop_publishers)
+        host.node.create_service(Trigger, names.ESTOP, self._serve_estop)
+        host.node.create_service(Trigger, names.SUPERVISOR_RESET, self._serve_reset)
+
+    def trusts(self, lease: Lease) -> bool:
+        """With keys, a lease that could power the motors must carry an operator's signature."""
+        if not self._keys or lease.mode == Mode.SHADOW or lease.phase not in (Phase.PREPARE, Phase.RUN):
+            return True
+        message = start_message(lease.fingerprint, lease.mode.label, lease.run, self.instance, lease.operator)
+        proof = message + lease.signature.encode()
+        if proof != self._verified and is_signed(self._keys, lease.operator, message, lease.signature):
+            self._verified = proof
+        return proof == self._verified
+
+    def on_lease(self, changed: bool) -> None:
+        if changed:
+            self._step_soon()
+
+    def begin_shutdown(self) -> None:
+        self._loop.leaving = True
+
+    def busy(self) -> bool:
+        return self._supervisor.arming.activity != Activity.OFF or super().busy()
+
+    def status(self) -> dict[str, Any]:
+        supervisor, state, limits = self._supervisor, self._supervisor.state, self.deployment.limits
+        obstacles = supervisor.obstacles()
+        if state.received[JOINTS] == -math.inf and len(missing := self._assembler.unreported()) < len(
+            limits.joints
+        ):
+            obstacles.append(f"The joint states lack {', '.join(missing)}.")
+        if supervisor.signals.mode != Mode.SHADOW and not self._motors.get_subscription_count():
+            obstacles.append(f"No driver listens on {self._motors.topic_name}.")
+        if supervisor.signals.phase == Phase.PREPARE and supervisor.signals.run <= supervisor.arming.run:
+            obstacles.append(
+                f"The supervisor has already seen run {supervisor.arming.run}. Restart it with the new ledger."
+            )
+        joints = {
+            "margin": np.minimum(state.position - limits.lower, limits.upper - state.position),
+            "current": state.current,
+            "load": supervisor.heat.load,
+            "temperature": np.fmax(state.temperature, supervisor.heat.winding),
+            "limits": supervisor.shaper.flags,
+        }
+        return {
+            "run": supervisor.signals.run,
+            "attempted": supervisor.arming.run,
+            "activity": Activity(supervisor.arming.activity).name.lower(),
+            "engaged": supervisor.engaged,
+            "latched": list(supervisor.latched.values()),
+            "latches": self._latches,
+            "obstacles": obstacles[:20],
+            "faults": [
+                [found.fault.label, found.fault.response.label, str(found)]
+                for found in supervisor.findings[:20]
+            ],
+            "latency": self._latency if math.isfinite(self._latency) else None,
+            "joints": {
+                name: [round(x, 3) if math.isfinite(x) else None for x in v.tolist()]
+                for name, v in joints.items()
+            },
+        }
+
+    def _listen_for_estop(self, source: int, way: str) -> None:
+        if (source, way) not in self._estop_ways:
+            self._estop_ways.add((source, way))
+            receive = functools.partial(self._hear_estop, source, way != "stored")
+            topic = self.deployment.settings.topics.estops[source]
+            self.host.subscribe(
+                topic, names.BOOL, receive, _ESTOP_WAYS[way](), event_callbacks=no_qos_warnings()
+            )
+
+    def _match_estop_publishers(self) -> None:
+        """Best effort hears everyone. Also take what each offers on top: delivery, or a press made earlier."""
+        node = self.host.node
+        for source, topic in enumerate(self.deployment.settings.topics.estops):
+            for info in node.get_publishers_info_by_topic(node.resolve_topic_name(topic)):
+                if info.qos_profile.reliability == reliable().reliability:
+                    self._listen_for_estop(source, "reliable")
+                    if info.qos_profile.durability == latching().durability:
+                        self._listen_for_estop(source, "stored")
+
+    def _hear_estop(self, source: int, live: bool, data: bytes) -> None:
+        pressed, now = decode_bool(data), self.host.now()
+        if live:
+            self._loop.estops.hear(source, pressed, now)
+        elif pressed:  # a stored release is no heartbeat
+            self._loop.estops.hear(source, True, now)
+        if pressed and not self._supervisor.signals.estop:
+            self._step_soon()
+
+    def _hear_request(self, data: bytes) -> None:
+        stamp, tag, command = self._decode(data)
+        if self._loop.hear_request(stamp, tag, command, self.host.now()):
+            self._step_soon()
+            self._latency = self.host.stamp_now() - stamp if stamp else math.nan
+
+    def _step_soon(self) -> None:
+        """Now, or in lockstep once all of this turn's messages are in."""
+        self._due = True
+        if not self.host.lockstep:
+            self._step_if_due()
+
+    def _step_if_due(self) -> None:
+        now = self.host.now()
+        if self._due or not 0 <= now - self._loop.stepped_at < self._longest_wait:
+            self._due = False
+            self._loop.step(now)
+            self._report_changes()
+
+    def _report_changes(self) -> None:
+        latched, activity = bool(self._supervisor.latched), self._supervisor.arming.activity
+        if (latched, activity) != (self._was_latched, self._activity):
+            self._latches += latched and not self._was_latched
+            self._was_latched, self._activity = latched, activity
+            self.report()
+
+    def _count_competitors(self) -> None:
+        """By name, since DDS lists a killed process for a while. The gate manager sees living twins of ours."""
+        node, topics = self.host.node, self.deployment.settings.topics
+        owners = {topics.commands: "supervisor"}
+        if (
+            self.deployment.backend != HARDWARE
+        ):  # a real driver on this graph would obey a simulated clearance
+            owners[topics.joint_states] = "robot"
+        self._supervisor.signals.competitors = sum(
+            (info.node_name, info.node_namespace) != (owner, node.get_namespace())
+            for topic, owner in owners.items()
+            for info in node.get_publishers_info_by_topic(node.resolve_topic_name(topic))
+        )
+
+    def _serve_estop(self, request: Any, response: Any) -> Any:
+        self._loop.estops.press(self.host.now())
+        self._loop.step(self.host.now())
+        self._report_changes()
+        response.success, response.message = True, "The e-stop is latched."
+        return response
+
+    def _serve_reset(self, request: Any, response: Any) -> Any:
+        reasons = self._loop.reset(self.host.now())
+        self._report_changes()
+        response.success, response.message = not reasons, "\n".join(reasons)
+        return response
