@@ -1,0 +1,72 @@
+"""Validate a deployment without moving anything: files, contract, network, limits and simulator."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table
+from sim2real_ros.deployment.advice import advice
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.signal_checks import check_request
+from sim2real_ros.sim.robot import SimulatedRobot
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_deployment_arguments(parser, hardware=True)
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    deployment = deployment_from(args)
+    failures = _at_rest(deployment)
+    if deployment.backend != HARDWARE:
+        SimulatedRobot(deployment).close()
+    limits = deployment.limits
+    result: dict[str, Any] = {
+        "passed": not failures,
+        "name": deployment.settings.name,
+        "fingerprint": fingerprint(deployment).value,
+        "joints": deployment.joints,
+        "observation_size": deployment.builder.size,
+        "period": limits.policy_period,
+        "failures": failures,
+        "warnings": advice(deployment),
+    }
+    if args.json:
+        print_json(result)
+        return 1 if failures else 0
+    print(f"{result['name']} on {deployment.backend}: fingerprint {result['fingerprint']}")
+    print(
+        f"{deployment.builder.size} inputs at {1 / limits.policy_period:g} Hz: {deployment.builder.describe()}\n"
+    )
+    head = ("joint", "range", "velocity", "effort", "slew")
+    pairs = [
+        zip(getattr(limits.tethered, name), getattr(limits.powered, name), strict=True) for name in head[2:]
+    ]
+    columns = [[f"{tethered:.4g} / {powered:.4g}" for tethered, powered in pair] for pair in pairs]
+    ranges = [f"{lower:.3f} to {upper:.3f}" for lower, upper in zip(limits.lower, limits.upper, strict=True)]
+    print_table([head, *zip(deployment.joints, ranges, *columns, strict=True)])
+    print("Limits are tethered / powered.\n")
+    print_table(
+        [*(("warning:", text) for text in result["warnings"]), *(("FAILED:", text) for text in failures)]
+    )
+    print("The check failed." if failures else "The check passed.")
+    return 1 if failures else 0
+
+
+def _at_rest(deployment: Deployment) -> list[str]:
+    """What the supervisor would say to the policy's first request, from rest in the default pose."""
+    state, goal = RobotState(len(deployment.joints)), deployment.settings.policy.goal
+    state.values[:] = 0
+    state.position[:], state.orientation[0], state.base_orientation[0] = deployment.setup.default_pose, 1, 1
+    state.linear_acceleration[2] = 9.81
+    runner = deployment.new_runner(state)
+    while not runner.inferred:
+        runner.step(np.array(goal.initial or [0.0] * goal.size) if goal else None)
+    return [str(finding) for finding in check_request(runner.request, state.position, deployment.limits)]

@@ -1,0 +1,19 @@
+"""Run one of a deployment's processes. `up` and the launch files do this for you."""
+
+from __future__ import annotations
+
+import argparse
+
+from sim2real_ros.cli._bringup import add_bringup_arguments, bringup_from
+from sim2real_ros.nodes.lifetime import run_role
+from sim2real_ros.nodes.processes import ROLES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("role", choices=ROLES)
+    add_bringup_arguments(parser)
+    parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="for ROS; must come last")
+
+
+def run(args: argparse.Namespace) -> int:
+    return run_role(args.role, bringup_from(args), ["--ros-args", *args.ros_args])

@@ -1,0 +1,25 @@
+"""Show the evidence for the next gate, and what is missing. Exits 1 unless it can be approved."""
+
+from __future__ import annotations
+
+import argparse
+
+from sim2real_ros.cli._operator import add_graph_arguments, operator_from
+from sim2real_ros.cli._output import add_json_flag, print_json, printable
+from sim2real_ros.gates.review import Review
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_graph_arguments(parser)
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with operator_from(args) as operator:
+        found = operator.review()
+        folder = operator.status()["folder"]
+    if args.json:
+        print_json({**found, "folder": folder})
+    else:
+        print(printable(f"{Review(**found)}\nThe logs are under {folder}"))
+    return 1 if found["unmet"] else 0

@@ -1,0 +1,17 @@
+"""End the run with a ramp down to the safe state, and print its verdict."""
+
+from __future__ import annotations
+
+import argparse
+
+from sim2real_ros.cli._operator import add_graph_arguments, answer, operator_from
+from sim2real_ros.nodes import names
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_graph_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with operator_from(args) as operator:
+        return answer(operator.call(names.STOP))
