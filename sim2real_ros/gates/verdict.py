@@ -87,7 +87,7 @@ def judge(log: RunLog) -> Verdict:
         else:
             figures += _motion(log.header, armed, criteria)
         if log.header["mode"] == "powered" and log.header["task"]:
-            figures += _task(log, armed.column("time"))
+            figures += task_figures(log, armed.column("time"))
     return Verdict(figures, trips, latency)
 
 
@@ -148,7 +148,7 @@ def _motion(header: dict[str, Any], armed: Table, criteria: dict[str, Any]) -> I
         yield from worst("heat margin", margin, "min_heat_margin", "K", at_least=True)
 
 
-def _task(log: RunLog, armed: Array) -> Iterator[Figure]:
+def task_figures(log: RunLog, armed: Array) -> Iterator[Figure]:
     task, time = log.header["task"], log.policy.column("time")
     cycles = log.policy.rows((time >= armed[0] + log.header["blend_time"]) & (time <= armed[-1]))
     if task["type"] == "reach":
