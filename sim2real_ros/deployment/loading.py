@@ -6,6 +6,7 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
+from sim2real_ros.deployment.hardware_rules import check_driver_settings, check_joystick_settings
 from sim2real_ros.deployment.robot_settings import resolve_robot
 from sim2real_ros.deployment.safety_limits import resolve_limits
 from sim2real_ros.deployment.settings import DeploymentSettings, parse_settings
@@ -94,9 +95,13 @@ def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -
     deployment = Deployment(path, text, backend, settings, robot, setup, builder, limits)
     task = settings.gates.task
     if task is not None:
-        kind = {"velocity": "velocity", "reach": "point"}[task.type]
-        if contract.goal is None or contract.goal.type != kind:
-            raise (where / "gates.task").error(f"a {task.type} task needs a policy.goal of the type {kind}")
+        kinds = {"velocity": ("velocity",), "reach": ("point", "pose")}[task.type]
+        if contract.goal is None or contract.goal.type not in kinds:
+            raise (where / "gates.task").error(
+                f"a {task.type} task needs a policy.goal of the type {' or '.join(kinds)}"
+            )
+    check_driver_settings(settings, where)
+    check_joystick_settings(settings, where)
     deployment.task_chain()
     deployment.new_assembler()
     return deployment

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sim2real_ros.deployment.driver_settings import DriverSettings, JointCalibrationSettings
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import load_robot
@@ -36,6 +37,8 @@ class RobotSettings:
     imu: ImuMounting = ImuMounting()
     odometry: OdometrySettings = OdometrySettings()
     motors: MotorSettings = MotorSettings()
+    driver: DriverSettings | None = None  # default: a node of the user's speaks the deployment's own topics
+    joint_calibration: JointCalibrationSettings = JointCalibrationSettings()
 
 
 def resolve_robot(settings: RobotSettings, joints: Sequence[str], file: Path) -> Robot:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from sim2real_ros.deployment.gate_settings import GateSettings
+from sim2real_ros.deployment.joystick_settings import JoystickSettings
 from sim2real_ros.deployment.robot_settings import RobotSettings
 from sim2real_ros.deployment.simulation_settings import SimulationSettings
 from sim2real_ros.deployment.topics import Topics
@@ -46,6 +47,7 @@ class DeploymentSettings:
     topics: Topics = field(default_factory=Topics)
     simulation: SimulationSettings = SimulationSettings()
     runtime: RuntimeSettings = field(default_factory=RuntimeSettings)
+    joystick: JoystickSettings | None = None
 
     def validate(self, where: Where) -> None:
         if not re.fullmatch(r"\w[\w.-]{0,63}", self.name):

@@ -1,0 +1,89 @@
+"""What the driver's and the joystick's settings must agree with in the rest of a deployment."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sim2real_ros.deployment.driver_settings import FORWARD, JOINT_STATE, UNITREE, JointCalibrationSettings
+from sim2real_ros.deployment.settings import DeploymentSettings
+from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.robot.quantities import per_joint
+
+
+def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
+    driver, calibration, joints = (
+        settings.robot.driver,
+        settings.robot.joint_calibration,
+        settings.policy.joints,
+    )
+    where = file / "robot.driver"
+    if driver is None:
+        if calibration != JointCalibrationSettings():
+            raise (file / "robot.joint_calibration").error(
+                "is applied by the driver, so it needs robot.driver"
+            )
+        return
+    scales = [source.scale for source in (driver.current, driver.temperature) if source is not None]
+    for setting in (calibration.sign, calibration.offset, calibration.gear, *scales):
+        per_joint(setting, joints, 0.0)
+    commanded = [name for output in driver.outputs for name in driver.joints_of(output, joints)]
+    for key, names in (("names", driver.names), ("slots", driver.slots), ("commands", commanded)):
+        for name in (name for name in names if name not in joints):
+            raise (where / key).error(f"'{name}' is not one of policy.joints. {suggest(name, joints)}")
+    if len({driver.names.get(name, name) for name in joints}) < len(joints):
+        raise (where / "names").error("gives two joints the same name")
+    if driver.type in (FORWARD, JOINT_STATE):
+        for name in (name for name in joints if commanded.count(name) != 1):
+            raise (where / "commands").error(
+                f"must name {name} once, and names it {commanded.count(name)} times"
+            )
+        _check_interfaces(settings, where / "commands")
+    ours = {value: key for key, value in vars(settings.topics).items() if isinstance(value, str)}
+    for output in (output for output in driver.outputs if output.topic in ours):
+        raise (where / "commands").error(
+            f"'{output.topic}' is already topics.{ours[output.topic]}. Give that one another name."
+        )
+    untouched = calibration == JointCalibrationSettings() and not driver.names and driver.type not in UNITREE
+    if driver.states in ours and not (untouched and ours[driver.states] == "joint_states"):
+        raise (file / "topics" / ours[driver.states]).error(
+            f"the hardware publishes '{driver.states}', and the driver must publish what it makes of that "
+            "under another name. Give one here, such as calibrated_joint_states."
+        )
+    if driver.current is not None and settings.robot.motors.current_from == "effort":
+        raise (where / "current").error("is not read while robot.motors.current_from is effort")
+
+
+def check_joystick_settings(settings: DeploymentSettings, file: Where) -> None:
+    joystick, goal, where = settings.joystick, settings.policy.goal, file / "joystick"
+    if joystick is None:
+        return
+    if joystick.estop_topic not in (None, *settings.topics.estops):
+        raise (where / "estop_topic").error(
+            f"must be among topics.estop. {suggest('', settings.topics.estops)}"
+        )
+    if not joystick.axes:
+        return
+    if goal is None or len(joystick.axes) != goal.size:
+        size = goal.size if goal else 0
+        raise (where / "axes").error(
+            f"has {len(joystick.axes)} entries, and the policy's goal has {size} values"
+        )
+    if goal.min is None or goal.max is None or (goal.type != "velocity" and goal.initial is None):
+        raise (where / "axes").error("needs min and max in policy.goal, and initial unless it is a velocity")
+
+
+def _check_interfaces(settings: DeploymentSettings, where: Where) -> None:
+    driver, policy = settings.robot.driver, settings.policy
+    assert driver is not None
+    kp, kd = policy.kp.resolve(policy.joints), policy.kd.resolve(policy.joints)
+    for output in driver.outputs:
+        own = np.isin(policy.joints, driver.joints_of(output, policy.joints))
+        if output.interface == "position":
+            if settings.safety.safe_state.kind == "damp":
+                raise where.error("a position interface cannot damp. Use safety.safe_state: hold, or effort.")
+            if policy.action.type in ("velocity", "effort") or not kp[own].all():
+                raise where.error("a position interface needs a policy that gives positions, with kp above 0")
+        if output.interface == "velocity" and (policy.action.type == "effort" or not kd[own].all()):
+            raise where.error(
+                "a velocity interface needs a policy that gives positions or velocities, with kd above 0"
+            )
