@@ -1,0 +1,23 @@
+"""Every check of the doctor's."""
+
+from __future__ import annotations
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.doctor.imu import check_imu
+from sim2real_ros.doctor.joints import check_joints
+from sim2real_ros.doctor.survey import Diagnosis, Survey
+from sim2real_ros.doctor.timing import check_timing
+from sim2real_ros.doctor.wiring import check_wiring
+from sim2real_ros.wire.cdr import MALFORMED
+
+
+def diagnose(deployment: Deployment, survey: Survey) -> Diagnosis:
+    diagnosis = Diagnosis()
+    for check in (check_wiring, check_timing, check_joints, check_imu):
+        try:
+            check(deployment, survey, diagnosis)
+        except MALFORMED as error:
+            fix = "See that every node uses the same ROS distribution's message definitions."
+            diagnosis.add("malformed message", f"A message cannot be read ({error}).", fix)
+    diagnosis.findings = list(dict.fromkeys(diagnosis.findings))
+    return diagnosis

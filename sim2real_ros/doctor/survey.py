@@ -1,0 +1,73 @@
+"""What was seen on the graph, and what was made of it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.state import SOURCE_OF, SOURCES
+
+JOINT_STATE = "sensor_msgs/msg/JointState"
+# For each source of the state: its key under `topics`, and its type.
+SENSORS = {
+    "joints": ("joint_states", JOINT_STATE),
+    "imu": ("imu", "sensor_msgs/msg/Imu"),
+    "odometry": ("odometry", "nav_msgs/msg/Odometry"),
+    "current": ("currents", JOINT_STATE),
+    "temperature": ("temperatures", JOINT_STATE),
+    "voltage": ("battery", "sensor_msgs/msg/BatteryState"),
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    node: str  # with its namespace
+    kind: str
+    reliable: bool = True
+    durable: bool = False  # transient local
+
+
+@dataclass
+class Survey:
+    """Topics go by their full names."""
+
+    namespace: str = ""
+    seconds: float = 0.0  # for which it listened
+    publishers: dict[str, list[Endpoint]] = field(default_factory=lambda: defaultdict(list))
+    subscribers: dict[str, list[Endpoint]] = field(default_factory=lambda: defaultdict(list))
+    # When each came, in s from the start, and its bytes.
+    messages: dict[str, list[tuple[float, bytes]]] = field(default_factory=lambda: defaultdict(list))
+    started: float = 0.0  # the time of day
+    controller_joints: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by command topic
+
+    def resolve(self, name: str) -> str:
+        return name if name.startswith("/") else "/" + "/".join(filter(None, (self.namespace, name)))
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    problem: str
+    fix: str
+
+
+@dataclass
+class Diagnosis:
+    findings: list[Finding] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    rates: dict[str, float] = field(default_factory=dict)  # Hz, by topic
+
+    def add(self, check: str, problem: str, fix: str) -> None:
+        self.findings.append(Finding(check, problem, fix))
+
+
+def needed_sources(deployment: Deployment) -> list[str]:
+    needed = {SOURCES[SOURCE_OF[name]] for name in deployment.limits.needs}
+    if deployment.settings.robot.motors.current_from == "effort":
+        needed.discard("current")
+    return [source for source in SOURCES if source in needed]
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
