@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from sim2real_ros.inputs.errors import Where, require
-from sim2real_ros.inputs.xml_file import numbers, read_xml
+from sim2real_ros.inputs.xml_file import numbers
+from sim2real_ros.robot.loading import read_description
+from sim2real_ros.robot.meshes import find_mesh
 from sim2real_ros.robot.mjcf import expand_includes
 
 mujoco = require("mujoco", "sim")
@@ -17,7 +19,7 @@ _MESH_FORMATS = (".stl", ".obj", ".msh")
 
 def load_spec(path: Path) -> Any:
     """An editable `mujoco.MjSpec`, without the meshes and textures whose files are missing."""
-    root = read_xml(path)
+    root = read_description(path)
     if root.tag == "robot":
         _prepare_urdf(root, path.resolve().parent, Where(path, "mass"))
     else:
@@ -49,8 +51,8 @@ def _prepare_urdf(root: Element, folder: Path, where: Where) -> None:
         for collision in link.findall("collision"):
             mesh = collision.find("geometry/mesh")
             if mesh is not None:
-                file = _find_mesh(mesh.get("filename", ""), folder)
-                if file is None:
+                file = find_mesh(mesh.get("filename", ""), folder)
+                if file is None or file.suffix.lower() not in _MESH_FORMATS:
                     link.remove(collision)
                 else:
                     mesh.set("filename", str(file))
@@ -59,17 +61,6 @@ def _prepare_urdf(root: Element, folder: Path, where: Where) -> None:
     # Unfused links keep their names, which the IMU and end-effector frames go by.
     options = {"fusestatic": "false", "balanceinertia": "true", "strippath": "false"}
     ElementTree.SubElement(ElementTree.SubElement(root, "mujoco"), "compiler", options)
-
-
-def _find_mesh(name: str, folder: Path) -> Path | None:
-    """Try the file's own folder, then, for `package://name/…`, each folder above it."""
-    if name.startswith("package://"):
-        inside = name.removeprefix("package://")
-        tails = (inside, inside.partition("/")[2])
-        places = [parent / tail for parent in (folder, *folder.parents) for tail in tails]
-    else:
-        places = [folder / name.removeprefix("file://")]
-    return next((file for file in places if file.suffix.lower() in _MESH_FORMATS and file.is_file()), None)
 
 
 def _drop_missing_assets(spec: Any, folder: Path) -> None:

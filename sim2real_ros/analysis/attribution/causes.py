@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real_ros.analysis.identification.evidence import advantage
-from sim2real_ros.analysis.identification.fitted_twin import white_noise
+from sim2real_ros.analysis.identification.evidence import advantage, white_noise
 from sim2real_ros.analysis.identification.least_squares import Fit
 from sim2real_ros.analysis.identification.problem import Parameter, Problem, rms
 from sim2real_ros.analysis.identification.selection import PROOF, prune, rivals, select, without
@@ -19,6 +18,7 @@ from sim2real_ros.analysis.identification.selection import PROOF, prune, rivals,
 _SLIGHTEST_SHIFT = 6e-4  # s
 _SMALLEST_SHARE = 0.005
 _LARGEST_EFFECT = 3.0  # times the gap: mechanisms can partly cancel
+_ORDERS = 8  # each also in reverse, which makes the mean exact where effects simply add
 _RIVALS_FOR = 8  # of the leading causes
 
 
@@ -53,11 +53,14 @@ def attribute(
     problem.least_delay = -0.1
     fit = prune(problem, select(problem, progress), held_out=True)
     noise = sum(white_noise(residual) ** 2 for residual in fit.residuals)
-    steps, total = _take_away(problem, fit)
+    falls, total = _shapley_values(problem, fit)
     if not total > 0:
         return Attribution((), 1.0, 0.0)
     causes: dict[tuple[str, str], Cause] = {}
-    for parameter, fall, effect in sorted(steps, key=lambda step: -step[1]):
+    # A mechanism that hides part of the error has a value below zero. The others share what is explained.
+    scale = max(sum(falls.values()), 0.0) / (sum(fall for fall in falls.values() if fall > 0) or 1.0)
+    for parameter in sorted(falls, key=lambda p: -falls[p]):
+        fall, effect = scale * falls[parameter], _effect(problem, fit, parameter)
         slight = _SLIGHTEST_SHIFT * math.hypot(*(problem.speed(joint) for joint in parameter.scope))
         seen = math.hypot(*(gaps[joint] for joint in parameter.scope))
         if fall < _SMALLEST_SHARE * total or not slight < effect < _LARGEST_EFFECT * seen:
@@ -67,35 +70,38 @@ def attribute(
             cause = dataclasses.replace(same, share=same.share + cause.share)
         causes[cause.mechanism, cause.joint] = cause
     ranked = sorted(causes.values(), key=lambda cause: -cause.share)
-    explained = sum(cause.share for cause in ranked)
-    if explained > 1:  # some step made the held-out error worse
-        ranked = [dataclasses.replace(cause, share=cause.share / explained) for cause in ranked]
-    unexplained = max(1 - explained, 0.0)
+    unexplained = max(1 - sum(cause.share for cause in ranked), 0.0)
     return Attribution(tuple(ranked), unexplained, min(noise / total, unexplained))
 
 
-def _take_away(problem: Problem, fit: Fit) -> tuple[list[tuple[Parameter, float, float]], float]:
-    """Remove the least needed mechanism and refit, until none is left.
+def _shapley_values(problem: Problem, fit: Fit) -> tuple[dict[Parameter, float], float]:
+    """Each mechanism's fall in held-out error as it is switched on, averaged over orders; and the total.
 
-    Returns each one's rise in held-out error and the size of its effect, and the error without any.
+    Nothing is refitted, so no mechanism can take credit by standing in for another.
     """
-    steps = []
-    losses: dict[Parameter, float] = {}
-    while fit.active:
-        for p in fit.active:
-            if p not in losses:
-                losses[p] = float(np.exp(without(problem, fit, p).costs).sum() - np.exp(fit.costs).sum())
-        least = min(fit.active, key=losses.__getitem__)
-        rest = without(problem, fit, least)
-        effect = math.hypot(*(rms(rest.residuals[joint] - fit.residuals[joint]) for joint in least.scope))
-        steps.append((least, _held_out_error(problem, rest) - _held_out_error(problem, fit), effect))
-        fit, losses = rest, {p: loss for p, loss in losses.items() if not set(p.scope) & set(least.scope)}
-    return steps, _held_out_error(problem, fit)
+    falls, total, random = dict.fromkeys(fit.active, 0.0), 0.0, np.random.default_rng(0)
+    for joint, fitted in enumerate(problem.fitted):
+        felt, measured = [p for p in fit.active if joint in p.scope], problem.measured[joint][fitted:]
+        if not len(measured):
+            continue
+        orders = [random.permutation(len(felt)) for _ in range(_ORDERS if len(felt) > 2 else 1)]
+        for order in (*orders, *(order[::-1] for order in orders)):
+            vectors = np.tile(problem.start, (len(felt) + 1, 1))
+            for step, k in enumerate(order, 1):
+                vectors[step:, felt[k].index] = fit.vector[felt[k].index]
+            errors = np.mean((problem.predict(joint, vectors)[:, fitted:] - measured) ** 2, axis=1)
+            for k, fall in zip(order, -np.diff(errors), strict=True):
+                falls[felt[k]] += float(fall) / (2 * len(orders))
+        total += float(errors[0])
+    return falls, total
 
 
-def _held_out_error(problem: Problem, fit: Fit) -> float:
-    return float(
-        np.nansum([rms(r[count:]) ** 2 for r, count in zip(fit.residuals, problem.fitted, strict=True)])
+def _effect(problem: Problem, fit: Fit, parameter: Parameter) -> float:
+    """How far the prediction moves without this mechanism."""
+    vector = fit.vector.copy()
+    vector[parameter.index] = problem.start[parameter.index]
+    return math.hypot(
+        *(rms(problem.residual(joint, vector) - fit.residuals[joint]) for joint in parameter.scope)
     )
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from sim2real_ros.analysis.identification.fitted_twin import white_noise
+from sim2real_ros.analysis.identification.evidence import white_noise
 from sim2real_ros.analysis.identification.problem import rms
 from sim2real_ros.robot.quantities import Array
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,11 @@ BLOCKS = 20
 
 def block_starts(count: int) -> list[int]:
     return [block * count // BLOCKS for block in range(BLOCKS)]
+
+
+def white_noise(residual: Array, chosen: Any = None) -> float:
+    """The standard deviation of what changes from sample to sample, which no mechanism can explain."""
+    return float(np.sqrt(np.mean(np.diff(residual, 3)[chosen] ** 2) / 20)) if len(residual) > 8 else 0.0
 
 
 def correlation_length(residual: Array) -> float:

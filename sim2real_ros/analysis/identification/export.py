@@ -12,8 +12,8 @@ from xml.etree.ElementTree import Element, SubElement
 from sim2real_ros.analysis.identification.bench import Bench
 from sim2real_ros.analysis.identification.identify import Identification
 from sim2real_ros.inputs.files import write_whole
-from sim2real_ros.inputs.xml_file import read_xml
 from sim2real_ros.robot.calibration import Calibration, JointTwin, inertia_values
+from sim2real_ros.robot.loading import read_description
 from sim2real_ros.robot.mjcf import expand_includes
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.twin_model import calibrated_inertial
@@ -27,7 +27,7 @@ def export_model(result: Identification, path: Path) -> list[str]:
     """Returns the mechanisms that the file cannot hold, for which the calibration is still needed."""
     bench, calibration = result.bench, result.calibration
     source = bench.robot.path
-    root = read_xml(source)
+    root = read_description(source)
     if root.tag == "robot":
         held = _edit_urdf(root, bench, calibration)
         for mesh in root.iter("mesh"):

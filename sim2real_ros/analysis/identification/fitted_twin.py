@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.analysis.identification.evidence import white_noise
 from sim2real_ros.analysis.identification.intervals import Estimate
 from sim2real_ros.analysis.identification.least_squares import Fit
 from sim2real_ros.analysis.identification.model_problem import ModelProblem
@@ -15,7 +16,6 @@ from sim2real_ros.analysis.identification.position_problem import PositionProble
 from sim2real_ros.analysis.identification.problem import Parameter
 from sim2real_ros.analysis.noise_quantization import quantization_step
 from sim2real_ros.robot.calibration import BodyTwin, Calibration, JointTwin, inertia_values
-from sim2real_ros.robot.quantities import Array
 
 # Given even when unchanged, so that two simulators with different model files agree on them.
 _ALWAYS = ("coulomb_friction", "viscous_damping", "armature")
@@ -42,11 +42,6 @@ def as_calibration(
             twin_body = BodyTwin(mass, tuple(centre.tolist()), inertia_values(inertia), intervals)
             bodies[problem.links.name(parameter.body)] = twin_body
     return dataclasses.replace(start, joints=joints, bodies=bodies)
-
-
-def white_noise(residual: Array, chosen: Any = None) -> float:
-    """The standard deviation of what changes from sample to sample, which no mechanism can explain."""
-    return float(np.sqrt(np.mean(np.diff(residual, 3)[chosen] ** 2) / 20)) if len(residual) > 8 else 0.0
 
 
 def _joint_values(fit: Fit, own: list[Parameter]) -> dict[str, Any]:

@@ -150,9 +150,9 @@ def _notes(problem: ModelProblem, fit: Fit, parts: Sequence[Part]) -> list[str]:
         return [*notes, "The logs have no position commands, so torques were fitted instead of positions."]
     early = []
     for p in problem.parameters:
-        if p.mechanism.name == "delay" and fit.vector[p.index] == 0 and problem.fitted[p.joint]:
+        if p.mechanism.name == "delay" and fit.vector[p.index] <= 0 and problem.fitted[p.joint]:
             ahead = fit.vector.copy()
-            ahead[p.index] = -0.002
+            ahead[p.index] -= 0.002
             if rms(problem.residual(p.joint, ahead)) < 0.9 * rms(fit.residuals[p.joint]):
                 early.append(problem.joints[p.joint])
     if early:

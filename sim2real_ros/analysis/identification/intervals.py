@@ -8,7 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real_ros.analysis.identification.evidence import BLOCKS, block_starts, correlation_length
+from sim2real_ros.analysis.identification.evidence import (
+    BLOCKS,
+    block_starts,
+    correlation_length,
+    white_noise,
+)
 from sim2real_ros.analysis.identification.least_squares import Fit, bounded_step, jacobian
 from sim2real_ros.analysis.identification.mechanisms import CORE
 from sim2real_ros.analysis.identification.problem import Parameter, Problem
@@ -17,8 +22,8 @@ from sim2real_ros.robot.quantities import Array
 
 _T = 2.093  # Student's t at 97.5%, with BLOCKS - 1 degrees of freedom
 _PRIOR = 10.0  # sizes: so wide that only a direction the data do not see reaches it
-# What the twin's own step and smoothing can shift: a share of the change, and a time.
-_NUMERICAL_SHARE, _NUMERICAL_TIME = 0.01, 2e-4
+_NUMERICAL_SHARE = 0.01  # of a change: what the twin's own step and smoothing can shift
+_LOOP_TIME = 6e-4  # s: a motor's loop runs in steps, so its timing is this uncertain
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,9 @@ class _Information:
         self._problem, self._fit, self._parameters = problem, fit, parameters
         self._rows = {parameter: row for row, parameter in enumerate(parameters)}
         self._sizes = np.array([problem.size(p, fit.vector) for p in parameters])
+        self._moves = [
+            len(values) > 1 and values.std() > 3 * white_noise(values) + 1e-6 for values in problem.measured
+        ]
         self._gather({})
 
     def bend_lags(self, base: Sequence[Parameter]) -> None:
@@ -83,15 +91,31 @@ class _Information:
         for p, width, shift in zip(chosen, *self._solve(chosen), strict=True):
             value, size = float(self._fit.vector[p.index]), self._sizes[self._rows[p]]
             change = abs(value - self._problem.start[p.index])
-            width += _NUMERICAL_SHARE * min(change, abs(value)) + _NUMERICAL_TIME * (p.mechanism.unit == "s")
+            width += _NUMERICAL_SHARE * min(change, abs(value)) + self._timing_allowance(p)
+            if p.body is None and not self._moves[p.joint]:
+                width = math.inf  # whatever slope there is comes from noise in the starting state
             least, most = self._problem.bounds(p)
+            least = max(least, p.mechanism.low)
+            value = max(value, least)
             low, high = max(value + min(-width, shift), least), min(value + max(width, shift), most)
             # A position's distance from zero says nothing about how well it is known.
             placed = p.mechanism.name in ("lower_stop", "upper_stop", "center_of_mass")
             known = bool(width < max(0.25 * size, 0.0 if placed else 0.5 * abs(value)))
             advice = None if known else p.mechanism.motion
-            found[p] = Estimate(value, low, high, known, p in self._fit.active, p.mechanism.unit, advice)
+            changed = bool(value != self._problem.start[p.index])
+            found[p] = Estimate(value, low, high, known, changed, p.mechanism.unit, advice)
         return found
+
+    def _timing_allowance(self, parameter: Parameter) -> float:
+        """A late spring acts as less damping, and a late damper as less inertia."""
+        sizes = self._problem.sizes(parameter, self._fit.vector)
+        per_second = {
+            "delay": 1.0,
+            "lag": 1.0,
+            "viscous_damping": sizes.stiffness,
+            "armature": 2 * sizes.damping,
+        }
+        return _LOOP_TIME * per_second.get(parameter.mechanism.name, 0.0)
 
     def _solve(self, chosen: Sequence[Parameter]) -> tuple[Array, Array]:
         """Half-widths, and how far each would move if all of `chosen` were fitted."""

@@ -17,7 +17,8 @@ class Sizes:
     peak_speed: float = 1.0
     acceleration: float = 1.0  # rms
     inertia: float = 1.0
-    stiffness: float = 1.0  # kp × gain
+    stiffness: float = 0.0  # kp × gain
+    damping: float = 0.0  # kd × gain
     gain: float = 1.0
     lowest: float = 0.0
     highest: float = 0.0

@@ -34,7 +34,7 @@ class PositionProblem(ModelProblem):
         self.dt = 0.004 if seconds > 100 and self.period > 0.015 else 0.002
         self.measured, self.fitted = [], []
         self._tracks: list[list[tuple[Array, float, Array, Any]]] = []
-        self._demands: list[tuple[float, float, float]] = []
+        self._demands: list[tuple[float, ...]] = []
         for joint, name in enumerate(self.joints):
             stamps, values, held_out = zip(*(scored_samples(span, name) for span in spans), strict=True)
             places, fitted = fitted_first(held_out)
@@ -77,8 +77,10 @@ class PositionProblem(ModelProblem):
         if parameter.body is not None:
             return sizes
         gain = float(as_records(vector[None], parameter.joint)["gain"][0])
-        typical, peak, kp = (gain * value for value in self._demands[parameter.joint])
-        return dataclasses.replace(sizes, torque=typical, peak_torque=peak, stiffness=kp, gain=gain)
+        typical, peak, kp, kd = (gain * value for value in self._demands[parameter.joint])
+        return dataclasses.replace(
+            sizes, torque=typical, peak_torque=peak, stiffness=kp, damping=kd, gain=gain
+        )
 
     def _simulate(self, joint: int, vectors: Array, tracks: Any, samples: int, sets: Any = None) -> Array:
         sets = as_records(vectors, joint) if sets is None else sets
@@ -110,16 +112,17 @@ class PositionProblem(ModelProblem):
         rows = step_commands(self.bench, span.part.log, joint, span.start - lead, steps, self.dt)
         return np.column_stack([rows[POSITION], rows[KD] * rows[VELOCITY] + rows[EFFORT], rows[KP], rows[KD]])
 
-    def _demand(self, joint: int, commands: Sequence[Array]) -> tuple[float, float, float]:
-        """The rms and the peak of the torque that was asked for, and the largest kp."""
+    def _demand(self, joint: int, commands: Sequence[Array]) -> tuple[float, ...]:
+        """The rms and the peak of the torque that was asked for, and the largest kp and kd."""
         asked = []
         for rows, nodes, cut in zip(commands, self.nodes, self.cuts, strict=True):
             target, push, kp, kd = rows[((nodes + LEAD) / self.dt).astype(int)].T
             position, speed, _ = self.motion[joint, cut].T
             asked.append(kp * (target - position) - kd * speed + push)
-        torque, kp = np.abs(np.concatenate(asked)), max(float(rows[:, 2].max()) for rows in commands)
+        torque = np.abs(np.concatenate(asked))
+        kp, kd = np.max([rows[:, 2:].max(axis=0) for rows in commands], axis=0).tolist()
         floor = max(1e-3 * kp, 1e-6)
-        return max(rms(torque), floor), max(float(np.quantile(torque, 0.995)), floor), max(kp, 1e-6)
+        return max(rms(torque), floor), max(float(np.quantile(torque, 0.995)), floor), max(kp, 1e-6), kd
 
     def _earlier_heat(self, span: Span, joint: int) -> float:
         """The mean square torque asked for before the span, as the motor remembers it."""

@@ -35,7 +35,8 @@ class Problem(abc.ABC):
     parameters: list[Parameter]
     measured: list[Array]
     fitted: list[int]  # how many samples of each joint are fitted; the rest are held out
-    least_delay = 0.0  # below zero, a clock that runs ahead can be found, though not simulated
+    # A log from a coarse simulator leads its commands by half a step, which nothing else should make up for.
+    least_delay = -0.0012
 
     @abc.abstractmethod
     def predict(self, joint: int, vectors: Array) -> Array:
