@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
-from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.deployment.loading import SIMULATORS, Deployment
+from sim2real_ros.policy.arrays import ArrayKeeper
 from sim2real_ros.policy.goal import GoalKeeper
 from sim2real_ros.record.cycles import PolicyRecord
 from sim2real_ros.robot.quantities import Array
@@ -32,6 +33,9 @@ class PolicyLoop:
         self.runner = deployment.new_runner(state)
         goal = deployment.settings.policy.goal
         self.goals = GoalKeeper(goal) if goal else None
+        arrays, simulated = deployment.settings.policy.arrays, deployment.backend in SIMULATORS
+        self.arrays = ArrayKeeper(arrays, self.runner.inputs.arrays, simulated) if arrays else None
+        self.obstacle = ""  # why it sends nothing
         self.prepared = 0  # the run that it is ready for
         self._state, self._leases, self._journal, self._send = state, leases, journal, send
         self._clock, self._stamp_clock = clock, stamp_clock
@@ -50,7 +54,7 @@ class PolicyLoop:
             self.prepared = lease.run
         elif phase >= Phase.RUN and lease.run == self.prepared != journal.run:
             journal.begin(lease.run)
-            self._due = now
+            self._due, self.obstacle = now, ""
             if self.goals is not None:
                 self.goals.begin_run(now)
             if phase != Phase.RUN:
@@ -59,10 +63,19 @@ class PolicyLoop:
             return
         # Keep the beat, but never make up for missed cycles in a burst.
         self._due = (self._due if now - self._due < self._period else now) + self._period
+        if self.arrays is not None and self._blocked(self.arrays.obstacle(now), now):
+            return
         if journal.open:
             self._step(now)
         else:
             self._send(0.0, Tag(), self.runner.actions.rest)
+
+    def _blocked(self, obstacle: str, now: float) -> bool:
+        """Silence makes the supervisor refuse to arm, or stop the run. The event says what caused it."""
+        if obstacle and not self.obstacle:
+            self._journal.event("fault", now, fault="stale_array", response="warn", text=obstacle)
+        self.obstacle = obstacle
+        return bool(obstacle)
 
     def _step(self, now: float) -> None:
         runner, journal, stamp_now = self.runner, self._journal, self._stamp_clock()

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import math
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.typed import Range
 from sim2real_ros.robot.quantities import NonNegative, NonNegativePerJoint, Period, PerJoint, Positive
 
 HistoryLength = Annotated[int, Range(1, 1000)]
 Clip = Positive | tuple[float, float]  # ±value, or [low, high]
 Numbers = tuple[float, ...]
+Size = Annotated[int, Range(1, 100_000)]
+ActionType = Literal["position", "position_increment", "velocity", "effort"]
+POSE_SIZE = 7  # x, y, z, then the quaternion w, x, y, z
 
 
 def clip_bounds(clip: float | tuple[float, float], where: Where) -> tuple[float, float]:
@@ -20,6 +25,14 @@ def clip_bounds(clip: float | tuple[float, float], where: Where) -> tuple[float,
     if low >= high:
         raise where.error(f"its low end {low:g} must be under its high end {high:g}")
     return low, high
+
+
+def check_names(names: tuple[str, ...], where: Where) -> None:
+    if not 0 < len(names) <= 256:
+        raise where.error("needs between 1 and 256 entries")
+    repeated = sorted({name for name in names if names.count(name) > 1})
+    if repeated:
+        raise where.error(f"repeats {', '.join(repeated)}")
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,7 @@ class TermSettings:
     clip: Clip | None = None
     history: HistoryLength | None = None  # default: the contract's
     params: dict[str, Any] = field(default_factory=dict)
+    input: str | None = None  # which of the network's inputs it feeds; default: the model's `input`
 
 
 @dataclass(frozen=True)
@@ -39,45 +53,122 @@ class HistorySettings:
     layout: Literal["term_major", "frame_major"] = "term_major"
     order: Literal["oldest_first", "newest_first"] = "oldest_first"
     fill: Literal["first", "zero"] = "first"  # what stands for the ticks before the first
+    lags: tuple[Annotated[int, Range(0, 999)], ...] = ()  # instead of length and order; 0 is the newest
+
+    def validate(self, where: Where) -> None:
+        if self.lags and (self.length != 1 or self.order != "oldest_first"):
+            raise (where / "lags").error("stands in for `length` and `order`, so leave those out")
+        if len(self.lags) > 1000:
+            raise (where / "lags").error("takes at most 1000 entries")
+
+
+@dataclass(frozen=True)
+class JointBounds:
+    """A joint that a map leaves out is not bounded."""
+
+    min: PerJoint
+    max: PerJoint
+
+
+@dataclass(frozen=True)
+class ChunkSettings:
+    shorthand = "length"
+    length: HistoryLength = 1  # actions in one output, the earliest first
+    execute: HistoryLength | None = None  # how many are used before the network runs again; default: all
+
+    def validate(self, where: Where) -> None:
+        if (self.execute or 1) > self.length:
+            raise (where / "execute").error(f"must not be over the chunk's length, {self.length}")
 
 
 @dataclass(frozen=True)
 class ActionSettings:
-    type: Literal["position", "position_increment", "velocity", "effort"] = "position"
+    type: ActionType = "position"
     scale: PerJoint = field(default=PerJoint(1.0))
     offset: PerJoint | None = None  # default: the default pose for `position`, else zero
-    clip: Clip | None = None  # of the network's output, before scaling
+    clip: Clip | JointBounds | None = None  # of the network's output, before scaling
     feed_back: Literal["raw", "clipped"] = "raw"  # what `last_action` holds
     increment_from: Literal["target", "measured"] = "target"
+    joints: tuple[str, ...] | None = None  # those it drives, in its order; the rest hold the default pose
+    types: dict[str, ActionType] = field(default_factory=dict)  # exceptions to `type`, by name or pattern
+    target_clip: JointBounds | None = None  # after scale and offset
+    chunk: ChunkSettings = ChunkSettings()
 
 
 @dataclass(frozen=True)
 class GoalSettings:
     shorthand = "type"
-    type: Literal["velocity", "point", "array"]
+    type: Literal["velocity", "point", "pose", "array"]
     size: Annotated[int, Range(1, 1000)] = 3  # only an array has another
     timeout: Positive = 0.5  # s
     initial: Numbers | None = None  # until the first message of a run
-    min: Numbers | None = None
+    min: Numbers | None = None  # of a pose, its position only
     max: Numbers | None = None
 
+    def __post_init__(self) -> None:
+        if self.type == "pose" and self.size == 3:
+            object.__setattr__(self, "size", POSE_SIZE)
+
     def validate(self, where: Where) -> None:
-        if self.type != "array" and self.size != 3:
-            raise (where / "size").error(f"a {self.type} goal has 3 values")
+        size = {"array": self.size, "pose": POSE_SIZE}.get(self.type, 3)
+        if self.size != size:
+            raise (where / "size").error(f"a {self.type} goal has {size} values")
         for name in ("initial", "min", "max"):
             values = getattr(self, name)
-            if values is not None and len(values) != self.size:
-                raise (where / name).error(f"must have {self.size} values, not {len(values)}")
+            wanted = 3 if self.type == "pose" and name != "initial" else size
+            if values is not None and len(values) != wanted:
+                raise (where / name).error(f"must have {wanted} values, not {len(values)}")
+        if self.type == "pose" and self.initial and not 0.9 < math.hypot(*self.initial[3:]) < 1.1:
+            raise (where / "initial").error("must end in a unit quaternion: w, x, y, z")
         if self.min and self.max and any(low > high for low, high in zip(self.min, self.max, strict=True)):
             raise where.error("min must not be above max")
 
 
 @dataclass(frozen=True)
 class ObservationRange:
-    """What the network saw in training, one value per input."""
+    """What the network saw in training: one value per input, or the range of the reference samples."""
 
-    min: Numbers
-    max: Numbers
+    min: Numbers = ()
+    max: Numbers = ()
+    margin: NonNegative | None = None  # widens the samples' range on each side by this share of it
+
+    def validate(self, where: Where) -> None:
+        if (self.margin is None) != bool(self.min or self.max):
+            raise where.error("takes either `min` and `max`, or a `margin` around the reference samples")
+
+
+@dataclass(frozen=True)
+class ArraySettings:
+    """A topic whose messages are arrays of numbers."""
+
+    shorthand = "size"
+    size: Size
+    timeout: Positive = 0.1  # s
+    type: Literal["float64", "float32"] = "float64"
+    simulated: float | Numbers | None = None  # stands in for it in a simulator, until a message comes
+
+    def validate(self, where: Where) -> None:
+        if isinstance(self.simulated, tuple) and len(self.simulated) != self.size:
+            raise (where / "simulated").error(f"must have {self.size} values, not {len(self.simulated)}")
+
+
+@dataclass(frozen=True)
+class StageSettings:
+    """A model that runs before the policy at each step, such as an encoder or an estimator."""
+
+    model: Path
+    outputs: dict[str, Size]  # those that terms read, with their sizes
+    observations: tuple[TermSettings, ...] = ()  # none: its input stays zero
+    history: HistorySettings = HistorySettings()
+    scale_first: bool = False
+    input: str | None = None
+    recurrent: dict[str, str] = field(default_factory=dict)
+    time_step: str | None = None
+
+    def validate(self, where: Where) -> None:
+        check_names(tuple(self.outputs), where / "outputs")
+        if not self.observations and self.time_step is None:
+            raise where.error("needs `observations` or a `time_step`")
 
 
 @dataclass(frozen=True)
@@ -98,11 +189,28 @@ class PolicySettings:
     recurrent: dict[str, str] = field(default_factory=dict)  # input to the output that feeds it
     observation_range: ObservationRange | None = None
     start_delay: NonNegative = 0.0  # s in the default pose before the network's first step
+    time_step: str | None = None  # the input that is given the number of steps so far
+    arrays: dict[str, ArraySettings] = field(default_factory=dict)  # by topic
+    stages: dict[str, StageSettings] = field(default_factory=dict)  # in the order that they run
+    samples: Path | None = None  # reference samples from training
+
+    @property
+    def driven(self) -> tuple[str, ...]:
+        """The joints that the action has a value for, in its order."""
+        return self.joints if self.action.joints is None else self.action.joints
 
     def validate(self, where: Where) -> None:
-        for name in ("joints", "observations"):
-            if not 0 < len(getattr(self, name)) <= 256:
-                raise (where / name).error("needs between 1 and 256 entries")
-        repeated = sorted({name for name in self.joints if self.joints.count(name) > 1})
-        if repeated:
-            raise (where / "joints").error(f"repeats {', '.join(repeated)}")
+        check_names(self.joints, where / "joints")
+        check_names(self.driven, where / "action.joints")
+        if not 0 < len(self.observations) <= 256:
+            raise (where / "observations").error("needs between 1 and 256 entries")
+        for name in self.driven:
+            if name not in self.joints:
+                raise (where / "action.joints").error(
+                    f"'{name}' is not among the policy's joints. {suggest(name, self.joints)}"
+                )
+        for topic in self.arrays:
+            if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", topic, re.ASCII):
+                raise (where / "arrays" / topic).error("is not a topic's name")
+        if self.observation_range and self.observation_range.margin is not None and self.samples is None:
+            raise (where / "observation_range.margin").error("needs policy.samples")

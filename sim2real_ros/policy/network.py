@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,13 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.inputs.errors import Where, suggest
-from sim2real_ros.inputs.files import MEGABYTE, check_file
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.policy.contract import PolicySettings
+from sim2real_ros.policy.contract import PolicySettings, StageSettings
+from sim2real_ros.policy.observation import ObservationBuilder
+from sim2real_ros.policy.onnx_file import read_onnx
 
-MAX_BYTES = 1024 * MEGABYTE
 WARM_UP_STEPS = 10
-_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+_TYPES: dict[str, Any] = {
+    "tensor(float)": np.float32,
+    "tensor(double)": np.float64,
+    **{f"tensor({name})": np.dtype(name).type for name in ("float16", "int32", "int64", "bool")},
+}
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ def open_session(path: Path, settings: InferenceSettings, where: Where) -> Any:
     """A session that never spins while idle, on the providers asked for or not at all."""
     import onnxruntime  # here, so that the supervisor's process never loads it
 
-    check_file(path, MAX_BYTES)
+    read_onnx(path)  # refuses a damaged file, and weights from outside its folder
     available = onnxruntime.get_available_providers()
     for provider in settings.providers or ("",):
         if provider not in available:
@@ -56,30 +62,35 @@ def open_session(path: Path, settings: InferenceSettings, where: Where) -> Any:
 
 
 class Network:
-    """Fill `observation`, call `run`, read `action`."""
+    """Fill `observation`, call `run`, read `results`."""
 
-    def __init__(self, session: Any, settings: PolicySettings, size: int, where: Where) -> None:
-        """`size` stands in for an observation width that the model leaves open."""
+    def __init__(
+        self,
+        session: Any,
+        settings: PolicySettings | StageSettings,
+        builder: ObservationBuilder,
+        wanted: Sequence[str | None],
+        where: Where,
+    ) -> None:
+        """`wanted` names the outputs to compute. None stands for the only one that is not carried state."""
         self._session, self._binding = session, session.io_binding()
         inputs = {port.name: port for port in session.get_inputs()}
         outputs = {port.name: port for port in session.get_outputs()}
         for source, result in settings.recurrent.items():
             _choose(source, inputs, where / "recurrent", "input")
             _choose(result, outputs, where / "recurrent" / source, "output")
-        free = {name: port for name, port in inputs.items() if name not in settings.recurrent}
-        if len(free) > 1:
-            raise (where / "recurrent").error(
-                f"the network has the inputs {', '.join(free)}, and only one can be the observation. "
-                f"Map each state input to the output that feeds it ({', '.join(outputs)})."
-            )
-        first = _choose(settings.input, free, where / "input", "input")
+        sizes = _observed(settings, builder, inputs, list(outputs), where)
         results = {name: port for name, port in outputs.items() if name not in settings.recurrent.values()}
-        last = _choose(settings.output, results, where / "output", "output")
+        chosen = [_choose(name, outputs if name else results, where / "output", "output") for name in wanted]
 
-        fed = {
-            name: _buffer(port, size if name == first else 1, settings.model) for name, port in inputs.items()
-        }
-        names = [last, *settings.recurrent.values()]
+        fed = {name: _buffer(port, sizes.get(name), settings.model) for name, port in inputs.items()}
+        for name, size in sizes.items():
+            if fed[name].size != size:
+                raise (where / "observations").error(
+                    f"builds {size} values, and {settings.model.name} takes {fed[name].size}"
+                    f"{f' at its input {name}' * (len(sizes) > 1)}. The terms' widths: {builder.describe()}."
+                )
+        names = list(dict.fromkeys([*chosen, *settings.recurrent.values()]))
         try:
             made = dict(zip(names, map(np.array, session.run(names, fed)), strict=True))
         except Exception as error:
@@ -94,8 +105,9 @@ class Network:
         for buffers, bind in ((fed, self._binding.bind_input), (made, self._binding.bind_output)):
             for name, array in buffers.items():
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
-        self.observation: NDArray[Any] = fed[first].reshape(-1)
-        self.action: NDArray[Any] = made[last].reshape(-1)
+        self.results: dict[str, NDArray[Any]] = {name: made[name].reshape(-1) for name in chosen}
+        self._time_step = None if settings.time_step is None else fed[settings.time_step]
+        self._share_observation([fed[name].reshape(-1) for name in sizes])
         # A device gets its copy of an input when the input is bound, so there it must be bound each step.
         self._rebound = fed if session.get_providers() != ["CPUExecutionProvider"] else {}
         for _ in range(WARM_UP_STEPS):
@@ -106,12 +118,50 @@ class Network:
         for state, _ in self._carried:
             state[...] = 0
 
-    def run(self) -> None:
-        for name, array in self._rebound.items():
-            self._binding.bind_cpu_input(name, array)
+    def run(self, tick: int = 0) -> None:
+        for target, part in self._split:
+            target[...] = part
+        if self._time_step is not None:
+            self._time_step[...] = tick
+        if self._rebound:
+            for name, array in self._rebound.items():
+                self._binding.bind_cpu_input(name, array)
         self._session.run_with_iobinding(self._binding)
         for state, result in self._carried:
             state[...] = result
+
+    def _share_observation(self, targets: list[NDArray[Any]]) -> None:
+        """A lone input is the observation itself. Several each get their stretch of it."""
+        self._split: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        if len(targets) == 1:
+            self.observation: NDArray[Any] = targets[0]
+            return
+        self.observation = np.concatenate([np.zeros(0, np.float16), *targets])
+        ends = np.cumsum([target.size for target in targets], dtype=int)
+        self._split = list(zip(targets, np.split(self.observation, ends), strict=False))
+
+
+def _observed(
+    settings: PolicySettings | StageSettings,
+    builder: ObservationBuilder,
+    inputs: dict[str, Any],
+    outputs: list[str],
+    where: Where,
+) -> dict[str, int]:
+    """The inputs that terms feed, with their sizes. No input is left at zero by oversight."""
+    free = {name: port for name, port in inputs.items() if name not in settings.recurrent}
+    if settings.time_step is not None:
+        del free[_choose(settings.time_step, free, where / "time_step", "input")]
+    for name in filter(None, builder.inputs):
+        del free[
+            _choose(name, free, where / ("input" if name == settings.input else "observations"), "input")
+        ]
+    if len(free) > (None in builder.inputs or not builder.inputs):
+        raise (where / "recurrent").error(
+            f"nothing says what feeds the inputs {', '.join(free)}. Map each state input to the output that "
+            f"feeds it ({', '.join(outputs)}), name the `time_step`, or give terms an `input`."
+        )
+    return {name or _choose(None, free, where / "input", "input"): n for name, n in builder.inputs.items()}
 
 
 def _choose(name: str | None, ports: dict[str, Any], where: Where, kind: str) -> str:
@@ -124,12 +174,13 @@ def _choose(name: str | None, ports: dict[str, Any], where: Where, kind: str) ->
     return name
 
 
-def _buffer(port: Any, open_width: int, path: Path) -> NDArray[Any]:
-    if port.type not in _TYPES:
+def _buffer(port: Any, observed: int | None, path: Path) -> NDArray[Any]:
+    """`observed` is how many values terms build for it, which settles a last axis that is left open."""
+    if port.type not in _TYPES or (observed and not np.issubdtype(_TYPES[port.type], np.floating)):
         raise Where(path, port.name).error(f"has the type {port.type}, and only floating point is supported")
     shape = [size if isinstance(size, int) else 1 for size in port.shape]
-    if shape and not isinstance(port.shape[-1], int):
-        shape[-1] = open_width
-    if np.prod(shape, dtype=float) > 1e7:
+    if observed and shape and not isinstance(port.shape[-1], int):
+        shape[-1] = max(observed // math.prod(shape), 1)
+    if math.prod(shape) > 1e7:
         raise Where(path, port.name).error(f"has the shape {shape}, over the limit of 10 million values")
     return np.zeros(shape, dtype=_TYPES[port.type])

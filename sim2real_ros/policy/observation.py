@@ -1,16 +1,16 @@
-"""Build the network's input from terms: clip, scale, and stack history."""
+"""Build a network's input from terms: clip, scale, and stack history."""
 
 from __future__ import annotations
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.policy.contract import PolicySettings, clip_bounds
+from sim2real_ros.policy.contract import PolicySettings, StageSettings, TermSettings, clip_bounds
 from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, find_term
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.robot.state import RobotState
@@ -18,19 +18,31 @@ from sim2real_ros.robot.state import RobotState
 MAX_SIZE = 100_000
 
 
-class ObservationBuilder:
-    """`setup.where` is the policy section."""
+class Entry(NamedTuple):
+    """Where one value of the observation comes from."""
 
-    def __init__(self, settings: PolicySettings, setup: TermSetup, goal_size: int, action_size: int) -> None:
-        self._settings = settings
-        places = [setup.where / "observations" / index for index in range(len(settings.observations))]
+    term: int  # its place in the contract's list
+    label: str  # a joint, or a place in the term
+    lag: int  # ticks before now
+
+
+class ObservationBuilder:
+    """With several inputs, the observation is one after the other, in the order of their first terms."""
+
+    def __init__(
+        self, settings: PolicySettings | StageSettings, setup: TermSetup, driven: tuple[str, ...]
+    ) -> None:
+        """`setup.where` is the section that holds `observations`."""
+        self._settings, terms = settings, settings.observations
+        places = [setup.where / "observations" / index for index in range(len(terms))]
         self._setups = [dataclasses.replace(setup, where=where) for where in places]
-        self.terms = [
-            find_term(t.term, where) for t, where in zip(settings.observations, places, strict=True)
-        ]
+        self._terms = [find_term(t.term, where) for t, where in zip(terms, places, strict=True)]
+        self.terms = list(self._terms)  # with `needs`, these cover the stages too
         self.needs = frozenset[str]().union(*(term.needs for term in self.terms))
-        self.widths = self._probe(goal_size, action_size)
-        self.lengths = [term.history or settings.history.length for term in settings.observations]
+        self.stages: dict[str, ObservationBuilder] = {}
+        self.widths = self._probe(setup, len(driven))
+        self._lags = [self._lags_of(term) for term in terms]
+        self.lengths = [len(lags) for lags in self._lags]
         self.size = sum(width * length for width, length in zip(self.widths, self.lengths, strict=True))
         if self.size > MAX_SIZE:
             raise (setup.where / "observations").error(
@@ -38,11 +50,17 @@ class ObservationBuilder:
             )
         frame = Layout({str(index): width for index, width in enumerate(self.widths)})
         self._parts = list(frame.slices.values())
-        self._frames = np.zeros((max(self.lengths), frame.size))  # newest first
+        depth = 1 + max((max(lags) for lags in self._lags), default=0)
+        self._frames = np.zeros((depth, frame.size))  # newest first
         self._frame = self._frames[0]
         self._resolve_scales(frame.size)
-        self._resolve_order(frame.size, setup.joints)
+        self._resolve_order(frame.size, setup.joints, driven)
         self.reset()
+
+    def add_stage(self, name: str, builder: ObservationBuilder) -> None:
+        self.stages[name] = builder
+        self.terms += builder.terms
+        self.needs |= builder.needs
 
     def reset(self) -> None:
         self._readers = list(zip((self._frame[part] for part in self._parts), self._build(), strict=True))
@@ -52,26 +70,21 @@ class ObservationBuilder:
     def write(self, inputs: TermInputs, out: NDArray[Any]) -> None:
         """Advance the history by one tick, and fill `out`."""
         frames, frame = self._frames, self._frame
-        if len(frames) > 1:
+        if not self._plain:
             frames[1:] = frames[:-1]
         for part, read in self._readers:
-            part[:] = read(inputs)
+            part[...] = read(inputs)
         if self._clipped:
-            unbounded = frame - frame  # NaN where a value is infinite, which the clip would hide
-            if self._settings.scale_first:
-                np.clip(frame * self._scale, self._low, self._high, out=frame)
-            else:
-                np.multiply(np.clip(frame, self._low, self._high), self._scale, out=frame)
-            frame += unbounded
+            self._clip(frame)
         elif self._scaled:
             frame *= self._scale
-        if len(frames) == 1:
-            out[:] = frame
+        if self._plain:
+            out[...] = frame
             return
         if self._first and self._settings.history.fill == "first":
             frames[1:] = frame
         self._first = False
-        out[:] = frames.take(self._order)
+        out[...] = frames.take(self._order)
 
     def describe(self) -> str:
         """Each term's width, as in `joint_vel 12×5`."""
@@ -80,30 +93,46 @@ class ObservationBuilder:
             f"{t.term} {width}" + (f"×{length}" if length > 1 else "") for t, width, length in rows
         )
 
+    def _clip(self, frame: NDArray[Any]) -> None:
+        with np.errstate(invalid="ignore"):
+            unbounded = frame - frame  # NaN where a value is infinite, which the clip would hide
+            if self._settings.scale_first:
+                np.clip(frame * self._scale, self._low, self._high, out=frame)
+            else:
+                np.multiply(np.clip(frame, self._low, self._high), self._scale, out=frame)
+        frame += unbounded
+
     def _build(self) -> list[Reader]:
-        rows = zip(self.terms, self._setups, self._settings.observations, strict=True)
+        rows = zip(self._terms, self._setups, self._settings.observations, strict=True)
         return [term.build(setup, settings.params) for term, setup, settings in rows]
 
-    def _probe(self, goal_size: int, action_size: int) -> list[int]:
+    def _lags_of(self, term: TermSettings) -> list[int]:
+        history = self._settings.history
+        if history.lags and term.history is None:
+            return list(history.lags)
+        lags = list(range(term.history or history.length))
+        return lags[::-1] if history.order == "oldest_first" else lags
+
+    def _probe(self, section: TermSetup, action_size: int) -> list[int]:
         """Widths, from reading a robot at rest in its default pose."""
-        state = RobotState(len(self._setups[0].joints))
+        state = RobotState(len(section.joints))
         state.values[:] = 0
-        state.position[:], state.orientation[0], state.base_orientation[0] = (
-            self._setups[0].default_pose,
-            1,
-            1,
-        )
+        state.position[:], state.orientation[0], state.base_orientation[0] = section.default_pose, 1, 1
+        inputs = TermInputs(state, section.goal_size, action_size)
+        inputs.goal[3:4] = 1  # so that a pose has an orientation
+        inputs.arrays = {topic: np.zeros(size) for topic, size in section.arrays.items()}
+        for stage, sizes in section.outputs.items():
+            inputs.outputs[stage] = {name: np.full(size, 0.5) for name, size in sizes.items()}
         widths = []
-        for term, setup, settings in zip(self.terms, self._setups, self._settings.observations, strict=True):
+        for term, setup, settings in zip(self._terms, self._setups, self._settings.observations, strict=True):
             try:
-                read = term.build(setup, settings.params)
-                values = np.asarray(read(TermInputs(state, goal_size, action_size)), dtype=float)
+                values = np.asarray(term.build(setup, settings.params)(inputs), dtype=float)
             except InputError:
                 raise
             except Exception as error:
                 raise setup.where.error(f"the term '{settings.term}' failed: {error!r}") from error
             if values.ndim > 1 or values.size == 0:
-                hint = " Does the policy section lack a `goal`?" * (values.size == goal_size == 0)
+                hint = " Does the policy section lack a `goal`?" * (values.size == section.goal_size == 0)
                 raise setup.where.error(f"the term '{settings.term}' gives the shape {values.shape}.{hint}")
             widths.append(values.size)
         return widths
@@ -121,19 +150,35 @@ class ObservationBuilder:
                 self._low[part], self._high[part] = clip_bounds(term.clip, setup.where / "clip")
         self._clipped, self._scaled = bool(np.isfinite(self._low).any()), bool((self._scale != 1).any())
 
-    def _resolve_order(self, size: int, joints: tuple[str, ...]) -> None:
+    def _resolve_order(self, size: int, joints: tuple[str, ...], driven: tuple[str, ...]) -> None:
         history, terms = self._settings.history, self._settings.observations
-        sign = -1 if history.order == "oldest_first" else 1
-        blocks = [(index, lag) for index, length in enumerate(self.lengths) for lag in range(length)]
-        if history.layout == "term_major":
-            blocks.sort(key=lambda block: (block[0], sign * block[1]))
-        else:
-            blocks.sort(key=lambda block: (sign * block[1], block[0]))
-        order, names = [], []
-        for index, lag in blocks:
-            name = terms[index].term
-            by_joint = self.widths[index] == len(joints) and name.startswith(("joint", "last_action"))
-            for place in range(self.widths[index]):
-                order.append(lag * size + self._parts[index].start + place)
-                names.append(f"{name}[{joints[place] if by_joint else place}]" + (f" t−{lag}" if lag else ""))
-        self._order, self.names = np.array(order), tuple(names)
+        targets = [term.input or self._settings.input for term in terms]
+        blocks = [
+            (index, rank, lag) for index, lags in enumerate(self._lags) for rank, lag in enumerate(lags)
+        ]
+        if history.layout == "frame_major":
+            sign = -1 if history.order == "oldest_first" else 1
+            blocks.sort(key=lambda block: block[1] if history.lags else sign * block[2])
+        blocks.sort(key=lambda block: targets.index(targets[block[0]]))
+        labels = [
+            _labels(term, width, joints, driven) for term, width in zip(terms, self.widths, strict=True)
+        ]
+        self.inputs: dict[str | None, int] = dict.fromkeys(targets, 0)  # their sizes; None is the unnamed one
+        order: list[int] = []
+        self.entries: list[Entry] = []
+        for index, _, lag in blocks:
+            part = self._parts[index]
+            self.inputs[targets[index]] += self.widths[index]
+            order += range(lag * size + part.start, lag * size + part.stop)
+            self.entries += [Entry(index, label, lag) for label in labels[index]]
+        self._order, self._plain = np.array(order, dtype=int), order == list(range(size))
+        self.names = tuple(
+            f"{terms[index].term}[{label}]" + (f" t−{lag}" if lag else "")
+            for index, label, lag in self.entries
+        )
+
+
+def _labels(term: TermSettings, width: int, joints: tuple[str, ...], driven: tuple[str, ...]) -> list[str]:
+    names = term.params.get("joints") or (driven if term.term == "last_action" else joints)
+    by_joint = term.term.startswith(("joint", "last_action")) and isinstance(names, list | tuple)
+    return list(map(str, names if by_joint and len(names) == width else range(width)))

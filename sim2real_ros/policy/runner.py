@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
+from pathlib import Path
 
 import numpy as np
 
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.policy.actions import ActionMapper
-from sim2real_ros.policy.contract import PolicySettings
+from sim2real_ros.policy.contract import PolicySettings, StageSettings
 from sim2real_ros.policy.network import InferenceSettings, Network, open_session
 from sim2real_ros.policy.observation import ObservationBuilder
+from sim2real_ros.policy.onnx_file import read_onnx
+from sim2real_ros.policy.reference_range import reference_band
 from sim2real_ros.policy.terms import TermInputs, TermSetup
-from sim2real_ros.robot.band import Band
 from sim2real_ros.robot.command import POSITION
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
@@ -20,12 +23,31 @@ from sim2real_ros.robot.state import RobotState
 
 def new_builder(settings: PolicySettings, setup: TermSetup) -> ObservationBuilder:
     """The observation alone, which needs no ONNX session."""
-    goal_size = settings.goal.size if settings.goal else 0
-    return ObservationBuilder(settings, setup, goal_size, ActionMapper(settings, setup).size)
+    driven = ActionMapper(settings, setup).joints
+    setup = dataclasses.replace(
+        setup,
+        goal_size=settings.goal.size if settings.goal else 0,
+        arrays={topic: array.size for topic, array in settings.arrays.items()},
+    )
+    stages = {}
+    for name, stage in settings.stages.items():
+        own = dataclasses.replace(setup, where=setup.where / "stages" / name)
+        stages[name] = ObservationBuilder(stage, own, driven)
+        setup = dataclasses.replace(setup, outputs={**setup.outputs, name: stage.outputs})
+    builder = ObservationBuilder(settings, setup, driven)
+    for name, built in stages.items():
+        builder.add_stage(name, built)
+    return builder
+
+
+def external_weights(settings: PolicySettings) -> list[Path]:
+    """The files besides the models themselves that hold their weights."""
+    models = [settings.model, *(stage.model for stage in settings.stages.values())]
+    return [file for model in models for file in read_onnx(model).weights]
 
 
 class PolicyRunner:
-    """Its outputs depend only on the states and goals since `reset`, which is what makes replay exact."""
+    """Its outputs depend only on the states, goals and arrays since `reset`, which makes replay exact."""
 
     def __init__(
         self, settings: PolicySettings, setup: TermSetup, inference: InferenceSettings, state: RobotState
@@ -33,32 +55,40 @@ class PolicyRunner:
         where, goal_size = setup.where, settings.goal.size if settings.goal else 0
         self.actions = ActionMapper(settings, setup)
         self.builder = new_builder(settings, setup)
-        session = open_session(settings.model, inference, Where(where.file, "runtime.inference"))
-        self.network = Network(session, settings, self.builder.size, where)
-        self.observation, self.action = self.network.observation, self.network.action
-        if self.builder.size != self.observation.size:
-            raise (where / "observations").error(
-                f"builds {self.builder.size} values, and {settings.model.name} takes "
-                f"{self.observation.size}. The terms' widths: {self.builder.describe()}."
-            )
-        if self.actions.size != self.action.size:
-            raise (where / "joints").error(
-                f"lists {self.actions.size} joints, and {settings.model.name} gives {self.action.size} actions"
-            )
         self.inputs = TermInputs(state, goal_size, self.actions.size)
+        self.inputs.arrays = {topic: np.zeros(array.size) for topic, array in settings.arrays.items()}
+        self._stages = []
+        for name, stage in settings.stages.items():
+            builder = self.builder.stages[name]
+            network = _stage_network(stage, builder, inference, where / "stages" / name)
+            self.inputs.outputs[name] = network.results
+            self._stages.append((builder, network))
+        session = open_session(settings.model, inference, Where(where.file, "runtime.inference"))
+        self.network = Network(session, settings, self.builder, [settings.output], where)
+        self.observation = self.network.observation
+        (output,), chunk = self.network.results.values(), settings.action.chunk
+        if output.size != self.actions.size * chunk.length:
+            raise (where / ("action.joints" if settings.action.joints else "joints")).error(
+                f"lists {self.actions.size} joints{f', in chunks of {chunk.length}' * (chunk.length > 1)}, "
+                f"and {settings.model.name} gives {output.size} actions"
+            )
+        self._chunk = output.reshape(chunk.length, -1)[: chunk.execute] if chunk.length > 1 else None
+        self.action = output if self._chunk is None else self._chunk[0].copy()
         self.request = self.actions.request
-        self._band = _reference_band(settings, self.observation, where / "observation_range")
+        self._band = reference_band(settings, self.observation, where / "observation_range")
         self._waits_for_goal = settings.goal is not None and settings.goal.type != "velocity"
         self._delay_cycles = round(settings.start_delay / settings.period)
         self.reset()
 
     def reset(self) -> None:
-        self.builder.reset()
-        self.network.reset()
+        for builder, network in (*self._stages, (self.builder, self.network)):
+            builder.reset()
+            network.reset()
         self.observation[:] = self.action[:] = self.inputs.last_action[:] = self.inputs.goal[:] = 0
         self.inputs.tick = 0
+        self._used = 0  # actions of the current chunk
         self.cycle = -1
-        self.inferred = False  # the last step ran the network
+        self.inferred = False  # the last step took an action from the network
         self.outside = -1  # an observation that lay outside the reference range
 
     def step(self, goal: Array | None) -> None:
@@ -73,26 +103,50 @@ class PolicyRunner:
             actions.hold(inputs.state.position)
         if goal is None and self._waits_for_goal:
             actions.hold(self.request[POSITION].copy())
+            self._used = 0  # the rest of a chunk was planned for the old goal
             return
-        inputs.goal[:] = 0 if goal is None else goal
+        inputs.goal[...] = 0 if goal is None else goal
+        sound = not self._stages or self.run_stages()
         self.builder.write(inputs, self.observation)
-        self.network.run()
+        if self._chunk is None:
+            self.network.run(inputs.tick)
+        else:
+            self.infer()
         actions.apply(self.action, inputs.state.position, inputs.last_action)
         inputs.tick += 1
         self.inferred = True
         if not self._band.holds(self.observation):
             self.outside = self._band.outside()[0]
-            if not np.isfinite(self.observation).all():  # a ReLU or a clip in the graph can swallow NaN
-                self.request[POSITION] = math.nan
+            sound = sound and bool(np.isfinite(self.observation).all())
+        if not sound:  # a ReLU or a clip in a graph can swallow NaN
+            self.request[POSITION] = math.nan
+
+    def run_stages(self) -> bool:
+        """Run the models that feed the policy. False if one of them was given a value that is not finite."""
+        sound = True
+        for builder, network in self._stages:
+            builder.write(self.inputs, network.observation)
+            network.run(self.inputs.tick)
+            sound = sound and bool(np.isfinite(network.observation).all())
+        return sound
+
+    def infer(self) -> None:
+        """From `observation` to `action`. A network that gives chunks runs only when one is used up."""
+        if self._used == 0:
+            self.network.run(self.inputs.tick)
+        if self._chunk is not None:
+            self.action[...] = self._chunk[self._used]
+            self._used = (self._used + 1) % len(self._chunk)
 
 
-def _reference_band(settings: PolicySettings, observation: Array, where: Where) -> Band:
-    largest = np.full_like(observation, np.finfo(observation.dtype).max)
-    bounds = settings.observation_range
-    if bounds is None:
-        return Band(-largest, largest)
-    if not len(bounds.min) == len(bounds.max) == observation.size:
-        raise where.error(f"min and max need {observation.size} values each, one per observation")
-    if np.greater(bounds.min, bounds.max).any():
-        raise where.error("min must not be above max")
-    return Band(np.array(bounds.min, dtype=largest.dtype), np.array(bounds.max, dtype=largest.dtype))
+def _stage_network(
+    stage: StageSettings, builder: ObservationBuilder, inference: InferenceSettings, where: Where
+) -> Network:
+    session = open_session(stage.model, inference, Where(where.file, "runtime.inference"))
+    network = Network(session, stage, builder, list(stage.outputs), where)
+    for name, size in stage.outputs.items():
+        if network.results[name].size != size:
+            raise (where / "outputs" / name).error(
+                f"is {size}, and {stage.model.name} gives {network.results[name].size} values"
+            )
+    return network

@@ -7,14 +7,14 @@ import inspect
 import os
 import sys
 import typing
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.inputs.files import check_file
@@ -36,6 +36,18 @@ class TermSetup:
     default_pose: Array
     period: float
     where: Where  # the term's place in the deployment file, for errors
+    goal_size: int = 0
+    arrays: Mapping[str, int] = field(default_factory=dict)  # sizes, by topic
+    outputs: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # sizes, of the earlier stages
+
+    def columns(self, joints: Iterable[str]) -> list[int]:
+        """Where the state holds these joints."""
+        for name in joints:
+            if name not in self.joints:
+                raise (self.where / "params.joints").error(
+                    f"'{name}' is not among the policy's joints. {suggest(name, self.joints)}"
+                )
+        return [self.joints.index(name) for name in joints]
 
 
 class TermInputs:
@@ -45,7 +57,10 @@ class TermInputs:
         self.state = state
         self.goal = np.zeros(goal_size)
         self.last_action = np.zeros(action_size)
-        self.tick = 0  # network steps since the run began
+        self.tick = 0  # policy steps since the run began
+        self.arrays: dict[str, Array] = {}  # by topic
+        self.outputs: dict[str, Mapping[str, NDArray[Any]]] = {}  # of each stage, at this tick
+        self.in_trainer = False  # the states are reference samples, in the world frame of training
 
 
 Reader = Callable[[TermInputs], ArrayLike]
@@ -80,8 +95,8 @@ def observation_term(name: str, needs: Iterable[str] = ()) -> Callable[[Factory]
     The factory is called anew for each run.
     """
     fields = frozenset(needs)
-    for field in fields - SOURCE_OF.keys():
-        raise InputError(f"The term '{name}' needs the unknown field '{field}'. {suggest(field, SOURCE_OF)}")
+    for need in fields - SOURCE_OF.keys():
+        raise InputError(f"The term '{name}' needs the unknown field '{need}'. {suggest(need, SOURCE_OF)}")
 
     def register(factory: Factory) -> Factory:
         if name in _TERMS and _TERMS[name].factory.__module__ != factory.__module__:
@@ -94,12 +109,16 @@ def observation_term(name: str, needs: Iterable[str] = ()) -> Callable[[Factory]
 
 def find_term(name: str, where: Where) -> Term:
     """A deployment names terms, never code: only installed packages and the user's own flag bring any."""
-    importlib.import_module("sim2real_ros.policy.standard_terms")
+    for module in ("standard_terms", "frame_terms", "motion_terms"):
+        importlib.import_module(f"sim2real_ros.policy.{module}")
     for file in filter(None, os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep)):
         _load_plugin(Path(file).resolve())
     if name not in _TERMS:
         for entry in entry_points(group=ENTRY_POINTS):
-            entry.load()
+            try:
+                entry.load()
+            except Exception as error:
+                raise where.error(f"the installed terms '{entry.value}' failed to load: {error!r}") from error
     if name not in _TERMS:
         raise where.error(
             f"'{name}' is not an observation term. {suggest(name, _TERMS)} Load your own with --plugin."

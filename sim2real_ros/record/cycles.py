@@ -69,8 +69,10 @@ class PolicyRecord(_Record):
                 {"observation": runner.observation.size},
                 {"action": runner.action.size},
                 _command("requested", inputs.state.position.size),
+                *({f"array.{topic}": values.size} for topic, values in inputs.arrays.items()),
             ]
         )
+        self._arrays = tuple(inputs.arrays.values())
 
     def encode(
         self, run: int, now: float, stamp_now: float, duration: float, sent: bool, goal: Array | None
@@ -78,7 +80,9 @@ class PolicyRecord(_Record):
         r = self._runner
         scalars = run, r.cycle, now, stamp_now, duration, r.inferred, sent, goal is not None, r.outside
         goal = r.inputs.goal * 0 if goal is None else goal
-        return self._encode(scalars, goal, r.inputs.state.values, r.observation, r.action, r.request.ravel())
+        return self._encode(
+            scalars, goal, r.inputs.state.values, r.observation, r.action, r.request.ravel(), *self._arrays
+        )
 
 
 class SupervisorRecord(_Record):

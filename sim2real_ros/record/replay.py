@@ -85,6 +85,8 @@ def _replay_policy(table: Table, deployment: Deployment, result: Replay) -> dict
     states, logged = _states(table, state), table.command("requested")
     for row, cycle in enumerate(table.column("cycle")):
         state.values[:] = states[row]
+        for topic, values in runner.inputs.arrays.items():
+            values[:] = table[f"array.{topic}"][row]
         runner.step(table["goal"][row] if table["has_goal"][row, 0] else None)
         result.observation.add(cycle, table["observation"][row], runner.observation)
         result.action.add(cycle, table["action"][row], runner.action)

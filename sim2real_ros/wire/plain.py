@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
+import numpy as np
+
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.cdr import Cursor, Template
@@ -13,8 +15,11 @@ MAX_JSON_BYTES = 1 << 20
 GOAL_TYPES = {
     "velocity": "geometry_msgs/msg/Twist",
     "point": "geometry_msgs/msg/PointStamped",
+    "pose": "geometry_msgs/msg/PoseStamped",
     "array": "std_msgs/msg/Float64MultiArray",
 }
+ARRAY_TYPES = {"float64": "std_msgs/msg/Float64MultiArray", "float32": "std_msgs/msg/Float32MultiArray"}
+_POSE_ORDER = [0, 1, 2, 6, 3, 4, 5]  # where a message, whose quaternion is xyzw, holds our wxyz
 
 
 def encode_json(value: dict[str, Any]) -> bytes:
@@ -65,13 +70,17 @@ class ArrayEncoder:
         return bytes(self._template.data)
 
 
-def decode_array(data: bytes) -> tuple[Layout, Array]:
+def decode_array(data: bytes, kind: str = "float64") -> tuple[Layout, Array]:
+    """`kind` is one of `ARRAY_TYPES`."""
     cursor, sizes = Cursor(data), {}
     for _ in range(cursor.count()):
         name = cursor.string()
         sizes[name], _ = cursor.count(), cursor.count()
     skipped = cursor.count()
-    return Layout(sizes), cursor.doubles()[skipped:]
+    if kind == "float64":
+        return Layout(sizes), cursor.doubles()[skipped:]
+    size = cursor.count()
+    return Layout(sizes), np.frombuffer(data, "<f4", size, cursor.at)[skipped:].astype(np.float64)
 
 
 def encode_goal(kind: str, values: Any) -> bytes:
@@ -81,6 +90,9 @@ def encode_goal(kind: str, values: Any) -> bytes:
     elif kind == "point":
         template.header("")
         template.view(template.doubles(3, counted=False))[:] = values
+    elif kind == "pose":
+        template.header("")
+        template.view(template.doubles(7, counted=False))[_POSE_ORDER] = values
     else:
         template.count(0)
         template.count(0)
@@ -89,11 +101,14 @@ def encode_goal(kind: str, values: Any) -> bytes:
 
 
 def decode_goal(kind: str, data: bytes) -> Array:
-    """Velocity is (vx, vy, yaw rate). A point is taken to be in the base frame."""
+    """Velocity is (vx, vy, yaw rate). A point or pose is taken to be in the base frame."""
     cursor = Cursor(data)
     if kind == "velocity":
         return cursor.doubles(6)[[0, 1, 5]]
     if kind == "point":
         cursor.time(), cursor.string()
         return cursor.doubles(3)
+    if kind == "pose":
+        cursor.time(), cursor.string()
+        return cursor.doubles(7)[_POSE_ORDER]
     return decode_array(data)[1]

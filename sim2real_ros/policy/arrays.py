@@ -1,0 +1,42 @@
+"""Arrays from other topics, such as a height scan. The policy never steps on one that is stale."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from sim2real_ros.policy.contract import ArraySettings
+from sim2real_ros.robot.quantities import Array
+
+
+class ArrayKeeper:
+    def __init__(self, settings: Mapping[str, ArraySettings], values: Mapping[str, Array], simulated: bool):
+        """It fills `values` in place. Only on a `simulated` robot may a constant stand in for a topic."""
+        self._settings, self._values = settings, values
+        self._times = dict.fromkeys(settings, -math.inf)
+        self._causes = dict.fromkeys(settings, "no message has arrived")
+        for topic, array in settings.items():
+            if simulated and array.simulated is not None:
+                values[topic][:], self._times[topic] = array.simulated, math.inf
+
+    def hear(self, topic: str, values: Sequence[float] | Array, now: float) -> bool:
+        """Take a message. One of the wrong size or not finite is refused, and voids the last."""
+        settings = self._settings[topic]
+        self._times[topic] = -math.inf
+        if len(values) != settings.size:
+            self._causes[topic] = f"its last message had {len(values)} values, not {settings.size}"
+        elif not np.isfinite(values).all():
+            self._causes[topic] = "its last message held a value that is not finite"
+        else:
+            self._values[topic][:], self._times[topic] = values, now
+            self._causes[topic] = f"its last message is over {settings.timeout:g} s old"
+        return self._times[topic] == now
+
+    def obstacle(self, now: float) -> str:
+        """Why the policy cannot step, or nothing."""
+        for topic, time in self._times.items():
+            if not now - time <= self._settings[topic].timeout:
+                return f"The policy sends no request without the topic {topic}: {self._causes[topic]}."
+        return ""

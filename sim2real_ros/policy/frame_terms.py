@@ -1,0 +1,90 @@
+"""End-effector terms. The tool sits at `offset` on the link or site `frame`, turned by `rpy`.
+
+Vectors are in the base frame, or in `axes`: the roll, pitch and yaw of training's frame in the base frame.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from transforms3d.euler import euler2mat
+from transforms3d.quaternions import mat2quat, quat2mat
+
+from sim2real_ros.policy.contract import POSE_SIZE
+from sim2real_ros.policy.standard_terms import ZERO, in_axes
+from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, observation_term
+from sim2real_ros.robot.kinematics import Chain
+from sim2real_ros.robot.quantities import Array, Vector
+
+_STEP = 1e-5  # s, of the central difference that gives a velocity to about 1e-10
+
+
+def frame_chain(setup: TermSetup, frame: str) -> Chain:
+    return Chain(setup.robot, frame, setup.joints, setup.where / "params.frame")
+
+
+def _point(setup: TermSetup, frame: str, offset: Vector) -> Callable[[Array], Array]:
+    chain, tip = frame_chain(setup, frame), np.array([*offset, 1.0])
+    return chain.point if offset == ZERO else lambda position: chain.pose(position)[..., :3, :] @ tip
+
+
+def _quaternion(rotation: Array) -> Array:
+    """With w ≥ 0. What is not a number stays so, for the runner to find."""
+    return mat2quat(rotation) if np.isfinite(rotation).all() else np.full(4, math.nan)
+
+
+@observation_term("frame_position", needs=["position"])
+def frame_position(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Vector = ZERO) -> Reader:
+    point = _point(setup, frame, offset)
+    return in_axes(setup, None, axes, lambda inputs: point(inputs.state.position))
+
+
+@observation_term("frame_orientation", needs=["position"])
+def frame_orientation(setup: TermSetup, frame: str, rpy: Vector = ZERO) -> Reader:
+    """The quaternion w, x, y, z, with w ≥ 0."""
+    chain, turn = frame_chain(setup, frame), euler2mat(*rpy)
+    return lambda inputs: _quaternion(chain.pose(inputs.state.position)[:3, :3] @ turn)
+
+
+@observation_term("frame_lin_vel", needs=["position", "velocity"])
+def frame_lin_vel(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Vector = ZERO) -> Reader:
+    point, steps = _point(setup, frame, offset), np.array([[-_STEP], [_STEP]])
+
+    def read(inputs: TermInputs) -> Array:
+        before, after = point(inputs.state.position + steps * inputs.state.velocity)
+        return (after - before) / (2 * _STEP)
+
+    return in_axes(setup, None, axes, read)
+
+
+@observation_term("frame_ang_vel", needs=["position", "velocity"])
+def frame_ang_vel(setup: TermSetup, frame: str, axes: Vector = ZERO) -> Reader:
+    chain = frame_chain(setup, frame)
+    return in_axes(setup, None, axes, lambda inputs: chain.angular_velocity(*inputs.state.motion))
+
+
+@observation_term("goal_offset", needs=["position"])
+def goal_offset(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Vector = ZERO) -> Reader:
+    """From the tool to a point or pose goal, in m."""
+    if setup.goal_size < 3:
+        raise setup.where.error("goal_offset needs a policy.goal of the type point or pose")
+    point = _point(setup, frame, offset)
+    return in_axes(setup, None, axes, lambda inputs: inputs.goal[:3] - point(inputs.state.position))
+
+
+@observation_term("goal_rotation", needs=["position"])
+def goal_rotation(setup: TermSetup, frame: str, rpy: Vector = ZERO, axes: Vector = ZERO) -> Reader:
+    """The shortest turn from the tool to a pose goal, as axis × angle, in rad."""
+    if setup.goal_size != POSE_SIZE:
+        raise setup.where.error("goal_rotation needs a policy.goal of the type pose")
+    chain, turn = frame_chain(setup, frame), euler2mat(*rpy)
+
+    def read(inputs: TermInputs) -> Array:
+        tool = chain.pose(inputs.state.position)[:3, :3] @ turn
+        error = _quaternion(quat2mat(inputs.goal[3:]) @ tool.T)
+        sine = math.hypot(*error[1:])
+        return error[1:] * (2 * math.atan2(sine, error[0]) / sine if sine > 1e-12 else 2.0)
+
+    return in_axes(setup, None, axes, read)

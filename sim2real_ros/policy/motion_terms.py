@@ -1,0 +1,91 @@
+"""Terms that read an earlier model of the chain: its plain outputs, and a reference motion."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Annotated
+
+import numpy as np
+from transforms3d.euler import euler2mat
+from transforms3d.quaternions import quat2mat
+
+from sim2real_ros.inputs.errors import suggest
+from sim2real_ros.inputs.typed import Range
+from sim2real_ros.policy.frame_terms import frame_chain
+from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, observation_term
+from sim2real_ros.robot.quantities import Array
+
+Index = Annotated[int, Range(0, 10_000)]
+
+
+def _output(setup: TermSetup, stage: str, output: str | None) -> str:
+    if stage not in setup.outputs:
+        raise (setup.where / "params.stage").error(
+            f"'{stage}' is not a stage that runs before this term. {suggest(stage, setup.outputs)}"
+        )
+    known = setup.outputs[stage]
+    if output is None and len(known) == 1:
+        return next(iter(known))
+    if output is None or output not in known:
+        raise (setup.where / "params.output").error(
+            f"must be one of the `outputs` of {stage}. {suggest(output, known)}"
+        )
+    return output
+
+
+@observation_term("stage_output")
+def stage_output(setup: TermSetup, stage: str, output: str | tuple[str, ...] | None = None) -> Reader:
+    """Several outputs follow one another."""
+    names = [_output(setup, stage, name) for name in (output if isinstance(output, tuple) else (output,))]
+    return lambda inputs: np.concatenate([inputs.outputs[stage][name] for name in names])
+
+
+def _body(setup: TermSetup, stage: str, output: str, body: int, width: int) -> Callable[[TermInputs], Array]:
+    bodies = setup.outputs[stage][output] // width if _output(setup, stage, output) else 0
+    if body >= bodies:
+        raise (setup.where / "params.body").error(f"is {body}, and {output} holds {bodies} bodies")
+    return lambda inputs: inputs.outputs[stage][output][width * body : width * (body + 1)].astype(float)
+
+
+def _heading_between(robot: Array, reference: Array) -> Array:
+    """The turn about the vertical that makes the reference face as the robot does."""
+    yaws = [math.atan2(rotation[1, 0], rotation[0, 0]) for rotation in (robot, reference)]
+    return euler2mat(0, 0, yaws[0] - yaws[1])
+
+
+@observation_term("motion_anchor_orientation", needs=["position", "orientation"])
+def motion_anchor_orientation(setup: TermSetup, stage: str, frame: str, body: Index) -> Reader:
+    """The reference body's axes as seen from the robot's `frame`: the first two columns, row by row.
+
+    The motion is turned to the robot's heading at the first step.
+    """
+    chain, quaternion = frame_chain(setup, frame), _body(setup, stage, "body_quat_w", body, 4)
+    heading = np.eye(3)
+
+    def read(inputs: TermInputs) -> Array:
+        robot = quat2mat(inputs.state.orientation) @ chain.pose(inputs.state.position)[:3, :3]
+        reference = quat2mat(quaternion(inputs))
+        if inputs.tick == 0 and not inputs.in_trainer:
+            heading[...] = _heading_between(robot, reference)
+        return (robot.T @ heading @ reference)[:, :2].ravel()
+
+    return read
+
+
+@observation_term("motion_anchor_position", needs=["position", "base_position", "base_orientation"])
+def motion_anchor_position(setup: TermSetup, stage: str, frame: str, body: Index) -> Reader:
+    """The reference body's origin in the robot's `frame`. The motion starts where the robot stands."""
+    chain, quaternion = frame_chain(setup, frame), _body(setup, stage, "body_quat_w", body, 4)
+    position = _body(setup, stage, "body_pos_w", body, 3)
+    heading, shift = np.eye(3), np.zeros(3)
+
+    def read(inputs: TermInputs) -> Array:
+        base, pose = quat2mat(inputs.state.base_orientation), chain.pose(inputs.state.position)
+        axes, origin = base @ pose[:3, :3], inputs.state.base_position + base @ pose[:3, 3]
+        if inputs.tick == 0 and not inputs.in_trainer:
+            heading[...] = _heading_between(axes, quat2mat(quaternion(inputs)))
+            shift[...] = origin - heading @ position(inputs)
+        return axes.T @ (heading @ position(inputs) + shift - origin)
+
+    return read
