@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 _MISSING = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "-nan", "null", "none"}
 _MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 _TRUTH = {"true": 1.0, "false": 0.0}
-_PLAIN = re.compile(r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf(?:inity)?)")
+_PLAIN = re.compile(r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|inf(?:inity)?)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \u00a0\u202f’])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?")
 _ISO_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[t ](\d\d:\d\d:\d\d)(?:[.,](\d+))? ?(z|utc|[-+]\d\d:?\d\d)?")
 _DURATION = re.compile(r"(\d{1,4}):(\d\d):(\d\d(?:[.,]\d+)?)")

@@ -111,6 +111,11 @@ def test_bad_input_is_refused_with_its_cause(read, text, message):
         read(text)
 
 
+def test_an_enormous_cell_is_refused_at_once(read):
+    with pytest.raises(InputError, match="is not a number"):
+        read("time,a.position\n0," + "1" * 500_000 + "x\n")
+
+
 def test_a_long_log_is_exact_and_stays_out_of_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "_IN_MEMORY", 1 << 16)
     monkeypatch.setattr(table, "_MAPPED", 1 << 16)
