@@ -22,6 +22,8 @@ _TERMS = (
     "bias_instability_resolved",
     "random_walk",
     "drift",
+    "markov_deviation",
+    "markov_time",
     "fits",
 )
 

@@ -18,6 +18,7 @@ _GAP = 20  # periods; no average spans a longer silence
 
 # σ²(τ) is a sum of coefficients times these powers of τ.
 _SHORT, _WHITE, _FLICKER, _WALK, _RAMP = -2, -1, 0, 1, 2
+_MARKOV = 3  # not a power: a bias that wanders and returns, which makes a hump
 _PRICE = 6.0  # the deviance that a term must save to be believed
 
 
@@ -36,6 +37,8 @@ class Allan:
     bias_instability_resolved: bool  # False if the curve still falls at the end: an upper bound
     random_walk: float | None  # U/√s: σ = K·√(τ/3); None if the log does not show any
     drift: float | None  # U/s: σ = R·τ/√2
+    markov_deviation: float | None  # U: of a first-order Gauss–Markov bias
+    markov_time: float | None  # s: its correlation time, to the nearest half octave
     fits: bool  # False if these terms do not describe the curve, as with motion or vibration
 
 
@@ -57,8 +60,8 @@ def allan(series: Series) -> Allan | None:
     tau, freedom = sizes * period, np.maximum(terms / sizes, 1.0)
     if not variance.all():  # a constant, or a pattern that cancels exactly
         variance = np.maximum(variance, variance.max() * 1e-24)
-    first, found = _fit(tau, variance, freedom) if variance.any() else (0, {})
-    fitted = sum((value * tau**power for power, value in found.items()), np.zeros(len(tau)))
+    first, found, memory = _fit(tau, variance, freedom) if variance.any() else (0, {}, math.nan)
+    fitted = sum((value * _shape(term, tau, memory) for term, value in found.items()), np.zeros(len(tau)))
     misfit = np.abs(np.log(fitted[first:] / variance[first:])) if found else 0.0
     # Of the low points, take one that is well measured: the plain minimum would favour scatter.
     floor = first + int(np.argmin((variance * (1 + 1.5 * np.sqrt(2 / freedom)))[first:]))
@@ -74,6 +77,8 @@ def allan(series: Series) -> Allan | None:
         bias_instability_resolved=floor < len(tau) - 1 and any(power >= _FLICKER for power in found),
         random_walk=math.sqrt(3 * found[_WALK]) if _WALK in found else None,
         drift=math.sqrt(2 * found[_RAMP]) if _RAMP in found else None,
+        markov_deviation=math.sqrt(found[_MARKOV]) if _MARKOV in found else None,
+        markov_time=memory if _MARKOV in found else None,
         fits=bool(np.all(misfit < 0.4 + 3 * np.sqrt(2 / freedom[first:]))),
     )
 
@@ -99,39 +104,55 @@ def _nominal_period(steps: Array) -> float:
     return float(steps.mean())
 
 
-def _fit(tau: Array, variance: Array, freedom: Array) -> tuple[int, dict[int, float]]:
-    """The first point used, and the coefficients of the fewest terms that explain the rest."""
+def _shape(term: int, tau: Array, memory: float) -> Array:
+    """One term's variance for a coefficient of 1. `memory` is the Gauss–Markov correlation time."""
+    if term != _MARKOV:
+        return tau ** float(term)
+    x = tau / memory
+    return np.asarray((2 * x + 4 * np.expm1(-x) - np.expm1(-2 * x)) / x**2)
+
+
+def _fit(tau: Array, variance: Array, freedom: Array) -> tuple[int, dict[int, float], float]:
+    """The first point used, the coefficients of the fewest terms that explain the rest, and the memory."""
     # A sensor's low-pass filter bends the short end down. Once the curve falls as white noise does, what
     # is left of the bend is a negative 1/τ² term.
     slope = np.diff(np.log(variance)) / np.diff(np.log(tau))
     falling = np.flatnonzero((slope < -0.7) & (freedom[1:] >= 100))
-    first = int(falling[0]) if len(falling) else 0
+    white = len(falling) > 0
+    first = int(falling[0]) if white else 0
     tau, variance, freedom = tau[first:], variance[first:], freedom[first:] / 2  # neighbours overlap
-    best: tuple[float, dict[int, float]] = math.inf, {}
-    for count in range(min(5, len(tau) - 1)):
-        for extra in itertools.combinations((_SHORT, _FLICKER, _WALK, _RAMP), count):
-            for powers in ((_WHITE, *extra), extra) if extra and not len(falling) else ((_WHITE, *extra),):
-                found = _coefficients(powers, tau, variance, freedom, signed=len(falling) > 0)
-                if found is not None and found[0] + _PRICE * count < best[0]:
-                    best = found[0] + _PRICE * count, found[1]
-    return first, best[1]
+    extras = [
+        terms for n in range(5) for terms in itertools.combinations((_SHORT, _FLICKER, _WALK, _RAMP), n)
+    ]
+    models = [((_WHITE, *terms), math.nan) for terms in extras]
+    models += [(terms, math.nan) for terms in extras[1:] if not white]
+    memories = tau[(tau >= 8 * tau[0]) & (tau <= tau[-1] / 4)]
+    models += [
+        ((_WHITE, _MARKOV, *more), memory) for memory in memories for more in ((), (_SHORT,), (_WALK,))
+    ]
+    best: tuple[float, dict[int, float], float] = math.inf, {}, math.nan
+    for terms, memory in models:
+        # A hump can mimic the scatter of any other term, so it must earn more.
+        price = _PRICE * (len(terms) + 3 * (_MARKOV in terms) - (_WHITE in terms))
+        if price < best[0] and len(terms) < len(tau):
+            basis = np.stack([_shape(term, tau, memory) for term in terms], axis=1)
+            values, deviance = _coefficients(basis, variance, freedom)
+            found = dict(zip(terms, values.tolist(), strict=True))
+            physical = all(value > 0 or (white and term == _SHORT) for term, value in found.items())
+            if physical and deviance + price < best[0]:
+                best = deviance + price, found, float(memory)
+    return first, best[1], best[2]
 
 
-def _coefficients(
-    powers: tuple[int, ...], tau: Array, variance: Array, freedom: Array, signed: bool
-) -> tuple[float, dict[int, float]] | None:
-    """The most likely coefficients for χ²-distributed points, with their deviance; None if unphysical."""
-    basis, model = tau[:, None] ** np.array(powers, dtype=float), variance
+def _coefficients(basis: Array, variance: Array, freedom: Array) -> tuple[Array, float]:
+    """The most likely coefficients for χ²-distributed points, by reweighting, and their deviance."""
+    model = variance
     for _ in range(6):
         weighted = basis * (np.sqrt(freedom) / model)[:, None]
         scale = np.abs(weighted).max(axis=0)
         values = np.linalg.lstsq(weighted / scale, np.sqrt(freedom) * variance / model, rcond=None)[0] / scale
         model = basis @ values
         if (model <= 0).any():
-            return None
-    if any(
-        value <= 0 and not (signed and power == _SHORT) for power, value in zip(powers, values, strict=True)
-    ):
-        return None
+            return values, math.inf
     ratio = variance / model
-    return float(freedom @ (ratio - 1 - np.log(ratio))), dict(zip(powers, values.tolist(), strict=True))
+    return values, float(freedom @ (ratio - 1 - np.log(ratio)))

@@ -45,6 +45,14 @@ def test_flicker_noise_gives_the_bias_instability():
     assert allan(Series(TIME, flicker + white(1e-3))).bias_instability == pytest.approx(5e-3, rel=0.1)
 
 
+def test_a_bias_that_wanders_and_returns_does_not_leak_into_the_white_noise():
+    wander = np.convolve(white(3e-5, 1), 0.998 ** np.arange(4000))[: len(TIME)]  # 5 s, at 100 Hz
+    found = allan(Series(TIME, white(2e-3) + wander))
+    assert found.white_noise_density == pytest.approx(2e-3, rel=0.01)
+    assert found.markov_deviation == pytest.approx(3e-4 / math.sqrt(1 - 0.998**2), rel=0.15)
+    assert (found.markov_time, found.random_walk, found.fits) == (pytest.approx(5, rel=0.45), None, True)
+
+
 def test_vibration_is_not_passed_off_as_noise():
     assert allan(Series(TIME, white(1e-3))).fits
     assert not allan(Series(TIME, white(1e-3) + 0.02 * np.sin(math.tau * TIME))).fits
