@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,9 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sim2real_ros.analysis.excitation_motion import PARTS, Room, design
+from sim2real_ros.analysis.gap_figures import gap_figures
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import ARM
+from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.nodes.sandbox import sandbox
 from sim2real_ros.record.foreign import read_recording
 
 pytest.importorskip("onnx", reason="writing an excitation needs the analysis extra")
@@ -119,3 +123,20 @@ def test_a_bad_plan_is_refused_and_leaves_nothing(excite, tmp_path, flags, messa
     code, error = excite(*flags)
     assert (code, message in error) == (2, True)
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_on_the_ros_graph_it_moves_only_once_the_gates_allow(excite, tmp_path):
+    pytest.importorskip("rclpy", reason="the graph needs ROS 2")
+    _, result = excite(*SHORT, edits=[("gates:", "gates:\n  runs: 1\n  checks: {tethered: []}")])
+    with sandbox(Bringup(Path(result["deployment"]), home=tmp_path / "home", lockstep=True)) as box:
+        operator = box.operator
+        assert "The clearance is shadow" in operator.start("tethered", None, True).text
+        assert operator.start().ok
+        assert operator.wait_for_verdict(1)["failures"] == []
+        assert operator.approve("tethered", "tester", operator.review()["evidence"]).ok
+        assert operator.start(None, None, True).ok
+        verdict = operator.wait_for_verdict(2)
+    assert verdict["failures"] == []
+    gap = gap_figures(read_recording(result["log"]), read_recording(verdict["log"]))
+    assert gap.duration > result["parts"][0]["end"] - 0.1
+    assert gap.figures["position_rmse"].value < 1e-3
