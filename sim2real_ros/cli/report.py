@@ -1,4 +1,8 @@
-"""Write a self-contained HTML page for a run's log. Exits 1 if the run failed."""
+"""Write a self-contained HTML page for a run's log, or for a campaign of many.
+
+For one run, it exits 1 if the run failed. Several logs, or a folder, give success by initial state, the
+drop from simulation to hardware, energy, smoothness and interventions.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +10,7 @@ import argparse
 from pathlib import Path
 
 from sim2real_ros.analysis.run_report import write_run_report
+from sim2real_ros.cli._campaign import add_campaign_flags, report_campaign
 from sim2real_ros.cli._output import add_json_flag, print_json, printable
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import Where
@@ -13,14 +18,20 @@ from sim2real_ros.record.reader import read_run
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("log", type=Path)
-    parser.add_argument("-o", "--output", type=Path, metavar="HTML", help="default: beside the log")
+    parser.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="run logs, or folders of them")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="HTML", help="default: beside one log, or campaign.html"
+    )
     add_json_flag(parser)
+    add_campaign_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    log, page = read_run(args.log), args.output or args.log.with_suffix(".html")
-    if page.resolve() == args.log.resolve():
+    path = args.logs[0]
+    if len(args.logs) > 1 or path.is_dir() or args.bin_by:
+        return report_campaign(args.logs, args.output or Path("campaign.html"), args)
+    log, page = read_run(path), args.output or path.with_suffix(".html")
+    if page.resolve() == path.resolve():
         raise Where(page).error("is the log itself")
     verdict = judge(log)
     write_run_report(log, verdict, page)
