@@ -13,6 +13,7 @@ import numpy as np
 
 from sim2real_ros.analysis.campaign_trial import FIGURES, Trial
 from sim2real_ros.analysis.proportions import Estimate, success_drop, success_rate
+from sim2real_ros.deployment.gap_targets import GapTargets
 from sim2real_ros.deployment.loading import HARDWARE
 from sim2real_ros.inputs.errors import InputError, suggest
 
@@ -111,7 +112,20 @@ def campaign(
         notes.append(
             "No hardware runs share a mode and a policy with simulated ones, so no drop to hardware is given."
         )
-    return Campaign(groups, comparisons, _bin(-math.inf, math.inf, groups, comparisons), binned, notes)
+    pooled = _bin(-math.inf, math.inf, groups, comparisons)
+    notes += [_against_target(name, drop) for name, drop in pooled.drops.items()]
+    return Campaign(groups, comparisons, pooled, binned, notes)
+
+
+def _against_target(name: str, drop: Estimate) -> str:
+    targets = GapTargets()
+    met = targets.met("success_gap", abs(drop.value))
+    sure = met == targets.met("success_gap", max(-drop.low, drop.high) if met else max(drop.low, -drop.high))
+    return (
+        f"The success gap {name} is {100 * abs(drop.value):.3g} points, which {'meets' if met else 'misses'} "
+        f"the default target of under {100 * (targets.success_gap or 0):g}"
+        + ("." if sure else ", though more runs could change that.")
+    )
 
 
 def _groups(trials: Sequence[Trial]) -> dict[str, list[Trial]]:

@@ -127,5 +127,6 @@ def _plot_figures(page: Page, campaign: Campaign) -> None:
             axes.plot(at[~good], values[~good], "x", ms=5, color=colour)
         axes.set_xticks(range(len(campaign.groups)), [group.replace(" ", "\n") for group in campaign.groups])
         axes.set(title=FIGURES[name][0], ylabel=FIGURES[name][1], xlim=(-0.5, len(campaign.groups) - 0.5))
-        axes.ticklabel_format(axis="y", useOffset=False)
+        axes.axhline(0, color="grey", lw=0.8)  # so that a small difference looks small
+        axes.locator_params(axis="y", nbins=4, integer=FIGURES[name][1] in ("spells", "count"), min_n_ticks=1)
     page.plot(figure, "Each run's figures, by group")

@@ -129,6 +129,8 @@ def deployment_text(deployment: Deployment, plan: ExcitationPlan, motion: Motion
         "recurrent": {"step": "next_step"},
         "start_delay": lead_in(deployment),
     }
+    if settings.joystick is not None:  # its e-stop stays; there is no goal to steer
+        data["joystick"].pop("axes", None)
     gates = data["gates"] = {key: value for key, value in (data.get("gates") or {}).items() if key != "task"}
     gates["run_seconds"] = round(lead_in(deployment) + motion.duration, 6)
     checks = vars(settings.gates.checks)

@@ -98,8 +98,6 @@ def gap_figures(
     frames = [end_effector] if isinstance(end_effector, str) else list(end_effector or ())
     tips = pair.end_effector_errors(robot, frames)
     joints = {joint: _joint_errors(pair, joint, robot) for joint in pair.joints}
-    if success is None and all(log.metadata.get("success") is not None for log in (reference, other)):
-        success = [reference.metadata["success"]], [other.metadata["success"]]
     measured = _tip_figures(pair, tips) | _forces(pair) | _timing(pair) | _success(success) | _distances(pair)
     for channel in ("position", "velocity", "current"):
         each = [errors[channel]["rmse"] for errors in joints.values() if channel in errors]
@@ -243,7 +241,7 @@ def _settling_time(time: Array, distance: Array) -> float:
 
 def _success(trials: tuple[Sequence[bool], Sequence[bool]] | None) -> _Measured:
     if trials is None or not all(map(len, trials)):
-        return {"success_gap": (None, "needs runs of a task with an outcome")}
+        return {"success_gap": (None, "needs many runs: see `sim2real report`")}
     drop = success_drop(*trials)
     counts = " against ".join(f"{sum(side)} of {len(side)}" for side in reversed(trials))
     return {

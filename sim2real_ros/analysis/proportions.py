@@ -31,7 +31,7 @@ def success_rate(outcomes: Sequence[bool]) -> Estimate:
 def success_drop(before: Sequence[bool], after: Sequence[bool]) -> Estimate:
     """The first rate less the second, with Newcombe's interval from the two Wilson intervals."""
     a, b = success_rate(before), success_rate(after)
-    drop = a.value - b.value
+    drop = round(a.value - b.value, 12)  # so that 19/20 − 18/20 is not under 5 points
     return Estimate(
         drop,
         drop - math.hypot(a.value - a.low, b.high - b.value),

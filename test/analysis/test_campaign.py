@@ -50,6 +50,9 @@ def test_bins_show_a_drop_that_pooling_hides():
     result = campaign(simulated + real, {})
     assert result.pooled.drops["mujoco → hardware"].value == 0
     assert [one.drops["mujoco → hardware"].value for one in result.bins["tilt"]] == [0, 0.5]
+    assert result.notes[-1].endswith(
+        "meets the default target of under 5, though more runs could change that."
+    )
 
 
 def test_modes_are_never_pooled_or_compared():

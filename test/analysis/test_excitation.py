@@ -91,6 +91,12 @@ def test_it_stops_when_the_battery_sags_out_of_its_band(excite):
     assert result["seconds"] > 0
 
 
+def test_a_joysticks_estop_is_kept_and_its_sticks_are_not(excite):
+    _, result = excite(*SHORT, edits=[("gates:", "joystick: {estop_button: 2, axes: [0, 1, 2]}\ngates:")])
+    joystick = load_deployment(result["deployment"]).settings.joystick
+    assert (joystick.estop_button, joystick.axes) == (2, ())
+
+
 def test_flags_never_widen_a_band(excite):
     _, result = excite(*SHORT, "--voltage", "1,99", "--max-temperature", "200")
     written = load_deployment(result["deployment"])

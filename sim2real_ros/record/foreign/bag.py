@@ -53,12 +53,13 @@ def read_bag(path: Path, layout: ColumnMap) -> Recording:
     for table in tables.values():
         signals = table.signals(reference, notes)
         signals |= _numbered(table, signals, layout, Where(path, table.name), notes)
+        meaning = _meaning(table, signals, layout)
         for name, series in signals.items():
             joint, _, channel = name.rpartition(".")
             if name.startswith("/"):
                 columns[table.name + name] = series
                 continue
-            channel = _AS_COMMAND.get(channel, channel) if _is_command(table, layout) else channel
+            channel = meaning.get(channel, channel)
             claims.setdefault(f"{joint}.{channel}", []).append((_rank(table, layout), table.name, series))
     joints = {name: _best(name, rivals, path) for name, rivals in claims.items()}
     return Recording(path, "bag", {**joints, **columns}, {"messages": dict(counts)}, tuple(notes))
@@ -70,11 +71,21 @@ def _is_command(table: TopicTable, layout: ColumnMap) -> bool:
     return table.name == layout.command_topic or bool(_COMMAND_TOPIC.search(table.name))
 
 
+def _meaning(table: TopicTable, signals: dict[str, Series], layout: ColumnMap) -> dict[str, str]:
+    """JointState also carries commands and, in its effort field alone, currents and temperatures."""
+    if _is_command(table, layout):
+        return _AS_COMMAND
+    for word in ("current", "temperature"):
+        if word in table.name.rpartition("/")[2] and all(name.endswith(".effort") for name in signals):
+            return {"effort": word}
+    return {}
+
+
 def _rank(table: TopicTable, layout: ColumnMap) -> int:
     """Lower wins where two topics carry the same signal."""
     if table.name in (layout.state_topic, layout.command_topic):
         return 0
-    if table.name.rpartition("/")[2] == "joint_states":
+    if table.name.rpartition("/")[2] in ("joint_states", "joint_commands"):
         return 1
     return 2 + [*JOINT_TYPES, table.kind].index(table.kind)
 

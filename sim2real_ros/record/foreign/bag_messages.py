@@ -100,8 +100,12 @@ def _targets(point: Any) -> dict[str, Any]:
 
 
 def _trajectory(message: Any) -> Numbers:
-    """Only a stream of single points is a command. A longer plan is the controller's to interpolate."""
-    return _by_joint(message.joint_names, _targets(message.points[0]) if len(message.points) == 1 else {})
+    """A single point is a command, as is our own pair of targets and gains. A plan is not one yet."""
+    points = message.points
+    if len(points) == 2 and not any(p.time_from_start.sec or p.time_from_start.nanosec for p in points):
+        gains = {"kp": points[1].positions, "kd": points[1].velocities}
+        return _by_joint(message.joint_names, _targets(points[0]) | gains)
+    return _by_joint(message.joint_names, _targets(points[0]) if len(points) == 1 else {})
 
 
 def _controller_state(message: Any) -> Numbers:

@@ -105,7 +105,7 @@ def test_ros2_control_and_unitree_messages_become_joint_channels(read):
     interfaces = [{"interface_names": ["current", "position"], "values": [2.5, 9.0]}]
     points = {"reference": {"positions": [0.5]}, "feedback": {"positions": [0.25]}}
     motors = [{"q": float(k), "temperature": 40 + k} for k in range(3)]
-    plan = {"points": [{"positions": [1.0]}] * 2}
+    plan = {"points": [{"positions": [1.0], "time_from_start": {"sec": 1}}] * 2}
     log = read(
         [
             ("/dynamic", "control_msgs/msg/DynamicJointState", 1, named | {"interface_values": interfaces}),
@@ -118,6 +118,22 @@ def test_ros2_control_and_unitree_messages_become_joint_channels(read):
     names = ("a.current", "a.command", "a.position", "knee.position", "knee.temperature")
     assert [log.column(name).values[0] for name in names] == [2.5, 0.5, 0.25, 1, 41]
     assert "1 trajectories that are not single points" in log.notes[0]
+
+
+def test_a_bag_of_our_own_stack_gives_applied_commands_gains_and_currents(read):
+    def command(topic, target):
+        points = [{"positions": [target]}, {"positions": [30.0], "velocities": [0.5]}]
+        return (
+            topic,
+            "trajectory_msgs/msg/JointTrajectory",
+            1,
+            header(1) | {"joint_names": ["a"], "points": points},
+        )
+
+    currents = "/joint_currents", STATE, 1, header(1) | {"name": ["a"], "effort": [4.0]}
+    log = read([command("/policy/request", 9.0), command("/joint_commands", 1.0), currents])
+    values = {name: series.values[0] for name, series in log.columns.items()}
+    assert values == {"a.command": 1, "a.kp": 30, "a.kd": 0.5, "a.current": 4}
 
 
 def test_a_bag_cut_short_is_read_as_far_as_it_goes(read, tmp_path):
