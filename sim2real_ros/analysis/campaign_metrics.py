@@ -1,4 +1,4 @@
-"""What one run cost the robot: energy, smoothness, impacts and interventions. Arrays are (steps, …)."""
+"""How hard one run was on the robot: smoothness, impacts and interventions. Arrays are (steps, …)."""
 
 from __future__ import annotations
 
@@ -22,25 +22,6 @@ class Jerk:
     peak: float
     rate: float  # Hz
     filter: str
-
-
-def integral(time: Array, values: Array) -> float:
-    """By trapezoids, summed over any joints."""
-    total = values.reshape(len(time), -1).sum(axis=1)
-    return float(np.diff(time) @ (total[1:] + total[:-1]) / 2)
-
-
-def mechanical_work(time: Array, effort: Array, velocity: Array) -> tuple[float, float]:
-    """In J: what the joints did, and what they absorbed. One joint's braking pays for no other's work."""
-    power = effort * velocity
-    return integral(time, power.clip(min=0)), integral(time, (-power).clip(min=0))
-
-
-def electrical_energy(
-    time: Array, effort: Array, velocity: Array, current: Array, resistance: Array
-) -> float:
-    """In J, into the motors: shaft power and copper loss, with nothing won back by braking."""
-    return integral(time, (effort * velocity + resistance * current**2).clip(min=0))
 
 
 def jerk(time: Array, velocity: Array, period: float) -> Jerk | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.analysis import campaign_metrics as metrics
+from sim2real_ros.analysis.campaign_energy import energy
 from sim2real_ros.deployment.settings import DeploymentSettings, parse_settings
 from sim2real_ros.gates.verdict import task_figures
 from sim2real_ros.record.reader import RunLog, Table
@@ -27,8 +28,8 @@ FIGURES = {
     "jerk_rms": ("jerk, RMS", "rad/s³"),
     "jerk_peak": ("jerk, peak", "rad/s³"),
     "command_slew": ("command slew, peak", "rad/s"),
-    "base_impulse": ("impact impulse on the base", "N·s/kg"),
-    "joint_impulse": ("impact impulse on a joint", "N·m·s"),
+    "base_impulse": ("impact impulse, base", "N·s/kg"),
+    "joint_impulse": ("impact impulse, joint", "N·m·s"),
     "peak_current": ("peak current", "A"),
     "position_margin": ("margin to a position limit", "rad"),
     "velocity_margin": ("margin to a velocity limit", "share"),
@@ -70,21 +71,18 @@ def read_trial(log: RunLog) -> Trial:
     header, steps = log.header, _armed(log)
     settings = parse_settings(log.deployment_text, log.path)
     time, period = steps.column("time"), header["command_period"]
-    velocity, effort, current = (steps[f"state.{name}"] for name in ("velocity", "effort", "current"))
-    resistance = per_joint(settings.robot.motors.resistance, header["joints"], math.nan)
     stops = [event for event in log.events_of("fault") if event["response"] not in _MILD]
     spells, unrecovered = metrics.recoveries(time, _intervening(steps, header["fault_names"]))
     figures = dict.fromkeys(FIGURES, math.nan) | _margins(log, steps)
     figures |= {
         "duration": float(time[-1] - time[0]),
-        "electrical_energy": metrics.electrical_energy(time, effort, velocity, current, resistance),
         "peak_current": float(np.fmax.reduce(np.abs(log.supervisor["state.current"]), axis=None)),
         "interventions": len(spells),
         "stops": min(len(stops), 1),
         "recovery_time": max(spells[: len(spells) - unrecovered], default=math.nan),
     }
-    figures["mechanical_work"], figures["absorbed_work"] = metrics.mechanical_work(time, effort, velocity)
-    jerk = metrics.jerk(_measured_at(steps), velocity, period)
+    figures |= _energy(steps, settings)
+    jerk = metrics.jerk(_measured_at(steps), steps["state.velocity"], period)
     if jerk is not None:
         figures |= {"jerk_rms": jerk.rms, "jerk_peak": jerk.peak}
         # A fall is a stop first and an impact after it, so these two look at the whole log.
@@ -118,6 +116,15 @@ def _failure(log: RunLog, armed: Array) -> str | None:
         return f"The run was ended after {armed[-1] - armed[0]:.3g} s, and needs {least:g} s."
     figures = task_figures(log, armed) if log.header["task"] else ()
     return "; ".join(str(figure) for figure in figures if not figure.passed) or None
+
+
+def _energy(steps: Table, settings: DeploymentSettings) -> dict[str, float]:
+    motors, joints = settings.robot.motors, settings.policy.joints
+    resistance, constant = (
+        per_joint(value, joints, math.nan) for value in (motors.resistance, motors.torque_constant)
+    )
+    state = steps["state.position"], steps["state.velocity"], steps["state.effort"], steps["state.current"]
+    return vars(energy(_measured_at(steps), state, steps.command("applied"), resistance, constant))
 
 
 def _armed(log: RunLog) -> Table:

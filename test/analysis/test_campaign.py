@@ -4,6 +4,7 @@ import dataclasses
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from sim2real_ros.analysis.campaign import campaign
@@ -96,13 +97,25 @@ def test_an_estop_and_a_cut_log_are_failures(runs, tmp_path):
     assert "damage" in read_trial(read_run(tmp_path / "cut.mcap")).failure
 
 
-def test_a_walking_robot_is_judged_on_its_speed_and_its_footfalls_show(data, tmp_path):
+def test_a_walking_robots_energy_agrees_with_the_simulators_own_steps(data, tmp_path):
     files = data / "policies/playground/go1_policy.onnx", data / "robots/go1_playground"
     path = ARM.parents[3] / "config/go1.yaml"
     strict = path.read_text().replace("tolerance: 0.2", "tolerance: 0.001, yaw_tolerance: 0.0001")
     go1 = load_deployment(path, files[0], files[1] / "scene_mjx_feetonly_flat_terrain.xml", text=strict)
-    rollout(go1, 2.5, (0.9, 0, 0), log=tmp_path / "walk.mcap")
+    loop, truth = Lockstep(go1, logged=True), np.zeros(3)
+    motors, physics, step = loop.robot.actuators, loop.robot.physics, loop.robot.actuators.step
+
+    def metered():
+        before = physics.position.copy()
+        step()
+        work, heat = motors.effort * (physics.position - before), 0.15 * motors.current**2 * physics.step_size
+        truth[:] += loop.armed * np.array([work + heat, work, -work]).clip(0).sum(axis=1)
+
+    motors.step = metered
+    run_once(loop, 4, (0.5, 0, 0), Mode.POWERED, tmp_path / "walk.mcap")
     walk = read_trial(read_run(tmp_path / "walk.mcap"))
     assert "velocity error" in walk.failure and "yaw rate error" in walk.failure
-    assert walk.start["goal_speed"] == pytest.approx(0.9)
+    assert walk.start["goal_speed"] == pytest.approx(0.5)
+    found = [walk.figures[name] for name in ("electrical_energy", "mechanical_work", "absorbed_work")]
+    assert found == pytest.approx(truth, rel=0.08)
     assert 0 < walk.figures["base_impulse"] < 3

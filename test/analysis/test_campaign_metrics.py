@@ -4,22 +4,25 @@ import numpy as np
 import pytest
 
 from sim2real_ros.analysis import campaign_metrics as metrics
+from sim2real_ros.analysis.campaign_energy import energy
 
 TIME = np.arange(201) * 0.01
 
 
+def steady(effort, velocity, current, resistance):
+    command = np.zeros((5, 201, len(effort)))
+    state = TIME[:, None] * velocity, *(np.tile(row, (201, 1)) for row in (velocity, effort, current))
+    return tuple(vars(energy(TIME, state, command, resistance, math.nan)).values())
+
+
 def test_one_joints_braking_does_not_pay_for_anothers_work():
-    effort, velocity = np.tile([3.0, -1.0], (201, 1)), np.full((201, 2), 2.0)
-    assert metrics.mechanical_work(TIME, effort, velocity) == pytest.approx((12, 4))
     # 6 W + 0.5 W into the first motor; the second's 2 W of braking covers its 0.5 W of heat.
-    assert metrics.electrical_energy(TIME, effort, velocity, np.ones((201, 2)), 0.5) == pytest.approx(13)
+    assert steady([3, -1], [2, 2], [1, 1], 0.5) == pytest.approx((13, 12, 4))
 
 
 def test_holding_a_load_costs_energy_and_does_no_work():
-    effort, still = np.full((201, 1), 10.0), np.zeros((201, 1))
-    assert metrics.mechanical_work(TIME, effort, still) == (0, 0)
-    assert metrics.electrical_energy(TIME, effort, still, effort / 5, 1.5) == pytest.approx(12)
-    assert math.isnan(metrics.electrical_energy(TIME, effort, still, effort, math.nan))
+    assert steady([10], [0], [2], 1.5) == pytest.approx((12, 0, 0))
+    assert math.isnan(steady([10], [0], [2], math.nan)[0])
 
 
 def test_jerk_is_exact_for_a_cubic_path_and_names_its_filter():
@@ -34,7 +37,7 @@ def test_two_steps_close_together_are_not_a_fast_slew():
 
 
 def test_the_largest_single_blow_is_the_impulse():
-    felt, effort = np.tile([0, 0, 9.81], (201, 1)), 20 * TIME[:, None] * 0 + 20
+    felt, effort = np.tile([0, 0, 9.81], (201, 1)), np.full((201, 1), 20.0)
     felt[50:53, 2] += 100
     felt[150:152, 2] += 100
     effort[80:84] -= 5

@@ -1,0 +1,56 @@
+"""The energy that a run drew, and the work that it did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2real_ros.robot.command import pd_effort
+from sim2real_ros.robot.quantities import Array
+
+_SUBSTEPS = 5
+
+
+@dataclass(frozen=True)
+class Energy:
+    """In J, summed over the joints. One joint's braking pays for no other's work."""
+
+    electrical_energy: float  # into the motors: shaft power and copper loss, with nothing won back
+    mechanical_work: float
+    absorbed_work: float
+
+
+def energy(
+    time: Array,
+    state: tuple[Array, Array, Array, Array],
+    command: Array,
+    resistance: Array,
+    torque_constant: Array,
+) -> Energy:
+    """`state` is position, velocity, effort and current, each (steps, joints). `command` is (5, steps, joints).
+
+    Each sample is taken just before a new command makes the effort jump, so the samples alone miss much
+    of a gait's work. Between them, the path is taken as a cubic, and the effort as the command's PD law
+    on that path, corrected to meet the measured efforts.
+    """
+    last = np.append(np.diff(time) > 0, True)  # of the steps that saw the same reading
+    position, velocity, effort, current = (values[last] for values in state)
+    held, step = command[:, last][:, :-1], np.diff(time[last])[:, None]
+    moved, leaving, arriving = np.diff(position, axis=0), velocity[:-1] * step, velocity[1:] * step
+    square, cube = 3 * moved - 2 * leaving - arriving, leaving + arriving - 2 * moved
+    unexplained = effort[1:] - pd_effort(held, position[1:], velocity[1:])
+    unexplained = np.concatenate([unexplained[:1], unexplained])
+    totals = np.zeros(3)
+    for x in (np.arange(_SUBSTEPS) + 0.5) / _SUBSTEPS:
+        speed = (leaving + 2 * square * x + 3 * cube * x**2) / step
+        place = position[:-1] + leaving * x + square * x**2 + cube * x**3
+        torque = pd_effort(held, place, speed) + _between(unexplained, x)
+        extra = np.nan_to_num((np.abs(torque) - _between(np.abs(effort), x)) / torque_constant)
+        power, heat = torque * speed, resistance * (_between(np.abs(current), x) + extra) ** 2
+        totals += [np.sum(watts.clip(min=0) * step) / _SUBSTEPS for watts in (power + heat, power, -power)]
+    return Energy(*totals.tolist())
+
+
+def _between(values: Array, share: float) -> Array:
+    return values[:-1] * (1 - share) + values[1:] * share
