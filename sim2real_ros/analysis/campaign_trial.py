@@ -12,6 +12,7 @@ from sim2real_ros.analysis import campaign_metrics as metrics
 from sim2real_ros.analysis.campaign_energy import energy
 from sim2real_ros.deployment.settings import DeploymentSettings, parse_settings
 from sim2real_ros.gates.verdict import task_figures
+from sim2real_ros.record.interventions import Interventions, read_interventions
 from sim2real_ros.record.reader import RunLog, Table
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.quantities import Array, per_joint
@@ -37,6 +38,8 @@ FIGURES = {
     "interventions": ("interventions", "spells"),
     "stops": ("stops by the supervisor", "count"),
     "recovery_time": ("longest recovery", "s"),
+    "takeovers": ("takeovers by an operator", "count"),
+    "marked_recovery_time": ("longest marked recovery", "s"),
 }
 _MILD = (Response.WARN.label, Response.DERATE.label)
 
@@ -82,6 +85,9 @@ def read_trial(log: RunLog) -> Trial:
         "recovery_time": max(spells[: len(spells) - unrecovered], default=math.nan),
     }
     figures |= _energy(steps, settings)
+    operator = read_interventions(log)
+    figures["takeovers"] = len(operator.takeovers) if operator.possible else math.nan
+    figures["marked_recovery_time"] = max(operator.recoveries, default=math.nan)
     jerk = metrics.jerk(_measured_at(steps), steps["state.velocity"], period)
     if jerk is not None:
         figures |= {"jerk_rms": jerk.rms, "jerk_peak": jerk.peak}
@@ -99,7 +105,7 @@ def read_trial(log: RunLog) -> Trial:
         mode=header["mode"],
         policy=header["sha256"]["policy"][:8],
         fingerprint=header["fingerprint"],
-        failure=stops[0]["text"] if stops else _failure(log, time),
+        failure=stops[0]["text"] if stops else _failure(log, time, operator),
         has_task=header["task"] is not None,
         start=_start(log, steps, settings),
         figures=figures,
@@ -108,10 +114,12 @@ def read_trial(log: RunLog) -> Trial:
     )
 
 
-def _failure(log: RunLog, armed: Array) -> str | None:
+def _failure(log: RunLog, armed: Array, operator: Interventions) -> str | None:
     """The gates judge the task only in powered runs; a campaign judges it in tethered ones too."""
     if log.damage or log.losses:
         return f"The log is damaged: {log.damage or 'records were lost'}."
+    if operator.takeovers or operator.outcome == "failure":  # a rescued run is no success of the policy
+        return "An operator took over." if operator.takeovers else "An operator marked it as a failure."
     if armed[-1] - armed[0] < (least := log.header["criteria"]["min_duration"]) - 1e-6:
         return f"The run was ended after {armed[-1] - armed[0]:.3g} s, and needs {least:g} s."
     figures = task_figures(log, armed) if log.header["task"] else ()

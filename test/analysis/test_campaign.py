@@ -97,6 +97,18 @@ def test_an_estop_and_a_cut_log_are_failures(runs, tmp_path):
     assert "damage" in read_trial(read_run(tmp_path / "cut.mcap")).failure
 
 
+def test_an_operators_marks_count(runs):
+    log = read_run(runs / "sim-near.mcap")
+    acts = {10: "recovery_begin", 35: "recovery_end", 40: "failure"}
+    marks = [
+        {"kind": "intervention", "number": cycle, "cycle": cycle, "action": act}
+        for cycle, act in acts.items()
+    ]
+    marked = read_trial(dataclasses.replace(log, events=log.events + marks))
+    assert marked.failure == "An operator marked it as a failure."
+    assert marked.figures["marked_recovery_time"] == pytest.approx(0.5)
+
+
 def test_a_walking_robots_energy_agrees_with_the_simulators_own_steps(data, tmp_path):
     files = data / "policies/playground/go1_policy.onnx", data / "robots/go1_playground"
     path = ARM.parents[3] / "config/go1.yaml"

@@ -66,7 +66,8 @@ class _Records:
     ) -> dict[str, Series]:
         names: list[str | None] = [None] * self.layout.size
         for field, labels in fields.items():
-            names[self.layout.slices[field]] = labels
+            for index, label in zip(range(self.layout.size)[self.layout.slices[field]], labels, strict=False):
+                names[index] = label
         if not rows.any():
             return {}
         return Timeline(time, Where(), notes, rows).signals(self.table, names)
