@@ -1,6 +1,7 @@
 """Fits to logs of real robots."""
 
 import csv
+import dataclasses
 from pathlib import Path
 
 from sim2real_ros.analysis.identification.identify import identify
@@ -10,8 +11,9 @@ from sim2real_ros.robot.loading import load_robot
 MAPS = Path(__file__).parent
 
 
-def go2_log(data):
-    return read_recording(next((data / "logs/go2_genesis").glob("*.csv")), load_map(MAPS / "go2.yaml"))
+def go2_log(data, leg=""):
+    log = read_recording(next((data / "logs/go2_genesis").glob("*.csv")), load_map(MAPS / "go2.yaml"))
+    return dataclasses.replace(log, columns={n: s for n, s in log.columns.items() if n.startswith(leg)})
 
 
 def go2(data):

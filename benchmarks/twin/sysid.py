@@ -1,7 +1,6 @@
 """`identify` beside `mujoco.sysid`: the same log, half held out, the same three parameters at each joint."""
 
 import contextlib
-import dataclasses
 import io
 import tempfile
 import time
@@ -15,6 +14,7 @@ from benchmarks.twin.arm import JOINTS, Arm, multisine, plant, record
 from benchmarks.twin.real import go2_log
 from sim2real_ros.analysis.identification.bench import Drive
 from sim2real_ros.analysis.identification.identify import identify
+from sim2real_ros.analysis.identification.validation import RUN_UP
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import PerJoint
 from sim2real_ros.sim.mujoco_model import load_spec
@@ -57,10 +57,7 @@ def planted_arm(seconds=20):
 
 
 def go2_leg(data):
-    log = go2_log(data)
-    leg = dataclasses.replace(
-        log, columns={name: s for name, s in log.columns.items() if name.startswith("FL_")}
-    )
+    leg = go2_log(data, "FL_")
     return _compare(leg, data / "robots/go2_mujoco/go2.xml", leg.joints, 20.0, 0.5)
 
 
@@ -98,8 +95,8 @@ def _sysid(log, spec, joints):
 
     model, middle = spec.compile(), (log.start + log.end) / 2
 
-    def half(start):
-        steps = np.arange(0, middle - log.start, model.opt.timestep)
+    def part(start, end):
+        steps = np.arange(0, end - start, model.opt.timestep)
         stamps = log.between(start, start + steps[-1]).series(joints[0], "position").time
         commands = np.transpose([log.series(j, "command").held(start + steps + 1e-9) for j in joints])
         positions = np.transpose([log.series(j, "position").at(stamps) for j in joints])
@@ -130,7 +127,7 @@ def _sysid(log, spec, joints):
             parameters.add(
                 sysid.Parameter(f"{joint}.{field}", start, 0.0, most, modifier=setter(joint, field))
             )
-    state, steps, commands, stamps, positions = half(log.start)
+    state, steps, commands, stamps, positions = part(log.start, middle)
     measured = sysid.TimeSeries.from_names(stamps, positions, model)
     sequences = sysid.ModelSequences("robot", spec, "log", state, sysid.TimeSeries(steps, commands), measured)
     began = time.process_time()
@@ -142,11 +139,11 @@ def _sysid(log, spec, joints):
     for parameter in found.values():
         parameter.apply_modifier(spec)
     model = spec.compile()
-    state, steps, commands, stamps, positions = half(middle)
+    state, steps, commands, stamps, positions = part(middle - RUN_UP, log.end)
     simulated = rollout.rollout(model, mujoco.MjData(model), state, commands)[1][0]
     # Its fit stamps a sensor at the end of the step that reads it. It is scored on the better of both ends.
     errors = [
         [np.interp(stamps, steps + shift, column) for column in simulated.T] - positions.T
         for shift in (0.0, model.opt.timestep)
     ]
-    return min(float(np.sqrt(np.mean(error**2))) for error in errors), seconds
+    return min(float(np.sqrt(np.mean(error[:, stamps >= RUN_UP] ** 2))) for error in errors), seconds

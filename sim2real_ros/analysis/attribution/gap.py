@@ -20,9 +20,9 @@ from sim2real_ros.analysis.identification.commands import gains
 from sim2real_ros.analysis.identification.contact import contact_times
 from sim2real_ros.analysis.identification.fitted_twin import as_calibration
 from sim2real_ros.analysis.identification.preparation import checked, make_problem
-from sim2real_ros.analysis.identification.problem import Problem
+from sim2real_ros.analysis.identification.problem import FEWEST_FITTED, Problem
 from sim2real_ros.analysis.identification.replay import replay
-from sim2real_ros.analysis.identification.selection import FEWEST_FITTED, select
+from sim2real_ros.analysis.identification.selection import select
 from sim2real_ros.analysis.identification.spans import Part, choose_spans, interleaved, stretches, tail
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.record.recording import Recording
@@ -31,7 +31,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Array
 
 FIT_SECONDS = 90.0
-_TRACE = 3000  # samples kept for a plot
+_TRACE = 600  # samples kept for a plot
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,10 @@ def measure_gap(
     figures = gap_figures(log, simulated, robot, end_effector, targets)
     if bench is None and robot is not None:
         bench = _twin_of(simulated, log, robot, drive, calibration, notes)
-    contact = contact_times(log, other)
-    part = dataclasses.replace(interleaved(log.between(other.start, other.end)), excluded=contact)
+    contact = contact_times(log, other, floating=bench is not None and bench.robot.floating)
+    part = interleaved(log.between(other.start, other.end))
+    if bench is not None:
+        part = dataclasses.replace(part, excluded=contact)
     joints = (
         bench.joints
         if bench
@@ -103,12 +105,19 @@ def measure_gap(
         raise Where(other.source).error(f"shares no joint position with {log.source}")
     progress("looking for causes")
     problem = _problem(bench, part, other, joints, notes)
-    if len(contact):
-        notes.append("Causes are sought only where nothing is touched, and shares are of the error there.")
-    if max(problem.fitted) < FEWEST_FITTED:
-        notes.append("Too little of the log is free of contact to name a cause.")
     onsets = {joint: _onset(part.log, other, joint, contact) for joint in joints}
-    attribution = attribute(problem, [onset.rmse for onset in onsets.values()], progress)
+    if len(part.excluded) and max(problem.fitted) < 3 * FEWEST_FITTED:
+        attribution = Attribution((), 1.0, 0.0)
+        notes.append(
+            "The robot walks or touches something nearly throughout, which a replay cannot follow, so no cause "
+            "is named. Compare it with a simulated run instead: `rollout --log`, then `gap LOG SIMULATED`."
+        )
+    else:
+        attribution = attribute(problem, [onset.rmse for onset in onsets.values()], progress)
+        if len(part.excluded):
+            notes.append(
+                "Causes are sought only where nothing is touched, and shares are of the error there."
+            )
     onsets = dict(sorted(onsets.items(), key=lambda item: -item[1].rmse))
     causes = (dataclasses.replace(cause, onset=onsets[cause.joint].kind) for cause in attribution.causes)
     since = max((next(iter(onsets.values())).time or 0.0) - 0.5, 0.0)

@@ -24,7 +24,11 @@ class Layers:
 
     @property
     def summary(self) -> str:
-        if not abs(self.correlation) >= 0.3:
+        if self.training_to_validation <= 0.1 * self.total:
+            return "The two simulators agree: the gap lies between them and hardware."
+        if self.validation_to_hardware <= 0.1 * self.total:
+            return "The validation simulator matches hardware: the gap lies in the training simulator."
+        if abs(self.correlation) < 0.3:
             return "The two layers are unrelated: the validation simulator says little about hardware's gap."
         if self.correlation > 0:
             return "The layers add up: the validation simulator errs toward hardware, but not far enough."

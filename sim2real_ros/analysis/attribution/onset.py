@@ -13,7 +13,7 @@ from sim2real_ros.robot.quantities import Array
 
 Kind = Literal["none", "at once", "at contact", "slowly growing", "only under load"]
 _WINDOW = 0.5  # s
-_NEGLIGIBLE = 1e-4  # rad
+_NEGLIGIBLE = 3e-4  # rad
 _CONTRAST = 2.5  # how many times larger the error must be in one condition than in the other
 
 

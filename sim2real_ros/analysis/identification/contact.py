@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 from sim2real_ros.record.recording import Recording
 from sim2real_ros.robot.quantities import Array
 
 _BEFORE, _AFTER = 0.05, 0.5  # s: a touch is noticed late, and rings on
+_STILL = 0.1  # m/s
 _LEAST_FORCE = 2.0  # N
 
 
-def contact_times(*logs: Recording) -> Array:
-    """Sorted starts and ends, alternating, from columns named `…contact` or `…force.x`, `.y` and `.z`."""
+def contact_times(*logs: Recording, floating: bool = False) -> Array:
+    """Sorted starts and ends, alternating, from columns named `…contact` or `…force.x`, `.y` and `.z`.
+
+    A `floating` base that odometry shows moving must be pushing on something too.
+    """
     touches = [np.zeros(0)]
     for log in logs:
         for name, series in log.columns.items():
             if name.endswith("contact"):
                 touches.append(series.time[series.values > 0.5])
-            elif name.endswith(("force.x", "force.y", "force.z")):
+            elif floating and re.search(r"odom.*linear.*[./_][xyz]$", name):
+                touches.append(series.time[np.abs(series.values) > _STILL])
+            elif re.search(r"force[./_][xyz]$", name):
                 # A sensor's first reading is its tare.
                 force = np.abs(series.values - np.median(series.values[:25]))
                 noise = float(np.median(np.abs(np.diff(series.values)))) if len(series) > 1 else 0.0

@@ -13,7 +13,7 @@ from sim2real_ros.analysis.identification.intervals import Estimate
 from sim2real_ros.analysis.identification.least_squares import Fit
 from sim2real_ros.analysis.identification.model_problem import ModelProblem
 from sim2real_ros.analysis.identification.position_problem import PositionProblem
-from sim2real_ros.analysis.identification.problem import Parameter
+from sim2real_ros.analysis.identification.problem import FEWEST_FITTED, Parameter
 from sim2real_ros.analysis.noise_quantization import quantization_step
 from sim2real_ros.robot.calibration import BodyTwin, Calibration, JointTwin, inertia_values
 
@@ -59,13 +59,12 @@ def _joint_values(fit: Fit, own: list[Parameter]) -> dict[str, Any]:
 
 
 def _sensor(problem: ModelProblem, fit: Fit, joint: int) -> dict[str, float]:
-    if not isinstance(problem, PositionProblem):
+    if not isinstance(problem, PositionProblem) or problem.fitted[joint] < FEWEST_FITTED:
         return {}
-    raw = problem.spans[0].part.log.series(problem.joints[joint], "position").values[:200_000]
-    step = quantization_step(raw) or 0.0
+    step = quantization_step(problem.measured[joint]) or 0.0
     # In motion, jitter in the stamps would pass for noise, so only the slowest samples count.
     speed = np.abs(np.diff(problem.measured[joint] - fit.residuals[joint]))[1:-1]
-    slow = speed <= np.quantile(speed, 0.2) if len(speed) else None
+    slow = speed <= np.quantile(speed, 0.2)
     noise = math.sqrt(max(white_noise(fit.residuals[joint], slow) ** 2 - step**2 / 12, 0.0))
     return {"quantization": _rounded(step), "position_noise": _rounded(noise)}
 

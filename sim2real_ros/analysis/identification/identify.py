@@ -17,9 +17,9 @@ from sim2real_ros.analysis.identification.least_squares import Fit
 from sim2real_ros.analysis.identification.mechanisms import CORE, NAMES
 from sim2real_ros.analysis.identification.model_problem import ModelProblem
 from sim2real_ros.analysis.identification.preparation import checked, make_problem
-from sim2real_ros.analysis.identification.problem import rms
+from sim2real_ros.analysis.identification.problem import FEWEST_FITTED, rms
 from sim2real_ros.analysis.identification.replay import replay
-from sim2real_ros.analysis.identification.selection import FEWEST_FITTED, select
+from sim2real_ros.analysis.identification.selection import select
 from sim2real_ros.analysis.identification.spans import Part, interleaved, tail
 from sim2real_ros.analysis.identification.validation import Validation, validate_positions, validate_torques
 from sim2real_ros.inputs.errors import InputError, Where, suggest
@@ -82,7 +82,8 @@ def identify(
     problem.restrict(only)
     if max(problem.fitted) < FEWEST_FITTED or not problem.parameters:
         raise Where(logs[0].source).error(
-            "has nothing to fit: no joint moves free of contact, or it cannot show the mechanisms named"
+            "has nothing to fit. That takes joints that move while the base is still and nothing is touched, "
+            "and mechanisms that the log can show."
         )
     fit = select(problem, progress)
     progress("finding intervals")
@@ -116,7 +117,7 @@ def _without_contact(bench: Bench, part: Part) -> Part:
     logs = [part.log]
     if bench.has_scene and is_commanded(part.log):
         logs.append(replay(bench, bench.calibration, part.log))
-    return dataclasses.replace(part, excluded=contact_times(*logs))
+    return dataclasses.replace(part, excluded=contact_times(*logs, floating=bench.robot.floating))
 
 
 def _add_unfitted(

@@ -16,8 +16,7 @@ from sim2real_ros.analysis.identification.evidence import (
 )
 from sim2real_ros.analysis.identification.least_squares import Fit, bounded_step, jacobian
 from sim2real_ros.analysis.identification.mechanisms import CORE
-from sim2real_ros.analysis.identification.problem import Parameter, Problem
-from sim2real_ros.analysis.identification.selection import FEWEST_FITTED
+from sim2real_ros.analysis.identification.problem import FEWEST_FITTED, Parameter, Problem
 from sim2real_ros.robot.quantities import Array
 
 _T = 2.093  # Student's t at 97.5%, with BLOCKS - 1 degrees of freedom
@@ -100,10 +99,10 @@ class _Information:
             low, high = max(value + min(-width, shift), least), min(value + max(width, shift), most)
             # A position's distance from zero says nothing about how well it is known.
             placed = p.mechanism.name in ("lower_stop", "upper_stop", "center_of_mass")
-            known = bool(width < max(0.25 * size, 0.0 if placed else 0.5 * abs(value)))
+            known = bool(width < max(p.mechanism.resolution * size, 0.0 if placed else 0.5 * abs(value)))
             advice = None if known else p.mechanism.motion
             changed = bool(value != self._problem.start[p.index])
-            found[p] = Estimate(value, low, high, known, changed, p.mechanism.unit, advice)
+            found[p] = Estimate(value, float(low), float(high), known, changed, p.mechanism.unit, advice)
         return found
 
     def _timing_allowance(self, parameter: Parameter) -> float:

@@ -40,13 +40,20 @@ class Mechanism:
     origin: Callable[[Sizes], float] = lambda sizes: 0.0  # what the starts are measured from
 
     @property
+    def resolution(self) -> float:
+        """An interval narrower than this share of the size determines a value, however small the value is."""
+        return {"armature": 0.06, "encoder_bias": 0.1}.get(self.name, 0.25)
+
+    @property
     def price(self) -> float:
         """The share of the squared error that it must explain. Where two fit alike, the commoner wins."""
         return 0.01 if self.name in COMMON else 0.04
 
     def surprise(self, value: float) -> float:
-        """A bias that only gravity reveals could soak up other errors at any size, so size costs extra."""
-        return self.price * (value / 0.05) ** 2 if self.field == "loop_bias" else 0.0
+        """An extra price for values that could soak up other errors, and that real robots seldom have."""
+        if self.field == "loop_bias":  # only gravity reveals it
+            return self.price * (value / 0.05) ** 2
+        return 0.2 if self.field == "delay" and value < -0.002 else 0.0
 
 
 _TIMES = (0.1, 0.4, 1, 2.5, 6)

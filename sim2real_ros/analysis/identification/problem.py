@@ -14,6 +14,7 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim import twin_law as law
 
 WIDTH = len(law.FIELDS)
+FEWEST_FITTED = 20  # samples, for a joint to be fitted at all
 
 
 @dataclass(frozen=True, eq=False)

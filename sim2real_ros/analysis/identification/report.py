@@ -78,13 +78,11 @@ def identification_page(result: Identification) -> Page:
 
 
 def plot_traces(page: Page, traces: dict[str, Array], names: tuple[str, ...], across: str, unit: str) -> None:
-    """Each trace is time, then one row per name. Only the start is drawn, up to the first break in time."""
+    """Each trace is time, then one row per name."""
     figure, panels = new_plot(len(traces), min(len(traces), 2), 1.8)
     for axes, (joint, (time, *rows)) in zip(panels, traces.items(), strict=True):
-        steps = np.diff(time)
-        end = min([600, *np.flatnonzero(steps > 20 * np.median(steps))[:1] + 1]) if len(steps) else 1
         for row, name, colour in zip(rows, names, ("#1c2430", ORANGE, BLUE), strict=False):
-            axes.plot(time[:end], row[:end], color=colour, lw=1, label=name if axes is panels[0] else None)
+            axes.plot(time, row, color=colour, lw=1, label=name if axes is panels[0] else None)
         axes.set(title=joint, xlabel=across, ylabel=unit)
     figure.legend(loc="outside upper center", ncols=len(names), frameon=False)
     page.plot(figure, f"Each joint: {', '.join(names)}")

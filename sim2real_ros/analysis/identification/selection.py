@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from sim2real_ros.analysis.identification.evidence import advantage
-from sim2real_ros.analysis.identification.least_squares import FLOOR, Fit, evaluate, improve, jacobian
-from sim2real_ros.analysis.identification.problem import Parameter, Problem, scope_of
-from sim2real_ros.robot.quantities import Array
+from sim2real_ros.analysis.identification.least_squares import Fit, evaluate, improve
+from sim2real_ros.analysis.identification.problem import FEWEST_FITTED, Parameter, Problem, scope_of
+from sim2real_ros.analysis.identification.screening import screen, with_value
 
-FEWEST_FITTED = 20  # samples, for a joint to be fitted at all
 _ROUNDS = 14
 PROOF = 2.0  # standard errors of the fall in error, which is twice as many of the parameter itself
 _PROOF_IN_SAMPLE = 1.5
+_USUAL_BIAS = 0.06  # rad
 _FINALISTS = 3
 
 
@@ -23,6 +23,7 @@ def select(problem: Problem, progress: Callable[[str], None] = lambda text: None
     fit = grow(problem, evaluate(problem, problem.start, ()), progress)
     if fit.active:
         progress("checking each mechanism against its rivals")
+        fit = _bias_before_center(problem, fit)
         problem.refine(fit.vector)
         fit = polish(problem, evaluate(problem, fit.vector, fit.active))
         fit = prune(problem, fit)
@@ -123,56 +124,6 @@ def rivals(problem: Problem, fit: Fit, parameter: Parameter) -> list[Fit]:
     return _finals(problem, rest, [entry for entry in ranked if entry[0] > 0.5 * (rest.cost - fit.cost)])
 
 
-def screen(
-    problem: Problem, fit: Fit, candidates: Sequence[Parameter]
-) -> list[tuple[float, Parameter, float]]:
-    """(promised fall in cost, candidate, value to start from), best first.
-
-    Each start is simulated once. The active parameters follow it linearly, which costs no simulation.
-    """
-    trials = [(p, value) for p in candidates for value in _starts(problem, fit, p)]
-    terms = np.zeros((len(problem.joints), 2, len(trials)))  # over the squared error: d·r and d·d
-    for joint in scope_of(candidates):
-        rows, count = [k for k, (p, _) in enumerate(trials) if joint in p.scope], problem.fitted[joint]
-        if not rows or count < FEWEST_FITTED:
-            continue
-        vectors = np.array([_set(problem, fit.vector, *trials[k]) for k in rows])
-        changes = problem.predict(joint, vectors)[:, :count]
-        changes -= (problem.measured[joint] - fit.residuals[joint])[:count]
-        residual = fit.residuals[joint][:count]
-        slopes = jacobian(problem, fit, joint, [p for p in fit.active if p.body is None and p.joint == joint])
-        slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-150
-        shared = changes @ slopes.T
-        followed = np.linalg.solve(slopes @ slopes.T + 1e-9 * np.eye(len(slopes)), shared.T).T
-        along = changes @ residual - followed @ (slopes @ residual)
-        length = np.einsum("ij,ij->i", changes, changes) - (followed * shared).sum(axis=1)
-        terms[joint][:, rows] = np.nan_to_num([along, length]) / (residual @ residual + FLOOR * count)
-    along, length = terms.sum(axis=0)
-    reach = np.clip(along / (np.abs(length) + 1e-12), 0.0, 2.0)
-    promise = -np.log(np.maximum(1 - 2 * reach * terms[:, 0] + reach**2 * terms[:, 1], 1e-9)).sum(axis=0)
-    best: dict[Parameter, tuple[float, Parameter, float]] = {}
-    for k in np.argsort(-promise):
-        parameter, value = trials[k]
-        now = fit.vector[parameter.index]
-        if reach[k] < 0.7 and parameter.mechanism.name not in _LIMITS:
-            value = now + reach[k] * (value - now)
-        best.setdefault(parameter, (float(promise[k]), parameter, value))
-    return sorted(best.values(), key=lambda entry: entry[1].mechanism.price - entry[0])
-
-
-_LIMITS = ("effort_limit", "no_load_speed", "command_rate_limit", "lower_stop", "upper_stop")
-
-
-def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]:
-    mechanism, sizes = parameter.mechanism, problem.sizes(parameter, fit.vector)
-    now, size, (low, high) = fit.vector[parameter.index], mechanism.size(sizes), problem.bounds(parameter)
-    origin = now if mechanism.name == "center_of_mass" else mechanism.origin(sizes)
-    values = [origin + start * size for start in mechanism.starts]
-    if mechanism.name == "delay":
-        values += [0.0, -0.3 * size]
-    return sorted({min(max(value, low), high) for value in values} - {now})
-
-
 def _finals(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
     finals = []
     for promise, parameter, value in ranked[:_FINALISTS]:
@@ -180,10 +131,32 @@ def _finals(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter,
             forms = problem.other_forms(parameter)
             active = [*(p for p in fit.active if p not in forms), parameter]
             trial = evaluate(
-                problem, _set(problem, fit.vector, parameter, value), active, fit, parameter.scope
+                problem, with_value(problem, fit.vector, parameter, value), active, fit, parameter.scope
             )
             finals.append(improve(problem, trial, _companions(trial, parameter), 6, 0.005))
     return finals
+
+
+def _bias_before_center(problem: Problem, fit: Fit) -> Fit:
+    """An encoder's bias looks like its link's centre of mass, turned about the joint.
+
+    Only the centre's effect on other joints is seen before `refine`, so the bias is given its chance
+    wherever it does nearly as well on the joint itself. A later round can bring the centre back.
+    """
+    biases = {p.joint: p for p in problem.parameters if p.mechanism.field == "loop_bias"}
+    for centre in [p for p in fit.active if p.mechanism.name == "center_of_mass" and p.joint in biases]:
+        bias, joint = biases[centre.joint], centre.joint
+        if not {bias, *problem.other_forms(bias)} & set(fit.active):
+            vector = with_value(problem, fit.vector, centre, problem.start[centre.index])
+            trial = evaluate(
+                problem, vector, [*(p for p in fit.active if p is not centre), bias], fit, centre.scope
+            )
+            own = [p for p in trial.active if p.body is None and p.joint == joint]
+            lost, trial = np.exp(trial.costs[joint]), improve(problem, trial, own, 6)
+            won, needed = lost - np.exp(trial.costs[joint]), lost - np.exp(fit.costs[joint])
+            if won > 0.9 * needed > 0 and abs(trial.vector[bias.index]) < _USUAL_BIAS:
+                fit = trial
+    return fit
 
 
 def _rescaled(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
@@ -194,13 +167,6 @@ def _rescaled(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Paramete
             trial = dataclasses.replace(fit, active=(*fit.active, parameter))
             trials.append(improve(problem, trial, _companions(trial, parameter), 12, 0.005))
     return trials
-
-
-def _set(problem: Problem, vector: Array, parameter: Parameter, value: float) -> Array:
-    changed = vector.copy()
-    changed[[form.index for form in problem.other_forms(parameter)]] = 0.0
-    changed[parameter.index] = value
-    return changed
 
 
 def _companions(fit: Fit, parameter: Parameter) -> list[Parameter]:

@@ -17,7 +17,8 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.quantities import Array
 
-_TRACE = 3000  # samples kept for a plot
+RUN_UP = 2.0  # s of replay before a held-out tail, in which an error in the starting state dies away
+_TRACE = 600  # samples kept for a plot
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Validation:
     signal: str  # position or effort
     stock: dict[str, float]  # each joint's RMSE before the fit
     twin: dict[str, float]
-    traces: dict[str, Array]  # (4, samples) of the first held-out data: time, measured, stock and twin
+    traces: dict[str, Array]  # (4, samples) of held-out data: time, measured, stock and twin
 
     @property
     def stock_rmse(self) -> float:
@@ -67,7 +68,11 @@ def validate_positions(bench: Bench, calibration: Calibration, parts: Sequence[P
     for part in parts:
         if part.held_out[0] == math.inf:
             continue
-        log = part.log.between(part.held_out[0], math.inf) if part.held_out[-1] == math.inf else part.log
+        log = (
+            part.log.between(part.held_out[0] - RUN_UP, math.inf)
+            if part.held_out[-1] == math.inf
+            else part.log
+        )
         runs = [replay(bench, each, log) for each in (bench.calibration, calibration)]
         edges = np.ravel(stretches(log, bench.joints))
         for joint, name in enumerate(bench.joints):
@@ -78,8 +83,7 @@ def validate_positions(bench: Bench, calibration: Calibration, parts: Sequence[P
             squares[:, joint] += ((predicted - values) ** 2).sum(axis=1)
             counts[joint] += len(time)
             if len(time):
-                shown = np.vstack([time[:_TRACE] - part.log.start, values[:_TRACE], predicted[:, :_TRACE]])
-                traces.setdefault(name, shown)
+                traces.setdefault(name, _worst_stretch(np.vstack([time - part.log.start, values, predicted])))
     if not counts.all():
         raise InputError(
             "No held-out sample is left to validate on. Hold out more, or times without contact."
@@ -94,8 +98,20 @@ def validate_torques(problem: Problem, vector: Array) -> Validation:
         measured = problem.measured[joint][problem.fitted[joint] :]
         predicted = problem.predict(joint, np.array([problem.start, vector]))[:, problem.fitted[joint] :]
         stock[name], twin[name] = rms(predicted[0] - measured), rms(predicted[1] - measured)
-        traces[name] = np.vstack([np.arange(len(measured)), measured, predicted])[:, :_TRACE]
+        traces[name] = _worst_stretch(np.vstack([np.arange(len(measured)), measured, predicted]))
     return Validation("effort", stock, twin, traces)
+
+
+def _worst_stretch(trace: Array) -> Array:
+    """The samples, with no break in time among them, over which the stock model errs most."""
+    steps = np.diff(trace[0])
+    breaks: Any = np.flatnonzero(steps > 10 * np.median(steps)) + 1 if len(steps) else []
+    pieces = [
+        run[:, k : k + _TRACE] for run in np.split(trace, breaks, 1) for k in range(0, run.shape[1], _TRACE)
+    ]
+    return max(
+        pieces, key=lambda piece: float(np.var(piece[2] - piece[1]) * piece.shape[1]), default=trace
+    ).copy()
 
 
 def _overall(errors: dict[str, float]) -> float:
