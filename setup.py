@@ -33,7 +33,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "examples/*/*", "**/*.yaml", "**/*.sdf"]},
+    package_data={NAME: ["py.typed", "examples/*/*", "**/*.yaml", "**/*.yml", "**/*.sdf"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -44,6 +44,7 @@ setup(
     extras_require={
         "ros": ROS_WHEELS,
         "sim": SIM,
+        "xacro": ["xacro"],
         "keys": ["cryptography>=3.4"],
         "analysis": [*SIM, "scipy", "rosbags", "pyarrow", "onnx"],
         "test": [
@@ -60,6 +61,7 @@ setup(
             "ruff",
             "scikit-learn",
             "types-PyYAML",
+            "xacro",
         ],
     },
     entry_points={"console_scripts": [f"sim2real = {NAME}.cli:main"]},

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+from sim2real_ros.deployment.gap_targets import GapTargets
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.typed import Range
 from sim2real_ros.robot.quantities import Count, Fraction, NonNegative, Positive
@@ -76,4 +77,5 @@ class GateSettings:
     powered: Criteria = Criteria()
     task: TaskSettings | None = None
     checks: Checks = Checks()
+    gap: GapTargets = GapTargets()  # what the check `gap` must show
     approval: ApprovalSettings = ApprovalSettings()

@@ -13,6 +13,7 @@ from sim2real_ros.inputs.files import MEGABYTE, read_text, write_whole
 from sim2real_ros.inputs.typed import parse
 
 VERSION = 1
+PER_BACKEND = ("gap",)  # these speak of one back end, and carry its whole fingerprint
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 from sim2real_ros.deployment.fingerprint import Fingerprint, digest
 from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.storage import Storage
-from sim2real_ros.gates.checks import read_check
+from sim2real_ros.gates.checks import PER_BACKEND, read_check
 from sim2real_ros.gates.ledger import Entry
 from sim2real_ros.gates.outcome import log_problem
 from sim2real_ros.gates.standing import Standing
@@ -52,7 +52,8 @@ def review(
     clearance, unmet, runs = standing.clearance, list(problems), standing.streak[-settings.runs :]
     target = None if clearance == Mode.POWERED else Mode(clearance + 1).label
     checks = [
-        read_check(storage.checks, name, mark.portable) for name in getattr(settings.checks, target or "", ())
+        read_check(storage.checks, name, mark.value if name in PER_BACKEND else mark.portable)
+        for name in getattr(settings.checks, target or "", ())
     ]
     if target is None:
         unmet.append("The clearance is powered, and there is no gate after it.")

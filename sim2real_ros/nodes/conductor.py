@@ -27,6 +27,7 @@ class Conductor:
         self._tick, self._stage = 0, 0  # stage 0: between ticks
         self._awaited: set[str] = set()
         self._asked_at = 0.0
+        self._offset = 0.0  # a restarted simulator counts from zero, and watchdogs need time to run on
         self._turns = host.graph.advertise(names.TURN, names.STRING, reliable(100))
         host.report = self._hear
         receive = host.guarded(names.DONE, lambda data: self._hear(decode_json(data)))
@@ -36,12 +37,18 @@ class Conductor:
             ROLL_CALL_PERIOD, lambda: self._turns.publish(encode_json({"stage": None, "tick": -1}))
         )
 
+    @property
+    def members(self) -> set[str]:
+        return set(self._stages)
+
     def _hear(self, done: dict[str, Any]) -> None:
         name = done["node"]
         if done.get("left"):
             self._stages.pop(name, None)
         else:
             self._stages[name] = done["stage"]
+            if done["time"] > self._clock() + self._offset + 1e-6:
+                self._offset = done["time"] - self._clock()
             self._unannounced.setdefault(done["stage"], [])
             for stage in set(self._stages.values()):
                 self._unannounced[stage] += done["sent"]
@@ -69,7 +76,8 @@ class Conductor:
         turn = {
             "stage": self._stage,
             "tick": self._tick,
-            "time": self._clock(),
+            "time": self._clock() + self._offset,
+            "stamp": self._clock(),
             "nodes": list(self._awaited),
             "sent": sent,
         }

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sim2real_ros.inputs.errors import InputError, require
+from sim2real_ros.nodes import names
 
 rclpy = require("rclpy", "ros")
 
@@ -30,13 +31,13 @@ def latching() -> QoSProfile:
     return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-def no_qos_warnings() -> Any:
-    """Event callbacks for a subscription that is meant to match only some publishers."""
+def no_qos_warnings(end: str = "Subscription") -> Any:
+    """Event callbacks for a subscription, or a publisher, that is meant to match only some of the others."""
     try:
         events = importlib.import_module("rclpy.event_handler")
     except ImportError:  # its name in Humble
         events = importlib.import_module("rclpy.qos_event")
-    return events.SubscriptionEventCallbacks(use_default_callbacks=False)
+    return getattr(events, f"{end}EventCallbacks")(use_default_callbacks=False)
 
 
 def message_class(kind: str) -> Any:
@@ -90,7 +91,9 @@ class Graph:
         return self.node.create_subscription(message_class(kind), topic, receiver, qos, raw=True, **options)
 
     def advertise(self, topic: str, kind: str, qos: QoSProfile) -> Any:
-        return self.node.create_publisher(message_class(kind), topic, qos)
+        # The supervisor listens for the e-stop in several ways at once, and one match is enough.
+        events = no_qos_warnings("Publisher") if kind == names.BOOL else None
+        return self.node.create_publisher(message_class(kind), topic, qos, event_callbacks=events)
 
     def repeat(self, period: float, callback: Callable[[], object]) -> Any:
         """On the steady clock, whatever the time of day or a simulator does."""

@@ -45,7 +45,8 @@ class LockstepHost(Host):
     def __init__(self, graph: Graph, stage: int) -> None:
         super().__init__(graph)
         self.stage, self.name, self.time = stage, str(graph.node.get_name()), 0.0
-        self.now = self.stamp_now = lambda: self.time
+        self._stamp = 0.0
+        self.now, self.stamp_now = lambda: self.time, lambda: self._stamp
         self._inboxes: list[_Inbox] = []
         self._timers: list[list[Any]] = []  # period, next time, callback
         self._sent: dict[str, int] = {}
@@ -116,12 +117,13 @@ class LockstepHost(Host):
             self._holds(turn["sent"]) or time.monotonic() - self._turn_came > MESSAGE_PATIENCE
         ):
             return
-        self._turn, self.time, self._awaited = None, turn["time"], self.name in turn["nodes"]
+        self._turn, self._awaited = None, self.name in turn["nodes"]
+        self.time, self._stamp = max(turn["time"], self.time), turn["stamp"]
         for inbox in self._inboxes:
             while inbox.waiting:
                 inbox.receiver(inbox.waiting.popleft())
         for timer in self._timers:
-            if self.time >= timer[1] - 1e-9 or timer[1] - self.time > timer[0] + 1e-9:
+            if self.time >= timer[1] - 1e-9:
                 timer[1] = self.time + timer[0]
                 timer[2]()
         self._answer(turn["tick"])
@@ -138,4 +140,12 @@ class LockstepHost(Host):
     def _answer(self, tick: int) -> None:
         if not self._left:
             sent, self._sent = self._sent, {}
-            self.report({"node": self.name, "stage": self.stage, "tick": tick, "sent": list(sent.items())})
+            self.report(
+                {
+                    "node": self.name,
+                    "stage": self.stage,
+                    "tick": tick,
+                    "time": self.time,
+                    "sent": list(sent.items()),
+                }
+            )

@@ -12,7 +12,7 @@ from sim2real_ros.nodes.introspection import installed_definition
 from sim2real_ros.nodes.member import RECORD_DEPTH, STATUS_PERIOD, Member, Setting
 from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
 from sim2real_ros.record.header import describe_deployment, describe_run
-from sim2real_ros.record.recorder import Recorder
+from sim2real_ros.record.recorder import FLUSH_PERIOD, Recorder
 from sim2real_ros.record.writer import RunWriter, record_run
 from sim2real_ros.safety.authority import Phase
 from sim2real_ros.wire.plain import GOAL_TYPES, decode_json
@@ -45,6 +45,8 @@ class LoggerNode(Member):
                 topic, names.ARRAY, functools.partial(self._hear_record, source), reliable(RECORD_DEPTH)
             )
         host.every(STATUS_PERIOD / 2, self._finish_if_over)
+        if host.lockstep:  # simulated time must not outrun the disk
+            host.every(FLUSH_PERIOD, lambda: self._recorder.catch_up() if self._recorder else None)
 
     def status(self) -> dict[str, Any]:
         recorder = self._recorder
@@ -75,8 +77,8 @@ class LoggerNode(Member):
             self._recorder.put("add_topic", *topic)
         self._run, self._taking, self._over_at = lease.run, True, None
         self._received, self._ends = dict.fromkeys((POLICY, SUPERVISOR, GATES), 0), {}
-        if self.host.lockstep:  # simulated time must not outrun the disk
-            self._recorder.opened.wait(10)
+        if self.host.lockstep:
+            self._recorder.catch_up()
 
     def busy(self) -> bool:
         return self._taking or super().busy()

@@ -30,6 +30,8 @@ class Unreachable(InputError):
 class Operator:
     """Spins on a thread of its own. `goal` and `heartbeat` are published for as long as they are set."""
 
+    stage = EARLY  # of a lockstep tick
+
     def __init__(self, namespace: str = "", timeout: float = 10.0, domain: int | None = None) -> None:
         """`timeout` is how long the graph may stay silent, in s of real time."""
         self.graph = Graph(f"operator_{secrets.token_hex(4)}", namespace, domain=domain, waits=True)
@@ -88,7 +90,7 @@ class Operator:
         """Start publishing `goal` and `heartbeat`, on the graph's own clock."""
         status = self.status()
         if self.host is None:
-            self._in_thread(lambda: self._join(status))
+            self.in_thread(lambda: self._join(status))
             self.wait_for(
                 lambda _: self.host is not None and not self.host.problem(), "the lockstep", self.timeout
             )
@@ -102,15 +104,15 @@ class Operator:
 
         if service not in self._clients:
             kind = Trigger if fields is None else SetParametersAtomically
-            self._clients[service] = self._in_thread(lambda: self.graph.node.create_client(kind, service))
+            self._clients[service] = self.in_thread(lambda: self.graph.node.create_client(kind, service))
         client, start, answered = self._clients[service], time.monotonic(), threading.Event()
         while not client.service_is_ready():
             if answered.wait(0.01) or time.monotonic() - start > self.timeout:
                 raise Unreachable(f"The service {client.service_name} is not there. {_HINT}")
-        future = self._in_thread(
+        future = self.in_thread(
             lambda: client.call_async(Trigger.Request() if fields is None else to_request(fields))
         )
-        self._in_thread(lambda: future.add_done_callback(lambda _: answered.set()))
+        self.in_thread(lambda: future.add_done_callback(lambda _: answered.set()))
         while not answered.wait(0.2):
             self.watchdog()
             silent = time.monotonic() - max(self._heard, start) > self.timeout
@@ -170,11 +172,14 @@ class Operator:
         }
         return self.call(names.APPROVE, fields)
 
+    def on_join(self, host: Host, status: Status) -> None:
+        """Where a subclass adds topics of its own."""
+
     def _spin(self) -> None:
         while not self._closing:
             self.graph.executor.spin_once(0.05)
 
-    def _in_thread(self, work: Callable[[], Any]) -> Any:
+    def in_thread(self, work: Callable[[], Any]) -> Any:
         """Nodes are not safe to change while they spin."""
         done = threading.Event()
         task = self.graph.executor.create_task(work)
@@ -192,7 +197,7 @@ class Operator:
             self._news.notify_all()
 
     def _join(self, status: Status) -> None:
-        host = LockstepHost(self.graph, EARLY) if status["lockstep"] else Host(self.graph)
+        host = LockstepHost(self.graph, self.stage) if status["lockstep"] else Host(self.graph)
         beat, _ = host.publisher(status["estop_topics"][0], names.BOOL)
         host.every(PUBLISH_PERIOD, lambda: self.heartbeat and beat(encode_bool(False)))
         if goal := status["goal"]:
@@ -201,6 +206,7 @@ class Operator:
                 PUBLISH_PERIOD,
                 lambda: (values := self.goal) is not None and send(encode_goal(goal["type"], values)),
             )
+        self.on_join(host, status)
         self.host = host
 
 

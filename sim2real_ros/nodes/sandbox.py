@@ -49,7 +49,9 @@ class Sandbox:
 
 
 @contextlib.contextmanager
-def sandbox(bringup: Bringup, domain: int | None = None, start: bool = True) -> Iterator[Sandbox]:
+def sandbox(
+    bringup: Bringup, domain: int | None = None, start: bool = True, hands: type[Operator] = Operator
+) -> Iterator[Sandbox]:
     """Every process is ready on entry, unless `start` is off, and gone on exit."""
     namespace = bringup.namespace
     claimed = private_domain() if domain is None else contextlib.nullcontext(domain)
@@ -69,7 +71,7 @@ def sandbox(bringup: Bringup, domain: int | None = None, start: bool = True) -> 
         try:
             if start:
                 stack.start()
-            with Operator(namespace, PATIENCE, domain) as operator:
+            with hands(namespace, PATIENCE, domain) as operator:
                 operator.watchdog = notice_crashes
                 if start:
                     operator.wait_until_ready()

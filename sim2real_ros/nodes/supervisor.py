@@ -117,6 +117,7 @@ class SupervisorNode(Member):
             "activity": Activity(supervisor.arming.activity).name.lower(),
             "engaged": supervisor.engaged,
             "latched": list(supervisor.latched.values()),
+            "latched_faults": list(supervisor.latched),
             "latches": self._latches,
             "obstacles": obstacles[:20],
             "faults": [

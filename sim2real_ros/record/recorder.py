@@ -23,7 +23,7 @@ class Recorder:
         self._capacity = capacity
         self._queue: queue.SimpleQueue[tuple[str, tuple[Any, ...]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._write, args=(open_writer,), name="log writer")
-        self._finishing = threading.Event()
+        self._wake, self._caught_up = threading.Event(), threading.Event()
         self._thread.start()
 
     @property
@@ -42,7 +42,14 @@ class Recorder:
 
     def finish(self) -> None:
         self._queue.put(None)
-        self._finishing.set()
+        self._wake.set()
+
+    def catch_up(self) -> None:
+        """Wait until what is queued has been written, or the writer has failed."""
+        self._caught_up.clear()
+        self._wake.set()
+        while self.writing and not self._caught_up.wait(0.05):
+            self._wake.set()
 
     def wait(self) -> None:
         self._thread.join()
@@ -63,13 +70,15 @@ class Recorder:
         """In batches: waking for each message would compete with the control loop for a core."""
         synced = time.monotonic()
         while True:
-            self._finishing.wait(FLUSH_PERIOD)
+            self._wake.wait(FLUSH_PERIOD)
+            self._wake.clear()
             for _ in range(self._queue.qsize()):
                 call = self._queue.get()
                 if call is None:
                     return
                 getattr(writer, call[0])(*call[1])
             writer.flush()
+            self._caught_up.set()
             if time.monotonic() - synced > SYNC_PERIOD:
                 writer.sync()
                 synced = time.monotonic()

@@ -41,7 +41,10 @@ class Fault(Enum):
     NO_GOAL = _WARN, "The goal is missing or has expired."
     POSITION = _EMERGENCY, "{subject} is at {value:.3f}, past its position limit of {limit:.3f}."
     OVERSPEED = _EMERGENCY, "{subject} moves at {value:.2f} per second, past its trip level of {limit:.2f}."
-    TRACKING = _EMERGENCY, "{subject} stays {value:.3f} from its target, over the limit of {limit:.3f}."
+    TRACKING = (
+        _EMERGENCY,
+        "{subject} has not followed its target for {limit:g} s, and is {value:.3f} from it.",
+    )
     OSCILLATION = _EMERGENCY, "{subject} oscillates at {value:.0f} Hz, at or over the limit of {limit:g} Hz."
     TILT = _EMERGENCY, "The base is tilted by {value:.2f} rad, over its {limit:.2f} rad limit."
     ZONE = _EMERGENCY, "{subject}."

@@ -6,12 +6,16 @@ import math
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.robot.command import KP, POSITION
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import SOURCE_OF, SOURCES, RobotState
 from sim2real_ros.safety.faults import Fault, Finding
 from sim2real_ros.safety.limits import SafetyLimits
+from sim2real_ros.safety.saturation import Limit
+
+_EFFORT = int(Limit.EFFORT)
 
 # A robot at rest may repeat its readings. These say when it cannot be at rest.
 STILL_SPEED = 1e-3  # rad/s or m/s, as a source reports of itself
@@ -64,34 +68,30 @@ class MotionChecks:
     def __init__(self, limits: SafetyLimits, now: float) -> None:
         self._limits = limits
         self._on_track = np.full(len(limits.joints), now)  # when each joint last was
-        self._all_on_track = now
         self._direction = np.zeros(len(limits.joints))
         self._reversals: list[deque[float]] = [deque() for _ in limits.joints]
         self._pending: list[tuple[float, Array]] = []
 
-    def check(self, now: float, state: RobotState, command: Array) -> list[Finding]:
+    def check(self, now: float, state: RobotState, command: Array, flags: NDArray[np.int64]) -> list[Finding]:
+        """`flags` are the limits that acted on `command`."""
         limits, findings = self._limits, []
         if limits.tracking is not None:
-            findings += self._tracking(
-                now, np.abs(command[POSITION] - state.position), command, limits.tracking
-            )
+            error = np.abs(command[POSITION] - state.position)
+            # The effort limit pulls a blocked joint's target in, which would hide its error.
+            off = (error > limits.tracking) | ((flags & _EFFORT != 0) & (limits.tracking < math.inf))
+            findings += self._tracking(now, error, off & (command[KP] > 0))
         if limits.oscillation is not None:
             self._pending.append((now, state.velocity.copy()))
             if now - self._pending[0][0] >= 0.05:  # judged in batches: it takes many swings to trip
                 findings += self._oscillation(now, limits.oscillation)
         return findings
 
-    def _tracking(self, now: float, error: Array, command: Array, bound: Array) -> list[Finding]:
+    def _tracking(self, now: float, error: Array, off: NDArray[np.bool_]) -> list[Finding]:
         assert self._limits.settings.tracking is not None
-        off = error > bound
-        if not np.count_nonzero(off):
-            self._all_on_track = now
-            return []
-        self._on_track[~off | (command[KP] == 0)] = now
-        late = now - np.maximum(self._on_track, self._all_on_track) > self._limits.settings.tracking.duration
-        return [
-            Finding(Fault.TRACKING, self._limits.joints[i], error[i], bound[i]) for i in late.nonzero()[0]
-        ]
+        duration = self._limits.settings.tracking.duration
+        self._on_track[~off] = now
+        late = (now - self._on_track > duration).nonzero()[0]
+        return [Finding(Fault.TRACKING, self._limits.joints[i], error[i], duration) for i in late]
 
     def _oscillation(self, now: float, threshold: Array) -> list[Finding]:
         settings = self._limits.settings.oscillation

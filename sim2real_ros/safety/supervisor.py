@@ -133,7 +133,7 @@ class Supervisor:
             self.shaper.derate(self.heat.effort_scale)
         findings += self.heat.findings
         if driving is not None:
-            findings += self._motion.check(now, state, driving)
+            findings += self._motion.check(now, state, driving, self.shaper.flags)
         return findings
 
     def _arm(self, now: float) -> None:

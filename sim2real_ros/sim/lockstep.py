@@ -41,7 +41,7 @@ class Lockstep:
         self.events: list[Event] = []  # of the current run
         self.run, self.mode, self.phase = 0, Mode.SHADOW, Phase.IDLE
         self.leases = LeaseWatch("", deployment.settings.safety.timeouts.lease)
-        self._writer: RunWriter | None = None
+        self.writer: RunWriter | None = None
         self._journal = Journal(GATES, self._event)
         journals = [
             Journal(source, self._event, functools.partial(self._record, source) if logged else None)
@@ -73,7 +73,7 @@ class Lockstep:
         self.operate()
         self.decide()
         self.supervise()
-        self.robot.advance()
+        self.advance()
 
     def sense(self) -> None:
         self.robot.read().deliver(self.assembler, self.stamp(), self.now())
@@ -106,6 +106,9 @@ class Lockstep:
         if tag.run == self.run:  # the robot was put back since any earlier run
             self.robot.command(command)
 
+    def advance(self) -> None:
+        self.robot.advance()
+
     def wait(self, seconds: float) -> None:
         for _ in range(math.ceil(seconds / self.robot.period - 1e-9)):
             self.tick()
@@ -115,7 +118,7 @@ class Lockstep:
         self.run, self.mode, self.phase, self.events = self.run + 1, mode, Phase.PREPARE, []
         self.robot.reset(tethered=mode == Mode.TETHERED)
         if log is not None:
-            self._writer = RunWriter(log, self._header(), self.deployment.text)
+            self.writer = RunWriter(log, self._header(), self.deployment.text)
         self._journal.begin(self.run)
         self.wait(max(PREPARE_TIME, self.deployment.limits.policy_period))
         self.phase = Phase.RUN
@@ -135,9 +138,9 @@ class Lockstep:
         self.tick()
         self._journal.end(self.now())
         self.phase = Phase.IDLE
-        if self._writer is not None:
-            self._writer.close({})
-            self._writer = None
+        if self.writer is not None:
+            self.writer.close({})
+            self.writer = None
 
     def _header(self) -> dict[str, object]:
         return {
@@ -152,9 +155,9 @@ class Lockstep:
 
     def _event(self, event: Event) -> None:
         self.events.append(event)
-        if self._writer is not None:
-            self._writer.event(event)
+        if self.writer is not None:
+            self.writer.event(event)
 
     def _record(self, source: str, data: bytes) -> None:
-        if self._writer is not None:
-            self._writer.record(source, data)
+        if self.writer is not None:
+            self.writer.record(source, data)

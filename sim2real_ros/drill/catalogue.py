@@ -1,0 +1,65 @@
+"""Run every drill, and keep the result as evidence for the gates."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.drill import authority, conventions, heat, sensing
+from sim2real_ros.drill.result import Result, judged
+from sim2real_ros.drill.rig import Stage
+from sim2real_ros.gates.checks import Check, write_check
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.sim.robot import SimulatedRobot
+from sim2real_ros.sim.rollout import check_goal
+
+
+def drill_goal(deployment: Deployment, given: Sequence[float] | None) -> Sequence[float] | None:
+    """The user's, or else the initial one, or else the middle of its bounds."""
+    check_goal(deployment, given)
+    goal = deployment.settings.policy.goal
+    if given is not None or goal is None:
+        return given
+    if goal.initial or goal.type == "velocity" or not (goal.min and goal.max):
+        return goal.initial or (0.0,) * goal.size
+    return tuple(np.mean([goal.min, goal.max], axis=0).tolist())
+
+
+def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator[Result]:
+    robot = SimulatedRobot(deployment)
+    try:
+        for drill in (*authority.DRILLS, *sensing.DRILLS, *heat.DRILLS, *conventions.DRILLS):
+            yield from drill(Stage(deployment, robot, goal))
+    finally:
+        robot.close()
+
+
+def on_the_graph(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Result]:
+    from sim2real_ros.drill import processes, scene  # these need ROS
+
+    try:
+        with scene.open_scene(bringup, goal) as opened:
+            for drill in processes.DRILLS:
+                yield from drill(opened)
+    except InputError as error:
+        yield judged("the drills on the graph run to their end", "they do", str(error))
+
+
+def keep(deployment: Deployment, home: Path | None, results: list[Result]) -> Path:
+    failed = [result.name for result in results if result.status == "FAIL"]
+    passed = sum(result.status == "pass" for result in results)
+    summary = (
+        f"{len(failed)} failed: {'; '.join(failed[:3])}"
+        if failed
+        else f"{passed} passed on {deployment.backend}"
+    )
+    details = {"results": [dataclasses.asdict(result) for result in results]}
+    check = Check("drill", fingerprint(deployment).portable, not failed, summary, details)
+    return write_check(Storage.of(home, deployment.settings.name, deployment.backend).checks, check)

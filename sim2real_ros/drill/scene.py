@@ -1,0 +1,145 @@
+"""A rehearsal on a private graph, and the steps that every graph drill takes on it."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import signal
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from sim2real_ros.drill.rehearsal import Rehearsal, prepare
+from sim2real_ros.drill.result import Result, judged
+from sim2real_ros.drill.rig import AFTERMATH, WARM_UP, is_safe
+from sim2real_ros.drill.witness import REMAPS, Witness
+from sim2real_ros.nodes import names
+from sim2real_ros.nodes.operator import Unreachable
+from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.nodes.sandbox import Sandbox, sandbox
+
+DEADMAN, ORDINARY = "driver's deadman", "ordinary stop"
+
+
+class Scene:
+    def __init__(self, box: Sandbox, witness: Witness) -> None:
+        self.box, self.stack, self.witness = box, box.stack, witness
+        self.limits = box.stack.deployment.limits
+        self._warm = 0.0  # when the run is past its blend
+        self._healthy = self._killed = False
+
+    def begin(self) -> None:
+        """A healthy tethered run, past its blend."""
+        witness, policy = self.witness, self.stack.deployment.settings.policy
+        reply = witness.start("tethered", support_confirmed=True)
+        if not reply.ok:
+            raise Unreachable(reply.text)
+        self._warm = witness.time + policy.start_delay + self.limits.settings.blend_time + WARM_UP
+
+    def inject(self, fault: Callable[[], object]) -> None:
+        """Within a turn, once the run is warm."""
+        witness = self.witness
+
+        def when_warm() -> bool:
+            if witness.time >= self._warm:
+                witness.commands.clear()
+                self._healthy = witness.statuses["supervisor"]["activity"] == "armed"
+                fault()
+            return witness.time >= self._warm
+
+        witness.until(when_warm)
+
+    def down(self, role: str, number: signal.Signals) -> None:
+        self.stack.children[role].send_signal(number)
+        self._killed = number == signal.SIGKILL
+        self.witness.absent.add(role)
+        self.witness.excuse()
+
+    def expect_stop(self, name: str, expected: str, bound: float, fault: Callable[[], object]) -> Result:
+        """`expected` is a fault's label, or one of the two constants above."""
+        witness, found = self.witness, list[str]()
+
+        def stopped() -> bool:
+            supervisor = witness.statuses["supervisor"]
+            if "supervisor" in witness.absent:
+                found.extend([DEADMAN] * witness.statuses["robot"]["deadman"])
+            elif supervisor["activity"] == "off":
+                found.extend(supervisor["latched_faults"] or [ORDINARY])
+            return bool(found)
+
+        times: list[float] = []
+        self.inject(lambda: (fault(), witness.watch(stopped, 2 * bound + 1, times)))
+        if not self._healthy:
+            return judged(
+                name,
+                expected,
+                f"tripped before the drill: {' '.join(witness.statuses['supervisor']['latched'])}",
+            )
+        with contextlib.ExitStack() as meanwhile:
+            if "robot" in witness.absent:
+                meanwhile.enter_context(
+                    witness.conducting(self.box.domain, set(self.stack.children) - {"robot"})
+                )
+            witness.until(lambda: len(times) == 2)
+            witness.pass_time(AFTERMATH)
+        actual = expected if expected in found else ", ".join(found) or "no stop"
+        if (
+            found
+            and expected != DEADMAN
+            and not (witness.commands and is_safe(witness.commands[-1][1], self.limits))
+        ):
+            actual = "the motors are not in the safe state"
+        # The witness hears of it one tick later.
+        return judged(name, expected, actual, times[1] - times[0], bound + self.limits.command_period)
+
+    def moves(self) -> bool:
+        """Whether, a little later, the policy has the motors."""
+        self.witness.pass_time(AFTERMATH)
+        return bool(self.witness.statuses["supervisor"]["activity"] == "armed")
+
+    def revive(self) -> None:
+        witness = self.witness
+        for role in set(witness.absent):
+            child = self.stack.children[role]
+            if role == "robot":  # its clock would fight the one that stood in for it
+                child.kill()
+            if self._killed or role == "robot":
+                child.wait()
+                self.stack.start(role)
+            child.send_signal(signal.SIGCONT)
+        witness.absent.clear()
+        witness.links.clear()
+
+    def recover(self) -> None:
+        """Back to idle, with every process up and nothing latched."""
+        witness = self.witness
+        self.revive()
+        witness.second_button = None
+        witness.wait_until_ready()
+        witness.call(names.STOP)
+        witness.pass_time(0.05)
+        witness.call(names.STAND_UP)
+        for _ in range(100):
+            witness.pass_time(0.1)
+            reply = witness.call(names.RESET)
+            if reply.ok:
+                return
+        raise Unreachable(reply.text)
+
+
+@contextlib.contextmanager
+def open_scene(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Scene]:
+    with tempfile.TemporaryDirectory() as home:
+        rehearsal = Rehearsal(
+            **vars(dataclasses.replace(bringup, home=Path(home), lockstep=True, namespace=""))
+        )
+        with sandbox(rehearsal, start=False, hands=Witness) as box:
+            witness = box.operator
+            assert isinstance(witness, Witness)
+            prepare(box.stack)
+            box.stack.commands["supervisor"] += REMAPS
+            box.stack.start()
+            witness.deployment, witness.goal, witness.heartbeat = box.stack.deployment, goal, True
+            witness.join()
+            witness.wait_until_ready()
+            yield Scene(box, witness)
