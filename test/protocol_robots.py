@@ -37,6 +37,15 @@ def arm_settings(kind="forward_controller", interface="effort"):
     return settings
 
 
+def lenient(settings):
+    """For real time on a busy machine: one short run per gate, judged on faults alone."""
+    criteria = dict.fromkeys(("max_rate_error", "max_late_cycles", "max_saturation", "max_tracking_error"))
+    criteria.update(min_duration=0.1, max_latency=5, max_state_age=5)
+    settings["gates"] = {"runs": 1, "checks": {"tethered": []}, "shadow": criteria, "tethered": criteria}
+    settings["safety"]["timeouts"] = {"state": 1, "command": 1, "lease": 2, "estop": 2, "deadman": 0.5}
+    return settings
+
+
 def hardware(settings, path="hardware.yaml", **files):
     return load_deployment(path, backend="hardware", text=json.dumps(settings), **files)
 
@@ -164,6 +173,8 @@ class UnitreeRobot:
 class Body:
     """MuJoCo under a protocol. It stays on its brakes until the first command."""
 
+    braked = False
+
     def __init__(self, deployment, device, wiring=None):
         self.physics, self.device = open_physics(dataclasses.replace(deployment, backend="mujoco")), device
         self.physics.reset(deployment.setup.default_pose)
@@ -175,7 +186,7 @@ class Body:
 
     def advance(self, seconds):
         physics, told, ratio = self.physics, self.device.command(), self._ratio
-        for _ in range(round(seconds / physics.step_size) * bool(told)):
+        for _ in range(round(seconds / physics.step_size) * bool(told and not self.braked)):
             q, dq = physics.position, physics.velocity
             kp, kd = (told["kp"] * ratio**2, told["kd"] * ratio**2) if "kp" in told else self._servo
             self._effort = told.get("effort", 0 * q) * ratio

@@ -31,9 +31,9 @@ class Scheduling:
 @dataclass(frozen=True)
 class RuntimeSettings:
     inference: InferenceSettings = InferenceSettings()
-    scheduling: dict[Literal["policy", "supervisor", "gates", "logger", "robot"], Scheduling] = field(
-        default_factory=dict
-    )
+    scheduling: dict[
+        Literal["policy", "supervisor", "gates", "logger", "robot", "driver", "backstop"], Scheduling
+    ] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from sim2real_ros.drivers.bridge import command_type
 from sim2real_ros.drivers.health import KINDS
 from sim2real_ros.wire.plain import GOAL_TYPES
 
-_OWN_NODES = ("robot", "backstop")
+_OWN_NODES = ("driver", "backstop")
 
 
 def hardware_inputs(deployment: Deployment) -> dict[str, tuple[str, str]]:
@@ -147,7 +147,7 @@ def _check_outputs(deployment: Deployment, survey: Survey, diagnosis: Diagnosis)
         assert driver is not None
         theirs = survey.controller_joints.get(output.topic)
         ordered = tuple(driver.names.get(joint, joint) for joint in output.joints)
-        if theirs is None:
+        if not theirs:
             diagnosis.unchecked.append(
                 f"The order of joints on {survey.resolve(output.topic)}: no controller told its own."
             )

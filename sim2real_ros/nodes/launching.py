@@ -14,13 +14,15 @@ from sim2real_ros.deployment.loading import HARDWARE
 from sim2real_ros.examples import example_path
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.processes import ENVIRONMENT, SHUTDOWN_GRACE, Bringup, processes
+from sim2real_ros.sim.gazebo.installation import find_gazebo
+from sim2real_ros.sim.physics import GUI_VARIABLE
 
 _OPTIONAL = {
     "policy": "an ONNX file to use instead of the one that the deployment names",
-    "robot": "a URDF or MJCF file to use instead of the one that the deployment names",
+    "robot": "a robot description to use instead of the one that the deployment names",
     "home": "where ledgers and logs go",
     "namespace": "for more than one robot on a graph",
-    "plugin": "a Python file with your own observation terms",
+    "plugin": "a Python file with your own observation terms or driver",
 }
 
 
@@ -37,6 +39,8 @@ def describe(backend: str) -> Any:
     ]
     if backend != HARDWARE:
         arguments.append(DeclareLaunchArgument("lockstep", default_value="false", choices=["true", "false"]))
+    if backend == "gazebo":
+        arguments.append(DeclareLaunchArgument("gui", default_value="true", choices=["true", "false"]))
     return LaunchDescription([*arguments, OpaqueFunction(function=_nodes, args=[backend])])
 
 
@@ -59,6 +63,8 @@ def _nodes(context: Any, backend: str) -> list[Any]:
     )
     try:
         deployment = bringup.load()
+        if backend == "gazebo":  # or only the robot's process would fail, among four that carry on
+            find_gazebo()
     except InputError as error:
         raise RuntimeError(str(error)) from None
     grace = str(SHUTDOWN_GRACE + deployment.settings.safety.ramp_time + 2)
@@ -68,7 +74,7 @@ def _nodes(context: Any, backend: str) -> list[Any]:
             arguments=command[1:],
             exec_name=role,
             namespace=bringup.namespace or None,
-            additional_env=ENVIRONMENT,
+            additional_env={**ENVIRONMENT, GUI_VARIABLE: "1" if given.get("gui") == "true" else "0"},
             output="screen",
             sigterm_timeout=grace,
         )

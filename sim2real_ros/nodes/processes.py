@@ -12,7 +12,8 @@ from sim2real_ros.deployment.topics import check_name
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.policy.terms import PLUGINS_VARIABLE
 
-ROLES = ("robot", "supervisor", "policy", "logger", "gates")
+_CORE = ("supervisor", "policy", "logger", "gates")
+ROLES = ("robot", "driver", "backstop", *_CORE)
 # One thread each: a BLAS pool spins, and would take cores from the control loop.
 ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
 SHUTDOWN_GRACE = 8.0  # s, beyond the ramp, that a process may take to see a run to its end
@@ -42,7 +43,12 @@ class Bringup:
 
 
 def roles(deployment: Deployment) -> tuple[str, ...]:
-    return ROLES[1:] if deployment.backend == HARDWARE else ROLES
+    driver = deployment.settings.robot.driver
+    if deployment.backend != HARDWARE:
+        return ("robot", *_CORE)
+    if driver is None:
+        return _CORE
+    return ("driver", "backstop", *_CORE) if driver.needs_backstop else ("driver", *_CORE)
 
 
 def processes(bringup: Bringup, deployment: Deployment) -> dict[str, list[str]]:

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from std_srvs.srv import Trigger
 
+from sim2real_ros.control.journal import Journal
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.conductor import Conductor
+from sim2real_ros.nodes.disturbances import Disturbances
 from sim2real_ros.nodes.graph import reliable
 from sim2real_ros.nodes.lockstep_host import LockstepHost
-from sim2real_ros.nodes.member import Member, Setting
+from sim2real_ros.nodes.member import RECORD_DEPTH, Member, Setting
 from sim2real_ros.nodes.sensor_topics import SensorTopics
 from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.sim.robot import SimulatedRobot
 from sim2real_ros.wire.commands import CommandDecoder
-from sim2real_ros.wire.plain import encode_clock
+from sim2real_ros.wire.plain import encode_clock, encode_json
+from sim2real_ros.wire.wrench import WRENCH, WrenchEncoder
+
+
+def contact_topic(link: str) -> str:
+    return "contacts/" + re.sub(r"_+", "_", re.sub(r"[^A-Za-z0-9]|^(?=\d)", "_", link))
 
 
 class RobotNode(Member):
@@ -24,50 +32,79 @@ class RobotNode(Member):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         host, deployment = self.host, self.deployment
-        self._robot = SimulatedRobot(deployment)
+        self.robot = SimulatedRobot(deployment)
         self._run = 0  # the run that it was put in place for
         self._first_obeyed = 0  # commands of earlier runs were meant for where it used to be
-        self._decode = CommandDecoder(deployment.joints).decode
+        self._decode = CommandDecoder(deployment.joints, setting.mark.value).decode
         host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._hear_command)
         self._sensors = SensorTopics(host, deployment)
-        host.every(self._robot.period, self._advance)
+        host.every(self.robot.period, self._advance)
         host.node.create_service(Trigger, names.STAND_UP, self._serve_stand_up)
+        self._disturbances = Disturbances(self)
+        send_event, _ = host.publisher(names.EVENTS, names.STRING, reliable(RECORD_DEPTH))
+        self._journal = Journal(setting.role, lambda event: send_event(encode_json(event)))
+        self._encode_wrench = WrenchEncoder("odom").encode
+        self._contacts = {
+            link: host.publisher(contact_topic(link), WRENCH)[0]
+            for link in deployment.settings.simulation.contacts
+        }
+        self._clock = host.graph.advertise("clock", "rosgraph_msgs/msg/Clock", reliable())
         if isinstance(host, LockstepHost):
-            self._clock = host.graph.advertise("clock", "rosgraph_msgs/msg/Clock", reliable())
             self._conductor = Conductor(
-                host, lambda: self._robot.time, self._robot.period, lambda: not self.busy()
+                host, lambda: self.robot.time, self.robot.period, lambda: not self.busy()
             )
 
     def status(self) -> dict[str, Any]:
-        robot = self._robot
+        robot = self.robot
         return {"run": self._run, "simulator_step": robot.physics.step_size, "deadman": robot.deadman.tripped}
 
     def on_lease(self, changed: bool) -> None:
         lease = self.leases.lease
         if lease.phase == Phase.PREPARE and lease.run != self._run:
             self._run = self._first_obeyed = lease.run
-            self._robot.reset(tethered=lease.mode == Mode.TETHERED)
+            self._disturbances.end_pushes()
+            self.robot.reset(tethered=lease.mode == Mode.TETHERED)
+        elif changed and lease.phase == Phase.RUN:
+            self._journal.begin(lease.run)
+            self._disturbances.declare()
+        elif changed and lease.phase == Phase.IDLE:
+            self.restart_if_needed()
+
+    def restart_if_needed(self) -> None:
+        """Gazebo takes seconds to start anew, for which a run that is being prepared would not wait."""
+        if getattr(self.robot.physics, "needs_restart", False):
+            self._stand_up()
+
+    def note(self, kind: str, text: str) -> None:
+        self._journal.event(kind, self.host.now(), text=text)
 
     def close(self) -> None:
-        self._robot.close()
+        self.robot.close()
 
     def _hear_command(self, data: bytes) -> None:
         _, tag, command = self._decode(data)
         if tag.run >= self._first_obeyed:
-            self._robot.command(command)
+            self.robot.command(command)
 
     def _advance(self) -> None:
-        self._robot.advance()
-        if self.host.lockstep:
-            self._clock.publish(encode_clock(self._robot.time))
-        self._sensors.publish(
-            self._robot.read(), self._robot.time if self.host.lockstep else self.host.stamp_now()
-        )
+        self._disturbances.end_pushes(self.robot.time)
+        was_tripped = self.robot.deadman.tripped
+        self.robot.advance()
+        if self.robot.deadman.tripped and not was_tripped:
+            self.report()
+        stamp = self.robot.time if self.host.lockstep else self.host.stamp_now()
+        self._clock.publish(encode_clock(stamp))
+        for link, publish in self._contacts.items():
+            publish(self._encode_wrench(stamp, self.robot.physics.contact(link)))
+        self._sensors.publish(self.robot.read(), stamp)
+
+    def _stand_up(self) -> None:
+        self._first_obeyed = self.leases.lease.run + 1
+        self.robot.reset(tethered=False)
 
     def _serve_stand_up(self, request: Any, response: Any) -> Any:
         response.success = not self.busy()
         response.message = "The robot is back at its start." if response.success else "A run is in progress."
         if response.success:
-            self._first_obeyed = self.leases.lease.run + 1
-            self._robot.reset(tethered=False)
+            self._stand_up()
         return response

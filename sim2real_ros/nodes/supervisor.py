@@ -40,7 +40,7 @@ class SupervisorNode(Member):
             host, deployment, {SOURCE_OF[field] for field in deployment.limits.needs}
         )
         publish, self._motors = host.publisher(topics.commands, names.COMMAND)
-        encode = CommandEncoder(deployment.joints).encode
+        encode = CommandEncoder(deployment.joints, setting.mark.value).encode
         self._loop = SupervisorLoop(
             deployment,
             self._assembler.state,

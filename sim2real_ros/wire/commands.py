@@ -27,9 +27,10 @@ class Tag(NamedTuple):
 
 
 class CommandEncoder:
-    def __init__(self, joints: Sequence[str]) -> None:
+    def __init__(self, joints: Sequence[str], mark: str = "") -> None:
+        """A motor command carries its deployment's fingerprint as `mark`."""
         self._template = template = Template()
-        start = template.header((_TAG % Tag()).decode())
+        start = template.header((_TAG % Tag()).decode() + (mark and f" for={mark}"))
         self._tag = slice(start, start + len(_TAG % Tag()))
         template.strings(joints)
         template.count(2)
@@ -51,7 +52,9 @@ class CommandEncoder:
 class CommandDecoder:
     """Commands go by name, and must name every joint exactly once."""
 
-    def __init__(self, joints: Sequence[str]) -> None:
+    def __init__(self, joints: Sequence[str], mark: str = "") -> None:
+        """Given a `mark`, it refuses a command that lacks it."""
+        self._ending = mark and f" for={mark}"
         self._joints, self._names = tuple(joints), NameCache()
         self._command = new_command(len(joints))
         self._rows = list(self._command)
@@ -60,6 +63,8 @@ class CommandDecoder:
         """Stamp, tag and command. The next call overwrites the array."""
         cursor = Cursor(data)
         stamp, text, names = cursor.time(), cursor.string(), self._names.read(cursor)
+        if not text.endswith(self._ending):
+            raise ValueError("the command is for another deployment or back end")
         if cursor.count() != 2:
             raise ValueError("a command has two points")
         rows = [cursor.doubles(), cursor.doubles(), cursor.doubles(), cursor.doubles()]
@@ -74,5 +79,5 @@ class CommandDecoder:
                 raise ValueError(f"a command names the joints {', '.join(names)}")
             self._command[:] = self._command[:, [names.index(joint) for joint in self._joints]]
         tagged = text.startswith("run=")
-        tag = Tag(int(text[4:10]), int(text[17:27]), int(text[36:42]), int(text[51:])) if tagged else Tag()
+        tag = Tag(int(text[4:10]), int(text[17:27]), int(text[36:42]), int(text[51])) if tagged else Tag()
         return stamp, tag, self._command

@@ -48,8 +48,13 @@ class GazeboPhysics:
         self.position, self.velocity = np.zeros(len(deployment.joints)), np.zeros(len(deployment.joints))
         self._load(fitted_step(deployment, self._world.step))
 
+    @property
+    def needs_restart(self) -> bool:
+        """Only a new server takes a changed body, or puts the world's other models back."""
+        return self._changed or (self._used and not self._alone)
+
     def reset(self, position: Array) -> None:
-        if self._changed or (self._used and not self._alone):  # only a new server puts other models back
+        if self.needs_restart:
             self.close()
             self._load(self.step_size)
         for name in list(self._wrenches):

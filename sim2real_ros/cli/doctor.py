@@ -1,0 +1,45 @@
+"""Look at the live graph before anything moves, and say what to fix.
+
+It only listens. With a built-in driver, the stack need not be up. Exits 1 if it finds anything.
+"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+
+from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli._values import duration
+from sim2real_ros.deployment.loading import HARDWARE
+from sim2real_ros.doctor.diagnosis import diagnose
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.nodes.survey import take_survey
+
+LONGEST = 120.0  # s; every message is kept
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_deployment_arguments(parser, hardware=True)
+    parser.set_defaults(backend=HARDWARE)
+    parser.add_argument("--namespace", default="", help="the robot's, if it has one")
+    parser.add_argument("--seconds", type=duration, default=3.0, help="how long to listen (default: 3)")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not 1 <= args.seconds <= LONGEST:
+        raise InputError(f"--seconds must be from 1 to {LONGEST:g}.")
+    deployment = deployment_from(args)
+    progress(f"Finding the nodes, then listening for {args.seconds:g} s.")
+    diagnosis = diagnose(deployment, take_survey(deployment, args.namespace, args.seconds))
+    if args.json:
+        print_json(dataclasses.asdict(diagnosis))
+    else:
+        print_table((topic, f"{rate:.1f} Hz") for topic, rate in diagnosis.rates.items())
+        for line in diagnosis.unchecked:
+            print(printable(f"note: {line}"))
+        for finding in diagnosis.findings:
+            print(printable(f"\n{finding.check}: {finding.problem}\n  fix: {finding.fix}"))
+        print(f"\n{len(diagnosis.findings) or 'No'} finding{'' if len(diagnosis.findings) == 1 else 's'}.")
+    return 1 if diagnosis.findings else 0

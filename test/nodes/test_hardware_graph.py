@@ -1,0 +1,224 @@
+"""The hardware back end on a real graph, in real time, with a robot that speaks only its protocol."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+from protocol_robots import (
+    ARM_JOINTS,
+    ARRAY,
+    CONTROLLER_ORDER,
+    WIRING,
+    Body,
+    JointRobot,
+    UnitreeRobot,
+    arm_settings,
+    hardware,
+    lenient,
+)
+from rcl_interfaces.msg import ParameterValue
+from rcl_interfaces.srv import GetParameters
+from vendor_messages import encode, header
+
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.nodes.graph import Graph, best_effort
+from sim2real_ros.nodes.host import Host
+from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.nodes.sandbox import private_domain, sandbox
+from sim2real_ros.robot.command import KP, new_command
+from sim2real_ros.wire.commands import CommandEncoder, Tag
+
+GOAL = (0.45, -0.15, 0.3)
+
+
+class Bench:
+    """The robot's side of the graph, on a thread. `also` holds what else it does at each step."""
+
+    def __init__(self, folder, settings, domain, device):
+        self.path, self.domain, self.also = folder / "robot.yaml", domain, {}
+        self.path.write_text(json.dumps(settings))
+        self.bringup = Bringup(self.path, "hardware", home=folder)
+        self.host = host = Host(Graph("controller", domain=domain, waits=True))
+        self.device, self.order = device(host), CONTROLLER_ORDER
+        self.body = Body(hardware(settings), self.device, WIRING)
+        host.node.create_service(GetParameters, "controller/get_parameters", self._tell_order)
+        host.every(0.01, self._step)
+        self._ended, self._steps = threading.Event(), threading.Condition()
+        self._thread = threading.Thread(target=self._spin, daemon=True)
+        self._thread.start()
+
+    def until(self, condition):
+        with self._steps:
+            assert self._steps.wait_for(condition, 60)
+
+    def speed(self):
+        return np.abs(self.body.physics.velocity).max()
+
+    def tool_error(self):
+        with self._steps:
+            return np.linalg.norm(self.body.physics.frame("tool").position - GOAL)
+
+    def command(self, *words):
+        environment = {**os.environ, "ROS_DOMAIN_ID": str(self.domain)}
+        return subprocess.Popen(
+            [sys.executable, "-m", "sim2real_ros", *map(str, words)],
+            env=environment,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def doctor(self):
+        with self.command("doctor", self.path, "--json", "--seconds", "1.5") as doctor:
+            findings = json.load(doctor.stdout)["findings"]
+        assert doctor.returncode == bool(findings)
+        # These two measure the machine that runs the test, and are planted in test_diagnosis.py.
+        return [finding for finding in findings if finding["check"] not in ("low rate", "stamp skew")]
+
+    def close(self):
+        self._ended.set()
+        self._thread.join()
+        self.host.graph.close()
+
+    def _tell_order(self, request, response):
+        response.values = [ParameterValue(type=9, string_array_value=self.order)]
+        return response
+
+    def _step(self):
+        with self._steps:
+            self.body.advance(0.01)
+            for action in list(self.also.values()):
+                action()
+            self._steps.notify_all()
+
+    def _spin(self):
+        while not self._ended.is_set():
+            self.host.graph.executor.spin_once(0.05)
+
+
+@contextlib.contextmanager
+def bench(folder, settings, device):
+    with (
+        private_domain() as domain,
+        contextlib.closing(Bench(folder, lenient(settings), domain, device)) as made,
+    ):
+        yield made
+
+
+def clear_for_tethered(box, robot):
+    operator = box.operator
+    operator.goal = GOAL
+    assert operator.start("shadow", 0.3).ok
+    assert operator.wait_for_verdict(1)["failures"] == []
+    assert robot.device.command() == {}
+    assert operator.approve("tethered", "a tester", operator.review()["evidence"]).ok
+
+
+def reach(box, robot):
+    reply = box.operator.start("tethered", support_confirmed=True)
+    assert reply.ok, reply.text
+    robot.until(lambda: robot.tool_error() < 0.01)
+
+
+def test_a_forward_controller_is_checked_driven_and_stopped_when_the_driver_dies(tmp_path):
+    settings = arm_settings("forward_controller", "velocity")
+    with bench(tmp_path, settings, lambda host: JointRobot(host, "forward_controller", "velocity")) as robot:
+        with sandbox(robot.bringup, robot.domain) as box:
+            clear_for_tethered(box, robot)
+            robot.order = ARM_JOINTS
+            assert "takes its joints in another order" in box.operator.start("tethered", 1, True).text
+            robot.order = CONTROLLER_ORDER
+
+            rival = robot.host.graph.advertise("controller/commands", ARRAY, 1)
+            robot.body.braked = True
+            robot.also["rival"] = lambda: rival.publish(encode(ARRAY, data=np.full(6, 1e-9)))
+            robot.until(robot.device.command)
+            assert "Another controller sends commands" in box.operator.start("tethered", 1, True).text
+            del robot.also["rival"]
+            box.operator.wait_for(lambda status: status["phase"] == "idle")
+
+            robot.device.told, robot.body.braked = None, False
+            reach(box, robot)
+            box.operator.goal = (0.35, 0.3, 0.45)
+            robot.until(lambda: robot.speed() > 0.3)
+            box.stack.children["driver"].send_signal(signal.SIGKILL)
+            box.operator.wait_for(lambda status: status["phase"] == "idle")
+            robot.until(lambda: robot.speed() < 1e-3)
+            assert np.abs(robot.body.physics.position - box.stack.deployment.setup.default_pose).max() < 1.2
+        robot.until(lambda: not robot.device.told.any())
+
+
+def test_the_doctor_finds_nothing_on_a_healthy_graph_and_then_each_planted_fault(tmp_path):
+    settings = arm_settings("forward_controller", "position")
+    with bench(tmp_path, settings, lambda host: JointRobot(host, "forward_controller", "position")) as robot:
+        assert robot.doctor() == []
+        robot.order = ARM_JOINTS
+        robot.host.graph.advertise("controller/commands", ARRAY, 1)
+        robot.host.graph.advertise("motor_diagnostics", "diagnostic_msgs/msg/DiagnosticArray", best_effort())
+        robot.host.subscribe("motor_diagnostics", "diagnostic_msgs/msg/DiagnosticArray", len)
+        measure = robot.device.measure
+        robot.device.measure = lambda q, dq, effort, body: measure(np.degrees(q), dq, effort)
+        found = {finding["check"] for finding in robot.doctor()}
+        assert found == {"joint order", "competing publisher", "QoS mismatch", "degrees"}
+        assert robot.device.command() == {}
+
+
+def test_joint_state_commands_obey_only_their_own_supervisor_and_the_joystick_stops_them(tmp_path):
+    settings = arm_settings("joint_state", "position")
+    settings["joystick"], settings["safety"]["heartbeat_from"] = {"estop_button": 1}, "tethered"
+    with bench(tmp_path, settings, lambda host: JointRobot(host, "joint_state", "position")) as robot:
+        buttons, (send, _) = [0, 0], robot.host.publisher("joy", "sensor_msgs/msg/Joy")
+        robot.also["joy"] = lambda: send(
+            encode("sensor_msgs/msg/Joy", header=header(robot.host.stamp_now()), buttons=buttons)
+        )
+        with sandbox(robot.bringup, robot.domain) as box, robot.command("joystick", robot.path) as joystick:
+            try:
+                command, sent = new_command(6), []
+                command[KP] = 10
+                simulated = CommandEncoder(ARM_JOINTS, fingerprint(load_deployment(robot.path)).value)
+                stranger = robot.host.graph.advertise(
+                    "joint_commands", "trajectory_msgs/msg/JointTrajectory", 1
+                )
+                robot.until(lambda: stranger.get_subscription_count())
+                robot.also["stranger"] = lambda: sent.append(
+                    stranger.publish(simulated.encode(0, Tag(1), command))
+                )
+                robot.until(lambda: len(sent) > 50)
+                with robot._steps:
+                    del robot.also["stranger"]
+                    robot.host.node.destroy_publisher(stranger)
+                assert robot.device.command() == {}
+
+                box.operator.wait_for(lambda status: not status["supervisor"]["obstacles"])
+                clear_for_tethered(box, robot)
+                reach(box, robot)
+                buttons[1] = 1
+                assert "The e-stop is pressed." in " ".join(box.operator.wait_for_verdict(2)["failures"])
+            finally:
+                joystick.send_signal(signal.SIGINT)
+        assert joystick.returncode == 0
+
+
+@pytest.mark.parametrize("family", ["unitree_go", "unitree_hg"])
+def test_unitrees_own_message_types_carry_the_loop(tmp_path, family):
+    pytest.importorskip(f"{family}.msg", reason=f"{family} is not built here")
+    settings, slots = arm_settings(), [5, 0, 19, 7, 2, 11]
+    settings["robot"]["driver"] = {
+        "type": family,
+        "slots": dict(zip(ARM_JOINTS, slots, strict=True)),
+        "period": 0.02,
+    }
+    with bench(tmp_path, settings, lambda host: UnitreeRobot(host, family, slots)) as robot:
+        assert robot.doctor() == []
+        with sandbox(robot.bringup, robot.domain) as box:
+            clear_for_tethered(box, robot)
+            reach(box, robot)
