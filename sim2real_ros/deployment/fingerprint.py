@@ -12,6 +12,7 @@ from typing import Any
 
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.inputs.files import sha256
+from sim2real_ros.policy.runner import external_weights
 from sim2real_ros.robot.quantities import PerJoint
 
 _OWN_TERMS = "sim2real_ros.policy."
@@ -55,7 +56,11 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
     }
     simulation = None if deployment.backend == HARDWARE else canonical(settings.simulation)
     parts = {
-        "policy": [model, canonical(settings.runtime.inference.providers)],
+        "policy": [
+            model,
+            canonical(settings.runtime.inference.providers),
+            *canonical(external_weights(settings.policy)),
+        ],
         "contract": [contract, plugins],
         "robot": [settings.name, robot.name, described.pop("serial", ""), robot.floating, frames],
         "calibration": described,

@@ -51,7 +51,6 @@ def lost_processes(scene: Scene) -> Iterator[Result]:
             fault = functools.partial(scene.down, role, number)
             result = scene.expect_stop(f"{number.name} of the {role} process", expected, bound, fault)
             scene.revive()
-            scene.witness.wait_until_ready()
             result = _unless(result, scene.moves(), "motion came back with the process")
             scene.recover()
             yield _unless(result, scene.witness.status()["last_result"]["passed"], "the run passed")
@@ -118,11 +117,8 @@ def estops(scene: Scene) -> Iterator[Result]:
     witness.heartbeat = False
     witness.pass_time(0.1)
     button.publish(encode_bool(True))
-    before = witness.statuses["supervisor"]["instance"]
     scene.down("supervisor", signal.SIGKILL)
     scene.revive()
-    witness.until(lambda: witness.statuses["supervisor"]["instance"] != before)
-    witness.wait_until_ready()
     started = witness.start("tethered", support_confirmed=True).ok
     yield held("a supervisor joins late, and missed the e-stop", "refuse to arm", not started, "armed")
     witness.until(lambda: "estop" in witness.statuses["supervisor"]["latched_faults"], 10.0)

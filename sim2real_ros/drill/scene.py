@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,7 @@ from sim2real_ros.drill.result import Result, judged
 from sim2real_ros.drill.rig import AFTERMATH, WARM_UP, is_safe
 from sim2real_ros.drill.witness import REMAPS, Witness
 from sim2real_ros.nodes import names
+from sim2real_ros.nodes.member import STATUS_PERIOD
 from sim2real_ros.nodes.operator import Unreachable
 from sim2real_ros.nodes.processes import Bringup
 from sim2real_ros.nodes.sandbox import Sandbox, sandbox
@@ -98,24 +100,33 @@ class Scene:
         return bool(self.witness.statuses["supervisor"]["activity"] == "armed")
 
     def revive(self) -> None:
-        witness = self.witness
-        for role in set(witness.absent):
-            child = self.stack.children[role]
-            if role == "robot":  # its clock would fight the one that stood in for it
-                child.kill()
-            if self._killed or role == "robot":
-                child.wait()
-                self.stack.start(role)
-            child.send_signal(signal.SIGCONT)
+        """Bring back what is down, and wait until it takes part again."""
+        witness, roles = self.witness, set(self.witness.absent)
         witness.absent.clear()
         witness.links.clear()
+        for role in roles:
+            child, gone = self.stack.children[role], witness.statuses.pop(role, {}).get("instance")
+            if self._killed or role == "robot":  # its clock would fight the one that stood in for it
+                child.kill()
+                child.wait()
+                self.stack.start(role)
+            else:
+                child.send_signal(signal.SIGCONT)
+                gone = None
+            if role != "gates":
+                witness.until(functools.partial(self._is_back, role, gone))
+                witness.pass_time(2 * STATUS_PERIOD)
+        witness.wait_until_ready()
+
+    def _is_back(self, role: str, gone: str | None) -> bool:
+        status = self.witness.statuses.get(role)
+        return status is not None and status["instance"] != gone and not status["problem"]
 
     def recover(self) -> None:
         """Back to idle, with every process up and nothing latched."""
         witness = self.witness
         self.revive()
         witness.second_button = None
-        witness.wait_until_ready()
         witness.call(names.STOP)
         witness.pass_time(0.05)
         witness.call(names.STAND_UP)

@@ -13,6 +13,8 @@ from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.saturation import saturate
 from sim2real_ros.safety.screen import Screen
 
+HOLD_AGREEMENT = 0.05  # of the effort limit
+
 
 def smoothstep(share: float) -> float:
     """From 0 to 1 with no speed at either end."""
@@ -43,8 +45,11 @@ class Shaper:
         limits = self._limits
         self._envelope = self._full = limits.envelope(mode)
         self._screen = Screen(self._envelope)
-        effort = np.abs(pd_effort(self._safe, state.position, state.velocity))
-        held = holding & (limits.safe_kp > 0) & (effort < self._envelope.effort)
+        # Only if the motors report that hold's effort: on its brakes, an arm may be far from the target.
+        surprise = np.abs(pd_effort(self._safe, state.position, state.velocity) - state.effort)
+        held = holding and bool(
+            np.all((limits.safe_kp > 0) & (surprise < HOLD_AGREEMENT * self._envelope.effort))
+        )
         self._origin = limits.safe_command(np.where(held, self._safe[POSITION], state.position))
         self.applied[...] = self._origin
         self._measured[:], self._moved_at = state.position, now
