@@ -22,7 +22,6 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.twin_law import FIELDS
 
 _MISFIT_CUTOFF = 12.0  # Hz: below this, what the twin misses is kept as real motion
-_PASSES = 3
 _HEAT_STEP = 0.05  # s
 _STOP_STIFFNESS = FIELDS.index("stop_stiffness")
 _STOP_TIME = 0.01  # s: a first guess at how fast a stop springs back
@@ -60,14 +59,6 @@ class PositionProblem(ModelProblem):
 
     def refine(self, vector: Array) -> None:
         """Follow the twin's true positions, free of noise, bias and backlash, plus its slow misfit."""
-        # Backlash puts kinks in the measured motion, which echo between joints for a few passes.
-        slack = any(
-            as_records(vector[None], joint)["travel_backlash"][0] for joint in range(len(self.joints))
-        )
-        for _ in range(_PASSES if slack and len(self.joints) > 1 else 1):
-            self._follow_twin(vector)
-
-    def _follow_twin(self, vector: Array) -> None:
         positions, everywhere = np.empty_like(self.positions), np.arange(len(self.positions))
         for joint, tracks in enumerate(self._tracks):
             pieces = zip(tracks, self.nodes, self.cuts, strict=True)
