@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sim2real_ros.analysis.attribution.gap import measure_gap
 from sim2real_ros.analysis.attribution.report import cause_rows, gap_page, headline, layer_rows, remedy_rows
+from sim2real_ros.cli._gap_check import add_check_flags, requested_check
 from sim2real_ros.cli._gap_targets import add_target_flags, gap_targets
 from sim2real_ros.cli._logs import add_log_flags, read_log
 from sim2real_ros.cli._model import add_model_flags, chosen_model, refuse_to_overwrite
@@ -35,13 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--html", type=Path, metavar="FILE", help="write a page with plots here")
     add_target_flags(parser)
+    add_check_flags(parser)
     add_json_flag(parser)
     add_log_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     robot, drive, calibration = chosen_model(args)
-    targets = gap_targets(args)
+    check = requested_check(args)
+    targets = check.deployment.settings.gates.gap if check else gap_targets(args)
     refuse_to_overwrite(
         [args.html],
         [args.log, args.simulated, args.training, robot.path if robot else None, args.calibration, args.map],
@@ -71,4 +74,5 @@ def run(args: argparse.Namespace) -> int:
         )
     if args.html:
         gap_page(gap, f"Gap of {args.log.name}").save(args.html)
-    return 0 if gap.figures.passed else 1
+    passed = check.record(gap.figures) if check else gap.figures.passed
+    return 0 if passed else 1

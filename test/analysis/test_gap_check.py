@@ -1,0 +1,79 @@
+import dataclasses
+import shutil
+
+import pytest
+
+from sim2real_ros.cli import main
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.examples import ARM
+from sim2real_ros.gates.review import review
+from sim2real_ros.gates.standing import Standing
+from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.lockstep import Lockstep
+from sim2real_ros.sim.robot import SimulatedRobot
+from sim2real_ros.sim.rollout import run_once
+
+
+class Bench:
+    """The arm, asked for a gap check before powered runs. Its "hardware" is the simulator by that name."""
+
+    def __init__(self, folder, targets="{}"):
+        self.home, self.file = folder / "home", shutil.copytree(ARM.parent, folder / "arm") / ARM.name
+        gates = f"gates:\n  checks: {{powered: [gap]}}\n  gap: {targets}"
+        self.file.write_text(ARM.read_text().replace("gates:", gates))
+
+    def run(self, backend, mode=Mode.TETHERED, text=None):
+        robot = SimulatedRobot(load_deployment(self.file, text=text))
+        loop = Lockstep(dataclasses.replace(load_deployment(self.file), backend=backend), robot, logged=True)
+        log = Storage.of(self.home, "arm", backend).log(1, mode.label)
+        run_once(loop, 2.2, None, mode, log)
+        return log
+
+    def check(self, log, *flags):
+        return main(
+            ["gap", str(log), "--deployment", str(self.file), "--check", "--home", str(self.home), *flags]
+        )
+
+    def objections(self, backend):
+        deployment, standing = load_deployment(self.file, backend=backend), Standing()
+        standing.clearance = Mode.TETHERED
+        storage = Storage.of(self.home, "arm", backend)
+        found = review(standing, deployment.settings.gates, fingerprint(deployment), storage, [], 0.0)
+        return " ".join(reason for reason in found.unmet if reason.startswith("gap"))
+
+
+def test_a_gap_met_in_simulation_does_not_clear_hardware(tmp_path):
+    bench = Bench(tmp_path)
+    assert "not run" in bench.objections("mujoco")
+    assert bench.check(bench.run("mujoco")) == 0
+    assert bench.objections("mujoco") == ""
+    assert "not run" in bench.objections("hardware")
+
+
+def test_a_missed_or_unmeasured_target_bars_the_gate(tmp_path):
+    bench = Bench(tmp_path)
+    floats = bench.file.read_text().replace("simulation:", "simulation:\n  gravity_compensation: true")
+    assert bench.check(bench.run("hardware", text=floats)) == 1
+    objections = bench.objections("hardware")
+    assert "final_positioning is" in objections
+    assert "success_gap was not measured" in objections
+
+
+@pytest.mark.parametrize(
+    "flags", [["--target", "timing_difference=1"], ["--end", "1"], ["--kp", "9"], ["--rename", "a=b"]]
+)
+def test_the_check_cannot_be_eased_by_flags(tmp_path, capsys, flags):
+    assert Bench(tmp_path).check("any.mcap", *flags) == 2
+    assert "by its deployment alone" in capsys.readouterr().err
+
+
+def test_only_a_driven_run_of_this_deployment_is_evidence(tmp_path, capsys):
+    bench = Bench(tmp_path)
+    log = bench.run("mujoco", Mode.SHADOW)
+    assert bench.check(log) == 2
+    assert "a shadow run" in capsys.readouterr().err
+    bench.file.write_text(bench.file.read_text().replace("gap: {}", "gap: {final_positioning: 1}"))
+    assert bench.check(log) == 2
+    assert "These differ: gates" in capsys.readouterr().err
