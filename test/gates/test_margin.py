@@ -1,0 +1,83 @@
+"""The latency margin, as a rule over runs and stress evidence."""
+
+import pytest
+
+from sim2real_ros.deployment.fingerprint import Fingerprint
+from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.gates.checks import Check, check_path, write_check
+from sim2real_ros.gates.margin import margin_checks
+
+MARK = Fingerprint({"policy": "a", "backend": "b"})
+
+
+@pytest.fixture
+def storage(tmp_path):
+    return Storage.of(tmp_path, "robot", "hardware")
+
+
+def runs(*latencies):
+    return [{"run": number, "latency": latency} for number, latency in enumerate(latencies, 1)]
+
+
+def swept(storage, survived, failed=None, mark=MARK):
+    details = {"survived_delay": survived, "failed_delay": failed}
+    write_check(storage.checks, Check("stress", mark.portable, True, "", details))
+
+
+@pytest.mark.parametrize(("found", "factor"), [(runs(0.0, 1e-9), 2.0), ([], 2.0), (runs(0.02), None)])
+def test_lockstep_runs_no_runs_and_a_margin_that_is_off_need_no_evidence(storage, found, factor):
+    assert margin_checks(found, factor, MARK, storage) == []
+
+
+def test_a_measured_latency_with_no_sweep_is_refused_with_the_command_to_run(storage):
+    (check,) = margin_checks(runs(0.001, 0.00312), 2.0, MARK, storage)
+    assert not check.passed
+    assert "run 2 measured 3.12 ms" in check.summary
+    assert "sim2real stress DEPLOYMENT --axis observation_delay --latency 0.0032" in check.summary
+
+
+@pytest.mark.parametrize(("latency", "passed"), [(0.009, True), (0.01, True), (0.0101, False)])
+def test_the_policy_must_survive_twice_the_worst_run(storage, latency, passed):
+    swept(storage, 0.02, 0.024)
+    (check,) = margin_checks(runs(0.001, latency, 0.002), 2.0, MARK, storage)
+    assert check.passed is passed
+    assert passed or "survives 20 ms and fails at 24 ms. Bring the latency to 10 ms" in check.summary
+
+
+def test_a_sweep_that_never_failed_covers_only_what_it_tried(storage):
+    swept(storage, 0.04)
+    (check,) = margin_checks(runs(0.03), 2.0, MARK, storage)
+    assert not check.passed
+    assert "tested only up to 40 ms" in check.summary
+
+
+def test_a_policy_that_fails_with_no_delay_has_no_margin(storage):
+    swept(storage, None, 0.0)
+    (check,) = margin_checks(runs(0.001), 2.0, MARK, storage)
+    assert not check.passed
+    assert "no delay at all" in check.summary
+
+
+@pytest.mark.parametrize("survived", ["1", True, [1], -1, float("inf"), float("nan")])
+def test_evidence_that_is_no_delay_covers_nothing(storage, survived):
+    swept(storage, survived)
+    assert not margin_checks(runs(0.001), 2.0, MARK, storage)[0].passed
+
+
+def test_a_sweep_of_another_policy_covers_nothing(storage):
+    swept(storage, 0.04, mark=Fingerprint({"policy": "other"}))
+    assert not margin_checks(runs(0.001), 2.0, MARK, storage)[0].passed
+
+
+def test_damaged_evidence_is_named(storage):
+    swept(storage, 0.04)
+    check_path(storage.checks, "stress", MARK.portable).write_text("{")
+    (check,) = margin_checks(runs(0.001), 2.0, MARK, storage)
+    assert not check.passed
+    assert "is not JSON" in check.summary
+
+
+def test_a_run_whose_latency_is_unknown_is_refused(storage):
+    swept(storage, 0.04)
+    (check,) = margin_checks(runs(0.0, None), 2.0, MARK, storage)
+    assert (check.passed, check.summary) == (False, "run 2 has no measured latency.")
