@@ -1,17 +1,30 @@
-"""Validate a deployment without moving anything: files, contract, network, limits and simulator."""
+"""Validate a deployment without moving anything: files, contract, network, limits and simulator.
+
+Given reference samples from training, it also feeds them through the runtime, and names any mistake.
+That result is kept for the gates, as the check `check`.
+"""
 
 from __future__ import annotations
 
 import argparse
+import dataclasses
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli._deployment import add_deployment_arguments, add_home_argument, deployment_from
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table
+from sim2real_ros.cli._samples import against_samples, untested_warning
 from sim2real_ros.deployment.advice import advice
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.gates.checks import Check, write_check
+from sim2real_ros.inputs.files import sha256
+from sim2real_ros.policy.contract import GoalSettings
+from sim2real_ros.policy.goal import GoalKeeper
+from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.signal_checks import check_request
 from sim2real_ros.sim.robot import SimulatedRobot
@@ -19,6 +32,10 @@ from sim2real_ros.sim.robot import SimulatedRobot
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_deployment_arguments(parser, hardware=True)
+    parser.add_argument(
+        "--samples", type=Path, metavar="JSONL", help="reference samples (default: policy.samples)"
+    )
+    add_home_argument(parser)
     add_json_flag(parser)
 
 
@@ -27,7 +44,10 @@ def run(args: argparse.Namespace) -> int:
     failures = _at_rest(deployment)
     if deployment.backend != HARDWARE:
         SimulatedRobot(deployment).close()
-    limits = deployment.limits
+    limits, samples = deployment.limits, args.samples or deployment.settings.policy.samples
+    diagnosis = against_samples(deployment, samples) if samples else None
+    mistakes = diagnosis.mistakes if diagnosis else []
+    failures += map(str, mistakes)
     result: dict[str, Any] = {
         "passed": not failures,
         "name": deployment.settings.name,
@@ -36,8 +56,17 @@ def run(args: argparse.Namespace) -> int:
         "observation_size": deployment.builder.size,
         "period": limits.policy_period,
         "failures": failures,
-        "warnings": advice(deployment),
+        "warnings": advice(deployment) + (untested_warning(diagnosis) if diagnosis else []),
+        "samples": diagnosis.samples if diagnosis else 0,
+        "mistakes": [dataclasses.asdict(mistake) for mistake in mistakes],
     }
+    if samples and diagnosis:
+        summary = (
+            failures[0] if failures else f"{diagnosis.samples} reference samples agree with the runtime."
+        )
+        details = {"samples_sha256": sha256(samples), "untested": diagnosis.untested}
+        evidence = Check("check", fingerprint(deployment).portable, not failures, summary, details)
+        write_check(Storage.of(args.home, deployment.settings.name, deployment.backend).checks, evidence)
     if args.json:
         print_json(result)
         return 1 if failures else 0
@@ -56,6 +85,10 @@ def run(args: argparse.Namespace) -> int:
     print_table(
         [*(("warning:", text) for text in result["warnings"]), *(("FAILED:", text) for text in failures)]
     )
+    if diagnosis is None:
+        print("No reference samples were given, so nothing here shows that the contract is training's.")
+    elif not mistakes:
+        print(f"Observations, actions and targets agree with {diagnosis.samples} reference samples.")
     print("The check failed." if failures else "The check passed.")
     return 1 if failures else 0
 
@@ -67,6 +100,15 @@ def _at_rest(deployment: Deployment) -> list[str]:
     state.position[:], state.orientation[0], state.base_orientation[0] = deployment.setup.default_pose, 1, 1
     state.linear_acceleration[2] = 9.81
     runner = deployment.new_runner(state)
+    for topic, array in deployment.settings.policy.arrays.items():
+        runner.inputs.arrays[topic][:] = array.simulated or 0.0
     while not runner.inferred:
-        runner.step(np.array(goal.initial or [0.0] * goal.size) if goal else None)
+        runner.step(_plain_goal(goal) if goal else None)
     return [str(finding) for finding in check_request(runner.request, state.position, deployment.limits)]
+
+
+def _plain_goal(goal: GoalSettings) -> Array:
+    """The initial one, or else the nearest to zero."""
+    keeper = GoalKeeper(goal)
+    keeper.hear(goal.initial or ([0, 0, 0, 1, 0, 0, 0] if goal.type == "pose" else [0.0] * goal.size), 0.0)
+    return np.array(keeper.current(0.0))

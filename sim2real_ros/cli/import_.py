@@ -16,6 +16,7 @@ from pathlib import Path
 
 from sim2real_ros.cli._deployment import use_plugins
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable
+from sim2real_ros.cli._samples import against_samples, untested_warning
 from sim2real_ros.cli._values import duration, number_list
 from sim2real_ros.deployment.draft_limits import LimitAnswers
 from sim2real_ros.deployment.importing import Imported, import_policy
@@ -99,8 +100,16 @@ def run(args: argparse.Namespace) -> int:
                 args.output.rmdir()
         raise
     write_whole(path, imported.text)
+    diagnosis = (
+        against_samples(imported.deployment, args.samples) if imported.deployment and args.samples else None
+    )
     _report(args, path, imported)
-    return 0
+    if diagnosis is None:
+        return 0
+    lines = [f"note: {text}" for text in untested_warning(diagnosis)]
+    lines += [f"FAILED: {mistake}" for mistake in diagnosis.mistakes] or ["The reference samples agree."]
+    print(printable("\n".join(lines)), file=sys.stderr)
+    return 1 if diagnosis.mistakes else 0
 
 
 def _answers(args: argparse.Namespace, robot: Robot) -> Answers:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -11,7 +12,7 @@ from sim2real_ros.nodes.member import Member, Setting
 from sim2real_ros.nodes.sensing import subscribe_sensors
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
 from sim2real_ros.wire.commands import CommandEncoder
-from sim2real_ros.wire.plain import GOAL_TYPES, decode_goal
+from sim2real_ros.wire.plain import ARRAY_TYPES, GOAL_TYPES, decode_array, decode_goal
 
 
 class PolicyNode(Member):
@@ -26,6 +27,10 @@ class PolicyNode(Member):
         if goal is not None:
             self._goal_type = goal.type
             host.subscribe_sensor(deployment.settings.topics.goal, GOAL_TYPES[goal.type], self._hear_goal)
+        for topic, array in deployment.settings.policy.arrays.items():
+            host.subscribe_sensor(
+                topic, ARRAY_TYPES[array.type], functools.partial(self._hear_array, topic, array.type)
+            )
         sources = {SOURCE_OF[field] for field in deployment.builder.needs}
         self._state = subscribe_sensors(host, deployment, sources, self._after_joints).state
         publish, encode = self.link(names.REQUEST, names.COMMAND), CommandEncoder(deployment.joints).encode
@@ -43,6 +48,10 @@ class PolicyNode(Member):
     def status(self) -> dict[str, Any]:
         return {"run": self._loop.prepared}
 
+    def problem(self) -> str:
+        arrays = self._loop.arrays
+        return super().problem() or (arrays.obstacle(self.host.now()) if arrays else "")
+
     def on_lease(self, changed: bool) -> None:
         if changed:
             self._loop.poll(-math.inf)
@@ -50,7 +59,11 @@ class PolicyNode(Member):
     def _hear_goal(self, data: bytes) -> None:
         assert self._loop.goals is not None
         if not self._loop.goals.hear(decode_goal(self._goal_type, data), self.host.now()):
-            raise ValueError("the goal has the wrong size, or is not finite")
+            raise ValueError("the goal has the wrong size, is not finite, or has no unit quaternion")
+
+    def _hear_array(self, topic: str, kind: str, data: bytes) -> None:
+        assert self._loop.arrays is not None
+        self._loop.arrays.hear(topic, decode_array(data, kind)[1], self.host.now())
 
     def _after_joints(self) -> None:
         time = self._state.received.item(JOINTS)

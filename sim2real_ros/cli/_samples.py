@@ -1,0 +1,21 @@
+"""Reference samples, as `check` and `import` use them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.policy.diagnosis import Diagnosis, diagnose
+from sim2real_ros.policy.samples import read_samples
+from sim2real_ros.robot.state import RobotState
+
+
+def against_samples(deployment: Deployment, path: Path) -> Diagnosis:
+    runner = deployment.new_runner(RobotState(len(deployment.joints)))
+    return diagnose(runner, deployment.settings.policy, deployment.setup, read_samples(path))
+
+
+def untested_warning(diagnosis: Diagnosis) -> list[str]:
+    names = diagnosis.untested
+    listed = ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
+    return [f"The samples never vary {listed}, so a mistake there could pass."] if names else []

@@ -1,0 +1,84 @@
+"""Feed reference samples through the runtime, one step of the pipeline at a time.
+
+Each step is given the trainer's own input, so that a mistake shows where it is made and nowhere after.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sim2real_ros.policy.contract import PolicySettings
+from sim2real_ros.policy.observation import ObservationBuilder
+from sim2real_ros.policy.runner import PolicyRunner
+from sim2real_ros.policy.samples import Samples
+from sim2real_ros.robot.quantities import Array
+
+_BY_JOINT = ("position", "velocity", "effort", "current", "temperature")
+
+
+class Playback:
+    """Holds the trainer's `observation`, `action` and `target`. Its methods compute ours, row for row."""
+
+    def __init__(self, runner: PolicyRunner, settings: PolicySettings, samples: Samples) -> None:
+        self._runner, self._resets, inputs = runner, samples.resets, runner.inputs
+        listed, rows = len(samples.header.joints), len(samples.resets)
+        self.observation = samples.column("observation", runner.builder.size)
+        self.action = samples.column("action", runner.actions.size)
+        self.target = samples.column("target", listed)[:, samples.order(settings.driven)]
+        self._states = np.full((rows, inputs.state.layout.size), np.nan)
+        self.state = inputs.state.layout.split(self._states)
+        for name in sorted(runner.builder.needs | {"position"}):
+            if name in _BY_JOINT:
+                self.state[name][:] = samples.column(name, listed)[:, samples.order(settings.joints)]
+            else:  # a simulator has one orientation, where a robot has the IMU's and odometry's
+                own = "orientation" if name == "base_orientation" and name not in samples.columns else name
+                self.state[name][:] = samples.column(own, self.state[name].shape[1])
+        self._given = [(inputs.goal, samples.column("goal", inputs.goal.size))] if inputs.goal.size else []
+        for topic, values in inputs.arrays.items():
+            self._given.append((values, samples.column(f"arrays.{topic}", values.size)))
+        inputs.in_trainer = True
+
+    def our_observation(self, builder: ObservationBuilder) -> Array:
+        """From the trainer's states and its earlier actions."""
+        runner, ours = self._runner, np.zeros_like(self.observation)
+        for row in self._rows():
+            if self._resets[row]:
+                builder.reset()
+            runner.run_stages()
+            builder.write(runner.inputs, ours[row])
+            runner.actions.apply(self.action[row], runner.inputs.state.position, runner.inputs.last_action)
+        return ours
+
+    def our_action(self) -> Array:
+        """From the trainer's observations."""
+        runner, ours = self._runner, np.zeros_like(self.action)
+        for row in self._rows():
+            runner.observation[:] = self.observation[row]
+            runner.infer()
+            ours[row] = runner.action
+        return ours
+
+    def our_target(self) -> tuple[Array, Array]:
+        """From the trainer's actions. Also returns what the target would be at an action of zero."""
+        actions, inputs = self._runner.actions, self._runner.inputs
+        ours, rest = np.zeros_like(self.target), np.zeros_like(self.target)
+        for row in self._rows():
+            rest[row] = actions.start(inputs.state.position) + actions.offset
+            actions.apply(self.action[row], inputs.state.position, inputs.last_action)
+            ours[row] = actions.request.take(actions.places)
+            actions.request.put(actions.places, self.target[row])
+        return ours, rest
+
+    def _rows(self) -> Iterator[int]:
+        runner, inputs = self._runner, self._runner.inputs
+        for row, reset in enumerate(self._resets):
+            inputs.state.values[:] = self._states[row]
+            if reset:
+                runner.reset()
+                runner.actions.hold(inputs.state.position)
+            for target, values in self._given:
+                target[:] = values[row]
+            yield row
+            inputs.tick += 1

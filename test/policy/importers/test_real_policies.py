@@ -1,0 +1,174 @@
+"""Third-party policies, imported with no edits."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from trainers import (
+    G1,
+    GO1,
+    REAL,
+    assert_matches,
+    import_real,
+    mujoco_joints,
+    random_states,
+    real_rows,
+    run_import,
+)
+
+from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.policy.importers.known_robots import recognize
+from sim2real_ros.robot.command import KD, KP
+from sim2real_ros.robot.loading import load_robot
+from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.lockstep import Lockstep
+from sim2real_ros.sim.rollout import rollout
+
+WALKERS = [name for name in REAL if name != "ur10"]
+UR5E = Path(__file__).parents[3] / "config" / "ur5e_reach.yaml"
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_observations_and_targets_match_the_trainers_own_calculation(data, tmp_path, name):
+    deployment = import_real(data, name, tmp_path)
+    states = random_states(
+        deployment.joints, deployment.setup.default_pose, goal=deployment.settings.policy.goal.size
+    )
+    assert_matches(deployment, real_rows(data, name, states))
+
+
+@pytest.mark.parametrize("name", WALKERS)
+def test_a_walker_follows_half_a_metre_a_second_for_ten_seconds(data, tmp_path, name):
+    deployment = import_real(data, name, tmp_path)
+    result = rollout(deployment, 10, (0.5, 0, 0))
+    print(f"{name}: {result.mean_base_velocity[0]:.3f} m/s")
+    assert (result.faults, result.seconds) == ([], 10)
+    assert result.mean_base_velocity[0] == pytest.approx(0.5, rel=0.3)
+    assert rollout(deployment, 2, (0.5, 0, 0), Mode.TETHERED).faults == []
+
+
+def test_the_ur10_reaches_goals_from_its_training_box(data, tmp_path):
+    deployment, rng, errors = import_real(data, "ur10", tmp_path), np.random.default_rng(0), []
+    for _ in range(7):
+        *place, yaw = rng.uniform([0.35, -0.2, 0.15, -3.14], [0.65, 0.2, 0.5, 3.14])
+        turn = np.roll(Rotation.from_euler("xyz", [0, np.pi / 2, yaw]).as_quat(), 1)
+        result = rollout(deployment, 4, [*place, *turn])
+        assert result.faults == []
+        errors.append(result.final_goal_error)
+    print(f"ur10: mean {np.mean(errors) * 1e3:.1f} mm, worst {max(errors) * 1e3:.1f} mm")
+    assert max(errors) < 0.05
+
+
+def ur5e_tool(position):
+    """In the controller's base frame, by the maker's Denavit-Hartenberg table, 0.14 m past the flange."""
+    a, d = [0, -0.425, -0.3922, 0, 0, 0], [0.1625, 0, 0, 0.1333, 0.0997, 0.0996 + 0.14]
+    point, turn = np.zeros(3), Rotation.identity()
+    for angle, length, offset, twist in zip(position, a, d, [1, 0, 0, 1, -1, 0], strict=True):
+        turn = turn * Rotation.from_euler("z", angle)
+        point, turn = (
+            point + turn.apply([length, 0, offset]),
+            turn * Rotation.from_euler("x", twist * np.pi / 2),
+        )
+    return point
+
+
+def test_the_ur5e_reaches_its_authors_goals(data):
+    folder = data / "policies/ur5e_reach"
+    loop, errors = Lockstep(load_deployment(UR5E, folder / "policy.onnx", data / "robots/ur5e/ur5e.xml")), []
+    to_world = Rotation.from_euler("z", -np.pi / 2)
+    for goal in json.loads((folder / "goals_handmade.json").read_text()):
+        place = np.subtract(goal[:3], [-0.52, 0.32, 0.02])  # from the table's centre to the base
+        turn = np.roll((to_world * Rotation.from_quat(np.roll(goal[3:], -1))).as_quat(), 1)
+        loop.goal = [*to_world.apply(place), *turn]
+        loop.start(Mode.POWERED)
+        loop.wait(4)
+        assert loop.armed
+        errors.append(np.linalg.norm(ur5e_tool(loop.state.position) - place))
+        loop.finish()
+    print(f"ur5e: mean {np.mean(errors) * 1e3:.1f} mm, worst {max(errors) * 1e3:.1f} mm")
+    assert max(errors) < 0.025
+
+
+def test_json_gives_the_gains_of_the_sdks_order_in_the_policys(data, tmp_path, capsys):
+    assert (
+        run_import(data / "policies/unitree_rl_lab_g1", data / REAL["rl_lab_g1"][1], tmp_path, "--json") == 0
+    )
+    found = json.loads(capsys.readouterr().out)
+    assert found["joints"][:4] == [
+        "left_hip_pitch_joint",
+        "right_hip_pitch_joint",
+        "waist_yaw_joint",
+        "left_hip_roll_joint",
+    ]
+    assert found["kp"][:4] == [100, 100, 200, 100]
+    assert (found["joints"][9], found["kp"][9], found["kd"][9], found["default_pose"][9]) == (
+        "left_knee_joint",
+        150,
+        4,
+        0.3,
+    )
+    assert (found["period"], found["observation_size"], found["action_scale"]) == (0.02, 480, [0.25] * 29)
+
+
+@pytest.mark.parametrize(("name", "robot"), [("playground_go1", GO1), ("playground_g1", G1)])
+def test_a_presets_gains_are_those_of_playgrounds_model(data, tmp_path, name, robot):
+    deployment, (model, names) = import_real(data, name, tmp_path), mujoco_joints(data / robot)
+    rest = deployment.new_runner(deployment.new_assembler().state).actions.rest
+    assert list(deployment.joints) == names
+    assert rest[KP].tolist() == model.actuator_gainprm[:, 0].tolist()
+    assert rest[KD].tolist() == model.dof_damping[6:].tolist()
+    assert deployment.settings.simulation.joint_damping.value == 0
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "example_robot_data/go1.urdf",
+        "unitree_rl_gym/go2.urdf",
+        "unitree_rl_gym/g1_12dof.urdf",
+        "unitree_rl_gym/g1_29dof_rev_1_0.urdf",
+    ],
+)
+def test_the_table_of_known_robots_repeats_the_makers_urdf(data, file):
+    robot = load_robot(data / "robots" / file)
+    known = recognize(robot)
+    for name, joint in robot.joints.items():
+        assert (known.limit("velocity", name), known.limit("effort", name)) == (
+            joint.velocity,
+            joint.effort,
+        ), name
+
+
+def test_a_repeated_metadata_key_is_reported_with_both_readings(data, tmp_path, capsys):
+    text = import_real(data, "bringup_go1", tmp_path).text
+    said = capsys.readouterr().err
+    for reading in (
+        "base_lin_vel,base_ang_vel,projected_gravity,joint_pos",
+        "joint_vel,base_lin_vel,actions",
+    ):
+        assert reading in said
+        assert reading in text
+
+
+def test_a_model_without_metadata_takes_its_contract_from_the_controllers_file(data, tmp_path, capsys):
+    source, robot = data / "policies/unitree_bringup/go2", data / "robots/go2_mujoco/scene.xml"
+    assert run_import(source, robot, tmp_path) == 2
+    assert "--period" in capsys.readouterr().err
+    assert run_import(source, robot, tmp_path, "--period", 0.02, "--json") == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["joints"][0], found["action_scale"], found["kp"]) == (
+        "FL_hip_joint",
+        [0.45] * 12,
+        [35] * 12,
+    )
+
+
+def test_a_direct_task_gets_a_template_with_what_its_file_does_give(data, tmp_path, capsys):
+    source, robot = data / "policies/ur5e_reach", data / "robots/ur5e/ur5e.xml"
+    assert run_import(source, robot, tmp_path, "--joint-order", "robot", "--json") == 0
+    found = json.loads(capsys.readouterr().out)
+    assert (found["kp"], found["default_pose"]) == ([800] * 3 + [350] * 3, [0, -1.57, 0, -1.57, 0, 0])
+    assert (found["period"], found["observation_size"]) == (pytest.approx(1 / 60), 24)
+    assert "policy.observations" in found["to_fill_in"]
