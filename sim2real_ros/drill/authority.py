@@ -56,6 +56,12 @@ def stops(stage: Stage) -> Iterator[Result]:
         bound,
     )
 
+    rig = stage.still()
+    rig.dead.add("supervisor")
+    rig.wait(limits.deadman_timeout + limits.command_period)
+    rig.heal()
+    yield rig.expect_stop("the supervisor wakes from a stall", Fault.STALLED)
+
     rig = stage.running()
     rig.supervisor.signals.competitors = 1
     yield rig.expect_stop("another controller starts publishing", Fault.COMPETING_PUBLISHER)

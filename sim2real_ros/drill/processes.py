@@ -39,9 +39,9 @@ def _unless(result: Result, wrong: object, what: str) -> Result:
 def lost_processes(scene: Scene) -> Iterator[Result]:
     limits, timeouts = scene.limits, scene.limits.settings.timeouts
     responses = {
-        "policy": _expecting(scene, Fault.STALE_COMMAND, limits.command_timeout),
+        "policy": _expecting(scene, Fault.STALE_COMMAND, limits.command_timeout + limits.policy_period),
         "supervisor": (DEADMAN, limits.deadman_timeout + STATUS_PERIOD),
-        "gates": _expecting(scene, Fault.STALE_LEASE, timeouts.lease),
+        "gates": _expecting(scene, Fault.STALE_LEASE, timeouts.lease + limits.command_period),
         "logger": _by_the_gates(scene, SILENCE),
         "robot": _expecting(scene, Fault.STALE_STATE, timeouts.state + limits.command_period),
     }

@@ -105,7 +105,7 @@ class Scene:
         witness.absent.clear()
         witness.links.clear()
         for role in roles:
-            child, gone = self.stack.children[role], witness.statuses.pop(role, {}).get("instance")
+            child, gone = self.stack.children[role], witness.statuses.get(role, {}).get("instance")
             if self._killed or role == "robot":  # its clock would fight the one that stood in for it
                 child.kill()
                 child.wait()
@@ -113,14 +113,16 @@ class Scene:
             else:
                 child.send_signal(signal.SIGCONT)
                 gone = None
-            if role != "gates":
-                witness.until(functools.partial(self._is_back, role, gone))
-                witness.pass_time(2 * STATUS_PERIOD)
+            witness.statuses.clear()
+            witness.until(functools.partial(self._all_back, gone))
+            witness.pass_time(2 * STATUS_PERIOD)
         witness.wait_until_ready()
 
-    def _is_back(self, role: str, gone: str | None) -> bool:
-        status = self.witness.statuses.get(role)
-        return status is not None and status["instance"] != gone and not status["problem"]
+    def _all_back(self, gone: str | None) -> bool:
+        back = [
+            name for name, s in self.witness.statuses.items() if s["instance"] != gone and not s["problem"]
+        ]
+        return {*back, "gates"} == set(self.stack.children)
 
     def recover(self) -> None:
         """Back to idle, with every process up and nothing latched."""

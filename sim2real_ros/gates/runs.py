@@ -179,6 +179,8 @@ class RunControl:
             self._trip = "The supervisor was lost during the run."
         elif supervisor["latched"]:
             self._trip = self._trip or supervisor["latched"][0]
+        if self._lease.mode != Mode.SHADOW:  # whatever drives the motors has let go of them
+            self._trip = self._trip or problems.get("robot") or problems.get("driver", "")
         activity = supervisor["activity"] if not gone and supervisor["attempted"] == self._lease.run else None
         if self.phase == Phase.STOP:
             if (

@@ -20,7 +20,8 @@ from sim2real_ros.nodes.host import Host
 from sim2real_ros.wire.plain import decode_json, encode_json
 
 EARLY, SUPERVISOR, ROBOT = 10, 20, 30  # the stages of a tick
-MESSAGE_PATIENCE = 2.0  # s of real time to wait for a listed message, which a new link may have lost
+# In s of real time: how long to wait for a listed message. A newcomer's links may not be up, and lose it.
+MESSAGE_PATIENCE, NEWCOMER_PATIENCE, NEWCOMER_TIME = 2.0, 0.1, 5.0
 
 
 def checksum(data: bytes) -> int:
@@ -51,7 +52,7 @@ class LockstepHost(Host):
         self._timers: list[list[Any]] = []  # period, next time, callback
         self._sent: dict[str, int] = {}
         self._turn: dict[str, Any] | None = None
-        self._turn_came = 0.0
+        self._turn_came = self._born = time.monotonic()
         self._awaited = self._left = False
         if stage != ROBOT:  # the robot's process leads, and gives itself its turn
             graph.subscribe(
@@ -61,7 +62,7 @@ class LockstepHost(Host):
             self.report: Callable[[dict[str, Any]], object] = lambda done: publisher.publish(
                 encode_json(done)
             )
-        graph.repeat(MESSAGE_PATIENCE / 4, self._try_turn)
+        graph.repeat(NEWCOMER_PATIENCE / 2, self._try_turn)
 
     def subscribe(self, topic: str, kind: str, receiver: Receiver, qos: Any = None, **options: Any) -> Any:
         inbox = _Inbox("", self.guarded(topic, receiver))
@@ -81,6 +82,8 @@ class LockstepHost(Host):
     def publisher(self, topic: str, kind: str, qos: Any = None) -> tuple[Callable[[bytes], None], Any]:
         publisher = self.graph.advertise(topic, kind, qos or reliable(100))
         resolved = publisher.topic_name
+        if qos is not None and qos.reliability != reliable().reliability:  # no one can count on these
+            return publisher.publish, publisher
 
         def publish(data: bytes) -> None:
             self._sent[resolved] = checksum(data)
@@ -113,9 +116,7 @@ class LockstepHost(Host):
 
     def _try_turn(self) -> None:
         turn = self._turn
-        if turn is None or not (
-            self._holds(turn["sent"]) or time.monotonic() - self._turn_came > MESSAGE_PATIENCE
-        ):
+        if turn is None or not self._holds(turn["sent"], time.monotonic() - self._turn_came):
             return
         self._turn, self._awaited = None, self.name in turn["nodes"]
         self.time, self._stamp = max(turn["time"], self.time), turn["stamp"]
@@ -128,24 +129,28 @@ class LockstepHost(Host):
                 timer[2]()
         self._answer(turn["tick"])
 
-    def _holds(self, sent: list[tuple[str, int]]) -> bool:
+    def _holds(self, sent: list[tuple[str, int, float]], waited: float) -> bool:
         """A link that has never carried a message may not be up yet, so nothing is expected of it."""
         return all(
             mark in inbox.seen
-            for topic, mark in sent
+            for topic, mark, patience in sent
+            if waited <= patience
             for inbox in self._inboxes
             if inbox.topic == topic and inbox.seen
         )
 
     def _answer(self, tick: int) -> None:
         if not self._left:
-            sent, self._sent = self._sent, {}
+            patience = (
+                MESSAGE_PATIENCE if time.monotonic() - self._born > NEWCOMER_TIME else NEWCOMER_PATIENCE
+            )
+            sent, self._sent = [(topic, mark, patience) for topic, mark in self._sent.items()], {}
             self.report(
                 {
                     "node": self.name,
                     "stage": self.stage,
                     "tick": tick,
                     "time": self.time,
-                    "sent": list(sent.items()),
+                    "sent": sent,
                 }
             )

@@ -28,6 +28,7 @@ class Fault(Enum):
     ESTOP = _EMERGENCY, "The e-stop is pressed."
     ESTOP_SILENT = _EMERGENCY, "The e-stop has no heartbeat: none within {limit:g} s."
     STALE_LEASE = _STOP, "The gate manager has been silent for over {limit:g} s."
+    STALLED = _EMERGENCY, "The supervisor stalled for {value:.3f} s, past the driver's {limit:g} s deadman."
     COMPETING_PUBLISHER = _EMERGENCY, "The motor topic has {value:.0f} other publisher(s). Stop them first."
     NO_DATA = _REFUSE, "No {subject} data has arrived, and the policy or an interlock needs it."
     STALE_STATE = _EMERGENCY, "The {subject} data is {value:.3f} s old, over its {limit:g} s limit."

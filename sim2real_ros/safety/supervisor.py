@@ -126,6 +126,8 @@ class Supervisor:
         findings = self._signal_checks.check(now, signals, mode, arming.since if armed else None)
         if activity == Activity.STOPPING:  # the policy has no more say, so its silence is no fault
             findings = [found for found in findings if found.fault is not Fault.STALE_COMMAND]
+        if not off and self.engaged and dt > self.limits.deadman_timeout:  # never take the robot back from it
+            findings.append(Finding(Fault.STALLED, "", dt, self.limits.deadman_timeout))
         # A robot that sinks or falls after a stop is no longer bound to the reduced envelope's speed.
         findings += self._state_checks[mode if armed else Mode.POWERED].check(now, state)
         findings += self._freeze.check(now, state, driving)

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# On a computer with ROS, source it first: the environment then uses its rclpy, not the wheels.
+ifdef ROS_DISTRO
+VENV_FLAGS := --system-site-packages
+else
+ROS := ros,
+endif
+
+.PHONY: demo test lint gazebo mutants figures
+
+demo: .venv/.demo
+	$(BIN)/sim2real demo
+
+test: .venv/.test
+	tools/private_network.sh $(BIN)/pytest -n 2 --cov --cov-report=term-missing:skip-covered
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+gazebo:
+	tools/install_gazebo.sh
+
+mutants: .venv/.test
+	$(BIN)/python tools/mutants.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV_FLAGS) .venv
+
+.venv/.demo: setup.py | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$(ROS)sim]'
+	touch $@
+
+.venv/.test: setup.py | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$(ROS)analysis,keys,test]'
+	touch $@ .venv/.demo
