@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
+from sim2real_ros.control.teleop_desk import TeleopDesk
 from sim2real_ros.deployment.loading import SIMULATORS, Deployment
 from sim2real_ros.policy.arrays import ArrayKeeper
 from sim2real_ros.policy.goal import GoalKeeper
@@ -40,7 +41,8 @@ class PolicyLoop:
         self._state, self._leases, self._journal, self._send = state, leases, journal, send
         self._clock, self._stamp_clock = clock, stamp_clock
         self._period, self._max_latency = deployment.limits.policy_period, deployment.limits.max_latency
-        self._record = PolicyRecord(self.runner)
+        self.teleop = TeleopDesk(deployment, self.runner, journal) if deployment.settings.teleop else None
+        self._record = PolicyRecord(self.runner, self.teleop.handover.logged if self.teleop else None)
         self._due = -math.inf
 
     def poll(self, early: float) -> None:
@@ -80,11 +82,15 @@ class PolicyLoop:
     def _step(self, now: float) -> None:
         runner, journal, stamp_now = self.runner, self._journal, self._stamp_clock()
         goal = self.goals.current(now) if self.goals is not None else None
-        runner.step(goal)
+        no_goal = self.goals is not None and goal is None
+        if self.teleop is None:
+            runner.step(goal)
+        elif self.teleop.step(goal, now):
+            no_goal = False
         duration = self._clock() - now
         timely = duration <= self._max_latency
         if timely:
-            tag = Tag(journal.run, runner.cycle, runner.outside, self.goals is not None and goal is None)
+            tag = Tag(journal.run, runner.cycle, runner.outside, no_goal)
             self._send(self._state.stamp[JOINTS], tag, runner.request)
         if journal.wants_records:
             journal.record(self._record.encode(journal.run, now, stamp_now, duration, timely, goal))

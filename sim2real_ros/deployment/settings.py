@@ -11,6 +11,7 @@ from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.joystick_settings import JoystickSettings
 from sim2real_ros.deployment.robot_settings import RobotSettings
 from sim2real_ros.deployment.simulation_settings import SimulationSettings
+from sim2real_ros.deployment.teleop_settings import TeleopSettings
 from sim2real_ros.deployment.topics import Topics
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.typed import Range, parse
@@ -48,12 +49,15 @@ class DeploymentSettings:
     simulation: SimulationSettings = SimulationSettings()
     runtime: RuntimeSettings = field(default_factory=RuntimeSettings)
     joystick: JoystickSettings | None = None
+    teleop: TeleopSettings | None = None
 
     def validate(self, where: Where) -> None:
         if not re.fullmatch(r"\w[\w.-]{0,63}", self.name):
             raise (where / "name").error(
                 "names a folder, so it takes up to 64 letters, digits, '_', '.' and '-'"
             )
+        if self.teleop is not None:
+            self.teleop.check(self.policy, self.topics, where / "teleop")
 
 
 def parse_settings(text: str, path: Path) -> DeploymentSettings:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.record.interventions import read_interventions
 from sim2real_ros.record.reader import RunLog, Table
 from sim2real_ros.record.timings import percentile, timings
 from sim2real_ros.robot.kinematics import Chain
@@ -76,6 +77,11 @@ def judge(log: RunLog) -> Verdict:
         Figure("trips", len(trips + refusals), 0, detail=" ".join((refusals + trips)[:3])),
         Figure("duration", round(duration, 6), criteria["min_duration"], "s", at_least=True),
     ]
+    if (operator := read_interventions(log)).possible:
+        figures += [
+            Figure("cycles driven by an operator", int(operator.driven.sum()), 0),
+            Figure("failures marked by an operator", int(operator.outcome == "failure"), 0),
+        ]
     latency = math.nan
     if len(armed) and len(inferred):
         times = timings(log)

@@ -10,6 +10,7 @@ from sim2real_ros.control.policy_loop import PolicyLoop
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.member import Member, Setting
 from sim2real_ros.nodes.sensing import subscribe_sensors
+from sim2real_ros.nodes.teleop import TeleopPort
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
 from sim2real_ros.wire.commands import CommandEncoder
 from sim2real_ros.wire.plain import ARRAY_TYPES, GOAL_TYPES, decode_array, decode_goal
@@ -43,6 +44,8 @@ class PolicyNode(Member):
             host.now,
             host.stamp_now,
         )
+        if self._loop.teleop is not None:
+            TeleopPort(host, deployment, self._loop.teleop)
         host.every(self._period, self._poll_if_overdue)
 
     def status(self) -> dict[str, Any]:

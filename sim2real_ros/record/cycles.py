@@ -59,8 +59,9 @@ def _command(name: str, joints: int) -> dict[str, int]:
 
 
 class PolicyRecord(_Record):
-    def __init__(self, runner: PolicyRunner) -> None:
+    def __init__(self, runner: PolicyRunner, more: dict[str, Array] | None = None) -> None:
         self._runner, inputs = runner, runner.inputs
+        arrays = {f"array.{topic}": values for topic, values in inputs.arrays.items()} | (more or {})
         super().__init__(
             [
                 dict.fromkeys(_POLICY_SCALARS, 1),
@@ -69,10 +70,10 @@ class PolicyRecord(_Record):
                 {"observation": runner.observation.size},
                 {"action": runner.action.size},
                 _command("requested", inputs.state.position.size),
-                *({f"array.{topic}": values.size} for topic, values in inputs.arrays.items()),
+                *({name: values.size} for name, values in arrays.items()),
             ]
         )
-        self._arrays = tuple(inputs.arrays.values())
+        self._arrays = tuple(arrays.values())
 
     def encode(
         self, run: int, now: float, stamp_now: float, duration: float, sent: bool, goal: Array | None

@@ -14,6 +14,7 @@ from sim2real_ros.record.reader import RunLog, Table
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.supervisor import Supervisor
+from sim2real_ros.teleop.handover import Handover
 
 
 @dataclass
@@ -83,11 +84,15 @@ def _replay_policy(table: Table, deployment: Deployment, result: Replay) -> dict
     state = RobotState(len(deployment.joints))
     runner, requests = deployment.new_runner(state), {}
     states, logged = _states(table, state), table.command("requested")
+    taught = deployment.settings.teleop is not None and "teleop.driving" in table.layout.sizes
+    handover = Handover(deployment, runner) if taught else None
     for row, cycle in enumerate(table.column("cycle")):
         state.values[:] = states[row]
         for topic, values in runner.inputs.arrays.items():
             values[:] = table[f"array.{topic}"][row]
-        runner.step(table["goal"][row] if table["has_goal"][row, 0] else None)
+        for name, values in handover.inputs.items() if handover else ():
+            values[:] = table[name][row]
+        (handover or runner).step(table["goal"][row] if table["has_goal"][row, 0] else None)
         result.observation.add(cycle, table["observation"][row], runner.observation)
         result.action.add(cycle, table["action"][row], runner.action)
         result.requested.add(cycle, logged[:, row], runner.request)
