@@ -6,8 +6,6 @@ import functools
 import typing
 from typing import Any
 
-from std_srvs.srv import Trigger
-
 from sim2real_ros.control.teleop_desk import TeleopDesk
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.teleop_settings import Act
@@ -24,6 +22,8 @@ class TeleopPort:
     """A message that repeats the last one's stamp renews nothing: its source has frozen."""
 
     def __init__(self, host: Host, deployment: Deployment, desk: TeleopDesk) -> None:
+        from std_srvs.srv import Trigger  # here, so that a missing ROS is reported by `graph`
+
         settings = deployment.settings.teleop
         assert settings is not None
         self._now, self._desk, self._decoder = host.now, desk, JointStateDecoder()
