@@ -1,0 +1,130 @@
+"""Every file that a deployment names, and every file that those name in turn."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.folders import files_under
+from sim2real_ros.inputs.xml_file import read_xml
+from sim2real_ros.policy.onnx_file import read_onnx
+from sim2real_ros.robot.calibration import load_calibration
+from sim2real_ros.robot.loading import read_source
+from sim2real_ros.robot.meshes import find_mesh
+from sim2real_ros.robot.mjcf import expand_includes
+from sim2real_ros.robot.xacro_file import TIMEOUT
+
+T = TypeVar("T")
+DESCRIPTION = "robot.description"
+
+
+def map_paths(value: T, change: Callable[[str, Path], Path], where: Where = Where()) -> T:  # noqa: B008
+    """`value` with each path replaced by `change(setting, path)`. A new setting is found by its type."""
+    changed: Any = value
+    if isinstance(value, Path):
+        changed = change(where.field, value)
+    elif isinstance(value, tuple):
+        changed = tuple(map_paths(item, change, where / index) for index, item in enumerate(value))
+    elif isinstance(value, dict):
+        changed = {key: map_paths(item, change, where / key) for key, item in value.items()}
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type | Where):
+        parts = {part.name: getattr(value, part.name) for part in dataclasses.fields(value) if part.init}
+        changed = dataclasses.replace(value, **map_paths(parts, change, where))
+    return changed
+
+
+def paths_in(value: object) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    map_paths(value, found.setdefault)
+    return found
+
+
+def is_xacro(path: Path) -> bool:
+    return ".xacro" in map(str.lower, path.suffixes)
+
+
+@dataclass
+class NamedFiles:
+    settings: dict[str, Path]  # by the setting that names each
+    plugins: list[Path]
+    others: list[Path] = field(default_factory=list)  # weights, includes, meshes, recordings
+    absent: list[str] = field(default_factory=list)  # assets, which a simulator does without
+    flat: bytes | None = None  # the description as one plain file, where it is not one already
+
+
+def named_files(deployment: Deployment) -> NamedFiles:
+    settings = deployment.settings
+    factories = [term.factory for term in deployment.builder.terms]
+    plugins = {Path(inspect.getfile(f)) for f in factories if not f.__module__.startswith("sim2real_ros.")}
+    named = NamedFiles(paths_in(settings), sorted(plugins))
+    for setting, path in named.settings.items():
+        if setting.endswith(".model") or path.suffix.lower() == ".onnx":
+            named.others += read_onnx(path).weights
+    if isinstance(settings.simulation.calibration, Path):
+        for path in paths_in(load_calibration(settings.simulation.calibration)).values():
+            named.others += files_under(path)
+    if settings.simulation.world is not None:
+        _add_assets(named, read_xml(settings.simulation.world), settings.simulation.world.resolve().parent)
+
+    path = settings.robot.description
+    root = read_source(path)
+    included = _includes(root, path, path.parent) if root.tag == "mujoco" else []
+    if included:
+        expand_includes(root, path)
+    if included or is_xacro(path):
+        named.flat = ElementTree.tostring(root, encoding="utf-8")
+    named.others += included + (_xacro_includes(path) if is_xacro(path) else [])
+    _add_assets(named, root, path.resolve().parent)
+    return named
+
+
+def _includes(root: Element, main: Path, folder: Path) -> list[Path]:
+    """The deployment has loaded, so they are all there and form no loop."""
+    files = []
+    for name in (element.get("file", "") for element in root.iter("include")):
+        file = next(place / name for place in (main.parent, folder) if (place / name).is_file())
+        files += [file, *_includes(read_xml(file), main, file.parent)]
+    return files
+
+
+def _xacro_includes(path: Path) -> list[Path]:
+    """Its own --deps joins them with spaces, which a path may hold too."""
+    script = "import sys, xacro; xacro.process_file(sys.argv[1]); print('', *xacro.all_includes, sep='\\0', end='')"
+    try:
+        done = subprocess.run(
+            [sys.executable, "-c", script, str(path.resolve())],
+            capture_output=True,
+            timeout=TIMEOUT,
+            check=True,
+        )
+    except subprocess.SubprocessError as error:
+        raise Where(path).error("xacro cannot list the files that it includes") from error
+    return [Path(os.fsdecode(name)) for name in done.stdout.split(b"\0")[1:]]
+
+
+def _add_assets(named: NamedFiles, root: Element, folder: Path) -> None:
+    compiler = {key: value for part in root.iter("compiler") for key, value in part.attrib.items()}
+    for element in root.iter():
+        kind = "texturedir" if element.tag == "texture" else "meshdir"
+        place = folder / compiler.get(kind, compiler.get("assetdir", ""))
+        names = [value for key, value in element.attrib.items() if key.startswith("file")]
+        if element.tag == "plugin":  # its file is a program of the simulator's
+            continue
+        for name in filter(None, [*names, (element.text or "").strip() * (element.tag == "uri")]):
+            if file := find_mesh(name, place):
+                named.others.append(file)
+            elif element.tag == "uri" and "://" not in name and (place / name / "model.config").is_file():
+                named.others += files_under(place / name)
+            else:
+                named.absent.append(name)
