@@ -1,0 +1,112 @@
+"""A run as an episode for learning: one frame per policy cycle, with every command and who gave it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.deployment.settings import parse_settings
+from sim2real_ros.gates.verdict import judge
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.files import sha256
+from sim2real_ros.policy.contract import PolicySettings
+from sim2real_ros.record.interventions import read_interventions
+from sim2real_ros.record.reader import RunLog
+from sim2real_ros.robot.command import POSITION, ROWS
+from sim2real_ros.robot.quantities import PerJoint
+from sim2real_ros.safety.arming import Activity
+
+_NO_STATE = ("state.stamp", "state.received")
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Each array has one row per frame. `requested`, `proposed` and `applied` have every row of a command."""
+
+    source: Path
+    about: dict[str, Any]  # plain data
+    arrays: dict[str, NDArray[Any]]
+
+    def __len__(self) -> int:
+        return len(self.arrays["time"])
+
+
+def why_no_episode(log: RunLog) -> str | None:
+    if log.header["mode"] == "shadow":
+        return "it ran in shadow, so its commands moved nothing"
+    if log.losses:
+        return "it lost " + ", ".join(f"{count} {what}" for what, count in log.losses.items())
+    if not log.complete:
+        return f"it is incomplete: {log.damage}"
+    return None if len(log.policy) and len(_answers(log)) else "the run never began"
+
+
+def _answers(log: RunLog) -> NDArray[np.intp]:
+    """The supervisor's steps that acted on one of this run's requests."""
+    steps = log.supervisor
+    ours = steps.column("signal.request_run") == log.header["run"]
+    return np.flatnonzero(ours & (steps.column("activity") == Activity.ARMED))
+
+
+def _driven_by(policy: PolicySettings) -> list[str]:
+    """For each joint, the row of the command that the action sets."""
+
+    def row(action_type: str) -> int:
+        return ROWS.index(action_type.removesuffix("_increment"))
+
+    named = PerJoint({pattern: row(kind) for pattern, kind in policy.action.types.items()})
+    rows = dict(zip(policy.driven, named.resolve(policy.driven, row(policy.action.type)), strict=True))
+    return [ROWS[int(rows.get(joint, POSITION))] for joint in policy.joints]
+
+
+def read_episode(log: RunLog) -> Episode:
+    """From the first request that the supervisor acted on to the last."""
+    if cause := why_no_episode(log):
+        raise Where(log.path).error(f"is no episode: {cause}")
+    header, answers = log.header, log.supervisor.rows(_answers(log))
+    answered, numbers = answers.column("signal.cycle"), log.policy.column("cycle")
+    kept = (numbers >= answered[0]) & (numbers <= answered[-1])
+    cycles, operator = log.policy.rows(kept), read_interventions(log)
+    # The command in force when the cycle ended. For a request that was dropped, that is an earlier one's.
+    steps = answers.rows(np.searchsorted(answered, numbers[kept], side="right") - 1)
+    proposed = "proposed" if operator.possible else "requested"
+    arrays: dict[str, NDArray[Any]] = {
+        "time": cycles.column("time") - cycles.column("time")[0],
+        "cycle": numbers[kept].astype(np.int64),
+        "observation": cycles["observation"],
+        "raw_action": cycles["action"],
+        "inferred": cycles.column("inferred") == 1,
+        "goal": cycles["goal"],
+        "has_goal": cycles.column("has_goal") == 1,
+        **{f"proposed.{row}": cycles[f"{proposed}.{row}"] for row in ROWS},
+        **{f"requested.{row}": cycles[f"requested.{row}"] for row in ROWS},
+        **{f"applied.{row}": steps[f"applied.{row}"] for row in ROWS},
+        "limits": steps["limits"].astype(np.int64),
+        "dropped": steps.column("signal.cycle") != numbers[kept],
+        "intervention": operator.driven[kept],
+        "operator_share": cycles.column("teleop.share") if operator.possible else np.zeros(len(cycles)),
+        "recovery": operator.recovery[kept],
+    }
+    # The policy's process hears only the sensors that it needs. The supervisor's first look has the others.
+    first = answers.rows(np.searchsorted(answered, numbers[kept], side="left"))
+    for name in cycles.layout.sizes:
+        if name.startswith("state.") and name not in _NO_STATE:
+            values = cycles[name] if np.isfinite(cycles[name]).any() else first[name]
+            arrays |= {name: values} if np.isfinite(values).any() else {}
+    verdict, settings = judge(log), parse_settings(log.deployment_text, log.path)
+    about = {
+        "log": log.path.name,
+        "log_sha256": sha256(log.path),
+        **{key: header[key] for key in ("name", "run", "mode", "backend", "fingerprint", "policy_period")},
+        **{key: header[key] for key in ("joints", "observation_names", "limit_names")},
+        "driven_by": _driven_by(settings.policy),
+        "outcome": operator.outcome,
+        "passed": verdict.passed,
+        "trips": verdict.trips,
+        "takeovers": len(operator.takeovers),
+    }
+    return Episode(log.path, about, arrays)
