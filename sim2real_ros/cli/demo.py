@@ -136,7 +136,7 @@ def _show_saturation(path: Path) -> None:
     )
     asked, got = steps["requested.position"][row, joint], steps["applied.position"][row, joint]
     _say(
-        f"  Saturated: the policy asked {log.header['joints'][joint]} for {asked:.3f} rad, and got {got:.3f} ({limits} limit)."
+        f"  Saturated: {log.header['joints'][joint]} was asked for {asked:.3f} rad, and got {got:.3f} ({limits} limit)."
     )
 
 

@@ -131,13 +131,11 @@ class LockstepHost(Host):
 
     def _holds(self, sent: list[tuple[str, int, float]], waited: float) -> bool:
         """A link that has never carried a message may not be up yet, so nothing is expected of it."""
-        return all(
-            mark in inbox.seen
-            for topic, mark, patience in sent
-            if waited <= patience
-            for inbox in self._inboxes
-            if inbox.topic == topic and inbox.seen
-        )
+        for topic, mark, patience in sent:
+            proven = [inbox.seen for inbox in self._inboxes if inbox.topic == topic and inbox.seen]
+            if proven and waited <= patience and not any(mark in seen for seen in proven):
+                return False
+        return True
 
     def _answer(self, tick: int) -> None:
         if not self._left:
