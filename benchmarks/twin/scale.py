@@ -31,12 +31,14 @@ def long_log(data, minutes=(15, 60)):
 
 
 def _write(log, minutes, path):
-    """The real Go2 log, resampled, and played forwards and backwards until it is long enough."""
+    """The real Go2 log, with its PD torques, resampled, and played forwards and backwards until it is long enough."""
     names = [f"{joint}.{channel}" for joint in log.joints for channel in ("command", "position", "velocity")]
     time = np.arange(log.start, log.end, 1 / RATE)
     table = np.transpose(
         [log.columns[n].held(time) if "command" in n else log.columns[n].at(time) for n in names]
     )
+    names += [f"{joint}.effort" for joint in log.joints]
+    table = np.hstack([table, 20 * (table[:, 0::3] - table[:, 1::3]) - 0.5 * table[:, 2::3]])
     rows = [",".join(f"{value:.5f}" for value in row) for row in table]
     rows += rows[::-1]
     with path.open("w") as stream:

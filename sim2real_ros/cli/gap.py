@@ -15,6 +15,7 @@ from sim2real_ros.cli._gap_targets import add_target_flags, gap_targets
 from sim2real_ros.cli._logs import add_log_flags, read_log
 from sim2real_ros.cli._model import add_model_flags, chosen_model, refuse_to_overwrite
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.examples import example_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         type=Path,
         metavar="SIMULATED",
-        help="a run to compare with, instead of a replay",
+        help="a run to compare with instead of a replay, or a deployment",
     )
     add_model_flags(parser)
     add(
@@ -42,6 +43,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    second = str(args.simulated or "")
+    if (
+        not args.deployment
+        and (second.endswith((".yaml", ".yml")) or second.startswith("example:"))
+        and args.simulated.name != "metadata.yaml"
+    ):
+        args.deployment, args.simulated = example_path(second), None
     robot, drive, calibration = chosen_model(args)
     check = requested_check(args)
     targets = check.deployment.settings.gates.gap if check else gap_targets(args)

@@ -42,3 +42,10 @@ def test_three_runs_give_layers_and_a_page(rig, tmp_path, capsys):
 def test_a_log_alone_is_refused(rig, tmp_path, capsys):
     assert main(["gap", write_csv(rig.log(), tmp_path / "log.csv")]) == 2
     assert "needs something to compare with" in capsys.readouterr().err
+
+
+def test_a_deployment_can_stand_in_for_the_second_log(tmp_path, capsys):
+    log = str(tmp_path / "run.mcap")
+    main(["rollout", "example:arm", "--seconds", "2", "--log", log])
+    assert main(["gap", log, "example:arm"]) == 0
+    assert "No cause stands out" in capsys.readouterr().out

@@ -48,7 +48,7 @@ def attribute(
 ) -> Attribution:
     """Causes are fitted on one part of the data, and must prove themselves on the other.
 
-    `gaps` is each joint's RMSE between the two runs: nothing much larger than that can be a cause of it.
+    `gaps` is each joint's RMSE between the runs, less noise: nothing much larger can be a cause of it.
     """
     problem.least_delay = -0.1
     fit = prune(problem, select(problem, progress), held_out=True)

@@ -113,7 +113,7 @@ def measure_gap(
             "is named. Compare it with a simulated run instead: `rollout --log`, then `gap LOG SIMULATED`."
         )
     else:
-        attribution = attribute(problem, [onset.rmse for onset in onsets.values()], progress)
+        attribution = attribute(problem, [onset.excess for onset in onsets.values()], progress)
         if len(part.excluded):
             notes.append(
                 "Causes are sought only where nothing is touched, and shares are of the error there."

@@ -22,6 +22,7 @@ class Onset:
     kind: Kind
     time: float | None  # s into the run at which the error first reaches half its RMS
     rmse: float
+    excess: float  # the RMSE without its noise, or zero if that is negligible
     trace: Array  # (2, windows): time and RMS error
 
 
@@ -37,8 +38,9 @@ def find_onset(time: Array, measured: Array, error: Array, effort: Array | None,
     noise, squares, middle = white_noise(error), mean(error**2), mean(time)
     excess = np.sqrt(np.maximum(squares - noise**2, 0))
     trace = np.array([middle, np.sqrt(squares)])
-    if rms(excess) < max(noise, _NEGLIGIBLE):
-        return Onset("none", None, rms(error), trace)
+    beyond = rms(excess) if rms(excess) > _NEGLIGIBLE else 0.0
+    if beyond <= noise:
+        return Onset("none", None, rms(error), beyond, trace)
     first = float(time[starts[np.argmax(excess > 0.5 * rms(excess))]])
     motion = np.sqrt(np.maximum(mean(measured**2) - mean(measured) ** 2, 0))
     # A faster motion makes most errors larger, which is neither growth nor load.
@@ -54,7 +56,7 @@ def find_onset(time: Array, measured: Array, error: Array, effort: Array | None,
         kind = "slowly growing"
     elif by_load > _CONTRAST:
         kind = "only under load"
-    return Onset(kind, first, rms(error), trace)
+    return Onset(kind, first, rms(error), beyond, trace)
 
 
 def _starts_at_contact(ends: Array, starts: Array, excess: Array, contact: Array) -> bool:

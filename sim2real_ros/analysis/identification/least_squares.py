@@ -87,7 +87,7 @@ def improve(
                     curvature, downhill, damping * factor, low - values, high - values
                 )
                 vector[indices] = np.clip(vector[indices], low, high)
-            best, trial = _best_of(problem, fit, vectors, joints)
+            best, trial = best_of(problem, fit, vectors, joints)
             if trial.cost < fit.cost:
                 break
             damping *= 2500
@@ -127,7 +127,7 @@ def _normal_equations(
     return curvature, downhill
 
 
-def _best_of(problem: Problem, fit: Fit, vectors: Array, joints: Sequence[int]) -> tuple[int, Fit]:
+def best_of(problem: Problem, fit: Fit, vectors: Array, joints: Sequence[int]) -> tuple[int, Fit]:
     tried = {joint: problem.measured[joint] - problem.predict(joint, vectors) for joint in joints}
     costs = np.tile(fit.costs, (len(vectors), 1))
     for joint, rows in tried.items():

@@ -34,7 +34,9 @@ def replay(bench: Bench, calibration: Calibration, log: Recording) -> Recording:
     stamps = log.series(bench.joints[0], "position").distinct().time
     pieces = stretches(log, bench.joints)
     stamps = np.concatenate([stamps[(stamps >= start) & (stamps <= end)] for start, end in pieces])
-    out = np.empty((3 * count + 1, len(stamps)))
+    # Single precision resolves 0.4 µrad within a turn, and halves what a long log needs.
+    wide = any(bench.robot.joints[name].kind == "continuous" for name in bench.joints)
+    out: Any = np.empty((3 * count + 1, len(stamps)), np.float64 if wide else np.float32)
     for start, end in pieces:
         cut = slice(np.searchsorted(stamps, start), np.searchsorted(stamps, end, "right"))
         _run(bench, model, twins, log, start, stamps[cut] - start, out[:, cut])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from sim2real_ros.analysis.identification.evidence import advantage
-from sim2real_ros.analysis.identification.least_squares import Fit, evaluate, improve
+from sim2real_ros.analysis.identification.least_squares import Fit, best_of, evaluate, improve
 from sim2real_ros.analysis.identification.problem import FEWEST_FITTED, Parameter, Problem, scope_of
 from sim2real_ros.analysis.identification.screening import screen, with_value
 
@@ -16,6 +16,7 @@ _ROUNDS = 14
 PROOF = 2.0  # standard errors of the fall in error, which is twice as many of the parameter itself
 _PROOF_IN_SAMPLE = 1.5
 _USUAL_BIAS = 0.06  # rad
+_SCAN = np.geomspace(0.5, 3, 20)
 _FINALISTS = 3
 
 
@@ -133,8 +134,19 @@ def _finals(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter,
             trial = evaluate(
                 problem, with_value(problem, fit.vector, parameter, value), active, fit, parameter.scope
             )
-            finals.append(improve(problem, trial, _companions(trial, parameter), 6, 0.005))
+            trial = improve(problem, trial, _companions(trial, parameter), 6, 0.005)
+            if parameter.mechanism.name == "static_friction":
+                trial = _scanned(problem, trial, parameter)
+            finals.append(trial)
     return finals
+
+
+def _scanned(problem: Problem, fit: Fit, parameter: Parameter) -> Fit:
+    """Stick and slip make the cost too rugged for slopes alone: each slip comes at a threshold."""
+    vectors = np.tile(fit.vector, (len(_SCAN), 1))
+    vectors[:, parameter.index] *= _SCAN
+    trial = best_of(problem, fit, vectors, parameter.scope)[1]
+    return improve(problem, trial, _companions(trial, parameter), 6, 0.005) if trial.cost < fit.cost else fit
 
 
 def _bias_before_center(problem: Problem, fit: Fit) -> Fit:

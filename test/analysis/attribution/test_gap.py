@@ -8,11 +8,13 @@ from twin_support import Rig, planted, with_columns
 from sim2real_ros.analysis.attribution.gap import measure_gap
 from sim2real_ros.analysis.attribution.layers import split_gap
 from sim2real_ros.analysis.attribution.onset import find_onset
-from sim2real_ros.analysis.identification.bench import Drive
+from sim2real_ros.analysis.identification.bench import Drive, make_bench
+from sim2real_ros.analysis.identification.replay import replay
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import example_path
 from sim2real_ros.record.foreign import read_recording
 from sim2real_ros.record.recording import Recording, Series
+from sim2real_ros.robot.calibration import Calibration, JointTwin
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.sim.rollout import rollout
 
@@ -139,3 +141,49 @@ def test_layers_add_or_cancel(second, total, overlap):
     layers, joints = split_gap(run(0.03 + second), run(0.03), run(0.0))
     assert dataclasses.astuple(layers) == pytest.approx((0.03, 0.04, total, overlap, np.sign(second)))
     assert joints == {"knee": layers}
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "value", "others", "pace"),
+    [
+        ("static_friction", 0.5, {}, 0.1),
+        ("load_friction", 0.2, {}, 1),
+        ("compliance", 0.02, {}, 1),
+        ("no_load_speed", 3.0, {"effort_limit": 8.0}, 1),
+        ("command_rate_limit", 1.5, {}, 1),
+        ("thermal_derating", 0.2, {}, 1),
+        ("upper_stop", 0.7, {"stop_stiffness": 400.0}, 1),
+        ("backlash", 0.03, {"backlash_form": "load"}, 1),
+    ],
+)
+def test_a_rarer_mechanism_is_named_in_a_log_of_the_twin_itself(rig, mechanism, value, others, pace):
+    commands = np.transpose([np.interp(pace * np.arange(500), np.arange(500), c) for c in rig.commands.T])
+    known = JointTwin(coulomb_friction=0.05, **{k: v for k, v in others.items() if k == "effort_limit"})
+    start = Calibration(1, {"shoulder": known, "elbow": JointTwin(coulomb_friction=0.05)})
+    faulty = dataclasses.replace(known, **{mechanism: value, **others})
+    source = rig.log(commands=commands)
+    run = replay(
+        make_bench(rig.robot, [source], rig.drive),
+        Calibration(1, {**start.joints, "shoulder": faulty}),
+        source,
+    )
+    noisy = {
+        n: s.values + rig.random.normal(0, 2e-4, len(s))
+        for n, s in run.columns.items()
+        if n.endswith("position")
+    }
+    cause = measure_gap(
+        with_columns(source, noisy), rig.robot, rig.drive, calibration=start
+    ).attribution.causes[0]
+    assert (cause.mechanism, cause.joint, cause.value) == (
+        mechanism,
+        "shoulder",
+        pytest.approx(value, rel=0.15),
+    )
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_log_has_no_gap_to_itself(rig):
+    log = rig.log(noise=0.0)
+    gap = measure_gap(log, simulated=log, training=log)
+    assert not named(gap) and gap.figures.passed and gap.layers[0].total == 0
