@@ -10,8 +10,9 @@ from pathlib import Path
 
 from sim2real_ros.archive.manifest import HOME, MANIFEST, MAX_BYTES, Manifest, PackedFile, parse_manifest
 from sim2real_ros.archive.packing import audit_within
-from sim2real_ros.archive.sealed_zip import Damaged, SealedReader
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.archive.sealed_zip import Damaged, SealedReader, name_problem
+from sim2real_ros.gates.ledger import read_ledger
+from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import check_file
 
 
@@ -69,10 +70,22 @@ def _extract(reader: SealedReader, path: Path, folder: Path) -> Manifest:
     return manifest
 
 
+def _check_log_names(ledger: Path) -> None:
+    """A verdict must not rest on a file outside the archive."""
+    with contextlib.suppress(InputError):  # which the audit reports
+        for entry in read_ledger(ledger)[0]:
+            if "log" in entry and (problem := name_problem(str(entry["log"]))):
+                raise ValueError(f"the name of its log {problem}")
+
+
 def _audit(manifest: Manifest, path: Path, folder: Path) -> None:
     """The manifest only repeats what the ledgers say, so they are asked again."""
     for ledger in manifest.ledgers:
-        found = audit_within(folder / ledger.file, folder / HOME)
+        try:
+            _check_log_names(folder / ledger.file)
+            found = audit_within(folder / ledger.file, folder / HOME)
+        except (KeyError, TypeError, ValueError) as error:
+            raise Damaged(f"{path}: {ledger.file} has an entry that cannot be followed ({error})") from error
         for problem in found.problems:
             if problem not in manifest.gaps:
                 raise Damaged(f"{path}: {problem}")

@@ -284,6 +284,40 @@ def test_a_replaced_policy_is_a_gap_until_the_old_one_is_given(archive, tmp_path
     assert [run["identical"] for run in archive("replay", tmp_path / "b.zip")[1]["replays"]] == [True, True]
 
 
+def test_a_ledger_that_lacks_a_log_or_is_in_a_run_makes_a_partial_archive(packed, archive, tmp_path):
+    archive("unpack", packed, tmp_path / "x")
+    (tmp_path / "x" / LOG).rename(tmp_path / "moved.mcap")
+    ledger = Ledger(tmp_path / "x/home/arm/mujoco/ledger.jsonl", 0.0)
+    ledger.append("run_started", 3.0, run=2, mode="shadow", operator="")
+    words = ["pack", tmp_path / "x/files/arm/deployment.yaml", "--home", tmp_path / "x/home", "--partial"]
+    words += ["--add", tmp_path / "moved.mcap", "-o"]
+    gone, running = archive(*words, tmp_path / "a.zip")[1]["manifest"]["gaps"]
+    assert "log of run 1 is gone" in gone and "run 2 is not over" in running
+    assert [archive("verify", tmp_path / "a.zip", *flag)[0] for flag in ([], ["--partial"])] == [1, 0]
+
+    outside = {"log": str(tmp_path / "moved.mcap"), "log_sha256": sha256(tmp_path / "moved.mcap")}
+    ledger.append("run_finished", 4.0, run=2, mode="shadow", **outside, passed=True, failures=[], trip="")
+    ledger.close()
+    archive(*words, tmp_path / "b.zip")
+    assert "not a plain relative path" in archive("verify", tmp_path / "b.zip", "--partial")[1]["problems"][0]
+
+
+def test_external_weights_that_changed_after_the_run_are_a_gap(packed, archive, tmp_path):
+    archive("unpack", packed, tmp_path)
+    weights = tmp_path / "files/arm/weights.bin"
+    weights.write_bytes(bytes(weights.stat().st_size))
+    words = [
+        "pack",
+        weights.with_name("deployment.yaml"),
+        "--home",
+        tmp_path / "home",
+        "-o",
+        tmp_path / "a.zip",
+    ]
+    code, error = archive(*words)
+    assert code == 2 and "have changed since: policy" in error
+
+
 def test_packing_refuses_a_private_key_no_runs_and_an_existing_file(archive, packed, tmp_path):
     (tmp_path / "ann.key").write_text("-----BEGIN PRIVATE KEY-----\n")
     words = ["pack", "example:arm", "--home", tmp_path, "-o"]
