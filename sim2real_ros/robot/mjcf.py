@@ -18,6 +18,7 @@ from sim2real_ros.robot.description import Frame, Joint, Robot, unit
 
 _ACTUATORS = ("general", "motor", "position", "velocity", "intvelocity", "damper")
 _POSITIONS = {"free": 7, "ball": 4, "hinge": 1, "slide": 1}
+_ANGLES = {"degree": math.pi / 180, "radian": 1.0}
 Attributes = dict[str, str]
 
 
@@ -59,7 +60,12 @@ class _Reader:
     def __init__(self, root: Element, path: Path) -> None:
         self._root, self._path = root, path
         self._compiler = {k: v for part in root.findall("compiler") for k, v in part.attrib.items()}
-        self._angle = 1.0 if self._compiler.get("angle") == "radian" else math.pi / 180
+        angle, self._sequence = self._compiler.get("angle", "degree"), self._compiler.get("eulerseq", "xyz")
+        if angle not in _ANGLES:
+            raise Where(path, "compiler.angle").error(f"'{angle}' is no unit. {suggest(angle, _ANGLES)}")
+        if len(self._sequence) != 3 or set(self._sequence) - set("xyzXYZ"):
+            raise Where(path, "compiler.eulerseq").error("must be three of the letters x, y, z, X, Y and Z")
+        self._angle = _ANGLES[angle]
         self._classes: dict[str, dict[str, Attributes]] = {"main": {}}
         self._joints: dict[str, Joint] = {}
         self._frames = {"world": Frame(None)}
@@ -134,7 +140,7 @@ class _Reader:
             elif kind != "ball" and "name" in values:
                 # A hinge turns about its own anchor: go to the anchor, turn, and come back.
                 joint = self._read_joint(values, kind)
-                anchor: Any = tuple(numbers(values.get("pos", "0 0 0"), 3, where / "joint.pos"))
+                anchor: Any = tuple(_finite(values.get("pos", "0 0 0"), 3, where / "joint.pos"))
                 self._frames[f"{joint}#mount"] = frame
                 self._frames[f"{joint}#anchor"] = Frame(f"{joint}#mount", anchor, joint=joint)
                 frame = Frame(f"{joint}#anchor", (-anchor[0], -anchor[1], -anchor[2]))
@@ -158,7 +164,7 @@ class _Reader:
             upper=upper * scale,
             effort=min(map(abs, _range(values, "actuatorfrcrange", "actuatorfrclimited", where))),
             damping=numbers(values.get("damping", "0"), None, where / "damping")[0],
-            reference=numbers(values.get("ref", "0"), 1, where / "ref")[0] * scale,
+            reference=_finite(values.get("ref", "0"), 1, where / "ref")[0] * scale,
         )
         self._joints[name].check(where)
         self._addresses[name] = self._positions
@@ -189,16 +195,16 @@ class _Reader:
         return poses
 
     def _placement(self, values: Attributes, parent: str, where: Where) -> Frame:
-        position: Any = tuple(numbers(values.get("pos", "0 0 0"), 3, where / "pos"))
+        position: Any = tuple(_finite(values.get("pos", "0 0 0"), 3, where / "pos"))
         return Frame(parent, position, tuple(np.asarray(self._orientation(values, where), float).tolist()))
 
     def _orientation(self, values: Attributes, where: Where) -> Any:
         def read(key: str, count: int) -> list[float]:
-            return numbers(values[key], count, where / key)
+            return _finite(values[key], count, where / key)
 
         if "euler" in values:
             turned = np.array([1.0, 0, 0, 0])
-            for axis, angle in zip(self._compiler.get("eulerseq", "xyz"), read("euler", 3), strict=False):
+            for axis, angle in zip(self._sequence, read("euler", 3), strict=True):
                 step = euler2quat(*(angle * self._angle * (axis.lower() == name) for name in "xyz"))
                 turned = qmult(turned, step) if axis.islower() else qmult(step, turned)
             return turned
@@ -214,6 +220,13 @@ class _Reader:
             z = unit(read("zaxis", 3), where)
             return unit([1 + z[2], -z[1], z[0], 0], where) if z[2] > -1 + 1e-9 else (0, 1, 0, 0)
         return unit(read("quat", 4), where) if "quat" in values else (1, 0, 0, 0)
+
+
+def _finite(text: str, count: int, where: Where) -> list[float]:
+    values = numbers(text, count, where)
+    if not all(map(math.isfinite, values)):
+        raise where.error("must be finite")
+    return values
 
 
 def _range(values: Attributes, key: str, flag: str, where: Where) -> tuple[float, float]:

@@ -41,6 +41,8 @@ def read_urdf(root: Element, path: Path) -> Robot:
             raise where.error(f"gives the link '{child}' a second parent")
         xyz: Any = numbers(_attribute(element, "origin", "xyz", "0 0 0"), 3, where / "origin.xyz")
         rpy = numbers(_attribute(element, "origin", "rpy", "0 0 0"), 3, where / "origin.rpy")
+        if not all(map(math.isfinite, xyz + rpy)):
+            raise (where / "origin").error("must be finite")
         orientation = tuple(euler2quat(*rpy).tolist())
         frames[child] = Frame(parent, tuple(xyz), orientation, name if kind in _MOVING else None)
         if kind in _MOVING:

@@ -88,6 +88,7 @@ def read_source(source: Source) -> Draft:
     draft = (readers or [read_template])[0](source)
     if described and answers.kind is None and draft.kind != "metadata":
         compare_with_metadata(source, draft)
+    source.check_answers(draft)
     set_ports(source, draft)
     return draft
 

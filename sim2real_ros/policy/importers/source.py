@@ -36,6 +36,7 @@ class Source:
     files: Mapping[str, Section]  # by role
     robot: Robot
     answers: Answers
+    met: set[str] = field(default_factory=set)  # the trainer's names of the terms translated so far
 
     def set_period(self, draft: Draft, *readings: Reading) -> None:
         """From `readings`, the environment's file and the flag, which must agree."""
@@ -102,6 +103,7 @@ class Source:
 
     def translate(self, draft: Draft, name: str, table: Mapping[str, str], where: Where) -> Term:
         """Our term for one of the trainer's. One that we do not know is refused, never skipped."""
+        self.met.add(name)
         ours = self.answers.terms.get(name, table.get(name))
         if ours is None:
             raise where.error(
@@ -109,6 +111,8 @@ class Source:
                 f"built-in term or one from --plugin, or --term {name}=array:SIZE to read it from a topic."
             )
         kind, _, size = ours.partition(":")
+        if kind == "gait_phase" and self.answers.gait_period is not None:
+            return {"term": ours, "params": {"period": self.answers.gait_period}}
         if kind != "array":
             return {"term": ours}
         if not (size.isascii() and size.isdigit() and len(size) < 7):
@@ -116,6 +120,23 @@ class Source:
         arrays = {**draft.values.get("policy.arrays", {}), name: {"size": int(size)}}
         draft.set("policy.arrays", arrays, "--term. Publish each as a std_msgs/Float64MultiArray.")
         return {"term": "array", "params": {"topic": name}}
+
+    def check_answers(self, draft: Draft) -> None:
+        """A flag that had no effect would leave its user believing that it had."""
+        for name in self.answers.terms.keys() - self.met:
+            raise InputError(
+                f"--term: the source has no observation '{name}'. {suggest(name, sorted(self.met))}"
+            )
+        given = self.answers.gait_period
+        if given is None:
+            return
+        if not draft.uses("gait_phase"):
+            raise InputError("--gait-period: the source has no gait clock.")
+        for term in draft.values["policy.observations"]:
+            period = term.get("params", {}).get("period", given) if term["term"] == "gait_phase" else given
+            if not math.isclose(period, given, rel_tol=_ROUNDING):
+                stated = f"{period:g} s", draft.notes["policy.observations"]
+                raise conflict("the gait period", stated, (f"{given:g} s", "--gait-period"))
 
 
 def conflict(subject: str, first: tuple[str, str], second: tuple[str, str]) -> InputError:
