@@ -73,7 +73,7 @@ def read_samples(path: Path) -> Samples:
     first = _object(*lines[0])
     if first.get("version") != VERSION:
         raise lines[0][0].error(
-            f"has the version {first.get('version')}. This release reads samples that begin with "
+            f"has the version {first.get('version')!r:.40}. This release reads samples that begin with "
             f'{{"version": {VERSION}, "joints": […]}}.'
         )
     header = parse(SampleHeader, first, lines[0][0])

@@ -79,7 +79,7 @@ def test_a_broken_source_is_refused_and_nothing_is_written(tmp_path, copy, capsy
 
 
 def test_a_python_tag_is_data_and_is_never_run(tmp_path, copy):
-    source, file, robot = copy("ur10")
+    _, file, robot = copy("ur10")
     file.write_text(file.read_text() + f"\nmore: !!python/object/apply:os.mkdir [{tmp_path}/ran]\n")
     assert run_import(file, robot, tmp_path / "out", *ORDER) == 0
     assert not (tmp_path / "ran").exists()
