@@ -101,7 +101,7 @@ class Network:
                 raise (where / "recurrent" / source).error(
                     f"is {before.shape}, and its output is {after.shape}"
                 )
-        self._buffers = fed, made  # the binding holds only their addresses
+        self.feed, self.outputs, self._made = fed, names, made  # the binding holds only their addresses
         for buffers, bind in ((fed, self._binding.bind_input), (made, self._binding.bind_output)):
             for name, array in buffers.items():
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)

@@ -14,6 +14,10 @@ class Activity(IntEnum):
     STOPPING = 2
 
 
+OFF, ARMED, STOPPING = Activity  # plain names, since looking up a member costs as much as a check
+_RUN, _REFUSE, _EMERGENCY = Phase.RUN, Response.REFUSE_TO_ARM, Response.EMERGENCY_STOP
+
+
 class Arming:
     """Each run gets one chance to arm, and only if its preparation was seen.
 
@@ -24,7 +28,7 @@ class Arming:
 
     def __init__(self, ramp_time: float) -> None:
         self._ramp_time = ramp_time
-        self.activity: int = Activity.OFF
+        self.activity: int = OFF
         self.mode: int = Mode.SHADOW
         self.run = 0  # the last run that had its chance
         self.since = 0.0  # when the activity began
@@ -33,25 +37,25 @@ class Arming:
     def would_arm(self, signals: Signals) -> bool:
         """Whether this step is a run's one chance."""
         return (
-            self.activity == Activity.OFF
-            and signals.phase == Phase.RUN
+            self.activity == OFF
+            and signals.phase == _RUN
             and signals.run > self.run
             and (signals.run, signals.mode) == self._prepared
         )
 
     def advance(self, now: float, signals: Signals, response: Response, latched: bool) -> None:
-        if self.activity == Activity.OFF:
+        if self.activity == OFF:
             if signals.phase == Phase.PREPARE:
                 self._prepared = signals.run, signals.mode
             elif self.would_arm(signals):
                 self.run, self.mode = signals.run, signals.mode
-                if response < Response.REFUSE_TO_ARM and not latched:
-                    self.activity, self.since = Activity.ARMED, now
-        elif response == Response.EMERGENCY_STOP:
-            self.activity, self.since = Activity.OFF, now
-        elif self.activity == Activity.ARMED:
-            leased = signals.phase == Phase.RUN and signals.run == self.run and signals.mode == self.mode
-            if response >= Response.REFUSE_TO_ARM or not leased:
-                self.activity, self.since = Activity.STOPPING, now
+                if response < _REFUSE and not latched:
+                    self.activity, self.since = ARMED, now
+        elif response == _EMERGENCY:
+            self.activity, self.since = OFF, now
+        elif self.activity == ARMED:
+            leased = signals.phase == _RUN and signals.run == self.run and signals.mode == self.mode
+            if response >= _REFUSE or not leased:
+                self.activity, self.since = STOPPING, now
         elif now - self.since >= self._ramp_time:
-            self.activity, self.since = Activity.OFF, now
+            self.activity, self.since = OFF, now

@@ -33,10 +33,14 @@ class HeatMonitor:
         self._warm = self.load > 0
         self._squares = self.load.copy()  # A²·s since the last judgement
         self._elapsed = 0.0
+        self._scratch, self._dt = self.load.copy(), np.zeros(())
 
     def update(self, state: RobotState, dt: float, armed: bool, at_once: bool) -> bool:
         """Account for `dt` more seconds. True when `findings` and `effort_scale` were judged anew."""
-        self._squares += state.current * state.current * dt
+        squares, self._dt[()] = self._scratch, dt  # an array, which NumPy takes faster than a float
+        np.multiply(state.current, state.current, squares)
+        np.multiply(squares, self._dt, squares)
+        np.add(self._squares, squares, self._squares)
         self._elapsed += dt
         if self._elapsed < PERIOD and not at_once:
             return False

@@ -7,7 +7,7 @@ from typing import Any
 
 from sim2real_ros.robot.command import new_command
 from sim2real_ros.robot.state import RobotState
-from sim2real_ros.safety.arming import Activity, Arming
+from sim2real_ros.safety.arming import ARMED, OFF, STOPPING, Arming
 from sim2real_ros.safety.authority import Mode, Phase, Signals
 from sim2real_ros.safety.faults import Fault, Finding, Response
 from sim2real_ros.safety.heat import HeatMonitor
@@ -18,6 +18,7 @@ from sim2real_ros.safety.signal_checks import SignalChecks, check_request
 from sim2real_ros.safety.state_checks import StateChecks
 
 _UNTRUSTED = (Fault.NO_DATA, Fault.STALE_STATE, Fault.FROZEN_STATE, Fault.NON_FINITE_STATE, Fault.POSITION)
+_NONE = Response.NONE
 
 
 class Supervisor:
@@ -46,7 +47,7 @@ class Supervisor:
         """Advance to steady time `now`. True if `applied` must go to the motors."""
         arming, shaper, signals, state = self.arming, self.shaper, self.signals, self.state
         before = arming.activity
-        armed = before == Activity.ARMED
+        armed = before == ARMED
         findings = self._inspect(now, before)
         requested = armed and signals.request_run == arming.run
         untouched = requested and shaper.passes_untouched(now, state, self.request)
@@ -54,22 +55,20 @@ class Supervisor:
             findings += check_request(self.request, state.position, self.limits)
         self.findings = findings
 
-        response, trusted, late = Response.NONE, True, False
+        response, trusted, late = _NONE, True, False
         for finding in findings:
             fault = finding.fault
             response = max(response, fault.response)
             trusted, late = trusted and fault not in _UNTRUSTED, late or fault is Fault.LATE_COMMAND
             # Between runs a fault only bars arming, but a pressed e-stop always latches.
-            if fault is Fault.ESTOP or (
-                before != Activity.OFF and fault.response >= Response.CONTROLLED_STOP
-            ):
+            if fault is Fault.ESTOP or (before != OFF and fault.response >= Response.CONTROLLED_STOP):
                 self.latched.setdefault(fault.label, str(finding))
-        if not trusted and before != Activity.OFF:  # no ramp can be shaped without a sound state
+        if not trusted and before != OFF:  # no ramp can be shaped without a sound state
             response = Response.EMERGENCY_STOP
         arming.advance(now, signals, response, bool(self.latched))
 
         elapsed, settings = now - arming.since, self.limits.settings
-        if arming.activity == Activity.ARMED:
+        if arming.activity == ARMED:
             if not armed:
                 self._arm(now)
             blend = elapsed / settings.blend_time if elapsed < settings.blend_time else 1.0
@@ -80,9 +79,9 @@ class Supervisor:
             else:
                 shaper.wait(now, state)
             return self.engaged
-        if armed or (before == Activity.STOPPING and response == Response.EMERGENCY_STOP):
+        if armed or (before == STOPPING and response == Response.EMERGENCY_STOP):
             shaper.aim_for_safety(state, trusted)
-        if arming.activity == Activity.STOPPING:
+        if arming.activity == STOPPING:
             shaper.ramp(now, state, elapsed / settings.ramp_time)
         else:
             shaper.stay_safe(state, trusted)
@@ -97,7 +96,7 @@ class Supervisor:
 
     def reset(self) -> list[str]:
         """Clear the latch, or say why not. Judged on the last step. Never restarts motion."""
-        if self.arming.activity != Activity.OFF:
+        if self.arming.activity != OFF:
             return ["The run has not come to a stop yet."]
         causes = {*self.latched, Fault.ESTOP.label}
         if causes & {Fault.OVERHEAT.label, Fault.OVERLOAD.label}:
@@ -119,12 +118,12 @@ class Supervisor:
 
     def _inspect(self, now: float, activity: int) -> list[Finding]:
         arming, signals, state = self.arming, self.signals, self.state
-        off, armed = activity == Activity.OFF, activity == Activity.ARMED
+        off, armed = activity == OFF, activity == ARMED
         mode = signals.mode if off else arming.mode
         driving = self.applied if armed and self.engaged else None
         dt, self._time = (now - self._time if now > self._time else 0.0), now
         findings = self._signal_checks.check(now, signals, mode, arming.since if armed else None)
-        if activity == Activity.STOPPING:  # the policy has no more say, so its silence is no fault
+        if activity == STOPPING:  # the policy has no more say, so its silence is no fault
             findings = [found for found in findings if found.fault is not Fault.STALE_COMMAND]
         if not off and self.engaged and dt > self.limits.deadman_timeout:  # never take the robot back from it
             findings.append(Finding(Fault.STALLED, "", dt, self.limits.deadman_timeout))
