@@ -6,13 +6,16 @@ from pathlib import Path
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.policy.diagnosis import Diagnosis, diagnose
+from sim2real_ros.policy.residual_check import base_alone
+from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.policy.samples import read_samples
 from sim2real_ros.robot.state import RobotState
 
 
 def against_samples(deployment: Deployment, path: Path) -> Diagnosis:
-    runner = deployment.new_runner(RobotState(len(deployment.joints)))
-    return diagnose(runner, deployment.settings.policy, deployment.setup, read_samples(path))
+    base, setup = base_alone(deployment.settings.policy), deployment.setup
+    runner = PolicyRunner(base, setup, deployment.settings.runtime.inference, RobotState(len(setup.joints)))
+    return diagnose(runner, base, setup, read_samples(path))
 
 
 def untested_warning(diagnosis: Diagnosis) -> list[str]:

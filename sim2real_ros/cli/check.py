@@ -24,6 +24,7 @@ from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.policy.contract import GoalSettings
 from sim2real_ros.policy.goal import GoalKeeper
+from sim2real_ros.policy.residual_check import check_residual
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.signal_checks import check_request
@@ -48,6 +49,8 @@ def run(args: argparse.Namespace) -> int:
     diagnosis = against_samples(deployment, samples) if samples else None
     mistakes = diagnosis.mistakes if diagnosis else []
     failures += map(str, mistakes)
+    policy = deployment.settings.policy
+    failures += check_residual(deployment.new_runner(RobotState(len(policy.joints))), policy)
     result: dict[str, Any] = {
         "passed": not failures,
         "name": deployment.settings.name,
@@ -89,6 +92,8 @@ def run(args: argparse.Namespace) -> int:
         print("No reference samples were given, so nothing here shows that the contract is training's.")
     elif not mistakes:
         print(f"Observations, actions and targets agree with {diagnosis.samples} reference samples.")
+    if policy.residual and policy.residual.samples and not failures:
+        print("The residual agrees with its own reference samples.")
     print("The check failed." if failures else "The check passed.")
     return 1 if failures else 0
 

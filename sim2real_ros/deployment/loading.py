@@ -14,6 +14,7 @@ from sim2real_ros.inputs import yaml_file
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import read_text
 from sim2real_ros.policy.observation import ObservationBuilder
+from sim2real_ros.policy.residual import new_runner
 from sim2real_ros.policy.runner import PolicyRunner, new_builder
 from sim2real_ros.policy.terms import TermSetup
 from sim2real_ros.robot.description import Robot
@@ -53,7 +54,7 @@ class Deployment:
         )
 
     def new_runner(self, state: RobotState) -> PolicyRunner:
-        return PolicyRunner(self.settings.policy, self.setup, self.settings.runtime.inference, state)
+        return new_runner(self.settings.policy, self.setup, self.settings.runtime.inference, state)
 
     def task_chain(self) -> Chain | None:
         task = self.settings.gates.task

@@ -164,11 +164,45 @@ class StageSettings:
     input: str | None = None
     recurrent: dict[str, str] = field(default_factory=dict)
     time_step: str | None = None
+    bound: Positive | None = None  # makes its outputs a latent: clipped to ± this, and logged
 
     def validate(self, where: Where) -> None:
         check_names(tuple(self.outputs), where / "outputs")
         if not self.observations and self.time_step is None:
             raise where.error("needs `observations` or a `time_step`")
+
+
+@dataclass(frozen=True)
+class ResidualSettings:
+    """A model that runs after the policy. It gives one value per joint, in SI units, to add to the request."""
+
+    model: Path
+    type: Literal["position", "velocity", "effort"]
+    limit: NonNegativePerJoint
+    slew: NonNegativePerJoint  # per second
+    observations: tuple[TermSettings, ...]
+    history: HistorySettings = HistorySettings()
+    scale_first: bool = False
+    input: str | None = None
+    output: str | None = None
+    recurrent: dict[str, str] = field(default_factory=dict)
+    time_step: str | None = None
+    samples: Path | None = None
+
+    def validate(self, where: Where) -> None:
+        if not 0 < len(self.observations) <= 256:
+            raise (where / "observations").error("needs between 1 and 256 entries")
+
+
+@dataclass(frozen=True)
+class GravitySettings:
+    """Feedforward that carries the links' weight."""
+
+    links: dict[str, tuple[NonNegative, float, float, float]]  # mass, and its centre in the link's frame
+    acceleration: tuple[float, float, float] = (0.0, 0.0, -9.81)  # in the base frame
+
+    def validate(self, where: Where) -> None:
+        check_names(tuple(self.links), where / "links")
 
 
 @dataclass(frozen=True)
@@ -193,6 +227,8 @@ class PolicySettings:
     arrays: dict[str, ArraySettings] = field(default_factory=dict)  # by topic
     stages: dict[str, StageSettings] = field(default_factory=dict)  # in the order that they run
     samples: Path | None = None  # reference samples from training
+    gravity: GravitySettings | None = None
+    residual: ResidualSettings | None = None
 
     @property
     def driven(self) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.policy.contract import PolicySettings, StageSettings
+from sim2real_ros.policy.contract import PolicySettings, ResidualSettings, StageSettings
 from sim2real_ros.policy.observation import ObservationBuilder
 from sim2real_ros.policy.onnx_file import read_onnx
 
@@ -67,7 +67,7 @@ class Network:
     def __init__(
         self,
         session: Any,
-        settings: PolicySettings | StageSettings,
+        settings: PolicySettings | StageSettings | ResidualSettings,
         builder: ObservationBuilder,
         wanted: Sequence[str | None],
         where: Where,
@@ -142,7 +142,7 @@ class Network:
 
 
 def _observed(
-    settings: PolicySettings | StageSettings,
+    settings: PolicySettings | StageSettings | ResidualSettings,
     builder: ObservationBuilder,
     inputs: dict[str, Any],
     outputs: list[str],

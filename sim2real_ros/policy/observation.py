@@ -10,7 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.policy.contract import PolicySettings, StageSettings, TermSettings, clip_bounds
+from sim2real_ros.policy.contract import (
+    PolicySettings,
+    ResidualSettings,
+    StageSettings,
+    TermSettings,
+    clip_bounds,
+)
 from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, find_term
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.robot.state import RobotState
@@ -30,7 +36,10 @@ class ObservationBuilder:
     """With several inputs, the observation is one after the other, in the order of their first terms."""
 
     def __init__(
-        self, settings: PolicySettings | StageSettings, setup: TermSetup, driven: tuple[str, ...]
+        self,
+        settings: PolicySettings | StageSettings | ResidualSettings,
+        setup: TermSetup,
+        driven: tuple[str, ...],
     ) -> None:
         """`setup.where` is the section that holds `observations`."""
         self._settings, terms = settings, settings.observations
@@ -40,6 +49,7 @@ class ObservationBuilder:
         self.terms = list(self._terms)  # with `needs`, these cover the stages too
         self.needs = frozenset[str]().union(*(term.needs for term in self.terms))
         self.stages: dict[str, ObservationBuilder] = {}
+        self.residual: ObservationBuilder | None = None
         self.widths = self._probe(setup, len(driven))
         self._lags = [self._lags_of(term) for term in terms]
         self.lengths = [len(lags) for lags in self._lags]
@@ -59,6 +69,13 @@ class ObservationBuilder:
 
     def add_stage(self, name: str, builder: ObservationBuilder) -> None:
         self.stages[name] = builder
+        self._cover(builder)
+
+    def add_residual(self, builder: ObservationBuilder) -> None:
+        self.residual = builder
+        self._cover(builder)
+
+    def _cover(self, builder: ObservationBuilder) -> None:
         self.terms += builder.terms
         self.needs |= builder.needs
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.policy.actions import ActionMapper
@@ -28,6 +30,7 @@ def new_builder(settings: PolicySettings, setup: TermSetup) -> ObservationBuilde
         setup,
         goal_size=settings.goal.size if settings.goal else 0,
         arrays={topic: array.size for topic, array in settings.arrays.items()},
+        has_residual=settings.residual is not None,
     )
     stages = {}
     for name, stage in settings.stages.items():
@@ -37,12 +40,18 @@ def new_builder(settings: PolicySettings, setup: TermSetup) -> ObservationBuilde
     builder = ObservationBuilder(settings, setup, driven)
     for name, built in stages.items():
         builder.add_stage(name, built)
+    if settings.residual is not None:
+        own = dataclasses.replace(setup, where=setup.where / "residual")
+        builder.add_residual(ObservationBuilder(settings.residual, own, driven))
+    if settings.gravity is not None:
+        builder.needs |= {"position"}
     return builder
 
 
 def external_weights(settings: PolicySettings) -> list[Path]:
     """The files besides the models themselves that hold their weights."""
     models = [settings.model, *(stage.model for stage in settings.stages.values())]
+    models += [settings.residual.model] if settings.residual else []
     return [file for model in models for file in read_onnx(model).weights]
 
 
@@ -57,12 +66,17 @@ class PolicyRunner:
         self.builder = new_builder(settings, setup)
         self.inputs = TermInputs(state, goal_size, self.actions.size)
         self.inputs.arrays = {topic: np.zeros(array.size) for topic, array in settings.arrays.items()}
+        self.stage_networks: dict[str, Network] = {}
+        self.parts: dict[str, NDArray[Any]] = {}  # what else is logged and replayed at each cycle
         self._stages = []
         for name, stage in settings.stages.items():
             builder = self.builder.stages[name]
             network = _stage_network(stage, builder, inference, where / "stages" / name)
             self.inputs.outputs[name] = network.results
-            self._stages.append((builder, network))
+            self._stages.append((builder, network, stage.bound))
+            self.stage_networks[name] = network
+            if stage.bound is not None:
+                self.parts |= {f"{name}.{output}": values for output, values in network.results.items()}
         session = open_session(settings.model, inference, Where(where.file, "runtime.inference"))
         self.network = Network(session, settings, self.builder, [settings.output], where)
         self.observation = self.network.observation
@@ -81,9 +95,11 @@ class PolicyRunner:
         self.reset()
 
     def reset(self) -> None:
-        for builder, network in (*self._stages, (self.builder, self.network)):
+        for builder, network, _ in (*self._stages, (self.builder, self.network, None)):
             builder.reset()
             network.reset()
+        for values in self.parts.values():
+            values[:] = 0
         self.observation[:] = self.action[:] = self.inputs.last_action[:] = self.inputs.goal[:] = 0
         self.inputs.tick = 0
         self._used = 0  # actions of the current chunk
@@ -97,12 +113,12 @@ class PolicyRunner:
         self.cycle += 1
         self.inferred, self.outside = False, -1
         if self.cycle < self._delay_cycles:
-            self.request[...] = actions.rest
+            actions.request[...] = actions.rest
             return
         if self.cycle == 0:
             actions.hold(inputs.state.position)
         if goal is None and self._waits_for_goal:
-            actions.hold(self.request[POSITION].copy())
+            actions.hold(actions.request[POSITION].copy())
             self._used = 0  # the rest of a chunk was planned for the old goal
             return
         inputs.goal[...] = 0 if goal is None else goal
@@ -119,15 +135,19 @@ class PolicyRunner:
             self.outside = self._band.outside()[0]
             sound = sound and bool(np.isfinite(self.observation).all())
         if not sound:  # a ReLU or a clip in a graph can swallow NaN
-            self.request[POSITION] = math.nan
+            actions.request[POSITION] = math.nan
 
     def run_stages(self) -> bool:
         """Run the models that feed the policy. False if one of them was given a value that is not finite."""
         sound = True
-        for builder, network in self._stages:
+        for builder, network, bound in self._stages:
             builder.write(self.inputs, network.observation)
             network.run(self.inputs.tick)
             sound = sound and bool(np.isfinite(network.observation).all())
+            if bound is not None:
+                for latent in network.results.values():
+                    sound = sound and bool(np.isfinite(latent).all())
+                    np.clip(latent, -bound, bound, out=latent, casting="unsafe")
         return sound
 
     def infer(self) -> None:

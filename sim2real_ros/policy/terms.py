@@ -39,6 +39,7 @@ class TermSetup:
     goal_size: int = 0
     arrays: Mapping[str, int] = field(default_factory=dict)  # sizes, by topic
     outputs: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # sizes, of the earlier stages
+    has_residual: bool = False
 
     def columns(self, joints: Iterable[str]) -> list[int]:
         """Where the state holds these joints."""
@@ -60,6 +61,7 @@ class TermInputs:
         self.tick = 0  # policy steps since the run began
         self.arrays: dict[str, Array] = {}  # by topic
         self.outputs: dict[str, Mapping[str, NDArray[Any]]] = {}  # of each stage, at this tick
+        self.base_effort, self.last_effort, self.last_residual = np.zeros((3, state.position.size))
         self.in_trainer = False  # the states are reference samples, in the world frame of training
 
 
@@ -109,7 +111,7 @@ def observation_term(name: str, needs: Iterable[str] = ()) -> Callable[[Factory]
 
 def find_term(name: str, where: Where) -> Term:
     """A deployment names terms, never code: only installed packages and the user's own flag bring any."""
-    for module in ("standard_terms", "frame_terms", "motion_terms"):
+    for module in ("standard_terms", "frame_terms", "motion_terms", "residual_terms"):
         importlib.import_module(f"sim2real_ros.policy.{module}")
     for file in filter(None, os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep)):
         _load_plugin(Path(file).resolve())

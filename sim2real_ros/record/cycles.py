@@ -62,6 +62,7 @@ class PolicyRecord(_Record):
     def __init__(self, runner: PolicyRunner, more: dict[str, Array] | None = None) -> None:
         self._runner, inputs = runner, runner.inputs
         arrays = {f"array.{topic}": values for topic, values in inputs.arrays.items()} | (more or {})
+        arrays |= {f"part.{name}": values for name, values in runner.parts.items()}
         super().__init__(
             [
                 dict.fromkeys(_POLICY_SCALARS, 1),

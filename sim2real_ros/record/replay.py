@@ -94,7 +94,8 @@ def _replay_policy(table: Table, deployment: Deployment, result: Replay) -> dict
             values[:] = table[name][row]
         (handover or runner).step(table["goal"][row] if table["has_goal"][row, 0] else None)
         result.observation.add(cycle, table["observation"][row], runner.observation)
-        result.action.add(cycle, table["action"][row], runner.action)
+        outputs = [table[name][row] for name in ("action", *(f"part.{part}" for part in runner.parts))]
+        result.action.add(cycle, np.hstack(outputs), np.hstack([runner.action, *runner.parts.values()]))
         result.requested.add(cycle, logged[:, row], runner.request)
         requests[int(cycle)] = runner.request.copy()
     return requests

@@ -1,0 +1,120 @@
+"""A base controller, plus gravity compensation, plus a learned and bounded residual. Each is logged apart."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.policy.contract import PolicySettings, ResidualSettings
+from sim2real_ros.policy.gravity import Gravity
+from sim2real_ros.policy.network import InferenceSettings, Network, open_session
+from sim2real_ros.policy.runner import PolicyRunner
+from sim2real_ros.policy.terms import TermSetup
+from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, pd_effort
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.state import RobotState
+
+
+@dataclasses.dataclass(frozen=True)
+class ResidualBounds:
+    row: int  # of the command that the residual is added to
+    limit: Array
+    step: Array  # the most that it changes in one policy period
+
+    @classmethod
+    def of(cls, settings: ResidualSettings, joints: tuple[str, ...], period: float) -> ResidualBounds:
+        return cls(
+            ROWS.index(settings.type), settings.limit.resolve(joints), settings.slew.resolve(joints) * period
+        )
+
+    def apply(self, wanted: ArrayLike, previous: Array) -> Array:
+        """What is not finite becomes NaN, never a bound, and the supervisor takes that as a fault."""
+        low, high = (
+            np.maximum(previous - self.step, -self.limit),
+            np.minimum(previous + self.step, self.limit),
+        )
+        return np.where(np.isfinite(wanted), np.minimum(np.maximum(wanted, low), high), np.nan)
+
+    def stiffness(self, command: Array) -> Array:
+        """The effort that one unit of residual makes."""
+        gains = {POSITION: command[KP], VELOCITY: command[KD]}
+        return gains.get(self.row, np.ones_like(command[KP]))
+
+
+class ComposedRunner(PolicyRunner):
+    """`request` is the sum. The base keeps its own in `actions.request`, so increments never add up a residual."""
+
+    def __init__(
+        self, settings: PolicySettings, setup: TermSetup, inference: InferenceSettings, state: RobotState
+    ) -> None:
+        self._motion = np.zeros_like(state.motion)  # at the last step
+        self.wanted = np.zeros(len(setup.joints))  # the residual before its bounds
+        self._weight = np.zeros(len(setup.joints))
+        self.residual: Network | None = None
+        super().__init__(settings, setup, inference, state)
+        self.request = self.actions.request.copy()
+        self.parts |= {f"base.{ROWS[row]}": self.actions.request[row] for row in (POSITION, VELOCITY, EFFORT)}
+        self._gravity = settings.gravity and Gravity(settings.gravity, setup)
+        if self._gravity:
+            self.parts["gravity"] = self._weight
+        if settings.residual is not None:
+            self._open(settings.residual, setup, inference)
+
+    def reset(self) -> None:
+        super().reset()
+        self.actions.request[...] = self.actions.rest
+        inputs = self.inputs
+        inputs.base_effort[:] = inputs.last_effort[:] = inputs.last_residual[:] = self.wanted[:] = 0
+        if self.residual is not None:
+            self._builder.reset()
+            self.residual.reset()
+
+    def step(self, goal: Array | None) -> None:
+        """While the base holds still for want of a goal, so does the residual."""
+        inputs, request, motion = self.inputs, self.request, self.inputs.state.motion
+        if self.cycle >= 0:
+            inputs.last_effort[:] = pd_effort(request, *(self._motion + motion) / 2)
+        self._motion[...] = motion
+        super().step(goal)
+        request[...] = self.actions.request
+        if self._gravity:
+            self._weight[:] = self._gravity.effort(motion[0])
+            request[EFFORT] += self._weight
+        if self.residual is None:
+            return
+        if self.inferred:
+            inputs.base_effort[:] = pd_effort(request, *motion)
+            self._builder.write(inputs, self.residual.observation)
+            self.residual.run(inputs.tick - 1)
+            sound = np.isfinite(self.residual.observation).all()  # a ReLU in the graph can swallow NaN
+            self.wanted[:] = self._output if sound else np.nan
+            inputs.last_residual[:] = self.bounds.apply(self.wanted, inputs.last_residual)
+        request[self.bounds.row] += inputs.last_residual
+
+    def _open(self, settings: ResidualSettings, setup: TermSetup, inference: InferenceSettings) -> None:
+        where, joints = setup.where / "residual", setup.joints
+        assert self.builder.residual is not None
+        self._builder, self.bounds = self.builder.residual, ResidualBounds.of(settings, joints, setup.period)
+        idle = (self.bounds.stiffness(self.actions.rest) == 0) & (self.bounds.limit > 0)
+        if idle.any():
+            raise (where / "type").error(
+                f"a {settings.type} residual cannot move {joints[idle.argmax()]}, whose gain is 0"
+            )
+        session = open_session(settings.model, inference, Where(where.file, "runtime.inference"))
+        self.residual = Network(session, settings, self._builder, [settings.output], where)
+        (self._output,) = self.residual.results.values()
+        if self._output.size != len(joints):
+            raise (where / "model").error(
+                f"{settings.model.name} gives {self._output.size} values, and the policy has {len(joints)} joints"
+            )
+        self.parts |= {"residual": self.inputs.last_residual, "residual.wanted": self.wanted}
+
+
+def new_runner(
+    settings: PolicySettings, setup: TermSetup, inference: InferenceSettings, state: RobotState
+) -> PolicyRunner:
+    kind = ComposedRunner if settings.residual or settings.gravity else PolicyRunner
+    return kind(settings, setup, inference, state)

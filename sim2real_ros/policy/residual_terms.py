@@ -1,0 +1,28 @@
+"""Terms for a residual and its encoder: what the base controller asks for, and what was asked before."""
+
+from __future__ import annotations
+
+from sim2real_ros.policy.terms import Reader, TermSetup, observation_term
+
+
+def _with_residual(setup: TermSetup, read: Reader) -> Reader:
+    if not setup.has_residual:
+        raise setup.where.error("this term needs a policy.residual")
+    return read
+
+
+@observation_term("base_effort", needs=["position", "velocity"])
+def base_effort(setup: TermSetup) -> Reader:
+    """What the base's newest request asks of each joint. For the residual, that is this step's."""
+    return _with_residual(setup, lambda inputs: inputs.base_effort)
+
+
+@observation_term("last_effort", needs=["position", "velocity"])
+def last_effort(setup: TermSetup) -> Reader:
+    """What the last whole request asked of each joint: the mean of its two ends, then and now."""
+    return _with_residual(setup, lambda inputs: inputs.last_effort)
+
+
+@observation_term("last_residual")
+def last_residual(setup: TermSetup) -> Reader:
+    return _with_residual(setup, lambda inputs: inputs.last_residual)
