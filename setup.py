@@ -6,7 +6,9 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "sim2real_ros"
-SIM = ["mujoco>=3.3.5", "matplotlib>=3.7", "numba"]
+SIM = ["mujoco>=3.3.5", "matplotlib>=3.7", "numba", "tqdm"]
+TRAIN = ["gymnasium>=1.0", "onnx", "scikit-learn>=1.3", "scipy"]
+RAY = ["ray>=2.9"]
 ROS_WHEELS = [
     f"ros-jazzy-{package}"
     for package in (
@@ -47,19 +49,21 @@ setup(
         "xacro": ["xacro"],
         "keys": ["cryptography>=3.4"],
         "analysis": [*SIM, "scipy", "rosbags", "pyarrow", "onnx"],
+        "train": [*SIM, *TRAIN],
+        "ray": [*SIM, *RAY],
         "test": [
+            *TRAIN,
+            *RAY,
             "build",
             "hypothesis",
             "import-linter",
             "mcap-ros2-support",
             "mypy",
-            "onnx",
             "pytest",
             "pytest-cov",
             "pytest-timeout",
             "pytest-xdist",
             "ruff",
-            "scikit-learn",
             "types-PyYAML",
             "xacro",
         ],

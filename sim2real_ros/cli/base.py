@@ -1,0 +1,38 @@
+"""Write a deployment with a plain base controller for an arm: PD with gravity compensation, or a trajectory.
+
+The PD base takes joint positions as its goal. `sim2real train` adds a residual to either.
+"""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli._logs import add_log_flags, read_log
+from sim2real_ros.cli._output import printable
+from sim2real_ros.cli._study import number
+from sim2real_ros.transfer.bases import write_base
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_deployment_arguments(parser)
+    add = parser.add_argument
+    add("-o", "--output", type=Path, default=Path("base"), metavar="DIR", help="a new folder (default: base)")
+    add("--trajectory", type=Path, metavar="LOG", help="follow this log's commands, or else its positions")
+    add(
+        "--reach",
+        type=number(0.001, 100, "a distance"),
+        default=0.3,
+        metavar="RAD",
+        help="how far a PD goal may be from the default pose (default: %(default)s)",
+    )
+    add("--no-gravity", action="store_true", help="for an arm whose own controller carries its weight")
+    add_log_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    trajectory = args.trajectory and read_log(args.trajectory, args)
+    file = write_base(deployment_from(args), args.output, trajectory, args.reach, not args.no_gravity)
+    print(printable(f"wrote {file}"))
+    return 0

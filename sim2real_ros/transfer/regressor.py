@@ -1,0 +1,97 @@
+"""The networks that training fits: a linear map plus a small perceptron, by scikit-learn, and their ONNX."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.inputs.errors import require
+from sim2real_ros.robot.quantities import Array
+
+HIDDEN = (64, 64)
+INPUT_LIMIT = 6.0  # standard deviations: further out, the network sees the edge of what it was taught
+
+
+class Regressor:
+    """Zero until it is fitted. Each fit goes on from the last, on the scales of the first."""
+
+    def __init__(self, inputs: int, outputs: int, seed: int) -> None:
+        self._mean, self._spread = np.zeros(inputs), np.ones(inputs)
+        self._scale = np.zeros(outputs)
+        self._linear = require("sklearn.linear_model", "train").Ridge()
+        self._perceptron = require("sklearn.neural_network", "train").MLPRegressor(
+            hidden_layer_sizes=HIDDEN, activation="tanh", alpha=0.01, random_state=seed, warm_start=True
+        )
+        self._fitted = False
+
+    def fit(self, inputs: Array, outputs: Array, epochs: int, rate: float) -> None:
+        if not self._fitted:
+            self._mean, self._spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 1e-3)
+            self._scale = np.maximum(outputs.std(axis=0), 1e-9)
+        x, y = self._standard(inputs), (outputs / self._scale).astype(np.float32)
+        self._linear.set_params(alpha=0.003 * len(x)).fit(x, y)
+        rest = (y - self._linear.predict(x).reshape(y.shape)).squeeze()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", require("sklearn.exceptions", "train").ConvergenceWarning)
+            warnings.filterwarnings("error", "Training interrupted")  # it would swallow Ctrl-C
+            for share in (1.0, 0.2):  # ending slowly leaves less noise in the weights
+                passes = {
+                    "max_iter": max(epochs // 2, 1),
+                    "n_iter_no_change": epochs,
+                    "batch_size": min(256, len(x)),
+                }
+                try:
+                    self._perceptron.set_params(learning_rate_init=share * rate, **passes).fit(x, rest)
+                except UserWarning:
+                    raise KeyboardInterrupt from None
+        self._fitted = True
+
+    def predict(self, inputs: Array) -> Array:
+        x = self._standard(inputs)
+        return (
+            sum(part.predict(x).reshape(len(x), -1) for part in (self._linear, self._perceptron))
+            * self._scale
+        )
+
+    def onnx(self, output: str) -> bytes:
+        """With its scaling inside, so that it takes and gives physical units."""
+        onnx = require("onnx", "train")
+        make, count, nodes = onnx.helper, itertools.count(), []
+        weights: list[Any] = []
+
+        def node(kind: str, *sources: Any, name: str = "") -> str:
+            names = [source if isinstance(source, str) else f"w{next(count)}" for source in sources]
+            given = [(n, s) for n, s in zip(names, sources, strict=True) if not isinstance(s, str)]
+            weights.extend(onnx.numpy_helper.from_array(np.asarray(s, np.float32), n) for n, s in given)
+            nodes.append(make.make_node(kind, names, [name := name or f"v{next(count)}"]))
+            return name
+
+        x = node("Clip", node("Div", node("Sub", "obs", self._mean), self._spread), -INPUT_LIMIT, INPUT_LIMIT)
+        if self._fitted:
+            hidden, (*inner, last) = (
+                x,
+                zip(self._perceptron.coefs_, self._perceptron.intercepts_, strict=True),
+            )
+            for layer in inner:
+                hidden = node("Tanh", node("Gemm", hidden, *layer))
+            linear = self._linear.coef_.reshape(len(self._scale), -1).T, np.ravel(self._linear.intercept_)
+            y = node("Add", node("Gemm", hidden, *last), node("Gemm", x, *linear))
+        else:
+            y = node("MatMul", x, np.zeros((len(self._mean), len(self._scale))))
+        node("Mul", y, self._scale, name=output)
+        ports = [
+            [make.make_tensor_value_info(port, onnx.TensorProto.FLOAT, [1, len(values)])]
+            for port, values in (("obs", self._mean), (output, self._scale))
+        ]
+        graph = make.make_graph(nodes, output, *ports, weights)
+        return bytes(
+            make.make_model(
+                graph, opset_imports=[make.make_opsetid("", 13)], ir_version=7
+            ).SerializeToString()
+        )
+
+    def _standard(self, inputs: Array) -> Any:
+        return np.clip((inputs - self._mean) / self._spread, -INPUT_LIMIT, INPUT_LIMIT).astype(np.float32)
