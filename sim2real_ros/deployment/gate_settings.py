@@ -77,5 +77,6 @@ class GateSettings:
     powered: Criteria = Criteria()
     task: TaskSettings | None = None
     checks: Checks = Checks()
+    latency_margin: Annotated[float, Range(1, 100)] | None = 2.0  # the multiple of it to survive
     gap: GapTargets = GapTargets()  # what the check `gap` must show
     approval: ApprovalSettings = ApprovalSettings()

@@ -26,6 +26,10 @@ class Storage:
         return cls((home or default_home()).resolve() / name / (f"{backend}@{robot}" if robot else backend))
 
     @property
+    def home(self) -> Path:
+        return self.folder.parents[1]
+
+    @property
     def ledger(self) -> Path:
         return self.folder / "ledger.jsonl"
 

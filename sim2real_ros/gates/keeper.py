@@ -10,6 +10,7 @@ from sim2real_ros.deployment.fingerprint import Fingerprint, digest
 from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.ledger import Entry, Ledger
+from sim2real_ros.gates.margin import ANY_STRESS
 from sim2real_ros.gates.outcome import interrupted
 from sim2real_ros.gates.review import Review, review
 from sim2real_ros.gates.signing import approval_message, ed25519, is_signed
@@ -42,9 +43,15 @@ class Keeper:
     """Whatever lowers trust takes effect even if the ledger cannot be written, and bars all else until it is."""
 
     def __init__(
-        self, settings: GateSettings, mark: Fingerprint, storage: Storage, clock: Callable[[], float]
+        self,
+        settings: GateSettings,
+        mark: Fingerprint,
+        storage: Storage,
+        clock: Callable[[], float],
+        stress: str = ANY_STRESS,
     ) -> None:
-        """`clock` gives the time of day, in s since 1970."""
+        """`clock` gives the time of day, in s since 1970. `stress` is the command that a refusal suggests."""
+        self._stress = stress
         self.settings, self.mark, self.storage, self._clock = settings, mark, storage, clock
         if settings.approval.keys:
             ed25519()  # say now, not at the first approval, if the library is missing
@@ -105,7 +112,9 @@ class Keeper:
 
     def review(self) -> Review:
         problems = self.settle()
-        return review(self.standing, self.settings, self.mark, self.storage, problems, self._clock())
+        return review(
+            self.standing, self.settings, self.mark, self.storage, problems, self._clock(), self._stress
+        )
 
     def start_problems(self, mode: Mode, support_confirmed: bool) -> list[str]:
         problems, standing = self.settle(), self.standing

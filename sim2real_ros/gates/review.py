@@ -10,6 +10,7 @@ from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import PER_BACKEND, read_check
 from sim2real_ros.gates.ledger import Entry
+from sim2real_ros.gates.margin import ANY_STRESS, margin_checks
 from sim2real_ros.gates.outcome import log_problem
 from sim2real_ros.gates.standing import Standing
 from sim2real_ros.safety.authority import Mode
@@ -48,6 +49,7 @@ def review(
     storage: Storage,
     problems: list[str],
     now: float,
+    stress: str = ANY_STRESS,
 ) -> Review:
     clearance, unmet, runs = standing.clearance, list(problems), standing.streak[-settings.runs :]
     target = None if clearance == Mode.POWERED else Mode(clearance + 1).label
@@ -55,6 +57,7 @@ def review(
         read_check(storage.checks, name, mark.value if name in PER_BACKEND else mark.portable)
         for name in getattr(settings.checks, target or "", ())
     ]
+    checks += margin_checks(runs if target else [], settings.latency_margin, mark, storage, stress)
     if target is None:
         unmet.append("The clearance is powered, and there is no gate after it.")
     if len(runs) < settings.runs:

@@ -11,6 +11,7 @@ from rclpy.task import Future
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.gates.keeper import Keeper
+from sim2real_ros.gates.margin import stress_command
 from sim2real_ros.gates.peers import Peers
 from sim2real_ros.gates.runs import RunControl
 from sim2real_ros.nodes import names
@@ -28,7 +29,8 @@ class GatesNode:
     def __init__(self, setting: Setting) -> None:
         self.host = host = setting.host
         self.deployment, settings = setting.deployment, setting.deployment.settings
-        self.keeper = Keeper(settings.gates, setting.mark, setting.storage, time.time)
+        stress = stress_command(self.deployment, setting.storage)
+        self.keeper = Keeper(settings.gates, setting.mark, setting.storage, time.time, stress)
         self.peers = Peers([role for role in roles(self.deployment) if role != GATES], setting.mark.value)
         self.leaving = False
         self._worker = ThreadPoolExecutor(1)
