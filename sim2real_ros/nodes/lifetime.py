@@ -21,7 +21,7 @@ from sim2real_ros.nodes.member import Setting
 from sim2real_ros.nodes.processes import SHUTDOWN_GRACE, Bringup
 
 _STAGES = {"supervisor": lockstep_host.SUPERVISOR, "robot": lockstep_host.ROBOT}
-_PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG = 1
 LINGER = 0.3  # s for last messages to leave, and for the others to see that the run is over
 
 
@@ -30,7 +30,7 @@ def run_role(role: str, bringup: Bringup, ros_args: Sequence[str]) -> int:
     told: list[float] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: told.append(time.monotonic()))
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)  # no orphans, even if the parent is killed
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)  # no orphans, even if the parent is killed
 
     deployment = bringup.load()
     _schedule(role, deployment)

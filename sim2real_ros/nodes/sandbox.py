@@ -7,7 +7,7 @@ import os
 import secrets
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from sim2real_ros.inputs.errors import InputError
@@ -49,16 +49,11 @@ class Sandbox:
 
 
 @contextlib.contextmanager
-def sandbox(
-    bringup: Bringup, domain: int | None = None, start: bool = True, hands: type[Operator] = Operator
-) -> Iterator[Sandbox]:
-    """Every process is ready on entry, unless `start` is off, and gone on exit."""
-    namespace = bringup.namespace
-    claimed = private_domain() if domain is None else contextlib.nullcontext(domain)
-    with claimed as domain, tempfile.TemporaryFile("a+") as output:
+def private_stack(bringup: Bringup, domain: int) -> Iterator[tuple[Stack, Callable[[], None]]]:
+    """A stack that has not started, and a function that raises if one of its processes has crashed."""
+    with tempfile.TemporaryFile("a+") as output:
         partition = f"sim2real_{secrets.token_hex(4)}"
-        environment = {**LOOPBACK, "ROS_DOMAIN_ID": str(domain), "GZ_PARTITION": partition}
-        stack = Stack(bringup, environment, output)
+        stack = Stack(bringup, {**LOOPBACK, "ROS_DOMAIN_ID": str(domain), "GZ_PARTITION": partition}, output)
 
         def notice_crashes() -> None:
             for role, code in stack.ended().items():
@@ -69,13 +64,23 @@ def sandbox(
                     )
 
         try:
-            if start:
-                stack.start()
-            with hands(namespace, PATIENCE, domain) as operator:
-                operator.watchdog = notice_crashes
-                if start:
-                    operator.wait_until_ready()
-                    operator.join()
-                yield Sandbox(stack, operator, domain, namespace)
+            yield stack, notice_crashes
         finally:
             stack.stop()
+
+
+@contextlib.contextmanager
+def sandbox(
+    bringup: Bringup, domain: int | None = None, start: bool = True, hands: type[Operator] = Operator
+) -> Iterator[Sandbox]:
+    """Every process is ready on entry, unless `start` is off, and gone on exit."""
+    claimed = private_domain() if domain is None else contextlib.nullcontext(domain)
+    with claimed as domain, private_stack(bringup, domain) as (stack, notice_crashes):
+        if start:
+            stack.start()
+        with hands(bringup.namespace, PATIENCE, domain) as operator:
+            operator.watchdog = notice_crashes
+            if start:
+                operator.wait_until_ready()
+                operator.join()
+            yield Sandbox(stack, operator, domain, bringup.namespace)
