@@ -46,7 +46,9 @@ def latencies(bringup: Bringup, goal: Sequence[float] | None, cycles: int, press
                 bare_loop += bench.echoes(False, len(loop) - len(bare_loop))
                 bare_stops += bench.echoes(True, len(stops) - len(bare_stops))
 
-    def figure(name: str, what: str, baseline: str, share: float, target: float, *both: list[float]) -> Figure:
+    def figure(
+        name: str, what: str, baseline: str, share: float, target: float, *both: list[float]
+    ) -> Figure:
         ours, theirs = (percentile(np.array(values), share) for values in both)
         return Figure(name, what, ours, baseline, theirs, target, len(both[0]))
 
@@ -55,7 +57,13 @@ def latencies(bringup: Bringup, goal: Sequence[float] | None, cycles: int, press
         figure("loop_median", f"{what}, median", three, 0.5, 1.5, loop, bare_loop),
         figure("loop_p99", f"{what}, p99", three, 0.99, 2.0, loop, bare_loop),
         figure(
-            "estop_p99", "e-stop published to safe command, p99", "two bare hops", 0.99, 2.0, stops, bare_stops
+            "estop_p99",
+            "e-stop published to safe command, p99",
+            "two bare hops",
+            0.99,
+            2.0,
+            stops,
+            bare_stops,
         ),
     ]
 
@@ -75,7 +83,9 @@ class _Bench:
             stack, notice_crashes = undo.enter_context(private_stack(timed, domain))
             prepare(stack)
             for role in bare.ROLES:
-                stack.commands[role] = [role if word == "policy" else word for word in stack.commands["policy"]]
+                stack.commands[role] = [
+                    role if word == "policy" else word for word in stack.commands["policy"]
+                ]
             for role in (*OURS, *bare.ROLES):
                 stack.start(role)
             graph = Graph("robot", domain=domain)  # the name that the supervisor expects of a simulator

@@ -22,11 +22,15 @@ def print_json(value: Any) -> None:
     print(json.dumps(_plain(value), indent=2, ensure_ascii=False))
 
 
-def print_table(rows: Iterable[Sequence[object]]) -> None:
+def table_lines(rows: Iterable[Sequence[object]]) -> list[str]:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    for line in table_lines(rows):
+        print(line)
 
 
 def printable(text: str) -> str:

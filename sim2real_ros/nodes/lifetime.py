@@ -34,7 +34,9 @@ def run_role(role: str, bringup: Bringup, ros_args: Sequence[str]) -> int:
 
     deployment = bringup.load()
     _schedule(role, deployment)
-    graph = Graph(role, bringup.namespace, ros_args, waits=role == "gates")
+    # Its place in config/sros2_policy.xml. Without DDS security it is only a name, and a later one wins.
+    enclave = ["--ros-args", "--enclave", f"/sim2real/{'robot' if role in ('driver', 'backstop') else role}"]
+    graph = Graph(role, bringup.namespace, [*enclave, *ros_args], waits=role == "gates")
     try:
         stage = _STAGES.get(role, lockstep_host.EARLY)
         host = lockstep_host.LockstepHost(graph, stage) if bringup.lockstep else Host(graph)

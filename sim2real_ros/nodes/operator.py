@@ -83,6 +83,10 @@ class Operator:
     def status(self) -> Status:
         return self.wait_for(lambda _: True)
 
+    def latest(self) -> tuple[Status, float]:
+        """The last status and its age in s, without waiting."""
+        return self._status, time.monotonic() - self._heard
+
     def wait_until_ready(self) -> Status:
         return self.wait_for(lambda status: not status["problems"], "every process to be ready", self.timeout)
 
@@ -95,17 +99,26 @@ class Operator:
                 lambda _: self.host is not None and not self.host.problem(), "the lockstep", self.timeout
             )
 
+    def client(self, service: str, takes_fields: bool = False) -> Any:
+        from rcl_interfaces.srv import SetParametersAtomically
+        from std_srvs.srv import Trigger
+
+        if service not in self._clients:
+            kind = SetParametersAtomically if takes_fields else Trigger
+            self._clients[service] = self.in_thread(lambda: self.graph.node.create_client(kind, service))
+        return self._clients[service]
+
     def call(self, service: str, fields: dict[str, Any] | None = None) -> Reply:
         """A `Trigger`, or with `fields` a `SetParametersAtomically`."""
-        from rcl_interfaces.srv import SetParametersAtomically
         from std_srvs.srv import Trigger
 
         from sim2real_ros.nodes.fields import to_request
 
-        if service not in self._clients:
-            kind = Trigger if fields is None else SetParametersAtomically
-            self._clients[service] = self.in_thread(lambda: self.graph.node.create_client(kind, service))
-        client, start, answered = self._clients[service], time.monotonic(), threading.Event()
+        client, start, answered = (
+            self.client(service, fields is not None),
+            time.monotonic(),
+            threading.Event(),
+        )
         while not client.service_is_ready():
             if answered.wait(0.01) or time.monotonic() - start > self.timeout:
                 raise Unreachable(f"The service {client.service_name} is not there. {_HINT}")

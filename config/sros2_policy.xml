@@ -1,0 +1,166 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Who may publish and call what, for the default topic names and no namespace. See docs/security.md. -->
+<policy version="0.2.0">
+  <enclaves>
+    <!-- The only writer of motor commands. -->
+    <enclave path="/sim2real/supervisor">
+      <profiles>
+        <profile ns="/" node="supervisor">
+          <topics publish="ALLOW">
+            <topic>joint_commands</topic>
+            <topic>supervisor/step</topic>
+            <topic>sim2real/status</topic>
+            <topic>sim2real/events</topic>
+            <topic>/parameter_events</topic>
+          </topics>
+          <topics subscribe="ALLOW">
+            <topic>*</topic>
+          </topics>
+          <services reply="ALLOW">
+            <service>supervisor/estop</service>
+            <service>supervisor/reset</service>
+            <service>~/get_type_description</service>
+          </services>
+        </profile>
+      </profiles>
+    </enclave>
+    <!-- The only source of authority. -->
+    <enclave path="/sim2real/gates">
+      <profiles>
+        <profile ns="/" node="gates">
+          <topics publish="ALLOW">
+            <topic>gates/lease</topic>
+            <topic>gates/status</topic>
+            <topic>sim2real/events</topic>
+            <topic>/diagnostics</topic>
+            <topic>/parameter_events</topic>
+          </topics>
+          <topics subscribe="ALLOW">
+            <topic>*</topic>
+          </topics>
+          <services reply="ALLOW">
+            <service>gates/*</service>
+            <service>~/get_type_description</service>
+          </services>
+          <services request="ALLOW">
+            <service>supervisor/reset</service>
+          </services>
+        </profile>
+      </profiles>
+    </enclave>
+    <!-- It can ask, and nothing more. -->
+    <enclave path="/sim2real/policy">
+      <profiles>
+        <profile ns="/" node="policy">
+          <topics publish="ALLOW">
+            <topic>policy/request</topic>
+            <topic>policy/cycle</topic>
+            <topic>sim2real/status</topic>
+            <topic>sim2real/events</topic>
+            <topic>/parameter_events</topic>
+          </topics>
+          <topics subscribe="ALLOW">
+            <topic>*</topic>
+          </topics>
+          <services reply="ALLOW">
+            <service>teleop/*</service>
+            <service>~/get_type_description</service>
+          </services>
+        </profile>
+      </profiles>
+    </enclave>
+    <!-- It only listens. -->
+    <enclave path="/sim2real/logger">
+      <profiles>
+        <profile ns="/" node="logger">
+          <topics publish="ALLOW">
+            <topic>sim2real/status</topic>
+            <topic>/parameter_events</topic>
+          </topics>
+          <topics subscribe="ALLOW">
+            <topic>*</topic>
+          </topics>
+          <services reply="ALLOW">
+            <service>~/get_type_description</service>
+          </services>
+        </profile>
+      </profiles>
+    </enclave>
+    <!-- The simulator, or the driver and its backstop. Add the command topics of your hardware here. -->
+    <enclave path="/sim2real/robot">
+      <profiles>
+        <profile ns="/" node="*">
+          <topics publish="ALLOW">
+            <topic>joint_states</topic>
+            <topic>imu</topic>
+            <topic>odom</topic>
+            <topic>joint_currents</topic>
+            <topic>joint_temperatures</topic>
+            <topic>battery_state</topic>
+            <topic>clock</topic>
+            <topic>contacts/*</topic>
+            <topic>driver/beat</topic>
+            <topic>sim2real/status</topic>
+            <topic>sim2real/events</topic>
+            <topic>/parameter_events</topic>
+          </topics>
+          <topics subscribe="ALLOW">
+            <topic>*</topic>
+          </topics>
+          <services reply="ALLOW">
+            <service>robot/*</service>
+            <service>~/get_type_description</service>
+          </services>
+        </profile>
+      </profiles>
+    </enclave>
+    <!-- Starts, approves and steers. It cannot forge a state, a request, a lease or a command. -->
+    <enclave path="/sim2real/operator">
+      <profiles>
+        <profile ns="/" node="*">
+          <topics publish="ALLOW">
+            <topic>goal</topic>
+            <topic>cmd_vel</topic>
+            <topic>estop</topic>
+            <topic>teleop/command</topic>
+            <topic>/parameter_events</topic>
+          </topics>
+          <topics subscribe="ALLOW">
+            <topic>*</topic>
+          </topics>
+          <services reply="ALLOW">
+            <service>~/get_type_description</service>
+          </services>
+          <services request="ALLOW">
+            <service>gates/*</service>
+            <service>supervisor/estop</service>
+            <service>teleop/*</service>
+            <service>robot/*</service>
+          </services>
+        </profile>
+      </profiles>
+    </enclave>
+    <!-- Watches and stops. It cannot publish the e-stop topic, where `false` is a heartbeat. -->
+    <enclave path="/sim2real/observer">
+      <profiles>
+        <profile ns="/" node="*">
+          <topics publish="ALLOW">
+            <topic>/parameter_events</topic>
+          </topics>
+          <topics subscribe="ALLOW">
+            <topic>*</topic>
+          </topics>
+          <services reply="ALLOW">
+            <service>~/get_type_description</service>
+          </services>
+          <services request="ALLOW">
+            <service>gates/review</service>
+            <service>gates/review_json</service>
+            <service>gates/stop</service>
+            <service>supervisor/estop</service>
+          </services>
+        </profile>
+      </profiles>
+    </enclave>
+  </enclaves>
+</policy>
