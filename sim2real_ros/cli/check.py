@@ -23,7 +23,7 @@ from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.policy.contract import GoalSettings
-from sim2real_ros.policy.goal import GoalKeeper
+from sim2real_ros.policy.goal import GoalKeeper, plain_goal
 from sim2real_ros.policy.residual_check import check_residual
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
@@ -108,12 +108,11 @@ def _at_rest(deployment: Deployment) -> list[str]:
     for topic, array in deployment.settings.policy.arrays.items():
         runner.inputs.arrays[topic][:] = array.simulated or 0.0
     while not runner.inferred:
-        runner.step(_plain_goal(goal) if goal else None)
+        runner.step(_bounded_goal(goal) if goal else None)
     return [str(finding) for finding in check_request(runner.request, state.position, deployment.limits)]
 
 
-def _plain_goal(goal: GoalSettings) -> Array:
-    """The initial one, or else the nearest to zero."""
+def _bounded_goal(goal: GoalSettings) -> Array:
     keeper = GoalKeeper(goal)
-    keeper.hear(goal.initial or ([0, 0, 0, 1, 0, 0, 0] if goal.type == "pose" else [0.0] * goal.size), 0.0)
+    keeper.hear(plain_goal(goal), 0.0)
     return np.array(keeper.current(0.0))

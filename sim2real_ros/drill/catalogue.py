@@ -6,8 +6,6 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
@@ -17,6 +15,7 @@ from sim2real_ros.drill.rig import Stage
 from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.policy.goal import plain_goal
 from sim2real_ros.sim.robot import SimulatedRobot
 from sim2real_ros.sim.rollout import check_goal
 
@@ -25,11 +24,7 @@ def drill_goal(deployment: Deployment, given: Sequence[float] | None) -> Sequenc
     """The user's, or else the initial one, or else the middle of its bounds."""
     check_goal(deployment, given)
     goal = deployment.settings.policy.goal
-    if given is not None or goal is None:
-        return given
-    if goal.initial or goal.type == "velocity" or not (goal.min and goal.max):
-        return goal.initial or (0.0,) * goal.size
-    return tuple(np.mean([goal.min, goal.max], axis=0).tolist())
+    return given if given is not None or goal is None else plain_goal(goal)
 
 
 def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator[Result]:

@@ -11,6 +11,16 @@ from sim2real_ros.policy.contract import GoalSettings
 from sim2real_ros.robot.quantities import Array
 
 
+def plain_goal(settings: GoalSettings) -> tuple[float, ...]:
+    """For a trial that was given none: the initial goal, or else standing still, or the middle of the bounds."""
+    if settings.initial:
+        return settings.initial
+    turn = (1.0, 0.0, 0.0, 0.0) if settings.type == "pose" else ()
+    if settings.type == "velocity" or not (settings.min and settings.max):
+        return (0.0,) * (settings.size - len(turn)) + turn
+    return (*np.mean([settings.min, settings.max], axis=0).tolist(), *turn)
+
+
 class GoalKeeper:
     def __init__(self, settings: GoalSettings) -> None:
         self._settings = settings
