@@ -1,4 +1,4 @@
-"""The sections of an imported deployment that no trainer gives: safety, gates, topics and simulation."""
+"""The sections of an imported deployment that no trainer gives: safety and simulation."""
 
 from __future__ import annotations
 
@@ -41,7 +41,6 @@ def set_safety(draft: Draft, robot: Robot, speeds: list[float]) -> None:
         draft.set(
             "safety.command_period", period / steps, f"{steps} commands in each of the policy's periods."
         )
-    _set_task(draft)
     _count_damping_once(draft, robot)
 
 
@@ -56,6 +55,8 @@ def _set_mobile(draft: Draft, robot: Robot) -> None:
         draft.set_by_joint(
             "safety.safe_state.kd", [max(kd, least) for kd in draft.by_joint("policy.kd").values()], note
         )
+    note = "Our choice: under a longer blend, the policy cannot balance through its first step."
+    draft.set("safety.blend_time", 0.2, note)
     draft.set("safety.tilt", 0.8, "Our choice: a walking robot that leans this far is falling.")
     note = "Our choice: at the default of half its speed limits, the swing of a healthy leg trips."
     draft.set("safety.envelopes.tethered.scale", 0.8, note)
@@ -80,15 +81,6 @@ def _require_safe_gains(draft: Draft, robot: Robot, mobile: bool) -> None:
         draft.leave_open(
             "safety.safe_state.kp", "the stiffness that holds the arm, since the policy's kp is 0"
         )
-
-
-def _set_task(draft: Draft) -> None:
-    if draft.values.get("policy.goal", {}).get("type") == "velocity":
-        draft.set("topics.goal", "cmd_vel")
-        draft.set("gates.task.type", "velocity", "Judged by odometry, which must then be published.")
-        draft.set("gates.task.tolerance", 0.2, "Our choice, in m/s. Set what your task needs.")
-    elif "gates.task.frame" in draft.values:
-        draft.set("gates.task.tolerance", 0.05, "Our choice, in m. Set what your task needs.")
 
 
 def _count_damping_once(draft: Draft, robot: Robot) -> None:

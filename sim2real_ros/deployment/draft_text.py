@@ -60,7 +60,9 @@ def _merged(values: dict[str, Any], joints: list[str]) -> dict[str, Any]:
     for name, value in values.items():
         ending = "_" + name.partition("_")[2]
         kin = [joint for joint in joints if joint.endswith(ending)]
-        shared = name in kin and len(kin) > 1 and all(values.get(joint) == value for joint in kin)
+        # `*_yaw_joint`, from waist_yaw_joint, would also override an edit to `*_hip_yaw_joint`.
+        alike = all("_" not in joint.removesuffix(ending) for joint in kin)
+        shared = name in kin and len(kin) > 1 and alike and all(values.get(joint) == value for joint in kin)
         merged[f"*{ending}" if shared and ending.isidentifier() else name] = value
     return merged
 

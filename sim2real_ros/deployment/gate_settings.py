@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from sim2real_ros.deployment.gap_targets import GapTargets
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.robot.quantities import Count, Fraction, NonNegative, Positive
+from sim2real_ros.robot.quantities import Count, Fraction, NonNegative, PerJoint, Positive, PositivePerJoint
+
+TRACKING_ERROR = 0.35  # rad or m RMS
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,15 @@ class Criteria:
     max_state_age: Positive | None = None  # s, 95th percentile; default: two periods
     max_outside_range: Fraction | None = 0.05  # share of cycles outside the reference range
     max_saturation: Fraction | None = 0.25  # share of steps, on the worst joint; not in shadow
-    max_tracking_error: Positive | None = 0.35  # rad or m RMS, on the worst joint; not in shadow
+    max_tracking_error: PositivePerJoint | None = field(default=PerJoint(TRACKING_ERROR))  # not in shadow
     max_current: Fraction | None = 0.95  # of the peak current; not in shadow
     max_load: Fraction | None = 0.7  # of the I²t budget; not in shadow
     min_heat_margin: NonNegative | None = 10.0  # K under the trip level; not in shadow
+
+    def resolved(self, joints: tuple[str, ...]) -> dict[str, Any]:
+        """Plain data, as a log holds it. A joint that a map leaves out keeps the default."""
+        errors = self.max_tracking_error and self.max_tracking_error.resolve(joints, TRACKING_ERROR).tolist()
+        return {**vars(self), "max_tracking_error": errors}
 
 
 @dataclass(frozen=True)

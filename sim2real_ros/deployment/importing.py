@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sim2real_ros.deployment.draft_gates import set_gates
 from sim2real_ros.deployment.draft_limits import LimitAnswers, set_limits
 from sim2real_ros.deployment.draft_safety import set_safety
 from sim2real_ros.deployment.draft_text import draft_text
@@ -40,7 +41,9 @@ def import_policy(
     draft.set("version", VERSION)
     draft.set("name", name or re.sub(r"[^\w.-]+", "_", robot.name).strip("_.-")[:64] or "robot")
     draft.values = {"policy.model": draft.values.pop("policy.model"), **draft.values}
-    set_safety(draft, robot, set_limits(draft, robot, limits)["velocity"])
+    in_force = set_limits(draft, robot, limits)
+    set_safety(draft, robot, in_force["velocity"])
+    set_gates(draft, in_force["effort"])
     idle = [joint for joint in robot.joints if joint not in draft.joints]
     if draft.joints and idle:
         draft.warnings.append(

@@ -101,6 +101,8 @@ def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -
             raise (where / "gates.task").error(
                 f"a {task.type} task needs a policy.goal of the type {' or '.join(kinds)}"
             )
+    for criteria in (settings.gates.shadow, settings.gates.tethered, settings.gates.powered):
+        criteria.resolved(contract.joints)
     check_driver_settings(settings, where)
     check_joystick_settings(settings, where)
     deployment.task_chain()

@@ -129,11 +129,13 @@ def _motion(header: dict[str, Any], armed: Table, criteria: dict[str, Any]) -> I
         name: str, values: Array, key: str, unit: str, among: Any = True, at_least: bool = False
     ) -> list[Figure]:
         chosen = np.flatnonzero(np.broadcast_to(among, values.shape))
-        if not chosen.size:
+        if not chosen.size or criteria[key] is None:
             return []
-        joint = chosen[(-values[chosen] if at_least else values[chosen]).argmax()]  # NaN wins, and fails
+        bounds = np.broadcast_to(criteria[key], values.shape)
+        excess = bounds - values if at_least else values - bounds
+        joint = chosen[excess[chosen].argmax()]  # NaN wins, and fails
         return _bounded(
-            name, values[joint], criteria[key], unit, at_least=at_least, detail=header["joints"][joint]
+            name, values[joint], float(bounds[joint]), unit, at_least=at_least, detail=header["joints"][joint]
         )
 
     yield from worst("saturation", (armed["limits"] != 0).mean(axis=0), "max_saturation", "%")

@@ -70,7 +70,7 @@ def describe_run(deployment: Deployment, run: int, mode: Mode) -> dict[str, Any]
     return {
         "run": run,
         "mode": mode.label,
-        "criteria": dataclasses.asdict(getattr(deployment.settings.gates, mode.label)),
+        "criteria": getattr(deployment.settings.gates, mode.label).resolved(deployment.joints),
         "envelope": {
             name: _plain(getattr(envelope, name)) for name in ("lower", "upper", "velocity", "effort", "slew")
         },

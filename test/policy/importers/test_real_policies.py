@@ -18,8 +18,13 @@ from trainers import (
     run_import,
 )
 
+from sim2real_ros.cli import main
 from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.drill.catalogue import drill_goal
+from sim2real_ros.gates.verdict import judge
+from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.policy.importers.known_robots import recognize
+from sim2real_ros.record.reader import read_run
 from sim2real_ros.robot.command import KD, KP
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.safety.authority import Mode
@@ -46,7 +51,32 @@ def test_a_walker_follows_half_a_metre_a_second_for_ten_seconds(data, tmp_path, 
     print(f"{name}: {result.mean_base_velocity[0]:.3f} m/s")
     assert (result.faults, result.seconds) == ([], 10)
     assert result.mean_base_velocity[0] == pytest.approx(0.5, rel=0.3)
-    assert rollout(deployment, 2, (0.5, 0, 0), Mode.TETHERED).faults == []
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_an_import_meets_the_criteria_of_every_gate_with_no_edits(data, tmp_path, name):
+    deployment = import_real(data, name, tmp_path)
+    assert main(["check", str(deployment.path)]) == 0
+    goal, seconds = ((0.5, 0.1, 0.3, 0.707, 0, 0.707, 0), 5) if name == "ur10" else ((0.5, 0, 0), 3)
+    for mode in Mode:
+        log = rollout(deployment, seconds, goal, mode, tmp_path / f"{mode.label}.mcap").log
+        assert judge(read_run(log)).failures == [], mode.label
+
+
+def test_only_soft_joints_are_allowed_more_tracking_error_and_each_is_held_to_its_own(data, tmp_path):
+    deployment = import_real(data, "lstm_g1", tmp_path)
+    bounds = deployment.settings.gates.powered.resolved(deployment.joints)["max_tracking_error"]
+    # Hip pitch: 0.4 × 88 / 100. Hip roll: 2 × 0.25. Knee: 0.4 × 139 / 150. Ankles: 0.4 × 50 / 40.
+    assert bounds[:6] == [0.35, 0.5, 0.35, 0.37, 0.5, 0.5]
+    text = deployment.text.replace('"*_knee_joint": 0.37', "left_knee_joint: 0.01")
+    log = rollout(load_deployment(deployment.path, text=text), 2, (0.5, 0, 0), log=tmp_path / "run.mcap").log
+    assert any("at most 0.01 RMS (left_knee_joint)" in line for line in judge(read_run(log)).failures)
+    with pytest.raises(InputError, match=r"max_tracking_error\.left_nee: matches no joint"):
+        load_deployment(deployment.path, text=text.replace("left_knee_joint: 0.01", "left_nee: 1"))
+
+
+def test_a_policy_with_a_pose_goal_is_drilled_at_the_middle_of_its_box(data, tmp_path):
+    assert drill_goal(import_real(data, "ur10", tmp_path), None) == pytest.approx([0.5, 0, 0.325, 1, 0, 0, 0])
 
 
 def test_the_ur10_reaches_goals_from_its_training_box(data, tmp_path):
