@@ -9,7 +9,7 @@ from pathlib import Path
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
-from sim2real_ros.drill import authority, conventions, heat, sensing
+from sim2real_ros.drill import authority, conventions, heat, sensing, training
 from sim2real_ros.drill.result import Result, judged
 from sim2real_ros.drill.rig import Stage
 from sim2real_ros.gates.checks import Check, write_check
@@ -30,7 +30,7 @@ def drill_goal(deployment: Deployment, given: Sequence[float] | None) -> Sequenc
 def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator[Result]:
     robot = SimulatedRobot(deployment)
     try:
-        for drill in (*authority.DRILLS, *sensing.DRILLS, *heat.DRILLS, *conventions.DRILLS):
+        for drill in (*authority.DRILLS, *sensing.DRILLS, *heat.DRILLS, *conventions.DRILLS, *training.DRILLS):
             yield from drill(Stage(deployment, robot, goal))
     finally:
         robot.close()
