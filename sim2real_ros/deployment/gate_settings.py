@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -55,6 +56,11 @@ class Checks:
 
     tethered: tuple[str, ...] = ("drill",)
     powered: tuple[str, ...] = ()
+
+    def validate(self, where: Where) -> None:
+        for gate, names in vars(self).items():
+            for name in (name for name in names if not re.fullmatch(r"\w[\w-]{0,63}", name)):
+                raise (where / gate).error(f"'{name[:80]}' is not the name of a check, such as drill")
 
 
 @dataclass(frozen=True)

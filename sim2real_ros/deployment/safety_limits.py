@@ -195,6 +195,11 @@ def _zone(zone: ZoneSettings, robot: Robot, joints: Sequence[str], where: Where)
 def _check_plausible(limits: SafetyLimits, where: Where) -> None:
     """Settings that would leave an interlock unable to trip, or always tripping."""
     safety = limits.settings
+    beyond = (limits.powered.lower < limits.lower - limits.runaway) | (
+        limits.powered.upper > limits.upper + limits.runaway
+    )
+    cause = "lets targets lie further past the range than safety.runaway does"
+    _refuse(beyond, limits.joints, where / "envelopes.powered.position_margin", cause)
     if safety.tilt is not None and safety.tilt >= math.pi:
         raise (where / "tilt").error(f"is in radians, so {safety.tilt:g} can never trip")
     if safety.voltage is not None and safety.voltage.min >= safety.voltage.max:

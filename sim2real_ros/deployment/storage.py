@@ -40,3 +40,8 @@ class Storage:
 
     def log(self, run: int, mode: str) -> Path:
         return self.folder / "logs" / f"run-{run:06d}-{mode}.mcap"
+
+    def logs(self) -> list[tuple[int, Path]]:
+        """Those that exist, by run."""
+        found = (self.folder / "logs").glob(f"run-{'[0-9]' * 6}-*.mcap")
+        return sorted((int(path.name.split("-")[1]), path) for path in found)

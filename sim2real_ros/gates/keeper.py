@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sim2real_ros.deployment.fingerprint import Fingerprint, digest
+from sim2real_ros.deployment.fingerprint import Fingerprint
 from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.storage import Storage
-from sim2real_ros.gates.ledger import Entry, Ledger
+from sim2real_ros.gates.breaches import breaches, same_person
+from sim2real_ros.gates.entries import Entry
+from sim2real_ros.gates.ledger import Ledger
 from sim2real_ros.gates.margin import ANY_STRESS
-from sim2real_ros.gates.outcome import interrupted
-from sim2real_ros.gates.review import Review, review
+from sim2real_ros.gates.outcome import interrupted, unrecorded_logs
+from sim2real_ros.gates.review import Review, check_digests, review
 from sim2real_ros.gates.signing import approval_message, ed25519, is_signed
 from sim2real_ros.gates.standing import Standing
 from sim2real_ros.safety.authority import Mode
@@ -58,27 +61,28 @@ class Keeper:
         self.ledger = Ledger(storage.ledger, clock())
         self.standing = Standing()
         self._owed: list[tuple[str, dict[str, Any]]] = []
+        rules = settings.approval
+        terms = {
+            "fingerprint": mark.value,
+            "keys": rules.keys,
+            "runs": settings.runs,
+            "operators": rules.operators,
+        }
         forged = False
         for entry in self.ledger.entries:
+            if entry["kind"] == "deployment":
+                forged = False
+            elif rules.keys and entry["kind"] == "approval":
+                forged = forged or bool(breaches(entry, self.standing, terms))
             self.standing.apply(entry)
-            if entry["kind"] == "approval" and self.standing.parts == mark.parts:
-                forged = forged or not self._is_signed(
-                    entry["mode"], entry["evidence"], entry["operator"], entry["signature"]
-                )
-            forged = forged and entry["kind"] != "deployment"
         if self.standing.open_run is not None:
             self.owe("run_finished", **interrupted(self.standing.open_run, storage))
-        if self.standing.parts != mark.parts or forged:
+        if self.standing.parts != mark.parts:
             changed = ", ".join(mark.differences(self.standing.parts))
             reason = f"the fingerprint changed: {changed}" if self.standing.parts else "a new deployment"
-            reason = "an approval in the ledger has no valid signature" if forged and not changed else reason
-            self.owe(
-                "deployment",
-                fingerprint=mark.value,
-                parts=mark.parts,
-                keys=settings.approval.keys,
-                reason=reason,
-            )
+            self.owe("deployment", **terms, parts=mark.parts, reason=reason)
+        elif forged:
+            self.owe("deployment", **terms, parts=mark.parts, reason="an approval in the ledger is forged")
 
     def record(self, kind: str, **fields: Any) -> Entry:
         entry = self.ledger.append(kind, self._clock(), **fields)
@@ -90,45 +94,43 @@ class Keeper:
         self._owed.append((kind, fields))
         self._pay()
 
+    def unwritable(self, error: OSError) -> str:
+        return f"The ledger {self.ledger.path} cannot be written: {error.strerror}."
+
     def settle(self) -> list[str]:
         """Write what is owed, and let approvals expire. Returns what bars a start or an approval."""
-        hours, standing = self.settings.approval.valid_hours, self.standing
-        problems = self._pay()
-        if hours is None:
-            return problems
-        while (
-            not problems
-            and standing.clearance
-            and self._clock() - standing.granted[standing.clearance] > hours * 3600
-        ):
-            reason = f"the approval for {standing.clearance.label} expired after {hours:g} h"
-            self.owe("demotion", mode=Mode(standing.clearance - 1).label, operator="", reason=reason)
-            problems = self._pay()
-        if self._clock() < self.ledger.entries[-1]["time"] - CLOCK_SLACK:
+        while not (problems := self._pay()) and (expired := self._expired()):
+            self._owed.append(expired)
+        can_expire = self.settings.approval.valid_hours is not None and self.standing.clearance
+        if can_expire and self._clock() < self.standing.latest - CLOCK_SLACK:
             problems.append(
-                "The clock is behind the ledger, so it is unknown whether approvals have expired."
+                "The clock is behind the ledger, so it is unknown whether approvals have expired. "
+                "Set the clock, or demote to shadow."
             )
         return problems
 
     def review(self) -> Review:
         problems = self.settle()
-        return review(
-            self.standing, self.settings, self.mark, self.storage, problems, self._clock(), self._stress
-        )
+        return review(self.standing, self.settings, self.mark, self.storage, problems, self._stress)
 
-    def start_problems(self, mode: Mode, support_confirmed: bool) -> list[str]:
+    def clearance_problems(self, mode: Mode) -> list[str]:
+        """Why no run in `mode` may begin, or go on."""
         problems, standing = self.settle(), self.standing
         if mode > standing.clearance:
             problems.append(
                 f"The clearance is {standing.clearance.label} ({standing.reason}), not {mode.label}."
             )
+        return problems
+
+    def start_problems(self, mode: Mode, support_confirmed: bool) -> list[str]:
+        problems, standing = self.clearance_problems(mode), self.standing
         if standing.open_run is not None:
             problems.append(f"Run {standing.last_run} is not over.")
         if standing.latch:
             problems.append(f"A stop is latched, and needs a reset: {standing.latch}")
         if mode == Mode.TETHERED and not support_confirmed:
             problems.append("No one has confirmed for this run that the robot is supported.")
-        return problems
+        return problems + unrecorded_logs(self.storage, standing.last_run)[:1]
 
     def approve(self, mode: Mode, operator: str, evidence: str, signature: str = "", note: str = "") -> Reply:
         found = self.review()
@@ -139,12 +141,14 @@ class Keeper:
             problems.append(
                 f"The evidence '{evidence[:40]}' is not the current one. Review again, and name its id."
             )
-        if _same_person(operator) in map(_same_person, found.approved_by):
+        if same_person(operator) in map(same_person, found.approved_by):
             problems.append(f"{operator} has already approved this evidence. It needs another operator.")
-        if not self._is_signed(mode.label, evidence, operator, signature):
-            problems.append(
-                f"The approval lacks a valid signature by one of: {', '.join(self.settings.approval.keys)}."
-            )
+        keys, message = (
+            self.settings.approval.keys,
+            approval_message(self.mark.value, mode.label, evidence, operator),
+        )
+        if keys and not is_signed(keys, operator, message, signature):
+            problems.append(f"The approval lacks a valid signature by one of: {', '.join(keys)}.")
         if problems:
             return refusal(f"approve {mode.label}", problems)
         names = [*found.approved_by, operator]
@@ -154,10 +158,10 @@ class Keeper:
             mode=mode.label,
             operator=operator,
             evidence=evidence,
-            signature=signature,
+            signature=signature if keys else "",  # or a history would call it signed
             note=note[:MAX_REASON],
             runs=[run["run"] for run in found.runs],
-            checks={check["name"]: digest(check) for check in found.checks},
+            checks=check_digests(found.checks),
             promotes=missing <= 0,
             since=min([self._clock(), *found.approved_at]),
             reason=f"approved by {' and '.join(names)}",
@@ -168,33 +172,46 @@ class Keeper:
 
     def demote(self, mode: Mode | None, operator: str, reason: str) -> Reply:
         """One gate down, or to `mode`. It needs no key."""
-        clearance = self.standing.clearance
+        unwritten, clearance = self._pay(), self.standing.clearance
         mode = Mode(max(clearance - 1, 0)) if mode is None else mode
         if mode >= clearance:
             return refusal(f"demote to {mode.label}", [f"The clearance is {clearance.label}."])
-        if self._owed:  # the standing may be out of date, and a demotion must never raise it
+        if unwritten:  # the standing is out of date, so one gate down from it might be none
             mode = Mode.SHADOW
         reason = (
             f"demoted by {operator[:MAX_NAME] or 'an operator'}: {reason[:MAX_REASON] or 'no reason given'}"
         )
         self.owe("demotion", mode=mode.label, operator=operator[:MAX_NAME], reason=reason)
-        return Reply(True, " ".join([f"Demoted to {mode.label}.", *self._pay()]))
+        warnings = [f" {problem} A restart before it is would undo this." for problem in self._pay()]
+        return Reply(True, f"Demoted to {mode.label}.{''.join(warnings)}")
 
-    def _is_signed(self, mode: str, evidence: str, operator: str, signature: str) -> bool:
-        keys = self.settings.approval.keys
-        return not keys or is_signed(
-            keys, operator, approval_message(self.mark.value, mode, evidence, operator), signature
-        )
+    def reset(self) -> Reply:
+        """Once the supervisor has agreed that the cause is gone."""
+        if problems := self.settle():
+            return refusal("reset", problems)
+        if self.standing.latch:
+            self.record("reset")
+        return Reply(True, "Reset. Nothing moves until the next start.")
+
+    def _expired(self) -> tuple[str, dict[str, Any]] | None:
+        """The next entry that the passing of time calls for."""
+        hours, standing = self.settings.approval.valid_hours, self.standing
+        if hours is None:
+            return None
+        oldest, clearance = self._clock() - hours * 3600, standing.clearance
+        if clearance and standing.granted.get(clearance, -math.inf) < oldest:
+            reason = f"the approval for {clearance.label} expired after {hours:g} h"
+            return "demotion", {"mode": Mode(clearance - 1).label, "operator": "", "reason": reason}
+        # The entry changes the evidence, so the signature that lapsed cannot be sent again.
+        if standing.approvals and standing.approvals[0]["time"] < oldest:
+            return "lapse", {"reason": f"an approval waited over {hours:g} h for another operator"}
+        return None
 
     def _pay(self) -> list[str]:
         while self._owed:
             try:
                 self.record(self._owed[0][0], **self._owed[0][1])
             except OSError as error:
-                return [f"The ledger {self.ledger.path} cannot be written: {error.strerror}."]
+                return [self.unwritable(error)]
             del self._owed[0]
         return []
-
-
-def _same_person(name: str) -> str:
-    return " ".join(name.casefold().split())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -11,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_ros.deployment.fingerprint import digest
+from sim2real_ros.gates.entries import Entry, shape_problem
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import MEGABYTE, read_bytes, sync_directory
 
 VERSION = 1
 MAX_BYTES = 256 * MEGABYTE
-Entry = dict[str, Any]
 
 
 def read_ledger(path: Path) -> tuple[list[Entry], bytes]:
@@ -39,6 +40,8 @@ def read_ledger(path: Path) -> tuple[list[Entry], bytes]:
             raise where.error("does not match its hash: it was changed after it was written")
         if entry.get("previous") != (entries[-1]["hash"] if entries else ""):
             raise where.error("does not follow the line before it: an entry was removed, added or moved")
+        if problem := shape_problem(entry):
+            raise where.error(problem)
         entries.append(entry)
     return entries, tail
 
@@ -75,11 +78,16 @@ class Ledger:
         )
         entry["hash"] = _seal(entry)
         line = json.dumps(entry).encode() + b"\n"
+        ours = os.fstat(self._file.fileno())
+        # An editor saves a new file under the old name, and what went to ours would then be lost.
+        if not os.path.samestat(ours, self.path.stat()) or ours.st_size < self._size:
+            raise OSError(errno.ESTALE, "another program has replaced or cut it")
+        if self._size + len(line) > MAX_BYTES:
+            raise OSError(errno.EFBIG, f"it has reached its limit of {MAX_BYTES / MEGABYTE:g} MB")
         try:
-            if os.fstat(self._file.fileno()).st_size != self._size:  # an earlier failure left part of a line
-                self._file.truncate(self._size)
+            self._file.truncate(self._size)  # an earlier failure may have left part of a line
             if self._file.write(line) != len(line):
-                raise OSError(28, os.strerror(28))
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             os.fsync(self._file.fileno())
         except OSError:
             with contextlib.suppress(OSError):
@@ -87,7 +95,7 @@ class Ledger:
             raise
         self._size += len(line)
         self.entries.append(entry)
-        return dict(entry)
+        return entry
 
     def close(self) -> None:
         self._file.close()

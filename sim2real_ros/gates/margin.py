@@ -14,7 +14,7 @@ from sim2real_ros.deployment.loading import HARDWARE, SIMULATORS, Deployment
 from sim2real_ros.deployment.settings import parse_settings
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import Check, read_check
-from sim2real_ros.gates.ledger import Entry
+from sim2real_ros.gates.entries import Entry
 from sim2real_ros.policy.terms import PLUGINS_VARIABLE
 
 EVIDENCE = "stress"  # the check whose details hold these two delays, in s

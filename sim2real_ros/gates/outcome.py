@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from sim2real_ros.deployment.storage import Storage
-from sim2real_ros.gates.ledger import Entry
+from sim2real_ros.gates.entries import Entry
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.files import sha256
@@ -19,11 +19,13 @@ def outcome(started: Entry, storage: Storage, problem: str = "", trip: str = "")
     failures, figures, log_hash, latency = list(filter(None, (problem, trip))), {}, None, None
     try:
         log_hash, log = sha256(path), read_run(path)
-        if log.header["ledger"] != started["hash"]:
+        if (log.header["ledger"], log.header["mode"]) != (started["hash"], started["mode"]):
             raise InputError(f"{path}: belongs to another run")
         verdict = judge(log)
     except InputError as error:
         failures.append(f"no usable log: {error}")
+    except Exception as error:  # or one odd log would crash the gate manager, and again at every restart
+        failures.append(f"no usable log: {path} cannot be judged ({error!r})")
     else:
         failures, trip = failures + verdict.failures, (verdict.trips or [trip])[0]
         figures = {figure.name: _finite(figure.value) for figure in verdict.figures}
@@ -53,6 +55,15 @@ def log_problem(run: Entry, storage: Storage) -> str | None:
     except InputError as error:
         return f"The log of run {run['run']} is gone: {error}"
     return None
+
+
+def unrecorded_logs(storage: Storage, last_run: int) -> list[str]:
+    """A chain cannot show that its end was cut off, but the logs of the missing runs can."""
+    return [
+        f"{log} has no entry: the ledger's end may have been cut off."
+        for run, log in storage.logs()
+        if run > last_run
+    ]
 
 
 def _finite(value: float) -> float | None:

@@ -7,6 +7,8 @@ from typing import Any
 
 Status = dict[str, Any]
 SILENCE = 1.0  # s after which a process counts as gone
+_COMMON = {"instance": str, "fingerprint": str, "problem": str}
+_SUPERVISOR = {"activity": str, "attempted": int, "latched": list, "latches": int, "obstacles": list}
 
 
 class Peers:
@@ -15,9 +17,14 @@ class Peers:
         self._heard: dict[str, dict[str, tuple[float, Status]]] = {name: {} for name in expected}
 
     def hear(self, status: Status, now: float) -> None:
-        instances = self._heard.get(status["node"])
-        if instances is not None:
-            instances[status["instance"]] = now, status
+        """A status that lacks what the rules read raises ValueError, so its process counts as silent."""
+        name = status["node"]
+        if name not in self._heard:
+            return
+        for field, kind in {**_COMMON, **(_SUPERVISOR if name == "supervisor" else {})}.items():
+            if not isinstance(status.get(field), kind):
+                raise ValueError(f"the status of {name} has no {field}")
+        self._heard[name][status["instance"]] = now, status
 
     def living(self, name: str, now: float) -> list[Status]:
         self._heard[name] = {

@@ -9,7 +9,7 @@ from sim2real_ros.deployment.fingerprint import Fingerprint, digest
 from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import PER_BACKEND, read_check
-from sim2real_ros.gates.ledger import Entry
+from sim2real_ros.gates.entries import Entry
 from sim2real_ros.gates.margin import ANY_STRESS, margin_checks
 from sim2real_ros.gates.outcome import log_problem
 from sim2real_ros.gates.standing import Standing
@@ -21,7 +21,7 @@ class Review:
     fingerprint: str
     clearance: str
     next_mode: str | None
-    evidence: str  # an id that changes with every run, check and change of clearance
+    evidence: str  # an id that changes with every check, and with every ledger entry but a first approval
     needed_runs: int
     runs: list[Entry]  # the latest consecutive passes, up to the number needed
     checks: list[dict[str, Any]]
@@ -42,13 +42,16 @@ class Review:
         return "\n".join([*lines, *(f"- {reason}" for reason in self.unmet), f"Evidence: {self.evidence}"])
 
 
+def check_digests(checks: list[dict[str, Any]]) -> dict[str, str]:
+    return {check["name"]: digest(check) for check in checks}
+
+
 def review(
     standing: Standing,
     settings: GateSettings,
     mark: Fingerprint,
     storage: Storage,
     problems: list[str],
-    now: float,
     stress: str = ANY_STRESS,
 ) -> Review:
     clearance, unmet, runs = standing.clearance, list(problems), standing.streak[-settings.runs :]
@@ -74,13 +77,8 @@ def review(
     else:
         unmet += filter(None, (log_problem(run, storage) for run in runs))
     results = [asdict(check) for check in checks]
-    evidence = digest([standing.epoch, standing.last_run, [run["hash"] for run in runs], results])[:16]
-    hours = settings.approval.valid_hours
-    given = [
-        entry
-        for entry in standing.approvals
-        if entry["evidence"] == evidence and (hours is None or now - entry["time"] <= hours * 3600)
-    ]
+    evidence = standing.evidence(check_digests(results))
+    given = standing.approvers(evidence)
     names, times = [entry["operator"] for entry in given], [entry["time"] for entry in given]
     return Review(
         mark.value, clearance.label, target, evidence, settings.runs, runs, results, names, times, unmet

@@ -11,8 +11,8 @@ from typing import Any
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import MAX_RUN, Lease
+from sim2real_ros.gates.entries import Entry
 from sim2real_ros.gates.keeper import MAX_NAME, Keeper, Reply, refusal
-from sim2real_ros.gates.ledger import Entry
 from sim2real_ros.gates.outcome import outcome
 from sim2real_ros.gates.peers import Peers
 from sim2real_ros.gates.signing import is_signed, start_message
@@ -44,9 +44,7 @@ class RunControl:
     ) -> None:
         self.keeper, self._peers, self._journal, self._submit = keeper, peers, journal, submit
         self._ramp_time = ramp_time
-        self._lease = Lease(
-            keeper.standing.last_run, fingerprint=keeper.mark.value, issuer=secrets.token_hex(8)
-        )
+        self._lease = Lease(fingerprint=keeper.mark.value, issuer=secrets.token_hex(8))
         self._since = 0.0  # when the phase began
         self._ready_at: float | None = None  # when its condition came true
         self._request = StartRequest()
@@ -54,7 +52,8 @@ class RunControl:
         self._supervisor = ""  # the instance that the run began with
         self._problem = self._trip = ""
         self._verdict: Future[Any] | None = None
-        self._latches: tuple[str, int] = ("", 0)
+        self._latches: tuple[str, int] | None = None
+        self._unspent: list[str] = []  # why a signed start was refused, until its run's number is used up
         self.refusal: list[str] = []  # why the last run never began
         self.result: dict[str, Any] = {}  # of the last run that did
 
@@ -68,7 +67,9 @@ class RunControl:
 
     def lease(self) -> Lease:
         """The next one to publish."""
-        self._lease = dataclasses.replace(self._lease, mode=self.mode, serial=self._lease.serial + 1)
+        self._lease = dataclasses.replace(
+            self._lease, run=self.keeper.standing.last_run, mode=self.mode, serial=self._lease.serial + 1
+        )
         return self._lease
 
     def start(self, request: StartRequest, now: float) -> Reply:
@@ -83,32 +84,34 @@ class RunControl:
         run, keys = keeper.standing.last_run + 1, keeper.settings.approval.keys
         supervisor = self._peers.status("supervisor", now).get("instance", "")
         message = start_message(keeper.mark.value, mode.label, run, supervisor, request.operator)
-        if keys and mode != Mode.SHADOW and not is_signed(keys, request.operator, message, request.signature):
+        signed = bool(keys) and is_signed(keys, request.operator, message, request.signature)
+        if keys and mode != Mode.SHADOW and not signed:
             problems.append(
                 f"Motors need a start signed by one of: {', '.join(keys)}. Pass --operator and --key."
             )
-        if run > MAX_RUN or keeper.storage.log(run, mode.label).exists():
-            problems.append(f"Run {run} cannot be logged: its number is taken. Were ledger entries removed?")
+        if run > MAX_RUN:
+            return refusal("start", [f"This ledger has had its {MAX_RUN} runs. Use another --home."])
+        operator, support = request.operator[:MAX_NAME], request.support_confirmed
+        if not problems:
+            try:
+                self._started = keeper.record(
+                    "run_started", run=run, mode=mode.label, operator=operator, support_confirmed=support
+                )
+            except OSError as error:
+                problems = [keeper.unwritable(error)]
         if problems:
+            if signed:
+                self._unspent = problems
+                self._spend()
             return refusal(f"start in {mode.label}", problems)
-        details: dict[str, Any] = {
-            "operator": request.operator[:MAX_NAME],
-            "support_confirmed": request.support_confirmed,
-        }
-        self._started = keeper.record("run_started", run=run, mode=mode.label, **details)
-        self._request, self._supervisor, self._problem, self._trip, self.refusal = (
-            request,
-            supervisor,
-            "",
-            "",
-            [],
-        )
+        self._request, self._supervisor = request, supervisor
+        self._problem, self._trip, self.refusal = "", "", []
         self._lease = dataclasses.replace(
             self._lease,
             run=run,
             mode=mode,
-            operator=details["operator"],
-            signature=request.signature,
+            operator=operator,
+            signature=request.signature if signed else "",
             ledger=self._started["hash"],
         )
         self._enter(Phase.PREPARE, now)
@@ -127,14 +130,21 @@ class RunControl:
 
     def poll(self, now: float) -> None:
         self._note_latch(now)
-        if self.phase == Phase.IDLE:
-            self.keeper.settle()
-        elif self.phase == Phase.PREPARE:
+        if problems := self.keeper.clearance_problems(self._lease.mode):  # an expiry or a demotion
+            self.stop(" ".join(problems), now)
+        if self.phase == Phase.PREPARE:
             self._prepare(now)
         elif self.phase == Phase.CLOSE:
             self._close(now)
-        else:
+        elif self.phase != Phase.IDLE:
             self._watch(now)
+        self._spend()
+
+    def _spend(self) -> None:
+        """Use up the number of a signed start that was refused, or anyone could send it again later."""
+        if self._unspent and self.phase == Phase.IDLE:
+            self.keeper.owe("run_refused", run=self.keeper.standing.last_run + 1, reasons=self._unspent)
+            self._unspent = []
 
     def _enter(self, phase: Phase, now: float) -> None:
         self._lease, self._since, self._ready_at = dataclasses.replace(self._lease, phase=phase), now, None
@@ -156,8 +166,14 @@ class RunControl:
         for name in peers.expected:
             if peers.status(name, now).get("run") != run:
                 waiting.setdefault(name, f"The {name} process has not prepared run {run}.")
-        reasons = [*waiting.values(), *peers.status("supervisor", now).get("obstacles", [])]
-        if self._settled(not reasons, now):
+        supervisor = peers.status("supervisor", now)
+        reasons = [*waiting.values(), *supervisor.get("obstacles", [])]
+        # These do not pass by waiting, even if the supervisor forgets them.
+        if self.keeper.standing.latch:
+            self._give_up([f"A stop is latched, and needs a reset: {self.keeper.standing.latch}"], now)
+        elif supervisor.get("instance") not in (None, self._supervisor):
+            self._give_up(["The supervisor was restarted."], now)
+        elif self._settled(not reasons, now):
             self._journal.begin(run)
             self._journal.event("start", now, text=f"Started by {self._lease.operator or 'an operator'}.")
             self._enter(Phase.RUN, now)

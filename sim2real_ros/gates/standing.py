@@ -4,44 +4,58 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from sim2real_ros.gates.ledger import Entry
+from sim2real_ros.deployment.fingerprint import digest
+from sim2real_ros.gates.entries import Entry
 from sim2real_ros.safety.authority import Mode
+
+
+def mode_of(entry: Entry) -> Mode:
+    return Mode[entry["mode"].upper()]
 
 
 @dataclass
 class Standing:
     parts: dict[str, str] = field(default_factory=dict)  # of the fingerprint
     clearance: Mode = Mode.SHADOW
-    epoch: str = ""  # the hash of the entry that began this clearance
-    reason: str = ""  # what that entry was
+    reason: str = ""  # what began this clearance
+    epoch: str = ""  # the hash of the last entry, other than an approval that waits for another
     streak: list[Entry] = field(default_factory=list)  # consecutive passes at this clearance
     setback: Entry | None = None  # the failed run before the streak
     approvals: list[Entry] = field(default_factory=list)  # waiting for a second operator
-    granted: dict[Mode, float] = field(
-        default_factory=dict
-    )  # when the oldest approval of each mode was given
+    granted: dict[Mode, float] = field(default_factory=dict)  # the time of each mode's first approval
+    latest: float = 0.0  # the latest time on any entry since shadow was left
     latch: str = ""  # a stop that no one has reset
     open_run: Entry | None = None
     last_run: int = 0
 
+    def evidence(self, checks: object) -> str:
+        """An id of this moment of this ledger and of the checks' results. The chain ties it to all before."""
+        return digest([self.epoch, checks])[:16]
+
+    def approvers(self, evidence: str) -> list[Entry]:
+        return [entry for entry in self.approvals if entry["evidence"] == evidence]
+
     def apply(self, entry: Entry) -> None:
         kind = entry["kind"]
+        self.latest = max(self.latest, entry["time"]) if self.clearance else entry["time"]
+        if kind == "approval" and not entry["promotes"]:
+            self.approvals.append(entry)
+            return
+        self.epoch, self.approvals = entry["hash"], []
         if kind == "deployment":
             self.parts = entry["parts"]
-            self._move(Mode.SHADOW, entry)
+            self._move(Mode.SHADOW, entry["reason"])
         elif kind == "run_started":
             self.open_run, self.last_run = entry, entry["run"]
         elif kind == "run_refused":
-            self.open_run = None
+            self.open_run, self.last_run = None, entry["run"]
         elif kind == "run_finished":
             self._finish(entry)
         elif kind == "approval":
-            self.approvals.append(entry)
-            if entry["promotes"]:
-                self._move(Mode[entry["mode"].upper()], entry)
-                self.granted[self.clearance] = entry["since"]
+            self._move(mode_of(entry), entry["reason"])
+            self.granted[self.clearance] = entry["since"]
         elif kind == "demotion":
-            self._move(Mode[entry["mode"].upper()], entry)
+            self._move(min(mode_of(entry), self.clearance), entry["reason"])
         elif kind == "latch":
             self.latch = entry["reason"]
         elif kind == "reset":
@@ -49,15 +63,13 @@ class Standing:
 
     def _finish(self, entry: Entry) -> None:
         self.open_run = None
-        if entry["trip"]:
-            self.latch = self.latch or entry["trip"]
+        self.latch = self.latch or entry["trip"]
         if entry["trip"] and entry["mode"] == self.clearance.label == Mode.POWERED.label:
-            self._move(Mode.TETHERED, {**entry, "reason": f"run {entry['run']} tripped in powered"})
+            self._move(Mode.TETHERED, f"run {entry['run']} tripped in powered")
         if not entry["passed"]:  # in any mode: a failure in a lower one is no better news
             self.streak, self.setback = [], entry
         elif entry["mode"] == self.clearance.label:
             self.streak.append(entry)
 
-    def _move(self, mode: Mode, entry: Entry) -> None:
-        self.clearance, self.epoch, self.reason = mode, entry["hash"], entry["reason"]
-        self.streak, self.setback, self.approvals = [], None, []
+    def _move(self, mode: Mode, reason: str) -> None:
+        self.clearance, self.reason, self.streak, self.setback = mode, reason, [], None

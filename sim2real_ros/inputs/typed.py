@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import sys
 import types
 import typing
 from pathlib import Path
@@ -73,6 +74,8 @@ def _scalar(kind: Any, data: Any, where: Where) -> Any:
     if kind is Path:
         text = _expect(str, "a path", data, where)
         return Path(where.file).parent / (Path.home() / text[2:] if text.startswith("~/") else text)
+    if isinstance(data, int) and abs(data) > sys.float_info.max:  # JSON's integers have no bound
+        raise where.error("is too large a number")
     if kind is float:
         number = float(_expect((int, float), "a number", data, where))
         if not math.isfinite(number):

@@ -156,8 +156,4 @@ class GateServices:
             return refusal("reset", ["The supervisor does not answer."])
         if not answer.result().success:
             return refusal("reset", answer.result().message.splitlines())
-        if problems := self._keeper.settle():
-            return refusal("reset", problems)
-        if self._keeper.standing.latch:
-            self._keeper.record("reset")
-        return Reply(True, "Reset. Nothing moves until the next start.")
+        return self._keeper.reset()

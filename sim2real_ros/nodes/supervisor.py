@@ -12,7 +12,7 @@ from std_srvs.srv import Trigger
 from sim2real_ros.control.lease import Lease
 from sim2real_ros.control.supervisor_loop import SupervisorLoop
 from sim2real_ros.deployment.loading import HARDWARE
-from sim2real_ros.gates.signing import ed25519, is_signed, start_message
+from sim2real_ros.gates.signed_starts import SignedStarts
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.graph import best_effort, latching, no_qos_warnings, reliable
 from sim2real_ros.nodes.member import STATUS_PERIOD, Member, Setting
@@ -32,10 +32,9 @@ class SupervisorNode(Member):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         host, deployment, topics = self.host, self.deployment, self.deployment.settings.topics
-        self._keys = deployment.settings.gates.approval.keys
-        if self._keys:
-            ed25519()
-        self._verified = b""
+        self._starts = SignedStarts(
+            deployment.settings.gates.approval.keys, setting.mark.value, self.instance
+        )
         self._assembler = subscribe_sensors(
             host, deployment, {SOURCE_OF[field] for field in deployment.limits.needs}
         )
@@ -72,14 +71,7 @@ class SupervisorNode(Member):
         host.node.create_service(Trigger, names.SUPERVISOR_RESET, self._serve_reset)
 
     def trusts(self, lease: Lease) -> bool:
-        """With keys, a lease that could power the motors must carry an operator's signature."""
-        if not self._keys or lease.mode == Mode.SHADOW or lease.phase not in (Phase.PREPARE, Phase.RUN):
-            return True
-        message = start_message(lease.fingerprint, lease.mode.label, lease.run, self.instance, lease.operator)
-        proof = message + lease.signature.encode()
-        if proof != self._verified and is_signed(self._keys, lease.operator, message, lease.signature):
-            self._verified = proof
-        return proof == self._verified
+        return self._starts.trusts(lease)
 
     def on_lease(self, changed: bool) -> None:
         if changed:

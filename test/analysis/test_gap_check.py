@@ -40,7 +40,7 @@ class Bench:
         deployment, standing = load_deployment(self.file, backend=backend), Standing()
         standing.clearance = Mode.TETHERED
         storage = Storage.of(self.home, "arm", backend)
-        found = review(standing, deployment.settings.gates, fingerprint(deployment), storage, [], 0.0)
+        found = review(standing, deployment.settings.gates, fingerprint(deployment), storage, [])
         return " ".join(reason for reason in found.unmet if reason.startswith("gap"))
 
 

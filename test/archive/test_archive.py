@@ -25,7 +25,7 @@ from sim2real_ros.inputs.files import sha256
 from sim2real_ros.policy.terms import _TERMS
 from sim2real_ros.sim.rollout import rollout
 
-LOG = "home/arm/mujoco/logs/run-000001-powered.mcap"
+LOG = "home/arm/mujoco/logs/run-000001-shadow.mcap"
 
 
 @pytest.fixture
@@ -52,8 +52,8 @@ def packed(tmp_path_factory):
     model = onnx.load(source / "arm/policy.onnx")
     onnx.save(model, source / "arm/policy.onnx", save_as_external_data=True, location="weights.bin")
     storage, mark = Storage.of(source / "home", "arm", "mujoco"), fingerprint(load_deployment(path))
-    log = rescue(path, storage.log(1, "powered"))
-    ledger, run = Ledger(storage.ledger, 0.0), {"run": 1, "mode": "powered"}
+    log = rescue(path, storage.log(1, "shadow"))
+    ledger, run = Ledger(storage.ledger, 0.0), {"run": 1, "mode": "shadow"}
     ledger.append("run_started", 1.0, **run, operator="")
     bound = {"log": "logs/" + log.name, "log_sha256": sha256(log)}
     ledger.append("run_finished", 2.0, **run, **bound, passed=False, failures=[], trip="")
