@@ -64,6 +64,10 @@ class Actuators:
             self.twin.new_command()
             self._physics.set_damping(self.twin.implicit_damping(command[KD]))
 
+    def run(self, steps: int) -> None:
+        for _ in range(steps):
+            self.step()
+
     def step(self) -> None:
         """One physics step."""
         physics = self._physics

@@ -25,6 +25,10 @@ _BODY, _SITE = mujoco.mjtObj.mjOBJ_XBODY, mujoco.mjtObj.mjOBJ_SITE
 _PLANE, _FREE = mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtJoint.mjJNT_FREE
 
 
+class Diverged(InputError):
+    """The integrator blew up."""
+
+
 class MujocoPhysics:
     def __init__(self, deployment: Deployment) -> None:
         settings, robot, joints = deployment.settings.simulation, deployment.robot, deployment.joints
@@ -42,6 +46,8 @@ class MujocoPhysics:
         self._frames: dict[str, tuple[Any, int, int]] = {}
         self._placed = False  # the frames' poses belong to the present joint positions
         self._kd, self._payloads = np.zeros(len(joints)), dict(settings.payloads)
+        data = self.data  # what compiled code needs in order to do as `step` does
+        self.buffers = self._kd, self._qpos, self.dofs, data.qpos, data.qvel, data.qfrc_applied
         self.calibrate(settings.twin(robot, deployment.where) or Calibration(VERSION))
 
     def calibrate(self, calibration: Calibration) -> None:
@@ -85,7 +91,7 @@ class MujocoPhysics:
         self._read()
 
     def set_damping(self, kd: Array) -> None:
-        self._kd = kd.copy()
+        self._kd[:] = kd
         self.model.dof_damping[self.dofs] = self.passive_damping + kd
 
     def step(self, effort: Array) -> None:
@@ -93,13 +99,16 @@ class MujocoPhysics:
         data, time = self.data, self.data.time
         data.qfrc_applied[self.dofs] = effort + self._kd * self.velocity
         mujoco.mj_step(self.model, data)
-        if data.time <= time or (
-            time and data.time < 1.5 * self.step_size
-        ):  # it resets itself when it diverges
-            raise InputError(
+        self.stepped(time, 1)
+        self._read()
+
+    def stepped(self, began: float, steps: int) -> None:
+        """After `steps` calls of `mj_step` from the time `began`. MuJoCo resets itself when it diverges."""
+        if self.data.time < began + (steps - 0.5) * self.step_size:
+            raise Diverged(
                 f"{self._path}: the simulation diverged. Lower simulation.step, or give an armature."
             )
-        self._read()
+        self._placed = False
 
     def frame(self, name: str) -> FrameMotion:
         model, data = self.model, self.data

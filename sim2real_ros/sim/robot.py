@@ -90,9 +90,11 @@ class SimulatedRobot:
         if command is not self._in_force:
             self._in_force = command
             self.actuators.set_command(command)
+        if self.tether is None:
+            self.actuators.run(self._steps)
+            return
         for _ in range(self._steps):
-            if self.tether is not None:
-                self._pull(self.tether)
+            self._pull(self.tether)
             self.actuators.step()
 
     def read(self) -> Readings:

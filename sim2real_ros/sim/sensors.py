@@ -15,7 +15,7 @@ from sim2real_ros.robot.rotations import unrotate
 from sim2real_ros.robot.sensing import StateAssembler
 from sim2real_ros.robot.state import IMU, ODOMETRY, SOURCE_OF
 from sim2real_ros.sim.actuators import Actuators
-from sim2real_ros.sim.physics import Physics
+from sim2real_ros.sim.physics import FrameMotion, Physics
 from sim2real_ros.sim.twin_noise import SensorNoise
 
 SLOW_PERIOD = 0.1  # s between temperature and battery messages
@@ -74,13 +74,15 @@ class Sensors:
         joints = np.array([physics.position, physics.velocity, actuators.effort])
         readings = Readings(self._names, joints)
         if self.has_imu:
-            readings.imu = self._imu(now)
+            carrier = physics.frame(self._imu_frame)
+            readings.imu = self._imu(now, carrier)
         if actuators.twin is not None:
             joints[0] = actuators.twin.read(physics.position)
         if self.noise is not None:
             readings.imu = self.noise.disturb(now, joints, readings.imu)
         if self.has_odometry:
-            base = physics.frame(self._base)
+            shared = self.has_imu and self._imu_frame == self._base
+            base = carrier if shared else physics.frame(self._base)
             turn = base.orientation.tolist()
             twist = [part.tolist() for part in (base.velocity, base.angular_velocity)]
             linear, angular = twist if self._world_twist else [unrotate(turn, part) for part in twist]
@@ -96,9 +98,8 @@ class Sensors:
             )
         return readings
 
-    def _imu(self, now: float) -> tuple[Any, Any, Any]:
+    def _imu(self, now: float, motion: FrameMotion) -> tuple[Any, Any, Any]:
         """The accelerometer gives the mean since its last reading, as a filtered one does."""
-        motion = self._physics.frame(self._imu_frame)
         turn = (
             motion.orientation if self._mount is None else qmult(motion.orientation, self._mount)
         ).tolist()

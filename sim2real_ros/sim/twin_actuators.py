@@ -70,23 +70,14 @@ class TwinActuators:
 
     def step(self, command: Array, position: Array, velocity: Array) -> Array:
         """`command` is (5, joints). The result is overwritten by the next call."""
-        _step(
-            self._parameters,
-            self._state,
-            self._history,
-            self._steps,
-            self._delay,
-            self._stretch,
-            self._inertia,
-            self._dt,
-            command,
-            position,
-            velocity,
-            self._applied,
-            self.motor_torque,
-        )
-        self._steps += 1
+        twin_torques(*self.take_steps(1), command, position, velocity, self._applied, self.motor_torque)
         return self._applied
+
+    def take_steps(self, count: int) -> tuple[Any, ...]:
+        """The first arguments of `twin_torques`, for a caller that is about to make `count` steps."""
+        first, self._steps = self._steps, self._steps + count
+        motors = self._parameters, self._state, self._history
+        return *motors, first, self._delay, self._stretch, self._inertia, self._dt
 
     def read(self, position: Array) -> Array:
         """The engine's positions as reported: through backlash, with the encoders' bias."""
@@ -97,7 +88,7 @@ class TwinActuators:
 
 
 @law.compiled
-def _step(
+def twin_torques(
     parameters: Any,
     states: Any,
     history: Array,

@@ -57,7 +57,7 @@ class Episode(Lockstep):
         self._random = np.random.default_rng([seed, 4])
         self._length, self.ticks = math.ceil(seconds / robot.period - 1e-9), 0
         self._running = self._swapped = self._pushing = False
-        self._pushed = bool(of_kind(values, "push"))
+        self._pushed = any(of_kind(values, "push").values())
         robot.renew(twin.drawn(values), seed)
         super().__init__(deployment, robot, logged)
         self._load()
@@ -116,6 +116,7 @@ class Episode(Lockstep):
         if self._stepwise is not None and (news := next(self._stepwise, None)):
             self.values |= news
             self._set_link()
+            self._pushed |= any(of_kind(news, "push").values())
             if any(split(key)[0] not in (*ON_THE_LINK, "push") for key in news):
                 self._become()
         if not self._swapped and 2 * self.ticks > self._length:

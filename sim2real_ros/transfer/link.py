@@ -10,7 +10,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.deadman import Deadman
-from sim2real_ros.sim.actuators import Actuators
+from sim2real_ros.sim.compiled_actuators import quick_actuators
 from sim2real_ros.sim.robot import SimulatedRobot
 from sim2real_ros.sim.sensors import Readings, Sensors
 
@@ -39,7 +39,7 @@ class LinkedRobot(SimulatedRobot):
         """Become a new robot, as if just made: nothing of an earlier episode may change this one."""
         deployment = self._deployment
         self.physics.set_damping(np.zeros(len(deployment.joints)))
-        self.actuators = Actuators(deployment, self.physics)
+        self.actuators = quick_actuators(deployment, self.physics)
         self.sensors = Sensors(deployment, self.physics, self.actuators)
         self.deadman, self.ticks = Deadman(deployment.limits), 0
         self.recalibrate(calibration, seed)

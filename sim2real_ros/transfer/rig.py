@@ -15,6 +15,7 @@ from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.rotations import tilt
 from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.mujoco_physics import Diverged
 from sim2real_ros.sim.rollout import check_goal
 from sim2real_ros.transfer.episode import Episode, drawn_goal
 from sim2real_ros.transfer.link import LinkedRobot
@@ -109,9 +110,7 @@ class Rig:
             while not loop.over:
                 loop.tick()
                 rows.append(state.values.copy())
-        except InputError as error:
-            if "diverged" not in str(error):
-                raise
+        except Diverged:
             return Result(len(rows) * loop.robot.period if loop else 0.0, None, "The simulation diverged.")
         error_now, missed = self._task(loop, np.array(rows))
         fell = self._has_fallen(loop, height)

@@ -16,7 +16,7 @@ from sim2real_ros.policy.residual import ComposedRunner, ResidualBounds
 from sim2real_ros.robot.command import KD, KP, POSITION
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.saturation import Envelope, saturate
-from sim2real_ros.sim.actuators import Actuators
+from sim2real_ros.sim.compiled_actuators import CompiledActuators
 from sim2real_ros.sim.mujoco_model import mujoco
 from sim2real_ros.sim.mujoco_physics import MujocoPhysics
 from sim2real_ros.transfer.episode import Episode, drawn_goal
@@ -45,7 +45,7 @@ class Lesson:
 class Teacher:
     def __init__(self, deployment: Deployment) -> None:
         self._physics = physics = described_physics(deployment)
-        self._actuators = Actuators(deployment, physics)
+        self._actuators = CompiledActuators(deployment, physics)
         self._addresses = physics.model.jnt_qposadr[physics.model.dof_jntid[physics.dofs]]
 
     def watch(self, loop: Episode, encoder: str | None, new_goals: np.random.Generator | None) -> Lesson:
@@ -87,8 +87,7 @@ class Teacher:
         if command is None:
             return np.zeros_like(ours.position)
         self._actuators.set_command(command)
-        for _ in range(round(h / ours.step_size)):
-            self._actuators.step()
+        self._actuators.run(round(h / ours.step_size))
         momentum = np.empty(ours.model.nv)
         mujoco.mj_mulM(ours.model, ours.data, momentum, ours.data.qvel - theirs.data.qvel)
         ahead, faster = ours.position - robot.actuators.position, ours.velocity - theirs.velocity
