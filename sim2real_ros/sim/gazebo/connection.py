@@ -63,6 +63,8 @@ class Connection:
             re.sub(r"\x1b\[[\d;]*m", "", self._log.read_text(errors="replace")) if self._log.exists() else ""
         )
         lines = [line.strip() for line in text.splitlines() if line.strip()]
+        if lines and lines[-1].startswith("Error: "):  # the server's own last word
+            return lines[-1].removeprefix("Error: ")
         errors = [line for line in lines if re.search(r"\[Err\]|\[error\]|Error", line)]
         return " ".join((errors or lines)[-3:])[:1000]
 

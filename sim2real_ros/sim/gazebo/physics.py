@@ -125,6 +125,8 @@ class GazeboPhysics:
 
     def contact(self, name: str) -> Array:
         """Only of the links in `simulation.contacts`."""
+        if self._at_rest:
+            return np.zeros(3)
         return np.array(
             self._gazebo.call("contact", topic=contact_topic(self._settings.contacts.index(name)))
         )

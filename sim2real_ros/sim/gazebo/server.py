@@ -11,6 +11,7 @@ import importlib
 import importlib.util
 import json
 import os
+import select
 import shutil
 import signal
 import socket
@@ -50,7 +51,7 @@ class Server:
         self.math, self.sdf, self.sim = map(importlib.import_module, needed)
         self._channel, self._requests, self._folder = channel, channel.makefile("rb"), folder
         self._window: subprocess.Popen[bytes] | None = None
-        self._iteration = 0
+        self._iteration, self._stepped_at = 0, 0.0
         self._wrenches: dict[str, tuple[Any, Any]] = {}
         self._touches: dict[str, bytes] = {}
         self._flushed = threading.Event()
@@ -83,11 +84,14 @@ class Server:
         fixture = self.sim.TestFixture(file)
         self._script = self._session()
         fixture.on_pre_update(self._hook)
+        if window:
+            fixture.on_post_update(self._wake)
         fixture.finalize()
+        self._server = fixture.server()
         if window:
             self._window = subprocess.Popen(["gz", "sim", "-g"], start_new_session=True)
         _stay_on_this_core()
-        fixture.server().run(True, 0, False)
+        self._server.run(True, 0, False)
         self.leave(1)
 
     def _hook(self, info: Any, ecm: Any) -> None:
@@ -97,9 +101,23 @@ class Server:
             self._ecm, self._time, self._iteration = ecm, info.sim_time, info.iterations
             if not info.paused:
                 next(self._script)
+        except RuntimeError as error:
+            print(f"Error: {error}", flush=True)
+            self.leave(1)
         except Exception:
             traceback.print_exc()
             self.leave(1)
+
+    def _asked_within(self, seconds: float) -> bool:
+        return bool(select.select([self._channel], [], [], seconds)[0])
+
+    def _set_paused(self, paused: bool) -> None:
+        self._server.run(False, 0, paused)  # on a server that is running, this does nothing else
+
+    def _wake(self, info: Any, ecm: Any) -> None:
+        """After the update, so that the next one has a whole step."""
+        if info.paused and self._asked_within(0.02):
+            self._set_paused(False)
 
     def _session(self) -> Iterator[None]:
         """Each `yield` is one step of the physics."""
@@ -110,8 +128,13 @@ class Server:
         self._reply({"alone": all(other.static(self._ecm) for other in others)})
         layout = struct.Struct(f"<{len(self._driven)}d")
         while True:
+            if self._window is not None and not self._asked_within(0.1):
+                self._set_paused(True)  # the window hears only from a loop that turns
+                yield
+                continue
             kind, body = self._receive()
             if kind == STEP:
+                self._stepped_at = self._time.total_seconds()
                 self._act(layout.unpack(body))
                 yield
                 ecm = self._ecm
@@ -201,7 +224,7 @@ class Server:
             [0.0] * 3,
         )
         stamp = found.header.stamp.sec + found.header.stamp.nsec * 1e-9
-        if abs(self._time.total_seconds() - self._scene["step"] - stamp) < self._scene["step"] / 2:
+        if abs(self._stepped_at - stamp) < self._scene["step"] / 2:
             for wrench in (wrench for contact in found.contact for wrench in contact.wrench):
                 force = wrench.body_1_wrench.force
                 total = [total[0] + force.x, total[1] + force.y, total[2] + force.z]
