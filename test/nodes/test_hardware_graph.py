@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -39,6 +40,15 @@ from sim2real_ros.robot.command import KP, new_command
 from sim2real_ros.wire.commands import CommandEncoder, Tag
 
 GOAL = (0.45, -0.15, 0.3)
+STATUE = """
+from sim2real_ros.drivers.interface import Driver, driver
+
+@driver("statue")
+class Statue(Driver):
+    def poll(self):
+        self.port.report_temperatures([30] * 6)
+        self.port.report_joints(self.port.options["pose"], [0] * 6, [0] * 6)
+"""
 
 
 class Bench:
@@ -206,6 +216,17 @@ def test_joint_state_commands_obey_only_their_own_supervisor_and_the_joystick_st
             finally:
                 joystick.send_signal(signal.SIGINT)
         assert joystick.returncode == 0
+
+
+def test_a_driver_of_the_users_own_is_loaded_as_a_plugin_and_feeds_a_shadow_run(tmp_path):
+    settings = lenient(arm_settings())
+    settings["robot"]["driver"] = {"type": "statue", "options": {"pose": [0, -0.4, 3.2, -0.6, 0, 0]}}
+    (tmp_path / "robot.yaml").write_text(json.dumps(settings))
+    (tmp_path / "statue.py").write_text(STATUE)
+    bringup = Bringup(tmp_path / "robot.yaml", "hardware", home=tmp_path, plugins=(tmp_path / "statue.py",))
+    with mock.patch.dict(os.environ), sandbox(bringup) as box:
+        assert box.operator.start("shadow", 0.3).ok
+        assert box.operator.wait_for_verdict(1)["failures"] == []
 
 
 @pytest.mark.parametrize("family", ["unitree_go", "unitree_hg"])
