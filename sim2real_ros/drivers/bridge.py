@@ -11,6 +11,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers import port as ports
 from sim2real_ros.drivers.health import HealthReader
 from sim2real_ros.drivers.interface import Bus, Driver, own_driver
+from sim2real_ros.drivers.run_latch import RunLatch
 from sim2real_ros.drivers.single_interface import ARRAY, SingleInterfaceDriver
 from sim2real_ros.drivers.unitree import UnitreeDriver
 from sim2real_ros.robot.command import POSITION, nearest_turn
@@ -43,8 +44,8 @@ class Bridge:
         kind, self._limits, self._now = driver_class(deployment), deployment.limits, bus.now
         self.port = port = ports.Port(deployment, bus, publishes)
         self.deadman = Deadman(deployment.limits)
-        self.tripped_run: int | None = None  # the last run that the deadman ended
-        self._run, self._written_at = 0, -math.inf
+        self.runs = RunLatch()
+        self._written_at = -math.inf
         self.driver = kind(port)
         for quantity in ("current", "temperature"):
             if publishes and (source := getattr(port.settings, quantity)) is not None:
@@ -57,10 +58,9 @@ class Bridge:
         return self._written_at > -math.inf
 
     def command(self, run: int, command: Array) -> None:
-        """Once the deadman has tripped, nothing more of that run is obeyed."""
+        """Once the deadman has tripped, nothing more of that run or an earlier one is obeyed."""
         self._in_force(self._position())
-        if run != self.tripped_run:
-            self._run = run
+        if self.runs.admits(run):
             self.deadman.feed(command, self._now())
             self._write()
 
@@ -83,7 +83,7 @@ class Bridge:
 
     def close(self) -> None:
         try:
-            if self.engaged and not self.deadman.tripped:
+            if self.engaged and not self.deadman.tripped and not self.runs.resting:
                 self.make_safe()
         finally:
             self.driver.close()
@@ -96,9 +96,10 @@ class Bridge:
         return self.port.calibration.to_joints(self.port.readings[:1])[POSITION]
 
     def _in_force(self, position: Array) -> Array | None:
-        command = self.deadman.command(self._now(), position)
+        # An arm that is held already keeps its target. One taken from its position would let it sag again.
+        command = self.deadman.command(self._now(), position * math.nan if self.runs.resting else position)
         if self.deadman.tripped:
-            self.tripped_run = self._run
+            self.runs.trip()
         return command
 
     def _write(self) -> None:

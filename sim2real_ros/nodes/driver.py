@@ -47,10 +47,10 @@ class DriverNode(Member):
     def problem(self) -> str:
         """None bars a shadow run, in which another controller may well have the robot."""
         lease, node = self.leases.lease, self.host.node
+        if latched := self._bridge.runs.problem(lease):
+            return latched
         if lease.mode == Mode.SHADOW or lease.phase not in (Phase.PREPARE, Phase.RUN):
             return super().problem()
-        if self._bridge.tripped_run == lease.run:
-            return "Its deadman has tripped: commands came too late."
         if self._bus.contested:
             return f"Another controller sends commands on {' or '.join(self._bus.topics)}. Stop it first."
         for topic in self._bus.topics:
@@ -60,6 +60,7 @@ class DriverNode(Member):
         return self._controllers.problem() or super().problem()
 
     def on_lease(self, changed: bool) -> None:
+        self._bridge.runs.hear(self.leases.lease)
         if changed and self.leases.lease.phase == Phase.PREPARE:
             self._controllers.forget()  # each run rests on a fresh answer
 

@@ -8,6 +8,7 @@ from typing import Any
 from std_srvs.srv import Trigger
 
 from sim2real_ros.control.journal import Journal
+from sim2real_ros.drivers.run_latch import RunLatch
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.conductor import Conductor
 from sim2real_ros.nodes.disturbances import Disturbances
@@ -34,7 +35,8 @@ class RobotNode(Member):
         host, deployment = self.host, self.deployment
         self.robot = SimulatedRobot(deployment)
         self._run = 0  # the run that it was put in place for
-        self._first_obeyed = 0  # commands of earlier runs were meant for where it used to be
+        # A new one at each reset: earlier commands were meant for where it used to be.
+        self._runs = RunLatch()
         self._decode = CommandDecoder(deployment.joints, setting.mark.value).decode
         host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._hear_command)
         self._sensors = SensorTopics(host, deployment)
@@ -56,12 +58,19 @@ class RobotNode(Member):
 
     def status(self) -> dict[str, Any]:
         robot = self.robot
-        return {"run": self._run, "simulator_step": robot.physics.step_size, "deadman": robot.deadman.tripped}
+        return {
+            "run": self._run,
+            "simulator_step": robot.physics.step_size,
+            "deadman": robot.deadman.tripped,
+        }
+
+    def problem(self) -> str:
+        return self._runs.problem(self.leases.lease) or super().problem()
 
     def on_lease(self, changed: bool) -> None:
         lease = self.leases.lease
         if lease.phase == Phase.PREPARE and lease.run != self._run:
-            self._run = self._first_obeyed = lease.run
+            self._run, self._runs = lease.run, RunLatch(lease.run)
             self._disturbances.end_pushes()
             self.robot.reset(tethered=lease.mode == Mode.TETHERED)
         elif changed and lease.phase == Phase.RUN:
@@ -83,14 +92,15 @@ class RobotNode(Member):
 
     def _hear_command(self, data: bytes) -> None:
         _, tag, command = self._decode(data)
-        if tag.run >= self._first_obeyed:
+        if self._runs.admits(tag.run):
             self.robot.command(command)
 
     def _advance(self) -> None:
         self._disturbances.end_pushes(self.robot.time)
         was_tripped = self.robot.deadman.tripped
         self.robot.advance()
-        if self.robot.deadman.tripped and not was_tripped:
+        if self.robot.deadman.tripped and not was_tripped:  # as with a real driver, that run is over
+            self._runs.trip()
             self.report()
         stamp = self.robot.time if self.host.lockstep else self.host.stamp_now()
         self._clock.publish(encode_clock(stamp))
@@ -99,7 +109,7 @@ class RobotNode(Member):
         self._sensors.publish(self.robot.read(), stamp)
 
     def _stand_up(self) -> None:
-        self._first_obeyed = self.leases.lease.run + 1
+        self._runs = RunLatch(self.leases.lease.run + 1)
         self.robot.reset(tethered=False)
 
     def _serve_stand_up(self, request: Any, response: Any) -> Any:

@@ -5,11 +5,13 @@ import pytest
 from protocol_robots import ARM_JOINTS, JOINT_STATE, JointRobot, arm_settings, hardware
 from vendor_messages import decode, encode, header
 
+from sim2real_ros.control.lease import Lease
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.drivers.memory_bus import MemoryBus
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.command import EFFORT, KP, POSITION, new_command
+from sim2real_ros.safety.authority import Mode, Phase
 
 ZERO = np.zeros(6)
 
@@ -75,9 +77,53 @@ def test_a_run_that_tripped_the_deadman_is_over_and_the_next_is_obeyed():
     bus.time += 0.2
     robot.measure(ZERO, ZERO, ZERO)
     bridge.command(1, pushing(2.0))
-    assert (bridge.tripped_run, robot.told[0]) == (1, 0)
+    assert robot.told[0] == 0
     bridge.command(2, pushing(3.0))
     assert robot.told[0] == 3
+
+
+@pytest.mark.parametrize(("silence", "effort"), [(0.0, 3), (0.2, 0)])
+def test_a_supervisor_that_wakes_with_an_earlier_run_is_never_obeyed(silence, effort):
+    bridge, robot, bus = wired()
+    bridge.command(1, pushing(1.0))
+    bridge.command(2, pushing(3.0))
+    bus.time += silence
+    robot.measure(ZERO, ZERO, ZERO)
+    bridge.command(1, pushing(2.0))
+    assert robot.told[0] == effort
+
+
+@pytest.mark.parametrize("end", [Bridge.tick, Bridge.close])
+@pytest.mark.parametrize(
+    ("lease", "target"),
+    [
+        (Lease(1, Mode.TETHERED, Phase.RUN), 0.1),
+        (Lease(1, Mode.TETHERED, Phase.STOP), 0.1),
+        (Lease(1, Mode.TETHERED, Phase.IDLE), 0.12),
+        (Lease(2, Mode.SHADOW, Phase.RUN), 0.12),
+    ],
+)
+def test_an_arm_is_held_where_it_is_in_a_run_and_does_not_sag_again_after_it(lease, target, end):
+    bridge, robot, bus = wired("position")
+    command = new_command(6)
+    command[POSITION], command[KP] = 0.12, 200
+    bridge.command(1, command)
+    bridge.runs.hear(lease)
+    bus.time += 0.2 if end is Bridge.tick else 0.01
+    robot.measure(ZERO, ZERO, ZERO)  # the first joint's offset puts it at 0.1
+    end(bridge)
+    assert robot.told[0] + 0.1 == pytest.approx(target)
+
+
+def test_yielding_to_another_controller_does_not_revive_the_run_that_tripped():
+    bridge, robot, bus = wired()
+    bridge.command(1, pushing(1.0))
+    bus.time += 0.2
+    bridge.tick()
+    bridge.release()
+    robot.told = None
+    bridge.command(1, pushing(2.0))
+    assert robot.told is None
 
 
 def test_a_command_that_is_not_finite_never_reaches_the_hardware():

@@ -167,6 +167,37 @@ def test_a_forward_controller_is_checked_driven_and_stopped_when_the_driver_dies
         robot.until(lambda: not robot.device.told.any())
 
 
+def test_a_tripped_deadman_ends_its_own_run_and_no_later_one(tmp_path):
+    settings = arm_settings("joint_state", "position")
+    with (
+        bench(tmp_path, settings, lambda host: JointRobot(host, "joint_state", "position")) as robot,
+        sandbox(robot.bringup, robot.domain) as box,
+    ):
+        operator, supervisor = box.operator, box.stack.children["supervisor"]
+        clear_for_tethered(box, robot)
+        reach(box, robot)
+        supervisor.send_signal(signal.SIGSTOP)
+        assert "Its deadman has tripped" in " ".join(operator.wait_for_verdict(2)["failures"])
+        supervisor.send_signal(signal.SIGCONT)
+        operator.wait_for(lambda status: status["supervisor"].get("latched") and not status["problems"])
+        operator.wait_for(lambda status: not status["supervisor"]["faults"])
+        assert operator.call("gates/reset").ok
+
+        robot.until(lambda: robot.speed() < 0.01)
+        operator.goal = (0.4, 0.2, 0.4)
+        for run in (3, 5):
+            # A shadow run silences the supervisor too. That must not move the arm, or bar the next run.
+            held = robot.device.told
+            assert operator.start("shadow", 0.7).ok
+            assert operator.wait_for_verdict(run)["failures"] == []
+            assert robot.device.told == pytest.approx(held, abs=1e-9)
+            if operator.status()["clearance"] == "shadow":
+                assert operator.approve("tethered", "a tester", operator.review()["evidence"]).ok
+            assert operator.start("tethered", 0.7, support_confirmed=True).ok
+            assert operator.wait_for_verdict(run + 1)["failures"] == []
+            assert np.abs(robot.device.told - held).max() > 0.05
+
+
 def test_the_doctor_finds_nothing_on_a_healthy_graph_and_then_each_planted_fault(tmp_path):
     settings = arm_settings("forward_controller", "position")
     with bench(tmp_path, settings, lambda host: JointRobot(host, "forward_controller", "position")) as robot:
@@ -187,6 +218,8 @@ def test_joint_state_commands_obey_only_their_own_supervisor_and_the_joystick_st
     settings["joystick"], settings["safety"]["heartbeat_from"] = {"estop_button": 1}, "tethered"
     with bench(tmp_path, settings, lambda host: JointRobot(host, "joint_state", "position")) as robot:
         buttons, (send, _) = [0, 0], robot.host.publisher("joy", "sensor_msgs/msg/Joy")
+        beats = []
+        robot.host.subscribe("estop", "std_msgs/msg/Bool", beats.append, best_effort())
         robot.also["joy"] = lambda: send(
             encode("sensor_msgs/msg/Joy", header=header(robot.host.stamp_now()), buttons=buttons)
         )
@@ -208,6 +241,7 @@ def test_joint_state_commands_obey_only_their_own_supervisor_and_the_joystick_st
                     robot.host.node.destroy_publisher(stranger)
                 assert robot.device.command() == {}
 
+                robot.until(lambda: beats)
                 box.operator.wait_for(lambda status: not status["supervisor"]["obstacles"])
                 clear_for_tethered(box, robot)
                 reach(box, robot)
