@@ -31,7 +31,7 @@ class LoggerNode(Member):
         self._received: dict[str, int] = {}
         self._ends: dict[str, int] = {}
         self._over_at: float | None = None
-        self._simulator_step: float | None = None
+        self._simulator = dict.fromkeys(("simulator", "simulator_step"))
         self._topics: list[tuple[str, str, str]] = []
         host = self.host
         for topic, kind in self._raw_topics().items():
@@ -68,7 +68,7 @@ class LoggerNode(Member):
             "clock": "lockstep" if self.host.lockstep else "steady",
             "clock_offset": self.host.stamp_now() - self.host.now(),
             "started": time.time(),
-            "simulator_step": self._simulator_step,
+            **self._simulator,
             "ledger": lease.ledger,
         }
         path = self.setting.storage.log(lease.run, lease.mode.label)
@@ -112,7 +112,8 @@ class LoggerNode(Member):
 
     def _hear_status(self, data: bytes) -> None:
         if b'"simulator_step"' in data:
-            self._simulator_step = decode_json(data)["simulator_step"]
+            status = decode_json(data)
+            self._simulator = {key: status[key] for key in self._simulator}
 
     def _hear_event(self, data: bytes) -> None:
         event = decode_json(data)

@@ -62,6 +62,7 @@ class RobotNode(Member):
             "run": self._run,
             "simulator_step": robot.physics.step_size,
             "deadman": robot.deadman.tripped,
+            "simulator": robot.physics.release,
         }
 
     def problem(self) -> str:

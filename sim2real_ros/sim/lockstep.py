@@ -149,6 +149,7 @@ class Lockstep:
             "clock": "lockstep",
             "clock_offset": 0.0,
             "started": time.time(),
+            "simulator": self.robot.physics.release,
             "simulator_step": self.robot.physics.step_size,
             "ledger": "",
         }

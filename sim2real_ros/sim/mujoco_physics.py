@@ -30,6 +30,8 @@ class Diverged(InputError):
 
 
 class MujocoPhysics:
+    release = f"mujoco {mujoco.__version__}"
+
     def __init__(self, deployment: Deployment) -> None:
         settings, robot, joints = deployment.settings.simulation, deployment.robot, deployment.joints
         self.model = model = compile_spec(_scene(deployment), robot.path)

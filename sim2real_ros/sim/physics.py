@@ -23,6 +23,7 @@ class FrameMotion(NamedTuple):
 
 
 class Physics(Protocol):
+    release: str  # the engine and its version, for the log
     step_size: float  # s
     mass: float  # kg
     position: Array  # of the joints in use, kept up to date in place

@@ -178,6 +178,7 @@ class GazeboPhysics:
         self._wrenches: dict[str, tuple[Array, Array]] = {}
         self._brake = Brake(self, deployment) if self._robot.floating else None
         links = link_inertia(self, deployment)
+        self.release = f"gazebo {opened['version']}"
         self._alone, self._used = opened["alone"], False
         self.least_inertia = links + armature
         self._rotors = Rotors(armature, links, step) if armature.any() else None

@@ -11,6 +11,7 @@ import importlib
 import importlib.util
 import json
 import os
+import re
 import select
 import shutil
 import signal
@@ -21,6 +22,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NoReturn
 
 HEADER = struct.Struct("<cI")
@@ -37,6 +39,13 @@ def module_names() -> list[str]:
         if all(spec is not None and spec.origin for spec in found):  # a bare folder would pass for a package
             return names
     raise ImportError("no Gazebo release has all of its Python modules here")
+
+
+def _version() -> str:
+    """The Python modules do not tell it, and the name of the library that they loaded does."""
+    maps = Path("/proc/self/maps")
+    found = re.search(r"libgz-sim\d*\.so\.([\d.]+)", maps.read_text() if maps.exists() else "")
+    return found[1] if found else "unknown"
 
 
 def _stay_on_this_core() -> None:
@@ -125,7 +134,7 @@ class Server:
         if self._scene["contacts"]:
             self._listen()
         yield
-        self._reply({"alone": all(other.static(self._ecm) for other in others)})
+        self._reply({"alone": all(other.static(self._ecm) for other in others), "version": _version()})
         layout = struct.Struct(f"<{len(self._driven)}d")
         while True:
             if self._window is not None and not self._asked_within(0.1):

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import json
+import re
 
 import numpy as np
 import pytest
@@ -87,6 +88,7 @@ def standing(tmp_path_factory):
 
 def test_a_floating_base_starts_just_touching_the_floor(standing):
     standing.reset(np.zeros(1))
+    assert re.fullmatch(r"gazebo \d+\.\d+\.\d+", standing.release)
     assert standing.mass == pytest.approx(5)
     assert standing.frame("slab").position == pytest.approx([0, 0, 0.15], abs=1e-3)
 
