@@ -22,6 +22,7 @@ class Lease:
     operator: str = ""  # who signed the start, where keys are in use
     signature: str = ""
     ledger: str = ""  # the hash of the run's first ledger entry
+    halting: bool = False  # the run is about to stop, so a velocity goal is zero
 
     def as_json(self) -> dict[str, Any]:
         return {**vars(self), "mode": self.mode.label, "phase": self.phase.name.lower()}

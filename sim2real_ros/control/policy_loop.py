@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
 from sim2real_ros.control.teleop_desk import TeleopDesk
@@ -82,10 +84,12 @@ class PolicyLoop:
     def _step(self, now: float) -> None:
         runner, journal, stamp_now = self.runner, self._journal, self._stamp_clock()
         goal = self.goals.current(now) if self.goals is not None else None
+        if halting := self._leases.lease.halting:
+            goal = np.zeros_like(runner.inputs.goal)
         no_goal = self.goals is not None and goal is None
         if self.teleop is None:
             runner.step(goal)
-        elif self.teleop.step(goal, now):
+        elif self.teleop.step(goal, now, halting):
             no_goal = False
         duration = self._clock() - now
         timely = duration <= self._max_latency

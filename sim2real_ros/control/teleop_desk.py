@@ -84,12 +84,12 @@ class TeleopDesk:
         self._note(act, now)
         return True, SENTENCES[act]
 
-    def step(self, goal: Array | None, now: float) -> bool:
-        """One cycle. True if the operator drives."""
+    def step(self, goal: Array | None, now: float, halting: bool = False) -> bool:
+        """One cycle. True if the operator drives. While the run is `halting`, their input is ignored."""
         self._follow_run(now)
         handover, fresh = self.handover, now - self._heard <= self._timeout
         handover.driving[0] = self.driving
-        handover.position[:], handover.velocity[:] = np.where(fresh, self._input, math.nan)
+        handover.position[:], handover.velocity[:] = np.where(fresh & (not halting), self._input, math.nan)
         if self.driving and self._expired == fresh.any():
             self._expired = not self._expired
             self._note("input_expired" if self._expired else "input_resumed", now)

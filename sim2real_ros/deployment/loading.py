@@ -46,6 +46,14 @@ class Deployment:
     def where(self) -> Where:
         return Where(self.path)
 
+    @property
+    def halt_time(self) -> float:
+        """How long an ordinary stop first asks for zero velocity, in s. Zero for a policy that takes no such goal."""
+        goal = self.settings.policy.goal
+        if goal is None or goal.type != "velocity" or max(goal.min or [0]) > 0 or min(goal.max or [0]) < 0:
+            return 0.0
+        return self.settings.safety.halt_time
+
     def new_assembler(self) -> StateAssembler:
         robot = self.settings.robot
         constant = self.limits.motors.torque_constant if robot.motors.current_from == "effort" else None

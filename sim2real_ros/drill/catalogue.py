@@ -30,7 +30,13 @@ def drill_goal(deployment: Deployment, given: Sequence[float] | None) -> Sequenc
 def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator[Result]:
     robot = SimulatedRobot(deployment)
     try:
-        for drill in (*authority.DRILLS, *sensing.DRILLS, *heat.DRILLS, *conventions.DRILLS, *training.DRILLS):
+        for drill in (
+            *authority.DRILLS,
+            *sensing.DRILLS,
+            *heat.DRILLS,
+            *conventions.DRILLS,
+            *training.DRILLS,
+        ):
             yield from drill(Stage(deployment, robot, goal))
     finally:
         robot.close()

@@ -41,9 +41,11 @@ class RunControl:
         journal: Journal,
         ramp_time: float,
         submit: Callable[..., Future[Any]],
+        halt_time: float = 0.0,
     ) -> None:
         self.keeper, self._peers, self._journal, self._submit = keeper, peers, journal, submit
-        self._ramp_time = ramp_time
+        self._ramp_time, self._halt_time = ramp_time, halt_time
+        self._halt = ("", 0.0)  # why, and until when
         self._lease = Lease(fingerprint=keeper.mark.value, issuer=secrets.token_hex(8))
         self._since = 0.0  # when the phase began
         self._ready_at: float | None = None  # when its condition came true
@@ -113,9 +115,23 @@ class RunControl:
             operator=operator,
             signature=request.signature if signed else "",
             ledger=self._started["hash"],
+            halting=False,
         )
         self._enter(Phase.PREPARE, now)
         return Reply(True, f"Run {run} has started in {mode.label}.")
+
+    def wind_down(self, reason: str, now: float) -> None:
+        """An ordinary stop. A moving base first comes to rest, since a ramp in mid-stride would trip it.
+
+        Asked again, it stops at once.
+        """
+        lease = self._lease
+        if self._halt_time and self.phase == Phase.RUN and lease.mode != Mode.SHADOW and not lease.halting:
+            self._journal.event("halt", now, text="The robot is coming to rest.")
+            self._lease = dataclasses.replace(lease, halting=True)
+            self._halt = reason, now + self._halt_time
+        else:
+            self.stop(reason, now)
 
     def stop(self, reason: str, now: float) -> None:
         if self.phase == Phase.PREPARE:
@@ -213,8 +229,11 @@ class RunControl:
             self.stop(self._problem or self._trip, now)
         elif activity not in ("armed", None) or (activity is None and now - self._since > PATIENCE):
             self.stop("The supervisor stopped.", now)
+        elif self._lease.halting:
+            if now >= self._halt[1]:
+                self.stop(self._halt[0], now)
         elif seconds is not None and self._ready_at is not None and now - self._ready_at >= seconds:
-            self.stop("The time was up.", now)
+            self.wind_down("The time was up.", now)
 
     def _close(self, now: float) -> None:
         if self._verdict is None:

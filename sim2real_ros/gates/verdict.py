@@ -69,7 +69,7 @@ def judge(log: RunLog) -> Verdict:
     refusals = [event["text"] for event in log.events_of("refused")]
     lost = ", ".join(f"{count} {name}" for name, count in log.losses.items())
     armed = steps.rows(steps.column("activity") == Activity.ARMED)
-    inferred = log.policy.column("time")[log.policy.column("inferred") == 1]
+    inferred = _before_halt(log, log.policy.column("time")[log.policy.column("inferred") == 1])
     duration = min(_span(armed.column("time")), _span(inferred) + log.header["policy_period"])
     figures = [
         Figure("damage to the log", float(not log.complete), 0, detail=log.damage or ""),
@@ -99,6 +99,11 @@ def judge(log: RunLog) -> Verdict:
 
 def _span(time: Array) -> float:
     return float(time[-1] - time[0]) if len(time) else 0.0
+
+
+def _before_halt(log: RunLog, time: Array) -> Array:
+    """Coming to rest is no part of the run's work."""
+    return time[time < min((event["time"] for event in log.events_of("halt")), default=math.inf)]
 
 
 def _bounded(name: str, value: float, bound: float | None, unit: str, **more: Any) -> list[Figure]:
@@ -158,7 +163,8 @@ def _motion(header: dict[str, Any], armed: Table, criteria: dict[str, Any]) -> I
 
 def task_figures(log: RunLog, armed: Array) -> Iterator[Figure]:
     task, time = log.header["task"], log.policy.column("time")
-    cycles = log.policy.rows((time >= armed[0] + log.header["blend_time"]) & (time <= armed[-1]))
+    last = _before_halt(log, armed).max(initial=-math.inf)
+    cycles = log.policy.rows((time >= armed[0] + log.header["blend_time"]) & (time <= last))
     if task["type"] == "reach":
         error = math.nan
         if len(cycles) and cycles.column("has_goal")[-1]:

@@ -118,11 +118,15 @@ class GateServices:
         self._support_at = self._now()
         return Reply(True, f"Support is confirmed for one run that starts within {SUPPORT_VALIDITY:g} s.")
 
-    async def _stop(self, reason: str = "An operator asked for a stop.") -> Reply:
+    async def _stop(self, reason: str = "") -> Reply:
+        """With a `reason`, the run has lost its clearance, and gets no time to come to rest."""
         runs, run = self._runs, self._keeper.standing.last_run
         if runs.phase == Phase.IDLE:
             return Reply(True, "No run is in progress.")
-        runs.stop(reason, self._now())
+        if reason:
+            runs.stop(reason, self._now())
+        else:
+            runs.wind_down("An operator asked for a stop.", self._now())
         self._gates.renew()
         await self._gates.until(lambda: runs.phase == Phase.IDLE)
         if runs.result.get("run") != run:

@@ -36,7 +36,14 @@ class GatesNode:
         self._worker = ThreadPoolExecutor(1)
         send_event, _ = host.publisher(names.EVENTS, names.STRING, reliable(RECORD_DEPTH))
         journal = Journal(GATES, lambda event: send_event(encode_json(event)))
-        self.runs = RunControl(self.keeper, self.peers, journal, settings.safety.ramp_time, self._submit)
+        self.runs = RunControl(
+            self.keeper,
+            self.peers,
+            journal,
+            settings.safety.ramp_time,
+            self._submit,
+            self.deployment.halt_time,
+        )
         self._send_lease, _ = host.publisher(names.LEASE, names.STRING)
         self._send_status, _ = host.publisher(names.GATE_STATUS, names.STRING)
         self._waiting: list[tuple[Callable[[], bool], Future]] = []

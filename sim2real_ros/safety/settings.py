@@ -110,6 +110,7 @@ class SafetySettings:
     safe_state: SafeStateSettings
     command_period: Period | None = None  # default: the policy's period, and at most 0.02
     blend_time: NonNegative = 0.5  # s
+    halt_time: NonNegative = 1.0  # s of a zero velocity goal before an ordinary stop
     ramp_time: Positive = 0.5  # s
     envelopes: Envelopes = Envelopes()
     timeouts: Timeouts = Timeouts()

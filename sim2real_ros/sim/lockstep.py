@@ -40,6 +40,7 @@ class Lockstep:
         self.goal: Sequence[float] | Array | None = None
         self.events: list[Event] = []  # of the current run
         self.run, self.mode, self.phase = 0, Mode.SHADOW, Phase.IDLE
+        self.halting = False
         self.leases = LeaseWatch("", deployment.settings.safety.timeouts.lease)
         self.writer: RunWriter | None = None
         self._journal = Journal(GATES, self._event)
@@ -79,8 +80,9 @@ class Lockstep:
         self.robot.read().deliver(self.assembler, self.stamp(), self.now())
 
     def renew(self) -> None:
+        serial = self.leases.lease.serial + 1
         self.leases.hear(
-            Lease(self.run, self.mode, self.phase, serial=self.leases.lease.serial + 1), self.now()
+            Lease(self.run, self.mode, self.phase, serial=serial, halting=self.halting), self.now()
         )
 
     def operate(self) -> None:
@@ -116,6 +118,7 @@ class Lockstep:
     def start(self, mode: Mode, log: Path | None = None) -> bool:
         """Put the robot at its start and begin a run. False if the supervisor refuses to arm."""
         self.run, self.mode, self.phase, self.events = self.run + 1, mode, Phase.PREPARE, []
+        self.halting = False
         self.robot.reset(tethered=mode == Mode.TETHERED)
         if log is not None:
             self.writer = RunWriter(log, self._header(), self.deployment.text)
@@ -127,6 +130,11 @@ class Lockstep:
 
     def finish(self) -> None:
         """An ordinary stop, to the end of its ramp, and the end of the log."""
+        if self.armed and self.mode != Mode.SHADOW and self.deployment.halt_time:
+            self._journal.event("halt", self.now(), text="The robot is coming to rest.")
+            self.halting, until = True, self.now() + self.deployment.halt_time
+            while self.armed and self.now() < until - 1e-9:
+                self.tick()
         self._journal.event(
             "stop", self.now(), text="The time was up." if self.armed else "The supervisor stopped."
         )

@@ -9,6 +9,8 @@ from command_line import go1_arguments
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.drill.catalogue import in_process
 from sim2real_ros.examples import ARM
+from sim2real_ros.gates.verdict import judge
+from sim2real_ros.record.reader import read_run
 from sim2real_ros.safety import state_checks
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.lockstep import Lockstep
@@ -36,3 +38,14 @@ def test_a_hundred_healthy_seeded_rollouts_trip_nothing(example, request):
         if result.faults or result.seconds != 2:
             faults[seed] = result.faults
     assert faults == {}
+
+
+def test_a_walking_robot_is_at_rest_before_the_ramp_and_is_judged_on_its_walk(data, tmp_path):
+    loop = Lockstep(load_deployment(*map(Path, go1_arguments(data)[::2])), logged=True)
+    assert run_once(loop, 3.0, (0.8, 0.5, 0.0), Mode.POWERED, tmp_path / "run.mcap").faults == []
+    log = read_run(tmp_path / "run.mcap")
+    assert (log.policy["goal"][-49:] == 0).all() and (log.policy["goal"][:149] == (0.8, 0.5, 0.0)).all()
+    assert np.abs(log.policy["state.linear_velocity"][-1]).max() < 0.1
+    figures = {figure.name: figure for figure in judge(log).figures}
+    assert figures["duration"].value == pytest.approx(3.0, abs=0.03)
+    assert figures["velocity error"].passed

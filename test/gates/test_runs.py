@@ -17,7 +17,7 @@ IDLE, PREPARE, RUN, STOP, CLOSE = Phase
 class Script:
     """There is no logger, so each verdict ends with `no usable log`. The ramp takes 0.5 s."""
 
-    def __init__(self, desk, motors="robot"):
+    def __init__(self, desk, motors="robot", halt_time=0.0):
         self.desk, self.now, self.events, self.verdicts, self.slow = desk, 0.0, [], [], False
         common = {"instance": "one", "fingerprint": MARK.value, "problem": "", "run": 0}
         self.reports = {name: {**common, "node": name} for name in ("supervisor", "logger", motors)}
@@ -25,7 +25,7 @@ class Script:
         self.supervisor.update(activity="off", attempted=0, latched=[], latches=0, obstacles=[])
         self.peers = Peers(list(self.reports), MARK.value)
         self.runs = RunControl(
-            desk.keeper, self.peers, Journal("gates", self.events.append), 0.5, self.submit
+            desk.keeper, self.peers, Journal("gates", self.events.append), 0.5, self.submit, halt_time
         )
         self.after(0)
 
@@ -111,6 +111,40 @@ def test_a_run_goes_through_its_phases_in_order(script):
     ]
     assert (script.desk.last["kind"], script.desk.last["trip"]) == ("run_finished", "")
     assert script.runs.result["failures"][0].startswith("no usable log")
+
+
+def test_a_moving_base_comes_to_rest_before_an_ordinary_stop(desk):
+    script = Script(desk.promote(POWERED), halt_time=1.0).running(seconds=2)
+    assert (script.after(0), script.after(1.75), script.runs.lease().halting) == (RUN, RUN, False)
+    assert (script.after(0.25), script.runs.lease().halting) == (RUN, True)
+    assert [script.after(0.75), script.after(0.25)] == [RUN, STOP]
+    assert (script.said("halt"), script.said("stop")) == (
+        ["The robot is coming to rest."],
+        ["The time was up."],
+    )
+    script.ended()
+    assert not script.running().runs.lease().halting
+
+
+@pytest.mark.parametrize(
+    ("mode", "halt_time", "phases"),
+    [(POWERED, 1.0, [RUN, STOP]), (POWERED, 0.0, [STOP, STOP]), (SHADOW, 1.0, [STOP, STOP])],
+)
+def test_a_second_stop_does_not_wait_for_rest_and_nor_does_shadow(desk, mode, halt_time, phases):
+    script = Script(desk.promote(POWERED), halt_time=halt_time)
+    script.runs.wind_down("Nothing runs.", 0.0)
+    assert not script.runs.lease().halting
+    script.running(mode=mode)
+    for phase in phases:
+        script.runs.wind_down("An operator asked.", script.now)
+        assert script.runs.phase == phase
+
+
+def test_a_trip_while_coming_to_rest_ends_the_run_at_once(desk):
+    script = Script(desk.promote(POWERED), halt_time=1.0).running()
+    script.runs.wind_down("An operator asked.", script.now)
+    script.supervisor["activity"] = "off"
+    assert (script.after(0), script.said("stop")) == (STOP, ["The supervisor stopped."])
 
 
 def test_each_lease_is_newer_and_a_restarted_gate_manager_offers_no_run(desk):
