@@ -6,23 +6,48 @@ Nothing moves until `sim2real start`. Ctrl-C ends any run with an ordinary stop 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import signal
+import sys
 import threading
 
 from sim2real_ros.cli._bringup import add_bringup_arguments, bringup_from
-from sim2real_ros.cli._output import progress
-from sim2real_ros.nodes.operator import Operator, Unreachable
+from sim2real_ros.cli._output import print_json, progress
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.nodes.processes import ENVIRONMENT, check_installation
 from sim2real_ros.nodes.stack import Stack
+from sim2real_ros.sim.physics import GUI_VARIABLE
 
 START_PATIENCE = 120.0  # s
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_bringup_arguments(parser)
+    parser.add_argument("--gui", action="store_true", help="open Gazebo's window")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="start nothing: check, and print the commands as JSON"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    stack, told = Stack(bringup_from(args)), threading.Event()
+    if args.gui and args.backend != "gazebo":
+        raise InputError("--gui needs --backend gazebo.")
+    check_installation(args.backend)
+    environment = {**ENVIRONMENT, GUI_VARIABLE: "1" if args.gui else "0"}
+    with contextlib.redirect_stdout(sys.stderr):  # a plugin may print
+        stack = Stack(bringup_from(args), environment)
+    if args.dry_run:
+        print_json(
+            {"processes": stack.commands, "environment": environment, "stop_timeout": stack.stop_timeout}
+        )
+        return 0
+    return _keep_up(stack)
+
+
+def _keep_up(stack: Stack) -> int:
+    from sim2real_ros.nodes.operator import Operator, Unreachable  # only now is it known to import
+
+    told = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: told.set())
 
@@ -32,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
     try:
         stack.start()
-        with Operator(args.namespace, START_PATIENCE) as operator:
+        with Operator(stack.bringup.namespace, START_PATIENCE) as operator:
             operator.watchdog = give_up_early
             status = operator.wait_until_ready()
         give_up_early()

@@ -1,82 +1,91 @@
-"""What the launch files share. Only they import this, since it needs `launch` and `launch_ros`."""
+"""What the launch files share. Only they import this, since it needs `launch` and `launch_ros`.
+
+`ros2` runs on the system's Python, which has neither pip's packages nor what a user's plugin imports. So the
+deployment is never loaded here: the Python that will run it is asked for the processes.
+"""
 
 from __future__ import annotations
 
+import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 
 from launch import LaunchDescription
-from sim2real_ros.deployment.loading import HARDWARE
-from sim2real_ros.examples import example_path
-from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.nodes.processes import ENVIRONMENT, SHUTDOWN_GRACE, Bringup, processes
-from sim2real_ros.sim.gazebo.installation import find_gazebo
-from sim2real_ros.sim.physics import GUI_VARIABLE
 
-_OPTIONAL = {
+_PATHS = {
     "policy": "an ONNX file to use instead of the one that the deployment names",
     "robot": "a robot description to use instead of the one that the deployment names",
     "home": "where ledgers and logs go",
-    "namespace": "for more than one robot on a graph",
     "plugin": "a Python file with your own observation terms or driver",
 }
 
 
 def describe(backend: str) -> Any:
+    active = os.environ.get("VIRTUAL_ENV")
     arguments = [
         DeclareLaunchArgument("deployment", description="a deployment file, or example:arm"),
-        *(
-            DeclareLaunchArgument(name, default_value="", description=text)
-            for name, text in _OPTIONAL.items()
+        *(DeclareLaunchArgument(name, default_value="", description=text) for name, text in _PATHS.items()),
+        DeclareLaunchArgument(
+            "namespace", default_value="", description="for more than one robot on a graph"
         ),
         DeclareLaunchArgument(
-            "python", default_value=sys.executable, description="one that has onnxruntime and mcap"
+            "python",
+            default_value=str(Path(active, "bin", "python")) if active else sys.executable,
+            description="one that has onnxruntime and mcap; the active virtual environment's, if any",
         ),
     ]
-    if backend != HARDWARE:
-        arguments.append(DeclareLaunchArgument("lockstep", default_value="false", choices=["true", "false"]))
-    if backend == "gazebo":
-        arguments.append(DeclareLaunchArgument("gui", default_value="true", choices=["true", "false"]))
-    return LaunchDescription([*arguments, OpaqueFunction(function=_nodes, args=[backend])])
+    switches = {
+        "hardware": {},
+        "mujoco": {"lockstep": "false"},
+        "gazebo": {"lockstep": "false", "gui": "true"},
+    }
+    for name, default in switches[backend].items():
+        arguments.append(DeclareLaunchArgument(name, default_value=default, choices=["true", "false"]))
+    return LaunchDescription([*arguments, OpaqueFunction(function=_nodes, args=[backend, switches[backend]])])
 
 
-def _nodes(context: Any, backend: str) -> list[Any]:
+def _nodes(context: Any, backend: str, switches: dict[str, str]) -> list[Any]:
     given = context.launch_configurations
-
-    def path(name: str) -> Path | None:
-        return Path(given[name]).expanduser() if given[name] else None
-
-    bringup = Bringup(
-        example_path(given["deployment"]).expanduser(),
-        backend,
-        path("policy"),
-        path("robot"),
-        path("home"),
-        given["namespace"],
-        given.get("lockstep") == "true",
-        tuple(filter(None, [path("plugin")])),
-        given["python"],
-    )
-    try:
-        deployment = bringup.load()
-        if backend == "gazebo":  # or only the robot's process would fail, among four that carry on
-            find_gazebo()
-    except InputError as error:
-        raise RuntimeError(str(error)) from None
-    grace = str(SHUTDOWN_GRACE + deployment.settings.safety.ramp_time + 2)
+    words = [f"--{name}={Path(given[name]).expanduser()}" for name in _PATHS if given[name]]
+    words += [f"--{name}" for name in switches if given[name] == "true"]
+    words += [f"--backend={backend}", f"--namespace={given['namespace']}"]
+    words += ["--", str(Path(given["deployment"]).expanduser())]
+    plan = _plan(str(Path(given["python"]).expanduser()), words, dict(context.environment))
     return [
         Node(
             executable=command[0],
             arguments=command[1:],
             exec_name=role,
-            namespace=bringup.namespace or None,
-            additional_env={**ENVIRONMENT, GUI_VARIABLE: "1" if given.get("gui") == "true" else "0"},
+            namespace=given["namespace"] or None,
+            additional_env=plan["environment"],
             output="screen",
-            sigterm_timeout=grace,
+            sigterm_timeout=str(plan["stop_timeout"]),
+            on_exit=_mourn,
         )
-        for role, command in processes(bringup, deployment).items()
+        for role, command in plan["processes"].items()
     ]
+
+
+def _plan(python: str, words: list[str], environment: dict[str, str]) -> Any:
+    """A fault in the files stops the launch here, once, before any process starts."""
+    command = [python, "-m", "sim2real_ros", "up", "--dry-run", *words]
+    try:
+        result = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise RuntimeError(f"python:={python} cannot be run: {error.strerror}.") from None
+    if result.returncode:
+        raise RuntimeError(result.stderr.strip().removeprefix("error: "))
+    return json.loads(result.stdout)
+
+
+def _mourn(event: Any, context: Any) -> Any:
+    """The others stay, since they are what keeps the robot in its safe state."""
+    if event.returncode and not context.is_shutdown:
+        return LogInfo(msg=f"{event.process_name} has died. No run can start until you restart the stack.")
+    return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import sys
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from sim2real_ros.deployment.loading import HARDWARE, SIMULATORS, Deployment, lo
 from sim2real_ros.deployment.topics import check_name
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.policy.terms import PLUGINS_VARIABLE
+from sim2real_ros.sim.gazebo.installation import find_gazebo
 
 _CORE = ("supervisor", "policy", "logger", "gates")
 ROLES = ("robot", "driver", "backstop", *_CORE)
@@ -29,7 +31,6 @@ class Bringup:
     namespace: str = ""
     lockstep: bool = False
     plugins: tuple[Path, ...] = ()
-    python: str = sys.executable
 
     def load(self) -> Deployment:
         """Also finds whatever is wrong with the files, before any process starts."""
@@ -40,6 +41,18 @@ class Bringup:
         files = [*os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep), *map(str, self.plugins)]
         os.environ[PLUGINS_VARIABLE] = os.pathsep.join(dict.fromkeys(filter(None, files)))
         return load_deployment(self.deployment, self.policy, self.robot, self.backend)
+
+
+def check_installation(backend: str) -> None:
+    """Or one process would fail, among others that carry on."""
+    needed = ["rclpy", "onnxruntime", "mcap", *["mujoco"] * (backend == "mujoco")]
+    if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
+        raise InputError(
+            f"{sys.executable} lacks {', '.join(missing)}. Source ROS and activate the environment that "
+            "docs/install.md describes. A launch file also takes its Python as python:=PATH."
+        )
+    if backend == "gazebo":
+        find_gazebo()
 
 
 def roles(deployment: Deployment) -> tuple[str, ...]:
@@ -59,5 +72,5 @@ def processes(bringup: Bringup, deployment: Deployment) -> dict[str, list[str]]:
     options += [f"--backend={bringup.backend}", f"--namespace={bringup.namespace}"] + [
         "--lockstep"
     ] * bringup.lockstep
-    start = [bringup.python, "-m", "sim2real_ros", "node"]
+    start = [sys.executable, "-m", "sim2real_ros", "node"]
     return {role: [*start, role, str(bringup.deployment.resolve()), *options] for role in roles(deployment)}

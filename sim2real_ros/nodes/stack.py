@@ -17,6 +17,7 @@ class Stack:
     ) -> None:
         self.bringup, self.deployment = bringup, bringup.load()
         self.commands = processes(bringup, self.deployment)
+        self.stop_timeout = SHUTDOWN_GRACE + self.deployment.settings.safety.ramp_time + 10  # s
         self.children: dict[str, subprocess.Popen[bytes]] = {}
         self._environment, self._output = {**os.environ, **ENVIRONMENT, **(environment or {})}, output
 
@@ -46,7 +47,7 @@ class Stack:
             child.send_signal(signal.SIGINT)
         for child in children:
             try:
-                child.wait(SHUTDOWN_GRACE + self.deployment.settings.safety.ramp_time + 10)
+                child.wait(self.stop_timeout)
             except subprocess.TimeoutExpired:
                 child.kill()
                 child.wait()

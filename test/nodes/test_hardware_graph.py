@@ -1,12 +1,8 @@
 """The hardware back end on a real graph, in real time, with a robot that speaks only its protocol."""
 
-import contextlib
 import json
 import os
 import signal
-import subprocess
-import sys
-import threading
 from unittest import mock
 
 import numpy as np
@@ -14,32 +10,26 @@ import pytest
 
 pytest.importorskip("rclpy")
 
+from hardware_bench import GOAL, bench
 from protocol_robots import (
     ARM_JOINTS,
     ARRAY,
     CONTROLLER_ORDER,
-    WIRING,
-    Body,
     JointRobot,
     UnitreeRobot,
     arm_settings,
-    hardware,
     lenient,
 )
-from rcl_interfaces.msg import ParameterValue
-from rcl_interfaces.srv import GetParameters
 from vendor_messages import encode, header
 
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import load_deployment
-from sim2real_ros.nodes.graph import Graph, best_effort
-from sim2real_ros.nodes.host import Host
+from sim2real_ros.nodes.graph import best_effort
 from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import private_domain, sandbox
+from sim2real_ros.nodes.sandbox import sandbox
 from sim2real_ros.robot.command import KP, new_command
 from sim2real_ros.wire.commands import CommandEncoder, Tag
 
-GOAL = (0.45, -0.15, 0.3)
 STATUE = """
 from sim2real_ros.drivers.interface import Driver, driver
 
@@ -49,79 +39,6 @@ class Statue(Driver):
         self.port.report_temperatures([30] * 6)
         self.port.report_joints(self.port.options["pose"], [0] * 6, [0] * 6)
 """
-
-
-class Bench:
-    """The robot's side of the graph, on a thread. `also` holds what else it does at each step."""
-
-    def __init__(self, folder, settings, domain, device):
-        self.path, self.domain, self.also = folder / "robot.yaml", domain, {}
-        self.path.write_text(json.dumps(settings))
-        self.bringup = Bringup(self.path, "hardware", home=folder)
-        self.host = host = Host(Graph("controller", domain=domain, waits=True))
-        self.device, self.order = device(host), CONTROLLER_ORDER
-        self.body = Body(hardware(settings), self.device, WIRING)
-        host.node.create_service(GetParameters, "controller/get_parameters", self._tell_order)
-        host.every(0.01, self._step)
-        self._ended, self._steps = threading.Event(), threading.Condition()
-        self._thread = threading.Thread(target=self._spin, daemon=True)
-        self._thread.start()
-
-    def until(self, condition):
-        with self._steps:
-            assert self._steps.wait_for(condition, 60)
-
-    def speed(self):
-        return np.abs(self.body.physics.velocity).max()
-
-    def tool_error(self):
-        with self._steps:
-            return np.linalg.norm(self.body.physics.frame("tool").position - GOAL)
-
-    def command(self, *words):
-        environment = {**os.environ, "ROS_DOMAIN_ID": str(self.domain)}
-        return subprocess.Popen(
-            [sys.executable, "-m", "sim2real_ros", *map(str, words)],
-            env=environment,
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-
-    def doctor(self):
-        with self.command("doctor", self.path, "--json", "--seconds", "1.5") as doctor:
-            findings = json.load(doctor.stdout)["findings"]
-        assert doctor.returncode == bool(findings)
-        # These two measure the machine that runs the test, and are planted in test_diagnosis.py.
-        return [finding for finding in findings if finding["check"] not in ("low rate", "stamp skew")]
-
-    def close(self):
-        self._ended.set()
-        self._thread.join()
-        self.host.graph.close()
-
-    def _tell_order(self, request, response):
-        response.values = [ParameterValue(type=9, string_array_value=self.order)]
-        return response
-
-    def _step(self):
-        with self._steps:
-            self.body.advance(0.01)
-            for action in list(self.also.values()):
-                action()
-            self._steps.notify_all()
-
-    def _spin(self):
-        while not self._ended.is_set():
-            self.host.graph.executor.spin_once(0.05)
-
-
-@contextlib.contextmanager
-def bench(folder, settings, device):
-    with (
-        private_domain() as domain,
-        contextlib.closing(Bench(folder, lenient(settings), domain, device)) as made,
-    ):
-        yield made
 
 
 def clear_for_tethered(box, robot):
