@@ -8,6 +8,7 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.quantities import Array
 
 MMD_SAMPLES = 2000  # of each set; the cost is quadratic
+_BLOCK = 64  # rows of the kernel matrix at a time, so that they stay in the processor's cache
 
 
 def frechet_distance(a: Array, b: Array) -> float:
@@ -31,21 +32,17 @@ def mmd(a: Array, b: Array, bandwidth: float | None = None) -> float:
     a, b = (
         x[random.choice(len(x), MMD_SAMPLES, replace=False)] if len(x) > MMD_SAMPLES else x for x in (a, b)
     )
-    both = np.concatenate([a, b]) - a.mean(axis=0)
-    lengths = np.sum(both**2, axis=1)
-    squared = (lengths[:, None] + lengths - 2 * both @ both.T).clip(0)
+    a, b = a - a.mean(axis=0), b - a.mean(axis=0)
     if bandwidth is None:
-        stride = -(-len(both) // 1000)
-        sample = squared[::stride, ::stride]
-        apart = sample[sample > 1e-12 * lengths.max()]
+        sample = np.concatenate([a, b])[:: -(-(len(a) + len(b)) // 1000)]
+        squared = _squared_distances(sample, sample)
+        apart = squared[squared > 1e-12 * np.sum(sample**2, axis=1).max()]
         bandwidth = float(np.sqrt(np.median(apart))) if len(apart) else 1.0
-    kernel = np.exp(squared / (-2 * bandwidth**2), out=squared)
-    np.fill_diagonal(kernel, 0.0)
     m, n = len(a), len(b)
-    return float(
-        kernel[:m, :m].sum() / (m * (m - 1))
-        + kernel[m:, m:].sum() / (n * (n - 1))
-        - 2 * kernel[:m, m:].mean()
+    return (
+        (_kernel_sum(a, a, bandwidth) - m) / (m * (m - 1))
+        + (_kernel_sum(b, b, bandwidth) - n) / (n * (n - 1))
+        - 2 * _kernel_sum(a, b, bandwidth) / (m * n)
     )
 
 
@@ -56,6 +53,18 @@ def standardized(a: Array, b: Array) -> tuple[Array, Array]:
     scale = both.std(axis=0)
     scale[scale <= 1e-9 * np.abs(both).max(axis=0)] = 1.0
     return a / scale, b / scale
+
+
+def _kernel_sum(a: Array, b: Array, bandwidth: float) -> float:
+    blocks = (_squared_distances(a[k : k + _BLOCK], b) for k in range(0, len(a), _BLOCK))
+    return float(sum(np.exp(block / (-2 * bandwidth**2), out=block).sum() for block in blocks))
+
+
+def _squared_distances(a: Array, b: Array) -> Array:
+    squared = -2 * a @ b.T
+    squared += np.sum(a**2, axis=1)[:, None]
+    squared += np.einsum("ij,ij->i", b, b)
+    return np.maximum(squared, 0.0, out=squared)
 
 
 def _checked(a: Array, b: Array) -> tuple[Array, Array]:
