@@ -22,6 +22,7 @@ from sim2real_ros.robot.quantities import Array
 _T = 2.093  # Student's t at 97.5%, with BLOCKS - 1 degrees of freedom
 _PRIOR = 10.0  # sizes: so wide that only a direction the data do not see reaches it
 _NUMERICAL_SHARE = 0.01  # of a change: what the twin's own step and smoothing can shift
+_SCALE_SHARE = 0.002  # of a gain or a mass, changed or not: the same, for what scales every torque
 _LOOP_TIME = 6e-4  # s: a motor's loop runs in steps, so its timing is this uncertain
 
 
@@ -91,6 +92,7 @@ class _Information:
             value, size = float(self._fit.vector[p.index]), self._sizes[self._rows[p]]
             change = abs(value - self._problem.start[p.index])
             width += _NUMERICAL_SHARE * min(change, abs(value)) + self._timing_allowance(p)
+            width += _SCALE_SHARE * value if p.mechanism.name in ("gain", "mass") else 0.0
             if p.body is None and not self._moves[p.joint]:
                 width = math.inf  # whatever slope there is comes from noise in the starting state
             least, most = self._problem.bounds(p)
