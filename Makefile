@@ -27,6 +27,10 @@ gazebo:
 mutants: .venv/.test
 	$(BIN)/python tools/mutants.py
 
+# `make figures ROWS="go2 tx40" DATA=folder` chooses rows, and says where the real logs are.
+figures: .venv/.test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.twin $(ROWS) $(if $(DATA),--data "$(DATA)")
+
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
 

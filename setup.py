@@ -58,6 +58,7 @@ setup(
             "hypothesis",
             "import-linter",
             "mcap-ros2-support",
+            "mujoco[sysid]",
             "mypy",
             "pytest",
             "pytest-cov",

@@ -9,13 +9,26 @@ import numpy as np
 sys.path.append(str(Path(__file__).parents[1]))  # the benchmarks are not installed
 
 from benchmarks.twin import planted, real, sysid, xl330
+from benchmarks.twin.__main__ import main as table
 from benchmarks.twin.arm import JOINTS, Arm, multisine, record
+from benchmarks.twin.results import Results
 from sim2real_ros.analysis.identification.bench import Drive
 from sim2real_ros.record.recording import Series
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import PerJoint
 
-__all__ = ["JOINTS", "Rig", "planted", "real", "sysid", "with_columns", "write_csv", "xl330"]
+__all__ = [
+    "JOINTS",
+    "Results",
+    "Rig",
+    "planted",
+    "real",
+    "sysid",
+    "table",
+    "with_columns",
+    "write_csv",
+    "xl330",
+]
 
 
 class Rig:

@@ -1,12 +1,15 @@
-"""Reproduce the table in docs/identification-figures.md. Exits 1 if a target is missed."""
+"""Reproduce the table in docs/twin-figures.md. Exits 1 if a target is missed, or a row cannot be measured.
+
+Each row is kept as soon as it is measured. A later run measures only what is missing, unless the code has changed.
+"""
 
 import argparse
-import json
+import functools
 import sys
-import time
 from pathlib import Path
 
 from benchmarks.twin import planted, real, scale, sysid, xl330
+from benchmarks.twin.results import ROOT, Results
 
 # Name, test, target, and a function of the data folder.
 ROWS = (
@@ -37,32 +40,32 @@ ROWS = (
 _SYNTHETIC = ("attribution", "parameters")
 
 
-def main():
+def main(arguments=None):
     names = [row[0] for row in ROWS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.twin", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(names)} (default: all)")
-    parser.add_argument("--data", type=Path, default=Path(__file__).parents[3] / "shared/data")
-    parser.add_argument("--details", type=Path, metavar="JSON", help="write every miss and fitted value here")
-    args = parser.parse_args()
-    chosen = args.rows or names
-    if unknown := set(chosen) - set(names):
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"of {', '.join(names)} (default: all)")
+    add("--data", type=Path, default=ROOT.parent / "shared/data", help="the folder of real logs and robots")
+    add("--results", type=Path, default=ROOT / "build/figures", help="where each row is kept, as ROW.json")
+    add("--again", action="store_true", help="measure even the rows that are kept")
+    args = parser.parse_args(arguments)
+    if unknown := set(args.rows) - set(names):
         parser.error(f"unknown rows: {', '.join(sorted(unknown))}")
-    if not args.data.is_dir() and set(chosen) - set(_SYNTHETIC):
-        parser.error(f"{args.data} is absent. Give --data, or choose only: {' '.join(_SYNTHETIC)}")
-    print("| Test | Target | Measured | |\n|---|---|---|---|")
-    results = {}
+    results, all_met = Results(args.results), True
+    print("| Test | Target | Measured | |\n|---|---|---|---|", flush=True)
     for name, test, target, measure in ROWS:
-        if name in chosen:
-            began = time.process_time()
-            results[name] = result = measure(args.data)
-            result["cpu_seconds"] = time.process_time() - began
-            print(
-                f"| {test} | {target} | {result['measured']} | {'met' if result['met'] else '**missed**'} |",
-                flush=True,
-            )
-            if args.details:
-                args.details.write_text(json.dumps(results, indent=1, default=lambda value: value.item()))
-    return 0 if all(result["met"] for result in results.values()) else 1
+        if name not in (args.rows or names):
+            continue
+        result = None if args.again else results.kept(name)
+        if result is None and (name in _SYNTHETIC or args.data.is_dir()):
+            result = results.measure(name, functools.partial(measure, args.data))
+        if result is None:
+            cells = f"needs the real logs, and {args.data} is absent | **not measured**"
+        else:
+            cells = f"{result['measured']} | {'met' if result['met'] else '**missed**'}"
+        print(f"| {test} | {target} | {cells} |", flush=True)
+        all_met &= result is not None and result["met"]
+    return 0 if all_met else 1
 
 
 if __name__ == "__main__":

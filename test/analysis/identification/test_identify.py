@@ -151,10 +151,6 @@ def test_a_real_go2_leg_is_within_20_mrad_and_its_stop_is_found(data):
     assert calf["upper_stop"].changed and 0.015 <= calf["armature"].value <= 0.025  # its authors' range
 
 
-def test_the_real_tx40_has_its_published_friction(data):
-    assert real.tx40(data)["met"]
-
-
 def test_the_real_xl330_is_no_worse_than_bam(data):
     assert xl330.xl330(data, gains=[400])["met"]
 
