@@ -70,7 +70,8 @@ def judge(log: RunLog) -> Verdict:
     lost = ", ".join(f"{count} {name}" for name, count in log.losses.items())
     armed = steps.rows(steps.column("activity") == Activity.ARMED)
     inferred = _before_halt(log, log.policy.column("time")[log.policy.column("inferred") == 1])
-    duration = min(_span(armed.column("time")), _span(inferred) + log.header["policy_period"])
+    driven = _span(inferred) + log.header["policy_period"] if len(inferred) else 0.0
+    duration = min(_span(armed.column("time")), driven)
     figures = [
         Figure("damage to the log", float(not log.complete), 0, detail=log.damage or ""),
         Figure("lost records", sum(map(abs, log.losses.values())), 0, detail=lost),

@@ -16,6 +16,7 @@ class Activity(IntEnum):
 
 OFF, ARMED, STOPPING = Activity  # plain names, since looking up a member costs as much as a check
 _RUN, _REFUSE, _EMERGENCY = Phase.RUN, Response.REFUSE_TO_ARM, Response.EMERGENCY_STOP
+_NO_RUN = (0, 0)  # a run and its mode; runs count from 1
 
 
 class Arming:
@@ -32,7 +33,7 @@ class Arming:
         self.mode: int = Mode.SHADOW
         self.run = 0  # the last run that had its chance
         self.since = 0.0  # when the activity began
-        self._prepared = (0, 0)
+        self._prepared = _NO_RUN
 
     def would_arm(self, signals: Signals) -> bool:
         """Whether this step is a run's one chance."""
@@ -51,6 +52,8 @@ class Arming:
                 self.run, self.mode = signals.run, signals.mode
                 if response < _REFUSE and not latched:
                     self.activity, self.since = ARMED, now
+            else:  # the run was called off, so a late lease cannot begin it
+                self._prepared = _NO_RUN
         elif response == _EMERGENCY:
             self.activity, self.since = OFF, now
         elif self.activity == ARMED:

@@ -34,6 +34,7 @@ class FreezeWatch:
         self._readings = [b""] * 3
         self._since = [0.0] * 3
         self._target: Array | None = None  # where the target stood when the joints froze
+        self._slack_at = 0.0  # when it was last near there
 
     def check(self, now: float, state: RobotState, driving: Array | None) -> list[Finding]:
         """`driving` is the command in force, while the policy has the motors."""
@@ -42,13 +43,13 @@ class FreezeWatch:
         for source in self._sources:
             if readings[source] != self._readings[source]:
                 self._readings[source], self._since[source] = readings[source], now
-            elif self._moves(source, state, driving) and now - self._since[source] > self._timeout:
+            elif self._moves(now, source, state, driving) and now - self._since[source] > self._timeout:
                 findings.append(Finding(Fault.FROZEN_STATE, SOURCES[source], now - self._since[source]))
         if self._since[0] == now or driving is None:
             self._target = None
         return findings
 
-    def _moves(self, source: int, state: RobotState, driving: Array | None) -> bool:
+    def _moves(self, now: float, source: int, state: RobotState, driving: Array | None) -> bool:
         speed = np.abs(state.velocity).max()
         if source == 1:
             return bool(driving is not None and speed > STIRRING_SPEED and state.angular_velocity.any())
@@ -59,7 +60,10 @@ class FreezeWatch:
         if self._target is None:
             self._target = driving[POSITION].copy()
         pulled = np.abs(driving[POSITION] - self._target) * (driving[KP] > 0)
-        return bool(speed > STILL_SPEED or pulled.max() > STILL_TARGET)
+        if pulled.max() <= STILL_TARGET:
+            self._slack_at = now
+        # Coarse encoders repeat themselves at rest, so a joint gets time to answer, however long it stood.
+        return bool(speed > STILL_SPEED or now - self._slack_at > self._timeout)
 
 
 class MotionChecks:

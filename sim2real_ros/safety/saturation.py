@@ -53,15 +53,15 @@ def saturate(
     """The command nearest to `request` inside `envelope`, and the `Limit` flags of each joint.
 
     `request` is (5, …, joints). `previous` is the position target of `dt` seconds ago. Where bounds
-    conflict, position beats slew, slew beats braking, and effort is met last, by lowering the gains.
-    A joint with any non-finite input goes limp and is flagged: the caller must treat that as a fault.
+    conflict, position beats slew, slew beats braking, and effort is met by lowering the gains.
+    A joint with any non-finite input goes limp, but for its brake, and is flagged: a fault for the caller.
     """
-    bad = ~(np.isfinite(request).all(axis=0) & np.isfinite(position) & np.isfinite(velocity))
-    bad = bad | ~np.isfinite(previous)
+    known = np.isfinite(position) & np.isfinite(velocity)
+    bad = ~(known & np.isfinite(request).all(axis=0) & np.isfinite(previous))
     previous = np.where(np.isfinite(previous), previous, 0.0)
     command = np.where(bad, 0.0, request)
     command[POSITION] = np.where(bad, previous, request[POSITION])
-    position, velocity = np.where(bad, 0.0, position), np.where(bad, 0.0, velocity)
+    position, velocity = np.where(known, position, 0.0), np.where(known, velocity, 0.0)
     flags = bad * int(Limit.NON_FINITE)
 
     def bound(row: int, low: Array | float, high: Array | float, limit: Limit) -> None:
@@ -86,19 +86,20 @@ def saturate(
         for row in (VELOCITY, EFFORT):
             bound(row, np.where(falling, 0.0, -np.inf), np.where(rising, 0.0, np.inf), Limit.BRAKE)
 
-        reach = envelope.slew * dt
+        reach = envelope.slew * (dt if dt > 0 else 0.0)
         first = np.clip(previous - reach, envelope.lower, envelope.upper)
         last = np.clip(previous + reach, envelope.lower, envelope.upper)
         bound(POSITION, first, last, Limit.SLEW)
 
-        # The brake's damping, as far as the effort limit lets it act.
-        pull = np.abs(command[VELOCITY] - velocity)
-        spare = envelope.effort * _JUST_INSIDE / pull
-        unsprung = (rising | falling) & (command[KP] == 0) & (command[EFFORT] == 0)
-        bound(KD, np.where(unsprung, np.minimum(envelope.brake_kd, spare), 0.0), np.inf, Limit.BRAKE)
-
         window = np.clip(low, first, last), np.clip(high, first, last)
         flags[_bound_effort(command, position, velocity, window, envelope.effort)] |= Limit.EFFORT
+
+        # The brake's damping, as far as the effort limit lets it act. Last, so a second pass finds it done.
+        unsprung = (rising | falling) & (command[KP] == 0) & (command[EFFORT] == 0)
+        if unsprung.any():
+            spare = envelope.effort * _JUST_INSIDE / np.abs(command[VELOCITY] - velocity)
+            bound(KD, np.where(unsprung, np.minimum(envelope.brake_kd, spare), 0.0), np.inf, Limit.BRAKE)
+            command[KD] *= np.abs(pd_effort(command, position, velocity)) <= envelope.effort  # overflow
     return command, flags
 
 

@@ -79,8 +79,6 @@ class Shaper:
         wanted[POSITION] = np.where(
             self._limits.continuous, nearest_turn(request[POSITION], self._target), request[POSITION]
         )
-        if late:  # stand still. Feedforward stays, since it may be what carries the load.
-            wanted[POSITION], wanted[VELOCITY] = self._target, 0.0
         if blend < 1:
             origin = self._origin.copy()
             if not self._limits.safe_kp.any():  # rising gains would let a standing robot sink first
@@ -88,6 +86,8 @@ class Shaper:
             inside = np.clip(wanted[POSITION], self._envelope.lower, self._envelope.upper)
             wanted[POSITION] = np.where(wanted[KP] > 0, inside, origin[POSITION])
             wanted = origin + smoothstep(blend) * (wanted - origin)
+        if late:  # stand still. Feedforward stays, since it may be what carries the load.
+            wanted[POSITION], wanted[VELOCITY] = self._target, 0.0
         self._saturated(now, state, wanted)
 
     def wait(self, now: float, state: RobotState) -> None:

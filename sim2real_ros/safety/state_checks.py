@@ -19,6 +19,7 @@ _FAULTS = {
     "current": (Fault.PEAK_CURRENT, Fault.PEAK_CURRENT),
     "voltage": (Fault.UNDERVOLTAGE, Fault.OVERVOLTAGE),
 }
+_UNKNOWN = (Fault.NO_DATA, Fault.STALE_STATE, Fault.NON_FINITE_STATE)  # no zone can be judged on such a state
 
 
 class StateChecks:
@@ -66,7 +67,7 @@ class StateChecks:
         most_tilt = self._limits.settings.tilt
         if most_tilt is not None and (angle := tilt(*state.orientation.tolist())) > most_tilt:
             findings.append(Finding(Fault.TILT, "", angle, most_tilt))
-        if not findings:  # a zone can only be judged on a sound state
+        if not findings or not any(found.fault in _UNKNOWN for found in findings):
             for zone in self._limits.zones:
                 findings += zone.check(state)
         return findings

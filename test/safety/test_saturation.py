@@ -1,0 +1,156 @@
+"""Each limit of the saturation function, on one joint, by hand. See `envelope_of` for its bounds."""
+
+import numpy as np
+import pytest
+from safety_support import INF, NAN, command_of, envelope_of, past
+
+from sim2real_ros.safety.saturation import Limit, saturate, stopping_distance
+
+POSITION, VELOCITY, EFFORT, SLEW, GAIN, BRAKE, NON_FINITE = Limit
+
+
+def saturated(request, q=0.0, dq=0.0, previous=0.0, dt=8.0, **bounds):
+    """The five rows and the flags. With the default `dt`, slew is no limit."""
+    state = (np.array([float(value)]) for value in (q, dq, previous))
+    command, flags = saturate(command_of(*request, joints=1), *state, dt, envelope_of(**bounds))
+    return [*command[:, 0].tolist(), flags[0]]
+
+
+def near(*values):
+    return pytest.approx([float(value) for value in values], abs=1e-7)
+
+
+def test_logs_store_the_limits_by_these_bits():
+    assert list(Limit) == [1, 2, 4, 8, 16, 32, 64]
+
+
+@pytest.mark.parametrize(
+    ("row", "edge", "limit"),
+    [
+        (0, 2, POSITION),
+        (0, -1, POSITION),
+        (1, 4, VELOCITY),
+        (1, -4, VELOCITY),
+        (2, 10, EFFORT),
+        (2, -10, EFFORT),
+        (3, 10, GAIN),
+        (3, -0.0, GAIN),
+        (4, 1, GAIN),
+        (4, -0.0, GAIN),
+    ],
+)
+def test_a_value_on_its_bound_passes_and_the_next_number_is_clamped(row, edge, limit):
+    request = [0, 0, 0, 0.5, 0.5]
+    request[row] = edge
+    expected = list(request)
+    assert saturated(request) == [*expected, 0]
+    request[row] = past(edge)
+    assert saturated(request) == [*expected, limit]
+
+
+def test_the_feedforward_is_bounded_even_where_the_spring_cancels_it():
+    assert saturated([-0.5, 0, 12, 10, 1]) == [-0.5, 0, 10, 10, 1, EFFORT]
+    assert saturated([0.5, 0, -12, 10, 1]) == [0.5, 0, -10, 10, 1, EFFORT]
+
+
+@pytest.mark.parametrize(("target", "applied", "flags"), [(1, 1, 0), (1.1, 1, SLEW), (-0.5, 0, SLEW)])
+def test_a_target_moves_no_faster_than_the_slew(target, applied, flags):
+    assert saturated([target], q=0.5, previous=0.5, dt=0.125) == [applied, 0, 0, 10, 1, flags]
+
+
+@pytest.mark.parametrize("dt", [0, -1, NAN])
+def test_a_target_stands_still_when_no_time_has_passed(dt):
+    assert saturated([1], previous=0.5, dt=dt) == [0.5, 0, 0, 10, 1, SLEW]
+
+
+def test_the_range_beats_the_slew():
+    assert saturated([0], q=2, previous=3, dt=0.125)[0] == 2
+    assert saturated([0], q=-1, previous=-3, dt=0.125)[0] == -1
+
+
+def test_an_idle_target_is_bounded_but_not_flagged():
+    assert saturated([5, 0, 0, 0, 1]) == [2, 0, 0, 0, 1, 0]
+    assert saturated([5, 5, 0, 0, 1]) == [2, 4, 0, 0, 1, VELOCITY]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_effort_limit_bounds_the_whole_pd_law_by_moving_the_target(side):
+    # 10·target + 1·(2 − 1) + 4 = 10
+    state = {"dq": side, "lower": -2}
+    assert saturated([0.5 * side, 2 * side, 4 * side], **state) == [0.5 * side, 2 * side, 4 * side, 10, 1, 0]
+    assert saturated([side, 2 * side, 4 * side], **state) == near(
+        0.5 * side, 2 * side, 4 * side, 10, 1, EFFORT
+    )
+
+
+def test_where_the_slew_holds_the_target_the_gains_give_way():
+    # The target comes in to 1.5, which asks 15 + 1 + 4 = 20.
+    assert saturated([2, 1, 4], previous=2, dt=0.125) == near(1.5, 1, 2, 5, 0.5, EFFORT)
+
+
+def test_without_a_spring_the_damping_and_feedforward_give_way():
+    assert saturated([0.25, 4, 8.5, 0, 1]) == near(0.25, 4, 6.8, 0, 0.8, EFFORT)
+
+
+def test_a_joint_at_its_effort_limit_is_left_alone_beside_one_that_is_over():
+    request, rest = command_of([1, 1.5]), np.zeros(2)
+    command, flags = saturate(request, rest, rest, rest, 8.0, envelope_of())
+    assert (command[:, 0].tolist(), flags.tolist()) == ([1, 0, 0, 10, 1], [0, EFFORT])
+    assert (request == command_of([1, 1.5])).all()
+
+
+def test_the_stopping_distance_counts_latency_and_deceleration():
+    assert stopping_distance(np.array([2.0, -4.0, 0.0]), envelope_of()).tolist() == [0.5, -1.5, 0]
+    assert stopping_distance(np.array([2.0]), envelope_of(deceleration=INF)).tolist() == [0.25]
+
+
+@pytest.mark.parametrize(("dq", "edge", "far"), [(2, 1.5, -1), (-2, -0.5, 2)])
+def test_the_limit_ahead_of_a_moving_joint_comes_closer_by_its_stopping_distance(dq, edge, far):
+    assert saturated([edge, dq, dq, 1], q=edge, dq=dq) == [edge, dq, dq, 1, 1, 0]
+    assert saturated([past(edge), dq, dq, 1], q=edge, dq=dq) == [edge, dq, dq, 1, 1, BRAKE]
+    assert saturated([far, 0, 0, 1], q=edge, dq=dq) == [far, 0, 0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(("dq", "edge"), [(2, 1.5), (-2, -0.5)])
+def test_past_its_braking_point_a_joint_may_only_be_pushed_back(dq, edge):
+    state = {"q": past(edge), "dq": dq}
+    assert saturated([edge, dq, dq, 1, 0], **state) == [edge, 0, 0, 1, 0, BRAKE]
+    assert saturated([edge, -dq, -dq, 0, 0], **state) == [edge, -dq, -dq, 0, 0, 0]
+    assert saturated([edge, dq, dq, 0, 0], **state) == [edge, 0, 0, 0, 0.5, BRAKE]
+
+
+@pytest.mark.parametrize(("q", "push"), [(2.1, 1), (-1.1, -1)])
+def test_a_joint_at_rest_or_on_its_way_back_is_not_braked(q, push):
+    for dq in (0, -push):
+        assert saturated([0, push, push, 0, 0], q=q, dq=dq) == [0, push, push, 0, 0, 0]
+
+
+def test_the_brake_works_at_any_speed_and_within_the_effort_limit():
+    assert saturated([0, 0, 1, 0, 0], q=1.99, dq=0.5) == [0, 0, 0, 0, 0.5, BRAKE]
+    assert saturated([0, -2, 0, 0, 0], q=1.9, dq=2, effort=1) == near(0, -2, 0, 0, 0.25, BRAKE)
+
+
+@pytest.mark.parametrize(("dq", "target"), [(8, -1), (-8, 2)])
+def test_a_joint_too_fast_to_stop_aims_for_the_far_end_of_its_range(dq, target):
+    assert saturated([0, 0, 0, 1, 0], dq=dq) == [target, 0, 0, 1, 0, BRAKE]
+
+
+def test_the_slew_beats_the_brake():
+    assert saturated([2, 0, 0, 1, 0], q=1, dq=2, previous=2, dt=0.0625) == [1.75, 0, 0, 1, 0, BRAKE | SLEW]
+
+
+def test_the_effort_limit_does_not_move_a_target_back_past_the_braking_point():
+    # 10·(1.5 − 2) − 1·2 = −7, which is twice the limit.
+    assert saturated([1.5], q=2, dq=2, effort=3.5) == near(1.5, 0, 0, 5, 0.5, EFFORT)
+
+
+@pytest.mark.parametrize("bad", [NAN, INF, -INF])
+@pytest.mark.parametrize("place", range(8))
+def test_nothing_that_is_not_finite_passes_a_clamp(place, bad):
+    values = [0.5, 1, 1, 10, 1, 0, 0, 0.25]
+    values[place] = bad
+    assert saturated(values[:5], *values[5:]) == [0 if place == 7 else 0.25, 0, 0, 0, 0, NON_FINITE]
+
+
+def test_a_joint_that_goes_limp_still_brakes_for_its_limit():
+    assert saturated([NAN], q=1.9, dq=2) == [0, 0, 0, 0, 0.5, NON_FINITE | BRAKE]

@@ -1,0 +1,54 @@
+"""The quick path must never pass what `saturate` would change."""
+
+import numpy as np
+import pytest
+from safety_support import INF, NAN, command_of, envelope_of
+
+from sim2real_ros.safety.screen import Screen
+
+EASY = {"position": 0.5, "velocity": 0, "effort": 0, "kp": 1, "kd": 0.5, "q": 0.5, "dq": 0, "previous": 0.5}
+
+
+def passes(dt=0.5, **changes):
+    *request, q, dq, previous = {**EASY, **changes}.values()
+    motion = np.array([[q], [dq]], dtype=float)
+    return Screen(envelope_of()).passes(command_of(*request, joints=1), motion, np.array([previous]), dt)
+
+
+@pytest.mark.parametrize(
+    ("name", "edge", "outward", "others"),
+    [
+        ("position", 2, 1, {"dq": -1}),
+        ("position", -1, -1, {"dq": 1}),
+        ("velocity", 4, 1, {}),
+        ("velocity", -4, -1, {}),
+        ("effort", 10, 1, {"q": 1}),
+        ("effort", -10, -1, {"q": 0}),
+        ("kp", 10, 1, {}),
+        ("kp", 0, -1, {}),
+        ("kd", 1, 1, {}),
+        ("kd", 0, -1, {}),
+        ("previous", 2.5, 1, {}),  # the slew
+        ("previous", -1.5, -1, {}),
+        ("effort", 4, 1, {"position": 1, "kp": 10, "velocity": 3, "dq": 1}),  # 5 + 1 + 4
+        ("effort", -4, -1, {"position": 0, "kp": 10, "velocity": -3, "dq": -1}),
+        ("position", 1.5, 1, {"dq": 2}),  # the braking point, for the target and for the joint
+        ("position", -0.5, -1, {"dq": -2}),
+        ("q", 1.5, 1, {"dq": 2}),
+        ("q", -0.5, -1, {"dq": -2}),
+    ],
+)
+def test_it_passes_just_inside_each_limit_and_not_just_outside(name, edge, outward, others):
+    assert passes(**others, **{name: edge - outward * 1e-6})
+    assert not passes(**others, **{name: edge + outward * 1e-12})
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", EASY)
+def test_nothing_that_is_not_finite_passes(name):
+    assert not any(passes(**{name: bad}) for bad in (NAN, INF, -INF))
+
+
+@pytest.mark.filterwarnings("error")
+def test_nothing_passes_when_no_time_has_passed():
+    assert [passes(dt) for dt in (0.5, 0, -1, NAN)] == [True, False, False, False]
