@@ -2,8 +2,8 @@
 <!-- Who may publish and call what, for the default topic names and no namespace. See docs/security.md. -->
 <policy version="0.2.0">
   <enclaves>
-    <!-- The only writer of motor commands. -->
     <enclave path="/sim2real/supervisor">
+      <!-- The only writer of motor commands. -->
       <profiles>
         <profile ns="/" node="supervisor">
           <topics publish="ALLOW">
@@ -24,8 +24,8 @@
         </profile>
       </profiles>
     </enclave>
-    <!-- The only source of authority. -->
     <enclave path="/sim2real/gates">
+      <!-- The only source of authority. -->
       <profiles>
         <profile ns="/" node="gates">
           <topics publish="ALLOW">
@@ -48,8 +48,8 @@
         </profile>
       </profiles>
     </enclave>
-    <!-- It can ask, and nothing more. -->
     <enclave path="/sim2real/policy">
+      <!-- It can ask, and nothing more. -->
       <profiles>
         <profile ns="/" node="policy">
           <topics publish="ALLOW">
@@ -69,8 +69,8 @@
         </profile>
       </profiles>
     </enclave>
-    <!-- It only listens. -->
     <enclave path="/sim2real/logger">
+      <!-- It only listens. -->
       <profiles>
         <profile ns="/" node="logger">
           <topics publish="ALLOW">
@@ -86,8 +86,8 @@
         </profile>
       </profiles>
     </enclave>
-    <!-- The simulator, or the driver and its backstop. Add the command topics of your hardware here. -->
     <enclave path="/sim2real/robot">
+      <!-- The simulator, or the driver and its backstop. Add the command topics of your hardware here. -->
       <profiles>
         <profile ns="/" node="*">
           <topics publish="ALLOW">
@@ -114,8 +114,8 @@
         </profile>
       </profiles>
     </enclave>
-    <!-- Starts, approves and steers. It cannot forge a state, a request, a lease or a command. -->
     <enclave path="/sim2real/operator">
+      <!-- Starts, approves and steers. It cannot forge a state, a request, a lease or a command. -->
       <profiles>
         <profile ns="/" node="*">
           <topics publish="ALLOW">
@@ -140,8 +140,8 @@
         </profile>
       </profiles>
     </enclave>
-    <!-- Watches and stops. It cannot publish the e-stop topic, where `false` is a heartbeat. -->
     <enclave path="/sim2real/observer">
+      <!-- Watches and stops. It cannot publish the e-stop topic, where `false` is a heartbeat. -->
       <profiles>
         <profile ns="/" node="*">
           <topics publish="ALLOW">

@@ -40,6 +40,12 @@ def test_only_its_owner_may_publish_what_moves_the_robot(allows):
     assert allows("/sim2real/observer", "request", "/supervisor/estop")
 
 
+def test_no_comment_stands_between_enclaves_where_sros2_would_take_it_for_one(request):
+    parser = ElementTree.XMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
+    policy = ElementTree.parse(request.config.rootpath / "config/sros2_policy.xml", parser)
+    assert [child.tag for child in policy.find("enclaves")] == ["enclave"] * 7
+
+
 def test_the_policy_allows_all_that_the_real_processes_do(tmp_path, allows):
     with sandbox(Bringup(ARM, home=tmp_path)) as box:
         node = box.operator.graph.node
