@@ -16,6 +16,7 @@ from sim2real_ros.cli._output import print_json, progress
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.processes import ENVIRONMENT, check_installation
 from sim2real_ros.nodes.stack import Stack
+from sim2real_ros.sim.gazebo.installation import has_display
 from sim2real_ros.sim.physics import GUI_VARIABLE
 
 START_PATIENCE = 120.0  # s
@@ -32,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.gui and args.backend != "gazebo":
         raise InputError("--gui needs --backend gazebo.")
+    if args.gui and not has_display():
+        raise InputError("Gazebo's window needs a display, and DISPLAY is not set.")
     check_installation(args.backend)
     environment = {**ENVIRONMENT, GUI_VARIABLE: "1" if args.gui else "0"}
     with contextlib.redirect_stdout(sys.stderr):  # a plugin may print

@@ -17,6 +17,7 @@ from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 
 from launch import LaunchDescription
+from sim2real_ros.sim.gazebo.installation import has_display
 
 _PATHS = {
     "policy": "an ONNX file to use instead of the one that the deployment names",
@@ -43,7 +44,7 @@ def describe(backend: str) -> Any:
     switches = {
         "hardware": {},
         "mujoco": {"lockstep": "false"},
-        "gazebo": {"lockstep": "false", "gui": "true"},
+        "gazebo": {"lockstep": "false", "gui": str(has_display()).lower()},
     }
     for name, default in switches[backend].items():
         arguments.append(DeclareLaunchArgument(name, default_value=default, choices=["true", "false"]))

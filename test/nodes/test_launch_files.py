@@ -63,12 +63,12 @@ def launched(name, domain, exits, **arguments):
     )
 
 
-def leave_a_tethered_run_going(namespace, domain, seconds):
+def leave_a_tethered_run_going(namespace, domain):
     with Operator(namespace, PATIENCE, domain) as operator:
         operator.wait_until_ready()
         operator.join()
         operator.goal = GOAL
-        assert operator.start("shadow", seconds).ok
+        assert operator.start("shadow", 0.3).ok
         assert operator.wait_for_verdict(1)["failures"] == []
         assert operator.approve("tethered", "a tester", operator.review()["evidence"]).ok
         assert operator.start("tethered", support_confirmed=True).ok
@@ -85,7 +85,7 @@ def mujoco_stack(domain, exits, tmp_path):
 def test_sim_launch_runs_a_mujoco_robot_and_a_shutdown_in_mid_run_is_an_ordinary_stop(
     domain, exits, tmp_path
 ):
-    status = leave_a_tethered_run_going("", domain, 2.1)
+    status = leave_a_tethered_run_going("", domain)
     assert (status["lockstep"], status["robot"]["simulator"].split()[0]) == (True, "mujoco")
     yield
     assert exits == {"robot": 0, **CORE}
@@ -101,7 +101,7 @@ def gazebo_stack(domain, exits, tmp_path):
 @pytest.mark.parametrize("backend", [pytest.param("gazebo", marks=needs_gazebo())])
 @pytest.mark.launch(fixture=gazebo_stack)
 def test_gazebo_launch_runs_a_gazebo_robot_under_a_namespace(domain, exits, tmp_path, backend):
-    status = leave_a_tethered_run_going("cell", domain, 2.1)
+    status = leave_a_tethered_run_going("cell", domain)
     assert (status["backend"], status["robot"]["simulator"].split()[0]) == (backend, backend)
     yield
     assert exits == {"robot": 0, **CORE}
@@ -115,7 +115,7 @@ def hardware_stack(robot, exits, tmp_path):
 
 @pytest.mark.launch(fixture=hardware_stack)
 def test_robot_launch_drives_a_forward_controller_and_leaves_it_at_zero_velocity(robot, exits, tmp_path):
-    assert leave_a_tethered_run_going("", robot.domain, 0.3)["backend"] == "hardware"
+    assert leave_a_tethered_run_going("", robot.domain)["backend"] == "hardware"
     robot.until(lambda: robot.speed() > 0.1)
     yield
     assert exits == {"driver": 0, "backstop": 0, **CORE}

@@ -40,6 +40,11 @@ def test_a_python_that_lacks_a_package_is_named_before_anything_starts(capsys, m
     assert f"{sys.executable} lacks mcap." in capsys.readouterr().err
 
 
-def test_only_gazebo_has_a_window(capsys):
-    assert main(["up", "example:arm", "--gui"]) == 2
-    assert "--gui needs --backend gazebo" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("backend", "message"), [("mujoco", "needs --backend gazebo"), ("gazebo", "a display")]
+)
+def test_a_window_needs_gazebo_and_a_display(capsys, monkeypatch, backend, message):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    assert main(["up", "example:arm", "--gui", "--backend", backend]) == 2
+    assert message in capsys.readouterr().err

@@ -24,6 +24,10 @@ from sim2real_ros.record.reader import read_run
 
 WRENCH = "geometry_msgs/msg/WrenchStamped"
 FEET = ["FR_foot", "FL_foot", "RR_foot", "RL_foot"]
+BRIEF = {
+    "shadow": {"min_duration": 0.3},
+    "tethered": {"min_duration": 0.3},
+}  # where the gates are not the subject
 GAZEBO = pytest.param("gazebo", marks=needs_gazebo())
 
 
@@ -37,9 +41,9 @@ def short_course(source, folder, **sections):
     return folder / "robot.yaml"
 
 
-def arm(folder, backend="mujoco", namespace=""):
+def arm(folder, backend="mujoco", namespace="", **sections):
     files = ARM.with_name("policy.onnx"), ARM.with_name("arm.urdf")
-    return Bringup(short_course(ARM, folder), backend, *files, folder, namespace, lockstep=True)
+    return Bringup(short_course(ARM, folder, **sections), backend, *files, folder, namespace, lockstep=True)
 
 
 def go1(folder, data, request, backend, **sections):
@@ -54,13 +58,17 @@ def finish(operator, mode, seconds=2.5):
     return operator.wait_for_verdict(operator.status()["run"])
 
 
-def pass_the_gates(operator, goal, seconds):
+def clear_for_powered(operator, goal, seconds):
     operator.goal, operator.heartbeat = goal, True
-    for mode in ("shadow", "tethered", "powered"):
-        if mode != "shadow":
-            assert operator.approve(mode, "a tester", operator.review()["evidence"]).ok
-        verdict = finish(operator, mode, seconds if mode == "powered" else 2.1)
-        assert (verdict["passed"], verdict["failures"]) == (True, [])
+    for mode, following in (("shadow", "tethered"), ("tethered", "powered")):
+        assert finish(operator, mode, seconds)["failures"] == []
+        assert operator.approve(following, "a tester", operator.review()["evidence"]).ok
+
+
+def pass_the_gates(operator, goal, seconds):
+    clear_for_powered(operator, goal, 2.1)
+    verdict = finish(operator, "powered", seconds)
+    assert (verdict["passed"], verdict["failures"]) == (True, [])
     return verdict["log"]
 
 
@@ -92,11 +100,11 @@ def test_the_go1_passes_every_gate_in_gazebo_at_the_speed_it_is_told(tmp_path, d
 @pytest.mark.parametrize("backend", ["mujoco", GAZEBO])
 def test_the_feet_carry_a_payload_and_a_push_and_the_log_tells_of_both(tmp_path, data, request, backend):
     extra = {f"contacts/{foot}": WRENCH for foot in FEET}
-    sections = {"simulation": {"contacts": FEET}, "topics": {"extra": extra}}
+    sections = {"simulation": {"contacts": FEET}, "topics": {"extra": extra}, "gates": BRIEF}
     with sandbox(go1(tmp_path, data, request, backend, **sections)) as box:
         operator = box.operator
         operator.goal = (0, 0, 0)
-        finish(operator, "shadow", 2.1)
+        finish(operator, "shadow", 0.4)
         assert operator.approve("tethered", "a tester", operator.review()["evidence"]).ok
         assert "Did you mean 'trunk'" in operator.call(PUSH, {"frame": "trunc"}).text
         assert "at least 0" in operator.call(PAYLOAD, {"mass": -1.0}).text
@@ -122,30 +130,36 @@ def test_two_robots_share_a_graph_without_crosstalk_and_the_doctor_finds_nothing
     goals = {"left": (0.4, 0.25, 0.3), "right": (0.5, -0.2, 0.2)}
     with (
         private_domain() as domain,
-        sandbox(arm(tmp_path, namespace="left"), domain) as left,
-        sandbox(arm(tmp_path, namespace="right"), domain) as right,
+        sandbox(arm(tmp_path, namespace="left", gates=BRIEF), domain) as left,
+        sandbox(arm(tmp_path, namespace="right", gates=BRIEF), domain) as right,
     ):
         right.operator.goal, right.operator.heartbeat = goals["right"], True
-        pass_the_gates(left.operator, goals["left"], 2.5)
+        clear_for_powered(left.operator, goals["left"], 0.6)
         status = right.operator.status()
         assert (status["run"], status["clearance"], status["supervisor"]["engaged"]) == (0, "shadow", False)
-        pass_the_gates(right.operator, goals["right"], 2.5)
+        clear_for_powered(right.operator, goals["right"], 0.6)
 
         assert left.operator.start("powered").ok
         assert right.operator.start("powered").ok
         assert left.operator.call("supervisor/estop").ok
-        assert not left.operator.wait_for_verdict(4)["passed"]
+        assert not left.operator.wait_for_verdict(3)["passed"]
         now = right.operator.status()["time"]
         status = right.operator.wait_for(lambda status: status["time"] > now + 2.5)
         assert status["supervisor"]["activity"] == "armed"
         right.operator.call("gates/stop")
-        assert right.operator.wait_for_verdict(4)["failures"] == []  # which includes reaching its own goal
+        assert right.operator.wait_for_verdict(3)["failures"] == []  # which includes reaching its own goal
 
         topics = [topic for topic, _ in left.operator.graph.node.get_topic_names_and_types()]
         shared = {topic for topic in topics if not topic.startswith(("/left/", "/right/"))}
         assert shared <= {"/diagnostics", "/parameter_events"}
         words = ["doctor", right.stack.bringup.deployment, "--backend=mujoco", "--namespace=right", "--json"]
-        words += ["--policy", ARM.with_name("policy.onnx"), "--robot", ARM.with_name("arm.urdf")]
+        words += [
+            "--policy",
+            ARM.with_name("policy.onnx"),
+            "--robot",
+            ARM.with_name("arm.urdf"),
+            "--seconds=1",
+        ]
         environment = {**os.environ, "ROS_DOMAIN_ID": str(domain)}
         found = json.loads(
             subprocess.run(

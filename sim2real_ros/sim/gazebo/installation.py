@@ -13,8 +13,12 @@ from sim2real_ros.inputs.errors import InputError
 GAZEBO_VARIABLE = "SIM2REAL_GAZEBO"
 SERVER = Path(__file__).with_name("server.py")
 _CHECKOUT = Path(__file__).resolve().parents[3]
+# A copy that colcon or pip installed does not know where the checkout is.
+_THEN = (
+    "" if (_CHECKOUT / "Makefile").exists() else f" and set {GAZEBO_VARIABLE} to the .gazebo that it makes"
+)
 _HOW = (
-    "Run `make gazebo` in the checkout, or install Gazebo Harmonic or later with its Python modules "
+    f"Run `make gazebo` in the checkout{_THEN}, or install Gazebo Harmonic or later with its Python modules "
     f"(apt: gz-harmonic, from the Gazebo project's repository). With conda: `conda env create -p DIR -f "
     f"{SERVER.with_name('environment.yml')}`, then set {GAZEBO_VARIABLE}=DIR."
 )
@@ -35,6 +39,10 @@ def find_gazebo() -> Path:
         if _has_gazebo(python):
             return python
     raise InputError(f"Gazebo is not installed. {_HOW}")
+
+
+def has_display() -> bool:
+    return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
 def environment_for(python: Path) -> dict[str, str]:

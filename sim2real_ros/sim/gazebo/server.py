@@ -89,6 +89,9 @@ class Server:
         os._exit(status)  # Gazebo's loop is still on the stack
 
     def _open(self, file: str, window: bool, **scene: Any) -> None:
+        if window and shutil.which("gz") is None:
+            print("Error: Its window needs the gz command, which is not on the PATH.", flush=True)
+            self.leave(1)
         self._scene = scene
         fixture = self.sim.TestFixture(file)
         self._script = self._session()

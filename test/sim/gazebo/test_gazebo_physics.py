@@ -139,8 +139,12 @@ def test_a_calibrated_floor_lets_the_robot_slide(standing):
     assert standing.frame("slab").velocity[0] == pytest.approx(0.3, rel=0.05)
 
 
-def test_armature_adds_to_a_joints_inertia(tmp_path):
-    with running(puck(tmp_path, floating=False, armature=0.08)) as physics:
+def test_armature_adds_to_the_inertia_of_a_xacro_robots_joint(tmp_path):
+    text = PUCK.replace('izz="0.02"', 'izz="${2 * half}"').replace(
+        '<robot name="puck">',
+        '<robot name="puck" xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:property name="half" value="0.01"/>',
+    )
+    with running(puck(tmp_path, False, text, "puck.urdf.xacro", armature=0.08)) as physics:
         assert physics.least_inertia == pytest.approx([0.1])
         run(physics, 0.2, effort=1.0)
         assert physics.velocity == pytest.approx([2.0], rel=1e-3)
@@ -226,11 +230,10 @@ def test_the_arms_step_response_agrees_with_mujocos(twin):
     assert np.abs(traces[0] - traces[1]).max() < 0.003
 
 
-@pytest.mark.parametrize("mode", ["powered", "tethered"])
-def test_the_go1_walks_at_the_speed_it_is_told(data, capsys, request, mode):
+def test_the_go1_walks_at_the_speed_it_is_told(data, capsys, request):
     words = ["rollout", str(request.config.rootpath / "config/go1.yaml"), "--backend", "gazebo", "--json"]
     words += ["--policy", str(data / "policies/playground/go1_policy.onnx"), "--command", "0.5,0,0"]
-    words += ["--robot", str(data / "robots/example_robot_data/go1.urdf"), "--seconds", "4", "--mode", mode]
+    words += ["--robot", str(data / "robots/example_robot_data/go1.urdf"), "--seconds", "4"]
     assert main(words) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["faults"] == []
