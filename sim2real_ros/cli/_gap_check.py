@@ -17,7 +17,7 @@ from sim2real_ros.record.foreign import ColumnMap
 from sim2real_ros.record.reader import RunLog
 
 # Each of these would let the figures describe something other than the deployment and its whole run.
-_BARRED = ("simulated", "calibration", "kp", "kd", "target", "end_effector", "start", "end")
+_BARRED = ("simulated", "calibration", "kp", "kd", "commands", "target", "end_effector", "start", "end")
 
 
 @dataclass(frozen=True)

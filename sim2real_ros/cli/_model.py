@@ -31,6 +31,11 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     each = "one number, one per joint in the log's order, or NAME=VALUE pairs, split by commas"
     add("--kp", metavar="K", help=f"N·m/rad: {each} (default: the log's, or else the model's)")
     add("--kd", metavar="D", help="N·m·s/rad, likewise")
+    add(
+        "--commands",
+        choices=("held", "ramped"),
+        help="what the motors followed between logged commands (default: held, unless the response shows ramps)",
+    )
     add("--calibration", type=Path, metavar="YAML", help="start from this twin instead of the bare model")
 
 
@@ -45,7 +50,7 @@ def chosen_model(args: argparse.Namespace) -> tuple[Robot | None, Drive, Calibra
             if args.calibration
             else settings.twin(robot, deployment.where)
         )
-        return robot, Drive(kp, kd, deployment), twin
+        return robot, Drive(kp, kd, deployment, args.commands), twin
     if args.policy is not None:
         raise InputError("--policy needs --deployment.")
     if args.robot is None:
@@ -53,7 +58,11 @@ def chosen_model(args: argparse.Namespace) -> tuple[Robot | None, Drive, Calibra
             raise InputError("--kp, --kd and --calibration need a model: give --robot or --deployment.")
         return None, Drive(), None
     robot = load_robot(args.robot)
-    return robot, Drive(kp, kd), args.calibration and load_calibration(args.calibration, robot)
+    return (
+        robot,
+        Drive(kp, kd, commands=args.commands),
+        args.calibration and load_calibration(args.calibration, robot),
+    )
 
 
 def refuse_to_overwrite(outputs: list[Path | None], inputs: list[Path | None]) -> None:

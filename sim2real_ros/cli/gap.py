@@ -6,6 +6,7 @@ Exits 1 if a figure misses its target.
 from __future__ import annotations
 
 import argparse
+import dataclasses
 from pathlib import Path
 
 from sim2real_ros.analysis.attribution.gap import measure_gap
@@ -52,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
         args.deployment, args.simulated = example_path(second), None
     robot, drive, calibration = chosen_model(args)
     check = requested_check(args)
+    drive = dataclasses.replace(drive, commands="held") if check else drive
     targets = check.deployment.settings.gates.gap if check else gap_targets(args)
     refuse_to_overwrite(
         [args.html],

@@ -49,3 +49,12 @@ def test_a_deployment_can_stand_in_for_the_second_log(tmp_path, capsys):
     main(["rollout", "example:arm", "--seconds", "2", "--log", log])
     assert main(["gap", log, "example:arm"]) == 0
     assert "No cause stands out" in capsys.readouterr().out
+
+
+def test_a_replay_draws_the_currents_of_the_deployment(tmp_path, capsys):
+    log = str(tmp_path / "run.mcap")
+    main(["rollout", "example:arm", "--seconds", "2", "--log", log])
+    capsys.readouterr()
+    main(["gap", log, "example:arm", "--json"])
+    elbow = json.loads(capsys.readouterr().out)["joint_errors"]["elbow"]
+    assert elbow["current"]["rmse"] == pytest.approx(elbow["effort"]["rmse"] / 6, rel=0.01)  # 6 N·m/A

@@ -16,7 +16,7 @@ from sim2real_ros.analysis.attribution.signal_problem import SignalProblem
 from sim2real_ros.analysis.gap_alignment import align
 from sim2real_ros.analysis.gap_figures import GapFigures, GapTargets, gap_figures
 from sim2real_ros.analysis.identification.bench import Bench, Drive, is_commanded, make_bench
-from sim2real_ros.analysis.identification.commands import gains
+from sim2real_ros.analysis.identification.commands import RAMPED_NOTE, gains, suggests_ramps
 from sim2real_ros.analysis.identification.contact import contact_times
 from sim2real_ros.analysis.identification.fitted_twin import as_calibration
 from sim2real_ros.analysis.identification.preparation import checked, make_problem
@@ -73,6 +73,30 @@ def measure_gap(
     progress: Callable[[str], None] = lambda text: None,
 ) -> Gap:
     """Without a `simulated` run, the log's commands are replayed on `robot` with `calibration`."""
+    drive, rest = drive or Drive(), (calibration, simulated, training, end_effector, targets, progress)
+    gap = _measure(log, robot, drive, *rest)
+    delays = (cause for cause in gap.attribution.causes if cause.mechanism == "delay")
+    if (
+        simulated is None
+        and not drive.commands
+        and any(suggests_ramps(log, c.joint, c.value) for c in delays)
+    ):
+        gap = _measure(log, robot, dataclasses.replace(drive, commands="ramped"), *rest)
+        return dataclasses.replace(gap, notes=(*gap.notes, RAMPED_NOTE))
+    return gap
+
+
+def _measure(
+    log: Recording,
+    robot: Robot | None,
+    drive: Drive,
+    calibration: Calibration | None,
+    simulated: Recording | None,
+    training: Recording | None,
+    end_effector: Sequence[str] | None,
+    targets: GapTargets | None,
+    progress: Callable[[str], None],
+) -> Gap:
     notes: list[str] = []
     bench = None
     if robot is not None:

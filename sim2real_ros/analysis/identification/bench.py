@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class Drive:
     kp: PerJoint | None = None
     kd: PerJoint | None = None
     deployment: Deployment | None = None  # also for its step, damping, armature and gravity compensation
+    # What the motors were told between two logged commands. None is held, unless the response shows ramps.
+    commands: Literal["held", "ramped"] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,8 @@ class Bench:
     calibration: Calibration  # the starting point
     given_gains: Array  # (2, joints): kp and kd; NaN where there is none
     usual_gains: Array
+    torque_constants: dict[str, float]  # N·m/A, where the deployment gives them
+    ramped: bool  # commands move in a straight line from one logged value to the next
     notes: tuple[str, ...]
 
     @property
@@ -95,7 +99,10 @@ def make_bench(
     model = compile_spec(spec, robot.path)
     _touch_only_the_scene(model, robot.floating)
     joints = tuple(model.joint(index).name for index in range(model.njnt))
+    constants = {}
     if deployment:
+        pairs = zip(deployment.joints, deployment.limits.motors.torque_constant.tolist(), strict=True)
+        constants = {name: constant for name, constant in pairs if math.isfinite(constant)}
         model.opt.timestep = fitted_step(deployment, model.opt.timestep)
         apply_settings(model, deployment.settings.simulation, deployment.joints)
         policy = deployment.settings.policy
@@ -106,9 +113,8 @@ def make_bench(
     order = [name for name in logs[0].joints if name in robot.joints]  # a list of gains goes by the log
     places = [order.index(name) for name in joints]
     given = [per_joint(gain, order, math.nan)[places] for gain in (drive.kp, drive.kd)]
-    return Bench(
-        robot, joints, model, start or Calibration(VERSION), np.array(given), np.array(usual), (*notes,)
-    )
+    start, ramped = start or Calibration(VERSION), drive.commands == "ramped"
+    return Bench(robot, joints, model, start, np.array(given), np.array(usual), constants, ramped, (*notes,))
 
 
 def _usable_joints(robot: Robot, logs: Sequence[Recording]) -> tuple[list[str], list[str]]:

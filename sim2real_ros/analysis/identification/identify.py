@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -9,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from sim2real_ros.analysis.identification.bench import Bench, Drive, is_commanded, make_bench
-from sim2real_ros.analysis.identification.commands import typical_gains
+from sim2real_ros.analysis.identification.commands import RAMPED_NOTE, suggests_ramps, typical_gains
 from sim2real_ros.analysis.identification.contact import contact_times
 from sim2real_ros.analysis.identification.fitted_twin import as_calibration
 from sim2real_ros.analysis.identification.intervals import Estimate, estimates
-from sim2real_ros.analysis.identification.least_squares import Fit
+from sim2real_ros.analysis.identification.least_squares import Fit, improve
 from sim2real_ros.analysis.identification.mechanisms import CORE, NAMES
 from sim2real_ros.analysis.identification.model_problem import ModelProblem
 from sim2real_ros.analysis.identification.preparation import checked, make_problem
@@ -86,6 +87,13 @@ def identify(
             "and mechanisms that the log can show."
         )
     fit = select(problem, progress)
+    remarks = bench.notes
+    if (drive is None or drive.commands is None) and _leads_by_half_a_period(problem, fit, logs[0]):
+        progress("fitting again, with commands that ramp")
+        bench, remarks = dataclasses.replace(bench, ramped=True), (*remarks, RAMPED_NOTE)
+        problem = make_problem(bench, parts, FIT_SECONDS, held_out=False)
+        problem.restrict(only)
+        fit = select(problem, progress)
     progress("finding intervals")
     found = estimates(problem, fit)
     seconds = sum(span.end - span.start for span in problem.spans)
@@ -109,8 +117,20 @@ def identify(
     used = {
         name: typical_gains(bench, logs[0], k) for k, name in enumerate(bench.joints) if is_commanded(logs[0])
     }
-    notes = (*bench.notes, *_notes(problem, fit, parts))
+    notes = (*remarks, *_notes(problem, fit, parts))
     return Identification(bench, calibration, joints, bodies, validation, used, seconds, notes)
+
+
+def _leads_by_half_a_period(problem: ModelProblem, fit: Fit, log: Recording) -> bool:
+    """Where a delay has come out below zero, see how far it would go."""
+    early = [p for p in fit.active if p.mechanism.name == "delay" and fit.vector[p.index] < 0]
+    free = copy.copy(problem)
+    free.least_delay = -0.1
+    for p in early:
+        own = [other for other in fit.active if other.body is None and other.joint == p.joint]
+        if suggests_ramps(log, problem.joints[p.joint], improve(free, fit, own, 12).vector[p.index]):
+            return True
+    return False
 
 
 def _without_contact(bench: Bench, part: Part) -> Part:
@@ -159,6 +179,7 @@ def _notes(problem: ModelProblem, fit: Fit, parts: Sequence[Part]) -> list[str]:
     if early:
         notes.append(
             f"These joints respond before they are commanded: {', '.join(early)}. The commands' clock is "
-            "late, or the driver interpolates between commands. Other values may be making up for it."
+            "late, or the motors followed a smoother command than the log holds (--commands ramped). Other "
+            "values may be making up for it."
         )
     return notes

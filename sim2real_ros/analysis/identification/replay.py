@@ -43,6 +43,9 @@ def replay(bench: Bench, calibration: Calibration, log: Recording) -> Recording:
     names = [f"{joint}.{channel}" for channel in ("position", "velocity", "effort") for joint in bench.joints]
     columns = {name: Series(stamps, row) for name, row in zip([*names, CONTACT], out, strict=True)}
     columns.update({f"{joint}.command": log.series(joint, "command") for joint in bench.joints})
+    for joint, constant in bench.torque_constants.items():
+        if joint in bench.joints and log.get(joint, "current"):
+            columns[f"{joint}.current"] = Series(stamps, columns[f"{joint}.effort"].values / constant)
     return Recording(Path(bench.robot.path), "replay", columns, {"timestep": model.opt.timestep})
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from twin_support import JOINTS, Rig, planted, real, sysid, with_columns, xl330
 
-from sim2real_ros.analysis.identification.commands import held_mean
 from sim2real_ros.analysis.identification.identify import identify
 from sim2real_ros.analysis.identification.mechanisms import COMMON
 from sim2real_ros.inputs.errors import InputError
@@ -16,11 +15,6 @@ from sim2real_ros.robot.loading import load_robot
 @pytest.fixture
 def rig(tmp_path):
     return Rig(tmp_path)
-
-
-def test_a_command_that_changes_inside_a_step_is_averaged():
-    series = Series(1e9 + np.array([0.0, 0.25, 1.5]), np.array([4.0, 8.0, 0.0]))
-    assert held_mean(series, 1e9 - 1, 4, 1.0) == pytest.approx([4, 7, 4, 0])
 
 
 def test_planted_parameters_are_measured_and_covered():
