@@ -18,7 +18,7 @@ from sim2real_ros.cli._study import add_range_arguments, chosen_ranges, count, n
 from sim2real_ros.cli._values import number_list
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.transfer.derived import FILE
-from sim2real_ros.transfer.recipe import Recipe
+from sim2real_ros.transfer.recipe import RANGES, Recipe
 from sim2real_ros.transfer.rig import Study
 from sim2real_ros.transfer.training import train
 
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
     if args.what == "residual" and args.latent:
         raise InputError("Only an adapter has a --latent.")
     args.latent = 0 if args.what == "residual" else args.latent or min(len(deployment.joints), LARGEST_LATENT)
-    recipe = Recipe(**{field.name: getattr(args, field.name) for field in dataclasses.fields(Recipe)})
+    recipe = Recipe(**{name: value for name, value in vars(args).items() if name in vars(Recipe())})
     rig = new_rig(args, Study(deployment, chosen_ranges(args, deployment), args.seconds, args.command))
     result, file = train(rig, recipe, args.output, progress), args.output / FILE
     if args.json:
@@ -94,7 +94,6 @@ def run(args: argparse.Namespace) -> int:
             "It does not beat the base, so nothing is written. Try more --episodes, or a larger --slew-penalty."
         )
         return 1
-    print(
-        printable(f"It starts in shadow, like any new policy. Next: sim2real stress {shlex.quote(str(file))}")
-    )
+    following = shlex.join(["sim2real", "stress", str(file), "--ranges", str(args.output / RANGES)])
+    print(printable(f"It starts in shadow, like any new policy. Next: {following}"))
     return 0

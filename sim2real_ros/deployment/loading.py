@@ -73,8 +73,8 @@ class Deployment:
 
 def load_deployment(
     path: Path | str,
-    policy: Path | None = None,
-    robot: Path | None = None,
+    policy: Path | str | None = None,
+    robot: Path | str | None = None,
     backend: str = SIMULATORS[0],
     text: str | None = None,
 ) -> Deployment:
@@ -83,9 +83,11 @@ def load_deployment(
     text = read_text(path, yaml_file.MAX_BYTES) if text is None else text
     settings = parse_settings(text, path)
     if policy is not None:
-        settings = dataclasses.replace(settings, policy=dataclasses.replace(settings.policy, model=policy))
+        contract = dataclasses.replace(settings.policy, model=Path(policy))
+        settings = dataclasses.replace(settings, policy=contract)
     if robot is not None:
-        settings = dataclasses.replace(settings, robot=dataclasses.replace(settings.robot, description=robot))
+        described = dataclasses.replace(settings.robot, description=Path(robot))
+        settings = dataclasses.replace(settings, robot=described)
     return resolve(settings, path, text, backend)
 
 

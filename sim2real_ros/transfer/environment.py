@@ -1,4 +1,4 @@
-"""The randomized twin and the supervisor as a Gymnasium environment. See docs/environment.md."""
+"""The randomized twin and the supervisor as a Gymnasium environment. See docs/training.md."""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sim2real_ros.transfer.episode import PUSH_PERIOD, PUSH_TIME
-from sim2real_ros.transfer.parameters import CENTRE, STRETCH, split
+from sim2real_ros.transfer.parameters import CENTRE, split
 from sim2real_ros.transfer.randomization import Randomization
 from sim2real_ros.transfer.twin_values import TwinValues
 
@@ -152,15 +152,14 @@ def mjlab(ranges: _Ranges) -> Export:
     )
     for link in ranges.twin.links:
         described = ranges.twin.described[f"mass.{link}"]
-        # Mass and inertia scale by exp(2 alpha), and lengths by exp(d).
+        # Mass and inertia scale by exp(2 alpha). Its stretch is about the link's origin, and would carry the
+        # centre of mass out of its range, so that is left out.
         shape = {
             "alpha_range": tuple(
                 _short(math.log(x / described) / 2) for x in ranges.mass(link) or (described,) * 2
             )
         }
-        for axis, (name, shift) in enumerate(zip(STRETCH, ranges.shift(link), strict=True), 1):
-            stretch = tuple(_short(math.log(x)) for x in ranges.take(name, link) or (1.0, 1.0))
-            shape |= {f"d{axis}_range": stretch, f"t{axis}_range": shift}
+        shape |= {f"t{axis}_range": shift for axis, shift in enumerate(ranges.shift(link), 1)}
         terms.add("dr.pseudo_inertia", "body", link, "startup", **shape)
     functions = {
         "coulomb_friction": "joint_friction",

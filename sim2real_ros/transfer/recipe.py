@@ -36,6 +36,7 @@ class Recipe:
     epochs: int = 20  # in each round
     trials: int = 24  # held-out robots
     seed: int = 0
+    observations: tuple[Any, ...] | None = None  # the residual's terms as a file has them, before any latent
 
 
 def residual_limits(deployment: Deployment, kind: str | None, share: float) -> tuple[str, Array]:
@@ -63,6 +64,7 @@ def composed_data(deployment: Deployment, recipe: Recipe) -> dict[str, Any]:
         if deployment.robot.floating and field in deployment.limits.needs
     ]
     terms: list[Any] = ["joint_pos_rel", "joint_vel", *body, {"term": "base_effort", "history": 2}]
+    terms = terms if recipe.observations is None else list(recipe.observations)
     if recipe.latent:
         if STAGE in deployment.settings.policy.stages:
             raise (deployment.where / "policy.stages" / STAGE).error("is the encoder's name. Rename it.")

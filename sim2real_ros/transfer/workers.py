@@ -8,6 +8,7 @@ import multiprocessing.connection
 import os
 import platform
 import signal
+import socket
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import urlsplit
 
 from sim2real_ros import __version__
 from sim2real_ros.deployment.fingerprint import canonical, digest, fingerprint
@@ -27,6 +29,7 @@ from sim2real_ros.transfer.randomization import Randomization
 from sim2real_ros.transfer.rig import Case, Result, Rig, Study
 
 LOSSES = 3  # of workers in a row, with no case finished in between, before giving up
+KNOCK_TIME = 10.0  # s
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -162,6 +165,7 @@ class RayCluster:
     def __init__(self, study: Study, address: str) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         self._ray = ray = require("ray", "ray")
+        _knock(address)
         try:
             ray.init(address=address, logging_level="ERROR", log_to_driver=False)
         except (ConnectionError, ValueError, RuntimeError, ImportError) as error:
@@ -185,6 +189,23 @@ class RayCluster:
 
     def close(self) -> None:
         self._ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray itself would retry a dead address for minutes, and take an empty one as a wish for a new cluster."""
+    if address == "auto":
+        return
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not host or not port:
+        raise InputError(f"--ray: '{address}' is not HOST:PORT, ray://HOST:PORT or auto.")
+    try:
+        socket.create_connection((host, port), KNOCK_TIME).close()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"No Ray cluster answers at {address}: {error}") from error
 
 
 def hire(rig: Rig, count: int | None = None, ray: str | None = None) -> Workers:

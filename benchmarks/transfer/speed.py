@@ -1,0 +1,71 @@
+"""How fast `stress` runs the Go1: on one core beside a bare loop, and on two workers beside one."""
+
+import statistics
+import time
+
+from benchmarks.transfer import go1
+from sim2real_ros.transfer.axes import DELAY, stress_axes
+from sim2real_ros.transfer.batches import Batches
+from sim2real_ros.transfer.priors import derive_ranges
+from sim2real_ros.transfer.rig import Case, Rig, Study
+from sim2real_ros.transfer.stress import axis_case
+
+SECONDS, REPEATS, CASES = 10.0, 15, 60
+
+
+def _rig(data):
+    deployment = go1.deployment(data)
+    return Rig(Study(deployment, derive_ranges(deployment, latency=0.005), SECONDS, go1.GOAL))
+
+
+def _pace(run):
+    """Simulated seconds in a CPU second. A run that falls counts only for as long as it lasted."""
+    began = time.process_time()
+    return run() / (time.process_time() - began)
+
+
+def per_core(data):
+    """The loops take turns, so that each ratio's two sides see the same machine."""
+    rig, bare = _rig(data), go1.BareLoop(data)
+    delay = stress_axes(rig)[DELAY]
+
+    def walk(seed):
+        assert bare.run(SECONDS) > 0.8 * go1.GOAL[0] * SECONDS, "the bare loop does not walk"
+        return SECONDS
+
+    loops = {
+        "bare loop": walk,
+        "`stress`, along an axis (8 ms of delay)": lambda seed: (
+            rig.run(axis_case(delay, 0.008, seed)).seconds
+        ),
+        "`stress`, drawn robots": lambda seed: rig.run(Case(seed)).seconds,
+    }
+    paces = [[_pace(lambda: loop(seed)) for loop in loops.values()] for seed in range(REPEATS + 1)][1:]  # noqa: B023
+    print("| Loop | × real time | Of the bare loop: median (quartiles) |\n|---|---|---|")
+    medians = []
+    for column, name in enumerate(loops):
+        low, median, high = statistics.quantiles([row[column] / row[0] for row in paces])
+        medians.append(median)
+        pace = statistics.median(row[column] for row in paces)
+        print(f"| {name} | {pace:.0f} | {median:.2f} ({low:.2f} to {high:.2f}) |")
+    return min(medians) >= 0.5
+
+
+def two_workers(data):
+    """By the wall clock, so it needs two idle cores."""
+    rig, times, results = _rig(data), {}, {}
+    for workers in (1, 2):
+        began = time.perf_counter()
+        with Batches(rig, workers) as batches:
+            batches.run([Case(CASES + seed) for seed in range(6)])
+            ready = time.perf_counter()
+            results[workers] = batches.run([Case(seed) for seed in range(CASES)])
+            times[workers] = time.perf_counter() - ready
+        print(
+            f"{workers}: {ready - began:.1f} s to start and warm up, then {times[workers]:.1f} s for {CASES} runs"
+        )
+    same = results[1] == results[2]
+    print(
+        f"Two workers are {times[1] / times[2]:.2f}× one. The results {'are identical' if same else 'DIFFER'}."
+    )
+    return same and times[1] / times[2] >= 1.7
