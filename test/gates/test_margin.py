@@ -1,11 +1,17 @@
 """The latency margin, as a rule over runs and stress evidence."""
 
+import shlex
+import shutil
+
 import pytest
 
 from sim2real_ros.deployment.fingerprint import Fingerprint
+from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.examples import ARM
 from sim2real_ros.gates.checks import Check, check_path, write_check
-from sim2real_ros.gates.margin import margin_checks
+from sim2real_ros.gates.margin import margin_checks, stress_command
+from sim2real_ros.policy.terms import PLUGINS_VARIABLE
 
 MARK = Fingerprint({"policy": "a", "backend": "b"})
 
@@ -81,3 +87,30 @@ def test_a_run_whose_latency_is_unknown_is_refused(storage):
     swept(storage, 0.04)
     (check,) = margin_checks(runs(0.0, None), 2.0, MARK, storage)
     assert (check.passed, check.summary) == (False, "run 2 has no measured latency.")
+
+
+@pytest.mark.parametrize("backend", ["mujoco", "hardware"])
+def test_the_suggested_command_names_the_deployment_and_the_home(storage, tmp_path, monkeypatch, backend):
+    monkeypatch.delenv(PLUGINS_VARIABLE, raising=False)
+    command = stress_command(load_deployment(ARM, backend=backend), storage)
+    assert shlex.split(command) == ["sim2real", "stress", str(ARM.resolve()), "--home", str(tmp_path)]
+
+
+def test_the_suggested_command_repeats_all_that_replaced_the_files_own(storage, tmp_path, monkeypatch):
+    folder = shutil.copytree(ARM.parent, tmp_path / "a b")
+    policy, robot, plugin = folder / "policy.onnx", folder / "arm.urdf", folder / "terms.py"
+    deployment = load_deployment(ARM, policy, robot, "gazebo")
+    monkeypatch.setenv(PLUGINS_VARIABLE, str(plugin))
+    flags = [
+        "--policy",
+        policy,
+        "--robot",
+        robot,
+        "--plugin",
+        plugin,
+        "--home",
+        tmp_path,
+        "--backend",
+        "gazebo",
+    ]
+    assert shlex.split(stress_command(deployment, storage))[3:] == list(map(str, flags))

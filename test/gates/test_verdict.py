@@ -1,0 +1,291 @@
+"""Verdicts on a made-up log of two joints: nine cycles, 0.25 s apart, each answered after 0.125 s."""
+
+import dataclasses
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safety_support import ROBOT
+
+from sim2real_ros.deployment.gate_settings import Criteria
+from sim2real_ros.gates.verdict import Figure, judge
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.record.reader import RunLog, Table
+from sim2real_ros.robot.kinematics import Chain
+from sim2real_ros.robot.layout import Layout
+
+JOINTS, NAN = ("hip", "knee"), math.nan
+CYCLES = np.arange(9)
+TIME = 8 + CYCLES / 4
+REACH = {"type": "reach", "tolerance": 0.5}
+VELOCITY = {"type": "velocity", "tolerance": 0.5, "yaw_tolerance": 0.25}
+EVERY_MODE = ["damage to the log", "lost records", "trips", "duration"]
+TIMING = ["policy rate error", "late cycles", "latency", "state age"]
+MOTION = ["saturation", "tracking error", "share of peak current", "share of the I²t budget", "heat margin"]
+
+
+def table(rows, columns):
+    """A tuple is one row for every cycle."""
+    blocks = {
+        name: np.tile(value, (rows, 1)) if isinstance(value, tuple | int) else np.reshape(value, (rows, -1))
+        for name, value in columns.items()
+    }
+    layout = Layout({name: block.shape[1] for name, block in blocks.items()})
+    return Table(layout, np.hstack(list(blocks.values()), dtype=float))
+
+
+def log_of(mode="powered", time=TIME, policy=(), steps=(), events=(), criteria=(), **header):
+    count = np.arange(len(time))
+    cycles = {
+        **{"time": time, "cycle": count, "inferred": 1, "outside": -1, "duration": 0, "stamp_time": time},
+        **{"state.received": time, "state.stamp": time, "state.position": (0, 0), "has_goal": 1},
+        **{"goal": (2, 0, 0), "state.linear_velocity": (2, 0, 9), "state.angular_velocity": (9, 9, 0)},
+    }
+    commands = {
+        **{"time": time + 0.125, "signal.cycle": count, "signal.request_run": 1, "state.stamp": time},
+        **{"activity": 1, "sent": int(mode != "shadow"), "limits": (0, 0), "load": (0, 0)},
+        **{"applied.kp": (1, 1), "applied.position": (0, 0), "state.position": (0, 0)},
+        **{"state.current": (0, 0), "state.temperature": (20, 20), "winding": (NAN, NAN)},
+    }
+    whole = {
+        **{"run": 1, "mode": mode, "joints": JOINTS, "policy_period": 0.25, "blend_time": 0.25, "task": None},
+        **{"sources": ["joints"], "sources_used": ["joints"], "simulator_step": None},
+        **{"has_observation_range": False, "observation_names": ["first", "second", "third"]},
+        **{"peak_current": [10, 20], "rated_current": [4, 8], "temperature": {"trip": [80, 70]}},
+        "criteria": {**Criteria().resolved(JOINTS), **dict(criteria)},
+        "task_chain": Chain(ROBOT, "tip", JOINTS, Where()).saved(),
+        **header,
+    }
+    tables = table(len(time), cycles | dict(policy)), table(len(time), commands | dict(steps))
+    return RunLog(Path("run.mcap"), whole, "", *tables, list(events), {}, {}, None)
+
+
+def figures(log):
+    return {figure.name: figure for figure in judge(log).figures}
+
+
+def failures(**changes):
+    return judge(log_of(**changes)).failures
+
+
+def each(usual, **cycles):
+    """A value for each cycle, with exceptions such as `c3=…`."""
+    return [cycles.get(f"c{cycle}", usual) for cycle in CYCLES]
+
+
+def fault(response, text):
+    return {"kind": "fault", "response": response, "text": text}
+
+
+@pytest.mark.parametrize(
+    ("mode", "names"),
+    [
+        ("shadow", ["commands sent"]),
+        ("tethered", MOTION),
+        ("powered", [*MOTION, "distance from the goal at the end"]),
+    ],
+)
+def test_a_healthy_run_passes_the_criteria_of_its_mode(mode, names):
+    log = log_of(mode, task=REACH)
+    verdict, found = judge(log), figures(log)
+    assert (verdict.passed, verdict.failures, verdict.trips, verdict.latency) == (True, [], [], 0.125)
+    assert list(found) == [*EVERY_MODE, *TIMING, *names]
+    values = {name: figure.value for name, figure in found.items() if figure.value}
+    assert values == {"duration": 2, "latency": 0.125} | ({} if mode == "shadow" else {"heat margin": 50})
+
+
+def test_a_figure_passes_at_its_bound_and_never_unmeasured():
+    assert [Figure("a", value, 1).passed for value in (0.5, 1, 1.5, NAN)] == [True, True, False, False]
+    assert [Figure("a", value, 1, at_least=True).passed for value in (0.5, 1, NAN)] == [False, True, False]
+    assert str(Figure("a", NAN, 0.25, "%")) == "a: not measured, needs at most 25%"
+
+
+def test_damage_and_losses_fail():
+    log = dataclasses.replace(log_of(), damage="it is cut", losses={"events": -1, "records": 1})
+    assert not judge(log).passed
+    assert judge(log).failures == [
+        "damage to the log: 1, needs at most 0 (it is cut)",
+        "lost records: 2, needs at most 0 (-1 events, 1 records)",
+    ]
+    assert str(figures(log_of())["damage to the log"]) == "damage to the log: 0, needs at most 0"
+
+
+def test_stops_and_refusals_fail_and_warnings_do_not():
+    events = [fault("warn", "W."), fault("controlled stop", "A."), fault("emergency stop", "B.")]
+    assert failures(events=events[:1]) == []
+    assert failures(events=events[:2]) == ["trips: 1, needs at most 0 (A.)"]
+    verdict = judge(
+        log_of(events=[*events, fault("emergency stop", "C."), {"kind": "refused", "text": "R."}])
+    )
+    assert (verdict.trips, verdict.failures) == (["A.", "B.", "C."], ["trips: 4, needs at most 0 (R. A. B.)"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "seconds"),
+    [
+        ({"steps": {"activity": each(1, c7=2, c8=0)}}, 1.5),
+        ({"policy": {"inferred": each(1, c0=0, c1=0, c2=0)}}, 1.5),
+        ({"events": [{"kind": "halt", "time": 9.5}, {"kind": "halt", "time": 9.75}]}, 1.5),
+    ],
+)
+def test_only_the_time_that_the_policy_had_the_robot_counts(changes, seconds):
+    assert failures(**changes) == [f"duration: {seconds} s, needs at least 2 s"]
+
+
+@pytest.mark.parametrize("changes", [{"steps": {"activity": 0}}, {"policy": {"inferred": 0}}])
+def test_a_run_that_never_began_has_no_other_figures(changes):
+    verdict = judge(log_of(**changes))
+    assert verdict.failures == ["duration: 0 s, needs at least 2 s"]
+    assert ([figure.name for figure in verdict.figures], math.isnan(verdict.latency)) == (EVERY_MODE, True)
+
+
+def test_rounding_of_the_clock_does_not_shorten_a_run():
+    assert [len(failures(time=TIME * (1 - error))) for error in (2e-7, 1e-6)] == [0, 1]
+
+
+def test_an_operators_help_earns_no_clearance():
+    idle = {"teleop.share": 0, "teleop.driving": 0}
+    marked = {"kind": "intervention", "number": 0, "action": "failure"}
+    assert failures(policy=idle) == []
+    assert failures(policy=idle | {"teleop.driving": each(0, c2=1)}, events=[marked]) == [
+        "cycles driven by an operator: 1, needs at most 0",
+        "failures marked by an operator: 1, needs at most 0",
+    ]
+
+
+def test_one_command_in_shadow_fails():
+    assert failures(mode="shadow", steps={"sent": each(0, c4=1)}) == ["commands sent: 1, needs at most 0"]
+
+
+def test_a_slow_or_fast_policy_fails_unless_the_bound_is_off():
+    assert failures(time=TIME * 1.25) == ["policy rate error: 20%, needs at most 5%"]
+    assert failures(policy_period=0.3125) == ["policy rate error: 25%, needs at most 5%"]
+    assert failures(time=TIME * 1.25, criteria={"max_rate_error": None}) == []
+    assert "policy rate error: not measured, needs at most 5%" in failures(time=TIME[:1])
+
+
+@pytest.mark.parametrize(
+    ("changes", "late"),
+    [
+        ({"time": TIME + each(0, c4=0.125)}, 0),
+        ({"time": TIME + each(0, c4=0.13)}, 1),
+        ({"steps": {"signal.request_run": each(1, c8=0)}}, 0),
+        ({"steps": {"signal.request_run": each(1, c3=0, c4=0, c8=0)}}, 2),
+    ],
+)
+def test_cycles_over_half_a_period_late_or_unanswered_are_late(changes, late):
+    assert figures(log_of(**changes))["late cycles"].value == late / 9
+
+
+def test_latency_and_state_age_default_to_one_period_and_two():
+    old = {"policy": {"state.received": TIME - 0.75}}
+    assert failures(**old) == [
+        "latency: 0.875 s, needs at most 0.25 s",
+        "state age: 0.75 s, needs at most 0.5 s",
+    ]
+    assert failures(**old, criteria={"max_latency": 1, "max_state_age": 1}) == []
+
+
+@pytest.mark.parametrize(("stamp", "latency"), [(TIME - 0.5, 0.625), (TIME + 0.5, 0.125), (0 * TIME, 0.125)])
+def test_the_margins_latency_includes_the_transport_but_no_clock_that_is_ahead(stamp, latency):
+    assert judge(log_of(policy={"state.stamp": stamp})).latency == latency
+
+
+def test_observations_outside_the_reference_range_fail_and_the_worst_is_named():
+    def outside(**cycles):
+        log = log_of(has_observation_range=True, policy={"outside": each(-1, **cycles)})
+        return str(figures(log)["cycles outside the reference range"]).partition(": ")[2]
+
+    assert outside() == "0%, needs at most 5%"
+    assert outside(c1=0, c2=0, c3=2) == "33.3%, needs at most 5% (mostly first)"
+    assert outside(c1=0, c2=1, c3=1) == "33.3%, needs at most 5% (mostly second)"
+
+
+@pytest.mark.parametrize(
+    ("steps", "failure"),
+    [
+        (
+            {"limits": each((0, 0), c0=(4, 1), c1=(0, 1), c2=(0, 2))},
+            "saturation: 33.3%, needs at most 25% (knee)",
+        ),
+        (
+            {"applied.position": each((1, 1), c3=(1, 4)), "state.position": (1, 1)},
+            "tracking error: 1 RMS, needs at most 0.35 RMS (knee)",
+        ),
+        (
+            {"applied.position": each((0, 0), c3=(9, 0), c4=(3, 0)), "applied.kp": each((1, 1), c3=(0, 1))},
+            "tracking error: 1 RMS, needs at most 0.35 RMS (hip)",
+        ),
+        (
+            {"state.current": each((0, 0), c3=(-9.8, 19))},
+            "share of peak current: 98%, needs at most 95% (hip)",
+        ),
+        ({"load": each((0, 0), c3=(0.5, 0.8))}, "share of the I²t budget: 80%, needs at most 70% (knee)"),
+        ({"state.temperature": each((20, 20), c3=(69, 62))}, "heat margin: 8 K, needs at least 10 K (knee)"),
+        ({"winding": each((20, 20), c3=(75, 20))}, "heat margin: 5 K, needs at least 10 K (hip)"),
+        (
+            {"state.current": each((0, 0), c3=(0, NAN))},
+            "share of peak current: not measured, needs at most 95% (knee)",
+        ),
+    ],
+)
+def test_the_worst_joint_is_named(steps, failure):
+    assert failures(steps=steps) == [failure]
+
+
+def test_the_worst_joint_is_the_one_furthest_over_its_own_bound():
+    changes = {"steps": {"applied.position": (0.5, 0.25)}, "criteria": {"max_tracking_error": [1, 0.125]}}
+    assert failures(**changes) == ["tracking error: 0.25 RMS, needs at most 0.125 RMS (knee)"]
+
+
+def test_what_is_not_configured_is_not_judged():
+    unknown = {"peak_current": [None, None], "rated_current": [None, None], "temperature": None}
+    log = log_of(steps={"applied.kp": (0, 0)}, criteria={"max_saturation": None}, **unknown)
+    assert list(figures(log)) == [*EVERY_MODE, *TIMING]
+    assert failures(peak_current=[None, 20], steps={"state.current": (99, 20)}) == [
+        "share of peak current: 100%, needs at most 95% (knee)"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("policy", "distance"),
+    [
+        ({"state.position": each((0, 0), c8=(0, math.pi / 2)), "goal": (1, 0, 0, 7)}, "1 m"),
+        ({"goal": each((2, 0, 0), c8=(2, 3, 4))}, "5 m"),
+        ({"has_goal": each(1, c8=0)}, "not measured"),
+    ],
+)
+def test_a_reach_is_judged_at_the_last_cycle(policy, distance):
+    failure = f"distance from the goal at the end: {distance}, needs at most 0.5 m"
+    assert failures(task=REACH, policy=policy) == [failure]
+
+
+@pytest.mark.parametrize("task", [REACH, VELOCITY])
+def test_a_run_that_ends_in_its_blend_has_not_met_its_task(task):
+    found = failures(task=task, blend_time=2)
+    assert len(found) == len(task) - 1
+    assert all("not measured" in failure for failure in found)
+
+
+def test_velocity_is_judged_in_windows_after_the_blend_and_before_the_stop():
+    # Cycles 2 to 7 count: 1.25 s, so two windows of three. The second is off by (3, 4) m/s and −2 rad/s.
+    linear = each(
+        (5, 4, 9), c0=(90, 0, 0), c1=(90, 0, 0), c2=(1, 0, 0), c3=(2, 0, 0), c4=(3, 0, 0), c8=(90, 0, 0)
+    )
+    angular = each((9, 9, 1), c5=(9, 9, -1), c6=(9, 9, -1), c7=(9, 9, -1))
+    policy = {"state.linear_velocity": linear, "state.angular_velocity": angular, "goal": (2, 0, 1)}
+    expected = [
+        "velocity error: 2.5 m/s, needs at most 0.5 m/s",
+        "yaw rate error: 1 rad/s, needs at most 0.25 rad/s",
+    ]
+    shared = {"task": VELOCITY, "policy": policy, "blend_time": 0.375, "criteria": {"min_duration": 1}}
+    assert failures(**shared, steps={"activity": each(1, c8=2)}) == expected
+    assert failures(**shared, events=[{"kind": "halt", "time": 10.0}]) == expected
+
+
+def test_a_short_walk_is_one_window_and_one_with_no_goal_is_not_measured():
+    swaying = {"state.linear_velocity": each((2, 0, 0), c7=(1, 0, 0), c8=(3, 0, 0))}
+    assert failures(task=VELOCITY, policy=swaying, blend_time=1.625) == []
+    assert len(failures(task=VELOCITY, policy={"has_goal": 0})) == 2
+    assert failures(task=VELOCITY, policy={"has_goal": each(0, c5=1)}) == []
