@@ -47,6 +47,8 @@ def lost_processes(scene: Scene) -> Iterator[Result]:
     }
     for role, (expected, bound) in responses.items():
         for number in (signal.SIGSTOP, signal.SIGKILL):
+            if role == "robot":
+                scene.prepare_clock()
             scene.begin()
             fault = functools.partial(scene.down, role, number)
             result = scene.expect_stop(f"{number.name} of the {role} process", expected, bound, fault)

@@ -5,8 +5,11 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import itertools
+import math
 import signal
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -15,12 +18,19 @@ from sim2real_ros.drill.result import Result, judged
 from sim2real_ros.drill.rig import AFTERMATH, WARM_UP, is_safe
 from sim2real_ros.drill.witness import REMAPS, Witness
 from sim2real_ros.nodes import names
+from sim2real_ros.nodes.graph import Graph
 from sim2real_ros.nodes.member import STATUS_PERIOD
 from sim2real_ros.nodes.operator import Unreachable
 from sim2real_ros.nodes.processes import Bringup
 from sim2real_ros.nodes.sandbox import Sandbox, sandbox
 
 DEADMAN, ORDINARY = "driver's deadman", "ordinary stop"
+# A process that takes over a killed one's shared-memory port may never hear the others: Fast DDS leaves them
+# writing to the old one. A participant id that nobody has had gives it ports of its own.
+_FIRST_UNUSED_ID = 12
+_PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+<participant profile_name="revived" is_default_profile="true"><rtps><participantID>{}</participantID></rtps>
+</participant></profiles>"""
 
 
 class Scene:
@@ -29,6 +39,12 @@ class Scene:
         self.limits = box.stack.deployment.limits
         self._warm = 0.0  # when the run is past its blend
         self._healthy = self._killed = False
+        self._ids = itertools.count(_FIRST_UNUSED_ID)
+        self._clock: Graph | None = None
+
+    def prepare_clock(self) -> None:
+        """For when the simulator is down. It joins now, so as not to take over the dead one's ports."""
+        self._clock = Graph("stand_in_clock", domain=self.box.domain, waits=True)
 
     def begin(self) -> None:
         """A healthy tethered run, past its blend."""
@@ -79,9 +95,8 @@ class Scene:
             )
         with contextlib.ExitStack() as meanwhile:
             if "robot" in witness.absent:
-                meanwhile.enter_context(
-                    witness.conducting(self.box.domain, set(self.stack.children) - {"robot"})
-                )
+                assert self._clock is not None
+                meanwhile.enter_context(witness.conducting(self._clock, set(self.stack.children) - {"robot"}))
             witness.until(lambda: len(times) == 2)
             witness.pass_time(AFTERMATH)
         actual = expected if expected in found else ", ".join(found) or "no stop"
@@ -109,20 +124,30 @@ class Scene:
             if self._killed or role == "robot":  # its clock would fight the one that stood in for it
                 child.kill()
                 child.wait()
-                self.stack.start(role)
+                self._start_anew(role)
             else:
                 child.send_signal(signal.SIGCONT)
                 gone = None
-            witness.statuses.clear()
-            witness.until(functools.partial(self._all_back, gone))
+            for _ in range(2):  # the first statuses may have been on their way since before
+                witness.statuses.clear()
+                witness.until(functools.partial(self._all_back, gone, time.monotonic() + witness.timeout))
+                if not self._all_back(gone):
+                    raise Unreachable(f"The graph was not whole again after the {role} process came back.")
             witness.pass_time(2 * STATUS_PERIOD)
         witness.wait_until_ready()
 
-    def _all_back(self, gone: str | None) -> bool:
+    def _start_anew(self, role: str) -> None:
+        assert self.stack.bringup.home is not None
+        number = next(self._ids)
+        profile = self.stack.bringup.home / f"participant-{number}.xml"
+        profile.write_text(_PROFILE.format(number))
+        self.stack.start(role, {"FASTRTPS_DEFAULT_PROFILES_FILE": str(profile)})
+
+    def _all_back(self, gone: str | None, deadline: float = math.inf) -> bool:
         back = [
             name for name, s in self.witness.statuses.items() if s["instance"] != gone and not s["problem"]
         ]
-        return {*back, "gates"} == set(self.stack.children)
+        return {*back, "gates"} == set(self.stack.children) or time.monotonic() > deadline
 
     def recover(self) -> None:
         """Back to idle, with every process up and nothing latched."""

@@ -87,9 +87,8 @@ class Witness(Operator):
         self.until(lambda: False, seconds)
 
     @contextlib.contextmanager
-    def conducting(self, domain: int, roles: set[str]) -> Iterator[None]:
-        """Keep time running for `roles` while the simulator, which normally does, is down."""
-        graph = Graph("stand_in_clock", self.graph.namespace, domain=domain, waits=True)
+    def conducting(self, graph: Graph, roles: set[str]) -> Iterator[None]:
+        """Keep time running for `roles` while the simulator, which normally does, is down. Closes `graph`."""
         host, period, time = LockstepHost(graph, ROBOT), self.deployment.limits.command_period, [0.0]
         conductor = Conductor(host, lambda: time[0], period, lambda: False)
         everyone = roles | {self.graph.node.get_name()}

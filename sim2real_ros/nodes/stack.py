@@ -21,12 +21,12 @@ class Stack:
         self.children: dict[str, subprocess.Popen[bytes]] = {}
         self._environment, self._output = {**os.environ, **ENVIRONMENT, **(environment or {})}, output
 
-    def start(self, role: str | None = None, extra: Sequence[str] = ()) -> None:
+    def start(self, role: str | None = None, environment: Mapping[str, str] | None = None) -> None:
         """One role, or all that are not running."""
         for name in [role] if role else [name for name in self.commands if name not in self.running()]:
             self.children[name] = subprocess.Popen(
-                [*self.commands[name], *extra],
-                env=self._environment,
+                self.commands[name],
+                env={**self._environment, **(environment or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
