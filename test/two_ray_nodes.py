@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import tempfile
+from pathlib import Path
 
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")  # 0: loopback only
 
@@ -42,6 +43,7 @@ def main(folder):
             if "killed_after" not in found and not ray.available_resources().get("CPU"):  # both are at work
                 cluster.remove_node(second, allow_graceful=False)
                 found["killed_after"] = len(found["results"])
+        cluster.wait_for_nodes(timeout=120)  # until the head has noticed
         found["after"] = alive()
         workers.close()
     finally:
@@ -51,4 +53,6 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(dir="/tmp") as short:  # a socket's path has at most 107 bytes
+        os.environ["RAY_TMPDIR"] = short
+        Path(short, "ray").mkdir()
         main(short)

@@ -120,8 +120,9 @@ def _failure(log: RunLog, armed: Array, operator: Interventions) -> str | None:
         return f"The log is damaged: {log.damage or 'records were lost'}."
     if operator.takeovers or operator.outcome == "failure":  # a rescued run is no success of the policy
         return "An operator took over." if operator.takeovers else "An operator marked it as a failure."
-    if armed[-1] - armed[0] < (least := log.header["criteria"]["min_duration"]) - 1e-6:
-        return f"The run was ended after {armed[-1] - armed[0]:.3g} s, and needs {least:g} s."
+    lasted = min(armed[-1], log.halt_time) - armed[0]
+    if lasted < (least := log.header["criteria"]["min_duration"]) - 1e-6:
+        return f"The run was ended after {lasted:.3g} s, and needs {least:g} s."
     figures = task_figures(log, armed) if log.header["task"] else ()
     return "; ".join(str(figure) for figure in figures if not figure.passed) or None
 
@@ -170,7 +171,9 @@ def _start(log: RunLog, steps: Table, settings: DeploymentSettings) -> dict[str,
     offset = position - settings.policy.default_pose.resolve(header["joints"])
     start = {"start_offset": np.sqrt(np.mean(offset**2))}
     start["tilt"] = np.arccos(np.clip(-gravity_direction(*steps["state.orientation"][0].tolist())[2], -1, 1))
-    goals = log.policy["goal"][log.policy.column("has_goal") != 0]
+    goals = log.policy["goal"][
+        (log.policy.column("has_goal") != 0) & (log.policy.column("time") < log.halt_time)
+    ]
     if len(goals):
         if header["task_chain"] is not None:
             start["goal_distance"] = np.linalg.norm(

@@ -103,8 +103,7 @@ def _span(time: Array) -> float:
 
 
 def _before_halt(log: RunLog, time: Array) -> Array:
-    """Coming to rest is no part of the run's work."""
-    return time[time < min((event["time"] for event in log.events_of("halt")), default=math.inf)]
+    return time[time < log.halt_time]
 
 
 def _bounded(name: str, value: float, bound: float | None, unit: str, **more: Any) -> list[Figure]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -66,6 +67,11 @@ class RunLog:
     @property
     def complete(self) -> bool:
         return self.damage is None
+
+    @property
+    def halt_time(self) -> float:
+        """When the robot began to come to rest, which is no part of the run's work. Infinite if it never did."""
+        return min((event["time"] for event in self.events_of("halt")), default=math.inf)
 
     def events_of(self, kind: str) -> list[dict[str, Any]]:
         return [event for event in self.events if event["kind"] == kind]

@@ -99,7 +99,7 @@ class Rig:
         steps, seconds = sampler.steps(case.seed), study.seconds
         loop = kind(study.deployment, self._robot, self.twin, values, case.seed, seconds, steps, bool(log))
         goal = study.goal or drawn_goal(study.deployment, np.random.default_rng([case.seed, 5]))
-        loop.begin(goal, mode or study.mode, log)
+        loop.begin(goal, study.mode if mode is None else mode, log)
         return loop
 
     def run(self, case: Case, log: Path | None = None) -> Result:

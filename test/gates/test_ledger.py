@@ -196,7 +196,7 @@ def test_a_ledger_never_grows_past_what_can_be_opened(ledger, monkeypatch):
     line = ledger.path.stat().st_size - size
     monkeypatch.setattr(module, "MAX_BYTES", size + 2 * line)
     ledger.append("reset", 5.0)
-    with pytest.raises(OSError, match="reached its limit"):
+    with pytest.raises(OSError, match=r"reached its limit of 0\.00\d+ MB"):
         ledger.append("reset", 6.0)
     assert len(read_ledger(ledger.path)[0]) == 6
 

@@ -4,6 +4,7 @@ import shlex
 import shutil
 
 import pytest
+from gate_support import POWERED, TETHERED
 
 from sim2real_ros.deployment.fingerprint import Fingerprint
 from sim2real_ros.deployment.loading import load_deployment
@@ -114,3 +115,34 @@ def test_the_suggested_command_repeats_all_that_replaced_the_files_own(storage, 
         "gazebo",
     ]
     assert shlex.split(stress_command(deployment, storage))[3:] == list(map(str, flags))
+
+
+def test_a_latency_of_ten_microseconds_is_the_most_that_counts_as_none(storage):
+    assert [len(margin_checks(runs(latency), 2.0, MARK, storage)) for latency in (1e-5, 1.1e-5)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("delays", "finding"),
+    [
+        (None, "That has not been tested. Run `{}`."),
+        ((None, 0.004), "That has not been tested. Run `{}`."),
+        ((0.0, None), "It was tested only up to 0 ms. Run `{}`."),
+        ((0.0, 0.004), "It survives 0 ms and fails at 4 ms. Bring the latency to 0 ms or less, or train"),
+    ],
+)
+def test_a_refusal_says_just_what_is_known(storage, delays, finding):
+    if delays:
+        swept(storage, *delays)
+    (check,) = margin_checks(runs(0.499), 2.0, MARK, storage, "stress")
+    said = check.summary.removesuffix(" the policy with more delay.")
+    demand = "run 1 measured 499 ms from sensor to command, so the policy must survive 998 ms."
+    assert said == f"{demand} {finding.format('stress --axis observation_delay --latency 0.499')}"
+
+
+def test_each_promotion_needs_the_margin_and_the_last_gate_does_not_ask(desk):
+    for mode in (TETHERED, POWERED):
+        desk.run(latency=0.01), desk.run(latency=0.001)
+        assert "latency margin: run" in desk.approve().text
+        desk.promote(mode)
+    desk.run(latency=0.01)
+    assert desk.keeper.review().checks == []

@@ -6,9 +6,12 @@ import pytest
 from gate_support import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, full_disk, signature
 
 from sim2real_ros.control.journal import Journal
+from sim2real_ros.gates.audit import audit
+from sim2real_ros.gates.checks import Check
 from sim2real_ros.gates.peers import Peers
 from sim2real_ros.gates.runs import RunControl, StartRequest
 from sim2real_ros.gates.signing import start_message
+from sim2real_ros.gates.verdict import Figure, Verdict
 from sim2real_ros.safety.authority import Phase
 
 IDLE, PREPARE, RUN, STOP, CLOSE = Phase
@@ -363,3 +366,18 @@ def test_a_signed_start_that_came_during_a_run_cannot_be_replayed_after_it(keyed
     assert (keyed.after(0), keyed.runs.lease().run) == (RUN, 5)
     assert keyed.ended()["reasons"] == ["Run 5 is not over."]
     assert not keyed.start(**request).ok
+
+
+def test_a_stop_while_preparing_does_not_wait_for_rest(desk):
+    script = Script(desk.promote(POWERED), halt_time=1.0)
+    script.start()
+    script.runs.wind_down("An operator asked.", script.now)
+    assert (script.runs.phase, script.runs.refusal) == (CLOSE, ["An operator asked."])
+
+
+def test_requests_and_evidence_cannot_be_changed_once_made(desk):
+    keeper, check = desk.keeper, Check("drill", "", False, "")
+    values = StartRequest(), keeper.reset(), keeper.review(), audit(keeper.ledger.path), check
+    for value in (*values, Figure("", 1, 0), Verdict([], [], 0)):
+        with pytest.raises(AttributeError):
+            value.other = True

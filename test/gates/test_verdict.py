@@ -158,6 +158,7 @@ def test_one_command_in_shadow_fails():
     assert failures(mode="shadow", steps={"sent": each(0, c4=1)}) == ["commands sent: 1, needs at most 0"]
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_slow_or_fast_policy_fails_unless_the_bound_is_off():
     assert failures(time=TIME * 1.25) == ["policy rate error: 20%, needs at most 5%"]
     assert failures(policy_period=0.3125) == ["policy rate error: 25%, needs at most 5%"]
@@ -289,3 +290,19 @@ def test_a_short_walk_is_one_window_and_one_with_no_goal_is_not_measured():
     assert failures(task=VELOCITY, policy=swaying, blend_time=1.625) == []
     assert len(failures(task=VELOCITY, policy={"has_goal": 0})) == 2
     assert failures(task=VELOCITY, policy={"has_goal": each(0, c5=1)}) == []
+
+
+def test_a_reach_uses_the_pose_and_the_goal_of_the_last_armed_cycle():
+    policy = {"state.position": each((0, 0), c8=(math.pi / 2, 0)), "goal": each((2, 0, 0), c8=(0, 2, 0))}
+    assert failures(task=REACH, policy=policy) == []
+    policy["goal"] = (2, 0, 0)
+    assert failures(task=REACH, policy=policy, steps={"time": TIME}) == [
+        "distance from the goal at the end: 2.828 m, needs at most 0.5 m"
+    ]
+
+
+def test_a_sway_slower_than_the_window_is_an_error():
+    # Cycles 2 to 8 span 1.5 s, so three windows, of which the last two are off by 1 m/s.
+    sway = each((2, 0, 0), c5=(3, 0, 0), c6=(3, 0, 0), c7=(1, 0, 0), c8=(1, 0, 0))
+    found = failures(task=VELOCITY, policy={"state.linear_velocity": sway})
+    assert found == ["velocity error: 0.6667 m/s, needs at most 0.5 m/s"]

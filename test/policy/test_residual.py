@@ -34,7 +34,7 @@ def constant(path, values, output="out"):
 def runner(**policy):
     settings = yaml.safe_load(ARM.read_text())
     settings["policy"].update(policy)
-    settings["safety"]["safe_state"] = "damp"  # which needs no kp
+    settings["safety"]["safe_state"] = {"kind": "damp", "kd": 1}
     deployment = load_deployment(ARM, text=json.dumps(settings))
     state = deployment.new_assembler().state
     state.position[:], state.velocity[:] = deployment.setup.default_pose, 0
@@ -102,6 +102,6 @@ def test_a_residual_of_the_wrong_size_or_with_no_gain_to_act_through_is_refused(
     with pytest.raises(InputError, match="gives 5 values, and the policy has 6 joints"):
         runner(residual=residual(tmp_path, [0] * 5))
     with pytest.raises(InputError, match="cannot move elbow, whose gain is 0"):
-        runner(residual=residual(tmp_path, [0] * 6, type="position"), kp=[1, 1, 0, 1, 1, 1])
+        runner(residual=residual(tmp_path, [0] * 6, type="velocity"), kd=[1, 1, 0, 1, 1, 1])
     with pytest.raises(InputError, match=r"needs a policy\.residual"):
         runner(observations=["base_effort"])

@@ -149,3 +149,9 @@ def test_a_slow_sensor_can_only_raise_the_models_estimate(reading, winding):
     monitor = model("both")
     after(monitor, 1, temperature=reading)
     assert monitor.winding.tolist() == [25, winding]
+
+
+def test_a_winding_at_its_limit_needs_no_forecast():
+    monitor = model("both")
+    after(monitor, 1, current=5, temperature=80)
+    assert faults(monitor.findings) == ["overheat"]

@@ -119,3 +119,12 @@ def test_swings_that_are_slow_or_gentle_or_one_sided_are_no_oscillation():
 def test_a_reversal_leaves_the_window_when_it_is_as_old_as_the_window():
     assert swing([1.5, -1.5] * 32, period=1 / 8, frequency=4.5) is None
     assert swing([1.5, -1.5] * 32, period=1 / 8, frequency=4, window=1)[0] == 9
+
+
+def test_the_first_swing_counts_whichever_way_it_goes():
+    for first in (1.5, -1.5):
+        assert swing([0] + [first, -first] * 4 + [first] + [0] * 8)[0] == 9
+
+
+def test_steady_motion_is_no_oscillation_however_low_the_threshold():
+    assert swing([0.75] * 32, velocity=0.5) is None

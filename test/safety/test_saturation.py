@@ -154,3 +154,31 @@ def test_nothing_that_is_not_finite_passes_a_clamp(place, bad):
 
 def test_a_joint_that_goes_limp_still_brakes_for_its_limit():
     assert saturated([NAN], q=1.9, dq=2) == [0, 0, 0, 0, 0.5, NON_FINITE | BRAKE]
+
+
+def test_a_joint_whose_state_is_unknown_is_not_taken_to_be_moving():
+    assert saturated([0], q=NAN, dq=NAN, upper=0.125) == [0, 0, 0, 0, 0, NON_FINITE]
+
+
+def test_only_the_joint_that_nears_its_limit_is_braked():
+    position, velocity = np.array([1.9, 0]), np.array([2.0, 2.0])
+    command, flags = saturate(command_of(kp=0, kd=0), position, velocity, np.zeros(2), 8.0, envelope_of())
+    assert (command[4].tolist(), flags.tolist()) == ([0.5, 0], [BRAKE, 0])
+
+
+def test_a_target_that_the_effort_limit_moved_keeps_its_gains_exactly():
+    assert saturated([1.7])[3:] == [10, 1, EFFORT]
+
+
+def test_a_stopping_distance_or_an_effort_that_overflows_leaves_the_command_finite():
+    assert np.isfinite(saturated([0], dq=1e200, lower=-INF, upper=INF)).all()
+    assert saturated([0, 0, 0, 10, 10], q=1e308, dq=-1e308, kd=10)[2:5] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(("q", "kd"), [(0, 1), (1.9, 0)], ids=["requested", "the brake's"])
+def test_a_damping_too_small_to_be_represented_within_the_limit_is_dropped(side, q, kd):
+    # The limit allows 8e-324, and the nearest number to that is 1e-323.
+    bounds = {"effort": 8e-304, "lower": -1.8, "upper": 1.8, "deceleration": INF}
+    state = {"q": side * (q or -3), "dq": side * 1e20}
+    assert saturated([0, 0, 0, 0, kd], **state, **bounds)[4] == 0

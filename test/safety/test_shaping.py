@@ -172,3 +172,9 @@ def test_the_safe_state_has_the_full_effort_limit_and_no_more():
     assert applies(shaper, kp=[5, 8], kd=[0.3125, 0.5]) and shaper.flags.tolist() == [Limit.EFFORT, 0]
     shaper.stay_safe(state_of(position=[2, 0]), trusted=False)  # a wrong reading must not drop the arm
     assert applies(shaper, kp=8, kd=0.5) and shaper.flags.tolist() == [0, 0]
+
+
+def test_one_held_joint_is_enough_for_the_gains_to_fade_in():
+    shaper = begun(state_of(), joints=("hip", "wheel"), safe_state={"kind": "hold", "kp": [8, 0], "kd": 0.5})
+    shaper.follow(2.0, state_of(), command_of(), blend=0.5, late=False)
+    assert applies(shaper, kp=[9, 5], kd=0.75)

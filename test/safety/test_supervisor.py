@@ -341,3 +341,27 @@ def test_what_a_supervisor_carries_between_runs_can_be_restored_for_replay():
     assert second.step(0) == OFF and holds(second, 0.25)
     assert second.supervisor.latched == first.supervisor.latched
     assert second.supervisor.heat.load.tolist() == first.supervisor.heat.load.tolist() != [0, 0]
+
+
+def test_the_effort_limit_acts_before_the_first_request():
+    bench = Bench(envelopes={"powered": {"slew": 1000}})
+    bench.start()
+    bench.signals.request_run, bench.state.position[0] = 0, 1.5  # 8·1.5 is over the hip's 10 N·m
+    assert bench.step() == ARMED and holds(bench, [0.25, 0])
+
+
+def test_a_robot_that_sags_after_its_run_has_no_tracking_fault():
+    bench = Bench(tracking={"error": 0.125}).running()
+    bench.lease(Phase.STOP)
+    bench.state.position[:] = 0.5
+    assert (bench.wait(1), bench.supervisor.findings, bench.supervisor.latched) == (OFF, [], {})
+
+
+def test_limits_and_findings_cannot_be_changed_and_a_misspelt_signal_is_an_error():
+    bench = Bench(**GUARDED)
+    bench.signals.estop = 1
+    bench.step()
+    limits, finding = bench.supervisor.limits, bench.supervisor.findings[0]
+    for value in (limits, limits.powered, limits.temperature, limits.zones[0], finding, bench.signals):
+        with pytest.raises(AttributeError):
+            value.e_stop = 0
