@@ -346,3 +346,10 @@ def test_without_expiry_the_clock_does_not_matter(desk):
     for hours in (1e5, -1e5 - 10):
         desk.promote(TETHERED).time += hours * HOUR
         assert desk.keeper.start_problems(TETHERED, True) == []
+
+
+def test_without_keys_a_ledger_is_taken_at_its_word(desk):
+    blank = dict.fromkeys(("operator", "evidence", "signature", "reason"), "")
+    desk.keeper.record("approval", mode="tethered", promotes=True, since=desk.time, runs=[], **blank)
+    desk.restart()
+    assert desk.clearance == TETHERED

@@ -7,7 +7,7 @@ from gate_support import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, full_disk,
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.gates.audit import audit
-from sim2real_ros.gates.checks import Check
+from sim2real_ros.gates.checks import read_check
 from sim2real_ros.gates.peers import Peers
 from sim2real_ros.gates.runs import RunControl, StartRequest
 from sim2real_ros.gates.signing import start_message
@@ -376,8 +376,10 @@ def test_a_stop_while_preparing_does_not_wait_for_rest(desk):
 
 
 def test_requests_and_evidence_cannot_be_changed_once_made(desk):
-    keeper, check = desk.keeper, Check("drill", "", False, "")
+    keeper, verdict = desk.promote(TETHERED).keeper, Verdict([Figure("", 1, 0)], [], 0)
+    check = read_check(keeper.storage.checks, "drill", "")
+    assert (check.passed, verdict.passed) == (False, False)
     values = StartRequest(), keeper.reset(), keeper.review(), audit(keeper.ledger.path), check
-    for value in (*values, Figure("", 1, 0), Verdict([], [], 0)):
+    for value in (*values, verdict, *verdict.figures):
         with pytest.raises(AttributeError):
             value.other = True

@@ -7,7 +7,7 @@ from safety_support import DAMP, INF, NAN, PERIOD, SHADOW, TETHERED, Bench, comm
 
 from sim2real_ros.record.memory import restore_memory, save_memory
 from sim2real_ros.safety.arming import ARMED, OFF, STOPPING
-from sim2real_ros.safety.authority import Phase
+from sim2real_ros.safety.authority import EstopSources, Phase
 from sim2real_ros.safety.saturation import Limit
 
 CURRENTS = {"peak_current": 5, "rated_current": 3}
@@ -359,6 +359,9 @@ def test_a_robot_that_sags_after_its_run_has_no_tracking_fault():
 
 def test_limits_and_findings_cannot_be_changed_and_a_misspelt_signal_is_an_error():
     bench = Bench(**GUARDED)
+    EstopSources(1, 0.5).report(bench.signals, bench.now)
+    bench.running().ask(3)
+    bench.step()
     bench.signals.estop = 1
     bench.step()
     limits, finding = bench.supervisor.limits, bench.supervisor.findings[0]
