@@ -13,7 +13,7 @@ from sim2real_ros.analysis.identification.bench import Bench, Drive, is_commande
 from sim2real_ros.analysis.identification.commands import RAMPED_NOTE, suggests_ramps, typical_gains
 from sim2real_ros.analysis.identification.contact import contact_times
 from sim2real_ros.analysis.identification.fitted_twin import as_calibration
-from sim2real_ros.analysis.identification.intervals import Estimate, estimates
+from sim2real_ros.analysis.identification.intervals import Estimate, estimates, with_bias_or_center
 from sim2real_ros.analysis.identification.least_squares import Fit, improve
 from sim2real_ros.analysis.identification.mechanisms import CORE, NAMES
 from sim2real_ros.analysis.identification.model_problem import ModelProblem
@@ -95,7 +95,7 @@ def identify(
         problem.restrict(only)
         fit = select(problem, progress)
     progress("finding intervals")
-    found = estimates(problem, fit)
+    found = with_bias_or_center(problem, fit, estimates(problem, fit))
     seconds = sum(span.end - span.start for span in problem.spans)
     calibration = as_calibration(problem, fit, found)
     progress("validating")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from sim2real_ros.analysis.identification.evidence import (
 )
 from sim2real_ros.analysis.identification.least_squares import Fit, bounded_step, jacobian
 from sim2real_ros.analysis.identification.mechanisms import CORE
+from sim2real_ros.analysis.identification.model_problem import ModelProblem
 from sim2real_ros.analysis.identification.problem import FEWEST_FITTED, Parameter, Problem
 from sim2real_ros.robot.quantities import Array
 
@@ -24,6 +25,10 @@ _PRIOR = 10.0  # sizes: so wide that only a direction the data do not see reache
 _NUMERICAL_SHARE = 0.01  # of a change: what the twin's own step and smoothing can shift
 _SCALE_SHARE = 0.002  # of a gain or a mass, changed or not: the same, for what scales every torque
 _LOOP_TIME = 6e-4  # s: a motor's loop runs in steps, so its timing is this uncertain
+_LEAST_TURN = 0.005  # rad: a bias that is known this well counts as determined
+_KNOWN_POSE = (
+    "a pose of known angles: in motion, an encoder's bias looks like its link's centre of mass, turned"
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,28 @@ def estimates(problem: Problem, fit: Fit) -> dict[Parameter, Estimate]:
             near = [p for p in base if set(p.scope) & set(parameter.scope)]
             found[parameter] = information.estimates([*near, parameter])[parameter]
     return {p: found.get(p) or _unreached(problem, fit, p) for p in reported}
+
+
+def with_bias_or_center(
+    problem: ModelProblem, fit: Fit, found: dict[Parameter, Estimate]
+) -> dict[Parameter, Estimate]:
+    """A centre of mass that the fit has turned about its hinge may be that joint's encoder bias instead.
+
+    The slopes cannot show it, since they leave out what a bias does to the neighbouring joints.
+    """
+    found, centres = dict(found), [p for p in fit.active if p.mechanism.name == "center_of_mass"]
+    for bias in [p for p in found if p.mechanism.field == "loop_bias"]:
+        own, was = [p for p in centres if p.joint == bias.joint], found[bias]
+        turn = problem.links.turn(own[0].body, fit.vector) if own and own[0].body is not None else 0.0
+        if not _LEAST_TURN < turn <= bias.mechanism.high:
+            continue
+        spans = {bias: (was.low - turn, was.high + turn)}
+        for p in own:
+            described = float(problem.start[p.index])
+            spans[p] = min(found[p].low, described), max(found[p].high, described)
+        for p, (low, high) in spans.items():
+            found[p] = replace(found[p], low=low, high=high, identifiable=False, advice=_KNOWN_POSE)
+    return found
 
 
 class _Information:

@@ -11,6 +11,7 @@ from sim2real_ros.analysis.identification.problem import WIDTH, Parameter
 from sim2real_ros.analysis.identification.rigid_body import LOAD, inertial_vector, regressors
 from sim2real_ros.robot.calibration import BodyTwin
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.mujoco_model import mujoco
 from sim2real_ros.sim.twin_model import calibrated_inertial
 
 _COUNT = len(BODY_MECHANISMS)
@@ -70,6 +71,20 @@ class Links:
         mass, *centre, scale = vector[self._places[body] :][:_COUNT]
         described, _, inertia = self._described[body]
         return float(mass), np.array(centre), inertia * scale * mass / described
+
+    def turn(self, body: int, vector: Array) -> float:
+        """The angle by which `vector` moves a link's centre of mass about its own hinge, in rad."""
+        model, joint = self._model, self._scopes[body][-1]
+        if model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_HINGE:
+            return 0.0
+        data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, data)
+        origin, axes = data.xpos[body] - data.xanchor[joint], data.xmat[body].reshape(3, 3)
+        old, new = (
+            np.cross(data.xaxis[joint], origin + axes @ centre)
+            for centre in (self._described[body][1], self.inertial(body, vector)[1])
+        )
+        return float(np.arctan2(np.linalg.norm(np.cross(old, new)), old @ new))
 
     def name(self, body: int) -> str:
         return str(self._model.body(body).name)

@@ -153,3 +153,13 @@ def test_the_error_is_no_worse_than_that_of_mujoco_sysid():
     pytest.importorskip("mujoco.sysid", reason="needs the sysid extra of mujoco")
     result = sysid.planted_arm(seconds=10)
     assert result["error"] <= result["sysid_error"]
+
+
+def test_a_bias_that_the_fit_took_for_a_turned_centre_of_mass_is_not_called_determined(tmp_path):
+    case = planted.draw_case(20087, "encoder_bias", tmp_path)
+    result = identify([case.log], case.robot, case.drive)
+    bias, centre = result.joints["elbow"]["encoder_bias"], result.bodies["link2"]["center_of_mass_x"]
+    assert centre.changed
+    assert bias.low <= case.truth.values["encoder_bias"][1] <= bias.high
+    assert centre.low <= 0 <= centre.high
+    assert (bias.identifiable, centre.identifiable) == (False, False)
