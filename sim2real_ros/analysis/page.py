@@ -20,7 +20,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E0
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 1100px; margin: 2em auto;
-       padding: 0 1em; overflow-wrap: anywhere; }
+       padding: 0 1em; overflow-wrap: break-word; }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #d5dae1; }
 table { border-collapse: collapse; margin: .8em 0; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; padding: .25em 1.4em .25em 0; border-bottom: 1px solid #e8ebef; }

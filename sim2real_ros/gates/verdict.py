@@ -39,7 +39,7 @@ class Figure:
     def shown(self, number: float) -> str:
         if math.isnan(number):
             return "not measured"
-        return f"{100 * number:.3g}%" if self.unit == "%" else f"{number:.4g} {self.unit}".strip()
+        return f"{round(100 * number, 6):.3g}%" if self.unit == "%" else f"{number:.4g} {self.unit}".strip()
 
     def __str__(self) -> str:
         needs = f"needs {'at least' if self.at_least else 'at most'} {self.shown(self.bound)}"

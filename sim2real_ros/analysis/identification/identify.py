@@ -169,6 +169,11 @@ def _notes(problem: ModelProblem, fit: Fit, parts: Sequence[Part]) -> list[str]:
         notes.append("Times of contact are left out of the fit and of its score.")
     if not is_commanded(parts[0].log):
         return [*notes, "The logs have no position commands, so torques were fitted instead of positions."]
+    if {"gain", "mass"} <= {p.mechanism.name for p in fit.active}:
+        notes.append(
+            "Positions fix only the ratios of gains, masses and torques. Their values and intervals take the "
+            "other links' masses as described. Weigh a changed link to be sure."
+        )
     early = []
     for p in problem.parameters:
         if p.mechanism.name == "delay" and fit.vector[p.index] <= 0 and problem.fitted[p.joint]:

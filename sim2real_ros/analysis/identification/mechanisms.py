@@ -53,6 +53,8 @@ class Mechanism:
         """An extra price for values that could soak up other errors, and that real robots seldom have."""
         if self.field == "loop_bias":  # only gravity reveals it
             return self.price * (value / 0.05) ** 2
+        if self.field == "gain":  # with every mass and torque scaled to match, any gain moves the same
+            return min(0.2 * math.log(max(value, 1e-9)) ** 2, 0.08)
         return 0.2 if self.field == "delay" and value < -0.002 else 0.0
 
 

@@ -18,10 +18,39 @@ _PROOF_IN_SAMPLE = 1.5
 _USUAL_BIAS = 0.06  # rad
 _SCAN = np.geomspace(0.5, 3, 20)
 _FINALISTS = 3
+_USUAL = ("delay", "gain", "coulomb_friction", "viscous_damping")
 
 
 def select(problem: Problem, progress: Callable[[str], None] = lambda text: None) -> Fit:
-    fit = grow(problem, evaluate(problem, problem.start, ()), progress)
+    fit = _search(problem, evaluate(problem, problem.start, ()), progress)
+    if seeds := _payload_seeds(problem, fit):
+        progress("searching again, from a payload")
+        other = polish(problem, evaluate(problem, problem.start, seeds), 0.01)
+        problem.refine(other.vector)
+        other = _search(problem, polish(problem, evaluate(problem, other.vector, seeds), 0.01), progress)
+        if other.score < fit.score:
+            return other
+        problem.refine(fit.vector)
+        return evaluate(problem, fit.vector, fit.active)
+    return fit
+
+
+def _payload_seeds(problem: Problem, fit: Fit) -> list[Parameter]:
+    """One at a time, each joint takes a payload for a weaker motor, and no single step leads back from there.
+
+    So where gains changed at two joints that carry the same end link, its mass and the joints' usual
+    mechanisms are fitted all at once.
+    """
+    changed = {p.joint for p in fit.active if p.mechanism.name == "gain"}
+    masses = [p for p in problem.parameters if p.mechanism.name == "mass"]
+    ends = [p for p in masses if not any(set(p.scope) < set(other.scope) for other in masses)]
+    ends = [p for p in ends if len(changed.intersection(p.scope)) > 1 and p not in fit.active]
+    joints = [joint for joint in scope_of(ends) if problem.fitted[joint] >= FEWEST_FITTED]
+    return [*ends, *(p for p in problem.parameters if p.mechanism.name in _USUAL and p.joint in joints)]
+
+
+def _search(problem: Problem, start: Fit, progress: Callable[[str], None]) -> Fit:
+    fit = grow(problem, start, progress)
     if fit.active:
         progress("checking each mechanism against its rivals")
         fit = _bias_before_center(problem, fit)

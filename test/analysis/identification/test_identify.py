@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 from twin_support import JOINTS, Rig, planted, real, sysid, with_columns, xl330
 
+from sim2real_ros.analysis.identification.bench import Drive
 from sim2real_ros.analysis.identification.identify import identify
 from sim2real_ros.analysis.identification.mechanisms import COMMON
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.record.recording import Series
 from sim2real_ros.robot.calibration import inertia_matrix
 from sim2real_ros.robot.loading import load_robot
+from sim2real_ros.robot.quantities import PerJoint
 
 
 @pytest.fixture
@@ -163,3 +165,20 @@ def test_a_bias_that_the_fit_took_for_a_turned_centre_of_mass_is_not_called_dete
     assert bias.low <= case.truth.values["encoder_bias"][1] <= bias.high
     assert centre.low <= 0 <= centre.high
     assert (bias.identifiable, centre.identifiable) == (False, False)
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_payload_on_weak_motors_is_not_taken_for_weaker_motors_or_a_lighter_arm(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    arm = planted.Arm.drawn(random)
+    mass = arm.values["mass"][1] + 0.5
+    truth = arm.changed(0, gain=0.85, coulomb_friction=0.5, delay=0.01)
+    truth = truth.changed(1, gain=0.8, coulomb_friction=0.3, delay=0.01, mass=mass)
+    commands = planted.multisine(random, 10, 0.02)
+    log = planted.record(truth, commands, random, sample_period=0.005, noise=3e-4, memory=0.0, bits=14)
+    (tmp_path / "arm.xml").write_text(arm.mjcf())
+    drive = Drive(PerJoint(arm.values["kp"][0]), PerJoint(arm.values["kd"][0]))
+    result = identify([log], load_robot(tmp_path / "arm.xml"), drive)
+    found = [*(result.joints[joint]["gain"].value for joint in JOINTS), result.bodies["link2"]["mass"].value]
+    assert found == pytest.approx([0.85, 0.8, mass], rel=0.1)
+    assert "only the ratios" in " ".join(result.notes)
