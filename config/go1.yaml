@@ -45,9 +45,8 @@ safety:
   tilt: 0.8
   temperature: {trip: 80}
   voltage: {min: 19, max: 26}
-  # With a late observation, a swing flings a calf past the speed that its motor can drive it to, while the
-  # robot still walks. At the default of 1.25, that stops it from 20 ms of delay; it falls only from 28 ms.
-  overspeed: 1.5
+  # With a late observation, a calf is flung past its speed limit for one reading while the robot still walks.
+  overspeed_patience: 0.015 # so it takes two readings in a row
   # A walking gait moves its targets far faster than its joints, and swings them close to their stops.
   braking: {deceleration: 2000, latency: 0.005}
   envelopes:

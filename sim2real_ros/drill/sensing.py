@@ -86,7 +86,7 @@ def joint_bounds(stage: Stage) -> Iterator[Result]:
     rig.tamper = functools.partial(
         set_joint, 1, 0, -1.01 * limits.settings.overspeed * limits.powered.velocity[0]
     )
-    yield rig.expect_stop("a joint overspeeds", Fault.OVERSPEED)
+    yield rig.expect_stop("a joint overspeeds", Fault.OVERSPEED, limits.settings.overspeed_patience)
 
 
 def joint_behaviour(stage: Stage) -> Iterator[Result]:

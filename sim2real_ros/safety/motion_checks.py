@@ -75,6 +75,15 @@ class MotionChecks:
         self._direction = np.zeros(len(limits.joints))
         self._reversals: list[deque[float]] = [deque() for _ in limits.joints]
         self._pending: list[tuple[float, Array]] = []
+        self._fast_since = math.inf
+
+    def without_flicks(self, now: float, findings: list[Finding]) -> list[Finding]:
+        """A foot that slips flings its joint for a moment, and a collapse would be the greater harm."""
+        fast = [found for found in findings if found.fault is Fault.OVERSPEED]
+        self._fast_since = min(self._fast_since, now) if fast else math.inf
+        if now - self._fast_since >= self._limits.settings.overspeed_patience:
+            return findings
+        return [found for found in findings if found not in fast or found.value / found.limit > 2]
 
     def check(self, now: float, state: RobotState, command: Array, flags: NDArray[np.int64]) -> list[Finding]:
         """`flags` are the limits that acted on `command`."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
+from sim2real_ros.inputs.typed import Range
 from sim2real_ros.robot.quantities import (
     NonNegative,
     NonNegativePerJoint,
@@ -117,6 +118,7 @@ class SafetySettings:
     braking: BrakingSettings = BrakingSettings()
     position_tolerance: NonNegativePerJoint | None = None  # past the range; default 0.1 rad or 5 mm
     overspeed: Positive = 1.25  # times the envelope's velocity
+    overspeed_patience: Annotated[float, Range(0, 0.1)] = 0.0  # s that it may last, at up to twice that level
     runaway: PositivePerJoint | None = None  # a target this far past the range; default 2 rad or the travel
     heartbeat_from: Literal["shadow", "tethered", "powered"] = "powered"
     observation_patience: NonNegative = 0.2  # s outside the reference range

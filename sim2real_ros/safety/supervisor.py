@@ -129,6 +129,8 @@ class Supervisor:
             findings.append(Finding(Fault.STALLED, "", dt, self.limits.deadman_timeout))
         # A robot that sinks or falls after a stop is no longer bound to the reduced envelope's speed.
         findings += self._state_checks[mode if armed else Mode.POWERED].check(now, state)
+        if driving is not None and self.limits.settings.overspeed_patience:
+            findings = self._motion.without_flicks(now, findings)
         findings += self._freeze.check(now, state, driving)
         if self.heat.update(state, dt, not off, at_once=off):
             self.shaper.derate(self.heat.effort_scale)

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 from safety_support import limits_of
 
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.typed import parse
 from sim2real_ros.safety.faults import Fault, Finding
 from sim2real_ros.safety.settings import SafetySettings
@@ -42,3 +42,13 @@ def test_no_limit_can_be_changed_once_it_is_loaded():
                 check(getattr(value, field.name))
 
     check((limits_of(**INTERLOCKS), Finding(Fault.ESTOP)))
+
+
+def test_an_overspeed_has_no_patience_by_default_and_never_over_a_tenth_of_a_second():
+    assert (
+        limits_of().settings.overspeed_patience
+        == limits_of(overspeed_patience=0).settings.overspeed_patience
+        == 0
+    )
+    with pytest.raises(InputError, match=r"at most 0\.1,"):
+        limits_of(overspeed_patience=0.11)

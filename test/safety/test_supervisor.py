@@ -368,3 +368,24 @@ def test_limits_and_findings_cannot_be_changed_and_a_misspelt_signal_is_an_error
     for value in (limits, limits.powered, limits.temperature, limits.zones[0], finding, bench.signals):
         with pytest.raises(AttributeError):
             value.e_stop = 0
+
+
+@pytest.mark.parametrize(
+    ("speeds", "steps"),
+    [([6, 6, 0] * 3 + [-6] * 3, 12), ([10, -10, 0, 10.1], 4), ([-10.1], 1)],
+    ids=["lasting", "over twice the level", "backwards"],
+)
+def test_with_patience_only_a_brief_and_moderate_overspeed_is_let_pass(speeds, steps):
+    bench, seen = Bench(overspeed_patience=2 * PERIOD).running(), []
+    for bench.state.velocity[0] in speeds:  # the trip level is 5
+        seen.append(bench.step())
+    assert (seen, list(bench.supervisor.latched)) == ([ARMED] * (steps - 1) + [OFF], ["overspeed"])
+
+
+def test_patience_with_speed_hides_no_other_fault_and_does_not_let_a_run_begin():
+    bench = Bench(overspeed_patience=2 * PERIOD).running()
+    bench.state.velocity[0], bench.signals.estop = 6, 1
+    assert (bench.step(), list(bench.supervisor.latched)) == (OFF, ["estop"])
+    bench = Bench(overspeed_patience=0.1)
+    bench.state.velocity[0] = 6
+    assert bench.start() == OFF

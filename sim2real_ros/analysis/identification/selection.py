@@ -21,6 +21,7 @@ _FINALISTS = 3
 _USUAL = ("delay", "gain", "coulomb_friction", "viscous_damping")
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a trial may diverge, and then loses
 def select(problem: Problem, progress: Callable[[str], None] = lambda text: None) -> Fit:
     fit = _search(problem, evaluate(problem, problem.start, ()), progress)
     if seeds := _payload_seeds(problem, fit):
