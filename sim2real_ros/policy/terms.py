@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import functools
 import inspect
 import os
 import sys
@@ -74,11 +75,15 @@ class Term:
     factory: Factory
     needs: frozenset[str]
 
+    @functools.cached_property
+    def _keywords(self) -> tuple[dict[str, inspect.Parameter], dict[str, Any]]:
+        accepted = dict(list(inspect.signature(self.factory).parameters.items())[1:])
+        return accepted, typing.get_type_hints(self.factory, include_extras=True)
+
     def build(self, setup: TermSetup, params: dict[str, Any]) -> Reader:
         """Check `params` against the factory's keyword arguments and their annotations, and call it."""
         where = setup.where / "params"
-        accepted = dict(list(inspect.signature(self.factory).parameters.items())[1:])
-        hints = typing.get_type_hints(self.factory, include_extras=True)
+        accepted, hints = self._keywords
         for name in params.keys() - accepted.keys():
             raise (where / name).error(f"unknown key. {suggest(name, accepted)}")
         for name in accepted.keys() - params.keys():
