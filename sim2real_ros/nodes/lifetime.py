@@ -71,8 +71,10 @@ def _spin(graph: Graph, node: Any, told: list[float], grace: float) -> None:
 
     graph.repeat(0.05, watch)
     while not finished.done():
-        # With no timeout, the events executor of rclpy 7.1.6 spins and never runs a timer.
-        graph.executor.spin_until_future_complete(finished, timeout_sec=3600.0)
+        # In rclpy 7.1.6 the single-threaded executor adds a callback to the future at each spin, so it is
+        # replaced often. With no timeout, the events executor spins and never runs a timer.
+        finished = Future()
+        graph.executor.spin_until_future_complete(finished, timeout_sec=5.0)
 
 
 def _schedule(role: str, deployment: Deployment) -> None:
