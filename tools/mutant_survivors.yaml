@@ -36,6 +36,7 @@
     - "safety/motion_checks.py FreezeWatch.__init__: [b''] * 3 → 3 as 4"
 - why: It moves an allowance for rounding, or a bound that no real value comes near, by too little to matter.
   mutants:
+    - "gates/verdict.py Figure.shown: round(100 * number, 6) → 6 as 7"
     - "safety/heat.py HeatMonitor.update: max(self._elapsed, 1e-09) → 1e-09 as 2e-09"
     - "safety/saturation.py -: 1 - 1e-09 → 1e-09 as 2e-09"
     - "safety/saturation.py saturate: np.abs(pd_effort(command, position, velocity)) <= envelope.effort → np.abs(pd_effort(command, position, velocity)) < envelope.effort"
@@ -71,6 +72,7 @@
     - "safety/saturation.py saturate: np.where(known, position, 0.0) → 0.0 as 1.0"
 - why: It only takes the slower path, which gives the same result.
   mutants:
+    - "safety/supervisor.py Supervisor._inspect: driving is not None and self.limits.settings.overspeed_patience → driving is not None"
     - "safety/shaping.py Shaper.stay_safe: np.abs(pd_effort(self._safe, state.position, state.velocity)) > envelope.effort → np.abs(pd_effort(self._safe, state.position, state.velocity)) >= envelope.effort"
     - "safety/shaping.py Shaper.stay_safe: trusted and (np.abs(pd_effort(self._safe, state.positio…elocity)) > envelope.effort).any() → trusted"
     - "safety/state_checks.py StateChecks.check: not findings or not any((found.fault in _UNKNOWN for found in findings)) → not any((found.fault in _UNKNOWN for found in findings))"

@@ -389,3 +389,10 @@ def test_patience_with_speed_hides_no_other_fault_and_does_not_let_a_run_begin()
     bench = Bench(overspeed_patience=0.1)
     bench.state.velocity[0] = 6
     assert bench.start() == OFF
+
+
+def test_patience_with_speed_holds_from_a_runs_first_step():
+    bench = Bench(overspeed_patience=2 * PERIOD)
+    bench.start()
+    bench.state.velocity[0] = 6
+    assert [bench.step() for _ in range(3)] == [ARMED, ARMED, OFF]
