@@ -33,7 +33,7 @@ from sim2real_ros.transfer.axes import DELAY, Axis, stress_axes
 from sim2real_ros.transfer.parameters import parameter
 from sim2real_ros.transfer.rig import Case, Rig, Study
 from sim2real_ros.transfer.stress import axis_case, stress
-from sim2real_ros.transfer.stress_report import LEAST_SECONDS, LEAST_TRIALS, StressReport
+from sim2real_ros.transfer.stress_report import LEAST_PACE, LEAST_SECONDS, LEAST_TRIALS, StressReport
 
 DRAWS = 60
 SHOWN = 5  # failures of drawn robots that are printed
@@ -97,7 +97,8 @@ def run(args: argparse.Namespace) -> int:
         progress(printable(f"wrote {write_check(storage.checks, check)}"))
     elif DELAY in names:
         progress(
-            f"This is no evidence for the gates, which need {LEAST_TRIALS} powered trials of {LEAST_SECONDS:g} s."
+            f"This is no evidence for the gates, which need {LEAST_TRIALS} powered trials of {LEAST_SECONDS:g} s, "
+            f"with any velocity goal drawn, or at {LEAST_PACE:.0%} of its bound or more."
         )
     if args.html:
         report.page().save(args.html)

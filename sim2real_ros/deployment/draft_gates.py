@@ -18,6 +18,7 @@ def set_gates(draft: Draft, efforts: list[float]) -> None:
     if "safety.envelopes.powered.slew" in draft.values:
         note = "Twice the default: at half the slew limit, the same move is limited for twice as long."
         draft.set("gates.tethered.max_saturation", (Criteria.max_saturation or 0) / _TETHERED_SCALE, note)
+        draft.warnings.append("gates.tethered.max_saturation is twice its default, for the slew limit.")
 
 
 def _set_task(draft: Draft) -> None:
@@ -47,3 +48,6 @@ def _allow_for_soft_joints(draft: Draft, efforts: list[float]) -> None:
         )
         draft.set("gates.tethered.max_tracking_error", soft, note)
         draft.set("gates.powered.max_tracking_error", soft)
+        draft.warnings.append(
+            f"The gates allow soft joints a tracking error of up to {max(soft.values()):g} rad, not {TRACKING_ERROR}."
+        )

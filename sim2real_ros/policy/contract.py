@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.robot.quantities import NonNegative, NonNegativePerJoint, Period, PerJoint, Positive
+from sim2real_ros.robot.quantities import NonNegative, NonNegativePerJoint, Period, PerJoint, Positive, Vector
 
 HistoryLength = Annotated[int, Range(1, 1000)]
 Clip = Positive | tuple[float, float]  # ±value, or [low, high]
@@ -104,6 +104,7 @@ class GoalSettings:
     initial: Numbers | None = None  # until the first message of a run
     min: Numbers | None = None  # of a pose, its position only
     max: Numbers | None = None
+    rpy: Vector | None = None  # of a pose: a usual orientation, for trials that choose their own goals
 
     def __post_init__(self) -> None:
         if self.type == "pose" and self.size == 3:
@@ -120,6 +121,8 @@ class GoalSettings:
                 raise (where / name).error(f"must have {wanted} values, not {len(values)}")
         if self.type == "pose" and self.initial and not 0.9 < math.hypot(*self.initial[3:]) < 1.1:
             raise (where / "initial").error("must end in a unit quaternion: w, x, y, z")
+        if self.rpy is not None and self.type != "pose":
+            raise (where / "rpy").error("only a pose goal has one")
         if self.min and self.max and any(low > high for low, high in zip(self.min, self.max, strict=True)):
             raise where.error("min must not be above max")
 

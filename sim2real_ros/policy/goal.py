@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from transforms3d.euler import euler2quat
 
 from sim2real_ros.policy.contract import GoalSettings
 from sim2real_ros.robot.quantities import Array
@@ -15,7 +16,7 @@ def plain_goal(settings: GoalSettings) -> tuple[float, ...]:
     """For a trial that was given none: the initial goal, or else standing still, or the middle of the bounds."""
     if settings.initial:
         return settings.initial
-    turn = (1.0, 0.0, 0.0, 0.0) if settings.type == "pose" else ()
+    turn = tuple(euler2quat(*settings.rpy or (0, 0, 0)).tolist()) if settings.type == "pose" else ()
     if settings.type == "velocity" or not (settings.min and settings.max):
         return (0.0,) * (settings.size - len(turn)) + turn
     return (*np.mean([settings.min, settings.max], axis=0).tolist(), *turn)

@@ -11,6 +11,7 @@ import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.policy.goal import GoalKeeper
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import Response
@@ -44,6 +45,18 @@ def check_goal(deployment: Deployment, goal: Sequence[float] | None) -> None:
         raise InputError(
             f"The goal has {len(goal)} values, and the policy in {deployment.path} takes {size}."
         )
+
+
+def goal_warnings(deployment: Deployment, goal: Sequence[float] | None) -> list[str]:
+    """The policy is never given a goal outside its bounds, and errors are measured to the one that it is."""
+    settings = deployment.settings.policy.goal
+    if goal is None or settings is None:
+        return []
+    keeper, count = GoalKeeper(settings), len(settings.min or settings.max or ())
+    used = keeper.current(0.0) if keeper.hear(goal, 0.0) else None
+    if used is None or np.array_equal(used[:count], goal[:count]):
+        return []
+    return [f"The goal is outside policy.goal's bounds, so {','.join(f'{x:g}' for x in used)} was used."]
 
 
 def scattered_start(deployment: Deployment, pose: Array, seed: int) -> Array:
@@ -108,7 +121,8 @@ def run_once(
         mode=mode.label,
         seconds=round(ticks * loop.robot.period, 9),
         faults=[event["text"] for event in found if event.get("response") not in _MILD],
-        warnings=[event["text"] for event in found if event.get("response") in _MILD],
+        warnings=goal_warnings(deployment, goal)
+        + [event["text"] for event in found if event.get("response") in _MILD],
         mean_base_velocity=mean["linear_velocity"].tolist() if floating else None,
         mean_yaw_rate=float(mean["angular_velocity"][2]) if floating else None,
         final_base_position=place if floating else None,

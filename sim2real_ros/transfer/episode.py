@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.policy.goal import plain_goal
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import Response
@@ -28,7 +29,14 @@ def drawn_goal(deployment: Deployment, random: np.random.Generator) -> Array | N
     settings = deployment.settings.policy.goal
     if settings is None:
         return None
-    goal = np.array(settings.initial or [0.0] * settings.size)
+    if not (
+        settings.initial or (settings.min and settings.max and (settings.rpy or settings.type != "pose"))
+    ):
+        needs = "min, max and rpy" if settings.type == "pose" else "min and max"
+        raise (deployment.where / "policy.goal").error(
+            f"needs {needs} to draw goals from. Or give --command."
+        )
+    goal = np.array(plain_goal(settings))
     if settings.min and settings.max:
         low, high = np.array(settings.min), np.array(settings.max)
         offset = GOAL_SHARE.get(settings.type, 1.0) * random.uniform(-0.5, 0.5, len(low))

@@ -184,7 +184,8 @@ def mjlab(ranges: _Ranges) -> Export:
         "from mjlab.managers.event_manager import EventTermCfg",
         "from mjlab.managers.scene_entity_config import SceneEntityCfg",
         *_lags(ranges, "an actuator's delay_min_lag and delay_max_lag"),
-        "\nevents = {",
+        "\n# Gains and effort limits have one range for all joints, which spans those of each.",
+        "events = {",
         *terms.lines,
         "}",
     ]

@@ -81,6 +81,7 @@ class Sweep:
 class Stress:
     sweeps: dict[str, Sweep]  # the most sensitive first
     draws: dict[int, Result]  # by seed
+    nominal: Sequence[Result] = ()  # where no sweep has tried the nominal robot
 
     @property
     def success(self) -> Estimate | None:
@@ -109,4 +110,6 @@ def stress(batches: Batches, axes: Sequence[Axis], trials: int, draws: int, seed
     sweeps.sort(key=lambda sweep: (-sweep.sensitivity, -np.nan_to_num(sweep.error_growth)))
     drawn = range(seed, seed + draws)
     outcomes = batches.run([Case(each) for each in drawn], "drawing")
-    return Stress({sweep.axis.name: sweep for sweep in sweeps}, dict(zip(drawn, outcomes, strict=True)))
+    nominal = [] if axes else batches.run([Case(each, ("initial_pose",)) for each in seeds], "nominal")
+    named = {sweep.axis.name: sweep for sweep in sweeps}
+    return Stress(named, dict(zip(drawn, outcomes, strict=True)), nominal)

@@ -13,11 +13,13 @@ from sim2real_ros.analysis.page import BLUE, GREEN, RED, SKY, Page, new_plot
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.gates.checks import Check
 from sim2real_ros.gates.margin import EVIDENCE, FAILED, SURVIVED, judge_margin
+from sim2real_ros.sim.rollout import goal_warnings
 from sim2real_ros.transfer.axes import DELAY
 from sim2real_ros.transfer.rig import Study
 from sim2real_ros.transfer.stress import Stress, Sweep
 
 LEAST_SECONDS, LEAST_TRIALS = 5.0, 3  # of a sweep that the gates take as evidence
+LEAST_PACE = 0.25  # of the top speed, on some axis of a velocity goal
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,9 @@ class StressReport:
     @property
     def problems(self) -> list[str]:
         """A boundary is a finding. These are what fails the test."""
-        problems: list[str] = []
-        success = self.found.success
-        for sweep in self.found.sweeps.values():
-            if sweep.survived is None and sweep.first_failure and not problems:
-                problems.append(f"The nominal robot fails already. {sweep.first_failure[1].failure}")
+        success, nominal = self.found.success, list(self.found.nominal)
+        nominal += [result for sweep in self.found.sweeps.values() for result in sweep.points[0].values()]
+        problems = [f"The nominal robot fails already. {r.failure}" for r in nominal if not r.passed][:1]
         if self.margin and not self.margin[0]:
             problems.append(self.margin[1])
         if success and self.least_success is not None and success.value < self.least_success:
@@ -57,7 +57,7 @@ class StressReport:
 
     @property
     def summary(self) -> list[str]:
-        lines, success = [], self.found.success
+        lines, success = goal_warnings(self.study.deployment, self.study.goal), self.found.success
         if success:
             lines.append(
                 f"{success.value:.0%} of {len(self.found.draws)} drawn robots pass "
@@ -122,7 +122,7 @@ class StressReport:
         if sweep is None or study.seconds < LEAST_SECONDS or study.mode.label != "powered":
             return None
         seeds = list(sweep.points[0])
-        if len(seeds) < LEAST_TRIALS:
+        if len(seeds) < LEAST_TRIALS or _dawdles(study):
             return None
         details = {
             **self.delays,
@@ -212,3 +212,14 @@ def _draw(panel: Any, sweep: Sweep, label: str, tolerance: float | None) -> None
         panel.axhline(tolerance, color="grey", linestyle="--", linewidth=1, label="tolerance")
     panel.set(title=axis.name, ylabel=label, ylim=(0, 1.08 * top or 1))
     panel.set_xlabel(f"{axis.unit} {axis.meaning}".strip())
+
+
+def _dawdles(study: Study) -> bool:
+    """A walker that stands still survives delays that would fell it on the move."""
+    settings = study.deployment.settings.policy.goal
+    if settings is None or settings.type != "velocity":
+        return False
+    boxed = settings.min and settings.max
+    goal = study.goal or (None if boxed else settings.initial)
+    top = np.abs(np.array([settings.min, settings.max])).max(axis=0) if boxed else np.ones(3)
+    return goal is not None and not ((np.abs(goal) >= LEAST_PACE * top) & (top > 0)).any()

@@ -1,10 +1,12 @@
 """Boundaries, their replay, and what the gates make of them."""
 
+import re
 import shlex
 
 import numpy as np
 import pytest
 from command_line import go1_arguments
+from trainers import import_real
 from transfer_support import arm_rig, command
 
 from sim2real_ros.deployment.fingerprint import fingerprint
@@ -13,6 +15,7 @@ from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.gates.keeper import Keeper
 from sim2real_ros.gates.outcome import outcome
+from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.transfer.axes import Axis, stress_axes
@@ -166,3 +169,28 @@ def test_a_payload_is_swapped_at_half_time():
         masses.append(loop.robot.physics.mass)
     half = len(masses) // 2
     assert masses == pytest.approx([10.0] * half + [10.25] * half)  # the URDF's links add up to 9.5 kg
+
+
+@pytest.mark.parametrize(("goal", "kept"), [("0,0,0", 0), ("0.2,0.1,0", 0), ("0,0,-0.3", 1)])
+def test_a_sweep_of_a_robot_that_hardly_moves_is_no_evidence(capsys, tmp_path, data, goal, kept):
+    words = [*go1_arguments(data), "--axis=observation_delay", "--seconds=5", "--workers=1"]
+    text = command(capsys, "stress", *words, f"--command={goal}", "--home", tmp_path)[1]
+    assert (len(list(tmp_path.rglob("stress-*.json"))), "no evidence" in text) == (kept, not kept)
+
+
+def test_with_no_axis_a_failing_nominal_robot_still_fails_and_a_clipped_goal_is_named(capsys, tmp_path):
+    words = ["--axis=none", "--draws=1", "--seconds=0.5", "--command=400,200,400", "--workers=1"]
+    code, text = command(capsys, "stress", "example:arm", *words, "--home", tmp_path)
+    assert (code, "The nominal robot fails already" in text) == (1, True)
+    assert "so 0.55,0.3,0.5 was used" in text
+    assert "so 0.55,0.3,0.5 was used" in command(capsys, "rollout", "example:arm", *words[2:4])[1]
+
+
+def test_an_imported_pose_goal_is_drawn_with_its_trained_orientation(data, tmp_path):
+    deployment = import_real(data, "ur10", tmp_path)
+    rig = Rig(Study(deployment, derive_ranges(deployment), 4.0))
+    assert rig.run(Case(0, ())).error < 0.03
+    assert rig.episode(Case(0, ())).goal[3:] == pytest.approx([0.5**0.5, 0, 0.5**0.5, 0])  # pitched by 90°
+    bare = load_deployment(deployment.path, text=re.sub(r",\s+rpy: \[.*?\]", "", deployment.text))
+    with pytest.raises(InputError, match="needs min, max and rpy"):
+        Rig(Study(bare, derive_ranges(bare))).run(Case(0))

@@ -126,7 +126,10 @@ def _read_command(source: Source, draft: Draft, term: Term, command: Section) ->
         raise command.where.error("is neither a velocity nor a pose. Pass --term to read it from a topic.")
     low, high = zip(*(ranges.get(f"pos_{axis}", tuple[float, float]) for axis in "xyz"), strict=True)
     note = f"{ranges.cite()}; the policy is shown x, y, z, then w, x, y, z, as in Isaac Lab 1 and 2"
-    draft.set("policy.goal", {"type": "pose", "min": list(low), "max": list(high)}, note)
+    goal = {"type": "pose", "min": list(low), "max": list(high)}
+    if "pitch" in ranges:
+        goal["rpy"] = [sum(ranges.get(axis, tuple[float, float])) / 2 for axis in ("roll", "pitch", "yaw")]
+    draft.set("policy.goal", goal, note)
     if command.get("make_quat_unique", bool, False):
         term["params"] = {"positive_w": True}
     if command.get("body_name", str, "") in source.robot.frames:

@@ -76,7 +76,8 @@ def test_only_soft_joints_are_allowed_more_tracking_error_and_each_is_held_to_it
 
 
 def test_a_policy_with_a_pose_goal_is_drilled_at_the_middle_of_its_box(data, tmp_path):
-    assert drill_goal(import_real(data, "ur10", tmp_path), None) == pytest.approx([0.5, 0, 0.325, 1, 0, 0, 0])
+    pitched = [0.5**0.5, 0, 0.5**0.5, 0]  # by 90°, as in training
+    assert drill_goal(import_real(data, "ur10", tmp_path), None) == pytest.approx([0.5, 0, 0.325, *pitched])
 
 
 def test_the_ur10_reaches_goals_from_its_training_box(data, tmp_path):
