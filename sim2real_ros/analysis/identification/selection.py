@@ -26,7 +26,10 @@ def select(problem: Problem, progress: Callable[[str], None] = lambda text: None
     fit = _search(problem, evaluate(problem, problem.start, ()), progress)
     if seeds := _payload_seeds(problem, fit):
         progress("searching again, from a payload")
-        other = polish(problem, evaluate(problem, problem.start, seeds), 0.01)
+        loads = [
+            p for p in seeds if p.mechanism.name != "gain"
+        ]  # first, or a light joint's gain runs to zero
+        other = polish(problem, evaluate(problem, problem.start, loads), 0.01)
         problem.refine(other.vector)
         other = _search(problem, polish(problem, evaluate(problem, other.vector, seeds), 0.01), progress)
         if other.score < fit.score:
@@ -47,7 +50,8 @@ def _payload_seeds(problem: Problem, fit: Fit) -> list[Parameter]:
     ends = [p for p in masses if not any(set(p.scope) < set(other.scope) for other in masses)]
     ends = [p for p in ends if len(changed.intersection(p.scope)) > 1 and p not in fit.active]
     joints = [joint for joint in scope_of(ends) if problem.fitted[joint] >= FEWEST_FITTED]
-    return [*ends, *(p for p in problem.parameters if p.mechanism.name in _USUAL and p.joint in joints)]
+    usual = [p for p in problem.parameters if p.mechanism.name in _USUAL and p.joint in joints]
+    return [*ends, *(p for p in usual if p.mechanism.name != "gain" or p.joint in changed)]
 
 
 def _search(problem: Problem, start: Fit, progress: Callable[[str], None]) -> Fit:
