@@ -20,6 +20,7 @@ from sim2real_ros.safety.authority import Mode, Phase
 SHADOW, TETHERED, POWERED = Mode
 MODES = st.sampled_from(Mode)
 FAULTS = st.sampled_from(["estop", "no heartbeat", "no logger", "no policy", "no sensors"])
+FLAWS = st.sampled_from([None, "a run short", "a failed drill", "a changed log", "a failure between"])
 SEEN = Counter()
 
 
@@ -85,20 +86,26 @@ class AnyOrder(RuleBasedStateMachine):
         while self.arm.runs.phase != Phase.IDLE:
             self.tick()
 
-    @initialize(gates=st.integers(0, 2))
-    def begin_with_some_clearance(self, gates):
+    @initialize(gates=st.integers(0, 2), flaw=FLAWS)
+    def begin_with_some_clearance(self, gates, flaw):
         self.wait(3)
         for _ in range(gates):
-            self.qualify()
-            self.approve(None, "ann", fresh=True)
+            self.try_for_the_next_gate(None)
         assert self.earned == gates
+        if flaw:
+            self.try_for_the_next_gate(flaw)
 
-    @rule()
-    def qualify(self):
-        self.drill(True)
-        for _ in range(RUNS):
-            self.start(None, True, 0.12)
+    @rule(flaw=FLAWS)
+    def try_for_the_next_gate(self, flaw):
+        """By chance alone, few histories would come this close to a promotion."""
+        self.drill(flaw != "a failed drill")
+        lengths = {"a run short": [0.12] * (RUNS - 1), "a failure between": [0.12, 0.02, 0.12]}
+        for seconds in lengths.get(flaw, [0.12] * RUNS):
+            self.start(None, True, seconds)
             self.wait(40)
+        if flaw == "a changed log":
+            self.tamper_with_a_log()
+        self.approve(None, "ann", fresh=True)
 
     @rule(ticks=st.sampled_from([1, 3, 15, 60]))
     def wait(self, ticks):

@@ -122,15 +122,14 @@ def identify(
 
 
 def _leads_by_half_a_period(problem: ModelProblem, fit: Fit, log: Recording) -> bool:
-    """Where a delay has come out below zero, see how far it would go."""
+    """Where a delay has come out below zero, see how far it would go. One joint of many may do so by chance."""
     early = [p for p in fit.active if p.mechanism.name == "delay" and fit.vector[p.index] < 0]
     free = copy.copy(problem)
-    free.least_delay = -0.1
+    free.least_delay, leading = -0.1, 0
     for p in early:
         own = [other for other in fit.active if other.body is None and other.joint == p.joint]
-        if suggests_ramps(log, problem.joints[p.joint], improve(free, fit, own, 12).vector[p.index]):
-            return True
-    return False
+        leading += suggests_ramps(log, problem.joints[p.joint], improve(free, fit, own, 12).vector[p.index])
+    return 2 * leading >= sum(count >= FEWEST_FITTED for count in problem.fitted)
 
 
 def _without_contact(bench: Bench, part: Part) -> Part:
