@@ -18,7 +18,7 @@ from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.quantities import Array, per_joint
 from sim2real_ros.robot.rotations import gravity_direction
 from sim2real_ros.safety.arming import Activity
-from sim2real_ros.safety.faults import Response
+from sim2real_ros.safety.faults import MILD
 
 # Each figure's label and unit. The units are those of a revolute joint.
 FIGURES = {
@@ -41,7 +41,6 @@ FIGURES = {
     "takeovers": ("takeovers by an operator", "count"),
     "marked_recovery_time": ("longest marked recovery", "s"),
 }
-_MILD = (Response.WARN.label, Response.DERATE.label)
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def read_trial(log: RunLog) -> Trial:
     header, steps = log.header, _armed(log)
     settings = parse_settings(log.deployment_text, log.path)
     time, period = steps.column("time"), header["command_period"]
-    stops = [event for event in log.events_of("fault") if event["response"] not in _MILD]
+    stops = [event for event in log.events_of("fault") if event["response"] not in MILD]
     spells, unrecovered = metrics.recoveries(time, _intervening(steps, header["fault_names"]))
     figures = dict.fromkeys(FIGURES, math.nan) | _margins(log, steps)
     figures |= {

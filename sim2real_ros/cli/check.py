@@ -50,7 +50,8 @@ def run(args: argparse.Namespace) -> int:
     mistakes = diagnosis.mistakes if diagnosis else []
     failures += map(str, mistakes)
     policy = deployment.settings.policy
-    failures += check_residual(deployment.new_runner(RobotState(len(policy.joints))), policy)
+    if policy.residual is not None:
+        failures += check_residual(deployment.new_runner(RobotState(len(policy.joints))), policy)
     result: dict[str, Any] = {
         "passed": not failures,
         "name": deployment.settings.name,

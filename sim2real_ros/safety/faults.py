@@ -20,6 +20,7 @@ class Response(IntEnum):
 
 
 _WARN, _DERATE, _REFUSE, _STOP, _EMERGENCY = list(Response)[1:]
+MILD = (_WARN.label, _DERATE.label)  # the responses, as events name them, under which a run goes on
 
 
 class Fault(Enum):

@@ -20,6 +20,7 @@ from sim2real_ros.record.writer import RunWriter
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import Mode, Phase
+from sim2real_ros.safety.faults import MILD
 from sim2real_ros.sim.robot import SimulatedRobot
 from sim2real_ros.wire.commands import Tag
 
@@ -67,6 +68,12 @@ class Lockstep:
     @property
     def armed(self) -> bool:
         return self.supervisor.arming.activity == Activity.ARMED
+
+    @property
+    def stops(self) -> list[str]:
+        """What stopped the run, or kept it from starting."""
+        found = [event for event in self.events if event["kind"] in ("fault", "refused")]
+        return [event["text"] for event in found if event.get("response") not in MILD]
 
     def tick(self) -> None:
         self.sense()

@@ -14,11 +14,10 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.policy.goal import GoalKeeper
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
-from sim2real_ros.safety.faults import Response
+from sim2real_ros.safety.faults import MILD
 from sim2real_ros.sim.lockstep import Lockstep
 
 START_SCATTER = 0.05  # rad, or a tenth of it in m: how far a seed moves each joint from its start
-_MILD = (Response.WARN.label, Response.DERATE.label)
 
 
 @dataclass(frozen=True)
@@ -116,13 +115,12 @@ def run_once(
         else None
     )
     loop.finish()
-    found = [event for event in loop.events if event["kind"] in ("fault", "refused")]
+    mild = [event["text"] for event in loop.events if event["kind"] == "fault" and event["response"] in MILD]
     return Rollout(
         mode=mode.label,
         seconds=round(ticks * loop.robot.period, 9),
-        faults=[event["text"] for event in found if event.get("response") not in _MILD],
-        warnings=goal_warnings(deployment, goal)
-        + [event["text"] for event in found if event.get("response") in _MILD],
+        faults=loop.stops,
+        warnings=goal_warnings(deployment, goal) + mild,
         mean_base_velocity=mean["linear_velocity"].tolist() if floating else None,
         mean_yaw_rate=float(mean["angular_velocity"][2]) if floating else None,
         final_base_position=place if floating else None,

@@ -12,7 +12,6 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.policy.goal import plain_goal
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
-from sim2real_ros.safety.faults import Response
 from sim2real_ros.sim.lockstep import PREPARE_TIME, Lockstep
 from sim2real_ros.transfer.link import LinkedRobot
 from sim2real_ros.transfer.parameters import ON_THE_LINK, Values, of_kind, split
@@ -21,7 +20,6 @@ from sim2real_ros.transfer.twin_values import TwinValues
 PUSH_TIME, PUSH_PERIOD = 0.1, 2.0  # s
 SETTLING_TIME = 1.0  # s at each end of an episode with no push
 GOAL_SHARE = {"velocity": 0.5}  # of the goal's box; its corners ask for every top speed at once
-_MILD = (Response.WARN.label, Response.DERATE.label)
 
 
 def drawn_goal(deployment: Deployment, random: np.random.Generator) -> Array | None:
@@ -78,12 +76,6 @@ class Episode(Lockstep):
     @property
     def over(self) -> bool:
         return not self.armed or self.ticks >= self._length
-
-    @property
-    def stops(self) -> list[str]:
-        """What stopped the run, or kept it from starting."""
-        found = [event for event in self.events if event["kind"] in ("fault", "refused")]
-        return [event["text"] for event in found if event.get("response") not in _MILD]
 
     def begin(self, goal: Sequence[float] | Array | None, mode: Mode, log: Path | None = None) -> None:
         """The link loses nothing until the run has begun, and its first readings have time to arrive."""

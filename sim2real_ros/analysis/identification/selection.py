@@ -26,9 +26,8 @@ def select(problem: Problem, progress: Callable[[str], None] = lambda text: None
     fit = _search(problem, evaluate(problem, problem.start, ()), progress)
     if seeds := _payload_seeds(problem, fit):
         progress("searching again, from a payload")
-        loads = [
-            p for p in seeds if p.mechanism.name != "gain"
-        ]  # first, or a light joint's gain runs to zero
+        # The loads come first, or a light joint's gain runs to zero.
+        loads = [p for p in seeds if p.mechanism.name != "gain"]
         other = polish(problem, evaluate(problem, problem.start, loads), 0.01)
         problem.refine(other.vector)
         other = _search(problem, polish(problem, evaluate(problem, other.vector, seeds), 0.01), progress)
