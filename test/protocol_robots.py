@@ -9,6 +9,8 @@ import yaml
 from vendor_messages import decode, encode, header
 
 from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.drivers.bridge import Bridge
+from sim2real_ros.drivers.memory_bus import MemoryBus
 from sim2real_ros.examples import example_path
 from sim2real_ros.robot.rotations import unrotate
 from sim2real_ros.sim.physics import open_physics
@@ -198,3 +200,30 @@ class Body:
             physics.step(self._effort)
         raw = (physics.position - self._offset) * ratio, physics.velocity * ratio, self._effort / ratio
         self.device.measure(*raw, body=self._base and physics.frame(self._base))
+
+
+class LowCmdTap:
+    """A driver on a Unitree robot that stands still. `motors` is what the last LowCmd told each of its slots."""
+
+    def __init__(self, deployment, position=0.0, machine=UnitreeRobot.MACHINE):
+        self.bus = MemoryBus()
+        self.family = deployment.settings.robot.driver.type
+        count = 20 if self.family == "unitree_go" else 35
+        self.position = np.zeros(count) + position
+        self.robot = UnitreeRobot(self.bus, self.family, range(count))
+        self.robot.MACHINE = machine
+        self.bridge = Bridge(deployment, self.bus)
+        self.sent = []
+        self.bus.subscribe_sensor("lowcmd", f"{self.family}/msg/LowCmd", self.sent.append)
+        self.advance(0.02)
+
+    def advance(self, seconds):
+        self.bus.time += seconds
+        self.robot.measure(self.position, 0 * self.position, 0 * self.position)
+        self.bridge.tick()
+
+    def motors(self, *fields, index=-1):
+        """One row for each field."""
+        message = decode(f"{self.family}/msg/LowCmd", self.sent[index])
+        assert message.crc == vendor_crc(self.family, message)
+        return np.array([[getattr(motor, field) for motor in message.motor_cmd] for field in fields])

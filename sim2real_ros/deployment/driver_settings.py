@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -9,16 +10,18 @@ from typing import Annotated, Any, Literal
 from sim2real_ros.deployment.topics import check_name
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.robot.quantities import PerJoint, PositivePerJoint
+from sim2real_ros.robot.quantities import PerJoint, Positive, PositivePerJoint
+from sim2real_ros.robot.unitree_models import GO, HG
 
 FORWARD, JOINT_STATE = "forward_controller", "joint_state"
-UNITREE = ("unitree_go", "unitree_hg")
+UNITREE = (GO, HG)
 BUILT_IN = (FORWARD, JOINT_STATE, *UNITREE)
 _STATE_TOPICS = {
     FORWARD: "joint_states",
     JOINT_STATE: "robot_joint_states",
     **dict.fromkeys(UNITREE, "lowstate"),
 }
+Slot = Annotated[int, Range(0, 34)]  # one of Unitree's motor numbers
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,17 @@ class HealthSource:
 
 
 @dataclass(frozen=True)
+class HeldMotor:
+    """A motor outside policy.joints that the driver keeps in place during a run, in the hardware's units."""
+
+    position: Annotated[float, Range(-math.pi, math.pi)]
+    kp: Positive
+    kd: Positive
+    stop_kd: Positive = 8.0  # outside a run; unitree_rl_gym's damping command
+    slot: Slot | None = None  # default: the built-in number for its name
+
+
+@dataclass(frozen=True)
 class DriverSettings:
     shorthand = "type"
     type: str  # one of BUILT_IN, or the name of the user's own
@@ -73,11 +87,15 @@ class DriverSettings:
     commands: Output | tuple[Output, ...] = ()
     period: Annotated[float, Range(5e-4, 0.1)] = 0.005  # s between repeats of the command in force
     names: dict[str, str] = field(default_factory=dict)  # the hardware's name of a joint, where it differs
-    slots: dict[str, Annotated[int, Range(0, 34)]] = field(default_factory=dict)  # Unitree's motor numbers
+    slots: dict[str, Slot] = field(default_factory=dict)
     remote_topic: str | None = None  # publish Unitree's handset here, as sensor_msgs/Joy
     current: HealthSource | None = None
     temperature: HealthSource | None = None
     options: dict[str, Any] = field(default_factory=dict)  # for the user's own driver
+    model: str | None = None  # which of Unitree's robots; default: the one whose links the description has
+    motor_mode: Annotated[int, Range(1, 255)] | None = None  # of a Unitree robot that is not recognized
+    hold: dict[str, HeldMotor] = field(default_factory=dict)
+    limp: tuple[str, ...] = ()  # names or patterns of the motors that may go without a command
 
     @property
     def outputs(self) -> tuple[Output, ...]:
@@ -107,6 +125,8 @@ class DriverSettings:
             "options: only a driver of your own takes them": self.options and self.type in BUILT_IN,
             "slots and remote_topic: only Unitree's drivers take them": (self.slots or self.remote_topic)
             and not unitree,
+            "model, motor_mode, hold and limp: only Unitree's drivers take them": not unitree
+            and (self.model or self.motor_mode or self.hold or self.limp),
             "commands: give a topic and its interface, which is position, velocity or effort": plain
             and not (self.outputs and all(output.interface for output in self.outputs)),
             "commands: give joints, in the order of the controller's own `joints` parameter": self.type

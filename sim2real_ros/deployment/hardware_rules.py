@@ -30,6 +30,9 @@ def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
     for key, names in (("names", driver.names), ("slots", driver.slots), ("commands", commanded)):
         for name in (name for name in names if name not in joints):
             raise (where / key).error(f"'{name}' is not one of policy.joints. {suggest(name, joints)}")
+    for name in driver.hold:
+        if name in joints:
+            raise (where / "hold" / name).error("is one of policy.joints, which the supervisor commands")
     if len({driver.names.get(name, name) for name in joints}) < len(joints):
         raise (where / "names").error("gives two joints the same name")
     if driver.type in (FORWARD, JOINT_STATE):

@@ -8,25 +8,17 @@ from __future__ import annotations
 
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.unitree_models import GO, HG, MODELS, SERVO
 
 _PREAMBLE = b"\x00\x01\x00\x00"
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
-_SERVO = 1
 _NO_POSITION, _NO_VELOCITY = 2.146e9, 16000.0  # unitree_go's words for no target
-_LEGS = [f"{leg}_{part}" for leg in ("FR", "FL", "RR", "RL") for part in ("hip", "thigh", "calf")]
-_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
-_ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
-_G1 = [
-    *(f"{side}_{part}" for side in ("left", "right") for part in _LEG),
-    *(f"waist_{turn}" for turn in ("yaw", "roll", "pitch")),
-    *(f"{side}_{part}" for side in ("left", "right") for part in _ARM),
-]
 
 
 def crc(data: bytes) -> int:
@@ -52,34 +44,37 @@ def _fields(layout: struct.Struct, data: bytes) -> tuple:
 
 class _Family:
     slots: int
-    usual_slots: dict[str, int]
+    usual_slots: Mapping[str, int]  # of the family's commonest robot
     _head: str
     _motor: str
     _tail: str
-    _unused: list[float]
+    _unused: list[list[float]]  # what each slot gets when it is limp
 
-    def __init__(self) -> None:
+    def __init__(self, modes: Sequence[int] | None = None) -> None:
+        """`modes` has the motor mode of every slot."""
+        self._modes = modes or [SERVO] * self.slots
         self._wire = struct.Struct(self._head + self._motor * self.slots + self._tail)
         self._memory = struct.Struct(self._head + f"0I{self._motor}" * self.slots + self._tail)
 
     def _encode(self, head: Sequence[int], slots: Sequence[int], command: Array) -> bytes:
-        motors = [self._unused] * self.slots
+        motors = list(self._unused)
         for slot, values in zip(slots, command.T.tolist(), strict=True):  # q, dq, tau, kp and kd
-            motors[slot] = [_SERVO, *values]
+            motors[slot] = [self._modes[slot], *values]
         fields = [*head, *(value for motor in motors for value in motor)]
         return _PREAMBLE + self._wire.pack(*fields) + struct.pack("<I", crc(self._memory.pack(*fields)))
 
 
 class Go(_Family):
-    """unitree_go: the Go2, and others with `slots` of their own."""
+    """unitree_go: the Go2, B2 and H1."""
 
-    slots, usual_slots = 20, {f"{name}_joint": slot for slot, name in enumerate(_LEGS)}
+    slots = 20
+    usual_slots = MODELS["go2"].motors
     _head, _motor, _tail = "3B19x", "B5f12x", "64x"
     _state = struct.Struct("22x10f13x" + "B2f4xf12xb0I12x" * 20 + "44x16xI40s1x0f4x2x0ff")
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._unused = [_SERVO, _NO_POSITION, _NO_VELOCITY, 0, 0, 0]
+    def __init__(self, modes: Sequence[int] | None = None) -> None:
+        super().__init__(modes)
+        self._unused = [[mode, _NO_POSITION, _NO_VELOCITY, 0, 0, 0] for mode in self._modes]
 
     def encode(self, slots: Sequence[int], command: Array, machine: int) -> bytes:
         return self._encode((0xFE, 0xEF, 0xFF), slots, command)
@@ -92,15 +87,16 @@ class Go(_Family):
 
 
 class Hg(_Family):
-    """unitree_hg: the G1, with its ankles and waist in pitch and roll."""
+    """unitree_hg: the G1 and H1-2, with their ankles and waist in pitch and roll."""
 
-    slots, usual_slots = 35, {f"{name}_joint": slot for slot, name in enumerate(_G1)}
+    slots = 35
+    usual_slots = MODELS["g1"].motors
     _head, _motor, _tail = "2B", "B5f4x", "16x"
     _state = struct.Struct("9xBI10f14x" + "x2f4xf2hf28x" * 35 + "40s")
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._unused = [0, 0, 0, 0, 0, 0]
+    def __init__(self, modes: Sequence[int] | None = None) -> None:
+        super().__init__(modes)
+        self._unused = [[0, 0, 0, 0, 0, 0]] * self.slots
 
     def encode(self, slots: Sequence[int], command: Array, machine: int) -> bytes:
         """The robot ignores a command that does not echo its `machine`."""
@@ -111,6 +107,9 @@ class Hg(_Family):
         q, dq, tau, case, winding, volts = np.array(fields[12:-1], dtype=float).reshape(self.slots, 6).T
         motors = np.array([q, dq, tau, np.maximum(case, winding), volts])
         return LowState(fields[1], np.array(fields[2:12]), motors, fields[-1], fields[0])
+
+
+FAMILIES: dict[str, type[Go | Hg]] = {GO: Go, HG: Hg}
 
 
 def handset(remote: bytes) -> tuple[list[float], list[int]]:

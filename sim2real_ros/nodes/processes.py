@@ -8,8 +8,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from sim2real_ros.deployment.driver_settings import UNITREE
 from sim2real_ros.deployment.loading import HARDWARE, SIMULATORS, Deployment, load_deployment
 from sim2real_ros.deployment.topics import check_name
+from sim2real_ros.drivers.unitree_motors import plan_motors
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.policy.terms import PLUGINS_VARIABLE
 from sim2real_ros.sim.gazebo.installation import find_gazebo
@@ -40,7 +42,11 @@ class Bringup:
             check_name(self.namespace, Where("the namespace"))
         files = [*os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep), *map(str, self.plugins)]
         os.environ[PLUGINS_VARIABLE] = os.pathsep.join(dict.fromkeys(filter(None, files)))
-        return load_deployment(self.deployment, self.policy, self.robot, self.backend)
+        deployment = load_deployment(self.deployment, self.policy, self.robot, self.backend)
+        driver = deployment.settings.robot.driver
+        if self.backend == HARDWARE and driver is not None and driver.type in UNITREE:
+            plan_motors(deployment)
+        return deployment
 
 
 def check_installation(backend: str) -> None:

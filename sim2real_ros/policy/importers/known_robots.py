@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.unitree_models import MODELS, matching_models, misordered_joints
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,8 @@ class KnownRobot:
         return pair[("velocity", "effort").index(name)]
 
 
-QUADRUPED = tuple(
-    f"{leg}_{part}_joint" for leg in ("FR", "FL", "RR", "RL") for part in ("hip", "thigh", "calf")
-)
-_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
-_ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
-G1 = (
-    *(f"{side}_{part}_joint" for side in ("left", "right") for part in _LEG),
-    *(f"waist_{axis}_joint" for axis in ("yaw", "roll", "pitch")),
-    *(f"{side}_{part}_joint" for side in ("left", "right") for part in _ARM),
-)
+QUADRUPED = tuple(MODELS["go2"].motors)
+G1 = tuple(MODELS["g1"].motors)
 _UR = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
 _G1_LIMITS = {
     "*": (37.0, 25.0),
@@ -42,6 +35,7 @@ _G1_LIMITS = {
 }
 _G1_STOP = 8.0, "unitree_rl_gym's damping command"
 _GO_STOP = 2.0, "our choice"
+_UNITREE_MODELS = {"Go1": MODELS["go2"], "Go2": MODELS["go2"], "G1": MODELS["g1"]}
 _KNOWN = (
     KnownRobot(
         "Go1", "Unitree's go1.urdf", QUADRUPED, {"*": (30.1, 23.7), "*_calf_*": (20.06, 35.55)}, _GO_STOP
@@ -58,9 +52,19 @@ _KNOWN = (
 
 
 def recognize(robot: Robot) -> KnownRobot | None:
-    """By the name in its description together with the exact set of its joints."""
+    """By the name in its description together with the exact set of its joints, unless its tree says otherwise."""
     words = re.split(r"[^a-z0-9]+", robot.name.lower())
     for known in _KNOWN:
         if known.name.lower() in words and set(known.joints) == set(robot.joints):
-            return known
+            return None if _is_another_robot(robot, known) else known
     return None
+
+
+def _is_another_robot(robot: Robot, known: KnownRobot) -> bool:
+    model = _UNITREE_MODELS.get(known.name)
+    if model is None:
+        return False
+    matches = matching_models(robot)
+    if matches and model not in matches:
+        return True
+    return bool(misordered_joints(robot, model))

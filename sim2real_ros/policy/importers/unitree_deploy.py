@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.policy.contract import Numbers
 from sim2real_ros.policy.importers.action_parts import ActionPart, Bound, set_action
 from sim2real_ros.policy.importers.draft import Draft, Term, shaped
 from sim2real_ros.policy.importers.known_robots import recognize
 from sim2real_ros.policy.importers.section import Section
 from sim2real_ros.policy.importers.source import Source
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Period, Positive
+from sim2real_ros.robot.unitree_models import identify_model
 
 _TERMS = {
     **{name: name for name in ("base_ang_vel", "projected_gravity", "joint_pos", "joint_pos_rel")},
@@ -47,19 +49,18 @@ def read_unitree_deploy(source: Source) -> Draft:
 
 def set_joints_from_sdk(source: Source, draft: Draft, motors: tuple[int, ...], place: str) -> None:
     """Name the joints that a Unitree file gives only as motor numbers."""
-    known, names = recognize(source.robot), None
-    if known is not None and all(0 <= motor < len(known.joints) for motor in motors):
-        names = [known.joints[motor] for motor in motors]
-        note = f"{place}, through the motor order of the {known.name}'s SDK"
+    robot_name, sdk_joints = _sdk_joints(source.robot)
+    names = None
+    if all(motor in sdk_joints for motor in motors):
+        names = [sdk_joints[motor] for motor in motors]
+        note = f"{place}, through the motor order of the {robot_name}'s SDK"
         given = source.answers.joint_order and source.given_order()
-        if given in (None, names, list(known.joints)):  # the SDK's own order says the same
+        if given in (None, names, list(sdk_joints.values())):  # the SDK's own order says the same
             draft.set_joints(names, note)
             return
     stated = dict(source.model.metadata).get("joint_names")
     if stated is not None and names is None and source.answers.joint_order is None:
-        draft.set_joints(
-            source.named(stated.split(","), source.files["deploy"].where), "the model's metadata"
-        )
+        draft.set_joints(source.named(stated.split(","), Where(source.model.path)), "the model's metadata")
         return
     why = f"{place} numbers the motors and names none, and the SDK order of '{source.robot.name}' is unknown."
     draft.set_joints(source.given_order(why, len(motors)), "--joint-order")
@@ -68,6 +69,16 @@ def set_joints_from_sdk(source: Source, draft: Draft, motors: tuple[int, ...], p
             f"Conflict on the joint order. Used, from --joint-order: {','.join(draft.joints)}. "
             f"Not used, from {note}: {','.join(names)}."
         )
+
+
+def _sdk_joints(robot: Robot) -> tuple[str, dict[int, str]]:
+    """The robot's name, and its described joints by motor number, in that order. Empty if it is unknown."""
+    if known := recognize(robot):
+        return known.name, dict(enumerate(known.joints))
+    if model := identify_model(robot):
+        described = [(motor, joint) for joint, motor in model.motors.items() if joint in robot.joints]
+        return model.name.upper(), dict(sorted(described))
+    return "", {}
 
 
 def _read_observations(source: Source, draft: Draft, section: Section) -> None:

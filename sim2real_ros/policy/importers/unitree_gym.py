@@ -2,14 +2,31 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Literal
+
 from sim2real_ros.policy.importers.draft import Draft, Term, shaped
 from sim2real_ros.policy.importers.known_robots import recognize
 from sim2real_ros.policy.importers.section import Section
 from sim2real_ros.policy.importers.source import Source
 from sim2real_ros.policy.importers.unitree_deploy import set_joints_from_sdk
 from sim2real_ros.robot.quantities import Count, Period
+from sim2real_ros.robot.unitree_models import identify_model
 
 _GAIT_PERIOD = 0.8  # s, written in its deployment code
+_LEG_MOTORS = "leg_joint2motor_idx"
+_ARM_MOTORS = "arm_waist_joint2motor_idx"
+
+
+@dataclass(frozen=True)
+class _ArmMotor:
+    """One of the waist's or arms', which the policy does not drive."""
+
+    slot: int
+    name: str  # Unitree's, or one made from the slot
+    position: float
+    kp: float
+    kd: float
 
 
 def read_unitree_gym(source: Source) -> Draft:
@@ -20,18 +37,17 @@ def read_unitree_gym(source: Source) -> Draft:
         period = file.get("simulation_dt", Period) * file.get("control_decimation", Count)
         source.set_period(draft, (period, f"{file.cite('simulation_dt')} × control_decimation"))
     size = file.get("num_actions", Count)
-    extra = _read_joints(source, draft, file, size)
+    if _LEG_MOTORS in file:
+        arms = _read_real_joints(source, draft, file, size)
+    else:
+        arms = []
+        _read_simulated_joints(source, draft, file, size)
     legs = draft.joints[:size]
-
-    def column(key: str, arms: str) -> list[float]:
-        return file.numbers(key, size) + (file.numbers(arms, extra) if extra else [])
-
-    draft.set_by_joint(
-        "policy.default_pose", column("default_angles", "arm_waist_target"), file.cite("default_angles")
-    )
-    for gain in ("kp", "kd"):
-        source.set_gain(draft, gain, column(f"{gain}s", f"arm_waist_{gain}s"), file.cite(f"{gain}s"))
-    chosen = {"params": {"joints": legs}} if extra else {}
+    pose = file.numbers("default_angles", size) + [motor.position for motor in arms]
+    draft.set_by_joint("policy.default_pose", pose, file.cite("default_angles"))
+    source.set_gain(draft, "kp", file.numbers("kps", size) + [motor.kp for motor in arms], file.cite("kps"))
+    source.set_gain(draft, "kd", file.numbers("kds", size) + [motor.kd for motor in arms], file.cite("kds"))
+    chosen = {"params": {"joints": legs}} if arms else {}
     terms = [
         shaped({"term": "base_ang_vel"}, file.get("ang_vel_scale", float)),
         {"term": "projected_gravity"},
@@ -46,7 +62,7 @@ def read_unitree_gym(source: Source) -> Draft:
     )
     draft.set("policy.action.type", "position")
     draft.set("policy.action.scale", file.get("action_scale", float), file.cite("action_scale"))
-    if extra:
+    if arms:
         draft.set("policy.action.joints", legs, "The arms and waist hold arm_waist_target.")
     draft.set_velocity_goal(None)
     if "max_cmd" in file:
@@ -62,16 +78,78 @@ def read_unitree_gym(source: Source) -> Draft:
     return draft
 
 
-def _read_joints(source: Source, draft: Draft, file: Section, size: int) -> int:
-    """Returns how many joints follow the legs, which the policy does not drive."""
-    robot, known = source.robot, recognize(source.robot)
-    if "leg_joint2motor_idx" in file:
-        legs = file.get("leg_joint2motor_idx", tuple[int, ...])
-        arms = file.get("arm_waist_joint2motor_idx", tuple[int, ...], ())
-        given = source.answers.joint_order
-        arms = () if len(given or robot.joints) == size else arms
-        set_joints_from_sdk(source, draft, legs + arms, file.cite("leg_joint2motor_idx"))
-        return len(arms)
+def _read_real_joints(source: Source, draft: Draft, file: Section, size: int) -> list[_ArmMotor]:
+    """Returns the waist's and arms' motors that follow the legs in policy.joints. The driver holds the others."""
+    legs = file.get(_LEG_MOTORS, tuple[int, ...])
+    if len(legs) != size:
+        raise (file.where / _LEG_MOTORS).error(f"has {len(legs)} motors, and num_actions is {size}")
+    arms = _read_arm_motors(source, file)
+    slots = [*legs, *(motor.slot for motor in arms)]
+    if len(set(slots)) < len(slots):
+        raise file.where.error(f"{_LEG_MOTORS} and {_ARM_MOTORS} must name each motor once")
+
+    given = source.answers.joint_order
+    described = [motor for motor in arms if motor.name in source.robot.joints]
+    if given is not None and len(given) == len(slots):
+        described = arms
+    if given is not None and len(given) == size:
+        set_joints_from_sdk(source, draft, legs, file.cite(_LEG_MOTORS))
+        draft.set_joints([*draft.joints, *(motor.name for motor in described)], draft.notes["policy.joints"])
+    else:
+        set_joints_from_sdk(
+            source, draft, (*legs, *(motor.slot for motor in described)), file.cite(_LEG_MOTORS)
+        )
+
+    held = [motor for motor in arms if motor not in described]
+    if held:
+        _set_driver(source, draft, file, [*legs, *(motor.slot for motor in described)], held)
+    return described
+
+
+def _read_arm_motors(source: Source, file: Section) -> list[_ArmMotor]:
+    slots = file.get(_ARM_MOTORS, tuple[int, ...], ())
+    if not slots:
+        return []
+    names = {}
+    if model := identify_model(source.robot):
+        names = {slot: name for name, slot in model.motors.items()}
+    elif known := recognize(source.robot):
+        names = dict(enumerate(known.joints))
+    columns = [file.numbers(f"arm_waist_{key}", len(slots)) for key in ("target", "kps", "kds")]
+    return [
+        _ArmMotor(slot, names.get(slot, f"motor_{slot}"), position, kp, kd)
+        for slot, position, kp, kd in zip(slots, *columns, strict=True)
+    ]
+
+
+def _set_driver(source: Source, draft: Draft, file: Section, slots: list[int], held: list[_ArmMotor]) -> None:
+    """`slots` are those of policy.joints."""
+    family = file.get("msg_type", Literal["go", "hg"], None)
+    model = identify_model(source.robot)
+    if family is not None:
+        draft.set("robot.driver.type", f"unitree_{family}", file.cite("msg_type"))
+    elif model is not None:
+        draft.set("robot.driver.type", model.family)
+    else:
+        raise (file.where / "msg_type").error("is required, to hold the waist and arms")
+    if model is None or not model.motors.keys() >= set(draft.joints):
+        draft.set("robot.driver.slots", dict(zip(draft.joints, slots, strict=True)), file.cite(_LEG_MOTORS))
+
+    draft.notes["robot.driver.hold"] = file.cite("arm_waist_*")
+    for motor in held:
+        values = {"slot": motor.slot, "position": motor.position, "kp": motor.kp, "kd": motor.kd}
+        draft.set(f"robot.driver.hold.{motor.name}", values)
+    draft.warnings.append(
+        f"{len(held)} motors of the waist and arms are not among the joints of {source.robot.path.name}. On the "
+        "robot, the driver takes them to arm_waist_target in a run's first 2 s, holds them with arm_waist_kps and "
+        "arm_waist_kds, and damps them on a stop: see robot.driver.hold. The supervisor does not watch them. "
+        "To have it do so, import with a description that has them."
+    )
+
+
+def _read_simulated_joints(source: Source, draft: Draft, file: Section, size: int) -> None:
+    robot = source.robot
+    known = recognize(robot)
     # Its MuJoCo loop takes the joints as the model lists them. A URDF may list them in any order.
     as_listed = known is not None and known.joints == tuple(robot.joints) and known.name == "G1"
     if source.answers.joint_order is None and len(robot.joints) == size and (robot.floating or as_listed):
@@ -84,7 +162,6 @@ def _read_joints(source: Source, draft: Draft, file: Section, size: int) -> int:
         )
     else:
         draft.set_joints(source.given_order(f"{file.where.file} names no joints.", size), "--joint-order")
-    return 0
 
 
 def _clock(source: Source, draft: Draft, file: Section, size: int) -> list[Term]:
