@@ -1,6 +1,6 @@
 # MuJoCo Playground's Go1 joystick policy. Neither the policy nor the robot model comes with this
 # package: put them at the paths below, or pass --policy and --robot.
-version: 1
+version: 2
 name: go1
 
 robot:

@@ -1,7 +1,7 @@
 # The Isaac Lab direct task of github.com/loic-855/ur5e-sim2real-reach, on MuJoCo Menagerie's UR5e. Neither
 # comes with this package: put them at the paths below, or pass --policy and --robot.
 # `sim2real import` gave the period, pose and gains. The observation and action are from the task's code.
-version: 1
+version: 2
 name: ur5e_reach
 
 robot:

@@ -18,6 +18,10 @@ from sim2real_ros.sim.mujoco_model import load_spec
 GO1 = "robots/go1_playground/scene_mjx_feetonly_flat_terrain.xml"
 G1 = "robots/g1_playground/scene_mjx_feetonly_flat_terrain.xml"
 G1_MJLAB, G1_LEGS = "robots/unitree_mjlab/g1.xml", "robots/unitree_rl_gym/g1_12dof.xml"
+GO2, GO1_WHOLE = (
+    "robots/go2_mujoco/go2.xml",
+    "robots/go1_playground/scene_mjx_fullcollisions_flat_terrain.xml",
+)
 UR10 = "robots/example_robot_data/ur10_robot.urdf"
 # The source under policies/, the robot, and the flags.
 REAL = {
@@ -28,6 +32,8 @@ REAL = {
     "bringup_go1": ("unitree_bringup/go1", GO1),
     "bringup_g1": ("unitree_bringup/g1", G1),
     "lstm_g1": ("g1_lstm_converted", G1_LEGS),
+    "rl_sar_go2": ("rl_sar_go2", GO2),
+    "bringup_go2": ("unitree_bringup/go2", GO2, "--period", "0.02"),
     "ur10": ("ur10_reach_converted", UR10, "--joint-order", "robot"),
 }
 
@@ -231,6 +237,44 @@ def by_metadata(policy, states):
         )
 
 
+def rl_sar(folder, states):
+    """Its C++ observation and output, for a policy with no history and no wheels."""
+    base = yaml.safe_load((folder / "base.yaml").read_text())["go2"]
+    config = yaml.safe_load((folder / "robot_lab/config.yaml").read_text())["go2/robot_lab"]
+    names = [base["joint_names"][motor] for motor in config["joint_mapping"]]
+    network, action = Model(folder / "robot_lab/policy.onnx"), np.zeros(len(names))
+    for state in states:
+        q, dq = joint_values(state, names)
+        values = {
+            "ang_vel": state["angular_velocity"] * config["ang_vel_scale"],
+            "gravity_vec": gravity(state),
+            "commands": state["goal"] * config["commands_scale"],
+            "dof_pos": (q - config["default_dof_pos"]) * config["dof_pos_scale"],
+            "dof_vel": dq * config["dof_vel_scale"],
+            "actions": action,
+        }
+        observation = np.hstack([values[name] for name in config["observations"]]).clip(-100, 100)
+        action = network(observation).clip(config["clip_actions_lower"], config["clip_actions_upper"])
+        yield row(
+            state, observation, action, names, action * config["action_scale"] + config["default_dof_pos"]
+        )
+
+
+def legged_control(folder, states):
+    """The terms in the order of its controllers.yaml, which are Playground's."""
+    config = yaml.safe_load((folder / "controllers.yaml").read_text())["walking_controller"][
+        "ros__parameters"
+    ]
+    names, default = config["joint_names"], np.array(config["default_position"])
+    network, action = Model(folder / "policy.onnx"), np.zeros(len(names))
+    for state in states:
+        q, dq = joint_values(state, names)
+        base = [state["linear_velocity"], state["angular_velocity"], gravity(state)]
+        observation = np.hstack([*base, q - default, dq, action, state["goal"]])
+        action = network(observation)
+        yield row(state, observation, action, names, default + config["policy"]["action_scale"] * action)
+
+
 def isaac_reach(policy, states):
     """The reach task's policy group, with the numbers of its env.yaml."""
     names = [
@@ -246,15 +290,20 @@ def isaac_reach(policy, states):
 
 
 def real_rows(data, name, states):
+    """One row for each state, worked out only when it is asked for."""
     source, robot = data / "policies" / REAL[name][0], data / REAL[name][1]
     if name.startswith("playground"):
-        return list(playground(source, robot, states))
+        return playground(source, robot, states)
+    if name == "bringup_go2":
+        return legged_control(source, states)
     if name.startswith("bringup"):
-        return list(by_metadata(next(source.glob("*.onnx")), states))
+        return by_metadata(next(source.glob("*.onnx")), states)
+    if name == "rl_sar_go2":
+        return rl_sar(source, states)
     if name == "ur10":
-        return list(isaac_reach(source / "policy.onnx", states))
+        return isaac_reach(source / "policy.onnx", states)
     trainer = unitree_gym if name == "lstm_g1" else unitree_deploy
-    return list(trainer(source, mujoco_joints(robot)[1], states))
+    return trainer(source, mujoco_joints(robot)[1], states)
 
 
 def assert_matches(deployment, rows, in_trainer=False):

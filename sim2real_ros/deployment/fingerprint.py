@@ -69,6 +69,8 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
         "topics": {k: v for k, v in canonical(settings.topics).items() if k != "extra"},
         "backend": [deployment.backend, simulation],
     }
+    if settings.version > 1:  # its defaults differ, and defaults are left out
+        parts["version"] = [settings.version]
     if settings.teleop is not None:
         parts["teleop"] = [canonical(settings.teleop)]
     return Fingerprint({name: digest(part)[:16] for name, part in parts.items()})

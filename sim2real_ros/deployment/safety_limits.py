@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.deployment.joint_roles import find_free_targets, find_grips, find_servos
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.description import Robot
@@ -21,6 +22,7 @@ from sim2real_ros.safety.settings import EnvelopeSettings, ZoneSettings
 from sim2real_ros.safety.zones import Zone
 
 STOPPING_TIME = 0.05  # s from full speed to rest, where no deceleration is given
+OVERREACH = 5.0  # see `Envelope.overreach`
 
 
 def resolve_limits(
@@ -52,24 +54,40 @@ def resolve_limits(
             f"must not be longer than the policy's period, {policy.period:g} s"
         )
     stated = np.where(np.isfinite(own["acceleration"]), own["acceleration"], own["velocity"] / STOPPING_TIME)
+    deceleration = per_joint(safety.braking.deceleration, joints, stated)
+    slides = kinds == "prismatic"
+    servos = find_servos(settings)
+    free = find_free_targets(settings, servos, where / "targets")
+    # The stretch at which a free target asks for the whole effort. The effort limit guards up to there.
+    stretch = np.divide(own["effort"], kp, out=np.zeros_like(kp), where=free & (kp > 0))
+    # A leg's target makes its torque, so it may swing from one effort limit to the other in a period.
+    slew = own["velocity"] + (2 * stretch / policy.period if robot.floating else 0.0)
+    deadman_timeout = safety.timeouts.deadman or max(5 * command_period, 0.1)
+    # With no spring to stop it, a joint runs on under the last command until the deadman acts.
+    runs_on = (kp == 0) & (settings.version > 1)
+    latency = command_period + runs_on * deadman_timeout
     whole = Envelope(
         lower=own["lower"],
         upper=own["upper"],
         velocity=own["velocity"],
         effort=own["effort"],
-        slew=own["velocity"],
+        slew=slew,
         kp=np.maximum(kp, safe_kp),
         kd=np.maximum(kd, safe_kd),
-        deceleration=per_joint(safety.braking.deceleration, joints, stated),
+        deceleration=deceleration,
         brake_kd=safe_kd,
-        latency=command_period if safety.braking.latency is None else safety.braking.latency,
+        latency=latency if safety.braking.latency is None else safety.braking.latency,
+        overreach=np.where(free, OVERREACH, 0.0),
     )
     powered = _narrowed(whole, whole, safety.envelopes.powered, 1.0, joints, where / "envelopes.powered")
     tethered = _narrowed(powered, whole, safety.envelopes.tethered, 0.5, joints, where / "envelopes.tethered")
 
     motors = Motors.resolve(settings.robot.motors, joints, file / "robot.motors")
     temperature = _temperature(settings, motors, where / "temperature")
-    zones = tuple(_zone(zone, robot, joints, where / "zones" / i) for i, zone in enumerate(safety.zones))
+    braking = deceleration if settings.version > 1 else np.full(len(joints), math.inf)
+    zones = tuple(
+        _zone(zone, robot, joints, braking, where / "zones" / i) for i, zone in enumerate(safety.zones)
+    )
     watched = {
         "current": not np.isnan(motors.peak_current).all() or (temperature is not None and temperature.model),
         "temperature": temperature is not None and temperature.sensor,
@@ -82,24 +100,31 @@ def resolve_limits(
     judged = (
         {"linear_velocity", "angular_velocity"} if task is not None and task.type == "velocity" else set()
     )
-    slides = kinds == "prismatic"
+    takes_no_target = (kp == 0) | ("effort" in (policy.action.type, *policy.action.types.values()))
+    runaway = np.where(slides, own["upper"] - own["lower"], 2.0) + np.minimum(stretch, math.pi)
     limits = SafetyLimits(
         settings=safety,
         joints=joints,
         continuous=frozen(kinds == "continuous"),
+        length_scale=np.where(slides, 0.1, 1.0),
         lower=own["lower"],
         upper=own["upper"],
         position_tolerance=per_joint(safety.position_tolerance, joints, np.where(slides, 0.005, 0.1)),
-        runaway=per_joint(safety.runaway, joints, np.where(slides, own["upper"] - own["lower"], 2.0)),
+        runaway=per_joint(safety.runaway, joints, runaway),
         tethered=tethered,
         powered=powered,
         safe_kp=safe_kp,
         safe_kd=safe_kd,
+        grips=find_grips(settings, robot, where / "safe_state.grip"),
+        servos=servos,
+        hold_inside=~(free | takes_no_target),
+        brakes_carry_load=settings.version > 1 and safety.safe_state.kind == "hold",
         policy_period=policy.period,
         command_period=command_period,
         command_timeout=safety.timeouts.command or max(5 * policy.period, 0.1),
-        deadman_timeout=safety.timeouts.deadman or max(5 * command_period, 0.1),
-        needs=policy_needs | judged | {"position", "velocity"} | {name for name, on in watched.items() if on},
+        deadman_timeout=deadman_timeout,
+        needs=policy_needs | {"position", "velocity"} | {name for name, on in watched.items() if on},
+        task_needs=frozenset(judged),
         observation_names=names,
         motors=motors,
         temperature=temperature,
@@ -122,6 +147,8 @@ def _safe_gains(
     safe, joints = settings.safety.safe_state, settings.policy.joints
     if safe.kind == "damp" and safe.kp is not None:
         raise (where / "kp").error("has no meaning when the safe state is `damp`")
+    if safe.when_hot == "lower" and (safe.kind == "damp" or settings.safety.temperature is None):
+        raise (where / "when_hot").error("needs the safe state `hold`, and safety.temperature")
     safe_kp = per_joint(safe.kp, joints, kp if safe.kind == "hold" else 0.0)
     safe_kd = per_joint(safe.kd, joints, kd)
     _refuse(safe_kd == 0, joints, where / "kd", "is required where the policy's kd is 0")
@@ -181,7 +208,7 @@ def _temperature(settings: DeploymentSettings, motors: Motors, where: Where) -> 
     return TemperatureLevels(warn, derate, trip, reset, given.source != "model", model, given.horizon)
 
 
-def _zone(zone: ZoneSettings, robot: Robot, joints: Sequence[str], where: Where) -> Zone:
+def _zone(zone: ZoneSettings, robot: Robot, joints: Sequence[str], deceleration: Array, where: Where) -> Zone:
     if np.greater_equal(zone.min, zone.max).any():
         raise where.error("min must be under max on every axis")
     if zone.frame is None and zone.space == "base":
@@ -189,7 +216,7 @@ def _zone(zone: ZoneSettings, robot: Robot, joints: Sequence[str], where: Where)
             "the base never moves in its own frame: name a `frame`, or use odometry"
         )
     chain = Chain(robot, zone.frame or robot.base, joints, where / "frame")
-    return Zone(zone, chain, zone.space == "odometry" or zone.frame is None)
+    return Zone(zone, chain, zone.space == "odometry" or zone.frame is None, deceleration)
 
 
 def _check_plausible(limits: SafetyLimits, where: Where) -> None:
@@ -200,6 +227,9 @@ def _check_plausible(limits: SafetyLimits, where: Where) -> None:
     )
     cause = "lets targets lie further past the range than safety.runaway does"
     _refuse(beyond, limits.joints, where / "envelopes.powered.position_margin", cause)
+    if safety.safe_state.when_hot == "lower":
+        cause = "cannot lower a joint on a position or velocity interface, whose own controller holds it"
+        _refuse(limits.servos, limits.joints, where / "safe_state.when_hot", cause)
     if safety.tilt is not None and safety.tilt >= math.pi:
         raise (where / "tilt").error(f"is in radians, so {safety.tilt:g} can never trip")
     if safety.voltage is not None and safety.voltage.min >= safety.voltage.max:

@@ -20,7 +20,7 @@ from sim2real_ros.policy.contract import PolicySettings
 from sim2real_ros.policy.network import InferenceSettings
 from sim2real_ros.safety.settings import SafetySettings
 
-VERSION = 1
+VERSION = 2  # the newest. Each earlier one is still read, with its own defaults.
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,10 @@ class DeploymentSettings:
 def parse_settings(text: str, path: Path) -> DeploymentSettings:
     data, where = parse_yaml(text, path), Where(path)
     if not isinstance(data, dict):
-        raise where.error("is not a deployment file: it must be a map that starts with `version: 1`")
+        raise where.error(f"is not a deployment file: it must be a map that starts with `version: {VERSION}`")
     if "version" not in data:
         raise (where / "version").error(f"is required. A deployment file starts with `version: {VERSION}`.")
     version = parse(int, data["version"], where / "version")
-    if version != VERSION:
-        raise (where / "version").error(f"is {version}, and this release reads version {VERSION}")
+    if not 1 <= version <= VERSION:
+        raise (where / "version").error(f"is {version}, and this release reads versions 1 to {VERSION}")
     return parse(DeploymentSettings, data, where)

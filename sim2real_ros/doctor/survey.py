@@ -63,7 +63,8 @@ class Diagnosis:
 
 
 def needed_sources(deployment: Deployment) -> list[str]:
-    needed = {SOURCES[SOURCE_OF[name]] for name in deployment.limits.needs}
+    limits = deployment.limits
+    needed = {SOURCES[SOURCE_OF[name]] for name in limits.needs | limits.task_needs}
     if deployment.settings.robot.motors.current_from == "effort":
         needed.discard("current")
     return [source for source in SOURCES if source in needed]

@@ -122,7 +122,7 @@ class Rig(Lockstep):
             self.robot.ticks += 1
 
     def at_motors(self) -> Array | None:
-        return self.robot.deadman.command(self.now(), self.robot.physics.position)
+        return self.robot.command_in_force()
 
     def expect_stop(self, name: str, fault: Fault, detection: float = 0.0) -> Result:
         """The fault is in place. See it stop the robot in time, latch, and stay stopped through a reset."""

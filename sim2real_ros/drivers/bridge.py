@@ -14,10 +14,12 @@ from sim2real_ros.drivers.interface import Bus, Driver, own_driver
 from sim2real_ros.drivers.run_latch import RunLatch
 from sim2real_ros.drivers.single_interface import ARRAY, SingleInterfaceDriver
 from sim2real_ros.drivers.unitree import UnitreeDriver
-from sim2real_ros.robot.command import POSITION, nearest_turn
+from sim2real_ros.robot.command import EFFORT, POSITION, nearest_turn
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.deadman import Deadman
 
+# In s. With no state, nothing corrects a constant effort, and after this long it could be driving the robot.
+LONGEST_GAP = 0.5
 _BUILT_IN: dict[str, type[Driver]] = {
     **dict.fromkeys((FORWARD, JOINT_STATE), SingleInterfaceDriver),
     **dict.fromkeys(UNITREE, UnitreeDriver),
@@ -41,12 +43,17 @@ class Bridge:
 
     def __init__(self, deployment: Deployment, bus: Bus, publishes: bool = True) -> None:
         """One that only stands by for another `publishes` no readings."""
-        kind, self._limits, self._now = driver_class(deployment), deployment.limits, bus.now
+        self._limits = deployment.limits
+        self._now = bus.now
         self.port = port = ports.Port(deployment, bus, publishes)
         self.deadman = Deadman(deployment.limits)
         self.runs = RunLatch()
+        self._run = -1  # whose command is in force
         self._written_at = -math.inf
-        self.driver = kind(port)
+        self._target = np.full(len(deployment.joints), math.nan)  # as last written
+        self._target_moved_at = -math.inf
+        self._parked = False  # the run is over, and its hold has reached the hardware
+        self.driver = driver_class(deployment)(port)
         for quantity in ("current", "temperature"):
             if publishes and (source := getattr(port.settings, quantity)) is not None:
                 HealthReader(port, quantity, source)
@@ -58,18 +65,30 @@ class Bridge:
         return self._written_at > -math.inf
 
     def command(self, run: int, command: Array) -> None:
-        """Once the deadman has tripped, nothing more of that run or an earlier one is obeyed."""
-        self._in_force(self._position())
-        if self.runs.admits(run):
-            self.deadman.feed(command, self._now())
-            self._write()
+        """Obey the supervisor. Once the deadman has tripped, nothing more of that run or an earlier one counts."""
+        self._in_force()
+        if not self.runs.admits(run):
+            return
+        if run != self._run and np.isfinite(command).all():
+            self._run = run
+            self._parked = False
+            self.deadman.release()
+        self.deadman.feed(command, self._now())
+        self._write()
 
     def make_safe(self) -> None:
-        """Take the motors, and put them in the safe state. Holding needs a position to hold."""
-        position = self._last_position()
-        position = np.where(self._limits.safe_kp > 0, position, np.nan_to_num(position))
-        self.deadman.feed(self._limits.safe_command(position), -math.inf)
+        """End the run that has the motors, and put them in the safe state."""
+        self.deadman.expire()
         self._write()
+
+    def take_over(self, load: Array) -> None:
+        """Put motors that another driver has left in the safe state. `load` is what they carried under it."""
+        readings = self._last_readings()
+        readings[0] = np.where(self._limits.safe_kp > 0, readings[0], np.nan_to_num(readings[0]))
+        if np.isfinite(readings[0]).all():  # holding needs a position to hold
+            self._parked = False
+            self.deadman.take_over(self._now(), readings, load)
+            self._write()
 
     def release(self) -> None:
         """Fall silent, and leave the motors to someone else."""
@@ -83,34 +102,50 @@ class Bridge:
 
     def close(self) -> None:
         try:
-            if self.engaged and not self.deadman.tripped and not self.runs.resting:
+            if self.engaged and not self.deadman.tripped:
                 self.make_safe()
         finally:
             self.driver.close()
 
-    def _position(self) -> Array:
-        """NaN unless it can be trusted."""
-        return self._last_position() + (0.0 if self.port.fresh else math.nan)
+    def _last_readings(self) -> Array:
+        return self.port.calibration.to_joints(self.port.readings)
 
-    def _last_position(self) -> Array:
-        return self.port.calibration.to_joints(self.port.readings[:1])[POSITION]
-
-    def _in_force(self, position: Array) -> Array | None:
-        # An arm that is held already keeps its target. One taken from its position would let it sag again.
-        command = self.deadman.command(self._now(), position * math.nan if self.runs.resting else position)
+    def _in_force(self) -> Array | None:
+        readings = self._last_readings()
+        if not self.port.fresh:
+            readings[:] = math.nan
+        command = self.deadman.command(self._now(), readings, self.runs.resting)
         if self.deadman.tripped:
             self.runs.trip()
         return command
 
     def _write(self) -> None:
-        position = self._position()
-        command = self._in_force(position)
+        command = self._in_force()
         if command is None:
             return
+        self._written_at = self._now()
+        self._park_if_over(command[POSITION])
+        self.port.standing_effort = self._standing_effort()
         if self._limits.continuous.any():  # the supervisor counts turns, and the hardware may not
-            last = self._last_position()
+            last = self._last_readings()[0]
             turns = (self._limits.continuous > 0) & np.isfinite(last)
             command = command.copy()
             command[POSITION] = np.where(turns, nearest_turn(command[POSITION], last), command[POSITION])
-        self._written_at = self._now()
-        self.driver.write(self.port.calibration.to_hardware(command))
+        send = self.driver.keep_safe if self._parked else self.driver.write
+        send(self.port.calibration.to_hardware(command))
+
+    def _park_if_over(self, target: Array) -> None:
+        """A hold has been delivered once the run is over and its target has stood for the deadman's timeout."""
+        if not np.allclose(target, self._target, rtol=0, atol=1e-9):
+            self._target = target.copy()
+            self._target_moved_at = self._now()
+        over = self.runs.resting or self.deadman.tripped
+        if over and self._now() - self._target_moved_at > self.deadman.timeout:
+            self._parked = True
+
+    def _standing_effort(self) -> Array:
+        """What carries a resting robot through a short gap in its joint states, in the hardware's units."""
+        rows = np.zeros((3, len(self._target)))
+        if not self.port.fresh and self.port.age < LONGEST_GAP and self.deadman.safe.loads.at_rest:
+            rows[EFFORT] = self.deadman.safe.load if self.deadman.tripped else self.deadman.safe.loads.mean
+        return self.port.calibration.to_hardware(rows)[EFFORT]

@@ -103,7 +103,7 @@ class _Trial:
         )
         for _ in range(math.ceil(self._limits.deadman_timeout / self._period) + 2):
             self._tick(self._state)
-        safe = self._limits.safe_command(self._state[POSITION])
+        safe = self._bridge.deadman.safe.wanted
         self._rule(
             self._obeys(safe), "When the supervisor falls silent, the safe state must reach the device."
         )

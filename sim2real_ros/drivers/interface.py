@@ -30,6 +30,10 @@ class Driver:
         """Rows of position, velocity, effort, kp and kd, in the order of `port.joints`. Always finite."""
         raise NotImplementedError
 
+    def keep_safe(self, command: Array) -> None:
+        """Called in place of `write` between runs, once the safe state has been delivered."""
+        self.write(command)
+
     def close(self) -> None:
         """Leave nothing in force that would go on moving the robot."""
 

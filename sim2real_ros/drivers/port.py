@@ -39,6 +39,9 @@ class Port:
         self.readings = np.full(
             (3, count), math.nan
         )  # position, velocity and effort, in the hardware's units
+        self.standing_effort = np.zeros(
+            count
+        )  # for a loop that is closed here, while the state is not `fresh`
         self.on_joints: Callable[[], object] = lambda: None
         self._received = np.full(count, -math.inf)
         self._stamps: dict[tuple[str, ...], float] = {}
@@ -49,12 +52,15 @@ class Port:
         self._odometry = OdometryEncoder("odom", deployment.robot.base)
 
     @property
+    def age(self) -> float:
+        """Of the oldest joint's reading, in s."""
+        return float(self.bus.now() - self._received.min())
+
+    @property
     def fresh(self) -> bool:
         """Every joint has a finite position and velocity, no older than the state's timeout."""
-        age = self.bus.now() - self._received.min()
-        return bool(
-            age <= self.deployment.settings.safety.timeouts.state and np.isfinite(self.readings[:2]).all()
-        )
+        timely = self.age <= self.deployment.settings.safety.timeouts.state
+        return timely and bool(np.isfinite(self.readings[:2]).all())
 
     def report_joints(
         self,

@@ -42,6 +42,12 @@ class SingleInterfaceDriver(Driver):
         for interface, send in self._senders:
             send(command[POSITION] if interface == "position" else self._closed_loop(command, str(interface)))
 
+    def keep_safe(self, command: Array) -> None:
+        """A position controller keeps its target by itself. Repeated, it would outlive a switch of controllers."""
+        for interface, send in self._senders:
+            if interface != "position":
+                send(self._closed_loop(command, str(interface)))
+
     def close(self) -> None:
         for interface, send in self._senders:
             if self._written and interface != "position":
@@ -50,12 +56,13 @@ class SingleInterfaceDriver(Driver):
     def _closed_loop(self, command: Array, interface: str) -> Array:
         position, velocity, _ = self.port.readings
         if not self.port.fresh:  # the law would keep pushing on an error that it cannot see close
-            return np.zeros_like(position)
-        if interface == "effort":
+            asked = self.port.standing_effort
+        elif interface == "effort":
             asked = pd_effort(command, position, velocity)
         else:
-            spring = pd_effort(command, position, np.zeros_like(velocity))
-            asked = np.divide(spring, command[KD], out=np.zeros_like(spring), where=command[KD] > 0)
+            asked = pd_effort(command, position, np.zeros_like(velocity))
+        if interface == "velocity":
+            asked = np.divide(asked, command[KD], out=np.zeros_like(asked), where=command[KD] > 0)
         return np.clip(asked, -self._bounds[interface], self._bounds[interface])
 
     def _sender(self, output: Output) -> Callable[[Array], None]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.nodes import names
@@ -26,6 +28,9 @@ class BackstopNode(Member):
         host, self._timeout = self.host, self.deployment.limits.deadman_timeout
         self._bridge = Bridge(self.deployment, host, publishes=False)
         self._driving, self._heard_at, self._ticked_at = False, -math.inf, -math.inf
+        self._load = np.zeros(
+            len(self.deployment.joints)
+        )  # what the joints carried at the driver's last beat
         self._send_beat, _ = host.publisher(BEAT, names.STRING)
         host.subscribe_sensor(BEAT, names.STRING, self._hear_beat)
         host.every(self._bridge.port.settings.period, self._tick)
@@ -48,6 +53,7 @@ class BackstopNode(Member):
                 self._driving = beat["engaged"]
             self._heard_at = self.host.now()
             if beat["engaged"]:
+                self._load = np.array(beat["load"], dtype=float)
                 self._bridge.release()
 
     def _tick(self) -> None:
@@ -56,7 +62,7 @@ class BackstopNode(Member):
         if not awake and self._heard_at > -math.inf:  # beats may be waiting behind this timer
             self._heard_at = max(self._heard_at, now - self._timeout / 2)
         if self._driving and now - self._heard_at > self._timeout and not self._bridge.engaged:
-            self._bridge.make_safe()
+            self._bridge.take_over(self._load)
         self._bridge.tick()
 
     def _beat(self) -> None:

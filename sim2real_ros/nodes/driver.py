@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from sim2real_ros.drivers.bridge import Bridge
@@ -74,15 +75,23 @@ class DriverNode(Member):
     def _tick(self) -> None:
         if self._bridge.deadman.tripped and self._bus.taken_over:
             self._bridge.release()
+        if self._gate_manager_is_gone() and self._bridge.engaged and self.deployment.limits.servos.any():
+            self._bridge.runs.trip()  # or the servos would get this run's hold for ever
         self._bridge.tick()
         was_tripped, self._tripped = self._tripped, self._bridge.deadman.tripped
         if self._tripped and not was_tripped:
             self.report()
 
+    def _gate_manager_is_gone(self) -> bool:
+        """Whether the lease lapsed so long ago that the supervisor's ramp is over, with no one left to say so."""
+        safety = self.deployment.settings.safety
+        silence = self.host.now() - self.leases.time
+        return 2 * safety.timeouts.lease + safety.ramp_time < silence < math.inf
+
     def _beat(self) -> None:
         self._engaged_beats = (self._engaged_beats + 1) * self._bridge.engaged
         beat = {"node": "driver", "fingerprint": self.setting.mark.value, "engaged": self._bridge.engaged}
-        self._send_beat(encode_json(beat))
+        self._send_beat(encode_json({**beat, "load": self._bridge.deadman.load().tolist()}))
 
     def _hear_beat(self, data: bytes) -> None:
         if b'"backstop"' in data and decode_json(data)["fingerprint"] == self.setting.mark.value:

@@ -32,7 +32,7 @@ class PolicyNode(Member):
             host.subscribe_sensor(
                 topic, ARRAY_TYPES[array.type], functools.partial(self._hear_array, topic, array.type)
             )
-        sources = {SOURCE_OF[field] for field in deployment.builder.needs}
+        sources = {SOURCE_OF[field] for field in deployment.builder.needs | deployment.limits.task_needs}
         self._state = subscribe_sensors(host, deployment, sources, self._after_joints).state
         publish, encode = self.link(names.REQUEST, names.COMMAND), CommandEncoder(deployment.joints).encode
         self._loop = PolicyLoop(

@@ -36,7 +36,7 @@ class SupervisorNode(Member):
             deployment.settings.gates.approval.keys, setting.mark.value, self.instance
         )
         self._assembler = subscribe_sensors(
-            host, deployment, {SOURCE_OF[field] for field in deployment.limits.needs}
+            host, deployment, {SOURCE_OF[field] for field in deployment.limits.needs_in(Mode.POWERED)}
         )
         publish, self._motors = host.publisher(topics.commands, names.COMMAND)
         encode = CommandEncoder(deployment.joints, setting.mark.value).encode

@@ -20,7 +20,7 @@ from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import Fault
 from sim2real_ros.safety.saturation import Limit
 
-VERSION = 1
+VERSION = 2  # the newest. Each earlier one is still read.
 _LIBRARIES = ("numpy", "onnxruntime", "mcap", "mujoco", "rclpy", "ros-rclpy")
 
 
@@ -46,7 +46,8 @@ def describe_deployment(deployment: Deployment, mark: Fingerprint) -> dict[str, 
         "floating": deployment.robot.floating,
         "observation_names": list(limits.observation_names),
         "sources": list(SOURCES),
-        "sources_used": sorted({SOURCES[SOURCE_OF[field]] for field in limits.needs}),
+        "sources_used": sorted({SOURCES[SOURCE_OF[field]] for field in limits.needs | limits.task_needs}),
+        "sources_observed": sorted({SOURCES[SOURCE_OF[field]] for field in deployment.builder.needs}),
         "fault_names": [fault.label for fault in Fault],
         "limit_names": [str(limit.name).lower() for limit in Limit],
         "policy_period": limits.policy_period,

@@ -1,4 +1,7 @@
-"""What the supervisor carries into a run, such as heat, as JSON that restores it exactly."""
+"""What the supervisor carries into a run, such as heat, as JSON that restores it exactly.
+
+Each part's `carried` maps a key of the log to the attribute behind it, so an attribute can be renamed freely.
+"""
 
 from __future__ import annotations
 
@@ -11,23 +14,27 @@ from sim2real_ros.safety.supervisor import Supervisor
 
 def save_memory(supervisor: Supervisor) -> dict[str, Any]:
     return {
-        name: {attribute: _plain(getattr(part, attribute)) for attribute in part.carried}
+        name: {key: _plain(getattr(part, attribute)) for key, attribute in part.carried.items()}
         for name, part in supervisor.parts().items()
     }
 
 
 def restore_memory(supervisor: Supervisor, memory: dict[str, Any]) -> None:
     for name, part in supervisor.parts().items():
-        for attribute in part.carried:
-            present, saved = getattr(part, attribute), memory[name][attribute]
-            if isinstance(present, np.ndarray):
-                present[...] = saved
-            elif isinstance(present, tuple):
-                setattr(part, attribute, tuple(saved))
-            elif isinstance(present, list) and isinstance(present[0], bytes):
-                setattr(part, attribute, [bytes.fromhex(text) for text in saved])
-            else:
-                setattr(part, attribute, saved)
+        for key, attribute in part.carried.items():
+            _restore(part, attribute, memory[name][key])
+
+
+def _restore(part: object, attribute: str, saved: Any) -> None:
+    present = getattr(part, attribute)
+    if isinstance(present, np.ndarray):
+        present[...] = saved
+    elif isinstance(present, tuple):
+        setattr(part, attribute, tuple(saved))
+    elif isinstance(present, list) and isinstance(present[0], bytes):
+        setattr(part, attribute, [bytes.fromhex(text) for text in saved])
+    else:
+        setattr(part, attribute, saved)
 
 
 def _plain(value: Any) -> Any:
@@ -35,4 +42,6 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, np.ndarray):
         return value.tolist()
-    return value.hex() if isinstance(value, bytes) else dict(value) if isinstance(value, dict) else value
+    if isinstance(value, bytes):
+        return value.hex()
+    return dict(value) if isinstance(value, dict) else value

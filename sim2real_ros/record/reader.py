@@ -149,8 +149,8 @@ class _Content:
             self.footer = json.loads(record.metadata["json"])
         elif isinstance(record, records.Metadata) and record.name == HEADER:
             header = json.loads(record.metadata["json"])
-            if header["version"] != VERSION:
-                cause = f"is {header['version']}, and this release reads version {VERSION}"
+            if header["version"] not in range(1, VERSION + 1):
+                cause = f"is {header['version']}, and this release reads versions 1 to {VERSION}"
                 raise Where(self._path, "version").error(cause)
             self.header = header
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.record.cycles import SIGNALS
 from sim2real_ros.record.memory import restore_memory
 from sim2real_ros.record.reader import RunLog, Table
+from sim2real_ros.record.version_1 import Version1Shaper, migrated_memory
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.supervisor import Supervisor
@@ -70,10 +72,19 @@ def replay(log: RunLog, deployment: Deployment) -> Replay:
     requests = _replay_policy(log.policy, deployment, result)
     memory = log.events_of("begin")
     if memory and len(log.supervisor):
-        supervisor = Supervisor(deployment.limits, RobotState(len(deployment.joints)))
-        restore_memory(supervisor, memory[0]["memory"])
+        supervisor = _restored_supervisor(log, deployment, memory[0]["memory"])
         _replay_supervisor(log, supervisor, requests, result)
     return result
+
+
+def _restored_supervisor(log: RunLog, deployment: Deployment, memory: dict[str, Any]) -> Supervisor:
+    shaper = None
+    if log.header["version"] == 1:
+        shaper = Version1Shaper(deployment.limits)
+        memory = migrated_memory(memory)
+    supervisor = Supervisor(deployment.limits, RobotState(len(deployment.joints)), shaper)
+    restore_memory(supervisor, memory)
+    return supervisor
 
 
 def _states(table: Table, state: RobotState) -> Array:

@@ -25,9 +25,9 @@ class Timings:
 def timings(log: RunLog) -> Timings:
     policy, steps, sources = log.policy, log.supervisor, log.header["sources"]
     time, joints = policy.column("time"), sources.index("joints")
-    fast = [
-        sources.index(name) for name in ("joints", "imu", "odometry") if name in log.header["sources_used"]
-    ]
+    # A version 1 log does not say which of the sources in use its policy read.
+    observed = log.header.get("sources_observed", log.header["sources_used"])
+    fast = [joints, *(sources.index(name) for name in ("imu", "odometry") if name in observed)]
     arrival, stamp = policy["state.received"][:, joints], policy["state.stamp"][:, joints]
     ours = steps.rows(steps.column("signal.request_run") == log.header["run"])
     _, cycle, step = np.intersect1d(policy.column("cycle"), ours.column("signal.cycle"), return_indices=True)

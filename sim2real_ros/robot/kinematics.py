@@ -48,7 +48,14 @@ class Chain:
 
     def saved(self) -> dict[str, Any]:
         """As plain data, so that a log can carry it."""
-        return {name.lstrip("_"): values.tolist() for name, values in vars(self).items()}
+        return {
+            "terms": self._terms.tolist(),
+            "columns": self._columns.tolist(),
+            "references": self._references.tolist(),
+            "slides": self._slides.tolist(),
+            "axes": self._axes.tolist(),
+            "tip": self._tip.tolist(),
+        }
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Chain:

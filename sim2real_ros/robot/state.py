@@ -45,6 +45,7 @@ class RobotState:
         self.values = np.full(self.layout.size, math.nan)
         part = self.layout.split(self.values)
         self.motion = self.values[: 2 * joints].reshape(2, joints)  # position over velocity
+        self.readings = self.values[: 3 * joints].reshape(3, joints)  # the same, over effort
         self.position, self.velocity, self.effort = part["position"], part["velocity"], part["effort"]
         self.current, self.temperature, self.voltage = part["current"], part["temperature"], part["voltage"]
         self.orientation = part["orientation"]  # of the base, from the IMU; wxyz

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import IntEnum
+from typing import ClassVar
 
 from sim2real_ros.safety.authority import Mode, Phase, Signals
 from sim2real_ros.safety.faults import Response
@@ -25,7 +26,13 @@ class Arming:
     So no reset, restart or repeated lease can bring motion back: that takes a new run.
     """
 
-    carried = ("activity", "mode", "run", "since", "_prepared")
+    carried: ClassVar = {
+        "activity": "activity",
+        "mode": "mode",
+        "run": "run",
+        "since": "since",
+        "prepared": "_prepared",
+    }
 
     def __init__(self, ramp_time: float) -> None:
         self._ramp_time = ramp_time

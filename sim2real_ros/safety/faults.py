@@ -31,7 +31,7 @@ class Fault(Enum):
     STALE_LEASE = _STOP, "The gate manager has been silent for over {limit:g} s."
     STALLED = _EMERGENCY, "The supervisor stalled for {value:.3f} s, past the driver's {limit:g} s deadman."
     COMPETING_PUBLISHER = _EMERGENCY, "The motor topic has {value:.0f} other publisher(s). Stop them first."
-    NO_DATA = _REFUSE, "No {subject} data has arrived, and the policy or an interlock needs it."
+    NO_DATA = _REFUSE, "No {subject} data has arrived, and {note}."
     STALE_STATE = _EMERGENCY, "The {subject} data is {value:.3f} s old, over its {limit:g} s limit."
     FROZEN_STATE = _EMERGENCY, "The {subject} data has not changed for {value:.2f} s, though the robot moves."
     NON_FINITE_STATE = _EMERGENCY, "The {subject} is {value}: missing, or not a finite number."
@@ -60,6 +60,7 @@ class Fault(Enum):
     COOLING = _REFUSE, "{subject} must cool first: {note}"
     UNDERVOLTAGE = _STOP, "The battery is at {value:.1f} V, under its {limit:g} V limit."
     OVERVOLTAGE = _EMERGENCY, "The battery is at {value:.1f} V, over its {limit:g} V limit."
+    HOT_HOLD = _WARN, "{subject} cannot keep up its hold: {note}"
 
     def __init__(self, response: Response, sentence: str) -> None:
         self.response, self.sentence = response, sentence

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.robot.command import KP, POSITION
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.robot.state import SOURCE_OF, SOURCES, RobotState
+from sim2real_ros.robot.state import IMU, JOINTS, ODOMETRY, SOURCE_OF, SOURCES, RobotState
+from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import Fault, Finding
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.saturation import Limit
@@ -26,34 +28,37 @@ STIRRING_SPEED = 0.5  # rad/s of a joint, which no base's IMU can miss
 class FreezeWatch:
     """Finds a source whose messages keep coming with the same contents."""
 
-    carried = ("_readings", "_since")
+    carried: ClassVar = {"readings": "_readings", "since": "_since"}
 
     def __init__(self, limits: SafetyLimits) -> None:
         self._timeout = limits.settings.timeouts.state
-        self._sources = sorted({SOURCE_OF[field] for field in limits.needs} & {0, 1, 2})
+        self._sources = [  # by mode
+            sorted({SOURCE_OF[field] for field in limits.needs_in(mode)} & {JOINTS, IMU, ODOMETRY})
+            for mode in Mode
+        ]
         self._readings = [b""] * 3
         self._since = [0.0] * 3
         self._target: Array | None = None  # where the target stood when the joints froze
         self._slack_at = 0.0  # when it was last near there
 
-    def check(self, now: float, state: RobotState, driving: Array | None) -> list[Finding]:
+    def check(self, now: float, state: RobotState, driving: Array | None, mode: int) -> list[Finding]:
         """`driving` is the command in force, while the policy has the motors."""
         readings = state.motion.tobytes(), state.orientation.tobytes(), state.base_position.tobytes()
         findings = []
-        for source in self._sources:
+        for source in self._sources[mode]:
             if readings[source] != self._readings[source]:
                 self._readings[source], self._since[source] = readings[source], now
             elif self._moves(now, source, state, driving) and now - self._since[source] > self._timeout:
                 findings.append(Finding(Fault.FROZEN_STATE, SOURCES[source], now - self._since[source]))
-        if self._since[0] == now or driving is None:
+        if self._since[JOINTS] == now or driving is None:
             self._target = None
         return findings
 
     def _moves(self, now: float, source: int, state: RobotState, driving: Array | None) -> bool:
         speed = np.abs(state.velocity).max()
-        if source == 1:
+        if source == IMU:
             return bool(driving is not None and speed > STIRRING_SPEED and state.angular_velocity.any())
-        if source == 2:
+        if source == ODOMETRY:
             return bool(np.abs(state.linear_velocity).max() > 100 * STILL_SPEED)
         if driving is None:
             return bool(speed > STILL_SPEED)
@@ -77,7 +82,7 @@ class MotionChecks:
         self._pending: list[tuple[float, Array]] = []
         self._fast_since = math.inf
 
-    def without_flicks(self, now: float, findings: list[Finding]) -> list[Finding]:
+    def debounce_overspeed(self, now: float, findings: list[Finding]) -> list[Finding]:
         """A foot that slips flings its joint for a moment, and a collapse would be the greater harm."""
         fast = [found for found in findings if found.fault is Fault.OVERSPEED]
         self._fast_since = min(self._fast_since, now) if fast else math.inf

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntFlag
 
 import numpy as np
@@ -12,6 +12,7 @@ from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, pd_ef
 from sim2real_ros.robot.quantities import Array
 
 _JUST_INSIDE = 1 - 1e-9  # so that rounding cannot leave a bounded effort over its bound
+SAG_SHARE = 0.5  # The load is estimated from our own commands, so making up for all of it could oscillate.
 
 
 class Limit(IntFlag):
@@ -30,7 +31,7 @@ class Limit(IntFlag):
 class Envelope:
     """Per-joint bounds on a command, in SI units. Only `lower`, `upper` and `deceleration` may be infinite."""
 
-    lower: Array  # of the position target
+    lower: Array  # of the joint, and of its position target unless `overreach` lets that pass
     upper: Array
     velocity: Array  # of the velocity target
     effort: Array  # of the whole PD law, and of its feedforward
@@ -39,7 +40,9 @@ class Envelope:
     kd: Array
     deceleration: Array  # what a joint can achieve when it brakes
     brake_kd: Array  # the least damping while it brakes; at most `kd`
-    latency: float  # s from a measurement to the motor's answer
+    latency: Array | float  # s from a measurement to the motor's answer
+    # How far the target may lie past an end of the range, per unit of the room that the joint has left before it.
+    overreach: Array = field(default_factory=lambda: np.zeros(1))
 
 
 def stopping_distance(velocity: Array, envelope: Envelope) -> Array:
@@ -48,13 +51,21 @@ def stopping_distance(velocity: Array, envelope: Envelope) -> Array:
 
 
 def saturate(
-    request: Array, position: Array, velocity: Array, previous: Array, dt: float, envelope: Envelope
+    request: Array,
+    position: Array,
+    velocity: Array,
+    previous: Array,
+    dt: float,
+    envelope: Envelope,
+    load: Array | None = None,
 ) -> tuple[Array, NDArray[np.int64]]:
     """The command nearest to `request` inside `envelope`, and the `Limit` flags of each joint.
 
     `request` is (5, …, joints). `previous` is the position target of `dt` seconds ago. Where bounds
-    conflict, position beats slew, slew beats braking, and effort is met by lowering the gains.
+    conflict, slew beats position and braking, so a target outside the range is walked in. Effort is met by
+    lowering the gains.
     A joint with any non-finite input goes limp, but for its brake, and is flagged: a fault for the caller.
+    `load` is the effort that each joint needs in order to stand still. Given it, a brake goes on carrying it.
     """
     known = np.isfinite(position) & np.isfinite(velocity)
     bad = ~(known & np.isfinite(request).all(axis=0) & np.isfinite(previous))
@@ -73,7 +84,7 @@ def saturate(
     with np.errstate(all="ignore"):
         bound(KP, 0.0, envelope.kp, Limit.GAIN)
         bound(KD, 0.0, envelope.kd, Limit.GAIN)
-        bound(POSITION, envelope.lower, envelope.upper, Limit.POSITION)
+        bound(POSITION, *_target_bounds(envelope.lower, envelope.upper, position, envelope), Limit.POSITION)
         bound(VELOCITY, -envelope.velocity, envelope.velocity, Limit.VELOCITY)
         bound(EFFORT, -envelope.effort, envelope.effort, Limit.EFFORT)
 
@@ -81,17 +92,25 @@ def saturate(
         travel = np.nan_to_num(stopping_distance(velocity, envelope))
         low = np.minimum(envelope.lower - np.minimum(travel, 0), envelope.upper)
         high = np.maximum(envelope.upper - np.maximum(travel, 0), envelope.lower)
-        bound(POSITION, low, high, Limit.BRAKE)
+        least, most = _target_bounds(low, high, position, envelope)
+        if load is not None:
+            least, most = _less_sag(least, most, load, command[KP])
+        bound(POSITION, least, most, Limit.BRAKE)
         rising, falling = (travel > 0) & (position > high), (travel < 0) & (position < low)
-        for row in (VELOCITY, EFFORT):
-            bound(row, np.where(falling, 0.0, -np.inf), np.where(rising, 0.0, np.inf), Limit.BRAKE)
+        if load is not None:  # it stays on for a joint that stands past the end, or the joint would creep out
+            rising = position + travel > envelope.upper
+            falling = position + travel < envelope.lower
+        for row, standing in zip((VELOCITY, EFFORT), _standing(command, load, envelope), strict=True):
+            floor = np.where(falling, np.maximum(standing, 0.0), -np.inf)
+            ceiling = np.where(rising, np.minimum(standing, 0.0), np.inf)
+            bound(row, floor, ceiling, Limit.BRAKE)
 
         reach = envelope.slew * (dt if dt > 0 else 0.0)
-        first = np.clip(previous - reach, envelope.lower, envelope.upper)
-        last = np.clip(previous + reach, envelope.lower, envelope.upper)
+        first = previous - reach
+        last = previous + reach
         bound(POSITION, first, last, Limit.SLEW)
 
-        window = np.clip(low, first, last), np.clip(high, first, last)
+        window = np.clip(least, first, last), np.clip(most, first, last)
         flags[_bound_effort(command, position, velocity, window, envelope.effort)] |= Limit.EFFORT
 
         # The brake's damping, as far as the effort limit lets it act. Last, so a second pass finds it done.
@@ -101,6 +120,35 @@ def saturate(
             bound(KD, np.where(unsprung, np.minimum(envelope.brake_kd, spare), 0.0), np.inf, Limit.BRAKE)
             command[KD] *= np.abs(pd_effort(command, position, velocity)) <= envelope.effort  # overflow
     return command, flags
+
+
+def _target_bounds(low: Array, high: Array, position: Array, envelope: Envelope) -> tuple[Array, Array]:
+    """Where the target may lie, for a joint that must stay from `low` to `high`.
+
+    The allowance shrinks with the joint's room, so the pull toward an end fades to nothing as it gets there.
+    """
+    free = envelope.overreach > 0
+    least = np.where(free, low - envelope.overreach * np.maximum(position - low, 0), low)
+    most = np.where(free, high + envelope.overreach * np.maximum(high - position, 0), high)
+    return least, most
+
+
+def _less_sag(least: Array, most: Array, load: Array, kp: Array) -> tuple[Array, Array]:
+    """Bring a target's bound in where a weight would pull the joint out past it."""
+    sag = np.where(kp > 0, SAG_SHARE * load / kp, 0.0)
+    return np.minimum(least + np.maximum(sag, 0), most), np.maximum(most + np.minimum(sag, 0), least)
+
+
+def _standing(command: Array, load: Array | None, envelope: Envelope) -> tuple[Array | float, Array | float]:
+    """The velocity target and the feedforward with which a joint that has no spring carries `load`."""
+    if load is None:
+        return 0.0, 0.0
+    unsprung = np.where(command[KP] == 0, load, 0.0)
+    by_velocity = (command[EFFORT] == 0) & (command[KD] > 0)
+    velocity = np.clip(
+        np.where(by_velocity, unsprung / command[KD], 0.0), -envelope.velocity, envelope.velocity
+    )
+    return velocity, np.clip(np.where(by_velocity, 0.0, unsprung), -envelope.effort, envelope.effort)
 
 
 def _bound_effort(

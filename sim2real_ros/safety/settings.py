@@ -26,6 +26,8 @@ class SafeStateSettings:
     kind: Literal["hold", "damp"]
     kp: NonNegativePerJoint | None = None  # hold only; default: the policy's
     kd: PositivePerJoint | None = None  # default: the policy's
+    grip: tuple[str, ...] | None = None  # joints, or patterns, that keep squeezing; default: see `find_grips`
+    when_hot: Literal["hold", "lower"] = "hold"  # what a hold does once a motor is at its trip temperature
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,9 @@ class SafetySettings:
     halt_time: NonNegative = 1.0  # s of a zero velocity goal before an ordinary stop
     ramp_time: Positive = 0.5  # s
     envelopes: Envelopes = Envelopes()
+    targets: Literal["inside", "free"] | None = (
+        None  # whether they may pass the range; default: by the version
+    )
     timeouts: Timeouts = Timeouts()
     braking: BrakingSettings = BrakingSettings()
     position_tolerance: NonNegativePerJoint | None = None  # past the range; default 0.1 rad or 5 mm

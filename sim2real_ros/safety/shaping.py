@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sim2real_ros.robot.command import KP, POSITION, VELOCITY, nearest_turn, new_command, pd_effort
+from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, nearest_turn, new_command
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.limits import SafetyLimits
-from sim2real_ros.safety.saturation import saturate
+from sim2real_ros.safety.safe_state import SafeState
+from sim2real_ros.safety.saturation import Envelope, Limit, saturate
 from sim2real_ros.safety.screen import Screen
-
-HOLD_AGREEMENT = 0.05  # of the effort limit
 
 
 def smoothstep(share: float) -> float:
@@ -23,110 +25,145 @@ def smoothstep(share: float) -> float:
 
 
 class Shaper:
-    """Owns `applied`, and `flags`: the limits that acted on it."""
+    """Owns `applied`, and `flags`: the limits that acted on it.
 
-    carried = ("applied", "_safe", "_measured")
+    `readings` has rows of position, velocity and effort, with NaN for what cannot be trusted.
+    """
+
+    carried: ClassVar = {"applied": "applied", "in_shadow": "_in_shadow"}
 
     def __init__(self, limits: SafetyLimits) -> None:
         self._limits = limits
         self.applied = new_command(len(limits.joints))
         self._target = self.applied[POSITION]
         self.flags = self._no_flags = np.zeros(len(limits.joints), dtype=np.int64)
-        self._continuous = bool(limits.continuous.any())
-        self._envelope = self._full = limits.powered
-        self._screen = Screen(self._envelope)
+        self._wraps = bool(limits.continuous.any())
+        self._full = limits.powered  # the mode's envelope, before derating
+        self._use(limits.powered)
         self._origin = self.applied.copy()  # of the blend or the ramp
-        self._safe = self.applied.copy()
-        self._measured = self._target.copy()  # the last position that could be trusted
         self._moved_at = 0.0
+        # A shadow run stops a robot that is not ours, and must not erase the hold of an earlier run.
+        self._hold = SafeState(limits)
+        self._shadow_hold = SafeState(limits)
+        self._in_shadow = False
+
+    def parts(self) -> dict[str, Any]:
+        """The objects whose `carried` attributes outlive a run."""
+        return {"shaper": self, "safe_state": self._hold, "shadow_safe_state": self._shadow_hold}
 
     def begin(self, now: float, state: RobotState, mode: int, holding: bool) -> None:
-        """Start from where the robot is. An arm that we already hold keeps its target, and so does not sag."""
-        limits = self._limits
-        self._envelope = self._full = limits.envelope(mode)
-        self._screen = Screen(self._envelope)
-        # Only if the motors report that hold's effort: on its brakes, an arm may be far from the target.
-        surprise = np.abs(pd_effort(self._safe, state.position, state.velocity) - state.effort)
-        held = holding and bool(
-            np.all((limits.safe_kp > 0) & (surprise < HOLD_AGREEMENT * self._envelope.effort))
-        )
-        self._origin = limits.safe_command(np.where(held, self._safe[POSITION], state.position))
-        self.applied[...] = self._origin
-        self._measured[:], self._moved_at = state.position, now
+        """Start from where the robot is. An arm that is still in our hold keeps its load, and so does not sag."""
+        load = self._hold.load_in_force(state.readings)
+        self._in_shadow = mode == Mode.SHADOW
+        self._safe.begin(now, state.position, load)
+        self._start_from(now, self._limits.safe_command(state.position, load), mode)
 
     def derate(self, effort_scale: Array) -> None:
         effort = self._full.effort * effort_scale
         if not np.array_equal(effort, self._envelope.effort):
-            self._envelope = dataclasses.replace(self._full, effort=effort)
-            self._screen = Screen(self._envelope)
+            self._use(dataclasses.replace(self._full, effort=effort))
 
-    def passes_untouched(self, now: float, state: RobotState, request: Array) -> bool:
-        """Whether `request` needs no limit, which also shows that it is finite and no runaway."""
-        return not self._continuous and self._screen.passes(
-            request, state.motion, self._target, self._dt(now)
-        )
+    def observe(self, now: float, readings: Array) -> None:
+        """Note what the command in force has done to the robot."""
+        self._safe.observe(now, self.applied, readings)
 
-    def take(self, now: float, state: RobotState, request: Array) -> None:
-        """Apply a request that `passes_untouched`."""
-        if request[POSITION].tobytes() != self._target.tobytes():
-            self._moved_at = now
-        self.applied[...], self.flags = request, self._no_flags
-        self._measured[:] = state.position
+    def wait(self, now: float, state: RobotState) -> None:
+        """Armed, before the first request."""
+        self._apply(now, state, self._origin)
 
     def follow(self, now: float, state: RobotState, request: Array, blend: float, late: bool) -> None:
         """Apply a finite request, `blend` of the way from the origin."""
         wanted = request.copy()
-        wanted[POSITION] = np.where(
-            self._limits.continuous, nearest_turn(request[POSITION], self._target), request[POSITION]
-        )
+        if self._wraps:
+            nearest = nearest_turn(request[POSITION], self._target)
+            wanted[POSITION] = np.where(self._limits.continuous, nearest, request[POSITION])
         if blend < 1:
-            origin = self._origin.copy()
-            if not self._limits.safe_kp.any():  # rising gains would let a standing robot sink first
-                origin[KP:] = wanted[KP:]
-            inside = np.clip(wanted[POSITION], self._envelope.lower, self._envelope.upper)
-            wanted[POSITION] = np.where(wanted[KP] > 0, inside, origin[POSITION])
-            wanted = origin + smoothstep(blend) * (wanted - origin)
+            wanted = self._blended(wanted, blend)
         if late:  # stand still. Feedforward stays, since it may be what carries the load.
-            wanted[POSITION], wanted[VELOCITY] = self._target, 0.0
-        self._saturated(now, state, wanted)
+            wanted[POSITION] = self._target
+            wanted[VELOCITY] = self._standing_velocity(wanted)
+        self._apply(now, state, wanted)
 
-    def wait(self, now: float, state: RobotState) -> None:
-        """Armed, before the first request."""
-        self._saturated(now, state, self._origin)
-
-    def aim_for_safety(self, state: RobotState, trusted: bool) -> None:
-        """Fix the safe command. Without a position to trust, the last target is the best guess."""
-        last = np.where(self.applied[KP] > 0, self._target, self._measured)
-        self._safe = self._limits.safe_command(state.position if trusted else last)
+    def aim_for_safety(self, now: float, readings: Array, blocked: bool) -> None:
+        """Fix where the robot is to stop. `blocked` says that an interlock has found a block."""
+        self._safe.take(now, readings, self._safe.loads.to_hold(blocked))
+        target = self._safe.wanted[POSITION]
         self._origin = self.applied.copy()
-        self._origin[POSITION] = np.where(self.applied[KP] > 0, self._target, self._safe[POSITION])
+        self._origin[POSITION] = np.where(self.applied[KP] > 0, self._target, target)
+        # The ramp must not push a joint that stopped outside the mode's margin back inside it.
+        lower = np.minimum(self._full.lower, target)
+        upper = np.maximum(self._full.upper, target)
+        self._full = dataclasses.replace(self._full, lower=lower, upper=upper)
+        self._use(dataclasses.replace(self._envelope, lower=lower, upper=upper))
 
     def ramp(self, now: float, state: RobotState, share: float) -> None:
-        wanted = self._origin + smoothstep(share) * (self._safe - self._origin)
+        """Apply the command that lies `share` of the way to the safe state."""
+        wanted = self._faded(self._safe.wanted, state.position, smoothstep(share))
+        # A target with no spring has stood idle, and its slew is no motion.
         self._target[:] = np.where(self.applied[KP] > 0, self._target, wanted[POSITION])
-        self._saturated(now, state, wanted)
+        self._apply(now, state, wanted)
 
-    def stay_safe(self, state: RobotState, trusted: bool) -> None:
-        """The safe command, with no slew limit or derating: either could drop the robot."""
-        self.applied[...], self.flags = self._safe, self._no_flags
-        envelope = self._limits.powered
-        if (
-            trusted
-            and (np.abs(pd_effort(self._safe, state.position, state.velocity)) > envelope.effort).any()
-        ):
-            self.applied[...], self.flags = saturate(
-                self._safe, state.position, state.velocity, self._safe[POSITION], 0.0, envelope
-            )
+    def stay_safe(self, now: float, readings: Array, lowering: NDArray[np.bool_] | None = None) -> None:
+        """Apply the safe command, with no slew limit or derating: either could drop the robot."""
+        self.applied[...] = self._safe.command(now, readings, lowering)
+        self.flags = (self.applied[KD] < self._limits.safe_kd) * int(Limit.EFFORT)
 
-    def _dt(self, now: float) -> float:
-        """A target may spend the slew of the time that it stood still, up to one policy period."""
-        return min(now - self._moved_at, self._limits.policy_period)
+    @property
+    def _safe(self) -> SafeState:
+        return self._shadow_hold if self._in_shadow else self._hold
 
-    def _saturated(self, now: float, state: RobotState, wanted: Array) -> None:
+    def _start_from(self, now: float, origin: Array, mode: int) -> None:
+        self._full = self._limits.envelope(mode)
+        self._use(self._full)
+        self._origin = origin
+        self.applied[...] = origin
+        self._moved_at = now
+
+    def _use(self, envelope: Envelope) -> None:
+        self._envelope = envelope
+        self._screen = Screen(envelope)
+
+    def _blended(self, wanted: Array, blend: float) -> Array:
+        envelope = self._envelope
+        origin = self._origin.copy()
+        if not self._limits.safe_kp.any():  # rising gains would let a standing robot sink first
+            origin[KP:] = wanted[KP:]
+        inside = np.clip(wanted[POSITION], envelope.lower, envelope.upper)
+        target = np.where(envelope.overreach > 0, wanted[POSITION], inside)
+        wanted[POSITION] = np.where(wanted[KP] > 0, target, origin[POSITION])
+        return origin + smoothstep(blend) * (wanted - origin)
+
+    def _standing_velocity(self, command: Array) -> Array:
+        """The velocity target at which a joint stands still. With no spring, that target carries its load."""
+        unsprung = (command[KP] == 0) & (command[KD] > 0) & (self._limits.safe_kp > 0)
+        missing = self._safe.loads.to_hold(blocked=False) - command[EFFORT]
+        return np.divide(missing, command[KD], out=np.zeros_like(missing), where=unsprung)
+
+    def _faded(self, safe: Array, position: Array, share: float) -> Array:
+        """From the origin to `safe`. Into a hold the efforts fade, not the targets, so the load stays carried."""
+        origin = self._origin
+        faded = origin + share * (safe - origin)
+        held = (safe[KP] > 0) & (faded[KP] > 0) & (faded[KD] > 0)
+        spring = (1 - share) * origin[KP] * (origin[POSITION] - position)
+        spring += share * safe[KP] * (safe[POSITION] - position)
+        drag = (1 - share) * origin[KD] * origin[VELOCITY]
+        faded[POSITION, held] = position[held] + spring[held] / faded[KP, held]
+        faded[VELOCITY, held] = drag[held] / faded[KD, held]
+        return faded
+
+    def _apply(self, now: float, state: RobotState, wanted: Array) -> None:
+        # A target may spend the slew of the time that it stood still, up to one policy period.
+        dt = min(now - self._moved_at, self._limits.policy_period)
         flags = self._no_flags
-        if not self._screen.passes(wanted, state.motion, self._target, self._dt(now)):
-            wanted, flags = saturate(
-                wanted, state.position, state.velocity, self._target, self._dt(now), self._envelope
-            )
-        self.take(now, state, wanted)
+        load = self._safe.loads.mean if self._limits.brakes_carry_load else None
+        if not self._screen.passes(wanted, state.motion, self._target, dt, load):
+            wanted, flags = self._saturate(wanted, state, dt, load)
+        if wanted[POSITION].tobytes() != self._target.tobytes():
+            self._moved_at = now
+        self.applied[...] = wanted
         self.flags = flags
+
+    def _saturate(
+        self, wanted: Array, state: RobotState, dt: float, load: Array | None
+    ) -> tuple[Array, NDArray[np.int64]]:
+        return saturate(wanted, state.position, state.velocity, self._target, dt, self._envelope, load)

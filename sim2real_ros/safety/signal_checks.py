@@ -10,10 +10,9 @@ from sim2real_ros.robot.command import EFFORT, KP, POSITION, ROWS, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode, Signals
 from sim2real_ros.safety.faults import Fault, Finding
-from sim2real_ros.safety.limits import SafetyLimits
+from sim2real_ros.safety.limits import RUNAWAY_FACTOR, SafetyLimits
 
 LATE_PERIODS = 2.5  # without a request for this many policy periods, the fallback begins
-RUNAWAY_FACTOR = 10  # times the velocity or effort limit
 
 
 def needs_heartbeat(limits: SafetyLimits, mode: int) -> bool:
@@ -62,6 +61,8 @@ class SignalChecks:
 
 def check_request(request: Array, position: Array, limits: SafetyLimits) -> list[Finding]:
     """A request that is no number, or so far out that the policy has left what it was trained on."""
+    if limits.plain_requests.holds(request):
+        return []
     broken = np.argwhere(~np.isfinite(request))
     if len(broken):
         row, joint = broken[0]

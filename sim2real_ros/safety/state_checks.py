@@ -12,6 +12,7 @@ from sim2real_ros.robot.rotations import tilt
 from sim2real_ros.robot.state import SOURCE_OF, SOURCES, TEMPERATURE, VOLTAGE, RobotState, state_layout
 from sim2real_ros.safety.faults import Fault, Finding
 from sim2real_ros.safety.limits import SafetyLimits
+from sim2real_ros.safety.saturation import Envelope
 
 _FAULTS = {
     "position": (Fault.POSITION, Fault.POSITION),
@@ -25,11 +26,13 @@ _UNKNOWN = (Fault.NO_DATA, Fault.STALE_STATE, Fault.NON_FINITE_STATE)  # no zone
 class StateChecks:
     """Holds no memory. Fields that nothing needs are not looked at, so NaN there is no fault."""
 
-    def __init__(self, limits: SafetyLimits, mode: int) -> None:
-        self._limits, settings = limits, limits.settings
+    def __init__(self, limits: SafetyLimits, mode: int, envelope: Envelope | None = None) -> None:
+        """The speed is bound by `envelope`, or else by the mode's own."""
+        self._limits = limits
+        settings = limits.settings
         layout = state_layout(len(limits.joints))
         low, high = np.full(layout.size, -math.inf), np.full(layout.size, math.inf)
-        speed = limits.envelope(mode).velocity * settings.overspeed
+        speed = (envelope or limits.envelope(mode)).velocity * settings.overspeed
         peak = np.nan_to_num(limits.motors.peak_current, nan=math.inf)
         bounds: dict[str, tuple[Array | float, Array | float]] = {
             "position": (limits.lower - limits.position_tolerance, limits.upper + limits.position_tolerance),
@@ -40,7 +43,7 @@ class StateChecks:
             bounds["voltage"] = settings.voltage.min, settings.voltage.max
         for field, (least, most) in bounds.items():
             low[layout.slices[field]], high[layout.slices[field]] = least, most
-        fields = [field for field in SOURCE_OF if field in limits.needs]
+        fields = [field for field in SOURCE_OF if field in limits.needs_in(mode)]
         self._entries = [(field, place) for field in fields for place in range(layout.sizes[field])]
         self._indices = np.array([layout.slices[field].start + place for field, place in self._entries])
         self._band = Band(low[self._indices], high[self._indices])
@@ -57,8 +60,7 @@ class StateChecks:
         received = state.received.tolist()
         for source, timeout in self._timeouts:
             if not now - received[source] <= timeout:
-                fault = Fault.NO_DATA if received[source] == -math.inf else Fault.STALE_STATE
-                findings.append(Finding(fault, SOURCES[source], now - received[source], timeout))
+                findings.append(self._missing(source, now - received[source], timeout))
         values = state.values.take(self._indices)
         if not self._band.holds(values):
             for index in self._band.outside():
@@ -71,6 +73,11 @@ class StateChecks:
             for zone in self._limits.zones:
                 findings += zone.check(state)
         return findings
+
+    def _missing(self, source: int, age: float, timeout: float) -> Finding:
+        if age != math.inf:
+            return Finding(Fault.STALE_STATE, SOURCES[source], age, timeout)
+        return Finding(Fault.NO_DATA, SOURCES[source], age, timeout, self._limits.reason_for(source))
 
     def _explain(self, index: int, value: float) -> Finding:
         field, place = self._entries[index]

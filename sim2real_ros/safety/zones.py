@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim2real_ros.robot.kinematics import Chain
+from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.rotations import rotate
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.faults import Fault, Finding
@@ -18,18 +19,19 @@ class Zone:
     settings: ZoneSettings
     chain: Chain
     in_odometry: bool
+    deceleration: Array  # of each joint when it brakes; infinite where only the lookahead counts
 
     def check(self, state: RobotState) -> list[Finding]:
         zone = self.settings
-        here, ahead = self.chain.point(
-            np.array([state.position, state.position + zone.lookahead * state.velocity])
-        )
+        travel = state.velocity * (zone.lookahead + np.abs(state.velocity) / (2 * self.deceleration))
+        here, ahead = self.chain.point(np.array([state.position, state.position + travel]))
         if self.in_odometry:
             turn = state.base_orientation.tolist()
             here = state.base_position + rotate(turn, here)
             ahead = state.base_position + rotate(turn, ahead + zone.lookahead * state.linear_velocity)
         # The box around both points, so that a fast frame cannot step over a thin zone.
-        low, high = np.minimum(here, ahead) - zone.radius, np.maximum(here, ahead) + zone.radius
+        low = np.minimum(here, ahead) - zone.radius
+        high = np.maximum(here, ahead) + zone.radius
         if zone.keep == "inside":
             safe, verb = bool(np.all((low >= zone.min) & (high <= zone.max))), "leaving"
         else:

@@ -81,9 +81,14 @@ class SimulatedRobot:
         self._pushes[frame] = np.array(force, dtype=float)
         self.physics.set_wrench(frame, self._pushes[frame], np.zeros(3))
 
+    def command_in_force(self) -> Array | None:
+        """What the motors are told now: the last command, or the deadman's. None before the first."""
+        readings = np.array([self.actuators.position, self.physics.velocity, self.actuators.effort])
+        return self.deadman.command(self.time, readings)
+
     def advance(self) -> None:
         """One state period."""
-        command = self.deadman.command(self.time, self.actuators.position)
+        command = self.command_in_force()
         self.ticks += 1
         if command is None:
             return

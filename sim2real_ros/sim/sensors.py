@@ -14,6 +14,7 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.rotations import unrotate
 from sim2real_ros.robot.sensing import StateAssembler
 from sim2real_ros.robot.state import IMU, ODOMETRY, SOURCE_OF
+from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.actuators import Actuators
 from sim2real_ros.sim.physics import FrameMotion, Physics
 from sim2real_ros.sim.twin_noise import SensorNoise
@@ -52,7 +53,8 @@ class Readings:
 
 class Sensors:
     def __init__(self, deployment: Deployment, physics: Physics, actuators: Actuators) -> None:
-        robot, needed = deployment.settings.robot, {SOURCE_OF[field] for field in deployment.limits.needs}
+        robot = deployment.settings.robot
+        needed = {SOURCE_OF[field] for field in deployment.limits.needs_in(Mode.POWERED)}
         self._physics, self._actuators, self._names = physics, actuators, deployment.joints
         self._base = deployment.robot.base
         self._imu_frame = robot.imu.frame or self._base

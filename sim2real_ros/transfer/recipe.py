@@ -61,7 +61,7 @@ def composed_data(deployment: Deployment, recipe: Recipe) -> dict[str, Any]:
     body = [
         term
         for field, term in _BODY_TERMS.items()
-        if deployment.robot.floating and field in deployment.limits.needs
+        if deployment.robot.floating and field in deployment.limits.needs | deployment.limits.task_needs
     ]
     terms: list[Any] = ["joint_pos_rel", "joint_vel", *body, {"term": "base_effort", "history": 2}]
     terms = terms if recipe.observations is None else list(recipe.observations)

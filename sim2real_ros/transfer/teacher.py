@@ -78,7 +78,7 @@ class Teacher:
         robot, ours = loop.robot, self._physics
         theirs, h = robot.physics, robot.period
         assert isinstance(theirs, MujocoPhysics)
-        command = robot.deadman.command(robot.time, robot.actuators.position)
+        command = robot.command_in_force()
         ours.data.qpos[:], ours.data.qvel[:] = theirs.data.qpos, theirs.data.qvel
         # As the encoders have it: no residual can know their bias.
         ours.data.qpos[self._addresses] = ours.position[:] = robot.actuators.position

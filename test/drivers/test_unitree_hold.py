@@ -115,7 +115,7 @@ def test_under_the_deadman_they_damp_and_the_next_run_starts_from_where_they_san
 
 def test_a_backstop_that_takes_over_damps_them(g1):
     run = Run(g1)
-    run.bridge.make_safe()
+    run.bridge.take_over(np.zeros(len(run.request[0])))
     assert run.arms("mode", "kp", "kd") == pytest.approx(DAMPED)
 
 

@@ -1,5 +1,5 @@
 # The bundled example: a six-joint arm that moves its tool to a point. `example:arm` names this file.
-version: 1
+version: 2
 name: arm
 
 robot:

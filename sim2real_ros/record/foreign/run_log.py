@@ -77,9 +77,9 @@ def read_run_log(path: Path, layout: ColumnMap) -> Recording:
     """The command is the one that the supervisor applied. The header is the metadata."""
     header = run_header(path) or {}
     notes: list[str] = []
-    if header.get("version") != VERSION:
+    if header.get("version") not in range(1, VERSION + 1):
         raise Where(path, "version").error(
-            f"is {header.get('version')}, and this release reads version {VERSION}"
+            f"is {header.get('version')}, and this release reads versions 1 to {VERSION}"
         )
     sources = {topic: source for source, topic in RECORD_TOPICS.items()}
     found: dict[str, _Records] = {}

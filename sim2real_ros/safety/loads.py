@@ -1,0 +1,100 @@
+"""What each joint carries, told apart from what it pushes against."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.limits import SafetyLimits
+
+# Distances are in rad. A slide takes a tenth of each, in m: see `SafetyLimits.length_scale`.
+PLAY = 0.002  # of position, which an encoder's noise stays within
+STILL_SPEED = 0.02  # per second
+MOVING_AVERAGE = 0.15  # s over which a moving joint's acceleration is averaged out of its effort
+STILL_AVERAGE = 0.04  # s, for a joint at rest, where only noise is left
+FREE_STIFFNESS = 2.0  # times kp: a joint that moves less than this allows has met something
+UNEXPLAINED_PUSH = 0.15  # of the effort limit
+STALL_PUSH = 0.9  # of the effort limit
+LEAST_RELIEF = 0.05  # of the effort limit
+START_TIME = 0.2  # s after the blend, in which a policy may take up the weight without moving
+
+
+class LoadEstimate:
+    """Follows the effort that the commands ask of each joint, in N·m or N.
+
+    A weight moves the joint when it is put on, and changes only as the pose does. A block lets the effort
+    grow while the joint stands. So besides the effort's mean, this keeps two efforts that may change only
+    as far as the joint has moved.
+    """
+
+    def __init__(self, limits: SafetyLimits, now: float, position: Array, load: Array) -> None:
+        """`load` is what the joints are known to carry at the start."""
+        self._limits = limits
+        self._time = now
+        self._grace_end = now + limits.settings.blend_time + START_TIME
+        self._play = PLAY * limits.length_scale
+        self._still_speed = STILL_SPEED * limits.length_scale
+        self._stiffness = FREE_STIFFNESS * limits.powered.kp
+        # No arm's weight changes by more than its motor's limit over a radian.
+        self._weight_slope = limits.powered.effort / limits.length_scale
+        self._position = position.copy()  # trails the joint by the play
+        self._speed = np.zeros_like(load)
+        self.mean = load.copy()
+        self._explained = load.copy()  # by how far the joint has moved, at its own stiffness
+        self._weight = load.copy()  # explained by the pose alone, or by a load that pushed the joint back
+
+    @property
+    def still(self) -> NDArray[np.bool_]:
+        return self._speed < self._still_speed
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether every joint is still, and has had the time to take up its weight."""
+        return self._time >= self._grace_end and bool(self.still.all())
+
+    def observe(self, now: float, effort: Array, position: Array) -> None:
+        """Take the effort that is asked at this position. Both must be finite."""
+        dt = now - self._time
+        if not dt > 0:
+            return
+        self._time = now
+        trailing = np.clip(self._position, position - self._play, position + self._play)
+        step = trailing - self._position
+        self._position = trailing
+        moved = np.abs(step)
+        self._speed += _share(dt, STILL_AVERAGE) * (moved / dt - self._speed)
+
+        share = np.where(self.still, _share(dt, STILL_AVERAGE), _share(dt, MOVING_AVERAGE))
+        self.mean += share * (effort - self.mean)
+        self._explained = _toward(self._explained, effort, self._stiffness * moved)
+        if now < self._grace_end:
+            self._explained = effort.copy()
+        pushed_back = step * (self.mean - self._weight) < 0
+        slope = np.where(pushed_back, self._stiffness, self._weight_slope)
+        self._weight = _toward(self._weight, self.mean, slope * moved)
+
+    def to_hold(self, blocked: bool) -> Array:
+        """The effort that a hold should keep. `blocked` says that an interlock has found a block.
+
+        A contact loads every joint above it, so one blocked joint relieves them all, except for the grips.
+        """
+        limit = self._limits.powered.effort
+        slack = np.maximum(UNEXPLAINED_PUSH * limit, 2 * self._stiffness * self._play)
+        pushing = (np.abs(self.mean - self._explained) > slack) | (np.abs(self.mean) > STALL_PUSH * limit)
+        stalled = pushing & self.still & ~self._limits.grips
+        if not (blocked or stalled.any()):
+            return self.mean.copy()
+        relieved = (np.abs(self.mean - self._weight) > LEAST_RELIEF * limit) & ~self._limits.grips
+        return np.where(relieved, self._weight, self.mean)
+
+
+def _share(dt: float, time_constant: float) -> float:
+    """How much of the way a first-order filter goes in `dt`."""
+    return -math.expm1(-dt / time_constant)
+
+
+def _toward(value: Array, goal: Array, most: Array) -> Array:
+    return np.clip(goal, value - most, value + most)

@@ -1,0 +1,184 @@
+"""The one rule for the safe state. The supervisor, the deadman and the backstop each run a copy of it."""
+
+from __future__ import annotations
+
+import math
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.robot.command import KP, POSITION, pd_effort
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.limits import SafetyLimits
+from sim2real_ros.safety.loads import MOVING_AVERAGE, STILL_SPEED, LoadEstimate
+
+# Distances are in rad. A slide takes a tenth of each, in m: see `SafetyLimits.length_scale`.
+IN_PLACE = 0.02  # how far a joint may be from its anchor before it counts as moved
+LOWERING_SPEED = 0.1  # per second
+REST_TIME = 0.2  # s of stillness after which a joint is at rest
+BRAKING_TIME = 2.0  # s after the stop by which it is taken to have braked, at rest or not
+RESISTING = 0.3  # of the spring's pull, which a motor under our command must report
+OWN_WEIGHT = 0.3  # of the load, the most by which the motors may report otherwise
+AGREEMENT = 0.05  # of the effort limit
+
+
+class SafeState:
+    """Legs damp. An arm is held at an anchor, with the target set off from it by the load over kp.
+
+    Call `begin` when a run arms, `observe` while it has the motors, `take` when it stops, and `command`
+    from then on. `readings` has rows of position, velocity and effort, with NaN for what cannot be trusted.
+    """
+
+    carried: ClassVar = {
+        "anchor": "_anchor",
+        "load": "_load",
+        "effort_bias": "_bias",
+        "guessed": "_guessed",
+        "moved_by_others": "_loose",
+        "braked": "_braked",
+        "still_since": "_still_since",
+        "taken_at": "_taken_at",
+        "time": "_time",
+    }
+
+    def __init__(self, limits: SafetyLimits) -> None:
+        count = len(limits.joints)
+        self._limits = limits
+        self._holds = bool(limits.safe_kp.any())
+        self._in_place = IN_PLACE * limits.length_scale
+        self._anchor = np.zeros(count)  # where each joint is held
+        self._load = np.zeros(count)  # the effort that it has there
+        self._bias = np.zeros(count)  # how much more effort its motor reports than is asked
+        self._guessed = np.zeros(count, dtype=bool)  # the anchor was set without a position to trust
+        self._loose = False  # someone else has moved the robot, and it has not come to rest
+        self._braked = np.zeros(count, dtype=bool)
+        self._still_since = np.zeros(count)
+        self._taken_at = -math.inf
+        self._time = -math.inf
+        self.begin(0.0, self._anchor, self._load)
+
+    def begin(self, now: float, position: Array, load: Array) -> None:
+        """Forget the last run. `load` is what the joints are known to carry."""
+        self.loads = LoadEstimate(self._limits, now, position, load)
+        self._last_position = position.copy()
+        self._last_target = position.copy()  # of the command in force at `_last_position`
+        self._drift = np.zeros_like(position)  # how far the target has moved since
+        self._surplus = np.zeros_like(position)  # the mean of the reported effort less the asked one
+        self._observed_at = now
+
+    def observe(self, now: float, command: Array, readings: Array) -> None:
+        """Note what `command`, which is in force, does to the robot."""
+        position, velocity, reported = readings
+        if not self._holds:
+            np.copyto(self._last_position, position, where=np.isfinite(position))
+            return
+        asked = pd_effort(command, position, velocity)
+        if not np.isfinite(asked).all():
+            # A moving joint with a spring goes where its target goes. Without one, the target means nothing.
+            follows = (command[KP] > 0) & ~self.loads.still
+            self._drift = np.where(follows, command[POSITION] - self._last_target, 0.0)
+            return
+        limit = self._limits.powered.effort
+        asked = np.clip(asked, -limit, limit)
+        self.loads.observe(now, asked, position)
+        share = min(max(now - self._observed_at, 0.0) / MOVING_AVERAGE, 1.0)
+        self._surplus += share * (np.where(np.isfinite(reported), reported - asked, 0.0) - self._surplus)
+        self._last_position[:] = position
+        self._last_target[:] = command[POSITION]
+        self._drift[:] = 0.0
+        self._observed_at = now
+
+    def take(self, now: float, readings: Array, load: Array) -> None:
+        """Stop where the robot is, and keep `load` on its joints."""
+        position = readings[0]
+        self._guessed = ~np.isfinite(position)
+        self._anchor = np.where(self._guessed, self._last_position + self._drift, position)
+        self._load = load.copy()
+        self._bias = self._surplus.copy()
+        self._loose = False
+        self._braked[:] = False
+        self._still_since[:] = now
+        self._taken_at = now
+        self._time = now
+
+    @property
+    def wanted(self) -> Array:
+        """The safe command, before the effort limit."""
+        return self._limits.safe_command(self._anchor, self._load)
+
+    @property
+    def load(self) -> Array:
+        return self._load
+
+    def command(self, now: float, readings: Array, lowering: NDArray[np.bool_] | None = None) -> Array:
+        """The safe command, within the powered effort limit. Joints that are `lowering` give way slowly."""
+        if self._holds:
+            self._follow(now, readings)
+        if lowering is not None:
+            self._lower(now - self._time, readings[0], lowering)
+        self._time = now
+        command = self.wanted
+        limit = self._limits.powered.effort
+        with np.errstate(all="ignore"):
+            asked = np.abs(pd_effort(command, readings[0], readings[1]))
+            # Unknown joints keep their gains: lowering them on a wrong reading would drop the robot.
+            command[KP:] *= np.where(asked > limit, limit * (1 - 1e-9) / asked, 1.0)
+        return command
+
+    def load_in_force(self, readings: Array) -> Array:
+        """What the joints carry under this hold. Zero if the robot is no longer in it."""
+        position, velocity, reported = readings
+        asked = pd_effort(self.wanted, position, velocity)
+        agrees = np.abs(reported - self._bias - asked) < AGREEMENT * self._limits.powered.effort
+        in_place = (np.abs(position - self._anchor) <= self._in_place) & (not self._loose)
+        if self._taken_at == -math.inf or not (agrees | in_place).all():
+            return np.zeros_like(position)
+        return self._limits.safe_kp * (self.wanted[POSITION] - position)
+
+    def _follow(self, now: float, readings: Array) -> None:
+        """Move the anchor to a joint that someone else has moved, so that the hold never pulls it back."""
+        limits = self._limits
+        position, velocity, reported = readings
+        known = np.isfinite(position)
+        braking = now - self._taken_at < BRAKING_TIME
+        still = np.abs(velocity) < STILL_SPEED * limits.length_scale
+        self._still_since[~still] = now
+        at_rest = now - self._still_since >= REST_TIME
+        self._braked |= at_rest | (not braking)
+
+        # A weight or a hand meets the motor's resistance. Another controller, or a motor that is off, does not.
+        pull = limits.safe_kp * (self._anchor - position)
+        answer = reported - self._bias - self._load
+        resists = np.where(
+            np.isfinite(reported),
+            answer * pull >= RESISTING * pull**2,
+            np.abs(pull + self._load) <= limits.powered.effort,
+        )
+        displaced = np.abs(position - self._anchor) > self._in_place
+        moved_by_others = displaced & self._braked & ~resists
+        guessed_wrong = displaced & self._guessed & braking
+        self._guessed &= ~known
+
+        # Moving one joint changes the weight on the others, so all are weighed again.
+        settled = np.full_like(known, self._loose and bool((at_rest & known).all()))
+        self._anchor = np.where(moved_by_others | guessed_wrong | settled, position, self._anchor)
+        weighed = settled & np.isfinite(reported)
+        if self._weight_is_ours():  # in its new pose the robot has another weight, which the motors report
+            self._load = np.where(weighed, reported - self._bias, self._load)
+        else:
+            self._load = np.where(weighed & limits.servos & ~limits.grips, 0.0, self._load)
+            self._bias = np.where(weighed, reported - self._load, self._bias)
+        self._loose = (self._loose and not settled.all()) or bool(moved_by_others.any())
+
+    def _weight_is_ours(self) -> bool:
+        """Whether our command carries the weight. Some hardware carries it by itself, and reports that too."""
+        limit = self._limits.powered.effort
+        return bool(np.abs(self._bias / limit).sum() < OWN_WEIGHT * np.abs(self._load / limit).sum())
+
+    def _lower(self, dt: float, position: Array, lowering: NDArray[np.bool_]) -> None:
+        """Walk the target toward the joint. It sinks at that pace, until something else takes its weight."""
+        most = LOWERING_SPEED * self._limits.length_scale * max(dt, 0.0)
+        stretch = self.wanted[POSITION] - position
+        chosen = lowering & np.isfinite(position) & ~self._limits.grips
+        self._anchor = np.where(chosen, self._anchor - np.clip(stretch, -most, most), self._anchor)

@@ -1,0 +1,158 @@
+"""Judges a stop by the simulator's true state. It hears no command, flag or sensor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from transforms3d.quaternions import quat2mat
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.physics import Physics
+
+REST_SPEED = 0.002  # m/s of a frame, and five times that in rad/s or m/s of a joint
+REST_TIME = 0.3  # s
+STANDING_TRAVEL = 0.002  # m that a held robot may move, if it was at rest
+COASTING_TIME = 0.2  # s for which it may go on at the speed that it had
+EFFORT_WINDOW = 0.1  # s. Between two commands only the drive bounds an effort, so its mean is judged.
+EFFORT_TOLERANCE = 1.1
+HEAT_TOLERANCE = 5.0  # K past the trip level
+
+
+@dataclass(frozen=True)
+class _Sight:
+    time: float
+    places: Array  # (frames, 3), in the world
+    speed: float  # of the fastest frame, in m/s
+    position: Array
+    velocity: Array
+    effort: Array
+    temperature: Array
+
+
+class Witness:
+    """Call `look` at each tick, and `mark` when the stop begins."""
+
+    def __init__(self, deployment: Deployment, physics: Physics) -> None:
+        self._deployment = deployment
+        self._physics = physics
+        self._frames = watched_frames(deployment)
+        self._sights: list[_Sight] = []
+        self._marked = 0
+        self.slack = 0.0  # m of travel that something outside the robot may cause
+
+    def look(self, time: float, effort: Array, temperature: Array) -> None:
+        """`effort` is what the motors give, and `temperature` is that of their windings, in °C."""
+        physics = self._physics
+        motions = [physics.frame(name) for name in self._frames]
+        places = np.array([motion.position for motion in motions])
+        speed = max(float(np.linalg.norm(motion.velocity)) for motion in motions)
+        joints = [values.copy() for values in (physics.position, physics.velocity, effort, temperature)]
+        self._sights.append(_Sight(time, places, speed, *joints))
+
+    def mark(self) -> None:
+        """Travel counts from the last `look`."""
+        self._marked = len(self._sights) - 1
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether nothing has moved for a while, and all of that while since the mark."""
+        last = len(self._sights) - 1
+        if self._sights[last].time - self._sights[self._marked].time < REST_TIME - 1e-9:
+            return False
+        recent = self._before(last, REST_TIME)
+        return all(
+            sight.speed < REST_SPEED and np.abs(sight.velocity).max() < 5 * REST_SPEED for sight in recent
+        )
+
+    @property
+    def travel(self) -> float:
+        """The furthest that any frame has been from its place at the mark, in m."""
+        places = np.array([sight.places for sight in self._sights[self._marked :]])
+        return float(np.linalg.norm(places - places[0], axis=2).max())
+
+    @property
+    def allowed_travel(self) -> float:
+        """For a hold, in m. It grows with the robot's speed up to the mark."""
+        speed = max(sight.speed for sight in self._before(self._marked, REST_TIME))
+        return STANDING_TRAVEL + COASTING_TIME * speed + self.slack
+
+    def overtravel(self) -> list[str]:
+        if self.travel <= self.allowed_travel:
+            return []
+        return [f"it moved {1e3 * self.travel:.1f} mm, and may move {1e3 * self.allowed_travel:.1f}"]
+
+    def out_of_range(self) -> list[str]:
+        limits = self._deployment.limits
+        positions = np.array([sight.position for sight in self._sights])
+        past = np.maximum(positions - limits.upper, limits.lower - positions).max(axis=0)
+        return self._name(past > limits.position_tolerance, "went {:.3f} past its range", past)
+
+    def overstrained(self) -> list[str]:
+        """The joints whose effort or winding went past its limit."""
+        limits = self._deployment.limits
+        efforts = np.array([sight.effort for sight in self._sights])
+        width = len(self._before(len(efforts) - 1, EFFORT_WINDOW))
+        means = np.abs(np.lib.stride_tricks.sliding_window_view(efforts, width, axis=0).mean(axis=2)).max(
+            axis=0
+        )
+        share = means / limits.powered.effort
+        found = self._name(share > EFFORT_TOLERANCE, "gave {:.0%} of its effort limit", share)
+        if limits.temperature is not None:
+            hottest = np.max([sight.temperature for sight in self._sights], axis=0)
+            found += self._name(
+                hottest > limits.temperature.trip + HEAT_TOLERANCE, "reached {:.0f} °C", hottest
+            )
+        return found
+
+    def trespasses(self) -> list[str]:
+        """The zones that a frame is on the wrong side of now."""
+        robot = self._deployment.robot
+        base = self._physics.frame(robot.base)
+        found = []
+        for zone in self._deployment.settings.safety.zones:
+            place = self._physics.frame(zone.frame or robot.base).position
+            if zone.frame is not None and zone.space != "odometry":
+                place = quat2mat(base.orientation).T @ (place - base.position)
+            if zone.keep == "inside":
+                depth = max(np.max(place - zone.max), np.max(zone.min - place)) + zone.radius
+            else:
+                depth = zone.radius - np.linalg.norm(place - np.clip(place, zone.min, zone.max))
+                depth += max(min(np.min(place - zone.min), np.min(zone.max - place)), 0.0)
+            if depth > 0:
+                found.append(f"it rests {1e3 * depth:.1f} mm on the wrong side of '{zone.name}'")
+        return found
+
+    def _before(self, index: int, seconds: float) -> list[_Sight]:
+        first = index
+        while first and self._sights[first - 1].time >= self._sights[index].time - seconds - 1e-9:
+            first -= 1
+        return self._sights[first : index + 1]
+
+    def _name(self, chosen: Array, sentence: str, values: Array) -> list[str]:
+        joints = self._deployment.joints
+        return [f"{joints[i]} {sentence.format(values[i])}" for i in np.flatnonzero(chosen)]
+
+
+def watched_frames(deployment: Deployment) -> list[str]:
+    """A floating robot's base. For an arm, the frames that its task and zones name, or else its far ends."""
+    robot = deployment.robot
+    settings = deployment.settings
+    if robot.floating:
+        return [robot.base]
+    named = [zone.frame for zone in settings.safety.zones]
+    named.append(settings.gates.task.frame if settings.gates.task else None)
+    parents = {frame.parent for frame in robot.frames.values()}
+    ends = [name for name in robot.frames if name not in parents and _moves(deployment, name)]
+    return list(dict.fromkeys(filter(None, named))) or ends or [robot.base]
+
+
+def _moves(deployment: Deployment, name: str | None) -> bool:
+    """Whether a joint of the policy carries this frame, and the simulators know it by name."""
+    if name is None or "#" in name:
+        return False
+    frames = deployment.robot.frames
+    while name is not None and frames[name].joint not in deployment.joints:
+        name = frames[name].parent
+    return name is not None
