@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
+from sim2real_ros.inputs.text import one_line
+
 
 class InputError(Exception):
     """Something the user supplied cannot be used. The command line prints it and exits 2."""
@@ -27,7 +29,8 @@ class Where:
         return Where(self.file, f"{self.field}.{key}" if self.field else str(key))
 
     def error(self, cause: str) -> InputError:
-        return InputError(": ".join(part for part in (str(self.file), self.field, cause) if part))
+        parts = (one_line(str(self.file)), one_line(self.field), cause)
+        return InputError(": ".join(part for part in parts if part))
 
 
 def suggest(name: object, known: Iterable[str]) -> str:
