@@ -103,6 +103,9 @@
 - why: The file closes, and drops its lock, when the failed object is collected.
   mutants:
     - "gates/ledger.py Ledger.__init__: self.close() → pass"
+- why: Any length that takes in the last entry's hash will do.
+  mutants:
+    - "gates/ledger.py -: END_BYTES = 100 → 100 as 101"
 - why: It reads the file's last byte, and there is none after it.
   mutants:
     - "gates/ledger.py Ledger._take_over: os.pread(self._file.fileno(), 1, self._size - 1) → 1 as 2"

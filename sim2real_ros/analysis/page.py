@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import base64
+import html
 import io
 from collections.abc import Iterable, Sequence
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.inputs.files import write_whole
+from sim2real_ros.inputs.text import one_line, printable
 from sim2real_ros.robot.quantities import Array
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -35,38 +36,38 @@ pre { background: #f4f6f8; padding: 1em; white-space: pre-wrap; }
 class Page:
     def __init__(self, title: str) -> None:
         self._title = title
-        self._parts = [f"<h1>{escape(title)}</h1>"]
+        self._parts = [f"<h1>{_escape(title)}</h1>"]
 
     def heading(self, text: str) -> None:
-        self._parts.append(f"<h2>{escape(text)}</h2>")
+        self._parts.append(f"<h2>{_escape(text)}</h2>")
 
     def text(self, text: str) -> None:
-        self._parts.append(f"<p>{escape(text)}</p>")
+        self._parts.append(f"<p>{_escape(text)}</p>")
 
     def banner(self, text: str, good: bool) -> None:
-        self._parts.append(f'<p class="banner {"good" if good else "bad"}">{escape(text)}</p>')
+        self._parts.append(f'<p class="banner {"good" if good else "bad"}">{_escape(text)}</p>')
 
     def listing(self, summary: str, text: str) -> None:
         self._parts.append(
-            f"<details><summary>{escape(summary)}</summary><pre>{escape(text)}</pre></details>"
+            f"<details><summary>{_escape(summary)}</summary><pre>{html.escape(printable(text.expandtabs()))}</pre></details>"
         )
 
     def table(self, head: Sequence[str], rows: Iterable[Sequence[object]], bad: Sequence[bool] = ()) -> None:
         """Rows marked in `bad` stand out."""
-        lines = ["<tr>" + "".join(f"<th>{escape(cell)}</th>" for cell in head) + "</tr>"]
+        lines = ["<tr>" + "".join(f"<th>{_escape(cell)}</th>" for cell in head) + "</tr>"]
         for index, row in enumerate(rows):
             start = '<tr class="bad">' if index < len(bad) and bad[index] else "<tr>"
-            lines.append(start + "".join(f"<td>{escape(_cell(cell))}</td>" for cell in row) + "</tr>")
+            lines.append(start + "".join(f"<td>{_escape(_cell(cell))}</td>" for cell in row) + "</tr>")
         self._parts.append("<table>" + "\n".join(lines) + "</table>")
 
     def plot(self, figure: Any, description: str) -> None:
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=100)
         data = base64.b64encode(image.getvalue()).decode()
-        self._parts.append(f'<img alt="{escape(description)}" src="data:image/png;base64,{data}">')
+        self._parts.append(f'<img alt="{_escape(description)}" src="data:image/png;base64,{data}">')
 
     def save(self, path: Path) -> None:
-        head = f'<meta charset="utf-8"><title>{escape(self._title)}</title><style>{_STYLE}</style>'
+        head = f'<meta charset="utf-8"><title>{_escape(self._title)}</title><style>{_STYLE}</style>'
         body = "\n".join(self._parts)
         write_whole(
             path, f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head><body>\n{body}\n</body></html>\n'
@@ -94,6 +95,10 @@ def thinned(time: Array, values: Array, points: int = 2000) -> tuple[Array, Arra
     starts = np.arange(len(buckets)) * size
     keep = np.unique(np.concatenate([starts + buckets.argmin(axis=1), starts + buckets.argmax(axis=1)]))
     return time[keep], values[keep]
+
+
+def _escape(text: str) -> str:
+    return html.escape(one_line(text))
 
 
 def _cell(value: object) -> str:

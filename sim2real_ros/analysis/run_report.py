@@ -11,11 +11,13 @@ import numpy as np
 from sim2real_ros.analysis import run_plots
 from sim2real_ros.analysis.page import Page
 from sim2real_ros.gates.verdict import Verdict
+from sim2real_ros.record.goals import GOAL_BOUNDED, asked_goals
 from sim2real_ros.record.reader import RunLog
 from sim2real_ros.record.timings import percentile, timings
 from sim2real_ros.safety.arming import Activity
 
 MAX_EVENTS = 200
+MAX_GOAL_EVENTS = 5  # a moving goal makes one at each cycle, which would crowd out the faults
 
 
 def write_run_report(log: RunLog, verdict: Verdict, path: Path) -> None:
@@ -30,6 +32,7 @@ def write_run_report(log: RunLog, verdict: Verdict, path: Path) -> None:
         page.text(
             "No command left the supervisor. “Applied” is what it would have sent, and the loop is open."
         )
+    _bounded_goals(page, log)
     page.heading("Verdict")
     rows = [
         (
@@ -62,8 +65,18 @@ def write_run_report(log: RunLog, verdict: Verdict, path: Path) -> None:
     page.save(path)
 
 
+def _bounded_goals(page: Page, log: RunLog) -> None:
+    if events := log.events_of(GOAL_BOUNDED):
+        cycles = np.count_nonzero((asked_goals(log, log.policy) != log.policy["goal"]).any(axis=1))
+        count = (
+            f"In {cycles} of {len(log.policy)} cycles, the policy was not given the goal that was asked for."
+        )
+        page.banner(f"{count} {events[0]['text']}", good=False)
+
+
 def _events(page: Page, log: RunLog) -> None:
-    events = [event for event in log.events if "text" in event]
+    hidden = {id(event) for event in log.events_of(GOAL_BOUNDED)[MAX_GOAL_EVENTS:]}
+    events = [event for event in log.events if "text" in event and id(event) not in hidden]
     start = log.supervisor.column("time")[0] if len(log.supervisor) else events[0]["time"] if events else 0
     page.heading("Events")
     rows = [
@@ -75,8 +88,8 @@ def _events(page: Page, log: RunLog) -> None:
         rows,
         [row[2].endswith(" stop") or row[2] == "refused" for row in rows],
     )
-    if len(events) > MAX_EVENTS:
-        page.text(f"{len(events) - MAX_EVENTS} more are in the log.")
+    if more := len(hidden) + len(events) - len(rows):
+        page.text(f"{more} more are in the log.")
 
 
 def _margins(page: Page, log: RunLog) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,18 +13,22 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.inputs.text import one_line
+from sim2real_ros.inputs.text import printable as printable
+
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
 def print_json(value: Any) -> None:
-    """Strict JSON: a figure that is not finite prints as null."""
-    print(json.dumps(_plain(value), indent=2, ensure_ascii=False))
+    """Strict JSON: a figure that is not finite prints as null, and what cannot be shown as JSON's escape."""
+    text = json.dumps(_plain(value), indent=2, ensure_ascii=False)
+    print(re.sub(r"[^\n -~]", lambda found: found[0] if found[0].isprintable() else _escaped(found[0]), text))
 
 
 def table_lines(rows: Iterable[Sequence[object]]) -> list[str]:
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    cells = [[one_line(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
@@ -33,13 +38,12 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
         print(line)
 
 
-def printable(text: str) -> str:
-    """Users' text cannot move the cursor or recolour the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
-
-
 def progress(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(one_line(text), file=sys.stderr, flush=True)
+
+
+def _escaped(character: str) -> str:
+    return json.dumps(character).strip('"')
 
 
 def _plain(value: Any) -> Any:

@@ -35,6 +35,7 @@ def summary(status: dict[str, Any]) -> list[tuple[str, str]]:
         )
     rows += [("LATCHED", text) for text in supervisor.get("latched") or filter(None, [status["latch"]])]
     rows += [("problem", text) for text in status["problems"].values()]
+    rows += [("warn", text) for text in status.get("warnings", [])]
     idle = status["phase"] == "idle"
     for _, response, text in supervisor.get("faults", []):
         rows.append(("bars a start" if idle and response not in ("warn", "derate") else response, text))

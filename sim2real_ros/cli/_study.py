@@ -12,6 +12,7 @@ from sim2real_ros.cli._values import number_list, whole_number
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.sim.rollout import goal_warnings
 from sim2real_ros.transfer.batches import Batches
 from sim2real_ros.transfer.latency import measured_latency
 from sim2real_ros.transfer.priors import derive_ranges
@@ -73,7 +74,10 @@ def chosen_ranges(args: argparse.Namespace, deployment: Deployment) -> Randomiza
 
 
 def new_rig(args: argparse.Namespace, study: Study) -> Rig:
-    return Rig(study, args.ranges or "the ranges")
+    rig = Rig(study, args.ranges or "the ranges")
+    for warning in goal_warnings(study.deployment, study.goal):
+        progress(f"warning: {warning}")
+    return rig
 
 
 def new_batches(args: argparse.Namespace, rig: Rig) -> Batches:

@@ -7,7 +7,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from sim2real_ros.cli._deployment import add_home_argument
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table
 from sim2real_ros.deployment.settings import parse_settings
 from sim2real_ros.deployment.storage import Storage, default_home
 from sim2real_ros.examples import example_path
@@ -16,6 +16,7 @@ from sim2real_ros.gates.entries import describe
 from sim2real_ros.inputs import yaml_file
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import read_text
+from sim2real_ros.inputs.text import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         print_json({"passed": passed, "ledgers": [_as_json(path, found) for path, found in audits.items()]})
         return 0 if passed else 1
     for path, found in audits.items():
-        print(printable(str(path)))
+        print(one_line(str(path)))
         print_table(
             (f"  {datetime.fromtimestamp(e['time'], timezone.utc):%Y-%m-%d %H:%M:%S}Z", describe(e))
             for e in found.entries

@@ -20,6 +20,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drill.catalogue import drill_goal
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.sim.rollout import goal_warnings
 
 WALKING_PACE = 0.5  # m/s
 
@@ -44,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
     wanted = deployment.settings.policy.goal
     walks = args.command is None and wanted is not None and wanted.type == "velocity"
     goal = drill_goal(deployment, (WALKING_PACE, 0.0, 0.0) if walks else args.command)
+    for warning in goal_warnings(deployment, goal):
+        progress(f"warning: {warning}")
     bringup = Bringup(args.deployment, args.backend, args.policy, args.robot, plugins=tuple(args.plugin))
     try:
         if args.soak is not None:

@@ -15,6 +15,7 @@ from sim2real_ros.cli._values import number_list
 from sim2real_ros.drill.catalogue import drill_goal, in_process, keep, on_the_graph
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.sim.rollout import goal_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     deployment = deployment_from(args)
     goal, results = drill_goal(deployment, args.command), []
+    for warning in goal_warnings(deployment, goal):
+        progress(f"warning: {warning}")
     drills = in_process(deployment, goal)
     if not args.in_process:
         require("rclpy", "ros")

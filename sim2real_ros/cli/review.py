@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 
 from sim2real_ros.cli._operator import add_graph_arguments, operator_from
-from sim2real_ros.cli._output import add_json_flag, print_json, printable
+from sim2real_ros.cli._output import add_json_flag, print_json
 from sim2real_ros.gates.review import Review
+from sim2real_ros.inputs.text import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,5 +22,6 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json({**found, "folder": folder})
     else:
-        print(printable(f"{Review(**found)}\nThe logs are under {folder}"))
+        print(Review(**found))
+        print(one_line(f"The logs are under {folder}"))
     return 1 if found["unmet"] else 0

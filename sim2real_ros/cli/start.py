@@ -7,19 +7,28 @@ asks for an ordinary stop.
 from __future__ import annotations
 
 import argparse
+from typing import Any
 
 from sim2real_ros.cli._operator import MODES, add_graph_arguments, add_key_argument, answer, operator_from
+from sim2real_ros.cli._output import progress
 from sim2real_ros.cli._values import duration, number_list
-from sim2real_ros.gates.keeper import Reply
+from sim2real_ros.gates.keeper import Reply, passed_or_failed
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.nodes import names
+from sim2real_ros.policy.contract import GoalSettings
+from sim2real_ros.policy.goal import goal_problem
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mode", choices=MODES, help="the clearance or a lower mode")
     parser.add_argument("--seconds", type=duration, help="stop after this long")
     parser.add_argument(
-        "--goal", "--command", type=number_list, metavar="X,Y,Z", help="publish this goal meanwhile"
+        "--goal",
+        "--command",
+        type=number_list,
+        metavar="X,Y,Z",
+        help="publish this goal meanwhile; it must be within policy.goal's bounds",
     )
     parser.add_argument(
         "--support-confirmed", action="store_true", help="you have checked the tether or stand"
@@ -33,9 +42,7 @@ def run(args: argparse.Namespace) -> int:
     with operator_from(args) as operator:
         status = operator.status()
         if args.goal is not None:
-            size = status["goal"]["size"] if status["goal"] else 0
-            if len(args.goal) != size:
-                raise InputError(f"--goal has {len(args.goal)} values, and the policy takes {size}.")
+            _check_goal(args.goal, status["goal"])
             operator.goal = args.goal
             operator.join()
         try:
@@ -49,9 +56,17 @@ def run(args: argparse.Namespace) -> int:
         except KeyboardInterrupt:
             answer(operator.call(names.STOP))
             raise
-        verdict = (
-            "passed."
-            if result["passed"]
-            else "failed:" + "".join(f"\n- {text}" for text in result["failures"])
-        )
-        return answer(Reply(result["passed"], f"Run {result['run']} {verdict}\nLog: {result['log']}"))
+        for warning in operator.latest()[0].get("warnings", []):
+            progress(f"warning: {warning}")
+        verdict = f"Run {result['run']} {passed_or_failed(result['failures'])}"
+        return answer(Reply(result["passed"], f"{verdict}\nLog: {one_line(str(result['log']))}"))
+
+
+def _check_goal(values: tuple[float, ...], taken: dict[str, Any] | None) -> None:
+    """`taken` is the goal that the policy takes, as the gate manager's status describes it."""
+    if taken is None or len(values) != taken["size"]:
+        size = taken["size"] if taken else 0
+        raise InputError(f"--goal has {len(values)} values, and the policy takes {size}.")
+    settings = GoalSettings(taken["type"], taken["size"], min=taken.get("min"), max=taken.get("max"))
+    if problem := goal_problem(settings, values):
+        raise InputError(f"--goal: {problem}")

@@ -1,4 +1,4 @@
-"""Show the clearance, the run, the processes and any faults. Exits 1 if a process or a latch bars a run."""
+"""Show the clearance, the run, the processes and any faults. Exits 1 if a problem or a latch bars a run."""
 
 from __future__ import annotations
 

@@ -14,6 +14,7 @@ from sim2real_ros.deployment.loading import SIMULATORS, Deployment
 from sim2real_ros.policy.arrays import ArrayKeeper
 from sim2real_ros.policy.goal import GoalKeeper
 from sim2real_ros.record.cycles import PolicyRecord
+from sim2real_ros.record.goals import GOAL_BOUNDED, GOAL_BOUNDED_END
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import JOINTS, RobotState
 from sim2real_ros.safety.authority import Phase
@@ -46,6 +47,12 @@ class PolicyLoop:
         self.teleop = TeleopDesk(deployment, self.runner, journal) if deployment.settings.teleop else None
         self._record = PolicyRecord(self.runner, self.teleop.handover.logged if self.teleop else None)
         self._due = -math.inf
+        self._asked: tuple[float, ...] | None = None  # the goal out of bounds that the log last heard of
+
+    def warnings(self) -> list[str]:
+        """What an operator should know, though it bars nothing."""
+        text = self.goals.warning() if self.goals is not None else ""
+        return [text] if text else []
 
     def poll(self, early: float) -> None:
         """Step, if the next cycle is due within `early` seconds. A negative value waits for a late state."""
@@ -59,6 +66,7 @@ class PolicyLoop:
         elif phase >= Phase.RUN and lease.run == self.prepared != journal.run:
             journal.begin(lease.run)
             self._due, self.obstacle = now, ""
+            self._asked = None
             if self.goals is not None:
                 self.goals.begin_run(now)
             if phase != Phase.RUN:
@@ -98,3 +106,17 @@ class PolicyLoop:
             self._send(self._state.stamp[JOINTS], tag, runner.request)
         if journal.wants_records:
             journal.record(self._record.encode(journal.run, now, stamp_now, duration, timely, goal))
+        if self.goals is not None:
+            self._log_bounding(self.goals, in_use=goal is not None and not halting, now=now)
+
+    def _log_bounding(self, goals: GoalKeeper, in_use: bool, now: float) -> None:
+        """The records hold the goal that the policy was given. Events say where another was asked for."""
+        asked = goals.asked if in_use else None
+        if asked == self._asked:
+            return
+        self._asked = asked
+        cycle = self.runner.cycle
+        if asked is None:
+            self._journal.event(GOAL_BOUNDED_END, now, cycle=cycle)
+        else:
+            self._journal.event(GOAL_BOUNDED, now, cycle=cycle, asked=list(asked), text=goals.warning())

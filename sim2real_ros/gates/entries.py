@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.safety.authority import Mode
 
 Entry = dict[str, Any]
@@ -81,6 +82,11 @@ def shape_problem(entry: Entry) -> str | None:
 
 
 def describe(entry: Entry) -> str:
+    """The entry's line in a history. It is one line, whatever text the ledger holds."""
+    return one_line(_sentence(entry))
+
+
+def _sentence(entry: Entry) -> str:
     kind = entry["kind"]
     if kind == "run_started":
         by = entry["operator"] and f" by {entry['operator']}"

@@ -18,6 +18,7 @@ from sim2real_ros.gates.outcome import interrupted, unrecorded_logs
 from sim2real_ros.gates.review import Review, check_digests, review
 from sim2real_ros.gates.signing import approval_message, ed25519, is_signed
 from sim2real_ros.gates.standing import Standing
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.safety.authority import Mode
 
 MAX_NAME, MAX_REASON = 100, 1000  # characters
@@ -31,7 +32,16 @@ class Reply:
 
 
 def refusal(action: str, reasons: list[str]) -> Reply:
-    return Reply(False, f"Cannot {action}:" + "".join(f"\n- {reason}" for reason in reasons))
+    return Reply(False, f"Cannot {action}:{_bullets(reasons)}")
+
+
+def passed_or_failed(failures: list[str]) -> str:
+    """The end of a sentence about a run."""
+    return f"failed:{_bullets(failures)}" if failures else "passed."
+
+
+def _bullets(items: list[str]) -> str:
+    return "".join(f"\n- {one_line(item)}" for item in items)
 
 
 def name_problems(operator: str) -> list[str]:
@@ -95,7 +105,17 @@ class Keeper:
         self._pay()
 
     def unwritable(self, error: OSError) -> str:
-        return f"The ledger {self.ledger.path} cannot be written: {error.strerror}."
+        return one_line(f"The ledger {self.ledger.path} cannot be written: {error.strerror}.")
+
+    def ledger_problems(self) -> list[str]:
+        """Why the ledger on the disk lacks something that has happened: it is gone, or an entry is owed."""
+        return self._misplaced() or self._pay()
+
+    def unrecorded(self, run: int) -> list[str]:
+        """Why the ledger on the disk lacks the end of `run`. Empty if it has it."""
+        if any(fields.get("run") == run for _, fields in self._owed):
+            return self._pay()
+        return self._misplaced()
 
     def settle(self) -> list[str]:
         """Write what is owed, and let approvals expire. Returns what bars a start or an approval."""
@@ -110,7 +130,7 @@ class Keeper:
         return problems
 
     def review(self) -> Review:
-        problems = self.settle()
+        problems = self.settle() or self._misplaced()
         return review(self.standing, self.settings, self.mark, self.storage, problems, self._stress)
 
     def clearance_problems(self, mode: Mode) -> list[str]:
@@ -159,7 +179,7 @@ class Keeper:
             operator=operator,
             evidence=evidence,
             signature=signature if keys else "",  # or a history would call it signed
-            note=note[:MAX_REASON],
+            note=one_line(note[:MAX_REASON]),
             runs=[run["run"] for run in found.runs],
             checks=check_digests(found.checks),
             promotes=missing <= 0,
@@ -178,10 +198,10 @@ class Keeper:
             return refusal(f"demote to {mode.label}", [f"The clearance is {clearance.label}."])
         if unwritten:  # the standing is out of date, so one gate down from it might be none
             mode = Mode.SHADOW
-        reason = (
-            f"demoted by {operator[:MAX_NAME] or 'an operator'}: {reason[:MAX_REASON] or 'no reason given'}"
-        )
-        self.owe("demotion", mode=mode.label, operator=operator[:MAX_NAME], reason=reason)
+        operator = one_line(operator[:MAX_NAME])
+        reason = one_line(reason[:MAX_REASON]) or "no reason given"
+        reason = f"demoted by {operator or 'an operator'}: {reason}"
+        self.owe("demotion", mode=mode.label, operator=operator, reason=reason)
         warnings = [f" {problem} A restart before it is would undo this." for problem in self._pay()]
         return Reply(True, f"Demoted to {mode.label}.{''.join(warnings)}")
 
@@ -206,6 +226,13 @@ class Keeper:
         if standing.approvals and standing.approvals[0]["time"] < oldest:
             return "lapse", {"reason": f"an approval waited over {hours:g} h for another operator"}
         return None
+
+    def _misplaced(self) -> list[str]:
+        try:
+            self.ledger.check_in_place()
+        except OSError as error:
+            return [self.unwritable(error)]
+        return []
 
     def _pay(self) -> list[str]:
         while self._owed:

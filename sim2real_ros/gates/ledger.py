@@ -18,6 +18,7 @@ from sim2real_ros.inputs.files import MEGABYTE, read_bytes, sync_directory
 
 VERSION = 1
 MAX_BYTES = 256 * MEGABYTE
+END_BYTES = 100  # enough to hold the last entry's hash, which stands for all before it
 
 
 def read_ledger(path: Path) -> tuple[list[Entry], bytes]:
@@ -78,10 +79,7 @@ class Ledger:
         )
         entry["hash"] = _seal(entry)
         line = json.dumps(entry).encode() + b"\n"
-        ours = os.fstat(self._file.fileno())
-        # An editor saves a new file under the old name, and what went to ours would then be lost.
-        if not os.path.samestat(ours, self.path.stat()) or ours.st_size < self._size:
-            raise OSError(errno.ESTALE, "another program has replaced or cut it")
+        self.check_in_place()
         if self._size + len(line) > MAX_BYTES:
             raise OSError(errno.EFBIG, f"it has reached its limit of {MAX_BYTES / MEGABYTE:g} MB")
         try:
@@ -94,11 +92,23 @@ class Ledger:
                 self._file.truncate(self._size)
             raise
         self._size += len(line)
+        self._end = self._read_end()
         self.entries.append(entry)
         return entry
 
+    def check_in_place(self) -> None:
+        """Raise OSError unless the path still leads to our file, and our last entry is where we put it."""
+        # An editor saves a new file under the old name, and `cp` writes other entries into the old file.
+        same_file = os.path.samestat(os.fstat(self._file.fileno()), self.path.stat())
+        if not same_file or self._read_end() != self._end:
+            raise OSError(errno.ESTALE, "another program has replaced or cut it")
+
     def close(self) -> None:
         self._file.close()
+
+    def _read_end(self) -> bytes:
+        length = min(self._size, END_BYTES)
+        return os.pread(self._file.fileno(), length, self._size - length)
 
     def _take_over(self, now: float) -> None:
         try:
@@ -113,6 +123,7 @@ class Ledger:
             self._file.truncate(self._size)
         elif self.entries and os.pread(self._file.fileno(), 1, self._size - 1) != b"\n":
             self._size += self._file.write(b"\n")
+        self._end = self._read_end()
         if not self.entries:
             self.append("ledger", now, version=VERSION, id=secrets.token_hex(16))
             sync_directory(self.path.parent)

@@ -13,6 +13,7 @@ from sim2real_ros.gates.entries import Entry
 from sim2real_ros.gates.margin import ANY_STRESS, margin_checks
 from sim2real_ros.gates.outcome import log_problem
 from sim2real_ros.gates.standing import Standing
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.safety.authority import Mode
 
 
@@ -30,6 +31,9 @@ class Review:
     unmet: list[str]
 
     def __str__(self) -> str:
+        return "\n".join(map(one_line, self._lines()))
+
+    def _lines(self) -> list[str]:
         lines = [
             f"Clearance: {self.clearance}. {len(self.runs)} of {self.needed_runs} consecutive runs have passed."
         ]
@@ -37,9 +41,9 @@ class Review:
         lines += [f"  {check['name']}: {check['summary']}" for check in self.checks if check["passed"]]
         lines += [f"  approved so far by {name}" for name in self.approved_by]
         if self.next_mode is None:
-            return "\n".join([*lines, "Powered is the last gate."])
+            return [*lines, "Powered is the last gate."]
         lines += [f"Not ready for {self.next_mode}:" if self.unmet else f"Ready for {self.next_mode}."]
-        return "\n".join([*lines, *(f"- {reason}" for reason in self.unmet), f"Evidence: {self.evidence}"])
+        return [*lines, *(f"- {reason}" for reason in self.unmet), f"Evidence: {self.evidence}"]
 
 
 def check_digests(checks: list[dict[str, Any]]) -> dict[str, str]:

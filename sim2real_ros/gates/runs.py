@@ -12,10 +12,11 @@ from typing import Any
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import MAX_RUN, Lease
 from sim2real_ros.gates.entries import Entry
-from sim2real_ros.gates.keeper import MAX_NAME, Keeper, Reply, refusal
+from sim2real_ros.gates.keeper import MAX_NAME, Keeper, Reply, passed_or_failed, refusal
 from sim2real_ros.gates.outcome import outcome
 from sim2real_ros.gates.peers import Peers
 from sim2real_ros.gates.signing import is_signed, start_message
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.safety.authority import Mode, Phase
 
 SETTLE_TIME = 0.2  # s for the state to catch up with a prepared robot, and to log a stopped one
@@ -93,11 +94,15 @@ class RunControl:
             )
         if run > MAX_RUN:
             return refusal("start", [f"This ledger has had its {MAX_RUN} runs. Use another --home."])
-        operator, support = request.operator[:MAX_NAME], request.support_confirmed
+        operator = request.operator[:MAX_NAME]  # the lease carries it unescaped, as it was signed
         if not problems:
             try:
                 self._started = keeper.record(
-                    "run_started", run=run, mode=mode.label, operator=operator, support_confirmed=support
+                    "run_started",
+                    run=run,
+                    mode=mode.label,
+                    operator=one_line(operator),
+                    support_confirmed=request.support_confirmed,
                 )
             except OSError as error:
                 problems = [keeper.unwritable(error)]
@@ -139,6 +144,37 @@ class RunControl:
         elif self.phase == Phase.RUN:
             self._journal.event("stop", now, text=reason)
             self._enter(Phase.STOP, now)
+
+    def last_result(self) -> dict[str, Any]:
+        """The last verdict, as operators are told it. A run that the ledger lacks has not passed."""
+        if not self.result:
+            return dict.fromkeys(("run", "passed", "failures", "log", "recorded"))
+        unrecorded = [f"nothing was recorded: {text}" for text in self.keeper.unrecorded(self.result["run"])]
+        failures = unrecorded + self.result["failures"]
+        return {
+            "run": self.result["run"],
+            "passed": not failures,
+            "failures": failures,
+            "log": self.result["log"],
+            "recorded": not unrecorded,
+        }
+
+    def stop_reply(self, run: int | None) -> Reply:
+        """The answer to a stop, once `run` is over. None: there was no run to stop.
+
+        It is a no if the ledger lacks something, though the robot has stopped.
+        """
+        result = self.last_result()
+        if run is None:
+            text = "No run is in progress."
+        elif result["run"] != run:
+            text = f"Run {run} was called off."
+        else:
+            text = f"Run {run} has stopped, and {passed_or_failed(result['failures'])}"
+            return Reply(result["recorded"], text)
+        if problems := self.keeper.ledger_problems():
+            return Reply(False, f"{text} Nothing was recorded: {problems[0]}")
+        return Reply(True, text)
 
     def note(self, kind: str, text: str, now: float) -> None:
         """Put an operator's act in the run's log."""
@@ -191,7 +227,9 @@ class RunControl:
             self._give_up(["The supervisor was restarted."], now)
         elif self._settled(not reasons, now):
             self._journal.begin(run)
-            self._journal.event("start", now, text=f"Started by {self._lease.operator or 'an operator'}.")
+            self._journal.event(
+                "start", now, text=f"Started by {self._started['operator'] or 'an operator'}."
+            )
             self._enter(Phase.RUN, now)
         elif reasons and now - self._since > PATIENCE:
             self._give_up(reasons, now)

@@ -6,6 +6,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.wire.cdr import split_time
 
 
@@ -19,7 +20,7 @@ def diagnostics(status: dict[str, Any], namespace: str, stamp: float) -> Any:
             else DiagnosticStatus.WARN
             if warnings
             else DiagnosticStatus.OK,
-            message=" ".join(errors + warnings) or healthy,
+            message=one_line(" ".join(errors + warnings)) or healthy,
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
 
@@ -32,7 +33,13 @@ def diagnostics(status: dict[str, Any], namespace: str, stamp: float) -> Any:
     message = DiagnosticArray()
     message.header.stamp.sec, message.header.stamp.nanosec = split_time(stamp)
     message.status = [
-        entry("gates", list(status["problems"].values()), [], f"Cleared for {status['clearance']}.", gates),
+        entry(
+            "gates",
+            list(status["problems"].values()),
+            status.get("warnings", []),
+            f"Cleared for {status['clearance']}.",
+            gates,
+        ),
         entry(
             "supervisor",
             supervisor.get("latched", ["The supervisor is silent."]) or list(filter(None, [status["latch"]])),

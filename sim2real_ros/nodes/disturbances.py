@@ -11,6 +11,7 @@ import numpy as np
 from rcl_interfaces.srv import SetParametersAtomically
 
 from sim2real_ros.inputs.errors import InputError, suggest
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.inputs.typed import Range
 from sim2real_ros.nodes.fields import from_request
 
@@ -63,7 +64,7 @@ class Disturbances:
                 response.result.reason = act(asked, self._frame(asked.frame))
                 response.result.successful = True
             except InputError as error:
-                response.result.reason = str(error)
+                response.result.reason = one_line(str(error))
             return response
 
         self._node.host.node.create_service(SetParametersAtomically, name, serve)

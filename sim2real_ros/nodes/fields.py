@@ -8,6 +8,7 @@ from rcl_interfaces.msg import Parameter, ParameterType, ParameterValue
 from rcl_interfaces.srv import SetParametersAtomically
 
 from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.text import sendable
 from sim2real_ros.inputs.typed import parse
 
 T = TypeVar("T")
@@ -23,6 +24,8 @@ def to_request(fields: dict[str, Any]) -> Any:
     """Fields that are None are left out."""
     request = SetParametersAtomically.Request()
     for name, value in fields.items():
+        if isinstance(value, str):
+            value = sendable(value)
         if value is not None:
             kind, slot = _SLOTS[type(value)]
             request.parameters.append(Parameter(name=name, value=ParameterValue(type=kind, **{slot: value})))

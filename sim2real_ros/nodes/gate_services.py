@@ -15,6 +15,7 @@ from std_srvs.srv import Trigger
 from sim2real_ros.gates.keeper import Reply, refusal
 from sim2real_ros.gates.runs import StartRequest
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.inputs.text import printable
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.fields import from_request
 from sim2real_ros.robot.quantities import Positive
@@ -86,9 +87,11 @@ class GateServices:
             except OSError as error:
                 reply = Reply(False, f"The ledger cannot be written: {error.strerror}. Nothing was granted.")
             if fields:
-                response.result.successful, response.result.reason = reply.ok, reply.text
+                response.result.successful = reply.ok
+                response.result.reason = printable(reply.text)
             else:
-                response.success, response.message = reply.ok, reply.text
+                response.success = reply.ok
+                response.message = printable(reply.text)
             return response
 
         kind = SetParametersAtomically if fields else Trigger
@@ -122,17 +125,14 @@ class GateServices:
         """With a `reason`, the run has lost its clearance, and gets no time to come to rest."""
         runs, run = self._runs, self._keeper.standing.last_run
         if runs.phase == Phase.IDLE:
-            return Reply(True, "No run is in progress.")
+            return runs.stop_reply(None)
         if reason:
             runs.stop(reason, self._now())
         else:
             runs.wind_down("An operator asked for a stop.", self._now())
         self._gates.renew()
         await self._gates.until(lambda: runs.phase == Phase.IDLE)
-        if runs.result.get("run") != run:
-            return Reply(True, f"Run {run} was called off.")
-        failures = "".join(f"\n- {failure}" for failure in runs.result["failures"])
-        return Reply(True, f"Run {run} has stopped, and " + (f"failed:{failures}" if failures else "passed."))
+        return runs.stop_reply(run)
 
     async def _review(self, show: Callable[[Any], str]) -> Reply:
         found = self._keeper.review()

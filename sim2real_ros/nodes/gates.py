@@ -20,7 +20,7 @@ from sim2real_ros.nodes.gate_services import GateServices
 from sim2real_ros.nodes.graph import reliable
 from sim2real_ros.nodes.member import RECORD_DEPTH, STATUS_PERIOD, Setting
 from sim2real_ros.nodes.processes import roles
-from sim2real_ros.record.cycles import GATES
+from sim2real_ros.record.cycles import GATES, POLICY
 from sim2real_ros.safety.authority import Phase
 from sim2real_ros.wire.plain import decode_json, encode_json
 
@@ -73,6 +73,8 @@ class GatesNode:
         goal, problems = settings.policy.goal, self.peers.problems(now)
         if self.host.problem():
             problems[GATES] = f"The gates process says: {self.host.problem()}"
+        if ledger := self.keeper.ledger_problems():
+            problems["ledger"] = f"Nothing is being recorded. {ledger[0]}"
         return {
             "name": settings.name,
             "backend": self.deployment.backend,
@@ -88,12 +90,20 @@ class GatesNode:
             "run": standing.last_run,
             "mode": self.runs.mode.label,
             "phase": self.runs.phase.name.lower(),
-            "last_result": {key: self.runs.result.get(key) for key in ("run", "passed", "failures", "log")},
+            "last_result": self.runs.last_result(),
             "problems": problems,
+            "warnings": self.peers.status(POLICY, now).get("warnings", []),
             "supervisor": self.peers.status("supervisor", now),
             "robot": self.peers.status("robot", now) if "robot" in self.peers.expected else {},
             "joints": self.deployment.joints,
-            "goal": goal and {"type": goal.type, "size": goal.size, "topic": settings.topics.goal},
+            "goal": goal
+            and {
+                "type": goal.type,
+                "size": goal.size,
+                "min": goal.min,
+                "max": goal.max,
+                "topic": settings.topics.goal,
+            },
             "estop_topics": settings.topics.estops,
         }
 

@@ -7,6 +7,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent import futures
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,7 @@ class Operator:
         self._news = threading.Condition()
         self._clients: dict[str, Any] = {}
         self._closing = False
+        self._failure: Exception | None = None  # what ended the thread
         self.graph.subscribe(names.GATE_STATUS, names.STRING, self._hear, reliable(1))
         self._thread = threading.Thread(target=self._spin, name="operator", daemon=True)
         self._thread.start()
@@ -71,6 +73,7 @@ class Operator:
             while True:
                 if self._news.wait(0.2) and condition(self._status):
                     return self._status
+                self._check_thread()
                 self.watchdog()
                 if time.monotonic() - max(self._heard, start) > self.timeout:
                     raise Unreachable(
@@ -127,6 +130,7 @@ class Operator:
         )
         self.in_thread(lambda: future.add_done_callback(lambda _: answered.set()))
         while not answered.wait(0.2):
+            self._check_thread()
             self.watchdog()
             silent = time.monotonic() - max(self._heard, start) > self.timeout
             if silent or time.monotonic() - start > self.timeout * (
@@ -189,16 +193,31 @@ class Operator:
         """Where a subclass adds topics of its own."""
 
     def _spin(self) -> None:
-        while not self._closing:
-            self.graph.executor.spin_once(0.05)
+        try:
+            while not self._closing:
+                self.graph.executor.spin_once(0.05)
+        except Exception as error:
+            self._failure = error
+            raise  # so that it is printed even if nothing waits, as in `estop --heartbeat`
+
+    def _check_thread(self) -> None:
+        if self._failure is not None:
+            raise Unreachable(f"This command has lost the graph: {self._failure!r}") from self._failure
 
     def in_thread(self, work: Callable[[], Any]) -> Any:
-        """Nodes are not safe to change while they spin."""
-        done = threading.Event()
-        task = self.graph.executor.create_task(work)
-        task.add_done_callback(lambda _: done.set())
-        done.wait()
-        return task.result()
+        """Return what `work` returns on the thread, or raise what it raises. Nodes change only there."""
+        outcome: futures.Future[Any] = futures.Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self.graph.executor.create_task(attempt)
+        while not futures.wait([outcome], 0.2).done:
+            self._check_thread()
+        return outcome.result()
 
     def _hear(self, data: bytes) -> None:
         try:

@@ -49,7 +49,7 @@ class PolicyNode(Member):
         host.every(self._period, self._poll_if_overdue)
 
     def status(self) -> dict[str, Any]:
-        return {"run": self._loop.prepared}
+        return {"run": self._loop.prepared, "warnings": self._loop.warnings()}
 
     def problem(self) -> str:
         arrays = self._loop.arrays

@@ -11,6 +11,8 @@ from transforms3d.euler import euler2quat
 from sim2real_ros.policy.contract import GoalSettings
 from sim2real_ros.robot.quantities import Array
 
+ROUNDING = 1e-6  # of a bound, relative: a sender's float32 may be this far past it and still mean it
+
 
 def plain_goal(settings: GoalSettings) -> tuple[float, ...]:
     """For a trial that was given none: the initial goal, or else standing still, or the middle of the bounds."""
@@ -20,6 +22,39 @@ def plain_goal(settings: GoalSettings) -> tuple[float, ...]:
     if settings.type == "velocity" or not (settings.min and settings.max):
         return (0.0,) * (settings.size - len(turn)) + turn
     return (*np.mean([settings.min, settings.max], axis=0).tolist(), *turn)
+
+
+def goal_problem(settings: GoalSettings, values: Sequence[float]) -> str:
+    """Return why the policy would not be given this goal as it is, or ''."""
+    if len(values) != settings.size:
+        return f"The goal has {len(values)} values, and the policy takes {settings.size}."
+    if settings.type == "pose" and not _ends_in_rotation(values):
+        return f"The goal {_listed(values)} must end in a unit quaternion: w, x, y, z."
+    if excess := _excess(settings, values):
+        return f"The goal {_listed(values)} is outside policy.goal's bounds: {excess}."
+    return ""
+
+
+def _excess(settings: GoalSettings, values: Sequence[float]) -> str:
+    """Each value that is outside its bounds, with those bounds."""
+    names = ("vx", "vy", "the yaw rate") if settings.type == "velocity" else ("x", "y", "z")
+    found = []
+    for index in range(len(settings.min or settings.max or ())):
+        low = settings.min[index] if settings.min else -math.inf
+        high = settings.max[index] if settings.max else math.inf
+        value = values[index]
+        if not math.isclose(value, min(max(value, low), high), rel_tol=ROUNDING, abs_tol=1e-9):
+            name = f"value {index + 1}" if settings.type == "array" else names[index]
+            found.append(f"{name} is {value:.7g}, and must be from {low:.7g} to {high:.7g}")
+    return "; ".join(found)
+
+
+def _listed(values: Sequence[float]) -> str:
+    return ",".join(f"{value:.7g}" for value in values)
+
+
+def _ends_in_rotation(pose: Sequence[float] | Array) -> bool:
+    return 0.9 < math.hypot(*pose[3:]) < 1.1  # a message whose orientation was never set holds zeros
 
 
 class GoalKeeper:
@@ -32,31 +67,45 @@ class GoalKeeper:
         self._goal = np.zeros(settings.size)
         self._time = -math.inf
         self._initial = False
+        self.asked: tuple[float, ...] | None = None  # the last goal as it came, if it had to be bounded
 
     def begin_run(self, now: float) -> None:
         """A goal from before the run counts only if it is still fresh."""
-        self._initial = self._settings.initial is not None and not self._fresh(now)
-        if self._settings.initial is not None and self._initial:
-            self._goal = self._bounded(self._settings.initial)
+        self._initial = False
+        if self._fresh(now):
+            return
+        self.asked = None
+        if self._settings.initial is not None:
+            self._initial = True
+            self._take(self._settings.initial)
 
     def hear(self, values: Sequence[float] | Array, now: float) -> bool:
         """Take a goal. One of the wrong size or not finite is refused, and voids the last."""
         sound = len(values) == self._settings.size and all(map(math.isfinite, values))
-        if sound and self._pose:  # a message whose orientation was never set holds zeros
-            sound = 0.9 < math.hypot(*values[3:]) < 1.1
+        if sound and self._pose:
+            sound = _ends_in_rotation(values)
         self._initial, self._time = False, now if sound else -math.inf
+        self.asked = None
         if sound:
-            self._goal = self._bounded(values)
+            self._take(values)
         return sound
 
     def current(self, now: float) -> Array | None:
         return self._goal if self._initial or self._fresh(now) else None
 
-    def _bounded(self, values: Sequence[float] | Array) -> Array:
+    def warning(self) -> str:
+        """Say how the last goal was bounded, or return ''. It stands until the next goal or run."""
+        if self.asked is None:
+            return ""
+        return f"{goal_problem(self._settings, self.asked)} It was bounded to {_listed(self._goal.tolist())}."
+
+    def _take(self, values: Sequence[float] | Array) -> None:
         goal = np.minimum(np.maximum(values, self._low), self._high)
+        if (goal != values).any() and _excess(self._settings, list(values)):
+            self.asked = tuple(map(float, values))
         if self._pose:
             goal[3:] /= math.hypot(*goal[3:])
-        return goal
+        self._goal = goal
 
     def _fresh(self, now: float) -> bool:
         return now - self._time <= self._settings.timeout

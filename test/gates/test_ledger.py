@@ -211,3 +211,14 @@ def test_a_value_that_json_cannot_hold_is_never_written(ledger):
     with pytest.raises(ValueError, match="JSON"):
         ledger.append("latch", 4.0, reason="", figure=float("nan"))
     assert len(read_ledger(ledger.path)[0]) == 4
+
+
+def test_another_ledger_copied_into_the_file_is_noticed_and_left_whole(ledger, tmp_path):
+    other = Ledger(tmp_path / "other.jsonl", 0.0)
+    for number in range(1, 9):
+        other.append("latch", float(number), reason=f"stop {number}")
+    other.close()
+    ledger.path.write_bytes(other.path.read_bytes())
+    with pytest.raises(OSError, match="replaced or cut"):
+        ledger.append("reset", 4.0)
+    assert ledger.path.read_bytes() == other.path.read_bytes()

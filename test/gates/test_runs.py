@@ -1,6 +1,7 @@
 """A run's phases, against scripted reports. Times are binary fractions, so boundaries are exact."""
 
 from concurrent.futures import Future
+from unittest import mock
 
 import pytest
 from gate_support import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, full_disk, signature
@@ -8,6 +9,7 @@ from gate_support import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, full_disk,
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.gates.audit import audit
 from sim2real_ros.gates.checks import read_check
+from sim2real_ros.gates.keeper import Reply
 from sim2real_ros.gates.peers import Peers
 from sim2real_ros.gates.runs import RunControl, StartRequest
 from sim2real_ros.gates.signing import start_message
@@ -383,3 +385,66 @@ def test_requests_and_evidence_cannot_be_changed_once_made(desk):
     for value in (*values, verdict, *verdict.figures):
         with pytest.raises(AttributeError):
             value.other = True
+
+
+def test_the_name_on_a_start_is_one_line_in_the_ledger_and_the_log(script):
+    script.running(operator="ann\nbo")
+    assert (script.desk.last["operator"], script.said("start")) == (r"ann\nbo", [r"Started by ann\nbo."])
+
+
+@pytest.fixture
+def passing(script):
+    """A run in progress, whose verdict will be a pass."""
+    verdict = {"run": 1, "mode": "shadow", "passed": True, "failures": [], "trip": ""}
+    with mock.patch(
+        "sim2real_ros.gates.runs.outcome", return_value={**verdict, "log": "a", "log_sha256": None}
+    ):
+        yield script.running()
+
+
+def test_a_stop_gives_the_verdict_that_was_recorded(passing):
+    runs = passing.runs
+    assert runs.last_result() == dict.fromkeys(("run", "passed", "failures", "log", "recorded"))
+    passing.ended()
+    assert runs.last_result() == {"run": 1, "passed": True, "failures": [], "log": "a", "recorded": True}
+    assert runs.stop_reply(1) == Reply(True, "Run 1 has stopped, and passed.")
+    assert runs.stop_reply(2) == Reply(True, "Run 2 was called off.")
+    assert runs.stop_reply(None) == Reply(True, "No run is in progress.")
+
+
+def test_a_stop_succeeds_though_its_run_failed(script):
+    script.running().ended()
+    reply = script.runs.stop_reply(1)
+    assert reply.ok and reply.text.startswith("Run 1 has stopped, and failed:\n- no usable log")
+    assert script.runs.last_result()["passed"] is False
+
+
+def test_a_run_has_not_passed_until_a_full_disk_takes_its_verdict(passing):
+    runs, keeper = passing.runs, passing.desk.keeper
+    cause = f"The ledger {keeper.ledger.path} cannot be written: No space left on device."
+    with full_disk():
+        passing.ended()
+        assert runs.stop_reply(1) == Reply(
+            False, f"Run 1 has stopped, and failed:\n- nothing was recorded: {cause}"
+        )
+        assert runs.stop_reply(None) == Reply(False, f"No run is in progress. Nothing was recorded: {cause}")
+        assert (runs.last_result()["passed"], runs.last_result()["recorded"]) == (False, False)
+    assert (runs.last_result()["passed"], keeper.ledger_problems()) == (True, [])
+    with full_disk():
+        keeper.owe("latch", reason="A later stop.")
+        assert (runs.last_result()["passed"], keeper.ledger_problems()) == (True, [cause])
+
+
+@pytest.mark.parametrize("deleted", ["during", "after"])
+def test_a_run_whose_ledger_is_deleted_has_not_passed(passing, deleted):
+    keeper = passing.desk.keeper
+    if deleted == "after":
+        passing.ended()
+    keeper.ledger.path.unlink()
+    (cause,) = keeper.ledger_problems()
+    assert "No such file" in cause and cause in keeper.review().unmet
+    if deleted == "during":
+        assert passing.after(1) == RUN
+        passing.ended()
+    assert passing.runs.last_result()["failures"] == [f"nothing was recorded: {cause}"]
+    assert not passing.runs.stop_reply(1).ok
