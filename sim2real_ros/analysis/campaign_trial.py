@@ -66,7 +66,7 @@ class Trial:
 def why_no_trial(log: RunLog) -> str | None:
     if log.header["mode"] == "shadow":
         return "a shadow run does not drive the robot"
-    return None if len(_armed(log)) else "the robot was never armed"
+    return None if len(_armed(log)) else log.why_empty("the robot was never armed")
 
 
 def read_trial(log: RunLog) -> Trial:

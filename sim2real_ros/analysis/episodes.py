@@ -38,10 +38,10 @@ class Episode:
 def why_no_episode(log: RunLog) -> str | None:
     if log.header["mode"] == "shadow":
         return "it ran in shadow, so its commands moved nothing"
-    if log.losses:
-        return "it lost " + ", ".join(f"{count} {what}" for what, count in log.losses.items())
     if not log.complete:
         return f"it is incomplete: {log.damage}"
+    if log.losses:
+        return "it lost " + ", ".join(f"{count} {what}" for what, count in log.losses.items())
     return None if len(log.policy) and len(_answers(log)) else "the run never began"
 
 

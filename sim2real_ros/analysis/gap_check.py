@@ -12,10 +12,9 @@ from sim2real_ros.deployment.loading import SIMULATORS, Deployment, resolve
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.gates.verdict import judge
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import sha256
-from sim2real_ros.record.foreign.run_log import run_header
-from sim2real_ros.record.reader import RunLog, read_run
+from sim2real_ros.record.reader import RunLog, read_header, read_run
 
 
 def evidence_log(deployment: Deployment, path: Path) -> RunLog:
@@ -36,9 +35,10 @@ def record_gap_check(deployment: Deployment, log: RunLog, gap: GapFigures, home:
     header, targets = log.header, deployment.settings.gates.gap
     values = {name: figure.value for name, figure in gap.figures.items()}
     needs = {name: figure.basis for name, figure in gap.figures.items()}
+    damaged: list[str] = []
     if targets.success_gap is not None:
         sides = [
-            _outcomes(_on(deployment, name), header["mode"], home)
+            _outcomes(_on(deployment, name), header["mode"], home, damaged)
             for name in (SIMULATORS[0], header["backend"])
         ]
         values["success_gap"] = abs(success_drop(*sides).value) if all(sides) else None
@@ -53,6 +53,8 @@ def record_gap_check(deployment: Deployment, log: RunLog, gap: GapFigures, home:
     ]
     missed += [] if set_targets else ["gates.gap sets no target"]
     summary = "; ".join(missed) or f"all {len(set_targets)} targets were met in run {header['run']}"
+    if damaged:
+        summary += f"; success_gap leaves out {len(set(damaged))} damaged log(s), such as {damaged[0]}"
     details = {
         "log": str(log.path.resolve()),
         "log_sha256": sha256(log.path),
@@ -68,12 +70,24 @@ def _on(deployment: Deployment, backend: str) -> Deployment:
     return resolve(deployment.settings, deployment.path, deployment.text, backend)
 
 
-def _outcomes(deployment: Deployment, mode: str, home: Path | None) -> list[bool]:
-    """Of every run that the gates led, under any namespace, so that none can be picked."""
-    folder, mark = (
-        Storage.of(home, deployment.settings.name, deployment.backend).folder,
-        fingerprint(deployment).value,
-    )
-    files = sorted(folder.parent.glob(f"{deployment.backend}*/logs/run-*-{mode}.mcap"))
-    logs = (read_run(file) for file in files if (run_header(file) or {}).get("fingerprint") == mark)
-    return [read_trial(log).success for log in logs if not why_no_trial(log)]
+def _outcomes(deployment: Deployment, mode: str, home: Path | None, damaged: list[str]) -> list[bool]:
+    """Of every run that the gates led, under any namespace, so that none can be picked.
+
+    Logs that are too damaged to count are added to `damaged`, each with its cause.
+    """
+    folder = Storage.of(home, deployment.settings.name, deployment.backend).folder
+    mark = fingerprint(deployment).value
+    outcomes = []
+    for file in sorted(folder.parent.glob(f"{deployment.backend}*/logs/run-*-{mode}.mcap")):
+        try:
+            if read_header(file)["fingerprint"] != mark:
+                continue
+        except InputError as error:
+            damaged.append(str(error))
+            continue
+        log = read_run(file)
+        if not why_no_trial(log):
+            outcomes.append(read_trial(log).success)
+        elif not log.complete:
+            damaged.append(f"{file}: {log.damage}")
+    return outcomes

@@ -76,8 +76,18 @@ def named_files(deployment: Deployment) -> NamedFiles:
             named.others += files_under(path)
     if settings.simulation.world is not None:
         _add_assets(named, read_xml(settings.simulation.world), settings.simulation.world.resolve().parent)
+    _add_description(named, settings.robot.description)
+    return named
 
-    path = settings.robot.description
+
+def description_files(path: Path) -> list[Path]:
+    """The includes and meshes of a description that is known to load."""
+    named = NamedFiles({}, [])
+    _add_description(named, path)
+    return named.others
+
+
+def _add_description(named: NamedFiles, path: Path) -> None:
     root = read_source(path)
     included = _includes(root, path, path.parent) if root.tag == "mujoco" else []
     if included:
@@ -86,7 +96,6 @@ def named_files(deployment: Deployment) -> NamedFiles:
         named.flat = ElementTree.tostring(root, encoding="utf-8")
     named.others += included + (_xacro_includes(path) if is_xacro(path) else [])
     _add_assets(named, root, path.resolve().parent)
-    return named
 
 
 def _includes(root: Element, main: Path, folder: Path) -> list[Path]:

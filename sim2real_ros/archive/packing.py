@@ -21,7 +21,7 @@ from sim2real_ros.archive.manifest import (
     PackedRun,
 )
 from sim2real_ros.archive.named_files import DESCRIPTION, NamedFiles, named_files
-from sim2real_ros.archive.sealed_zip import write_sealed
+from sim2real_ros.archive.sealed_zip import NEVER_REPLACED, write_sealed
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
@@ -29,6 +29,8 @@ from sim2real_ros.gates.audit import Audit, audit
 from sim2real_ros.gates.checks import read_check
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.folders import files_under
+from sim2real_ros.inputs.outputs import require_new
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.record.reader import RunLog, read_run
 
 _BUILD = ("versions", "simulator", "simulator_step", "clock", "seed")  # of a log's header
@@ -37,8 +39,10 @@ _BUILD = ("versions", "simulator", "simulator_step", "clock", "seed")  # of a lo
 def audit_within(ledger: Path, home: Path) -> Audit:
     """Its problems read the same wherever the home folder is."""
     found = audit(ledger)
+    prefix = one_line(f"{ledger}: ")
     problems = [
-        f"{ledger}: {text.removeprefix(f'{ledger}: ')}".replace(f"{home}/", "") for text in found.problems
+        (prefix + one_line(text).removeprefix(prefix)).replace(one_line(f"{home}/"), "")
+        for text in found.problems
     ]
     return dataclasses.replace(found, problems=problems)
 
@@ -52,8 +56,7 @@ def pack(
     progress: Callable[[str], object] = lambda _: None,
 ) -> Manifest:
     """Only a `partial` archive may lack evidence, and it says what it lacks."""
-    if output.exists():
-        raise Where(output).error("already exists, and an archive is never replaced")
+    require_new(output, NEVER_REPLACED)
     storage = Storage.of(home, deployment.settings.name, deployment.backend)
     campaign = _Campaign(deployment, storage, [file for path in added for file in files_under(path)])
     for number, path in enumerate(campaign.logs, 1):
@@ -93,12 +96,14 @@ class _Campaign:
         try:
             log = read_run(path)
         except InputError as error:  # someone else's bag, or a log that died before its header
-            self._notes.setdefault(str(error).removeprefix(f"{path}: "), []).append(path)
+            self._notes.setdefault(str(error).removeprefix(one_line(f"{path}: ")), []).append(path)
             return
         origin, why = self._lineage.origin(log), _why_no_replay(log)
         if origin.remark:
             remarks = self._gaps if origin.deployment is None else self._notes
             remarks.setdefault(origin.remark, []).append(path)
+        if why is None and not log.complete:
+            self._notes.setdefault(f"the log is incomplete: {log.damage}", []).append(path)
         schema = {
             "version": log.header["version"],
             "policy": dict(log.policy.layout.sizes),
@@ -197,6 +202,6 @@ class _Campaign:
 def _why_no_replay(log: RunLog) -> str | None:
     """Such a run has failed its gate already. It is history, and no gap."""
     if not len(log.policy) or not len(log.supervisor):
-        return "the run never began"
+        return log.why_empty()
     lost = [f"{count} {what}" for what, count in log.losses.items() if what.endswith(("records", "events"))]
     return f"its log lost {', '.join(lost)}" if lost else None

@@ -17,9 +17,11 @@ from typing import IO
 
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import MEGABYTE, sync_directory
+from sim2real_ros.inputs.outputs import require_new
 
 MAX_MEMBERS = 100_000
 MAX_NAME_BYTES = 1024
+NEVER_REPLACED = "An archive is never replaced, and replaces nothing."
 _MARK, _DIGITS = b"sim2real archive, sha256:", 64
 
 
@@ -73,6 +75,7 @@ def write_sealed(path: Path) -> Iterator[SealedWriter]:
             stream.write(copy(stream, None)[1].encode())
             stream.flush()
             os.fsync(stream.fileno())
+        require_new(path, NEVER_REPLACED)  # it may have appeared meanwhile
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

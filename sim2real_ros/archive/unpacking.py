@@ -14,6 +14,7 @@ from sim2real_ros.archive.sealed_zip import Damaged, SealedReader, name_problem
 from sim2real_ros.gates.ledger import read_ledger
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import check_file
+from sim2real_ros.inputs.outputs import is_new_or_empty
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def opened(path: Path, expected: str | None = None, beside: Path | None = None) 
 def unpack(path: Path, folder: Path, expected: str | None = None) -> Unpacked:
     """The folder gets all of a sound archive, or nothing."""
     folder = folder.resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if not is_new_or_empty(folder):
         raise Where(folder).error("is not an empty folder. Name a new one.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with opened(path, expected, folder if folder.exists() else folder.parent) as found:

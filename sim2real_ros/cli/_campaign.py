@@ -9,9 +9,11 @@ from pathlib import Path
 from sim2real_ros.analysis.campaign import DEFAULT_BINS, campaign
 from sim2real_ros.analysis.campaign_page import campaign_page, figure_rows, jerk_method, success_rows
 from sim2real_ros.analysis.campaign_trial import read_trial, why_no_trial
-from sim2real_ros.cli._output import print_json, print_table, printable, progress
+from sim2real_ros.cli._output import print_json, print_table, progress
 from sim2real_ros.cli._values import number_list, whole_number
 from sim2real_ros.inputs.errors import InputError, Where
+from sim2real_ros.inputs.outputs import refuse_to_overwrite
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.record.reader import read_run
 
 MAX_BINS = 20
@@ -35,8 +37,9 @@ def report_campaign(paths: Sequence[Path], page: Path, args: argparse.Namespace)
     if not 1 <= args.bins <= MAX_BINS or any(len(edges) >= MAX_BINS for _, edges in args.bin_by):
         raise InputError(f"A variable takes from 1 to {MAX_BINS} bins.")
     files = _files(paths)
-    if page.resolve() in files or page.suffix == ".mcap":
-        raise InputError(f"The page would replace the log {page}.")
+    refuse_to_overwrite([page], files)
+    if page.suffix == ".mcap":
+        raise Where(page).error("would be taken for a run log. Choose another name.")
     trials, left_out = [], []
     seen: dict[tuple[object, ...], Path] = {}
     for count, file in enumerate(files.values(), 1):
@@ -48,7 +51,7 @@ def report_campaign(paths: Sequence[Path], page: Path, args: argparse.Namespace)
         seen.setdefault(identity, file)
         if reason:
             left_out.append(f"{file}: {reason}")
-            progress(printable(f"left out {left_out[-1]}"))
+            progress(f"left out {left_out[-1]}")
         else:
             trials.append(read_trial(log))
     if not trials:
@@ -61,7 +64,8 @@ def report_campaign(paths: Sequence[Path], page: Path, args: argparse.Namespace)
     for rows in (success_rows(result), figure_rows(result)):
         print_table(rows)
         print()
-    print(printable("\n".join([jerk_method(result), *result.notes, f"Wrote {page}"])))
+    for line in (jerk_method(result), *result.notes, f"Wrote {page}"):
+        print(one_line(line))
     return 0
 
 

@@ -10,7 +10,7 @@ from sim2real_ros.analysis.gap_check import evidence_log, record_gap_check
 from sim2real_ros.analysis.gap_figures import GapFigures
 from sim2real_ros.cli._deployment import add_home_argument
 from sim2real_ros.cli._logs import column_map
-from sim2real_ros.cli._output import printable, progress
+from sim2real_ros.cli._output import progress
 from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.record.foreign import ColumnMap
@@ -28,9 +28,7 @@ class GapCheck:
 
     def record(self, figures: GapFigures) -> bool:
         check = record_gap_check(self.deployment, self.log, figures, self.home)
-        progress(
-            printable(f"The gate check `gap` {'passed' if check.passed else 'FAILED'}: {check.summary}.")
-        )
+        progress(f"The gate check `gap` {'passed' if check.passed else 'FAILED'}: {check.summary}.")
         return check.passed
 
 

@@ -7,7 +7,7 @@ import math
 from pathlib import Path
 from typing import Any
 
-from sim2real_ros.cli._output import printable, progress
+from sim2real_ros.cli._output import progress
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.typed import parse
 from sim2real_ros.inputs.yaml_file import read_yaml
@@ -68,14 +68,18 @@ def column_map(args: argparse.Namespace) -> ColumnMap:
 def read_log(path: Path, args: argparse.Namespace) -> Recording:
     """Read one log as the flags say, and tell the user what the reader had to skip or assume."""
     recording = read_recording(path, column_map(args))
-    for note in recording.notes:
-        progress(printable(f"note: {path}: {note}"))
+    print_notes(path, recording)
     if args.start is None and args.end is None:
         return recording
     start, end = args.start or 0.0, math.inf if args.end is None else args.end
     if not start < end:
         raise InputError(f"--start {start:g} must be before --end {end:g}")
     return recording.between(recording.start + start, recording.start + end)
+
+
+def print_notes(path: Path, recording: Recording) -> None:
+    for note in recording.notes:
+        progress(f"note: {path}: {note}")
 
 
 def _pair(flag: str, text: str) -> tuple[str, str]:

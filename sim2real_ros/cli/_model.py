@@ -65,16 +65,6 @@ def chosen_model(args: argparse.Namespace) -> tuple[Robot | None, Drive, Calibra
     )
 
 
-def refuse_to_overwrite(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise Where(path).error("is also an input or another output. Choose another name.")
-        if path.is_dir():
-            raise Where(path).error("is a folder. Name a file.")
-        taken.add(path.resolve())
-
-
 def _gain(flag: str, text: str | None) -> PerJoint | None:
     if text is None:
         return None

@@ -22,8 +22,9 @@ from sim2real_ros.cli._deployment import (
     deployment_from,
     use_plugins,
 )
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.files import MEGABYTE, sha256
+from sim2real_ros.inputs.text import one_line
 
 _READING = {
     "verify": "check every byte, and audit the ledgers against their logs",
@@ -84,7 +85,7 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             print_json({"passed": False, "problems": [str(damage)]})
         else:
-            print(printable(f"FAILED: {damage}"))
+            print(one_line(f"FAILED: {damage}"))
         return 1
 
 
@@ -120,7 +121,7 @@ def _report(
             rows.append(("compared", f"{cycles} policy cycles, {steps} supervisor steps"))
         print_table([*rows, *(("FAILED", problem) for problem in problems)])
         if not problems:
-            print(printable(verdict))
+            print(one_line(verdict))
     return 1 if problems else 0
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
 from sim2real_ros.cli._logs import add_log_flags, read_log
-from sim2real_ros.cli._output import printable
 from sim2real_ros.cli._study import number
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.transfer.bases import write_base
 
 
@@ -34,5 +34,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     trajectory = args.trajectory and read_log(args.trajectory, args)
     file = write_base(deployment_from(args), args.output, trajectory, args.reach, not args.no_gravity)
-    print(printable(f"wrote {file}"))
+    print(one_line(f"wrote {file}"))
     return 0

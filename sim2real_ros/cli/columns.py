@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.cli._logs import add_log_flags, read_log
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.record.recording import Series
 
 
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         )
         return 0
     length = f"{recording.end - recording.start:.6g} s" if columns else "no numeric signals"
-    print(printable(f"{recording.format}, {length}; joints: {', '.join(recording.joints) or 'none'}"))
+    print(one_line(f"{recording.format}, {length}; joints: {', '.join(recording.joints) or 'none'}"))
     if columns:
         head = ("column", "samples", "rate, Hz", "longest gap, s", "repeated stamps", "lowest", "highest")
         rows = [

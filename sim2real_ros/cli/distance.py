@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.analysis.distances import frechet_distance, mmd, standardized
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import MEGABYTE, check_file
 from sim2real_ros.record.foreign.csv_text import read_table
@@ -58,7 +58,7 @@ def _read(path: Path) -> tuple[list[str], Array]:
     notes: list[str] = []
     headings, table = read_table(path, notes)
     for note in notes:
-        progress(printable(f"note: {path}: {note}"))
+        progress(f"note: {path}: {note}")
     kept = [
         i
         for i, name in enumerate(headings)

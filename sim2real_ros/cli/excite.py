@@ -16,11 +16,13 @@ from sim2real_ros.analysis import excitation
 from sim2real_ros.analysis.excitation_motion import PARTS
 from sim2real_ros.analysis.excitation_rehearsal import rehearse
 from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.cli._values import duration, number_list, whole_number
 from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import write_whole
+from sim2real_ros.inputs.outputs import is_new_or_empty
+from sim2real_ros.inputs.text import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,12 +58,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     source, folder = deployment_from(args), args.output
+    if not is_new_or_empty(folder):
+        raise Where(folder).error("already exists. Name a new or empty folder with -o.")
     names = [field.name for field in dataclasses.fields(excitation.ExcitationPlan)]
     plan = excitation.ExcitationPlan(**{n: getattr(args, n) for n in names if getattr(args, n) is not None})
     motion = excitation.plan_motion(source, plan)
     text, model = excitation.deployment_text(source, plan, motion), excitation.motion_model(motion)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise Where(folder).error("already exists. Name a new or empty folder with -o.")
     folder.mkdir(parents=True, exist_ok=True)
     file, log = folder / "deployment.yaml", folder / "rehearsal.mcap"
     (folder / excitation.MODEL).write_bytes(model)
@@ -97,7 +99,7 @@ def run(args: argparse.Namespace) -> int:
         *(f"warning: {line}" for line in warnings),
         *(f"FAILED: {line}" for line in result.problems),
     ]:
-        print(printable(line))
+        print(one_line(line))
     if result.problems:
         print("No deployment was written. Lower --amplitude or --seconds, or move fewer --joints.")
         return 1

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from sim2real_ros.analysis.episodes import Episode, read_episode, why_no_episode
 from sim2real_ros.analysis.episodes_export import FORMATS, export_episodes
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
-from sim2real_ros.inputs.errors import InputError, Where
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
+from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.folders import files_under
+from sim2real_ros.inputs.outputs import require_new
+from sim2real_ros.inputs.text import one_line, sendable
 from sim2real_ros.record.reader import read_run
 
 _FILTERS = {
@@ -34,12 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.output.exists():
-        raise Where(args.output).error("already exists. Name a new folder.")
+    require_new(args.output, "Name a new folder.")
     episodes, left_out = _gather(args.logs, args.only)
     if not episodes:
-        raise InputError(printable("\n- ".join(["There is no episode to export.", *left_out[:20]])))
-    notes = export_episodes(episodes, args.output, args.format, args.task or episodes[0].about["name"])
+        raise InputError("\n- ".join(["There is no episode to export.", *map(one_line, left_out[:20])]))
+    task = sendable(args.task or episodes[0].about["name"])
+    notes = export_episodes(episodes, args.output, args.format, task)
     rows = [
         {
             "episode": index,
@@ -58,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
             [list(rows[0]), *(["" if cell is None else cell for cell in row.values()] for row in rows)]
         )
         print_table([*(("left out:", text) for text in left_out), *(("note:", text) for text in notes)])
-        print(printable(f"Wrote {args.output}."))
+        print(one_line(f"Wrote {args.output}."))
     return 0
 
 

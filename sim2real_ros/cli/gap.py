@@ -13,10 +13,13 @@ from sim2real_ros.analysis.attribution.gap import measure_gap
 from sim2real_ros.analysis.attribution.report import cause_rows, gap_page, headline, layer_rows, remedy_rows
 from sim2real_ros.cli._gap_check import add_check_flags, requested_check
 from sim2real_ros.cli._gap_targets import add_target_flags, gap_targets
+from sim2real_ros.cli._inputs import input_files
 from sim2real_ros.cli._logs import add_log_flags, read_log
-from sim2real_ros.cli._model import add_model_flags, chosen_model, refuse_to_overwrite
+from sim2real_ros.cli._model import add_model_flags, chosen_model
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.examples import example_path
+from sim2real_ros.inputs.outputs import refuse_to_overwrite
+from sim2real_ros.inputs.text import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,10 +58,7 @@ def run(args: argparse.Namespace) -> int:
     check = requested_check(args)
     drive = dataclasses.replace(drive, commands="held") if check else drive
     targets = check.deployment.settings.gates.gap if check else gap_targets(args)
-    refuse_to_overwrite(
-        [args.html],
-        [args.log, args.simulated, args.training, robot.path if robot else None, args.calibration, args.map],
-    )
+    refuse_to_overwrite([args.html], input_files(args, "html", "home"))
     gap = measure_gap(
         read_log(args.log, args),
         robot,
@@ -79,7 +79,13 @@ def run(args: argparse.Namespace) -> int:
                 print()
         print(
             printable(
-                "\n".join([*gap.notes, *([gap.layers[0].summary] if gap.layers else []), headline(gap)])
+                "\n".join(
+                    [
+                        *map(one_line, gap.notes),
+                        *([gap.layers[0].summary] if gap.layers else []),
+                        headline(gap),
+                    ]
+                )
             )
         )
     if args.html:

@@ -12,10 +12,13 @@ from sim2real_ros.analysis.identification.export import export_model
 from sim2real_ros.analysis.identification.identify import identify
 from sim2real_ros.analysis.identification.mechanisms import NAMES
 from sim2real_ros.analysis.identification.report import identification_page, parameter_rows, undetermined_rows
+from sim2real_ros.cli._inputs import input_files
 from sim2real_ros.cli._logs import add_log_flags, read_log
-from sim2real_ros.cli._model import add_model_flags, chosen_model, refuse_to_overwrite
+from sim2real_ros.cli._model import add_model_flags, chosen_model
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.inputs.outputs import refuse_to_overwrite
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.robot.calibration import save_calibration
 
 
@@ -46,8 +49,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--holdout must be between 0 and 1, not {args.holdout:g}")
     if {path.resolve() for path in args.logs} & {path.resolve() for path in args.validate}:
         raise InputError("A log cannot be both fitted and given to --validate.")
-    inputs = [*args.logs, *args.validate, robot.path, args.map]
-    refuse_to_overwrite([args.output, args.model, args.html], inputs)
+    refuse_to_overwrite([args.output, args.model, args.html], input_files(args, "output", "model", "html"))
     result = identify(
         [read_log(path, args) for path in args.logs],
         robot,
@@ -65,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
             if rows[1:]:
                 print_table(rows)
                 print()
-        print(printable("\n".join([*result.notes, result.validation.summary])))
+        print(printable("\n".join([*map(one_line, result.notes), result.validation.summary])))
     if args.html:
         identification_page(result).save(args.html)
     if not result.validation.passed:
@@ -73,14 +75,10 @@ def run(args: argparse.Namespace) -> int:
         return 1
     if args.output:
         save_calibration(result.calibration, args.output)
-        progress(printable(f"wrote {args.output}"))
+        progress(f"wrote {args.output}")
     if args.model:
         missing = export_model(result, args.model)
-        progress(
-            printable(
-                f"wrote {args.model}" + (f", which cannot hold: {', '.join(missing)}" if missing else "")
-            )
-        )
+        progress(f"wrote {args.model}" + (f", which cannot hold: {', '.join(missing)}" if missing else ""))
     if not (args.output or args.model):
         progress("Add --output FILE to keep the calibration.")
     return 0

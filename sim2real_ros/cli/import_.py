@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import itertools
 import re
 import shlex
 import sys
 from pathlib import Path
 
 from sim2real_ros.cli._deployment import use_plugins
+from sim2real_ros.cli._inputs import input_files
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable
 from sim2real_ros.cli._samples import against_samples, untested_warning
 from sim2real_ros.cli._values import duration, number_list
@@ -22,6 +24,7 @@ from sim2real_ros.deployment.draft_limits import LimitAnswers
 from sim2real_ros.deployment.importing import Imported, import_policy
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import MEGABYTE, read_text, write_whole
+from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.policy.importers.detection import KINDS, open_source
 from sim2real_ros.policy.importers.playground import PRESETS
 from sim2real_ros.policy.importers.source import Answers
@@ -89,6 +92,8 @@ def run(args: argparse.Namespace) -> int:
     limits = LimitAnswers(files, next(iter(others), None), args.max_velocity, args.max_effort)
     source = open_source(args.source, args.policy, robot, _answers(args, robot))
     path, made = args.output / "deployment.yaml", not args.output.exists()
+    found = [source.model.path, *(Path(section.where.file) for section in source.files.values())]
+    refuse_to_overwrite([path], itertools.chain(input_files(args, "output", "source"), found))
     args.output.mkdir(parents=True, exist_ok=True)  # relative paths lead through it
     try:
         imported = import_policy(source, path, limits, args.name, args.samples)

@@ -15,9 +15,11 @@ from sim2real_ros.analysis.noise import at_rest, channel_noise, measured_columns
 from sim2real_ros.analysis.noise_allan import MIN_SAMPLES
 from sim2real_ros.analysis.noise_page import channel_rows, error_rows, noise_page
 from sim2real_ros.analysis.noise_reference import paired, sensor_error
-from sim2real_ros.cli._logs import add_log_flags, read_log
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli._inputs import input_files
+from sim2real_ros.cli._logs import add_log_flags, print_notes, read_log
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError, Where, suggest
+from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.record.foreign import read_recording
 from sim2real_ros.record.recording import Recording, Series
 
@@ -51,10 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.output and args.output.resolve() in (
-        path.resolve() for path in (args.log, args.reference_log) if path
-    ):
-        raise InputError(f"the page would replace the log {args.output}")
+    refuse_to_overwrite([args.output], input_files(args, "output"))
     recording = read_log(args.log, args)
     names = _chosen(recording, args.channel)
     errors, residuals = {}, {}
@@ -67,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     for count, name in enumerate(names, 1):
         whole = recording.columns[name]
         if len(whole) > 1_000_000:
-            progress(printable(f"{name} ({count} of {len(names)})"))
+            progress(f"{name} ({count} of {len(names)})")
         channels[name] = channel_noise(name, whole, residuals.get(name) or resting.columns.get(name, whole))
     if not errors and not any(noise.allan for noise in channels.values()):
         raise Where(args.log).error(f"is too short: noise needs at least {MIN_SAMPLES} samples of a signal")
@@ -77,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
     if odd := [name for name, noise in channels.items() if noise.allan and not noise.allan.fits]:
         notes.append(f"noise terms do not describe {', '.join(odd)}; look for motion or vibration")
     for note in notes:
-        progress(printable(f"note: {note}"))
+        progress(f"note: {note}")
     notes = [*recording.notes, *notes]
     if args.output:
         noise_page(args.log.name, notes, channels, errors, residuals).save(args.output)
@@ -114,7 +113,10 @@ def _chosen(recording: Recording, patterns: list[str] | None) -> list[str]:
 
 def _references(recording: Recording, args: argparse.Namespace) -> dict[str, Series | float]:
     """Those given, or else each column that has a partner named `<column>.reference`."""
-    source = read_recording(args.reference_log) if args.reference_log else recording
+    source = recording
+    if args.reference_log:
+        source = read_recording(args.reference_log)
+        print_notes(args.reference_log, source)
     found: dict[str, Series | float] = {}
     for text in args.reference:
         sensor, _, truth = (part.strip() for part in text.partition("="))

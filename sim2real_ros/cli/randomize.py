@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import itertools
 from pathlib import Path
 
 from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._model import refuse_to_overwrite
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli._inputs import input_files
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.cli._study import (
     add_range_arguments,
     add_worker_arguments,
@@ -23,6 +24,7 @@ from sim2real_ros.cli._study import (
 from sim2real_ros.cli._values import duration, number_list, whole_number
 from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.files import write_whole
+from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.transfer.exports import TRAINERS, export
 from sim2real_ros.transfer.parameters import PARAMETERS, split
 from sim2real_ros.transfer.randomization import Randomization, Span, save_randomization
@@ -59,10 +61,8 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"--export: '{trainer}' is not a trainer. {suggest(trainer, TRAINERS)}")
     ranges = chosen_ranges(args, deployment)
     widths: dict[str, Widening] = {}
-    inputs = [deployment.path, deployment.robot.path, deployment.settings.policy.model, args.ranges]
-    refuse_to_overwrite(
-        [args.output, *(Path(file) for _, file in args.export)], [*inputs, ranges.calibration]
-    )
+    inputs = itertools.chain(input_files(args, "output", "home"), [ranges.calibration])
+    refuse_to_overwrite([args.output, *(Path(file) for _, file in args.export)], inputs)
     rig = new_rig(args, Study(deployment, ranges, args.seconds, args.command))
     if args.widen:
         with new_batches(args, rig) as batches:
@@ -73,15 +73,12 @@ def run(args: argparse.Namespace) -> int:
         print_table(_rows(ranges, widths, args.trials))
     if args.output:
         save_randomization(ranges, args.output)
-        progress(printable(f"wrote {args.output}"))
+        progress(f"wrote {args.output}")
     for trainer, file in args.export:
         written = export(ranges, rig.twin, trainer)
         write_whole(Path(file), written.text)
         progress(
-            printable(
-                f"wrote {file}"
-                + f", which cannot hold: {', '.join(written.left_out)}" * bool(written.left_out)
-            )
+            f"wrote {file}" + f", which cannot hold: {', '.join(written.left_out)}" * bool(written.left_out)
         )
     if not (args.output or args.export):
         progress("Add --output FILE to keep the ranges.")

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     use_plugins(args)
     log = read_run(args.log)
     if not len(log.supervisor) or not len(log.policy):
-        raise Where(args.log).error("holds no cycles to replay: the run never began")
+        raise Where(args.log).error(f"holds no cycles to replay: {log.why_empty()}")
     if args.deployment is None:
         deployment = logged_deployment(log, args.policy, args.robot)
     else:
@@ -53,5 +53,6 @@ def run(args: argparse.Namespace) -> int:
             for name, c in vars(result).items()
         ]
         print_table([("", "compared", "different", "first at", "largest gap"), *rows])
-        print(*notes, "Identical, bit for bit." if result.identical else "Not identical.", sep="\n")
+        same = "Identical, bit for bit." if log.complete else "Identical, as far as the log goes."
+        print(*notes, same if result.identical else "Not identical.", sep="\n")
     return 0 if result.identical else 1

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from sim2real_ros.analysis.run_report import write_run_report
 from sim2real_ros.cli._campaign import add_campaign_flags, report_campaign
-from sim2real_ros.cli._output import add_json_flag, print_json, printable
+from sim2real_ros.cli._output import add_json_flag, print_json
+from sim2real_ros.gates.keeper import passed_or_failed
 from sim2real_ros.gates.verdict import judge
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.outputs import refuse_to_overwrite
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.record.reader import read_run
 
 
@@ -30,9 +32,9 @@ def run(args: argparse.Namespace) -> int:
     path = args.logs[0]
     if len(args.logs) > 1 or path.is_dir() or args.bin_by:
         return report_campaign(args.logs, args.output or Path("campaign.html"), args)
-    log, page = read_run(path), args.output or path.with_suffix(".html")
-    if page.resolve() == path.resolve():
-        raise Where(page).error("is the log itself")
+    page = args.output or path.with_suffix(".html")
+    refuse_to_overwrite([page], [path])
+    log = read_run(path)
     verdict = judge(log)
     write_run_report(log, verdict, page)
     if args.json:
@@ -41,10 +43,6 @@ def run(args: argparse.Namespace) -> int:
             {"report": page, "passed": verdict.passed, "failures": verdict.failures, "figures": figures}
         )
     else:
-        failures = "".join(f"\n- {text}" for text in verdict.failures)
-        print(
-            printable(
-                f"Run {log.header['run']} {'passed.' if verdict.passed else 'failed:'}{failures}\nReport: {page}"
-            )
-        )
+        print(f"Run {log.header['run']} {passed_or_failed(verdict.failures)}")
+        print(one_line(f"Report: {page}"))
     return 0 if verdict.passed else 1

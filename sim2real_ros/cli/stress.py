@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import itertools
 import shlex
 from pathlib import Path
 
 from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._model import refuse_to_overwrite
+from sim2real_ros.cli._inputs import input_files
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.cli._study import (
     add_range_arguments,
@@ -28,6 +29,8 @@ from sim2real_ros.cli._values import duration, number_list, whole_number
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import write_check
 from sim2real_ros.inputs.errors import InputError, Where, suggest
+from sim2real_ros.inputs.outputs import refuse_to_overwrite
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.transfer.axes import DELAY, Axis, stress_axes
 from sim2real_ros.transfer.parameters import parameter
@@ -69,8 +72,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     deployment = deployment_from(args)
     ranges, gates = chosen_ranges(args, deployment), deployment.settings.gates
-    inputs = [deployment.path, deployment.robot.path, deployment.settings.policy.model, args.ranges]
-    refuse_to_overwrite([args.html, args.log], [*inputs, ranges.calibration])
+    inputs = itertools.chain(input_files(args, "html", "log", "home"), [ranges.calibration])
+    refuse_to_overwrite([args.html, args.log], inputs)
     rig = new_rig(args, Study(deployment, ranges, args.seconds, args.command, Mode[args.mode.upper()]))
     known = stress_axes(rig, args.latency, gates.latency_margin or 0.0)
     names = [name for name in dict.fromkeys(args.axis or known) if name != "none"]
@@ -94,7 +97,7 @@ def run(args: argparse.Namespace) -> int:
         _print(report)
     if check := report.evidence():
         storage = Storage.of(args.home, deployment.settings.name, deployment.backend)
-        progress(printable(f"wrote {write_check(storage.checks, check)}"))
+        progress(f"wrote {write_check(storage.checks, check)}")
     elif DELAY in names:
         progress(
             f"This is no evidence for the gates, which need {LEAST_TRIALS} powered trials of {LEAST_SECONDS:g} s, "
@@ -120,7 +123,7 @@ def _replay(args: argparse.Namespace, rig: Rig, axes: list[Axis]) -> int:
         print_json({**dataclasses.asdict(result), "values": rig.values(case)[0], "log": args.log})
     else:
         print(
-            printable(f"Failed after {result.seconds:g} s. {result.failure}" if result.failure else "Passed.")
+            one_line(f"Failed after {result.seconds:g} s. {result.failure}" if result.failure else "Passed.")
         )
     return 0 if result.passed else 1
 
@@ -144,7 +147,7 @@ def _print(report: StressReport) -> None:
     drawn = [failure for failure in failures if failure["axis"] is None]
     shown = [failure for failure in failures if failure["axis"] is not None] + drawn[:SHOWN]
     if shown:
-        print(printable(f"To replay a failure, add its flags to: {report.command}"))
+        print(one_line(f"To replay a failure, add its flags to: {report.command}"))
         print_table(
             ("", f["replay"].removeprefix(report.command), f["failure"] * (not f["axis"])) for f in shown
         )

@@ -13,10 +13,11 @@ import shlex
 from pathlib import Path
 
 from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.cli._study import add_range_arguments, chosen_ranges, count, new_rig, number
 from sim2real_ros.cli._values import number_list
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.transfer.derived import FILE
 from sim2real_ros.transfer.recipe import RANGES, Recipe
 from sim2real_ros.transfer.rig import Study
@@ -95,5 +96,5 @@ def run(args: argparse.Namespace) -> int:
         )
         return 1
     following = shlex.join(["sim2real", "stress", str(file), "--ranges", str(args.output / RANGES)])
-    print(printable(f"It starts in shadow, like any new policy. Next: {following}"))
+    print(one_line(f"It starts in shadow, like any new policy. Next: {following}"))
     return 0

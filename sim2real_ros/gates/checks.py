@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_ros.inputs.errors import InputError, Where
+from sim2real_ros.inputs.evidence import BINARY, CHECK
 from sim2real_ros.inputs.files import MEGABYTE, read_text, write_whole
 from sim2real_ros.inputs.typed import parse
 
@@ -32,9 +33,9 @@ def check_path(folder: Path, name: str, fingerprint: str) -> Path:
 
 
 def write_check(folder: Path, check: Check) -> Path:
-    """The newest result stands: a failure replaces a pass."""
+    """The newest result stands: a failure replaces a pass, and either replaces a damaged file."""
     path = check_path(folder, check.name, check.fingerprint)
-    write_whole(path, json.dumps(asdict(check), indent=1) + "\n")
+    write_whole(path, json.dumps(asdict(check), indent=1) + "\n", replaces=(CHECK, BINARY))
     return path
 
 

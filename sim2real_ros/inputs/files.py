@@ -6,9 +6,11 @@ import codecs
 import hashlib
 import os
 import stat
+from collections.abc import Collection
 from pathlib import Path
 
 from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.outputs import refuse_evidence
 
 MEGABYTE = 1 << 20
 
@@ -63,8 +65,12 @@ def sync_directory(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_whole(path: Path, text: str) -> None:
-    """Replace a file so that a crash leaves the old content or the new, never a part."""
+def write_whole(path: Path, text: str, replaces: Collection[str] = ()) -> None:
+    """Replace a file so that a crash leaves the old content or the new, never a part.
+
+    It refuses to replace evidence, but for the kinds that `replaces` names.
+    """
+    refuse_evidence(path, but_for=replaces)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:

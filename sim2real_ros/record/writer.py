@@ -15,6 +15,7 @@ from mcap.writer import Writer
 from sim2real_ros import __version__
 from sim2real_ros.inputs.files import sync_directory
 from sim2real_ros.record.cycles import POLICY, SUPERVISOR
+from sim2real_ros.record.header_checks import CHECKSUM, checksum
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.wire.definitions import definition
 from sim2real_ros.wire.plain import decode_array, encode_json
@@ -35,13 +36,14 @@ class RunWriter:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path, self._offset = path, header["clock_offset"]
         self._file = path.open("xb")  # never over another run's evidence
-        self._writer = Writer(self._file)
+        self._writer = Writer(self._file, enable_data_crcs=True)
         self._schemas: dict[str, int] = {}
         self._channels: dict[str, int] = {}
         self._layouts: dict[str, tuple[Layout, int]] = {}
         self._view = JointStateEncoder(header["joints"], _FIELDS, len(_VIEW_TAG % (0, 0)))
         self._writer.start("ros2", f"sim2real_ros {__version__}")
-        self._writer.add_metadata(HEADER, {"json": json.dumps(header)})
+        text = json.dumps(header)
+        self._writer.add_metadata(HEADER, {"json": text, CHECKSUM: checksum(text)})
         self._writer.add_attachment(0, 0, DEPLOYMENT, "application/yaml", deployment_text.encode())
         for topic in RECORD_TOPICS.values():
             self.add_topic(topic, "std_msgs/msg/Float64MultiArray")

@@ -12,6 +12,7 @@ import yaml
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.outputs import is_new_or_empty
 from sim2real_ros.inputs.yaml_file import parse_yaml
 
 FILE = "deployment.yaml"
@@ -30,7 +31,7 @@ def as_text(data: dict[str, Any], heading: str) -> str:
 @contextlib.contextmanager
 def new_folder(folder: Path, files: tuple[str, ...]) -> Iterator[None]:
     """Unless the work ends with a deployment file in it, its `files` are taken away again."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if not is_new_or_empty(folder):
         raise Where(folder).error("already exists. Name a new or empty folder with -o.")
     folder.mkdir(parents=True, exist_ok=True)
     try:

@@ -77,3 +77,13 @@ def test_only_a_driven_run_of_this_deployment_is_evidence(tmp_path, capsys):
     bench.file.write_text(bench.file.read_text().replace("gap: {}", "gap: {final_positioning: 1}"))
     assert bench.check(log) == 2
     assert "These differ: gates" in capsys.readouterr().err
+
+
+def test_a_success_gap_names_the_logs_that_are_too_damaged_to_count(tmp_path, capsys):
+    bench = Bench(tmp_path, "{success_gap: 0.1}")
+    log = bench.run("mujoco")
+    data = log.read_bytes()
+    for run, size in ((2, 200), (3, data.index(b"zstd"))):
+        log.with_name(f"run-00000{run}-tethered.mcap").write_bytes(data[:size])
+    bench.check(log)
+    assert "leaves out 2 damaged log(s)" in capsys.readouterr().err

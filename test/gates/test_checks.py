@@ -48,3 +48,10 @@ def test_a_damaged_or_renamed_check_fails_with_its_cause(tmp_path, text, cause):
 def test_a_check_over_16_megabytes_fails_unread(tmp_path):
     os.truncate(write_check(tmp_path, CHECK), 18 << 20)
     assert "over the limit of 16 MB" in read_check(tmp_path, "drill", "f1").summary
+
+
+def test_a_check_that_a_bad_disk_filled_with_zeros_can_be_made_again(tmp_path):
+    check = Check("drill", "f", True, "fine")
+    write_check(tmp_path, check).write_bytes(bytes(100))
+    write_check(tmp_path, check)
+    assert read_check(tmp_path, "drill", "f") == check

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import check_file
+from sim2real_ros.record.container import looks_like_run_log
 from sim2real_ros.record.foreign.bag import read_bag
 from sim2real_ros.record.foreign.bag_storage import MCAP, ROS1, SQLITE, ZSTD, storage_files
 from sim2real_ros.record.foreign.bam import read_bam
@@ -38,6 +39,10 @@ def read_recording(path: Path | str, layout: ColumnMap | None = None) -> Recordi
     return apply_map(recording, layout)
 
 
+def _is_run_log(path: Path) -> bool:
+    return path.is_file() and (looks_like_run_log(path) or run_header(path) is not None)
+
+
 def _is_sage(path: Path) -> bool:
     return (path / "state_motor.csv").exists()
 
@@ -48,7 +53,7 @@ def _folder_reader(path: Path) -> _Reader:
     if (path / "meta/info.json").exists():
         return read_lerobot
     files = storage_files(path)
-    if (path / "metadata.yaml").exists() or (files and not any(map(run_header, files))):
+    if (path / "metadata.yaml").exists() or (files and not any(map(_is_run_log, files))):
         return read_bag
     if any(path.glob("*.[cC][sS][vV]")):
         return read_csv_folder
@@ -63,7 +68,9 @@ def _file_reader(path: Path) -> _Reader:
     check_file(path)
     with path.open("rb") as stream:
         start = stream.read(64)
-    if start.startswith(MCAP) and run_header(path) is not None:
+    if not start and path.suffix.lower() != ".csv":
+        raise Where(path).error("is empty")
+    if _is_run_log(path):
         return read_run_log
     if start.startswith((MCAP, SQLITE, ROS1, ZSTD)):
         return read_bag

@@ -131,6 +131,8 @@ def _mcap(file: Path, notes: list[str]) -> Messages:
         except Exception:
             if stream.tell() < size:
                 raise
+            if not topics:
+                raise Where(file).error(f"is cut short at byte {size}, before its first message") from None
             notes.append(f"{file.name} is cut short; it was read as far as it goes")
 
 

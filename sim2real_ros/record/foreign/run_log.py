@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mcap.records import Metadata
+from mcap.records import Channel, Message, Metadata
 from mcap.stream_reader import StreamReader
 
 from sim2real_ros.inputs.errors import Where
+from sim2real_ros.record.container import CutShort, Damage, checked_records
 from sim2real_ros.record.cycles import POLICY, SUPERVISOR
-from sim2real_ros.record.foreign.bag_storage import MAX_RECORD, messages
+from sim2real_ros.record.foreign.bag_storage import MAX_RECORD
 from sim2real_ros.record.foreign.bag_topics import SAME_CLOCK
 from sim2real_ros.record.foreign.column_map import ColumnMap
 from sim2real_ros.record.foreign.table import Table, Timeline
-from sim2real_ros.record.header import VERSION
+from sim2real_ros.record.reader import read_header, read_run
 from sim2real_ros.record.recording import Recording, Series
 from sim2real_ros.record.writer import HEADER, RECORD_TOPICS, values_offset
 from sim2real_ros.robot.quantities import Array
@@ -75,22 +75,12 @@ class _Records:
 
 def read_run_log(path: Path, layout: ColumnMap) -> Recording:
     """The command is the one that the supervisor applied. The header is the metadata."""
-    header = run_header(path) or {}
+    header = read_header(path)
     notes: list[str] = []
-    if header.get("version") not in range(1, VERSION + 1):
-        raise Where(path, "version").error(
-            f"is {header.get('version')}, and this release reads versions 1 to {VERSION}"
-        )
-    sources = {topic: source for source, topic in RECORD_TOPICS.items()}
-    found: dict[str, _Records] = {}
     try:
-        for topic, _, data in messages(path, Counter(), notes):
-            if source := sources.get(topic.name):
-                if source not in found:
-                    found[source] = _Records(data)
-                found[source].add(data)
+        found = _read_records(path, notes)
         if SUPERVISOR not in found:
-            raise Where(path).error("holds no step of the supervisor: the run never began")
+            raise Where(path).error(f"holds no step of the supervisor: {read_run(path).why_empty()}")
         columns = _commands(found[SUPERVISOR], header, notes) | _state(
             found[SUPERVISOR], header, layout, notes
         )
@@ -99,6 +89,26 @@ def read_run_log(path: Path, layout: ColumnMap) -> Recording:
     except (KeyError, ValueError, TypeError, IndexError) as error:
         raise Where(path).error(f"is a damaged run log: {type(error).__name__} {error}") from error
     return Recording(path, "run", columns, header, tuple(dict.fromkeys(notes)))
+
+
+def _read_records(path: Path, notes: list[str]) -> dict[str, _Records]:
+    """By source. A log that is cut short is read as far as it goes, and one that is damaged is refused."""
+    topics = {topic: source for source, topic in RECORD_TOPICS.items()}
+    sources: dict[int, str] = {}  # by channel
+    found: dict[str, _Records] = {}
+    try:
+        for record in checked_records(path):
+            if isinstance(record, Channel) and record.topic in topics:
+                sources[record.id] = topics[record.topic]
+            elif isinstance(record, Message) and (source := sources.get(record.channel_id)):
+                if source not in found:
+                    found[source] = _Records(record.data)
+                found[source].add(record.data)
+    except CutShort as damage:
+        notes.append(f"{path.name} {damage}; it was read as far as it goes")
+    except Damage as damage:
+        raise Where(path).error(str(damage)) from damage
+    return found
 
 
 def _commands(steps: _Records, header: dict[str, Any], notes: list[str]) -> dict[str, Series]:
