@@ -17,6 +17,7 @@ from sim2real_ros.nodes.host import Host
 from sim2real_ros.nodes.lockstep_host import EARLY, ROBOT, SUPERVISOR, LockstepHost
 from sim2real_ros.nodes.operator import Operator, Status, Unreachable
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.commands import CommandDecoder, Tag
 from sim2real_ros.wire.plain import decode_json, encode_bool, encode_json
 
@@ -111,6 +112,7 @@ class Witness(Operator):
         _, tag, command = self._decode(data)
         self.commands.append((tag, command.copy()))
 
+    @decoder
     def _hear_status(self, data: bytes) -> None:
         status = decode_json(data)
         self.statuses[status["node"]] = status

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from sim2real_ros.deployment.driver_settings import HealthSource
 from sim2real_ros.drivers.port import Port
 from sim2real_ros.robot.quantities import per_joint
-from sim2real_ros.wire.cdr import Cursor
+from sim2real_ros.wire.cdr import Cursor, decoder
 
 KINDS = {
     "dynamic_joint_states": "control_msgs/msg/DynamicJointState",
@@ -20,6 +20,16 @@ KINDS = {
 _STALE = 3  # DiagnosticStatus.STALE
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
 _UNITS = {"current": "(?:A)?", "temperature": "(?:°C|C|degC)?"}
+_Read = Callable[[Cursor, list[str]], dict[str, float]]
+
+
+@decoder
+def _decode(read: _Read, joints: list[str], data: bytes) -> tuple[float, dict[str, float]]:
+    """The stamp, and the value of each of `joints` that the message holds."""
+    cursor = Cursor(data)
+    stamp = cursor.time()
+    cursor.string()  # the frame
+    return stamp, read(cursor, joints)
 
 
 class HealthReader:
@@ -41,12 +51,8 @@ class HealthReader:
                 topic, KINDS[source.source], functools.partial(self._receive, read, joints), 50
             )
 
-    def _receive(
-        self, read: Callable[[Cursor, list[str]], dict[str, float]], joints: list[str], data: bytes
-    ) -> None:
-        cursor = Cursor(data)
-        stamp, _ = cursor.time(), cursor.string()
-        found = read(cursor, joints)
+    def _receive(self, read: _Read, joints: list[str], data: bytes) -> None:
+        stamp, found = _decode(read, joints, data)
         self._report([value * self._scale[joint] for joint, value in found.items()], list(found), stamp)
 
     def _single(self, cursor: Cursor, joints: list[str]) -> dict[str, float]:

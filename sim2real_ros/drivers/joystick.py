@@ -10,6 +10,7 @@ import numpy as np
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.drivers.interface import Bus
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.wire.cdr import Malformed
 from sim2real_ros.wire.joystick import JOY, decode_joy
 from sim2real_ros.wire.plain import GOAL_TYPES, encode_bool, encode_goal
 
@@ -37,7 +38,7 @@ class Joystick:
         if len(buttons) > settings.estop_button and buttons[settings.estop_button]:
             self._estop(encode_bool(True))
         if len(buttons) <= max(settings.estop_button, settings.enable_button or 0):
-            raise ValueError(f"the joystick has only {len(buttons)} buttons")
+            raise Malformed(f"the joystick has only {len(buttons)} buttons")
         if stamp and stamp == self._stamp:  # a frozen message is no sign of life
             return
         sticks = self._sticks(axes)
@@ -62,7 +63,7 @@ class Joystick:
             axis is not None and not (axis.axis < len(axes) and math.isfinite(axes[axis.axis]))
             for axis in used
         ):
-            raise ValueError(f"the joystick has only {len(axes)} axes, or one is not finite")
+            raise Malformed(f"the joystick has only {len(axes)} axes, or one is not finite")
         raw = np.array(
             [0.0 if axis is None else axes[axis.axis] * (-1 if axis.invert else 1) for axis in used]
         )

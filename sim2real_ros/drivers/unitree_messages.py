@@ -15,6 +15,7 @@ import numpy as np
 
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.unitree_models import GO, HG, MODELS, SERVO
+from sim2real_ros.wire.cdr import decoder
 
 _PREAMBLE = b"\x00\x01\x00\x00"
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -36,6 +37,7 @@ class LowState:
     machine: int = 0
 
 
+@decoder
 def _fields(layout: struct.Struct, data: bytes) -> tuple:
     if data[:2] != _PREAMBLE[:2]:
         raise ValueError("not little-endian CDR")

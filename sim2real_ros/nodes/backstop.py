@@ -11,6 +11,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.member import Member, Setting
+from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
 BEAT = "driver/beat"
@@ -45,6 +46,7 @@ class BackstopNode(Member):
     def close(self) -> None:
         self._bridge.close()
 
+    @decoder
     def _hear_beat(self, data: bytes) -> None:
         beat = decode_json(data)
         if (beat["node"], beat["fingerprint"]) == ("driver", self.setting.mark.value):

@@ -8,11 +8,26 @@ from typing import Any
 
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.graph import reliable
-from sim2real_ros.nodes.lockstep_host import ROBOT, LockstepHost
+from sim2real_ros.nodes.lockstep_host import ROBOT, LockstepHost, decode_sent
+from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
 PATIENCE = 10.0  # s of real time. Then time moves on without a process, and the watchdogs see it.
 ROLL_CALL_PERIOD = 0.1  # s of real time
+
+
+@decoder
+def _decode_done(data: bytes) -> dict[str, Any]:
+    done = decode_json(data)
+    if done.get("left"):
+        return {"node": str(done["node"]), "left": True}
+    return {
+        "node": str(done["node"]),
+        "stage": int(done["stage"]),
+        "tick": int(done["tick"]),
+        "time": float(done["time"]),
+        "sent": decode_sent(done["sent"]),
+    }
 
 
 class Conductor:
@@ -30,7 +45,7 @@ class Conductor:
         self._offset = 0.0  # a restarted simulator counts from zero, and watchdogs need time to run on
         self._turns = host.graph.advertise(names.TURN, names.STRING, reliable(100))
         host.report = self._hear
-        receive = host.guarded(names.DONE, lambda data: self._hear(decode_json(data)))
+        receive = host.guarded(names.DONE, lambda data: self._hear(_decode_done(data)))
         host.graph.subscribe(names.DONE, names.STRING, receive, reliable(100))
         host.graph.repeat(period, self._nudge)
         host.graph.repeat(

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from sim2real_ros.drivers.bridge import Bridge
+from sim2real_ros.drivers.guarded import GuardedDriver
 from sim2real_ros.drivers.traffic import WatchedBus
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.backstop import BEAT, beat_period
@@ -27,6 +28,7 @@ class DriverNode(Member):
             raise (deployment.where / "robot.driver").error("is required")
         self._bus = WatchedBus(host, settings)
         self._bridge = Bridge(deployment, self._bus)
+        self._bridge.driver = GuardedDriver(self._bridge.driver, self.fail)
         self._controllers = ControllerJoints(host.node, settings)
         self._engaged_beats, self._tripped = 0, False
         self._decode = CommandDecoder(deployment.joints, setting.mark.value).decode
@@ -94,7 +96,7 @@ class DriverNode(Member):
         self._send_beat(encode_json({**beat, "load": self._bridge.deadman.load().tolist()}))
 
     def _hear_beat(self, data: bytes) -> None:
-        if b'"backstop"' in data and decode_json(data)["fingerprint"] == self.setting.mark.value:
+        if b'"backstop"' in data and decode_json(data).get("fingerprint") == self.setting.mark.value:
             self._bus.forget()  # that traffic was its
             # It lets go at our first beat. If it speaks long after that, it took us for dead, and the run is over.
             if self._engaged_beats > 5 and not self._bridge.deadman.tripped and self.busy():

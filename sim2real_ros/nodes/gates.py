@@ -22,6 +22,7 @@ from sim2real_ros.nodes.member import RECORD_DEPTH, STATUS_PERIOD, Setting
 from sim2real_ros.nodes.processes import roles
 from sim2real_ros.record.cycles import GATES, POLICY
 from sim2real_ros.safety.authority import Phase
+from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
 
@@ -118,6 +119,7 @@ class GatesNode:
         self._worker.shutdown()
         self.keeper.ledger.close()
 
+    @decoder
     def _hear_status(self, data: bytes) -> None:
         self.peers.hear(decode_json(data), self.host.now())
 

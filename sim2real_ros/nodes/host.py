@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sim2real_ros.nodes.graph import Graph, Receiver, best_effort, reliable
-from sim2real_ros.wire.cdr import MALFORMED
+from sim2real_ros.wire.cdr import Malformed
 
 
 class Host:
@@ -45,12 +45,14 @@ class Host:
         """The process is about to end."""
 
     def guarded(self, topic: str, receiver: Receiver) -> Receiver:
+        """Ignore a message that cannot be decoded, with one warning per topic. Any other error passes."""
+
         def receive(data: bytes) -> None:
             try:
                 receiver(data)
-            except (*MALFORMED, KeyError, TypeError) as error:
+            except Malformed as error:
                 if topic not in self.malformed:
-                    print(f"warning: ignoring a message on {topic}: {error!r}", file=sys.stderr, flush=True)
+                    print(f"warning: ignoring a message on {topic}: {error}", file=sys.stderr, flush=True)
                 self.malformed[topic] = str(error)
 
         return receive

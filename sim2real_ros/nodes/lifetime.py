@@ -14,10 +14,11 @@ from typing import Any
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes import lockstep_host
 from sim2real_ros.nodes.graph import Graph
 from sim2real_ros.nodes.host import Host
-from sim2real_ros.nodes.member import Setting
+from sim2real_ros.nodes.member import Member, Setting
 from sim2real_ros.nodes.processes import SHUTDOWN_GRACE, Bringup
 
 _STAGES = {"supervisor": lockstep_host.SUPERVISOR, "robot": lockstep_host.ROBOT}
@@ -47,6 +48,11 @@ def run_role(role: str, bringup: Bringup, ros_args: Sequence[str]) -> int:
             gc.collect()
             gc.freeze()  # later collections then skip everything built so far
             _spin(graph, node, told, SHUTDOWN_GRACE + deployment.settings.safety.ramp_time)
+        except Exception as error:
+            if isinstance(error, InputError) or not isinstance(node, Member):
+                raise
+            node.fail(error)  # its last status names the cause, and its silence stops the robot
+            return 1
         finally:
             node.close()
             host.leave()

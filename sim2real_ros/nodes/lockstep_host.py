@@ -17,6 +17,7 @@ from typing import Any
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.graph import Graph, Receiver, reliable
 from sim2real_ros.nodes.host import Host
+from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
 EARLY, SUPERVISOR, ROBOT = 10, 20, 30  # the stages of a tick
@@ -26,6 +27,24 @@ MESSAGE_PATIENCE, NEWCOMER_PATIENCE, NEWCOMER_TIME = 2.0, 0.1, 5.0
 
 def checksum(data: bytes) -> int:
     return zlib.crc32(data[4:].rstrip(b"\0"))  # transports pad
+
+
+@decoder
+def decode_sent(sent: Any) -> list[tuple[str, int, float]]:
+    """The topic, checksum and patience of each message that a turn or its answer lists."""
+    return [(str(topic), int(mark), float(patience)) for topic, mark, patience in sent]
+
+
+@decoder
+def _decode_turn(data: bytes) -> dict[str, Any]:
+    turn = decode_json(data)
+    return {
+        "tick": int(turn["tick"]),
+        "time": float(turn["time"]),
+        "stamp": float(turn["stamp"]),
+        "nodes": list(turn["nodes"]),
+        "sent": decode_sent(turn["sent"]),
+    }
 
 
 @dataclass
@@ -107,12 +126,10 @@ class LockstepHost(Host):
         self._try_turn()
 
     def _hear_turn(self, data: bytes) -> None:
-        if data.startswith(b'{"stage":%d,' % self.stage, 8) or data.startswith(b'{"stage":null,', 8):
-            turn = decode_json(data)
-            if turn["stage"] is None:  # a roll call, so that a stage with no one in it can be joined
-                self._answer(-1)
-            else:
-                self.give_turn(turn)
+        if data.startswith(b'{"stage":%d,' % self.stage, 8):
+            self.give_turn(_decode_turn(data))
+        elif data.startswith(b'{"stage":null,', 8):  # a roll call, so that an empty stage can be joined
+            self._answer(-1)
 
     def _try_turn(self) -> None:
         turn = self._turn

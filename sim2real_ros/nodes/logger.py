@@ -15,6 +15,7 @@ from sim2real_ros.record.header import describe_deployment, describe_run
 from sim2real_ros.record.recorder import FLUSH_PERIOD, Recorder
 from sim2real_ros.record.writer import RunWriter, record_run
 from sim2real_ros.safety.authority import Phase
+from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import GOAL_TYPES, decode_json
 
 END_PATIENCE = 1.0  # s to wait for the last records once the run is over
@@ -110,11 +111,13 @@ class LoggerNode(Member):
 
         self.host.subscribe_sensor(topic, kind, receive, RAW_DEPTH)
 
+    @decoder
     def _hear_status(self, data: bytes) -> None:
         if b'"simulator_step"' in data:
             status = decode_json(data)
             self._simulator = {key: status[key] for key in self._simulator}
 
+    @decoder
     def _hear_event(self, data: bytes) -> None:
         event = decode_json(data)
         if self._taking and self._recorder is not None and event["run"] == self._run:
@@ -124,6 +127,7 @@ class LoggerNode(Member):
             elif event["kind"] == "refused" and event["source"] == GATES:  # the others never began
                 self._ends.update({POLICY: 0, SUPERVISOR: 0})
 
+    @decoder
     def _hear_record(self, source: str, data: bytes) -> None:
         if self._taking and self._recorder is not None and record_run(data) == self._run:
             self._received[source] += 1

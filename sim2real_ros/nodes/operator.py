@@ -6,6 +6,7 @@ import json
 import secrets
 import threading
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from pathlib import Path
@@ -46,7 +47,6 @@ class Operator:
         self._news = threading.Condition()
         self._clients: dict[str, Any] = {}
         self._closing = False
-        self._failure: Exception | None = None  # what ended the thread
         self.graph.subscribe(names.GATE_STATUS, names.STRING, self._hear, reliable(1))
         self._thread = threading.Thread(target=self._spin, name="operator", daemon=True)
         self._thread.start()
@@ -73,7 +73,6 @@ class Operator:
             while True:
                 if self._news.wait(0.2) and condition(self._status):
                     return self._status
-                self._check_thread()
                 self.watchdog()
                 if time.monotonic() - max(self._heard, start) > self.timeout:
                     raise Unreachable(
@@ -130,7 +129,6 @@ class Operator:
         )
         self.in_thread(lambda: future.add_done_callback(lambda _: answered.set()))
         while not answered.wait(0.2):
-            self._check_thread()
             self.watchdog()
             silent = time.monotonic() - max(self._heard, start) > self.timeout
             if silent or time.monotonic() - start > self.timeout * (
@@ -193,16 +191,15 @@ class Operator:
         """Where a subclass adds topics of its own."""
 
     def _spin(self) -> None:
-        try:
-            while not self._closing:
+        """Outlives an error in a callback, or no call could reach the e-stop any more."""
+        printed: set[str] = set()
+        while not self._closing:
+            try:
                 self.graph.executor.spin_once(0.05)
-        except Exception as error:
-            self._failure = error
-            raise  # so that it is printed even if nothing waits, as in `estop --heartbeat`
-
-    def _check_thread(self) -> None:
-        if self._failure is not None:
-            raise Unreachable(f"This command has lost the graph: {self._failure!r}") from self._failure
+            except Exception as error:
+                if repr(error) not in printed:
+                    printed.add(repr(error))
+                    traceback.print_exception(error)
 
     def in_thread(self, work: Callable[[], Any]) -> Any:
         """Return what `work` returns on the thread, or raise what it raises. Nodes change only there."""
@@ -215,8 +212,8 @@ class Operator:
                 outcome.set_exception(error)
 
         self.graph.executor.create_task(attempt)
-        while not futures.wait([outcome], 0.2).done:
-            self._check_thread()
+        if not futures.wait([outcome], self.timeout).done:
+            raise Unreachable("This command has lost the graph.")
         return outcome.result()
 
     def _hear(self, data: bytes) -> None:

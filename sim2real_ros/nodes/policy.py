@@ -12,6 +12,7 @@ from sim2real_ros.nodes.member import Member, Setting
 from sim2real_ros.nodes.sensing import subscribe_sensors
 from sim2real_ros.nodes.teleop import TeleopPort
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
+from sim2real_ros.wire.cdr import Malformed
 from sim2real_ros.wire.commands import CommandEncoder
 from sim2real_ros.wire.plain import ARRAY_TYPES, GOAL_TYPES, decode_array, decode_goal
 
@@ -57,12 +58,12 @@ class PolicyNode(Member):
 
     def on_lease(self, changed: bool) -> None:
         if changed:
-            self._loop.poll(-math.inf)
+            self._poll(-math.inf)
 
     def _hear_goal(self, data: bytes) -> None:
         assert self._loop.goals is not None
         if not self._loop.goals.hear(decode_goal(self._goal_type, data), self.host.now()):
-            raise ValueError("the goal has the wrong size, is not finite, or has no unit quaternion")
+            raise Malformed("the goal has the wrong size, is not finite, or has no unit quaternion")
 
     def _hear_array(self, topic: str, kind: str, data: bytes) -> None:
         assert self._loop.arrays is not None
@@ -74,7 +75,14 @@ class PolicyNode(Member):
             interval = min(time - self._state_time, self._period)
             self._state_interval += 0.2 * (interval - self._state_interval)
             self._state_time = time
-            self._loop.poll(self._state_interval / 2)
+            self._poll(self._state_interval / 2)
 
     def _poll_if_overdue(self) -> None:
-        self._loop.poll(-self._period / 2 if self.host.now() - self._state_time < 1.5 * self._period else 0.0)
+        self._poll(-self._period / 2 if self.host.now() - self._state_time < 1.5 * self._period else 0.0)
+
+    def _poll(self, early: float) -> None:
+        """After an error in a term, no cycle is ever due again, but the run's log is still ended."""
+        try:
+            self._loop.poll(-math.inf if self.failure else early)
+        except Exception as error:
+            self.fail(error)

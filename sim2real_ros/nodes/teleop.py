@@ -12,6 +12,7 @@ from sim2real_ros.deployment.teleop_settings import Act
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.host import Host
 from sim2real_ros.teleop.gamepad import Gamepad
+from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.joystick import JOY, decode_joy
 from sim2real_ros.wire.sensors import JointStateDecoder
 
@@ -40,6 +41,7 @@ class TeleopPort:
         response.success, response.message = self._desk.act(act, self._now())
         return response
 
+    @decoder
     def _hear_joints(self, data: bytes) -> None:
         joints, position, velocity, _, stamp = self._decoder.decode(data)
         if self._is_new(joints, stamp):
@@ -47,12 +49,12 @@ class TeleopPort:
 
     def _hear_gamepad(self, data: bytes) -> None:
         axes, buttons, stamp = decode_joy(data)
-        for act in self._gamepad.pressed(buttons):
+        for act in decoder(self._gamepad.pressed)(buttons):
             done, sentence = self._desk.act(act, self._now())
             if not done:
                 print(f"{act} was refused: {sentence}", flush=True)
         if self._jogged and self._is_new(JOY, stamp):
-            self._desk.hear(self._jogged, (), self._gamepad.velocities(axes), self._now())
+            decoder(self._desk.hear)(self._jogged, (), self._gamepad.velocities(axes), self._now())
 
     def _is_new(self, source: object, stamp: float) -> bool:
         if len(self._stamps) > 256:

@@ -6,9 +6,11 @@ log work on the bytes. Tests hold every message here against rclpy and an indepe
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
@@ -18,6 +20,32 @@ _PREAMBLE = b"\x00\x01\x00\x00"  # alignment counts from its end
 _COUNT, _TIME = struct.Struct("<I"), struct.Struct("<iI")
 _NOTHING = np.zeros(0)
 MALFORMED = (ValueError, IndexError, struct.error)
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class Malformed(ValueError):
+    """A message cannot be used. It is the only error after which a process carries on as before."""
+
+
+def decoder(read: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Mark a function whose errors are the message's fault, and raise them as `Malformed`.
+
+    It may read, check and store a message. It must not step the policy, the supervisor or a driver.
+    """
+
+    @functools.wraps(read)
+    def decode(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        try:
+            return read(*args, **kwargs)
+        except Malformed:
+            raise
+        except KeyError as error:
+            raise Malformed(f"it lacks {error}") from error
+        except (*MALFORMED, TypeError, OverflowError) as error:
+            raise Malformed(str(error)) from error
+
+    return decode
 
 
 def split_time(seconds: float) -> tuple[int, int]:

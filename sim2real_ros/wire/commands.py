@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sim2real_ros.robot.command import new_command
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.wire.cdr import Cursor, NameCache, Template
+from sim2real_ros.wire.cdr import Cursor, NameCache, Template, decoder
 
 _TAG = b"run=%06d cycle=%010d outside=%06d no_goal=%d"
 
@@ -59,6 +59,7 @@ class CommandDecoder:
         self._command = new_command(len(joints))
         self._rows = list(self._command)
 
+    @decoder
     def decode(self, data: bytes) -> tuple[float, Tag, Array]:
         """Stamp, tag and command. The next call overwrites the array."""
         cursor = Cursor(data)

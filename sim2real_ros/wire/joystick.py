@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Sequence
 
-from sim2real_ros.wire.cdr import Cursor, Template
+from sim2real_ros.wire.cdr import Cursor, Template, decoder
 
 JOY = "sensor_msgs/msg/Joy"
 
@@ -20,6 +20,7 @@ def encode_joy(stamp: float, axes: Sequence[float], buttons: Sequence[int]) -> b
     return bytes(template.data)
 
 
+@decoder
 def decode_joy(data: bytes) -> tuple[tuple[float, ...], tuple[int, ...], float]:
     """Axes, buttons and stamp."""
     cursor, rows = Cursor(data), []

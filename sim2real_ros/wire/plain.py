@@ -9,7 +9,7 @@ import numpy as np
 
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.wire.cdr import Cursor, Template
+from sim2real_ros.wire.cdr import Cursor, Template, decoder
 
 MAX_JSON_BYTES = 1 << 20
 GOAL_TYPES = {
@@ -28,6 +28,7 @@ def encode_json(value: dict[str, Any]) -> bytes:
     return bytes(template.data)
 
 
+@decoder
 def decode_json(data: bytes) -> dict[str, Any]:
     try:
         value = json.loads(Cursor(data).string()) if len(data) <= MAX_JSON_BYTES else None
@@ -42,6 +43,7 @@ def encode_bool(value: bool) -> bytes:
     return bytes(Template().data) + bytes([value])
 
 
+@decoder
 def decode_bool(data: bytes) -> bool:
     return data[4] != 0
 
@@ -70,6 +72,7 @@ class ArrayEncoder:
         return bytes(self._template.data)
 
 
+@decoder
 def decode_array(data: bytes, kind: str = "float64") -> tuple[Layout, Array]:
     """`kind` is one of `ARRAY_TYPES`."""
     cursor, sizes = Cursor(data), {}
@@ -100,6 +103,7 @@ def encode_goal(kind: str, values: Any) -> bytes:
     return bytes(template.data)
 
 
+@decoder
 def decode_goal(kind: str, data: bytes) -> Array:
     """Velocity is (vx, vy, yaw rate). A point or pose is taken to be in the base frame."""
     cursor = Cursor(data)

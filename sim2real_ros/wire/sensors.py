@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.wire.cdr import Cursor, NameCache, Template
+from sim2real_ros.wire.cdr import Cursor, NameCache, Template, decoder
 
 
 class JointStateEncoder:
@@ -35,6 +35,7 @@ class JointStateDecoder:
     def __init__(self) -> None:
         self._names = NameCache()
 
+    @decoder
     def decode(self, data: bytes) -> tuple[tuple[str, ...], Array, Array, Array, float]:
         """Names, position, velocity, effort and stamp."""
         cursor = Cursor(data)
@@ -55,6 +56,7 @@ class ImuEncoder:
         return bytes(self._template.data)
 
 
+@decoder
 def decode_imu(data: bytes) -> tuple[Any, Any, Any, float]:
     """Orientation, angular velocity, acceleration and stamp. A covariance of −1 marks one as absent."""
     cursor = Cursor(data)
@@ -84,6 +86,7 @@ class OdometryEncoder:
         return bytes(self._template.data)
 
 
+@decoder
 def decode_odometry(data: bytes) -> tuple[Any, Any, Any, float]:
     """Position, orientation, linear velocity and stamp."""
     cursor = Cursor(data)
@@ -104,6 +107,7 @@ def encode_battery(stamp: float, voltage: float) -> bytes:
     return bytes(template.data)
 
 
+@decoder
 def decode_battery(data: bytes) -> tuple[float, float]:
     """Voltage and stamp."""
     cursor = Cursor(data)
