@@ -18,6 +18,7 @@
           </topics>
           <services reply="ALLOW">
             <service>supervisor/estop</service>
+            <service>supervisor/release_estop</service>
             <service>supervisor/reset</service>
             <service>~/get_type_description</service>
           </services>
@@ -134,6 +135,7 @@
           <services request="ALLOW">
             <service>gates/*</service>
             <service>supervisor/estop</service>
+            <service>supervisor/release_estop</service>
             <service>teleop/*</service>
             <service>robot/*</service>
           </services>

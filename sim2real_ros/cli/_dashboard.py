@@ -21,6 +21,7 @@ def frame(status: dict[str, Any], age: float) -> list[str]:
     rows[2] = "passes", f"{_bar(status['passes'] / needed, min(needed, _BAR))} {rows[2][1]}"
     if supervisor.get("latency") is not None and supervisor["activity"] == "armed":
         rows.insert(5, ("latency", f"{supervisor['latency'] * 1e3:.1f} ms from state to command"))
+    rows += [("e-stop", text) for text in supervisor.get("estop_holders", [])]
     lines = table_lines(rows)
     if supervisor:
         head = ("joint", "margin", "current", "I²t used", "heat", "limited by")

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sim2real_ros.control.buttons import ABSENCE
 from sim2real_ros.drill import links
 from sim2real_ros.drill.result import Result, held, stop_bound
 from sim2real_ros.drill.scene import DEADMAN, ORDINARY, Scene
@@ -114,6 +115,8 @@ def estops(scene: Scene) -> Iterator[Result]:
     witness.call(names.STOP)
     yield _unless(result, witness.call(names.RESET).ok, "a reset was accepted")
 
+    witness.second_button = False
+    witness.pass_time(0.1)
     witness.second_button = None
     button = witness.in_thread(lambda: witness.graph.advertise(topic, names.BOOL, latching()))
     witness.heartbeat = False
@@ -130,8 +133,36 @@ def estops(scene: Scene) -> Iterator[Result]:
         not witness.call(names.RESET).ok,
         "reset accepted",
     )
+    button.publish(encode_bool(False))
+    witness.until(lambda: not witness.statuses["supervisor"]["estop_holders"], 10.0)
     witness.in_thread(lambda: witness.graph.node.destroy_publisher(button))
     witness.heartbeat = True
+    scene.recover()
+
+
+def held_button(scene: Scene) -> Iterator[Result]:
+    """The witness's own heartbeat goes on all the while, on the button's topic."""
+    witness = scene.witness
+    host = witness.host
+    assert host is not None
+    topic = scene.stack.deployment.settings.topics.estops[0]
+    publish, button = witness.in_thread(lambda: host.publisher(topic, names.BOOL))
+    long_enough = scene.limits.settings.timeouts.estop + ABSENCE + 2 * STATUS_PERIOD
+    scene.begin()
+    press = functools.partial(publish, encode_bool(True))
+    name = "a button speaks once and stays pressed, beside another's heartbeat"
+    result = scene.expect_stop(name, *_expecting(scene, Fault.ESTOP, scene.limits.command_period), press)
+    witness.call(names.STOP)
+    witness.pass_time(long_enough)
+    result = _unless(result, witness.call(names.RELEASE_ESTOP).ok, "an operator released it")
+    yield _unless(result, witness.call(names.RESET).ok, "a reset was accepted")
+
+    witness.in_thread(lambda: witness.graph.node.destroy_publisher(button))
+    witness.pass_time(long_enough)
+    refused = not witness.call(names.RESET).ok
+    yield held("the same, and the button leaves the graph", "reset refused", refused, "reset accepted")
+    witness.until(lambda: "has left" in " ".join(witness.statuses["supervisor"]["estop_holders"]), 30.0)
+    witness.call(names.RELEASE_ESTOP)
     scene.recover()
 
 
@@ -152,4 +183,4 @@ def competitor(scene: Scene) -> Iterator[Result]:
     witness.in_thread(lambda: witness.graph.node.destroy_publisher(rival))
 
 
-DRILLS = (bad_links, full_disk, lost_processes, estops, competitor)
+DRILLS = (bad_links, full_disk, lost_processes, estops, held_button, competitor)

@@ -20,6 +20,7 @@ APPROVE = "gates/approve"
 DEMOTE = "gates/demote"
 RESET = "gates/reset"
 ESTOP = "supervisor/estop"
+RELEASE_ESTOP = "supervisor/release_estop"
 SUPERVISOR_RESET = "supervisor/reset"
 STAND_UP = "robot/stand_up"
 

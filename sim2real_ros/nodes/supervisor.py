@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -14,16 +13,13 @@ from sim2real_ros.control.supervisor_loop import SupervisorLoop
 from sim2real_ros.deployment.loading import HARDWARE
 from sim2real_ros.gates.signed_starts import SignedStarts
 from sim2real_ros.nodes import names
-from sim2real_ros.nodes.graph import best_effort, latching, no_qos_warnings, reliable
+from sim2real_ros.nodes.estop_topics import EstopTopics
 from sim2real_ros.nodes.member import STATUS_PERIOD, Member, Setting
 from sim2real_ros.nodes.sensing import subscribe_sensors
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.wire.commands import CommandDecoder, CommandEncoder
-from sim2real_ros.wire.plain import decode_bool
-
-_ESTOP_WAYS = {"any": best_effort, "reliable": reliable, "stored": latching}
 
 
 class SupervisorNode(Member):
@@ -52,13 +48,13 @@ class SupervisorNode(Member):
         self._due = False
         self._latches, self._was_latched, self._activity = 0, False, int(Activity.OFF)
         self._latency = math.nan
-        self._estop_ways: set[tuple[int, str]] = set()
-        for source in range(len(topics.estops)):
-            self._listen_for_estop(source, "any")
+        self._estop_topics = EstopTopics(
+            host, topics.estops, self._loop.estops, setting.storage.folder / "estop.json", self._on_press
+        )
         self._decode = CommandDecoder(deployment.joints).decode
         host.subscribe(names.REQUEST, names.COMMAND, self._hear_request)
         period = deployment.limits.command_period
-        host.every(0 if host.lockstep else period / 2, self._step_if_due)
+        host.every(0 if host.lockstep else period / 2, self._tick)
         # While requests set the beat, the timer must not slip a step in just ahead of each one.
         self._longest_wait = (
             period - 1e-9
@@ -66,8 +62,9 @@ class SupervisorNode(Member):
             else period * (1.25 if period == deployment.limits.policy_period else 0.75)
         )
         host.every(STATUS_PERIOD, self._count_competitors)
-        host.every(STATUS_PERIOD, self._match_estop_publishers)
+        host.every(STATUS_PERIOD, self._estop_topics.survey)
         host.node.create_service(Trigger, names.ESTOP, self._serve_estop)
+        host.node.create_service(Trigger, names.RELEASE_ESTOP, self._serve_release)
         host.node.create_service(Trigger, names.SUPERVISOR_RESET, self._serve_reset)
 
     def trusts(self, lease: Lease) -> bool:
@@ -85,7 +82,8 @@ class SupervisorNode(Member):
 
     def status(self) -> dict[str, Any]:
         supervisor, state, limits = self._supervisor, self._supervisor.state, self.deployment.limits
-        obstacles = supervisor.obstacles()
+        holders = self._estop_topics.describe_holders()[:10]
+        obstacles = supervisor.obstacles() + holders
         if state.received[JOINTS] == -math.inf and len(missing := self._assembler.unreported()) < len(
             limits.joints
         ):
@@ -111,6 +109,7 @@ class SupervisorNode(Member):
             "latched": list(supervisor.latched.values()),
             "latched_faults": list(supervisor.latched),
             "latches": self._latches,
+            "estop_holders": holders,
             "obstacles": obstacles[:20],
             "faults": [
                 [found.fault.label, found.fault.response.label, str(found)]
@@ -123,33 +122,16 @@ class SupervisorNode(Member):
             },
         }
 
-    def _listen_for_estop(self, source: int, way: str) -> None:
-        if (source, way) not in self._estop_ways:
-            self._estop_ways.add((source, way))
-            receive = functools.partial(self._hear_estop, source, way != "stored")
-            topic = self.deployment.settings.topics.estops[source]
-            self.host.subscribe(
-                topic, names.BOOL, receive, _ESTOP_WAYS[way](), event_callbacks=no_qos_warnings()
-            )
+    def close(self) -> None:
+        self._estop_topics.close()
 
-    def _match_estop_publishers(self) -> None:
-        """Best effort hears everyone. Also take what each offers on top: delivery, or a press made earlier."""
-        node = self.host.node
-        for source, topic in enumerate(self.deployment.settings.topics.estops):
-            for info in node.get_publishers_info_by_topic(node.resolve_topic_name(topic)):
-                if info.qos_profile.reliability == reliable().reliability:
-                    self._listen_for_estop(source, "reliable")
-                    if info.qos_profile.durability == latching().durability:
-                        self._listen_for_estop(source, "stored")
-
-    def _hear_estop(self, source: int, live: bool, data: bytes) -> None:
-        pressed, now = decode_bool(data), self.host.now()
-        if live:
-            self._loop.estops.hear(source, pressed, now)
-        elif pressed:  # a stored release is no heartbeat
-            self._loop.estops.hear(source, True, now)
-        if pressed and not self._supervisor.signals.estop:
+    def _on_press(self) -> None:
+        if not self._supervisor.signals.estop:
             self._step_soon()
+
+    def _tick(self) -> None:
+        self._estop_topics.take()
+        self._step_if_due()
 
     def _hear_request(self, data: bytes) -> None:
         stamp, tag, command = self._decode(data)
@@ -198,8 +180,19 @@ class SupervisorNode(Member):
         response.success, response.message = True, "The e-stop is latched."
         return response
 
+    def _serve_release(self, request: Any, response: Any) -> Any:
+        self._estop_topics.release_departed()
+        holders = self._estop_topics.describe_holders()
+        response.success = not holders
+        response.message = "\n".join(holders) or "No publisher holds the e-stop."
+        return response
+
     def _serve_reset(self, request: Any, response: Any) -> Any:
+        self._estop_topics.take()
+        self._estop_topics.survey()
         reasons = self._loop.reset(self.host.now())
+        if reasons:
+            reasons = reasons + self._estop_topics.describe_holders()
         self._report_changes()
         response.success, response.message = not reasons, "\n".join(reasons)
         return response

@@ -46,29 +46,47 @@ class Signals:
 
 
 class EstopSources:
-    """Any source can press, and none can release for another.
+    """Any publisher can press, and its press stands until that publisher releases it.
 
-    Publishers that share a topic cannot be told apart, so a press stands for `timeout` whatever else
-    is said there: a pressed button that repeats itself outvotes a released one.
+    A source is one topic. Every press also stands for `timeout`, however soon it is released.
     """
 
     def __init__(self, count: int, timeout: float) -> None:
         self._timeout = timeout
-        self._held = [False] * count
+        self._holders: list[set[bytes | None]] = [set() for _ in range(count)]
         self._heard = [-math.inf] * count
         self._pressed_at = -math.inf
         self._unseen = False
 
     def hear(self, source: int, pressed: bool, now: float) -> None:
-        self._held[source], self._heard[source] = pressed, now
+        """A message from a source that has only one publisher."""
+        self.beat(source, now)
+        self.hold(source, None, pressed)
         if pressed:
             self.press(now)
 
+    def beat(self, source: int, now: float) -> None:
+        """A sign of life. It releases nothing."""
+        self._heard[source] = now
+
+    def hold(self, source: int, publisher: bytes | None, pressed: bool) -> None:
+        """Set whether one publisher holds the e-stop pressed."""
+        if pressed:
+            self._holders[source].add(publisher)
+        else:
+            self._holders[source].discard(publisher)
+
+    def holders(self, source: int) -> list[bytes]:
+        """The ids of the publishers that hold a source pressed."""
+        return sorted(publisher for publisher in self._holders[source] if publisher is not None)
+
     def press(self, now: float) -> None:
         """A momentary press. It reaches the next step however late that comes."""
-        self._pressed_at, self._unseen = now, True
+        self._pressed_at = now
+        self._unseen = True
 
     def report(self, signals: Signals, now: float) -> None:
-        signals.estop = self._unseen or True in self._held or now - self._pressed_at < self._timeout
+        recent = now - self._pressed_at < self._timeout
+        signals.estop = self._unseen or recent or any(self._holders)
         signals.heartbeat_time = min(self._heard)
         self._unseen = False

@@ -114,8 +114,8 @@ def test_an_error_after_the_decoding_is_not_taken_for_a_malformed_message(host, 
         raise error
 
     with pytest.raises(error):
-        host.guarded("sound", receive)(plain.encode_bool(True))
-    assert "sound" not in host.malformed
+        host.guarded(error.__name__, receive)(plain.encode_bool(True))
+    assert error.__name__ not in host.malformed
 
 
 @pytest.mark.parametrize(

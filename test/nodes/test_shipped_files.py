@@ -38,6 +38,10 @@ def test_only_its_owner_may_publish_what_moves_the_robot(allows):
         "operator"
     ]
     assert allows("/sim2real/observer", "request", "/supervisor/estop")
+    releasers = [
+        role for role in roles if allows(f"/sim2real/{role}", "request", "/supervisor/release_estop")
+    ]
+    assert releasers == ["operator"]
 
 
 def test_no_comment_stands_between_enclaves_where_sros2_would_take_it_for_one(request):

@@ -42,7 +42,31 @@ def test_no_source_can_release_for_another_and_silence_releases_nothing():
     assert not report(sources, 101.0).estop
 
 
-def test_on_a_shared_topic_a_press_outvotes_releases_for_the_timeout():
+def test_a_publishers_press_stands_until_that_publisher_releases_it():
+    sources = EstopSources(2, 0.5)
+    sources.hold(1, b"wall", True)
+    sources.hold(1, b"desk", True)
+    sources.hold(1, b"watch", False)
+    sources.hold(0, b"wall", False)
+    sources.hear(1, False, 100.0)
+    assert (sources.holders(0), sources.holders(1)) == ([], [b"desk", b"wall"])
+    sources.hold(1, b"desk", False)
+    assert report(sources, 100.0).estop
+    sources.hold(1, b"wall", False)
+    assert not report(sources, 100.0).estop
+
+
+def test_a_beat_releases_nothing_and_a_release_is_no_beat():
+    sources = EstopSources(1, 0.5)
+    sources.hold(0, b"wall", False)
+    assert report(sources, 1.0).heartbeat_time == -INF
+    sources.hear(0, True, 1.0)
+    sources.beat(0, 7.0)
+    signals = report(sources, 7.0)
+    assert (signals.estop, signals.heartbeat_time, sources.holders(0)) == (True, 7.0, [])
+
+
+def test_a_press_stands_for_the_timeout_however_soon_it_is_released():
     sources = EstopSources(1, 0.5)
     sources.hear(0, True, 1.0)
     sources.hear(0, False, 1.0)
