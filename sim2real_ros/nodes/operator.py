@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import secrets
 import threading
 import time
@@ -40,6 +41,7 @@ class Operator:
         self.timeout = timeout
         self.goal: Sequence[float] | None = None
         self.heartbeat = False
+        self.heartbeat_until = -math.inf  # on the steady clock: for a button that must keep renewing it
         self.host: Host | None = None
         self.watchdog: Callable[[], object] = lambda: None  # may raise, to end a wait early
         self._status: Status = {}
@@ -225,10 +227,13 @@ class Operator:
             self._status, self._heard = status, time.monotonic()
             self._news.notify_all()
 
+    def _is_beating(self) -> bool:
+        return self.heartbeat or time.monotonic() < self.heartbeat_until
+
     def _join(self, status: Status) -> None:
         host = LockstepHost(self.graph, self.stage) if status["lockstep"] else Host(self.graph)
         beat, _ = host.publisher(status["estop_topics"][0], names.BOOL)
-        host.every(PUBLISH_PERIOD, lambda: self.heartbeat and beat(encode_bool(False)))
+        host.every(PUBLISH_PERIOD, lambda: self._is_beating() and beat(encode_bool(False)))
         if goal := status["goal"]:
             send, _ = host.publisher(goal["topic"], GOAL_TYPES[goal["type"]])
             host.every(
