@@ -1,6 +1,7 @@
 """Start a deployment's processes, without `ros2 launch`.
 
 Nothing moves until `sim2real start`. Ctrl-C ends any run with an ordinary stop and a whole log.
+It is refused while another stack has the same ROS domain and namespace.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import threading
 from sim2real_ros.cli._bringup import add_bringup_arguments, bringup_from
 from sim2real_ros.cli._output import print_json, progress
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.nodes.occupancy import STARTER, Claim, Occupied, check_vacant
 from sim2real_ros.nodes.processes import ENVIRONMENT, check_installation
 from sim2real_ros.nodes.stack import Stack
 from sim2real_ros.sim.gazebo.installation import has_display
@@ -39,15 +41,22 @@ def run(args: argparse.Namespace) -> int:
     environment = {**ENVIRONMENT, GUI_VARIABLE: "1" if args.gui else "0"}
     with contextlib.redirect_stdout(sys.stderr):  # a plugin may print
         stack = Stack(bringup_from(args), environment)
-    if args.dry_run:
-        print_json(
-            {"processes": stack.commands, "environment": environment, "stop_timeout": stack.stop_timeout}
-        )
-        return 0
-    return _keep_up(stack)
+    try:
+        if args.dry_run:  # a launch file starts what this prints
+            check_vacant(args.namespace)
+            print_json(
+                {"processes": stack.commands, "environment": environment, "stop_timeout": stack.stop_timeout}
+            )
+            return 0
+        with Claim(args.namespace, STARTER) as claim:
+            check_vacant(args.namespace)
+            return _keep_up(stack, claim)
+    except Occupied as refusal:
+        progress(str(refusal))
+        return 1
 
 
-def _keep_up(stack: Stack) -> int:
+def _keep_up(stack: Stack, claim: Claim) -> int:
     from sim2real_ros.nodes.operator import Operator, Unreachable  # only now is it known to import
 
     told = threading.Event()
@@ -64,6 +73,7 @@ def _keep_up(stack: Stack) -> int:
             operator.watchdog = give_up_early
             status = operator.wait_until_ready()
         give_up_early()
+        claim.close()
         progress(
             f"{status['name']} is up on {status['backend']}, cleared for {status['clearance']}, motors off."
         )

@@ -74,7 +74,7 @@ def _nodes(context: Any, backend: str, switches: dict[str, str]) -> list[Any]:
 
 
 def _plan(python: str, words: list[str], environment: dict[str, str]) -> Any:
-    """A fault in the files stops the launch here, once, before any process starts."""
+    """A fault in the files, or a stack that is already up, stops the launch here, once, before any process starts."""
     command = [python, "-m", "sim2real_ros", "up", "--dry-run", *words]
     try:
         result = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")

@@ -19,6 +19,7 @@ from sim2real_ros.nodes import lockstep_host
 from sim2real_ros.nodes.graph import Graph
 from sim2real_ros.nodes.host import Host
 from sim2real_ros.nodes.member import Member, Setting
+from sim2real_ros.nodes.occupancy import Claim
 from sim2real_ros.nodes.processes import SHUTDOWN_GRACE, Bringup
 
 _STAGES = {"supervisor": lockstep_host.SUPERVISOR, "robot": lockstep_host.ROBOT}
@@ -29,10 +30,19 @@ LINGER = 0.3  # s for last messages to leave, and for the others to see that the
 def run_role(role: str, bringup: Bringup, ros_args: Sequence[str]) -> int:
     """A signal does not end the process: it ends the run, and the process follows."""
     told: list[float] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: told.append(time.monotonic()))
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)  # no orphans, even if the parent is killed
+    with Claim(bringup.namespace, role) as claim:
 
+        def hear_signal(*_: object) -> None:
+            told.append(time.monotonic())
+            claim.announce_leaving()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, hear_signal)
+        return _run(role, bringup, ros_args, told)
+
+
+def _run(role: str, bringup: Bringup, ros_args: Sequence[str], told: list[float]) -> int:
     deployment = bringup.load()
     _schedule(role, deployment)
     # Its place in config/sros2_policy.xml. Without DDS security it is only a name, and a later one wins.

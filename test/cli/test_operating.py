@@ -18,10 +18,13 @@ pytest.importorskip("rclpy")
 from command_line import SIM2REAL, on_domain, sim2real
 
 from sim2real_ros.examples import ARM
+from sim2real_ros.nodes import names
+from sim2real_ros.nodes.graph import reliable
 from sim2real_ros.nodes.operator import Operator
 from sim2real_ros.nodes.sandbox import PATIENCE, private_domain
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.safety.arming import Activity
+from sim2real_ros.wire.plain import encode_json
 
 
 @contextlib.contextmanager
@@ -123,6 +126,45 @@ def test_watch_shows_each_joint_and_its_key_is_an_e_stop(tmp_path):
         assert "e-stop is pressed" in operator.wait_for_verdict(2)["failures"][0]
     assert re.search(r"elbow +\d\.\d{3} +-?\d+\.\d A +\[\.{10}\] +0% +25 °C", shown[0])
     assert termios.tcgetattr(terminal) == before
+
+
+def test_a_second_up_is_refused_and_leaves_the_run_alone_and_one_after_a_kill_is_not(tmp_path):
+    with up(tmp_path) as (stack, operator, domain):
+        clear_for_tethered(operator)
+        assert operator.start(support_confirmed=True).ok
+        other = ["up", "example:arm", "--home", tmp_path / "other"]
+        for words in (other, [*other, "--dry-run"]):
+            code, text = sim2real(*words, domain=domain)
+            assert (code, "already up" in text, "motors off" in text) == (1, True, False)
+        code, text = sim2real("node", "supervisor", "example:arm", domain=domain)
+        assert (code, "this computer runs its supervisor process" in text) == (2, True)
+        assert not (tmp_path / "other").exists()
+        assert sim2real(*other, "--dry-run", "--namespace", "left", domain=domain)[0] == 0
+        status = operator.status()
+        assert (status["supervisor"]["activity"], status["problems"]) == ("armed", {})
+
+        stack.kill()  # its processes are left to end the run by themselves
+        with subprocess.Popen(stack.args, env=on_domain(domain), stderr=subprocess.PIPE, text=True) as again:
+            try:
+                assert any("motors off" in line for line in again.stderr)
+                for pid in Path(f"/proc/{again.pid}/task/{again.pid}/children").read_text().split():
+                    os.kill(int(pid), signal.SIGKILL)
+            finally:
+                again.kill()
+        assert sim2real(*other, "--dry-run", domain=domain)[0] == 0
+
+
+def test_a_stack_on_another_computer_is_known_by_its_statuses(monkeypatch):
+    with private_domain() as domain, Operator(domain=domain) as remote:
+
+        def play_a_supervisor():
+            publisher = remote.graph.advertise(names.STATUS, names.STRING, reliable())
+            remote.graph.repeat(0.1, lambda: publisher.publish(encode_json({"node": "supervisor"})))
+
+        remote.in_thread(play_a_supervisor)
+        monkeypatch.setenv("ROS_STATIC_PEERS", "127.0.0.1")  # with no peer, there is no other computer
+        code, text = sim2real("up", "example:arm", "--dry-run", domain=domain)
+    assert (code, "its supervisor process is on the graph" in text) == (1, True)
 
 
 def test_a_command_with_no_stack_says_what_to_check():
