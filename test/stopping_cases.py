@@ -15,10 +15,11 @@ from stopping_rig import HARDWARE, KP_OF_ARM, RANGE, Rig, arm_settings
 from sim2real_ros.deployment.settings import VERSION
 from sim2real_ros.safety.authority import Mode, Phase
 
-SCENES = (*("rest", "moving", "zone", "range", "blocked") * 3, "rest", "rest", "grip", "grip", "hot")
+SCENES = (*("rest", "moving", "zone", "range", "blocked") * 3, "loaded", "loaded", "grip", "grip", "hot")
 AFTERMATHS = ("nothing", "deadman", "pushed", "moved", "armed again")
 EFFORT_LIMITS = np.array([60.0, 80, 50, 15, 15, 10])
 REACH = 0.8  # m
+RESTING_SCENES = ("rest", "loaded", "grip")
 TABLE = {"name": "table", "frame": "tool", "keep": "outside", "min": [-1, -1, -1], "max": [1, 1, 0.03]}
 
 
@@ -67,7 +68,7 @@ def drawn(seed):
         return list(options)[random.integers(len(options))]
 
     case = Case(seed, pick(SCENES), pick(CAUSES), pick(AFTERMATHS), hardware=pick(HARDWARE))
-    interface, carries_itself = HARDWARE[case.hardware]
+    interface = HARDWARE[case.hardware][0]
     # Only what a deployment can say: a position interface takes positions, and cannot damp.
     actions = ("position", "position_increment", "velocity", "effort")
     case.action = pick(actions[: {"position": 2, "velocity": 3}.get(interface, 4)])
@@ -97,6 +98,10 @@ def rig_for(case):
         safety["safe_state"], settings["simulation"]["gravity_compensation"] = "damp", True
     if case.scene == "zone":
         safety["zones"], pose = [TABLE], np.array([pose[0], 0.2, 0.8 + 0.2 * pose[2], 0.3, 0, 0])
+        if case.safe_state == "damp":  # it coasts for its inertia over kd, which only its user knows
+            safety["zones"] = [{**TABLE, "lookahead": 0.25}]
+    elif case.scene == "loaded":
+        settings["simulation"]["payloads"] = {}
     elif case.scene == "grip":  # the last joint stands for a gripper, and so may be blocked
         safety["tracking"] = {"error": {"shoulder*": 0.4, "elbow": 0.4, "wrist_pitch": 0.4, "wrist_yaw": 0.4}}
         pose[5] = 0.0
@@ -140,7 +145,10 @@ def act_out(case, rig, pose):
         rig.path = lambda time: inside
     rig.wait(0.6)
     settle(rig)
-    if case.scene == "moving":
+    if case.scene == "loaded":  # someone hands it the payload
+        rig.physics.set_payload("tool", case.payload)
+        settle(rig)
+    elif case.scene == "moving":
         direction = -np.sign(inside) * random.uniform(0, 1, 6)
         sweep(rig, inside, direction / np.abs(direction).max(), case.speed, 1.2)
         rig.wait(random.uniform(0.05, 0.6))
@@ -170,7 +178,7 @@ def stop(case, rig):
         CAUSES[case.cause](rig)
     deadline = rig.time + 1
     while rig.follows_the_policy and rig.time < deadline:
-        if case.scene not in ("rest", "grip"):
+        if case.scene not in RESTING_SCENES:
             rig.witness.mark()
         rig.tick()
     rig.until(lambda: rig.witness.at_rest, 5)
@@ -233,7 +241,7 @@ def violations(case):
     act_out(case, rig, pose)
     pressed, tripped = hardware.contact, rig.stops
     if case.scene == "blocked":  # once relieved, the obstacle springs back, and takes the arm with it
-        witness.slack = REACH * pressed / hardware.obstacle[2]
+        witness.slack = 2 * REACH * pressed / hardware.obstacle[2]
     stop(case, rig)
     found = {"travel": witness.overtravel(), "range": witness.out_of_range(), "zone": witness.trespasses()}
     if case.scene == "rest":

@@ -39,8 +39,14 @@ class GuardedDriver(Driver):
         self._poll()
 
     def write(self, command: Array) -> None:
+        self._send(self._driver.write, command)
+
+    def keep_safe(self, command: Array) -> None:
+        self._send(self._driver.keep_safe, command)
+
+    def _send(self, method: Callable[[Array], None], command: Array) -> None:
         try:
-            self._driver.write(command)
+            method(command)
         except Exception as error:
             self._write_error = error
             self._failing_since = min(self._failing_since, self.port.bus.now())

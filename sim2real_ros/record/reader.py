@@ -147,8 +147,8 @@ def read_header(path: Path) -> dict[str, Any]:
 def _header(stored: dict[str, str], path: Path) -> dict[str, Any]:
     try:
         header = dict(json.loads(stored["json"]))
-        if header["version"] != VERSION:
-            cause = f"is {header['version']}, and this release reads version {VERSION}"
+        if header["version"] not in range(1, VERSION + 1):
+            cause = f"is {header['version']}, and this release reads versions 1 to {VERSION}"
             raise Where(path, "version").error(f"{cause}. It is from another release, or it is damaged.")
         problem = header_problem(stored, header)
     except (KeyError, TypeError, ValueError, RecursionError):

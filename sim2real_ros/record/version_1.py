@@ -39,26 +39,33 @@ def migrated_memory(memory: dict[str, Any]) -> dict[str, Any]:
         name: {_KEYS.get(key, key): value for key, value in part.items()} for name, part in memory.items()
     }
     parts["heat"]["overheated"] = False
+    parts["shaper"]["holding"] = parts["supervisor"]["engaged"]
     return parts
 
 
 class Version1Shaper(Shaper):
-    carried: ClassVar = {"applied": "applied", "safe": "_safe_command", "measured": "_measured"}
+    carried: ClassVar = {
+        "applied": "applied",
+        "safe": "_safe_command",
+        "measured": "_measured",
+        "holding": "_holding",
+    }
 
     def __init__(self, limits: SafetyLimits) -> None:
         super().__init__(limits)
         self._safe_command = self.applied.copy()
         self._measured = self._target.copy()
+        self._holding = False
 
     def parts(self) -> dict[str, Any]:
         return {"shaper": self}
 
-    def begin(self, now: float, state: RobotState, mode: int, holding: bool) -> None:
+    def begin(self, now: float, state: RobotState, mode: int) -> None:
         surprise = np.abs(pd_effort(self._safe_command, state.position, state.velocity) - state.effort)
         agrees = (self._limits.safe_kp > 0) & (
             surprise < _HOLD_AGREEMENT * self._limits.envelope(mode).effort
         )
-        target = self._safe_command[POSITION] if holding and agrees.all() else state.position
+        target = self._safe_command[POSITION] if self._holding and agrees.all() else state.position
         self._start_from(now, self._held_at(target), mode)
 
     def observe(self, now: float, readings: Array) -> None:

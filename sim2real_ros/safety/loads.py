@@ -42,6 +42,7 @@ class LoadEstimate:
         self._weight_slope = limits.powered.effort / limits.length_scale
         self._position = position.copy()  # trails the joint by the play
         self._speed = np.zeros_like(load)
+        self._velocity = np.zeros_like(load)  # averaged as the effort is, so that the two keep in step
         self.mean = load.copy()
         self._explained = load.copy()  # by how far the joint has moved, at its own stiffness
         self._weight = load.copy()  # explained by the pose alone, or by a load that pushed the joint back
@@ -72,9 +73,12 @@ class LoadEstimate:
         self._explained = _toward(self._explained, effort, self._stiffness * moved)
         if now < self._grace_end:
             self._explained = effort.copy()
-        pushed_back = step * (self.mean - self._weight) < 0
-        slope = np.where(pushed_back, self._stiffness, self._weight_slope)
-        self._weight = _toward(self._weight, self.mean, slope * moved)
+        self._velocity += _share(dt, MOVING_AVERAGE) * (step / dt - self._velocity)
+        pushed_back = self._velocity * (self.mean - self._weight) < 0
+        given_way = np.where(pushed_back, np.abs(self._velocity) * dt, 0.0)
+        self._weight = _toward(
+            self._weight, self.mean, self._weight_slope * moved + self._stiffness * given_way
+        )
 
     def to_hold(self, blocked: bool) -> Array:
         """The effort that a hold should keep. `blocked` says that an interlock has found a block.

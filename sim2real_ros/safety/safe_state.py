@@ -111,6 +111,13 @@ class SafeState:
     def load(self) -> Array:
         return self._load
 
+    def span(self) -> tuple[Array, Array]:
+        """The least and the greatest position of each joint's anchor and target."""
+        target = self.wanted[POSITION]
+        return np.minimum(self._anchor - self._in_place, target), np.maximum(
+            self._anchor + self._in_place, target
+        )
+
     def command(self, now: float, readings: Array, lowering: NDArray[np.bool_] | None = None) -> Array:
         """The safe command, within the powered effort limit. Joints that are `lowering` give way slowly."""
         if self._holds:

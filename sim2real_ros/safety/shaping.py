@@ -51,7 +51,7 @@ class Shaper:
         """The objects whose `carried` attributes outlive a run."""
         return {"shaper": self, "safe_state": self._hold, "shadow_safe_state": self._shadow_hold}
 
-    def begin(self, now: float, state: RobotState, mode: int, holding: bool) -> None:
+    def begin(self, now: float, state: RobotState, mode: int) -> None:
         """Start from where the robot is. An arm that is still in our hold keeps its load, and so does not sag."""
         load = self._hold.load_in_force(state.readings)
         self._in_shadow = mode == Mode.SHADOW
@@ -87,12 +87,12 @@ class Shaper:
     def aim_for_safety(self, now: float, readings: Array, blocked: bool) -> None:
         """Fix where the robot is to stop. `blocked` says that an interlock has found a block."""
         self._safe.take(now, readings, self._safe.loads.to_hold(blocked))
-        target = self._safe.wanted[POSITION]
         self._origin = self.applied.copy()
-        self._origin[POSITION] = np.where(self.applied[KP] > 0, self._target, target)
+        self._origin[POSITION] = np.where(self.applied[KP] > 0, self._target, self._safe.wanted[POSITION])
         # The ramp must not push a joint that stopped outside the mode's margin back inside it.
-        lower = np.minimum(self._full.lower, target)
-        upper = np.maximum(self._full.upper, target)
+        least, most = self._safe.span()
+        lower = np.minimum(self._full.lower, least)
+        upper = np.maximum(self._full.upper, most)
         self._full = dataclasses.replace(self._full, lower=lower, upper=upper)
         self._use(dataclasses.replace(self._envelope, lower=lower, upper=upper))
 

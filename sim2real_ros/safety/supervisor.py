@@ -164,7 +164,7 @@ class Supervisor:
         self.shaper.follow(now, self.state, self.request, blend, late=self._found(Fault.LATE_COMMAND))
 
     def _arm(self, now: float) -> None:
-        self.shaper.begin(now, self.state, self.arming.mode, holding=self.engaged)
+        self.shaper.begin(now, self.state, self.arming.mode)
         self.shaper.derate(self.heat.effort_scale)
         self._motion = MotionChecks(self.limits, now)
         self.engaged = self.arming.mode != Mode.SHADOW
