@@ -176,6 +176,8 @@ def stop(case, rig):
     rig.witness.mark()
     if rig.armed:
         CAUSES[case.cause](rig)
+    if case.scene not in RESTING_SCENES:
+        rig.witness.mark()
     deadline = rig.time + 1
     while rig.follows_the_policy and rig.time < deadline:
         if case.scene not in RESTING_SCENES:

@@ -241,7 +241,7 @@ class Rig(Lockstep):
         self.dead.add("driver")
         self._load = self.bridge.deadman.load() if hasattr(self.bridge, "take_over") else None
         self.bridge.release()
-        if self.deployment.settings.robot.driver.needs_backstop:
+        if self.hardware.interface != "position":  # as with the built-in drivers
             self._backstop = Bridge(self.deployment, self.bus, publishes=False)
             self._backstop_due = self.time + self.deployment.limits.deadman_timeout
 

@@ -41,11 +41,12 @@ def rehearse(deployment: Deployment, motion: Motion, log: Path | None) -> Rehear
         deployment, deployment.settings.gates.run_seconds or motion.duration, None, Mode.TETHERED, log
     )
     problems += result.faults
-    most = deployment.settings.gates.tethered.max_saturation
-    if most is not None and result.saturation > most:
-        problems.append(
-            f"A limit acted on one joint in {result.saturation:.0%} of the steps; the gates allow {most:.0%}."
-        )
+    assert result.verdict is not None
+    problems += [
+        f"The tethered gate would fail it on {failure}."
+        for failure in result.verdict.failures
+        if failure.startswith("saturation")
+    ]
     return Rehearsal(
         result.seconds,
         problems,

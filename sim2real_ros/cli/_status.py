@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from sim2real_ros.safety.faults import MILD, Fault
+
 _PHASES = {"prepare": "preparing", "run": "running", "stop": "stopping", "close": "being judged"}
 
 
@@ -37,6 +39,9 @@ def summary(status: dict[str, Any]) -> list[tuple[str, str]]:
     rows += [("problem", text) for text in status["problems"].values()]
     rows += [("warn", text) for text in status.get("warnings", [])]
     idle = status["phase"] == "idle"
-    for _, response, text in supervisor.get("faults", []):
-        rows.append(("bars a start" if idle and response not in ("warn", "derate") else response, text))
+    for fault, response, text in supervisor.get("faults", []):
+        if fault == Fault.HOT_HOLD.label:
+            rows.insert(5, ("ALARM", text))
+        else:
+            rows.append(("bars a start" if idle and response not in MILD else response, text))
     return [*rows, ("folder", status["folder"])]

@@ -12,7 +12,7 @@ from sim2real_ros.cli._values import number_list, whole_number
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.sim.rollout import goal_warnings
+from sim2real_ros.sim.goals import goal_warnings
 from sim2real_ros.transfer.batches import Batches
 from sim2real_ros.transfer.latency import measured_latency
 from sim2real_ros.transfer.priors import derive_ranges

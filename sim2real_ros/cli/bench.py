@@ -20,7 +20,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drill.catalogue import drill_goal
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.sim.rollout import goal_warnings
+from sim2real_ros.sim.goals import goal_warnings
 
 WALKING_PACE = 0.5  # m/s
 

@@ -1,5 +1,6 @@
 """Validate a deployment without moving anything: files, contract, network, limits and simulator.
 
+It says what `start` would refuse, as far as that is known without the robot, and fails on implausible units.
 Given reference samples from training, it also feeds them through the runtime, and names any mistake.
 That result is kept for the gates, as the check `check`.
 """
@@ -8,27 +9,21 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import itertools
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sim2real_ros.cli._deployment import add_deployment_arguments, add_home_argument, deployment_from
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table
+from sim2real_ros.cli._preflight import preflight
 from sim2real_ros.cli._samples import against_samples, untested_warning
-from sim2real_ros.deployment.advice import advice
 from sim2real_ros.deployment.fingerprint import fingerprint
-from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.files import sha256
-from sim2real_ros.policy.contract import GoalSettings
-from sim2real_ros.policy.goal import GoalKeeper, plain_goal
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.policy.residual_check import check_residual
-from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
-from sim2real_ros.safety.signal_checks import check_request
-from sim2real_ros.sim.robot import SimulatedRobot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,9 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     deployment = deployment_from(args)
-    failures = _at_rest(deployment)
-    if deployment.backend != HARDWARE:
-        SimulatedRobot(deployment).close()
+    found = preflight(deployment, args.home)
+    failures = list(found.failures)
     limits, samples = deployment.limits, args.samples or deployment.settings.policy.samples
     diagnosis = against_samples(deployment, samples) if samples else None
     mistakes = diagnosis.mistakes if diagnosis else []
@@ -60,7 +54,8 @@ def run(args: argparse.Namespace) -> int:
         "observation_size": deployment.builder.size,
         "period": limits.policy_period,
         "failures": failures,
-        "warnings": advice(deployment) + (untested_warning(diagnosis) if diagnosis else []),
+        "warnings": found.warnings + (untested_warning(diagnosis) if diagnosis else []),
+        "needs": [dataclasses.asdict(need) for need in found.needs],
         "samples": diagnosis.samples if diagnosis else 0,
         "mistakes": [dataclasses.asdict(mistake) for mistake in mistakes],
     }
@@ -85,7 +80,16 @@ def run(args: argparse.Namespace) -> int:
     columns = [[f"{tethered:.4g} / {powered:.4g}" for tethered, powered in pair] for pair in pairs]
     ranges = [f"{lower:.3f} to {upper:.3f}" for lower, upper in zip(limits.lower, limits.upper, strict=True)]
     print_table([head, *zip(deployment.joints, ranges, *columns, strict=True)])
-    print("Limits are tethered / powered.\n")
+    print("Limits are tethered / powered.")
+    if limits.settings.safe_state.kind == "hold":
+        grips = ", ".join(itertools.compress(deployment.joints, limits.grips)) or "no joint"
+        print(one_line(f"A stop keeps the grip of {grips}: see safety.safe_state.grip."))
+    needs = [
+        (need.what, need.topic, need.first_mode, need.publisher or "a node of yours") for need in found.needs
+    ]
+    print()
+    print_table([("a start needs", "on", "from", "published by"), *needs])
+    print()
     print_table(
         [*(("warning:", text) for text in result["warnings"]), *(("FAILED:", text) for text in failures)]
     )
@@ -97,23 +101,3 @@ def run(args: argparse.Namespace) -> int:
         print("The residual agrees with its own reference samples.")
     print("The check failed." if failures else "The check passed.")
     return 1 if failures else 0
-
-
-def _at_rest(deployment: Deployment) -> list[str]:
-    """What the supervisor would say to the policy's first request, from rest in the default pose."""
-    state, goal = RobotState(len(deployment.joints)), deployment.settings.policy.goal
-    state.values[:] = 0
-    state.position[:], state.orientation[0], state.base_orientation[0] = deployment.setup.default_pose, 1, 1
-    state.linear_acceleration[2] = 9.81
-    runner = deployment.new_runner(state)
-    for topic, array in deployment.settings.policy.arrays.items():
-        runner.inputs.arrays[topic][:] = array.simulated or 0.0
-    while not runner.inferred:
-        runner.step(_bounded_goal(goal) if goal else None)
-    return [str(finding) for finding in check_request(runner.request, state.position, deployment.limits)]
-
-
-def _bounded_goal(goal: GoalSettings) -> Array:
-    keeper = GoalKeeper(goal)
-    keeper.hear(plain_goal(goal), 0.0)
-    return np.array(keeper.current(0.0))

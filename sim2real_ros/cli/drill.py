@@ -15,7 +15,7 @@ from sim2real_ros.cli._values import number_list
 from sim2real_ros.drill.catalogue import drill_goal, in_process, keep, on_the_graph
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.sim.rollout import goal_warnings
+from sim2real_ros.sim.goals import goal_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

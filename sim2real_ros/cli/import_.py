@@ -30,6 +30,7 @@ from sim2real_ros.policy.importers.playground import PRESETS
 from sim2real_ros.policy.importers.source import Answers
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import load_robot
+from sim2real_ros.sim.healthy_runs import measure_healthy_runs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -96,7 +97,7 @@ def run(args: argparse.Namespace) -> int:
     refuse_to_overwrite([path], itertools.chain(input_files(args, "output", "source"), found))
     args.output.mkdir(parents=True, exist_ok=True)  # relative paths lead through it
     try:
-        imported = import_policy(source, path, limits, args.name, args.samples)
+        imported = import_policy(source, path, limits, args.name, args.samples, measure_healthy_runs)
         if path.exists() and not args.force and path.read_bytes() != imported.text.encode():
             raise Where(path).error("exists, and may hold your edits. Pass --force to replace it.")
     except InputError:

@@ -1,6 +1,7 @@
 """Run the policy behind the supervisor in simulation, in one process.
 
-It needs no ROS, earns no clearance, and exits 1 if anything tripped.
+It needs no ROS, and earns no clearance. It prints the verdict that the mode's gate would give, and exits 1 only
+if something tripped.
 """
 
 from __future__ import annotations
@@ -24,7 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--mode", choices=[mode.label for mode in Mode], default="powered", help="default: powered"
     )
     parser.add_argument("--seed", type=whole_number, help="scatter the start pose")
-    parser.add_argument("--log", type=Path, metavar="MCAP", help="write the run's log to this new file")
+    parser.add_argument(
+        "--log",
+        type=Path,
+        metavar="MCAP",
+        help="write the run's log, until the robot is at rest, to this new file",
+    )
     add_json_flag(parser)
 
 
@@ -36,9 +42,12 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(figures)
     else:
-        print_table(
+        verdict = figures.pop("verdict")
+        rows = [
             (name.replace("_", " "), _shown(value)) for name, value in figures.items() if value is not None
-        )
+        ]
+        rows.append(("verdict", f"would {'pass' if verdict['passed'] else 'FAIL'} the {args.mode} gate"))
+        print_table([*rows, *(("", failure) for failure in verdict["failures"])])
     return 1 if result.faults else 0
 
 

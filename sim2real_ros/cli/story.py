@@ -26,8 +26,8 @@ from sim2real_ros.inputs.errors import require
 from sim2real_ros.inputs.files import write_whole
 from sim2real_ros.nodes.processes import Bringup
 from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.sim.goals import drawn_goal
 from sim2real_ros.sim.rollout import rollout
-from sim2real_ros.transfer.episode import drawn_goal
 from sim2real_ros.transfer.stand_in import StandIn
 
 MODEL_DROP, TASK_DROP = 0.8, 0.5

@@ -23,7 +23,16 @@ from sim2real_ros.nodes.operator import Operator
 REFRESH = 0.1  # s
 PLAIN_REFRESH = 1.0  # s, where the frames go to a file or a pipe
 _SERVICES = {" ": names.ESTOP, "e": names.ESTOP, "s": names.STOP}
-_ALARMS = ("LATCHED", "SILENT", "FAILED", "NO HEARTBEAT", "problem", "emergency stop", "controlled stop")
+_ALARMS = (
+    "ALARM",
+    "LATCHED",
+    "SILENT",
+    "FAILED",
+    "NO HEARTBEAT",
+    "problem",
+    "emergency stop",
+    "controlled stop",
+)
 _KEYS = "[space] E-STOP   [s] stop   [q] leave"
 _NO_KEYS = "There is no terminal, so no e-stop key."
 _ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"

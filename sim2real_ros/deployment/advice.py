@@ -18,6 +18,9 @@ def advice(deployment: Deployment) -> list[str]:
         "Nothing stops a robot that falls over: set safety.tilt.": floating and safety.tilt is None,
         "A fixed-base robot that damps will sink under its own weight: consider safe_state: hold.": not floating
         and safety.safe_state.kind == "damp",
+        "Targets are clamped to the range, which slows a walker that aims past it: see safety.targets.": floating
+        and not limits.powered.overreach.any()
+        and safety.targets is None,
         "A powered run is not judged on any task: set gates.task.": settings.gates.task is None,
         "Leaving shadow needs no drill: see gates.checks.": "drill" not in settings.gates.checks.tethered,
         "Clearance is not tied to one robot: set robot.serial.": hardware and not settings.robot.serial,

@@ -6,12 +6,25 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from sim2real_ros.deployment.gap_targets import GapTargets
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.robot.quantities import Count, Fraction, NonNegative, PerJoint, Positive, PositivePerJoint
+from sim2real_ros.robot.quantities import (
+    Count,
+    Fraction,
+    FractionPerJoint,
+    NonNegative,
+    PerJoint,
+    Positive,
+    PositivePerJoint,
+    per_joint,
+)
 
 TRACKING_ERROR = 0.35  # rad or m RMS
+SATURATION = 0.25  # of the steps
 
 
 @dataclass(frozen=True)
@@ -24,16 +37,27 @@ class Criteria:
     max_latency: Positive | None = None  # s from state to command, 95th percentile; default: one period
     max_state_age: Positive | None = None  # s, 95th percentile; default: two periods
     max_outside_range: Fraction | None = 0.05  # share of cycles outside the reference range
-    max_saturation: Fraction | None = 0.25  # share of steps, on the worst joint; not in shadow
+    max_saturation: FractionPerJoint | None = field(default=PerJoint(SATURATION))  # of steps; not in shadow
     max_tracking_error: PositivePerJoint | None = field(default=PerJoint(TRACKING_ERROR))  # not in shadow
     max_current: Fraction | None = 0.95  # of the peak current; not in shadow
     max_load: Fraction | None = 0.7  # of the I²t budget; not in shadow
     min_heat_margin: NonNegative | None = 10.0  # K under the trip level; not in shadow
 
-    def resolved(self, joints: tuple[str, ...]) -> dict[str, Any]:
-        """Plain data, as a log holds it. A joint that a map leaves out keeps the default."""
+    def resolved(self, joints: tuple[str, ...], squeezing: ArrayLike = False) -> dict[str, Any]:
+        """Plain data, as a log holds it. A joint that a map leaves out keeps the default.
+
+        A joint that is `squeezing` works at its effort limit, so by default it may be saturated throughout.
+        """
         errors = self.max_tracking_error and self.max_tracking_error.resolve(joints, TRACKING_ERROR).tolist()
-        return {**vars(self), "max_tracking_error": errors}
+        shares = np.broadcast_to(np.where(squeezing, 1.0, SATURATION), len(joints))
+        if self.max_saturation not in (None, PerJoint(SATURATION)):
+            shares = per_joint(self.max_saturation, joints, shares)
+        saturation = shares.tolist() if len(set(shares)) > 1 else float(shares[0])
+        return {
+            **vars(self),
+            "max_tracking_error": errors,
+            "max_saturation": self.max_saturation and saturation,
+        }
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sim2real_ros.deployment.draft_gates import set_gates
+from sim2real_ros.deployment.draft_gates import (
+    Measured,
+    allow_measured_speed,
+    allow_measured_work,
+    guess_saturation,
+    set_gates,
+)
 from sim2real_ros.deployment.draft_limits import LimitAnswers, set_limits
 from sim2real_ros.deployment.draft_safety import set_safety
 from sim2real_ros.deployment.draft_text import draft_text
@@ -21,8 +29,10 @@ from sim2real_ros.policy.importers.source import Source
 from sim2real_ros.policy.importers.template import observation_size
 from sim2real_ros.robot.command import KD, KP
 from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.authority import Mode
 
 RANGE_MARGIN = 1.0
+Measure = Callable[[Deployment, Mode], Measured]  # simulates a few runs, or raises InputError
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,12 @@ class Imported:
 
 
 def import_policy(
-    source: Source, path: Path, limits: LimitAnswers, name: str | None = None, samples: Path | None = None
+    source: Source,
+    path: Path,
+    limits: LimitAnswers,
+    name: str | None = None,
+    samples: Path | None = None,
+    measure: Measure | None = None,
 ) -> Imported:
     """`path` is where the text is meant to go. Its folder must exist, and nothing is written."""
     draft, robot = read_source(source), source.robot
@@ -54,18 +69,42 @@ def import_policy(
         draft.set("policy.samples", samples, "`sim2real check` holds the contract against these.")
         note = "Our choice: a run stops once an observation stays outside three times the samples' range."
         draft.set("policy.observation_range.margin", RANGE_MARGIN, note)
+    if draft.holes:
+        return Imported(draft, _text(source, draft, path), None, _stated_contract(source, draft))
+    _derive_bounds(draft, functools.partial(_load, source, draft, path), measure)
+    deployment = _load(source, draft, path)
+    return Imported(draft, deployment.text, deployment, resolved_contract(deployment))
+
+
+def _text(source: Source, draft: Draft, path: Path) -> str:
     heading = [f"Written by `sim2real import` from {source.model.path.name}, as {draft.kind}."]
     heading += [f"NOTE: {warning}" for warning in draft.warnings]
-    text = draft_text(draft, path.parent, heading)
-    if draft.holes:
-        return Imported(draft, text, None, _stated_contract(source, draft))
+    return draft_text(draft, path.parent, heading)
+
+
+def _load(source: Source, draft: Draft, path: Path) -> Deployment:
     try:
-        deployment = load_deployment(path, text=text)
+        deployment = load_deployment(path, text=_text(source, draft, path))
         deployment.new_runner(RobotState(len(deployment.joints)))
     except InputError as error:
         cause = str(error).removeprefix(f"{path}: ")
         raise InputError(f"Read as {draft.kind}, the source gives no usable deployment. {cause}") from error
-    return Imported(draft, text, deployment, resolved_contract(deployment))
+    return deployment
+
+
+def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measure | None) -> None:
+    """`load` gives the deployment as the draft then stands."""
+    deployment = load()
+    try:
+        if measure is None:
+            raise InputError("no simulator was given.")
+        powered = measure(deployment, Mode.POWERED)
+        allow_measured_speed(draft, deployment, powered)
+        tethered = measure(load(), Mode.TETHERED)
+    except InputError as error:
+        guess_saturation(draft, str(error))
+    else:
+        allow_measured_work(draft, deployment, {Mode.TETHERED: tethered, Mode.POWERED: powered})
 
 
 def resolved_contract(deployment: Deployment) -> dict[str, Any]:

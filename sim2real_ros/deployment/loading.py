@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sim2real_ros.deployment.hardware_rules import check_driver_settings, check_joystick_settings
+from sim2real_ros.deployment.joint_roles import find_named_grips
 from sim2real_ros.deployment.robot_settings import resolve_robot
 from sim2real_ros.deployment.safety_limits import resolve_limits
 from sim2real_ros.deployment.settings import DeploymentSettings, parse_settings
@@ -21,6 +23,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.sensing import StateAssembler
 from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.limits import SafetyLimits
 
 HARDWARE = "hardware"
@@ -53,6 +56,12 @@ class Deployment:
         if goal is None or goal.type != "velocity" or max(goal.min or [0]) > 0 or min(goal.max or [0]) < 0:
             return 0.0
         return self.settings.safety.halt_time
+
+    def criteria(self, mode: Mode) -> dict[str, Any]:
+        """The bounds on a run in `mode`, as a log holds them."""
+        settings = self.settings
+        grips = find_named_grips(settings, self.where / "safety.safe_state.grip") & (settings.version > 1)
+        return dict(getattr(settings.gates, mode.label).resolved(self.joints, grips))
 
     def new_assembler(self) -> StateAssembler:
         robot = self.settings.robot
@@ -111,8 +120,8 @@ def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -
             raise (where / "gates.task").error(
                 f"a {task.type} task needs a policy.goal of the type {' or '.join(kinds)}"
             )
-    for criteria in (settings.gates.shadow, settings.gates.tethered, settings.gates.powered):
-        criteria.resolved(contract.joints)
+    for mode in Mode:
+        deployment.criteria(mode)
     check_driver_settings(settings, where)
     check_joystick_settings(settings, where)
     deployment.task_chain()

@@ -118,7 +118,7 @@ def resolve_limits(
         grips=find_grips(settings, robot, where / "safe_state.grip"),
         servos=servos,
         hold_inside=~(free | takes_no_target),
-        brakes_carry_load=settings.version > 1 and safety.safe_state.kind == "hold",
+        brakes_carry_load=settings.version > 1,
         policy_period=policy.period,
         command_period=command_period,
         command_timeout=safety.timeouts.command or max(5 * policy.period, 0.1),

@@ -16,8 +16,8 @@ from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.processes import Bringup
 from sim2real_ros.policy.goal import plain_goal
+from sim2real_ros.sim.goals import check_goal
 from sim2real_ros.sim.robot import SimulatedRobot
-from sim2real_ros.sim.rollout import check_goal
 
 
 def drill_goal(deployment: Deployment, given: Sequence[float] | None) -> Sequence[float] | None:

@@ -114,7 +114,7 @@ class Bridge:
         readings = self._last_readings()
         if not self.port.fresh:
             readings[:] = math.nan
-        command = self.deadman.command(self._now(), readings, self.runs.resting)
+        command = self.deadman.command(self._now(), readings, self.port.received, self.runs.resting)
         if self.deadman.tripped:
             self.runs.trip()
         return command

@@ -52,9 +52,13 @@ class Port:
         self._odometry = OdometryEncoder("odom", deployment.robot.base)
 
     @property
+    def received(self) -> float:
+        """When the oldest of the joints' readings came."""
+        return float(self._received.min())
+
+    @property
     def age(self) -> float:
-        """Of the oldest joint's reading, in s."""
-        return float(self.bus.now() - self._received.min())
+        return self.bus.now() - self.received
 
     @property
     def fresh(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.record.goals import asked_goals
 from sim2real_ros.record.interventions import read_interventions
 from sim2real_ros.record.reader import RunLog, Table
 from sim2real_ros.record.timings import percentile, timings
@@ -129,6 +130,17 @@ def _timing(log: RunLog, criteria: dict[str, Any]) -> Iterator[Figure]:
         )
 
 
+def saturation_shares(armed: Table) -> Array:
+    """For each joint, the share of these steps on which a limit acted."""
+    return (armed["limits"] != 0).mean(axis=0)
+
+
+def tracking_errors(armed: Table) -> Array:
+    """For each joint, the RMS distance from its target over these steps. A target with no spring counts as met."""
+    error = np.where(armed["applied.kp"] > 0, armed["applied.position"] - armed["state.position"], 0.0)
+    return np.sqrt((error**2).mean(axis=0))
+
+
 def _motion(header: dict[str, Any], armed: Table, criteria: dict[str, Any]) -> Iterator[Figure]:
     def worst(
         name: str, values: Array, key: str, unit: str, among: Any = True, at_least: bool = False
@@ -143,11 +155,9 @@ def _motion(header: dict[str, Any], armed: Table, criteria: dict[str, Any]) -> I
             name, values[joint], float(bounds[joint]), unit, at_least=at_least, detail=header["joints"][joint]
         )
 
-    yield from worst("saturation", (armed["limits"] != 0).mean(axis=0), "max_saturation", "%")
-    sprung = armed["applied.kp"] > 0
-    error = np.where(sprung, armed["applied.position"] - armed["state.position"], 0.0)
-    rms = np.sqrt((error**2).mean(axis=0))
-    yield from worst("tracking error", rms, "max_tracking_error", "RMS", sprung.any(axis=0))
+    yield from worst("saturation", saturation_shares(armed), "max_saturation", "%")
+    sprung = (armed["applied.kp"] > 0).any(axis=0)
+    yield from worst("tracking error", tracking_errors(armed), "max_tracking_error", "RMS", sprung)
     peak, rated = (np.array(header[name], dtype=float) for name in ("peak_current", "rated_current"))
     current = np.abs(armed["state.current"]).max(axis=0) / peak
     yield from worst("share of peak current", current, "max_current", "%", np.isfinite(peak))
@@ -165,11 +175,12 @@ def task_figures(log: RunLog, armed: Array) -> Iterator[Figure]:
     task, time = log.header["task"], log.policy.column("time")
     last = _before_halt(log, armed).max(initial=-math.inf)
     cycles = log.policy.rows((time >= armed[0] + log.header["blend_time"]) & (time <= last))
+    goals = asked_goals(log, cycles)  # meeting a goal that was cut to its bounds is not meeting the task
     if task["type"] == "reach":
         error = math.nan
         if len(cycles) and cycles.column("has_goal")[-1]:
             reached = Chain.restored(log.header["task_chain"]).point(cycles["state.position"][-1])
-            error = float(np.linalg.norm(reached - cycles["goal"][-1, :3]))
+            error = float(np.linalg.norm(reached - goals[-1, :3]))
         yield Figure("distance from the goal at the end", error, task["tolerance"], "m")
         return
     errors = np.full((1, 3), math.nan)
@@ -178,7 +189,7 @@ def task_figures(log: RunLog, armed: Array) -> Iterator[Figure]:
             [cycles["state.linear_velocity"][:, :2], cycles["state.angular_velocity"][:, 2]]
         )
         windows = max(int(_span(cycles.column("time")) / VELOCITY_WINDOW), 1)
-        errors = np.array([part.mean(axis=0) for part in np.array_split(actual - cycles["goal"], windows)])
+        errors = np.array([part.mean(axis=0) for part in np.array_split(actual - goals, windows)])
     yield Figure(
         "velocity error", float(np.hypot(errors[:, 0], errors[:, 1]).mean()), task["tolerance"], "m/s"
     )

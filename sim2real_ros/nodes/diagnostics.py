@@ -7,6 +7,7 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
 from sim2real_ros.inputs.text import one_line
+from sim2real_ros.safety.faults import Fault
 from sim2real_ros.wire.cdr import split_time
 
 
@@ -30,6 +31,8 @@ def diagnostics(status: dict[str, Any], namespace: str, stamp: float) -> Any:
         for key in ("clearance", "mode", "phase", "run", "passes", "needed_runs", "fingerprint")
     }
     faults = [text for _, _, text in supervisor.get("faults", [])]
+    alarms = [text for fault, _, text in supervisor.get("faults", []) if fault == Fault.HOT_HOLD.label]
+    stops = supervisor.get("latched", ["The supervisor is silent."]) or list(filter(None, [status["latch"]]))
     message = DiagnosticArray()
     message.header.stamp.sec, message.header.stamp.nanosec = split_time(stamp)
     message.status = [
@@ -42,8 +45,8 @@ def diagnostics(status: dict[str, Any], namespace: str, stamp: float) -> Any:
         ),
         entry(
             "supervisor",
-            supervisor.get("latched", ["The supervisor is silent."]) or list(filter(None, [status["latch"]])),
-            faults,
+            alarms + stops,
+            [text for text in faults if text not in alarms],
             "No faults.",
             {key: supervisor.get(key) for key in ("activity", "engaged", "latency")},
         ),

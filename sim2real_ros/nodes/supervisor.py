@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sim2real_ros.control.lease import Lease
 from sim2real_ros.control.supervisor_loop import SupervisorLoop
 from sim2real_ros.deployment.loading import HARDWARE
 from sim2real_ros.gates.signed_starts import SignedStarts
+from sim2real_ros.inputs.text import one_line
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.estop_topics import EstopTopics
 from sim2real_ros.nodes.member import STATUS_PERIOD, Member, Setting
@@ -19,7 +21,10 @@ from sim2real_ros.nodes.sensing import subscribe_sensors
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import Mode, Phase
+from sim2real_ros.safety.faults import Fault
 from sim2real_ros.wire.commands import CommandDecoder, CommandEncoder
+
+ALARM_PERIOD = 10.0  # s between repeats
 
 
 class SupervisorNode(Member):
@@ -62,6 +67,8 @@ class SupervisorNode(Member):
             else period * (1.25 if period == deployment.limits.policy_period else 0.75)
         )
         host.every(STATUS_PERIOD, self._count_competitors)
+        self._alarmed_at = -math.inf
+        host.every(STATUS_PERIOD, self._sound_alarms)
         host.every(STATUS_PERIOD, self._estop_topics.survey)
         host.node.create_service(Trigger, names.ESTOP, self._serve_estop)
         host.node.create_service(Trigger, names.RELEASE_ESTOP, self._serve_release)
@@ -158,6 +165,14 @@ class SupervisorNode(Member):
             self._latches += latched and not self._was_latched
             self._was_latched, self._activity = latched, activity
             self.report()
+
+    def _sound_alarms(self) -> None:
+        """On the terminal of `up` or `ros2 launch`, since nobody need be watching between runs."""
+        alarms = [found for found in self._supervisor.findings if found.fault is Fault.HOT_HOLD]
+        if alarms and self.host.now() - self._alarmed_at >= ALARM_PERIOD:
+            self._alarmed_at = self.host.now()
+            for alarm in alarms:
+                print(f"ALARM: {one_line(str(alarm))}", file=sys.stderr, flush=True)
 
     def _count_competitors(self) -> None:
         """By name, since DDS lists a killed process for a while. The gate manager sees living twins of ours."""

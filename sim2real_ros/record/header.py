@@ -71,7 +71,7 @@ def describe_run(deployment: Deployment, run: int, mode: Mode) -> dict[str, Any]
     return {
         "run": run,
         "mode": mode.label,
-        "criteria": getattr(deployment.settings.gates, mode.label).resolved(deployment.joints),
+        "criteria": deployment.criteria(mode),
         "envelope": {
             name: _plain(getattr(envelope, name)) for name in ("lower", "upper", "velocity", "effort", "slew")
         },

@@ -68,10 +68,10 @@ class Version1Shaper(Shaper):
         target = self._safe_command[POSITION] if self._holding and agrees.all() else state.position
         self._start_from(now, self._held_at(target), mode)
 
-    def observe(self, now: float, readings: Array) -> None:
+    def observe(self, measured_at: float, readings: Array) -> None:
         """These rules estimate no load, so a late policy's velocity target is zero."""
 
-    def aim_for_safety(self, now: float, readings: Array, blocked: bool) -> None:
+    def aim_for_safety(self, now: float, readings: Array, blocked: bool, loose: bool = False) -> None:
         sprung = self.applied[KP] > 0
         last = np.where(sprung, self._target, self._measured)
         self._safe_command = self._held_at(readings[0] if np.isfinite(readings[0]).all() else last)

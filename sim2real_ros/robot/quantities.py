@@ -82,3 +82,4 @@ Count = Annotated[int, Range(1, 10_000)]
 Period = Annotated[float, Range(1e-4, 10)]  # s
 PositivePerJoint = Annotated[PerJoint, Range(0, above=True)]
 NonNegativePerJoint = Annotated[PerJoint, Range(0)]
+FractionPerJoint = Annotated[PerJoint, Range(0, 1)]

@@ -38,16 +38,19 @@ class Deadman:
         self._command = command.copy()
         self._time = now
 
-    def command(self, now: float, readings: Array, resting: bool = False) -> Array | None:
+    def command(
+        self, now: float, readings: Array, measured_at: float | None = None, resting: bool = False
+    ) -> Array | None:
         """The last command while it is fresh, then the safe state. None before the first.
 
+        `measured_at` is when `readings` came, if not now.
         `resting` says that the run is over, so that the last command is the supervisor's own safe state.
         """
         if self._command is None:
             return None
         readings = self._counted_in_turns(readings, self._command)
         if not self.tripped:
-            self._observe(now, self._command, readings)
+            self._observe(now, now if measured_at is None else measured_at, self._command, readings)
             if now - self._time <= self.timeout:
                 return self._command
             self._trip(now, self._command, readings, resting)
@@ -69,13 +72,13 @@ class Deadman:
         """What a hold would keep on each joint, if it began now."""
         return self.safe.load if self.tripped else self.safe.loads.to_hold(blocked=False)
 
-    def _observe(self, now: float, command: Array, readings: Array) -> None:
+    def _observe(self, now: float, measured_at: float, command: Array, readings: Array) -> None:
         if not self._begun:
             # A run's first command holds the robot where it is, so its target serves for an unknown position.
             position = np.where(np.isfinite(readings[0]), readings[0], command[POSITION])
             self.safe.begin(now, position, command[KP] * (command[POSITION] - position))
             self._begun = True
-        self.safe.observe(now, command, readings)
+        self.safe.observe(measured_at, command, readings)
 
     def _trip(self, now: float, last: Array, readings: Array, resting: bool) -> None:
         load = self.load()

@@ -30,11 +30,10 @@ class LoadEstimate:
     as far as the joint has moved.
     """
 
-    def __init__(self, limits: SafetyLimits, now: float, position: Array, load: Array) -> None:
+    def __init__(self, limits: SafetyLimits, position: Array, load: Array) -> None:
         """`load` is what the joints are known to carry at the start."""
         self._limits = limits
-        self._time = now
-        self._grace_end = now + limits.settings.blend_time + START_TIME
+        self._grace = limits.settings.blend_time + START_TIME  # s that are left of it
         self._play = PLAY * limits.length_scale
         self._still_speed = STILL_SPEED * limits.length_scale
         self._stiffness = FREE_STIFFNESS * limits.powered.kp
@@ -54,14 +53,11 @@ class LoadEstimate:
     @property
     def at_rest(self) -> bool:
         """Whether every joint is still, and has had the time to take up its weight."""
-        return self._time >= self._grace_end and bool(self.still.all())
+        return self._grace <= 0 and bool(self.still.all())
 
-    def observe(self, now: float, effort: Array, position: Array) -> None:
-        """Take the effort that is asked at this position. Both must be finite."""
-        dt = now - self._time
-        if not dt > 0:
-            return
-        self._time = now
+    def observe(self, dt: float, effort: Array, position: Array) -> None:
+        """Take the effort that is asked at this position, `dt` seconds after the last. All must be finite."""
+        self._grace -= dt
         trailing = np.clip(self._position, position - self._play, position + self._play)
         step = trailing - self._position
         self._position = trailing
@@ -71,7 +67,7 @@ class LoadEstimate:
         share = np.where(self.still, _share(dt, STILL_AVERAGE), _share(dt, MOVING_AVERAGE))
         self.mean += share * (effort - self.mean)
         self._explained = _toward(self._explained, effort, self._stiffness * moved)
-        if now < self._grace_end:
+        if self._grace > 0:
             self._explained = effort.copy()
         self._velocity += _share(dt, MOVING_AVERAGE) * (step / dt - self._velocity)
         pushed_back = self._velocity * (self.mean - self._weight) < 0

@@ -36,6 +36,7 @@ class SafeState:
         "effort_bias": "_bias",
         "guessed": "_guessed",
         "moved_by_others": "_loose",
+        "rested": "_rested",
         "braked": "_braked",
         "still_since": "_still_since",
         "taken_at": "_taken_at",
@@ -52,6 +53,7 @@ class SafeState:
         self._bias = np.zeros(count)  # how much more effort its motor reports than is asked
         self._guessed = np.zeros(count, dtype=bool)  # the anchor was set without a position to trust
         self._loose = False  # someone else has moved the robot, and it has not come to rest
+        self._rested = False  # it has come to rest since the stop
         self._braked = np.zeros(count, dtype=bool)
         self._still_since = np.zeros(count)
         self._taken_at = -math.inf
@@ -60,43 +62,47 @@ class SafeState:
 
     def begin(self, now: float, position: Array, load: Array) -> None:
         """Forget the last run. `load` is what the joints are known to carry."""
-        self.loads = LoadEstimate(self._limits, now, position, load)
+        self.loads = LoadEstimate(self._limits, position, load)
         self._last_position = position.copy()
         self._last_target = position.copy()  # of the command in force at `_last_position`
         self._drift = np.zeros_like(position)  # how far the target has moved since
         self._surplus = np.zeros_like(position)  # the mean of the reported effort less the asked one
         self._observed_at = now
 
-    def observe(self, now: float, command: Array, readings: Array) -> None:
-        """Note what `command`, which is in force, does to the robot."""
+    def observe(self, measured_at: float, command: Array, readings: Array) -> None:
+        """Note what `command`, which is in force, does to the robot. `measured_at` is when `readings` came."""
         position, velocity, reported = readings
         if not self._holds:
             np.copyto(self._last_position, position, where=np.isfinite(position))
             return
         asked = pd_effort(command, position, velocity)
-        if not np.isfinite(asked).all():
+        dt = measured_at - self._observed_at
+        if not (dt > 0 and np.isfinite(asked).all()):
             # A moving joint with a spring goes where its target goes. Without one, the target means nothing.
             follows = (command[KP] > 0) & ~self.loads.still
             self._drift = np.where(follows, command[POSITION] - self._last_target, 0.0)
             return
         limit = self._limits.powered.effort
         asked = np.clip(asked, -limit, limit)
-        self.loads.observe(now, asked, position)
-        share = min(max(now - self._observed_at, 0.0) / MOVING_AVERAGE, 1.0)
-        self._surplus += share * (np.where(np.isfinite(reported), reported - asked, 0.0) - self._surplus)
+        # After a gap, one reading says nothing of what the motors gave meanwhile.
+        if dt <= self._limits.settings.timeouts.state:
+            self.loads.observe(dt, asked, position)
+            surplus = np.where(np.isfinite(reported), reported - asked, 0.0)
+            self._surplus += min(dt / MOVING_AVERAGE, 1.0) * (surplus - self._surplus)
         self._last_position[:] = position
         self._last_target[:] = command[POSITION]
         self._drift[:] = 0.0
-        self._observed_at = now
+        self._observed_at = measured_at
 
-    def take(self, now: float, readings: Array, load: Array) -> None:
-        """Stop where the robot is, and keep `load` on its joints."""
+    def take(self, now: float, readings: Array, load: Array, loose: bool = False) -> None:
+        """Stop where the robot is, and keep `load` on its joints. It is `loose` if another guard has it."""
         position = readings[0]
         self._guessed = ~np.isfinite(position)
         self._anchor = np.where(self._guessed, self._last_position + self._drift, position)
         self._load = load.copy()
         self._bias = self._surplus.copy()
-        self._loose = False
+        self._loose = loose
+        self._rested = False
         self._braked[:] = False
         self._still_since[:] = now
         self._taken_at = now
@@ -145,38 +151,49 @@ class SafeState:
 
     def _follow(self, now: float, readings: Array) -> None:
         """Move the anchor to a joint that someone else has moved, so that the hold never pulls it back."""
-        limits = self._limits
-        position, velocity, reported = readings
+        position, velocity, _ = readings
         known = np.isfinite(position)
         braking = now - self._taken_at < BRAKING_TIME
-        still = np.abs(velocity) < STILL_SPEED * limits.length_scale
+        still = np.abs(velocity) < STILL_SPEED * self._limits.length_scale
         self._still_since[~still] = now
         at_rest = now - self._still_since >= REST_TIME
         self._braked |= at_rest | (not braking)
 
-        # A weight or a hand meets the motor's resistance. Another controller, or a motor that is off, does not.
-        pull = limits.safe_kp * (self._anchor - position)
-        answer = reported - self._bias - self._load
-        resists = np.where(
-            np.isfinite(reported),
-            answer * pull >= RESISTING * pull**2,
-            np.abs(pull + self._load) <= limits.powered.effort,
-        )
         displaced = np.abs(position - self._anchor) > self._in_place
-        moved_by_others = displaced & self._braked & ~resists
+        moved_by_others = displaced & self._braked & ~self._resists(readings)
         guessed_wrong = displaced & self._guessed & braking
         self._guessed &= ~known
+        self._anchor = np.where(moved_by_others | guessed_wrong, position, self._anchor)
+        if moved_by_others.any():
+            self._loose = True
+        elif (at_rest & known).all() and (self._loose or not self._rested):
+            self._settle(readings)
 
-        # Moving one joint changes the weight on the others, so all are weighed again.
-        settled = np.full_like(known, self._loose and bool((at_rest & known).all()))
-        self._anchor = np.where(moved_by_others | guessed_wrong | settled, position, self._anchor)
-        weighed = settled & np.isfinite(reported)
-        if self._weight_is_ours():  # in its new pose the robot has another weight, which the motors report
-            self._load = np.where(weighed, reported - self._bias, self._load)
+    def _resists(self, readings: Array) -> NDArray[np.bool_]:
+        """A weight or a hand meets the motor's resistance. Another controller, or a motor that is off, does not."""
+        position, velocity, reported = readings
+        limit = self._limits.powered.effort
+        pull = self._limits.safe_kp * (self._anchor - position)
+        obeys = np.abs(reported - pd_effort(self.wanted, position, velocity)) < AGREEMENT * limit
+        answers = (reported - self._bias - self._load) * pull >= RESISTING * pull**2
+        # With no report, only a joint that is further than its motor could allow must have been moved.
+        return np.where(np.isfinite(reported), obeys | answers, np.abs(pull + self._load) <= limit)
+
+    def _settle(self, readings: Array) -> None:
+        """Anchor a robot that has come to rest. In our own hold that leaves the target as it is."""
+        position, _, reported = readings
+        limits = self._limits
+        measured = np.isfinite(reported)
+        if not self._loose:
+            self._load = limits.safe_kp * (self.wanted[POSITION] - position)
+        elif self._weight_is_ours():  # in its new pose it has another weight, which the motors report
+            self._load = np.where(measured, reported - self._bias, self._load)
         else:
-            self._load = np.where(weighed & limits.servos & ~limits.grips, 0.0, self._load)
-            self._bias = np.where(weighed, reported - self._load, self._bias)
-        self._loose = (self._loose and not settled.all()) or bool(moved_by_others.any())
+            self._load = np.where(measured & limits.servos & ~limits.grips, 0.0, self._load)
+        self._anchor = position.copy()
+        self._bias = np.where(measured, reported - self._load, 0.0)
+        self._loose = False
+        self._rested = True
 
     def _weight_is_ours(self) -> bool:
         """Whether our command carries the weight. Some hardware carries it by itself, and reports that too."""

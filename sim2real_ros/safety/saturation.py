@@ -94,7 +94,9 @@ def saturate(
         high = np.maximum(envelope.upper - np.maximum(travel, 0), envelope.lower)
         least, most = _target_bounds(low, high, position, envelope)
         if load is not None:
-            least, most = _less_sag(least, most, load, command[KP])
+            least, most = _less_sag(
+                least, most, np.where(command[KP] > 0, SAG_SHARE * load / envelope.kp, 0.0)
+            )
         bound(POSITION, least, most, Limit.BRAKE)
         rising, falling = (travel > 0) & (position > high), (travel < 0) & (position < low)
         if load is not None:  # it stays on for a joint that stands past the end, or the joint would creep out
@@ -133,9 +135,8 @@ def _target_bounds(low: Array, high: Array, position: Array, envelope: Envelope)
     return least, most
 
 
-def _less_sag(least: Array, most: Array, load: Array, kp: Array) -> tuple[Array, Array]:
+def _less_sag(least: Array, most: Array, sag: Array) -> tuple[Array, Array]:
     """Bring a target's bound in where a weight would pull the joint out past it."""
-    sag = np.where(kp > 0, SAG_SHARE * load / kp, 0.0)
     return np.minimum(least + np.maximum(sag, 0), most), np.maximum(most + np.minimum(sag, 0), least)
 
 

@@ -30,6 +30,7 @@ class Screen:
         self._slew, self._effort, self._target_stop, self._stop = self._values[5:9]
         self._sagged, self._sagged_stop = self._values[9:]  # where a load would take the joint
         self._values[9:] = np.clip(0.0, lower, upper)  # no bar, until a load is given
+        self._kp = e.kp
         self._terms = np.zeros_like(self._targets)
         self._spring, self._damper = self._terms
         self._lead, self._latency = 1 / (2 * e.deceleration), zero + e.latency
@@ -55,7 +56,7 @@ class Screen:
         np.add(self._target, travel, self._target_stop)
         if load is not None:
             with np.errstate(all="ignore"):
-                sag = np.where(request[KP] > 0, SAG_SHARE * load / request[KP], 0.0)
+                sag = np.where(request[KP] > 0, SAG_SHARE * load / self._kp, 0.0)
             np.subtract(self._target, sag, self._sagged)
             np.subtract(self._target_stop, sag, self._sagged_stop)
         np.add(position, travel, self._stop)

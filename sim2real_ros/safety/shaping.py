@@ -63,9 +63,9 @@ class Shaper:
         if not np.array_equal(effort, self._envelope.effort):
             self._use(dataclasses.replace(self._full, effort=effort))
 
-    def observe(self, now: float, readings: Array) -> None:
+    def observe(self, measured_at: float, readings: Array) -> None:
         """Note what the command in force has done to the robot."""
-        self._safe.observe(now, self.applied, readings)
+        self._safe.observe(measured_at, self.applied, readings)
 
     def wait(self, now: float, state: RobotState) -> None:
         """Armed, before the first request."""
@@ -84,9 +84,12 @@ class Shaper:
             wanted[VELOCITY] = self._standing_velocity(wanted)
         self._apply(now, state, wanted)
 
-    def aim_for_safety(self, now: float, readings: Array, blocked: bool) -> None:
-        """Fix where the robot is to stop. `blocked` says that an interlock has found a block."""
-        self._safe.take(now, readings, self._safe.loads.to_hold(blocked))
+    def aim_for_safety(self, now: float, readings: Array, blocked: bool, loose: bool = False) -> None:
+        """Fix where the robot is to stop.
+
+        `blocked` says that an interlock has found a block, and `loose` that the deadman has the robot.
+        """
+        self._safe.take(now, readings, self._safe.loads.to_hold(blocked), loose)
         self._origin = self.applied.copy()
         self._origin[POSITION] = np.where(self.applied[KP] > 0, self._target, self._safe.wanted[POSITION])
         # The ramp must not push a joint that stopped outside the mode's margin back inside it.

@@ -57,7 +57,7 @@ class Supervisor:
 
         readings = self._trusted_readings()
         if before != OFF:
-            self.shaper.observe(now, readings)
+            self.shaper.observe(self.state.received.item(JOINTS), readings)
         if self.arming.activity == ARMED:
             self._drive(now, before)
         elif self.arming.activity == STOPPING:
@@ -178,7 +178,8 @@ class Supervisor:
     def _stay_safe(self, now: float, before: int, readings: Array) -> None:
         """Off: keep the safe state, until a shadow run hands the robot back."""
         if before != OFF and self._response(before) == Response.EMERGENCY_STOP:
-            self.shaper.aim_for_safety(now, readings, blocked=self._found(Fault.TRACKING, Fault.PEAK_CURRENT))
+            blocked = self._found(Fault.TRACKING, Fault.PEAK_CURRENT)
+            self.shaper.aim_for_safety(now, readings, blocked, loose=self._found(Fault.STALLED))
         self.shaper.stay_safe(now, readings, self.heat.lowering)
         if self.signals.mode == Mode.SHADOW and self.signals.phase in (Phase.PREPARE, Phase.RUN):
             self.engaged = False

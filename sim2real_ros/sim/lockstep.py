@@ -22,9 +22,11 @@ from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.safety.faults import MILD
 from sim2real_ros.sim.robot import SimulatedRobot
+from sim2real_ros.sim.witness import Witness
 from sim2real_ros.wire.commands import Tag
 
 PREPARE_TIME = 0.1  # s
+LONGEST_REST = 10.0  # s that a log waits for a stopped robot to come to rest
 
 
 class Lockstep:
@@ -135,8 +137,11 @@ class Lockstep:
         self.tick()
         return self.armed
 
-    def finish(self) -> None:
-        """An ordinary stop, to the end of its ramp, and the end of the log."""
+    def finish(self, until_rest: bool = False) -> bool:
+        """An ordinary stop, to the end of its ramp, and the end of the log.
+
+        With `until_rest`, the log goes on until the robot is at rest. False if it was not, in time.
+        """
         if self.armed and self.mode != Mode.SHADOW and self.deployment.halt_time:
             self._journal.event("halt", self.now(), text="The robot is coming to rest.")
             self.halting, until = True, self.now() + self.deployment.halt_time
@@ -149,6 +154,7 @@ class Lockstep:
         self.tick()
         while self.supervisor.arming.activity != Activity.OFF:
             self.tick()
+        rested = not until_rest or self.mode == Mode.SHADOW or self._wait_for_rest()
         self.phase = Phase.CLOSE
         self.tick()
         self._journal.end(self.now())
@@ -156,6 +162,17 @@ class Lockstep:
         if self.writer is not None:
             self.writer.close({})
             self.writer = None
+        return rested
+
+    def _wait_for_rest(self) -> bool:
+        witness = Witness(self.deployment, self.robot.physics)
+        end = self.now() + LONGEST_REST
+        while self.now() < end:
+            witness.look(self.now(), self.robot.actuators.effort, self.robot.actuators.temperature)
+            if witness.at_rest:
+                return True
+            self.tick()
+        return False
 
     def _header(self) -> dict[str, object]:
         return {

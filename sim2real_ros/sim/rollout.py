@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,14 +12,23 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.policy.goal import GoalKeeper
+from sim2real_ros.gates.verdict import judge
+from sim2real_ros.record.reader import read_run
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import MILD
-from sim2real_ros.sim.lockstep import Lockstep
+from sim2real_ros.sim.goals import check_goal, goal_warnings
+from sim2real_ros.sim.lockstep import LONGEST_REST, Lockstep
 
 START_SCATTER = 0.05  # rad, or a tenth of it in m: how far a seed moves each joint from its start
+
+
+@dataclass(frozen=True)
+class GateVerdict:
+    """What the gate of the run's mode would say of it."""
+
+    passed: bool
+    failures: list[str]
 
 
 @dataclass(frozen=True)
@@ -35,27 +46,7 @@ class Rollout:
     peak_effort: float
     real_time_factor: float
     log: Path | None
-
-
-def check_goal(deployment: Deployment, goal: Sequence[float] | None) -> None:
-    settings = deployment.settings.policy.goal
-    size = settings.size if settings else 0
-    if goal is not None and len(goal) != size:
-        raise InputError(
-            f"The goal has {len(goal)} values, and the policy in {deployment.path} takes {size}."
-        )
-
-
-def goal_warnings(deployment: Deployment, goal: Sequence[float] | None) -> list[str]:
-    """The policy is never given a goal outside its bounds, and errors are measured to the one that it is."""
-    settings = deployment.settings.policy.goal
-    if goal is None or settings is None:
-        return []
-    keeper, count = GoalKeeper(settings), len(settings.min or settings.max or ())
-    used = keeper.current(0.0) if keeper.hear(goal, 0.0) else None
-    if used is None or np.array_equal(used[:count], goal[:count]):
-        return []
-    return [f"The goal is outside policy.goal's bounds, so {','.join(f'{x:g}' for x in used)} was used."]
+    verdict: GateVerdict | None = None  # None for a run that kept no log
 
 
 def scattered_start(deployment: Deployment, pose: Array, seed: int) -> Array:
@@ -72,19 +63,31 @@ def rollout(
     log: Path | None = None,
     seed: int | None = None,
 ) -> Rollout:
-    """Run the policy behind the supervisor. A `seed` scatters the start pose."""
+    """Run the policy behind the supervisor, and judge the run. A `seed` scatters the start pose.
+
+    A `log` goes on until the robot is at rest.
+    """
     check_goal(deployment, goal)
-    loop = Lockstep(deployment, logged=log is not None)
+    loop = Lockstep(deployment, logged=True)
     try:
         if seed is not None:
             loop.robot.start_pose = scattered_start(deployment, loop.robot.start_pose, seed)
-        return run_once(loop, seconds, goal, mode, log)
+        with tempfile.TemporaryDirectory() as scratch:
+            kept = log or Path(scratch) / "run.mcap"
+            result = run_once(loop, seconds, goal, mode, kept, until_rest=log is not None)
+            verdict = judge(read_run(kept))
+        return dataclasses.replace(result, log=log, verdict=GateVerdict(verdict.passed, verdict.failures))
     finally:
         loop.robot.close()
 
 
 def run_once(
-    loop: Lockstep, seconds: float, goal: Sequence[float] | None, mode: Mode, log: Path | None = None
+    loop: Lockstep,
+    seconds: float,
+    goal: Sequence[float] | None,
+    mode: Mode,
+    log: Path | None = None,
+    until_rest: bool = False,
 ) -> Rollout:
     deployment, state, wall = loop.deployment, loop.state, time.perf_counter()
     settings = deployment.settings.policy.goal
@@ -114,8 +117,10 @@ def run_once(
         if chain
         else None
     )
-    loop.finish()
+    rested = loop.finish(until_rest)
     mild = [event["text"] for event in loop.events if event["kind"] == "fault" and event["response"] in MILD]
+    if not rested:
+        mild.append(f"The robot still moved {LONGEST_REST:g} s after the stop, where the log ends.")
     return Rollout(
         mode=mode.label,
         seconds=round(ticks * loop.robot.period, 9),

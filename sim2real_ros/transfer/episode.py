@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.policy.goal import plain_goal
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.lockstep import PREPARE_TIME, Lockstep
@@ -19,27 +18,6 @@ from sim2real_ros.transfer.twin_values import TwinValues
 
 PUSH_TIME, PUSH_PERIOD = 0.1, 2.0  # s
 SETTLING_TIME = 1.0  # s at each end of an episode with no push
-GOAL_SHARE = {"velocity": 0.5}  # of the goal's box; its corners ask for every top speed at once
-
-
-def drawn_goal(deployment: Deployment, random: np.random.Generator) -> Array | None:
-    """From the contract's box if it has one, else its initial goal."""
-    settings = deployment.settings.policy.goal
-    if settings is None:
-        return None
-    if not (
-        settings.initial or (settings.min and settings.max and (settings.rpy or settings.type != "pose"))
-    ):
-        needs = "min, max and rpy" if settings.type == "pose" else "min and max"
-        raise (deployment.where / "policy.goal").error(
-            f"needs {needs} to draw goals from. Or give --command."
-        )
-    goal = np.array(plain_goal(settings))
-    if settings.min and settings.max:
-        low, high = np.array(settings.min), np.array(settings.max)
-        offset = GOAL_SHARE.get(settings.type, 1.0) * random.uniform(-0.5, 0.5, len(low))
-        goal[: len(low)] = (low + high) / 2 + offset * (high - low)
-    return goal
 
 
 class Episode(Lockstep):

@@ -15,9 +15,9 @@ from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.rotations import tilt
 from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.goals import check_goal, drawn_goal
 from sim2real_ros.sim.mujoco_physics import Diverged
-from sim2real_ros.sim.rollout import check_goal
-from sim2real_ros.transfer.episode import Episode, drawn_goal
+from sim2real_ros.transfer.episode import Episode
 from sim2real_ros.transfer.link import LinkedRobot
 from sim2real_ros.transfer.parameters import SWAPS, Values, split
 from sim2real_ros.transfer.randomization import Randomization

@@ -13,7 +13,7 @@ from sim2real_ros.analysis.page import BLUE, GREEN, RED, SKY, Page, new_plot
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.gates.checks import Check
 from sim2real_ros.gates.margin import EVIDENCE, FAILED, SURVIVED, judge_margin
-from sim2real_ros.sim.rollout import goal_warnings
+from sim2real_ros.sim.goals import goal_warnings
 from sim2real_ros.transfer.axes import DELAY
 from sim2real_ros.transfer.rig import Study
 from sim2real_ros.transfer.stress import Stress, Sweep

@@ -17,9 +17,10 @@ from sim2real_ros.robot.command import KD, KP, POSITION
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.saturation import Envelope, saturate
 from sim2real_ros.sim.compiled_actuators import CompiledActuators
+from sim2real_ros.sim.goals import drawn_goal
 from sim2real_ros.sim.mujoco_model import mujoco
 from sim2real_ros.sim.mujoco_physics import MujocoPhysics
-from sim2real_ros.transfer.episode import Episode, drawn_goal
+from sim2real_ros.transfer.episode import Episode
 from sim2real_ros.transfer.twin_values import described_physics
 
 GOAL_PERIOD = 1.6  # s between goals

@@ -1,0 +1,130 @@
+"""Values that look as if they were written in another unit, and limits that an override has widened."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.loading import load_robot
+from sim2real_ros.robot.quantities import per_joint
+
+_SECONDS = "Times are in seconds: is this in milliseconds?"
+_RADIANS = "Angles are in radians: is this in degrees?"
+_METRES = "Lengths are in metres: is this in millimetres?"
+_LONGEST_WATCHDOG = 2.0  # s
+_WIDEST_RANGE = 4 * math.pi  # rad either way; the widest industrial wrists turn ±2π, and a few ±3π
+_FASTEST_JOINT = 100.0  # rad/s
+_WIDENING = 1.001  # a limit that is copied from a data sheet may be rounded up
+
+
+def implausible_values(deployment: Deployment) -> list[str]:
+    """Each value that leaves a guard useless, and that no robot is likely to mean."""
+    found = [
+        f"{key} is {np.abs(value).max():g}, and more than {most:.3g} is not plausible. {hint}"
+        for key, value, most, hint in _ceilings(deployment)
+        if value is not None and np.abs(value).max(initial=0) > most
+    ]
+    return found + list(_limits_in_degrees(deployment))
+
+
+def widened_limits(deployment: Deployment) -> list[str]:
+    """Each limit that `robot.joint_limits` or `robot.limits` makes wider than the description has it."""
+    described = load_robot(deployment.robot.path).joints
+    found = []
+    for name in ("lower", "upper", "velocity", "effort"):
+        sign = -1 if name == "lower" else 1
+        changes = []
+        for joint in deployment.joints:
+            before = getattr(described[joint], name)
+            after = getattr(deployment.robot.joints[joint], name)
+            if math.isfinite(before) and sign * (after - before) > (_WIDENING - 1) * abs(before):
+                changes.append(f"{joint} ({before:g} to {after:g})")
+        if changes:
+            file = deployment.robot.path.name
+            found.append(f"An override widens the {name} limit that {file} gives for {', '.join(changes)}.")
+    return found
+
+
+def _ceilings(deployment: Deployment) -> Iterator[tuple[str, ArrayLike | None, float, str]]:
+    """Each key with its value, the most that is plausible, and the likely slip."""
+    settings = deployment.settings
+    safety = settings.safety
+    limits = deployment.limits
+    hinges = limits.length_scale == 1
+    for name in ("state", "lease", "estop", "deadman"):
+        yield f"safety.timeouts.{name}", getattr(safety.timeouts, name), _LONGEST_WATCHDOG, _SECONDS
+    yield (
+        "safety.timeouts.command",
+        safety.timeouts.command,
+        max(_LONGEST_WATCHDOG, 10 * limits.policy_period),
+        _SECONDS,
+    )
+    yield "safety.timeouts.slow_state", safety.timeouts.slow_state, 15, _SECONDS
+    for name in ("blend_time", "ramp_time", "halt_time", "observation_patience"):
+        yield f"safety.{name}", getattr(safety, name), 15, _SECONDS
+    yield "safety.braking.latency", safety.braking.latency, _LONGEST_WATCHDOG, _SECONDS
+    yield (
+        "safety.overspeed",
+        safety.overspeed,
+        10,
+        "It is a multiple of the speed limit: is this a percentage?",
+    )
+    yield "safety.position_tolerance", limits.position_tolerance[hinges], 1, _RADIANS
+    yield "safety.position_tolerance", limits.position_tolerance[~hinges], 0.5, _METRES
+    if safety.tracking is not None and limits.tracking is not None:
+        yield "safety.tracking.duration", safety.tracking.duration, 5, _SECONDS
+        yield (
+            "safety.tracking.error",
+            limits.tracking[np.isfinite(limits.tracking) & hinges],
+            math.pi,
+            _RADIANS,
+        )
+    if limits.temperature is not None:
+        hint = "Temperatures are in °C, and no winding's insulation is rated for more."
+        yield "safety.temperature.trip", limits.temperature.trip, 220, hint
+    if safety.voltage is not None:
+        yield "safety.voltage.min", safety.voltage.min, 1000, "Voltages are in volts: is this in millivolts?"
+    for index, zone in enumerate(safety.zones):
+        yield f"safety.zones[{index}].radius", zone.radius, 5, _METRES
+        yield f"safety.zones[{index}].lookahead", zone.lookahead, 5, _SECONDS
+
+    robot = settings.robot
+    yield "robot.motors.ambient", robot.motors.ambient, 100, "Temperatures are in °C: is this in kelvins?"
+    hint = "Currents are in amperes: is this in milliamperes?"
+    yield "robot.motors.peak_current", np.nan_to_num(limits.motors.peak_current), 500, hint
+    yield "robot.motors.peak_time", limits.motors.peak_time, 300, _SECONDS
+    yield "robot.imu.rpy", robot.imu.rpy, 2 * math.pi, _RADIANS
+    offsets = per_joint(robot.joint_calibration.offset, deployment.joints, 0.0)
+    yield "robot.joint_calibration.offset", offsets[hinges], _WIDEST_RANGE, _RADIANS
+
+    task = settings.gates.task
+    if task is not None and task.type == "reach":
+        yield "gates.task.tolerance", task.tolerance, 0.9, _METRES
+    if settings.policy.goal is not None:
+        yield (
+            "policy.goal.timeout",
+            settings.policy.goal.timeout if deployment.halt_time else None,
+            15,
+            _SECONDS,
+        )
+
+
+def _limits_in_degrees(deployment: Deployment) -> Iterator[str]:
+    """Only overrides are judged. A description may well give a winch or a lead screw a range of many turns."""
+    described = load_robot(deployment.robot.path).joints
+    for name, most in (("lower", _WIDEST_RANGE), ("upper", _WIDEST_RANGE), ("velocity", _FASTEST_JOINT)):
+        joints = []
+        for joint in deployment.joints:
+            before = abs(getattr(described[joint], name))
+            after = abs(getattr(deployment.robot.joints[joint], name))
+            # Degrees are 57 times radians, so ten times the description's own figure gives them away too.
+            overridden = after > 10 * before > 0 if math.isfinite(before) else most < after < math.inf
+            if described[joint].kind == "revolute" and overridden and math.isfinite(after):
+                joints.append(f"{joint} ({after:g})")
+        if joints:
+            where = "robot.joint_limits or robot.limits"
+            yield f"{where} gives a {name} limit that is not plausible for {', '.join(joints)}. {_RADIANS}"

@@ -1,0 +1,80 @@
+"""What a start will wait for, as far as the deployment file shows it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from sim2real_ros.deployment.driver_settings import BUILT_IN, UNITREE
+from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.doctor.survey import SENSORS
+from sim2real_ros.robot.state import SOURCE_OF, SOURCES
+from sim2real_ros.safety.authority import Mode
+
+
+@dataclass(frozen=True)
+class Need:
+    what: str
+    topic: str
+    first_mode: str  # no run starts without it, from this mode on
+    reason: str
+    publisher: str | None  # None if the stack has nothing that could publish it
+
+
+def start_needs(deployment: Deployment) -> list[Need]:
+    """Every topic without which `start` is refused."""
+    settings = deployment.settings
+    limits = deployment.limits
+    needs = []
+    for index, source in enumerate(SOURCES):
+        modes = [mode for mode in Mode if any(SOURCE_OF[field] == index for field in limits.needs_in(mode))]
+        if modes and not (source == "current" and settings.robot.motors.current_from == "effort"):
+            topic = getattr(settings.topics, SENSORS[source][0])
+            needs.append(
+                Need(source, topic, modes[0].label, limits.reason_for(index), _publisher(deployment, source))
+            )
+    for topic, array in settings.policy.arrays.items():
+        simulated = deployment.backend != HARDWARE and array.simulated is not None
+        publisher = "a constant" if simulated else None
+        needs.append(Need("an array", topic, Mode.SHADOW.label, "the policy observes it", publisher))
+    for topic in settings.topics.estops:
+        # `watch --heartbeat` and `estop --heartbeat` serve the first topic alone.
+        publisher = "watch --heartbeat, or your button" if topic == settings.topics.estops[0] else None
+        needs.append(
+            Need(
+                "a heartbeat",
+                topic,
+                settings.safety.heartbeat_from,
+                "it shows that the e-stop works",
+                publisher,
+            )
+        )
+    return needs
+
+
+def unmet_needs(needs: list[Need]) -> list[str]:
+    """A sentence for each need that a node of the user's must meet."""
+    runs = {
+        "shadow": "Every run",
+        "tethered": "Every tethered or powered run",
+        "powered": "Every powered run",
+    }
+    return [
+        f"{runs[need.first_mode]} will be refused until a node of yours publishes {need.what} on {need.topic}: "
+        f"{need.reason}, and nothing in this stack gives it."
+        for need in needs
+        if need.publisher is None
+    ]
+
+
+def _publisher(deployment: Deployment, source: str) -> str | None:
+    driver = deployment.settings.robot.driver
+    if deployment.backend != HARDWARE:
+        return "the simulator"
+    if driver is None:
+        return None
+    if driver.type not in BUILT_IN:
+        return "your driver, if it reports that"
+    given = {"joints", *(name for name in ("current", "temperature") if getattr(driver, name))}
+    if driver.type in UNITREE:
+        given |= {"imu", "temperature", "voltage"}
+    return "the driver" if source in given else None
