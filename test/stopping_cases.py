@@ -98,6 +98,8 @@ def rig_for(case):
         safety["safe_state"], settings["simulation"]["gravity_compensation"] = "damp", True
     if case.scene == "zone":
         safety["zones"], pose = [TABLE], np.array([pose[0], 0.2, 0.8 + 0.2 * pose[2], 0.3, 0, 0])
+        if case.seed % 2:  # the default, which is far more than this arm can do under a load
+            del safety["braking"]
         if case.safe_state == "damp":  # it coasts for its inertia over kd, which only its user knows
             safety["zones"] = [{**TABLE, "lookahead": 0.25}]
     elif case.scene == "loaded":
@@ -146,7 +148,7 @@ def act_out(case, rig, pose):
     rig.wait(0.6)
     settle(rig)
     if case.scene == "loaded":  # someone hands it the payload
-        rig.physics.set_payload("tool", case.payload)
+        rig.hand_over(case.payload)
         settle(rig)
     elif case.scene == "moving":
         direction = -np.sign(inside) * random.uniform(0, 1, 6)
@@ -159,14 +161,23 @@ def act_out(case, rig, pose):
     elif case.scene == "zone":
         direction, speed = np.array([0, 0.6, 1, 0.3, 0, 0]), case.speed
         sweep(rig, inside, direction, max(speed, 0.5), 2.0)
-        if speed < 0.5:  # the last stretch at its own pace
+        if random.random() < 0.5 and case.safe_state == "hold":  # a standing start, close to the zone
+            approach = random.uniform(0.06, 0.3)
+            sweep(rig, inside, direction, 0.5, 2.0)
+            rig.until(lambda: rig.physics.frame("tool").position[2] < approach or not rig.armed, 6)
+            here = rig.path(rig.time)
+            rig.path = lambda time: here
+            settle(rig)
+            began = rig.time
+            rig.path = lambda time: here + direction * speed * (time - began)
+        elif speed < 0.5:  # the last stretch at its own pace
             rig.until(lambda: rig.physics.frame("tool").position[2] < 0.09 or not rig.armed, 6)
             here, began = rig.path(rig.time), rig.time
             rig.path = lambda time: here + direction * speed * (time - began)
         rig.until(lambda: not rig.armed, 6)
     elif case.scene in ("blocked", "grip"):
         joint = 5 if case.scene == "grip" else case.joint
-        stiffness = KP_OF_ARM[joint] * random.uniform(5, 20)
+        stiffness = KP_OF_ARM[joint] * max(case.stiffness, 1) * random.uniform(5, 20)
         rig.hardware.obstacle = joint, rig.physics.position[joint] + 0.1 * side, stiffness, side
         rig.until(lambda: not rig.armed, sweep(rig, inside, np.eye(6)[joint] * side, 1.0, 0.7) + 0.5)
 
@@ -245,7 +256,11 @@ def violations(case):
     if case.scene == "blocked":  # once relieved, the obstacle springs back, and takes the arm with it
         witness.slack = 2 * REACH * pressed / hardware.obstacle[2]
     stop(case, rig)
-    found = {"travel": witness.overtravel(), "range": witness.out_of_range(), "zone": witness.trespasses()}
+    found = {
+        "travel": witness.overtravel(),
+        "range": witness.out_of_range(),
+        "zone": witness.trespasses(rig.physics),
+    }
     if case.scene == "rest":
         found["false trip"] = tripped
     if case.scene == "blocked" and hardware.contact > allowed_push(case, pressed, hardware.obstacle[2]):

@@ -8,6 +8,7 @@ import dataclasses
 import json
 import math
 
+import mujoco
 import numpy as np
 import yaml
 
@@ -167,11 +168,11 @@ class Rig(Lockstep):
         self.bus, self.period, self.dead = MemoryBus(), deployment.limits.command_period, set()
         self.hardware = Hardware(deployment, self.bus, hardware, pose, noise)
         self.physics, self.bridge = self.hardware.physics, Bridge(deployment, self.bus)
-        self.witness = Witness(deployment, self.physics)
+        self.witness = Witness(deployment)
         super().__init__(deployment, robot=self)
         self.path, self.spoil, self._cycle = lambda time: pose, None, 0
         self._backstop, self._backstop_due = None, math.inf
-        self._lag = np.zeros(6)
+        self._unlearnt = np.zeros(6)  # N·m
         decode = JointStateDecoder().decode
         self.bus.subscribe_sensor(
             "joint_states", JOINT_STATE, lambda data: self.assembler.joints(*decode(data), self.time)
@@ -225,7 +226,9 @@ class Rig(Lockstep):
         elif kind == "velocity":
             request[VELOCITY] = speed + 8 * error
         else:
-            request[EFFORT] = self.hardware.weight + KD_OF_ARM * (speed + 8 * error)
+            # It knows the arm's own weight, and learns of a new payload only as the arm gives way.
+            self._unlearnt *= math.exp(-self.period / 0.3)
+            request[EFFORT] = self.hardware.weight - self._unlearnt + KD_OF_ARM * (speed + 8 * error)
         return request
 
     def supervise(self):
@@ -235,6 +238,12 @@ class Rig(Lockstep):
     def command(self, command):
         if "driver" not in self.dead:
             self.bridge.command(self.run, command)
+
+    def hand_over(self, mass):
+        before = self.hardware.weight
+        self.physics.set_payload("tool", mass)
+        mujoco.mj_forward(self.physics.model, self.physics.data)
+        self._unlearnt = self.hardware.weight - before
 
     def kill_the_driver(self):
         """The backstop has listened all along, and takes over after the deadman's timeout."""
@@ -266,7 +275,7 @@ class Rig(Lockstep):
         self.bus.time += STEP
         self.hardware.advance()
         if round(self.time / STEP) % 5 == 0:
-            self.witness.look(self.time, self.hardware.obeyed, self.hardware.winding)
+            self.witness.look(self.physics, self.time, self.hardware.obeyed, self.hardware.winding)
 
     def until(self, condition, seconds):
         """Whether `condition` came true in time."""

@@ -1,4 +1,4 @@
-"""Play a catalogue of faults against a deployment in simulation, and time each response.
+"""Play a catalogue of faults against a deployment in simulation, and measure each stop.
 
 The processes run on a private graph, on loopback. A whole drill that passes is evidence for leaving shadow.
 """
@@ -57,10 +57,17 @@ def run(args: argparse.Namespace) -> int:
         )
     else:
         rows = [
-            (r.status, r.name, r.expected, r.actual, *(_milliseconds(t) for t in (r.seconds, r.bound)))
+            (
+                r.status,
+                r.name,
+                r.expected,
+                r.actual,
+                *(_milliseconds(t) for t in (r.seconds, r.bound)),
+                _millimetres(r.travel),
+            )
             for r in results
         ]
-        print_table([("", "fault", "expected", "actual", "safe after", "bound"), *rows])
+        print_table([("", "fault", "expected", "actual", "safe after", "bound", "travelled"), *rows])
         print(f"{counts['pass']} passed, {counts['FAIL']} failed, {counts['n/a']} do not apply.")
         print(
             f"Kept as evidence in {evidence}" if evidence else "This part alone is no evidence for the gates."
@@ -70,3 +77,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _milliseconds(seconds: float | None) -> str:
     return "" if seconds is None else f"{seconds * 1e3:.0f} ms"
+
+
+def _millimetres(metres: float | None) -> str:
+    return "" if metres is None else f"{metres * 1e3:.1f} mm"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sim2real_ros.drill.result import Result, held, judged, not_applicable
+from sim2real_ros.drill.result import Result, held, judged, not_applicable, witnessed
 from sim2real_ros.drill.rig import Stage, is_safe
 from sim2real_ros.robot.command import EFFORT, KP, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
@@ -44,17 +44,14 @@ def stops(stage: Stage) -> Iterator[Result]:
     rig = stage.running()
     rig.dead.add("supervisor")
     start, bound = rig.now(), limits.deadman_timeout + rig.robot.period
+    fault_at = rig.witness.mark()
     while not rig.robot.deadman.tripped and rig.now() - start < 2 * bound:
+        rig.witness.mark()
         rig.tick()
     tripped = rig.robot.deadman.tripped and is_safe(rig.at_motors(), limits)
     seconds = rig.now() - rig.robot.period - start
-    yield judged(
-        "the supervisor dies",
-        "driver's deadman",
-        "driver's deadman" if tripped else "no stop",
-        seconds,
-        bound,
-    )
+    actual = "driver's deadman" if tripped else "no stop"
+    yield rig.witnessed(judged("the supervisor dies", "driver's deadman", actual, seconds, bound), fault_at)
 
     rig = stage.still()
     rig.dead.add("supervisor")
@@ -76,6 +73,7 @@ def stops(stage: Stage) -> Iterator[Result]:
 def ordinary_stop(stage: Stage) -> Iterator[Result]:
     rig = stage.running()
     limits, start, before = rig.limits, rig.now(), rig.supervisor.applied.copy()
+    fault_at = rig.witness.mark()
     rig.phase = Phase.STOP
     rig.tick()
     gentle = rig.supervisor.arming.activity == Activity.STOPPING and np.all(
@@ -88,7 +86,9 @@ def ordinary_stop(stage: Stage) -> Iterator[Result]:
         rig.tick()
     actual = "a ramp" if gentle and is_safe(rig.at_motors(), limits) else "a drop"
     bound = limits.settings.ramp_time + 2 * limits.command_period
-    yield judged("an ordinary stop", "a ramp", actual, rig.guard.stepped_at - start, bound)
+    yield rig.witnessed(
+        judged("an ordinary stop", "a ramp", actual, rig.guard.stepped_at - start, bound), fault_at
+    )
 
 
 def requests(stage: Stage) -> Iterator[Result]:
@@ -126,7 +126,8 @@ def requests(stage: Stage) -> Iterator[Result]:
         period * math.ceil(math.log2(reach / scale + 2)),
     )
     if result.actual.startswith("emergency stop"):  # whichever interlock is first, it is in time
-        result = judged(result.name, "emergency stop", "emergency stop", result.seconds, result.bound)
+        timely = judged(result.name, "emergency stop", "emergency stop", result.seconds, result.bound)
+        result = witnessed(timely, result.travel or 0.0, result.actual.split("; ")[1:])
     yield result
 
     rig = stage.still()

@@ -9,7 +9,7 @@ from pathlib import Path
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
-from sim2real_ros.drill import authority, conventions, heat, sensing, training
+from sim2real_ros.drill import authority, conventions, heat, sensing, stopping, training
 from sim2real_ros.drill.result import Result, judged
 from sim2real_ros.drill.rig import Stage
 from sim2real_ros.gates.checks import Check, write_check
@@ -33,6 +33,7 @@ def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator
         for drill in (
             *authority.DRILLS,
             *sensing.DRILLS,
+            *stopping.DRILLS,
             *heat.DRILLS,
             *conventions.DRILLS,
             *training.DRILLS,

@@ -97,6 +97,20 @@ def forecast(stage: Stage) -> Iterator[Result]:
     yield rig.expect_to_go_on(name, 3 * heat.PERIOD, Fault.HEATING)
 
 
+def hot_hold(stage: Stage) -> Iterator[Result]:
+    limits = stage.deployment.limits
+    name = "a motor overheats while it holds after a stop"
+    if limits.temperature is None or limits.settings.safe_state.kind != "hold":
+        yield not_applicable(name, "it needs the safe state `hold`, and safety.temperature")
+        return
+    rig = stage.still()
+    rig.guard.estops.press(rig.now())
+    rig.tamper = functools.partial(_set_temperature, rig, limits.temperature.trip[0] + 1)
+    rig.wait(3 * heat.PERIOD)
+    alarmed = any(finding.fault is Fault.HOT_HOLD for finding in rig.supervisor.findings)
+    yield held(name, "an alarm", alarmed, "no alarm")
+
+
 def _set_temperature(rig: Rig, value: float, readings: Readings) -> None:
     assert rig.limits.temperature is not None
     if not rig.limits.temperature.sensor:
@@ -105,4 +119,4 @@ def _set_temperature(rig: Rig, value: float, readings: Readings) -> None:
         readings.temperature[0] = value
 
 
-DRILLS = (current, temperature, forecast)
+DRILLS = (current, temperature, forecast, hot_hold)

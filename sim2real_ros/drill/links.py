@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import deque
 
-from sim2real_ros.drill.witness import Link
+from sim2real_ros.drill.relay import Link
 
 
 def dropping(one_in: int) -> Link:

@@ -56,12 +56,12 @@ def lost_processes(scene: Scene) -> Iterator[Result]:
             scene.revive()
             result = _unless(result, scene.moves(), "motion came back with the process")
             scene.recover()
-            yield _unless(result, scene.witness.status()["last_result"]["passed"], "the run passed")
+            yield _unless(result, scene.relay.status()["last_result"]["passed"], "the run passed")
 
 
 def full_disk(scene: Scene) -> Iterator[Result]:
     """A file size limit of zero makes every write fail, as a full disk does, and needs no privilege."""
-    witness, unlimited = scene.witness, resource.getrlimit(resource.RLIMIT_FSIZE)
+    relay, unlimited = scene.relay, resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def set_limit(limit: tuple[int, int]) -> None:
         for role in ("logger", "gates"):
@@ -70,24 +70,24 @@ def full_disk(scene: Scene) -> Iterator[Result]:
     scene.begin()
     fill = functools.partial(set_limit, (0, unlimited[1]))
     result = scene.expect_stop("the disk fills", *_by_the_gates(scene, FLUSH_PERIOD + STATUS_PERIOD), fill)
-    witness.call(names.STOP)
-    result = _unless(result, witness.start("tethered", support_confirmed=True).ok, "another run started")
+    relay.call(names.STOP)
+    result = _unless(result, relay.start("tethered", support_confirmed=True).ok, "another run started")
     set_limit(unlimited)
     scene.recover()
-    yield _unless(result, witness.status()["last_result"]["passed"], "the run passed")
+    yield _unless(result, relay.status()["last_result"]["passed"], "the run passed")
 
 
 def bad_links(scene: Scene) -> Iterator[Result]:
-    limits, witness = scene.limits, scene.witness
+    limits, relay = scene.limits, scene.relay
     scene.begin()
     for name, make in (
         ("one message in ten is dropped", lambda: links.dropping(10)),
         ("every message is duplicated", links.duplicating),
         ("one message in ten is overtaken", lambda: links.reordering(10)),
     ):
-        scene.inject(functools.partial(witness.links.update, {names.REQUEST: make(), names.LEASE: make()}))
-        witness.pass_time(12 * limits.policy_period)
-        in_order = np.all(np.diff([tag.cycle for tag, _ in list(witness.commands)]) >= 0)
+        scene.inject(functools.partial(relay.links.update, {names.REQUEST: make(), names.LEASE: make()}))
+        relay.pass_time(12 * limits.policy_period)
+        in_order = np.all(np.diff([tag.cycle for tag, _ in list(relay.commands)]) >= 0)
         yield held(
             name, "runs on, never on an older request", scene.moves() and in_order, "stopped, or went back"
         )
@@ -102,85 +102,85 @@ def bad_links(scene: Scene) -> Iterator[Result]:
         ("one lease is repeated for ever", names.LEASE, links.stuck(), lapsed),
     ):
         scene.begin()
-        yield scene.expect_stop(name, *response, functools.partial(witness.links.update, {topic: link}))
+        yield scene.expect_stop(name, *response, functools.partial(relay.links.update, {topic: link}))
         scene.recover()
 
 
 def estops(scene: Scene) -> Iterator[Result]:
-    witness, topic = scene.witness, scene.stack.deployment.settings.topics.estops[0]
+    relay, topic = scene.relay, scene.stack.deployment.settings.topics.estops[0]
     scene.begin()
-    press = functools.partial(setattr, witness, "second_button", True)
+    press = functools.partial(setattr, relay, "second_button", True)
     name = "two e-stop sources disagree, and the pressed one is best effort"
     result = scene.expect_stop(name, *_expecting(scene, Fault.ESTOP, scene.limits.command_period), press)
-    witness.call(names.STOP)
-    yield _unless(result, witness.call(names.RESET).ok, "a reset was accepted")
+    relay.call(names.STOP)
+    yield _unless(result, relay.call(names.RESET).ok, "a reset was accepted")
 
-    witness.second_button = False
-    witness.pass_time(0.1)
-    witness.second_button = None
-    button = witness.in_thread(lambda: witness.graph.advertise(topic, names.BOOL, latching()))
-    witness.heartbeat = False
-    witness.pass_time(0.1)
+    relay.second_button = False
+    relay.pass_time(0.1)
+    relay.second_button = None
+    button = relay.in_thread(lambda: relay.graph.advertise(topic, names.BOOL, latching()))
+    relay.heartbeat = False
+    relay.pass_time(0.1)
     button.publish(encode_bool(True))
     scene.down("supervisor", signal.SIGKILL)
     scene.revive()
-    started = witness.start("tethered", support_confirmed=True).ok
+    started = relay.start("tethered", support_confirmed=True).ok
     yield held("a supervisor joins late, and missed the e-stop", "refuse to arm", not started, "armed")
-    witness.until(lambda: "estop" in witness.statuses["supervisor"]["latched_faults"], 10.0)
+    relay.until(lambda: "estop" in relay.statuses["supervisor"]["latched_faults"], 10.0)
     yield held(
         "the same, with the press still stored on the topic",
         "reset refused",
-        not witness.call(names.RESET).ok,
+        not relay.call(names.RESET).ok,
         "reset accepted",
     )
     button.publish(encode_bool(False))
-    witness.until(lambda: not witness.statuses["supervisor"]["estop_holders"], 10.0)
-    witness.in_thread(lambda: witness.graph.node.destroy_publisher(button))
-    witness.heartbeat = True
+    relay.until(lambda: not relay.statuses["supervisor"]["estop_holders"], 10.0)
+    relay.in_thread(lambda: relay.graph.node.destroy_publisher(button))
+    relay.heartbeat = True
     scene.recover()
 
 
 def held_button(scene: Scene) -> Iterator[Result]:
-    """The witness's own heartbeat goes on all the while, on the button's topic."""
-    witness = scene.witness
-    host = witness.host
+    """The relay's own heartbeat goes on all the while, on the button's topic."""
+    relay = scene.relay
+    host = relay.host
     assert host is not None
     topic = scene.stack.deployment.settings.topics.estops[0]
-    publish, button = witness.in_thread(lambda: host.publisher(topic, names.BOOL))
+    publish, button = relay.in_thread(lambda: host.publisher(topic, names.BOOL))
     long_enough = scene.limits.settings.timeouts.estop + ABSENCE + 2 * STATUS_PERIOD
     scene.begin()
     press = functools.partial(publish, encode_bool(True))
     name = "a button speaks once and stays pressed, beside another's heartbeat"
     result = scene.expect_stop(name, *_expecting(scene, Fault.ESTOP, scene.limits.command_period), press)
-    witness.call(names.STOP)
-    witness.pass_time(long_enough)
-    result = _unless(result, witness.call(names.RELEASE_ESTOP).ok, "an operator released it")
-    yield _unless(result, witness.call(names.RESET).ok, "a reset was accepted")
+    relay.call(names.STOP)
+    relay.pass_time(long_enough)
+    result = _unless(result, relay.call(names.RELEASE_ESTOP).ok, "an operator released it")
+    yield _unless(result, relay.call(names.RESET).ok, "a reset was accepted")
 
-    witness.in_thread(lambda: witness.graph.node.destroy_publisher(button))
-    witness.pass_time(long_enough)
-    refused = not witness.call(names.RESET).ok
+    relay.in_thread(lambda: relay.graph.node.destroy_publisher(button))
+    relay.pass_time(long_enough)
+    refused = not relay.call(names.RESET).ok
     yield held("the same, and the button leaves the graph", "reset refused", refused, "reset accepted")
-    witness.until(lambda: "has left" in " ".join(witness.statuses["supervisor"]["estop_holders"]), 30.0)
-    witness.call(names.RELEASE_ESTOP)
+    relay.until(lambda: "has left" in " ".join(relay.statuses["supervisor"]["estop_holders"]), 30.0)
+    relay.call(names.RELEASE_ESTOP)
     scene.recover()
 
 
 def competitor(scene: Scene) -> Iterator[Result]:
-    witness, topic = scene.witness, scene.stack.deployment.settings.topics.commands
-    rival = witness.in_thread(lambda: witness.graph.advertise(topic, names.COMMAND, reliable()))
-    witness.until(
-        lambda: any(fault[0] == "competing_publisher" for fault in witness.statuses["supervisor"]["faults"]),
+    relay, topic = scene.relay, scene.stack.deployment.settings.topics.commands
+    rival = relay.in_thread(lambda: relay.graph.advertise(topic, names.COMMAND, reliable()))
+    relay.until(
+        lambda: any(fault[0] == "competing_publisher" for fault in relay.statuses["supervisor"]["faults"]),
         10.0,
     )
-    reply = witness.start("tethered", support_confirmed=True)
+    reply = relay.start("tethered", support_confirmed=True)
     yield held(
         "another node publishes on the motor topic",
         "refuse to arm",
         "other publisher" in reply.text,
         reply.text,
     )
-    witness.in_thread(lambda: witness.graph.node.destroy_publisher(rival))
+    relay.in_thread(lambda: relay.graph.node.destroy_publisher(rival))
 
 
 DRILLS = (bad_links, full_disk, lost_processes, estops, held_button, competitor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,17 @@ class Result:
     status: Literal["pass", "FAIL", "n/a"]
     seconds: float | None = None  # from the fault to the safe state, on the simulator's clock
     bound: float | None = None
+    travel: float | None = (
+        None  # m from the fault on, by the simulator's truth; None where readings are scripted
+    )
+
+
+def witnessed(result: Result, travel: float, breaches: list[str]) -> Result:
+    """Whatever the supervisor said, a drill fails if the robot did what its stop should have prevented."""
+    result = dataclasses.replace(result, travel=round(travel, 6))
+    if not breaches:
+        return result
+    return dataclasses.replace(result, actual="; ".join([result.actual, *breaches]), status="FAIL")
 
 
 def judged(

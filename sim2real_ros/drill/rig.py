@@ -9,20 +9,22 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.drill.result import Result, judged, stop_bound
+from sim2real_ros.drill.result import Result, judged, stop_bound, witnessed
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
-from sim2real_ros.safety.authority import Mode
+from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.safety.faults import Fault, Response
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.sim.lockstep import Lockstep
 from sim2real_ros.sim.robot import SimulatedRobot
 from sim2real_ros.sim.sensors import Readings
+from sim2real_ros.sim.witness import Witness
 from sim2real_ros.wire.commands import Tag
 
 WARM_UP = 0.3  # s of healthy running after the blend, before a fault
 AFTERMATH = 0.2  # s for which the safe state is watched
+LONGEST_WATCH = 2.0  # s that a witness waits for a stopped robot to come to rest
 
 
 def is_safe(command: Array | None, limits: SafetyLimits) -> bool:
@@ -50,6 +52,7 @@ class Rig(Lockstep):
         self.stamp_shift = 0.0
         self._slow: tuple[Array | None, float | None] = None, None
         self._still: Readings | None = None
+        self.witness = Witness(deployment)
 
     def warm_up(self) -> Rig:
         self.start(Mode.POWERED)
@@ -118,8 +121,23 @@ class Rig(Lockstep):
     def advance(self) -> None:
         if self._still is None:
             super().advance()
+            if self.phase != Phase.PREPARE:
+                self.robot.show(self.witness)
         else:
             self.robot.ticks += 1
+
+    def come_to_rest(self, seconds: float = LONGEST_WATCH) -> None:
+        end = self.now() + seconds
+        while not self.witness.at_rest and self.now() < end:
+            self.tick()
+
+    def witnessed(self, result: Result, fault_at: int) -> Result:
+        """Let the robot come to rest, and judge what it did since the witness's mark `fault_at`."""
+        self.come_to_rest()
+        breaches = self.witness.breaches()
+        if not self.deployment.robot.floating and self.limits.settings.safe_state.kind == "hold":
+            breaches += self.witness.trespasses(self.robot.physics)
+        return witnessed(result, self.witness.travel(fault_at), breaches)
 
     def at_motors(self) -> Array | None:
         return self.robot.command_in_force()
@@ -134,8 +152,12 @@ class Rig(Lockstep):
             return judged(
                 name, expected, f"tripped before the drill: {' '.join(self.supervisor.obstacles())}"
             )
-        start, ramped = self.now(), False
+        start = self.now()
+        ramped = False
+        fault_at = self.witness.mark()
         while self.now() - start <= 2 * bound + 1 and self.supervisor.arming.activity != Activity.OFF:
+            if self.armed:
+                self.witness.mark()
             self.tick()
             ramped = ramped or self.supervisor.arming.activity == Activity.STOPPING
         if self.supervisor.arming.activity != Activity.OFF:
@@ -143,7 +165,8 @@ class Rig(Lockstep):
         seconds = self.guard.stepped_at - start
         cause = fault.label if fault.label in self.supervisor.latched else ", ".join(self.supervisor.latched)
         actual = f"{(Response.CONTROLLED_STOP if ramped else Response.EMERGENCY_STOP).label}: {cause}"
-        return judged(name, expected, self._aftermath() or actual, seconds, bound)
+        result = judged(name, expected, self._aftermath() or actual, seconds, bound)
+        return self.witnessed(result, fault_at) if self._still is None else result
 
     def expect_to_go_on(self, name: str, seconds: float, fault: Fault | None = None) -> Result:
         expected = "runs on" if fault is None else f"{fault.response.label}: {fault.label}"

@@ -14,15 +14,16 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from sim2real_ros.drill.rehearsal import Rehearsal, prepare
-from sim2real_ros.drill.result import Result, judged
-from sim2real_ros.drill.rig import AFTERMATH, WARM_UP, is_safe
-from sim2real_ros.drill.witness import REMAPS, Witness
+from sim2real_ros.drill.relay import REMAPS, Relay
+from sim2real_ros.drill.result import Result, judged, witnessed
+from sim2real_ros.drill.rig import AFTERMATH, LONGEST_WATCH, WARM_UP, is_safe
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.graph import Graph
 from sim2real_ros.nodes.member import STATUS_PERIOD
 from sim2real_ros.nodes.operator import Unreachable
 from sim2real_ros.nodes.processes import Bringup
 from sim2real_ros.nodes.sandbox import Sandbox, sandbox
+from sim2real_ros.sim.witness import Witness
 
 DEADMAN, ORDINARY = "driver's deadman", "ordinary stop"
 # A process that takes over a killed one's shared-memory port may never hear the others: Fast DDS leaves them
@@ -34,8 +35,8 @@ _PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profi
 
 
 class Scene:
-    def __init__(self, box: Sandbox, witness: Witness) -> None:
-        self.box, self.stack, self.witness = box, box.stack, witness
+    def __init__(self, box: Sandbox, relay: Relay) -> None:
+        self.box, self.stack, self.relay = box, box.stack, relay
         self.limits = box.stack.deployment.limits
         self._warm = 0.0  # when the run is past its blend
         self._healthy = self._killed = False
@@ -48,79 +49,93 @@ class Scene:
 
     def begin(self) -> None:
         """A healthy tethered run, past its blend."""
-        witness, policy = self.witness, self.stack.deployment.settings.policy
-        reply = witness.start("tethered", support_confirmed=True)
+        relay, policy = self.relay, self.stack.deployment.settings.policy
+        reply = relay.start("tethered", support_confirmed=True)
         if not reply.ok:
             raise Unreachable(reply.text)
-        self._warm = witness.time + policy.start_delay + self.limits.settings.blend_time + WARM_UP
+        relay.witness = Witness(self.stack.deployment)  # the robot has been put back, which is no travel
+        self._warm = relay.time + policy.start_delay + self.limits.settings.blend_time + WARM_UP
 
     def inject(self, fault: Callable[[], object]) -> None:
         """Within a turn, once the run is warm."""
-        witness = self.witness
+        relay = self.relay
 
         def when_warm() -> bool:
-            if witness.time >= self._warm:
-                witness.commands.clear()
-                self._healthy = witness.statuses["supervisor"]["activity"] == "armed"
+            if relay.time >= self._warm:
+                relay.commands.clear()
+                self._healthy = relay.statuses["supervisor"]["activity"] == "armed"
                 fault()
-            return witness.time >= self._warm
+            return relay.time >= self._warm
 
-        witness.until(when_warm)
+        relay.until(when_warm)
 
     def down(self, role: str, number: signal.Signals) -> None:
         self.stack.children[role].send_signal(number)
         self._killed = number == signal.SIGKILL
-        self.witness.absent.add(role)
-        self.witness.excuse()
+        self.relay.absent.add(role)
+        self.relay.excuse()
 
     def expect_stop(self, name: str, expected: str, bound: float, fault: Callable[[], object]) -> Result:
         """`expected` is a fault's label, or one of the two constants above."""
-        witness, found = self.witness, list[str]()
-
-        def stopped() -> bool:
-            supervisor = witness.statuses["supervisor"]
-            if "supervisor" in witness.absent:
-                found.extend([DEADMAN] * witness.statuses["robot"]["deadman"])
-            elif supervisor["activity"] == "off":
-                found.extend(supervisor["latched_faults"] or [ORDINARY])
-            return bool(found)
+        relay, found = self.relay, list[str]()
 
         times: list[float] = []
-        self.inject(lambda: (fault(), witness.watch(stopped, 2 * bound + 1, times)))
+        marks: list[int] = []  # the witness's, from the fault to when a guard acted
+
+        def stopped() -> bool:
+            supervisor = relay.statuses["supervisor"]
+            if "supervisor" in relay.absent:
+                found.extend([DEADMAN] * relay.statuses["robot"]["deadman"])
+            elif supervisor["activity"] == "off":
+                found.extend(supervisor["latched_faults"] or [ORDINARY])
+            if not found and supervisor["activity"] == "armed":
+                marks.append(relay.witness.mark())
+            return bool(found)
+
+        def begin() -> None:
+            marks.append(relay.witness.mark())
+            fault()
+            relay.watch(stopped, 2 * bound + 1, times)
+
+        self.inject(begin)
         if not self._healthy:
             return judged(
                 name,
                 expected,
-                f"tripped before the drill: {' '.join(witness.statuses['supervisor']['latched'])}",
+                f"tripped before the drill: {' '.join(relay.statuses['supervisor']['latched'])}",
             )
         with contextlib.ExitStack() as meanwhile:
-            if "robot" in witness.absent:
+            if "robot" in relay.absent:
                 assert self._clock is not None
-                meanwhile.enter_context(witness.conducting(self._clock, set(self.stack.children) - {"robot"}))
-            witness.until(lambda: len(times) == 2)
-            witness.pass_time(AFTERMATH)
+                meanwhile.enter_context(relay.conducting(self._clock, set(self.stack.children) - {"robot"}))
+            relay.until(lambda: len(times) == 2)
+            relay.pass_time(AFTERMATH)
+        seen = "robot" not in relay.absent  # a simulator that is down has no physics to judge
+        if seen:
+            relay.until(lambda: relay.witness.at_rest, LONGEST_WATCH)
         actual = expected if expected in found else ", ".join(found) or "no stop"
         if (
             found
             and expected != DEADMAN
-            and not (witness.commands and is_safe(witness.commands[-1][1], self.limits))
+            and not (relay.commands and is_safe(relay.commands[-1][1], self.limits))
         ):
             actual = "the motors are not in the safe state"
-        # The witness hears of it one tick later.
-        return judged(name, expected, actual, times[1] - times[0], bound + self.limits.command_period)
+        # The relay hears of it one tick later.
+        result = judged(name, expected, actual, times[1] - times[0], bound + self.limits.command_period)
+        return witnessed(result, relay.witness.travel(marks[0]), relay.witness.breaches()) if seen else result
 
     def moves(self) -> bool:
         """Whether, a little later, the policy has the motors."""
-        self.witness.pass_time(AFTERMATH)
-        return bool(self.witness.statuses["supervisor"]["activity"] == "armed")
+        self.relay.pass_time(AFTERMATH)
+        return bool(self.relay.statuses["supervisor"]["activity"] == "armed")
 
     def revive(self) -> None:
         """Bring back what is down, and wait until it takes part again."""
-        witness, roles = self.witness, set(self.witness.absent)
-        witness.absent.clear()
-        witness.links.clear()
+        relay, roles = self.relay, set(self.relay.absent)
+        relay.absent.clear()
+        relay.links.clear()
         for role in roles:
-            child, gone = self.stack.children[role], witness.statuses.get(role, {}).get("instance")
+            child, gone = self.stack.children[role], relay.statuses.get(role, {}).get("instance")
             if self._killed or role == "robot":  # its clock would fight the one that stood in for it
                 child.kill()
                 child.wait()
@@ -129,12 +144,12 @@ class Scene:
                 child.send_signal(signal.SIGCONT)
                 gone = None
             for _ in range(2):  # the first statuses may have been on their way since before
-                witness.statuses.clear()
-                witness.until(functools.partial(self._all_back, gone, time.monotonic() + witness.timeout))
+                relay.statuses.clear()
+                relay.until(functools.partial(self._all_back, gone, time.monotonic() + relay.timeout))
                 if not self._all_back(gone):
                     raise Unreachable(f"The graph was not whole again after the {role} process came back.")
-            witness.pass_time(2 * STATUS_PERIOD)
-        witness.wait_until_ready()
+            relay.pass_time(2 * STATUS_PERIOD)
+        relay.wait_until_ready()
 
     def _start_anew(self, role: str) -> None:
         assert self.stack.bringup.home is not None
@@ -144,22 +159,20 @@ class Scene:
         self.stack.start(role, {"FASTRTPS_DEFAULT_PROFILES_FILE": str(profile)})
 
     def _all_back(self, gone: str | None, deadline: float = math.inf) -> bool:
-        back = [
-            name for name, s in self.witness.statuses.items() if s["instance"] != gone and not s["problem"]
-        ]
+        back = [name for name, s in self.relay.statuses.items() if s["instance"] != gone and not s["problem"]]
         return {*back, "gates"} == set(self.stack.children) or time.monotonic() > deadline
 
     def recover(self) -> None:
         """Back to idle, with every process up and nothing latched."""
-        witness = self.witness
+        relay = self.relay
         self.revive()
-        witness.second_button = None
-        witness.call(names.STOP)
-        witness.pass_time(0.05)
-        witness.call(names.STAND_UP)
+        relay.second_button = None
+        relay.call(names.STOP)
+        relay.pass_time(0.05)
+        relay.call(names.STAND_UP)
         for _ in range(100):
-            witness.pass_time(0.1)
-            reply = witness.call(names.RESET)
+            relay.pass_time(0.1)
+            reply = relay.call(names.RESET)
             if reply.ok:
                 return
         raise Unreachable(reply.text)
@@ -171,13 +184,13 @@ def open_scene(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Scene
         rehearsal = Rehearsal(
             **vars(dataclasses.replace(bringup, home=Path(home), lockstep=True, namespace=""))
         )
-        with sandbox(rehearsal, start=False, hands=Witness) as box:
-            witness = box.operator
-            assert isinstance(witness, Witness)
+        with sandbox(rehearsal, start=False, hands=Relay) as box:
+            relay = box.operator
+            assert isinstance(relay, Relay)
             prepare(box.stack)
             box.stack.commands["supervisor"] += REMAPS
             box.stack.start()
-            witness.deployment, witness.goal, witness.heartbeat = box.stack.deployment, goal, True
-            witness.join()
-            witness.wait_until_ready()
-            yield Scene(box, witness)
+            relay.deployment, relay.goal, relay.heartbeat = box.stack.deployment, goal, True
+            relay.join()
+            relay.wait_until_ready()
+            yield Scene(box, relay)

@@ -134,7 +134,7 @@ def zones(stage: Stage) -> Iterator[Result]:
         yield not_applicable("a zone is crossed", "safety.zones is empty")
     for zone in stage.deployment.limits.zones:
         name, rig = f"the zone '{zone.settings.name}' is crossed", stage.still()
-        state = _trespass(stage, zone, copy.deepcopy(rig.state.values))
+        state = find_trespass(stage, zone, copy.deepcopy(rig.state.values))
         if state is None:
             yield not_applicable(name, "no pose within the joints' limits crosses it")
             continue
@@ -147,7 +147,8 @@ def _move_to(state: RobotState, readings: Readings) -> None:
     readings.odometry = readings.odometry and (state.base_position, *readings.odometry[1:])
 
 
-def _trespass(stage: Stage, zone: Zone, values: Any) -> RobotState | None:
+def find_trespass(stage: Stage, zone: Zone, values: Any) -> RobotState | None:
+    """The state `values`, moved to a place on the wrong side of `zone`."""
     limits, rng, box = stage.deployment.limits, np.random.default_rng(0), zone.settings
     state = RobotState(len(limits.joints))
     state.values[:] = values

@@ -9,6 +9,7 @@ POLICY_RECORDS = "policy/cycle"
 SUPERVISOR_RECORDS = "supervisor/step"
 TURN = "lockstep/turn"
 DONE = "lockstep/done"
+TRUTH = "lockstep/truth"
 
 START = "gates/start"
 START_WITH = "gates/start_with"

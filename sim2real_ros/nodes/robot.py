@@ -18,6 +18,7 @@ from sim2real_ros.nodes.member import RECORD_DEPTH, Member, Setting
 from sim2real_ros.nodes.sensor_topics import SensorTopics
 from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.sim.robot import SimulatedRobot
+from sim2real_ros.sim.witness import Sight, watched_frames
 from sim2real_ros.wire.commands import CommandDecoder
 from sim2real_ros.wire.plain import encode_clock, encode_json
 from sim2real_ros.wire.wrench import WRENCH, WrenchEncoder
@@ -52,6 +53,7 @@ class RobotNode(Member):
         }
         self._clock = host.graph.advertise("clock", "rosgraph_msgs/msg/Clock", reliable())
         if isinstance(host, LockstepHost):
+            self._offer_truth()
             self._conductor = Conductor(
                 host, lambda: self.robot.time, self.robot.period, lambda: not self.busy()
             )
@@ -108,6 +110,20 @@ class RobotNode(Member):
         for link, publish in self._contacts.items():
             publish(self._encode_wrench(stamp, self.robot.physics.contact(link)))
         self._sensors.publish(self.robot.read(), stamp)
+
+    def _offer_truth(self) -> None:
+        """For a drill's witness. It costs nothing while nobody listens."""
+        robot = self.robot
+        frames = watched_frames(self.deployment)
+        send, publisher = self.host.publisher(names.TRUTH, names.STRING)
+
+        def publish() -> None:
+            if publisher.get_subscription_count():
+                motors = robot.actuators
+                sight = Sight.of(robot.physics, frames, self.host.now(), motors.effort, motors.temperature)
+                send(encode_json(sight.as_json()))
+
+        self.host.every(robot.period, publish)
 
     def _stand_up(self) -> None:
         self._runs = RunLatch(self.leases.lease.run + 1)

@@ -7,6 +7,7 @@ outside the envelope jump into it.
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from sim2real_ros.robot.command import KP, POSITION, pd_effort
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.faults import Fault
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.saturation import Envelope, saturate
 from sim2real_ros.safety.shaping import Shaper, smoothstep
@@ -71,7 +73,7 @@ class Version1Shaper(Shaper):
     def observe(self, measured_at: float, readings: Array) -> None:
         """These rules estimate no load, so a late policy's velocity target is zero."""
 
-    def aim_for_safety(self, now: float, readings: Array, blocked: bool, loose: bool = False) -> None:
+    def aim_for_safety(self, now: float, readings: Array, faults: Collection[Fault]) -> None:
         sprung = self.applied[KP] > 0
         last = np.where(sprung, self._target, self._measured)
         self._safe_command = self._held_at(readings[0] if np.isfinite(readings[0]).all() else last)

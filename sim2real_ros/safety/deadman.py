@@ -70,7 +70,8 @@ class Deadman:
 
     def load(self) -> Array:
         """What a hold would keep on each joint, if it began now."""
-        return self.safe.load if self.tripped else self.safe.loads.to_hold(blocked=False)
+        loads = self.safe.loads
+        return self.safe.load if self.tripped else loads.to_hold(loads.stalled)
 
     def _observe(self, now: float, measured_at: float, command: Array, readings: Array) -> None:
         if not self._begun:

@@ -42,6 +42,7 @@ class LoadEstimate:
         self._position = position.copy()  # trails the joint by the play
         self._speed = np.zeros_like(load)
         self._velocity = np.zeros_like(load)  # averaged as the effort is, so that the two keep in step
+        self._effort = load.copy()  # the last that was seen
         self.mean = load.copy()
         self._explained = load.copy()  # by how far the joint has moved, at its own stiffness
         self._weight = load.copy()  # explained by the pose alone, or by a load that pushed the joint back
@@ -64,31 +65,51 @@ class LoadEstimate:
         moved = np.abs(step)
         self._speed += _share(dt, STILL_AVERAGE) * (moved / dt - self._speed)
 
+        self._velocity += _share(dt, MOVING_AVERAGE) * (step / dt - self._velocity)
         share = np.where(self.still, _share(dt, STILL_AVERAGE), _share(dt, MOVING_AVERAGE))
-        self.mean += share * (effort - self.mean)
+        mean_change = share * (effort - self.mean)
+        self.mean += mean_change
+
+        self._explained += self._due_to_others(effort - self._effort, moved)
         self._explained = _toward(self._explained, effort, self._stiffness * moved)
         if self._grace > 0:
             self._explained = effort.copy()
-        self._velocity += _share(dt, MOVING_AVERAGE) * (step / dt - self._velocity)
+        self._effort = effort.copy()
+
+        mean_moved = np.abs(self._velocity) * dt
+        self._weight += self._due_to_others(mean_change, mean_moved)
         pushed_back = self._velocity * (self.mean - self._weight) < 0
-        given_way = np.where(pushed_back, np.abs(self._velocity) * dt, 0.0)
-        self._weight = _toward(
-            self._weight, self.mean, self._weight_slope * moved + self._stiffness * given_way
-        )
+        most = self._weight_slope * moved + self._stiffness * np.where(pushed_back, mean_moved, 0.0)
+        self._weight = _toward(self._weight, self.mean, most)
 
-    def to_hold(self, blocked: bool) -> Array:
-        """The effort that a hold should keep. `blocked` says that an interlock has found a block.
+    def speed_gained(self, velocity: Array) -> Array:
+        """How much faster each joint moves than it did on average. `mean` holds the effort that this took."""
+        return np.clip(velocity - self._velocity, np.minimum(velocity, 0), np.maximum(velocity, 0))
 
-        A contact loads every joint above it, so one blocked joint relieves them all, except for the grips.
-        """
+    @property
+    def stalled(self) -> bool:
+        """Whether a joint that is no grip stands against something that its motion does not explain."""
         limit = self._limits.powered.effort
         slack = np.maximum(UNEXPLAINED_PUSH * limit, 2 * self._stiffness * self._play)
         pushing = (np.abs(self.mean - self._explained) > slack) | (np.abs(self.mean) > STALL_PUSH * limit)
-        stalled = pushing & self.still & ~self._limits.grips
-        if not (blocked or stalled.any()):
+        return bool((pushing & self.still & ~self._limits.grips).any())
+
+    def to_hold(self, blocked: bool) -> Array:
+        """The effort that a hold should keep.
+
+        A contact loads every joint above it, so a `blocked` robot has them all relieved, except for the grips.
+        """
+        if not blocked:
             return self.mean.copy()
+        limit = self._limits.powered.effort
         relieved = (np.abs(self.mean - self._weight) > LEAST_RELIEF * limit) & ~self._limits.grips
         return np.where(relieved, self._weight, self.mean)
+
+    def _due_to_others(self, change: Array, moved: Array) -> Array:
+        """As much of each joint's `change` of effort as the motion of the other joints could have caused."""
+        turned = moved / self._limits.length_scale
+        most = self._limits.powered.effort * (turned.sum() - turned)
+        return np.clip(change, -most, most)
 
 
 def _share(dt: float, time_constant: float) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,10 +13,13 @@ from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, neare
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.authority import Mode
+from sim2real_ros.safety.faults import Fault
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.safe_state import SafeState
 from sim2real_ros.safety.saturation import Envelope, Limit, saturate
 from sim2real_ros.safety.screen import Screen
+
+ZONE_RETREAT = 0.1  # s: times the speed that a joint has just gained, how far back a zone's trip holds it
 
 
 def smoothstep(share: float) -> float:
@@ -46,6 +50,7 @@ class Shaper:
         self._hold = SafeState(limits)
         self._shadow_hold = SafeState(limits)
         self._in_shadow = False
+        self._blocked = False  # a joint was, when this run began to stop
 
     def parts(self) -> dict[str, Any]:
         """The objects whose `carried` attributes outlive a run."""
@@ -55,6 +60,7 @@ class Shaper:
         """Start from where the robot is. An arm that is still in our hold keeps its load, and so does not sag."""
         load = self._hold.load_in_force(state.readings)
         self._in_shadow = mode == Mode.SHADOW
+        self._blocked = False
         self._safe.begin(now, state.position, load)
         self._start_from(now, self._limits.safe_command(state.position, load), mode)
 
@@ -84,12 +90,18 @@ class Shaper:
             wanted[VELOCITY] = self._standing_velocity(wanted)
         self._apply(now, state, wanted)
 
-    def aim_for_safety(self, now: float, readings: Array, blocked: bool, loose: bool = False) -> None:
-        """Fix where the robot is to stop.
-
-        `blocked` says that an interlock has found a block, and `loose` that the deadman has the robot.
-        """
-        self._safe.take(now, readings, self._safe.loads.to_hold(blocked), loose)
+    def aim_for_safety(self, now: float, readings: Array, faults: Collection[Fault]) -> None:
+        """Fix where the robot is to stop. `faults` are those that stop it."""
+        loads = self._safe.loads
+        if Fault.ZONE in faults:
+            # The effort that sped a joint up passes for a load, and would carry it on into the zone.
+            readings = readings.copy()
+            readings[0] -= ZONE_RETREAT * loads.speed_gained(readings[1])
+        # A ramp eases a blocked joint, which an emergency in the middle of it would no longer find stalled.
+        self._blocked = (
+            self._blocked or loads.stalled or Fault.TRACKING in faults or Fault.PEAK_CURRENT in faults
+        )
+        self._safe.take(now, readings, loads.to_hold(self._blocked), loose=Fault.STALLED in faults)
         self._origin = self.applied.copy()
         self._origin[POSITION] = np.where(self.applied[KP] > 0, self._target, self._safe.wanted[POSITION])
         # The ramp must not push a joint that stopped outside the mode's margin back inside it.
@@ -139,7 +151,7 @@ class Shaper:
     def _standing_velocity(self, command: Array) -> Array:
         """The velocity target at which a joint stands still. With no spring, that target carries its load."""
         unsprung = (command[KP] == 0) & (command[KD] > 0) & (self._limits.safe_kp > 0)
-        missing = self._safe.loads.to_hold(blocked=False) - command[EFFORT]
+        missing = self._safe.loads.mean - command[EFFORT]
         return np.divide(missing, command[KD], out=np.zeros_like(missing), where=unsprung)
 
     def _faded(self, safe: Array, position: Array, share: float) -> Array:

@@ -124,6 +124,9 @@ class Supervisor:
     def _has_request(self) -> bool:
         return self.signals.request_run == self.arming.run
 
+    def _faults(self) -> set[Fault]:
+        return {finding.fault for finding in self.findings}
+
     def _found(self, *faults: Fault) -> bool:
         return any(finding.fault in faults for finding in self.findings)
 
@@ -172,14 +175,13 @@ class Supervisor:
     def _ramp_down(self, now: float, before: int, readings: Array) -> None:
         """Stopping: fade from the policy's last command to the safe state."""
         if before == ARMED:
-            self.shaper.aim_for_safety(now, readings, blocked=False)
+            self.shaper.aim_for_safety(now, readings, self._faults())
         self.shaper.ramp(now, self.state, (now - self.arming.since) / self.limits.settings.ramp_time)
 
     def _stay_safe(self, now: float, before: int, readings: Array) -> None:
         """Off: keep the safe state, until a shadow run hands the robot back."""
         if before != OFF and self._response(before) == Response.EMERGENCY_STOP:
-            blocked = self._found(Fault.TRACKING, Fault.PEAK_CURRENT)
-            self.shaper.aim_for_safety(now, readings, blocked, loose=self._found(Fault.STALLED))
+            self.shaper.aim_for_safety(now, readings, self._faults())
         self.shaper.stay_safe(now, readings, self.heat.lowering)
         if self.signals.mode == Mode.SHADOW and self.signals.phase in (Phase.PREPARE, Phase.RUN):
             self.engaged = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,6 +32,7 @@ class Actuators:
         self._steps = 0
         self._joints = deployment.joints
         self.twin: TwinActuators | None = None
+        self.obstacle: Callable[[], Array] | None = None  # for drills: the effort that something outside adds
 
     def calibrate(self, calibration: Calibration, seed: int) -> None:
         """Only a calibration of joints needs the twin's motors, and the compiler that they use."""
@@ -44,6 +46,7 @@ class Actuators:
             self._physics.set_damping(self.twin.implicit_damping(self._command[KD]))
 
     def reset(self) -> None:
+        self.obstacle = None
         self.effort = np.zeros_like(self._limit)
         if self.twin is not None:
             self.twin.reset()
@@ -79,7 +82,7 @@ class Actuators:
             self.effort = self.twin.motor_torque
         self._squares += self.effort * self.effort
         self._steps += 1
-        physics.step(applied)
+        physics.step(applied if self.obstacle is None else applied + self.obstacle())
 
     def heat(self, duration: float) -> None:
         """Account for the last `duration` seconds."""

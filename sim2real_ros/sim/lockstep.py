@@ -165,10 +165,10 @@ class Lockstep:
         return rested
 
     def _wait_for_rest(self) -> bool:
-        witness = Witness(self.deployment, self.robot.physics)
+        witness = Witness(self.deployment)
         end = self.now() + LONGEST_REST
         while self.now() < end:
-            witness.look(self.now(), self.robot.actuators.effort, self.robot.actuators.temperature)
+            self.robot.show(witness)
             if witness.at_rest:
                 return True
             self.tick()

@@ -16,6 +16,7 @@ from sim2real_ros.sim.physics import open_physics, state_period
 from sim2real_ros.sim.sensors import Readings, Sensors
 from sim2real_ros.sim.tether import Tether
 from sim2real_ros.sim.twin_noise import SensorNoise
+from sim2real_ros.sim.witness import Witness
 
 _SEED_STRIDE = 1 << 32
 _ARM_TETHER_MASS = 0.25  # of the whole robot's: a stiffer rope would ring on a light link
@@ -104,6 +105,10 @@ class SimulatedRobot:
 
     def read(self) -> Readings:
         return self.sensors.read(self.time)
+
+    def show(self, witness: Witness) -> None:
+        """Let `witness` see the truth as it is now."""
+        witness.look(self.physics, self.time, self.actuators.effort, self.actuators.temperature)
 
     def close(self) -> None:
         self.physics.close()

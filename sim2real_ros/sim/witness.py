@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from transforms3d.quaternions import quat2mat
@@ -14,46 +15,62 @@ from sim2real_ros.sim.physics import Physics
 REST_SPEED = 0.002  # m/s of a frame, and five times that in rad/s or m/s of a joint
 REST_TIME = 0.3  # s
 STANDING_TRAVEL = 0.002  # m that a held robot may move, if it was at rest
-COASTING_TIME = 0.2  # s for which it may go on at the speed that it had
+COASTING_TIME = 0.3  # s at the speed that it had: about half the swing of an arm on a soft hold, at 1.5 Hz
 EFFORT_WINDOW = 0.1  # s. Between two commands only the drive bounds an effort, so its mean is judged.
 EFFORT_TOLERANCE = 1.1
 HEAT_TOLERANCE = 5.0  # K past the trip level
 
 
 @dataclass(frozen=True)
-class _Sight:
+class Sight:
+    """The truth at one moment."""
+
     time: float
     places: Array  # (frames, 3), in the world
     speed: float  # of the fastest frame, in m/s
     position: Array
     velocity: Array
     effort: Array
-    temperature: Array
+    temperature: Array  # of the windings, in °C
 
-
-class Witness:
-    """Call `look` at each tick, and `mark` when the stop begins."""
-
-    def __init__(self, deployment: Deployment, physics: Physics) -> None:
-        self._deployment = deployment
-        self._physics = physics
-        self._frames = watched_frames(deployment)
-        self._sights: list[_Sight] = []
-        self._marked = 0
-        self.slack = 0.0  # m of travel that something outside the robot may cause
-
-    def look(self, time: float, effort: Array, temperature: Array) -> None:
-        """`effort` is what the motors give, and `temperature` is that of their windings, in °C."""
-        physics = self._physics
-        motions = [physics.frame(name) for name in self._frames]
+    @classmethod
+    def of(cls, physics: Physics, frames: list[str], time: float, effort: Array, temperature: Array) -> Sight:
+        motions = [physics.frame(name) for name in frames]
         places = np.array([motion.position for motion in motions])
         speed = max(float(np.linalg.norm(motion.velocity)) for motion in motions)
         joints = [values.copy() for values in (physics.position, physics.velocity, effort, temperature)]
-        self._sights.append(_Sight(time, places, speed, *joints))
+        return cls(time, places, speed, *joints)
 
-    def mark(self) -> None:
-        """Travel counts from the last `look`."""
+    def as_json(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Sight:
+        values: dict[str, Any] = {key: np.array(x) if isinstance(x, list) else x for key, x in data.items()}
+        return cls(**values)
+
+
+class Witness:
+    """Give it a sight at each tick, and `mark` the moment from which travel counts."""
+
+    def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._frames = watched_frames(deployment)
+        self._sights: list[Sight] = []
+        self._marked = 0
+        self.slack = 0.0  # m of travel that something outside the robot may cause
+
+    def look(self, physics: Physics, time: float, effort: Array, temperature: Array) -> None:
+        """`effort` is what the motors give, and `temperature` is that of their windings."""
+        self.add(Sight.of(physics, self._frames, time, effort, temperature))
+
+    def add(self, sight: Sight) -> None:
+        self._sights.append(sight)
+
+    def mark(self) -> int:
+        """Travel counts from the last sight, whose number this returns."""
         self._marked = len(self._sights) - 1
+        return self._marked
 
     @property
     def at_rest(self) -> bool:
@@ -66,11 +83,19 @@ class Witness:
             sight.speed < REST_SPEED and np.abs(sight.velocity).max() < 5 * REST_SPEED for sight in recent
         )
 
-    @property
-    def travel(self) -> float:
-        """The furthest that any frame has been from its place at the mark, in m."""
-        places = np.array([sight.places for sight in self._sights[self._marked :]])
+    def travel(self, since: int | None = None) -> float:
+        """The furthest that any frame has been from its place at the mark, or at an earlier one, in m."""
+        places = np.array(
+            [sight.places for sight in self._sights[self._marked if since is None else since :]]
+        )
         return float(np.linalg.norm(places - places[0], axis=2).max())
+
+    def breaches(self) -> list[str]:
+        """What the stop should have prevented. A robot that damps sinks or falls, so its place is not judged."""
+        holds = (
+            self._deployment.settings.safety.safe_state.kind == "hold" and not self._deployment.robot.floating
+        )
+        return (self.overtravel() + self.out_of_range() if holds else []) + self.overstrained()
 
     @property
     def allowed_travel(self) -> float:
@@ -79,9 +104,9 @@ class Witness:
         return STANDING_TRAVEL + COASTING_TIME * speed + self.slack
 
     def overtravel(self) -> list[str]:
-        if self.travel <= self.allowed_travel:
+        if self.travel() <= self.allowed_travel:
             return []
-        return [f"it moved {1e3 * self.travel:.1f} mm, and may move {1e3 * self.allowed_travel:.1f}"]
+        return [f"it moved {1e3 * self.travel():.1f} mm, and may move {1e3 * self.allowed_travel:.1f}"]
 
     def out_of_range(self) -> list[str]:
         limits = self._deployment.limits
@@ -106,13 +131,13 @@ class Witness:
             )
         return found
 
-    def trespasses(self) -> list[str]:
+    def trespasses(self, physics: Physics) -> list[str]:
         """The zones that a frame is on the wrong side of now."""
         robot = self._deployment.robot
-        base = self._physics.frame(robot.base)
+        base = physics.frame(robot.base)
         found = []
         for zone in self._deployment.settings.safety.zones:
-            place = self._physics.frame(zone.frame or robot.base).position
+            place = physics.frame(zone.frame or robot.base).position
             if zone.frame is not None and zone.space != "odometry":
                 place = quat2mat(base.orientation).T @ (place - base.position)
             if zone.keep == "inside":
@@ -124,7 +149,7 @@ class Witness:
                 found.append(f"it rests {1e3 * depth:.1f} mm on the wrong side of '{zone.name}'")
         return found
 
-    def _before(self, index: int, seconds: float) -> list[_Sight]:
+    def _before(self, index: int, seconds: float) -> list[Sight]:
         first = index
         while first and self._sights[first - 1].time >= self._sights[index].time - seconds - 1e-9:
             first -= 1

@@ -17,6 +17,7 @@ from sim2real_ros.nodes.host import Host
 from sim2real_ros.nodes.lockstep_host import EARLY, ROBOT, SUPERVISOR, LockstepHost
 from sim2real_ros.nodes.operator import Operator, Status, Unreachable
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.witness import Sight, Witness
 from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.commands import CommandDecoder, Tag
 from sim2real_ros.wire.plain import decode_json, encode_bool, encode_json
@@ -26,7 +27,7 @@ REMAPS = ["--ros-args", *(word for topic, (to, _) in RELAYED.items() for word in
 Link = Callable[[list[bytes], float], list[bytes]]  # this tick's messages and time, to what gets through
 
 
-class Witness(Operator):
+class Relay(Operator):
     stage = (EARLY + SUPERVISOR) // 2
     deployment: Deployment
 
@@ -46,6 +47,10 @@ class Witness(Operator):
         self._decode = CommandDecoder(self.deployment.joints).decode
         host.subscribe(topics.commands, names.COMMAND, self._hear_command)
         host.subscribe(names.STATUS, names.STRING, self._hear_status)
+        self.witness = Witness(self.deployment)
+        host.subscribe(
+            names.TRUTH, names.STRING, lambda data: self.witness.add(Sight.from_json(decode_json(data)))
+        )
         self._beats = [host.publisher(topic, names.BOOL)[0] for topic in topics.estops[1:]]
         self._button, _ = host.publisher(topics.estops[0], names.BOOL, best_effort())
         self._done = self.graph.advertise(names.DONE, names.STRING, reliable(100))
