@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_ros.drill.result import Result, held, judged
+from sim2real_ros.drill.result import Result, held, judged, not_applicable
 from sim2real_ros.drill.rig import Stage
 from sim2real_ros.policy.contract import HistorySettings, TermSettings
 from sim2real_ros.policy.diagnosis import Mistake, diagnose
@@ -72,8 +72,11 @@ def samples(stage: Stage) -> Iterator[Result]:
         )
     seen = trainer.columns["observation"]
     action = trainer.playback(observation=(seen - seen.mean(axis=0)) / (seen.std(axis=0) + 0.01)).our_action()
-    caught = trainer.mistakes("network", action=action)
-    yield held("the exported graph lacks its normalizer", "samples fail", caught, "samples pass")
+    name = "the exported graph lacks its normalizer"
+    if np.array_equal(action, trainer.playback().our_action()):
+        yield not_applicable(name, "the network ignores its input")
+    else:
+        yield held(name, "samples fail", trainer.mistakes("network", action=action), "samples pass")
 
 
 def history(stage: Stage) -> Iterator[Result]:

@@ -46,6 +46,7 @@ class LoadEstimate:
         self.mean = load.copy()
         self._explained = load.copy()  # by how far the joint has moved, at its own stiffness
         self._weight = load.copy()  # explained by the pose alone, or by a load that pushed the joint back
+        self._advance = np.zeros_like(load)  # how far the joint has gone since its effort parted from that
 
     @property
     def still(self) -> NDArray[np.bool_]:
@@ -76,11 +77,7 @@ class LoadEstimate:
             self._explained = effort.copy()
         self._effort = effort.copy()
 
-        mean_moved = np.abs(self._velocity) * dt
-        self._weight += self._due_to_others(mean_change, mean_moved)
-        pushed_back = self._velocity * (self.mean - self._weight) < 0
-        most = self._weight_slope * moved + self._stiffness * np.where(pushed_back, mean_moved, 0.0)
-        self._weight = _toward(self._weight, self.mean, most)
+        self._follow_weight(dt, mean_change, moved)
 
     def speed_gained(self, velocity: Array) -> Array:
         """How much faster each joint moves than it did on average. `mean` holds the effort that this took."""
@@ -104,6 +101,17 @@ class LoadEstimate:
         limit = self._limits.powered.effort
         relieved = (np.abs(self.mean - self._weight) > LEAST_RELIEF * limit) & ~self._limits.grips
         return np.where(relieved, self._weight, self.mean)
+
+    def _follow_weight(self, dt: float, mean_change: Array, moved: Array) -> None:
+        mean_step = self._velocity * dt
+        self._weight += self._due_to_others(mean_change, np.abs(mean_step))
+        gap = self.mean - self._weight
+        agrees = np.abs(gap) <= LEAST_RELIEF * self._limits.powered.effort
+        self._advance = np.where(agrees, 0.0, self._advance + mean_step)
+        # A rebound from an obstacle also moves a joint back, but by less than it had advanced into it.
+        pushed_back = (mean_step * gap < 0) & (self._advance * gap <= 0)
+        most = self._weight_slope * moved + self._stiffness * np.where(pushed_back, np.abs(mean_step), 0.0)
+        self._weight = _toward(self._weight, self.mean, most)
 
     def _due_to_others(self, change: Array, moved: Array) -> Array:
         """As much of each joint's `change` of effort as the motion of the other joints could have caused."""
