@@ -7,7 +7,7 @@ else
 ROS := ros,
 endif
 
-.PHONY: demo test lint gazebo mutants figures
+.PHONY: demo test lint gazebo mutants witness figures
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
@@ -26,6 +26,9 @@ gazebo:
 
 mutants: .venv/.test
 	$(BIN)/python tools/mutants.py
+
+witness: .venv/.test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python test/stopping_cases.py 0 2000
 
 # `make figures ROWS="go2 tx40" DATA=folder` chooses rows, and says where the real logs are.
 figures: .venv/.test

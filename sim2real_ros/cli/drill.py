@@ -12,7 +12,7 @@ import itertools
 from sim2real_ros.cli._deployment import add_deployment_arguments, add_home_argument, deployment_from
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.cli._values import number_list
-from sim2real_ros.drill.catalogue import drill_goal, in_process, keep, on_the_graph
+from sim2real_ros.drill.catalogue import drill_goal, implausible_settings, in_process, keep, on_the_graph
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.nodes.processes import Bringup
 from sim2real_ros.sim.goals import goal_warnings
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         require("rclpy", "ros")
         bringup = Bringup(args.deployment, args.backend, args.policy, args.robot, plugins=tuple(args.plugin))
         drills = itertools.chain(drills, on_the_graph(bringup, goal))
-    for result in drills:
+    for result in implausible_settings(deployment) or drills:
         results.append(result)
         progress(f"{len(results):3d} {result.status:4s} {result.name}")
     counts = {

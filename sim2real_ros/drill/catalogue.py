@@ -9,6 +9,7 @@ from pathlib import Path
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.deployment.units import implausible_values
 from sim2real_ros.drill import authority, conventions, heat, sensing, stopping, training
 from sim2real_ros.drill.result import Result, judged
 from sim2real_ros.drill.rig import Stage
@@ -25,6 +26,14 @@ def drill_goal(deployment: Deployment, given: Sequence[float] | None) -> Sequenc
     check_goal(deployment, given)
     goal = deployment.settings.policy.goal
     return given if given is not None or goal is None else plain_goal(goal)
+
+
+def implausible_settings(deployment: Deployment) -> list[Result]:
+    """Every bound of a drill comes from the settings, so with a wrong unit in them a pass would mean nothing."""
+    return [
+        judged("the settings' units are plausible", "they are", text)
+        for text in implausible_values(deployment)
+    ]
 
 
 def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator[Result]:

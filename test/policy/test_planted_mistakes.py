@@ -164,7 +164,7 @@ def test_check_catches_every_planted_mistake_and_names_the_kind_of_nine_in_ten(d
     rng, planted, named, placed = np.random.default_rng(5), collections.Counter(), collections.Counter(), 0
     for name in REAL:
         deployment = import_real(data, name, tmp_path / name)
-        rows = real_rows(data, name, states_in_motion(deployment, rng))
+        rows = list(real_rows(data, name, states_in_motion(deployment, rng)))
         samples = read_samples(write_samples(tmp_path / name / "samples.jsonl", rows))
         planter = Planter(deployment, tmp_path / name, rng)
         assert planter.check(planter.clean, samples) == []

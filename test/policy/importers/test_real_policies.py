@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from bare_loop import walk
 from scipy.spatial.transform import Rotation
 from trainers import (
     G1,
@@ -45,22 +46,47 @@ def test_observations_and_targets_match_the_trainers_own_calculation(data, tmp_p
 
 
 @pytest.mark.parametrize("name", WALKERS)
-def test_a_walker_follows_half_a_metre_a_second_for_ten_seconds(data, tmp_path, name):
+def test_a_walker_behind_the_supervisor_keeps_the_speed_of_a_bare_loop(data, tmp_path, name):
     deployment = import_real(data, name, tmp_path)
-    result = rollout(deployment, 10, (0.5, 0, 0))
-    print(f"{name}: {result.mean_base_velocity[0]:.3f} m/s")
-    assert (result.faults, result.seconds) == ([], 10)
-    assert result.mean_base_velocity[0] == pytest.approx(0.5, rel=0.3)
+    result = rollout(deployment, 20, (0.5, 0, 0))
+    bare = walk(data, name, deployment, (0.5, 0, 0), 20)[0][:, 0].mean()
+    print(f"{name}: {result.mean_base_velocity[0]:.3f} m/s, and {bare:.3f} bare")
+    assert (result.faults, result.seconds, result.verdict.failures) == ([], 20, [])
+    assert result.mean_base_velocity[0] == pytest.approx(bare, rel=0.03)
+    assert bare == pytest.approx(0.5, rel=0.3)
+
+
+def test_a_soft_walker_that_aims_far_past_its_range_walks_as_trained_and_stays_inside_it(data, tmp_path):
+    deployment = import_real(data, "rl_sar_go2", tmp_path)
+    result = rollout(deployment, 10, (1.2, 0, 0), log=tmp_path / "run.mcap")
+    steps, limits = read_run(result.log).supervisor, deployment.limits
+    steps = steps.rows(steps.column("activity") == 1)
+    assert result.faults == []
+    assert (steps["applied.position"] - limits.upper).max() > 1.5
+    assert (limits.lower < steps["state.position"]).all() and (steps["state.position"] < limits.upper).all()
+    bare = walk(data, "rl_sar_go2", deployment, (1.2, 0, 0), 10)[0][:, 0].mean()
+    assert result.mean_base_velocity[0] == pytest.approx(bare, rel=0.03)
+
+    older = load_deployment(deployment.path, text=deployment.text.replace("version: 2", "version: 1"))
+    steps = read_run(rollout(older, 3, (0.5, 0, 0), log=tmp_path / "older.mcap").log).supervisor
+    assert (steps["applied.position"] - limits.upper).max() == 0
+
+
+def test_saturation_bounds_come_from_simulation_for_each_joint_and_the_import_says_so(data, tmp_path, capsys):
+    deployment = import_real(data, "ur10", tmp_path)
+    assert "saturation bounds are derived from simulation, per joint" in capsys.readouterr().err
+    assert "# From simulation: the worst of 4 powered runs" in deployment.text
+    bounds = deployment.criteria(Mode.POWERED)["max_saturation"]
+    assert min(bounds) == 0.25 < max(bounds) < 1
 
 
 @pytest.mark.parametrize("name", REAL)
 def test_an_import_meets_the_criteria_of_every_gate_with_no_edits(data, tmp_path, name):
     deployment = import_real(data, name, tmp_path)
-    assert main(["check", str(deployment.path)]) == 0
+    assert main(["check", str(deployment.path), "--home", str(tmp_path)]) == 0
     goal, seconds = ((0.5, 0.1, 0.3, 0.707, 0, 0.707, 0), 5) if name == "ur10" else ((0.5, 0, 0), 3)
     for mode in Mode:
-        log = rollout(deployment, seconds, goal, mode, tmp_path / f"{mode.label}.mcap").log
-        assert judge(read_run(log)).failures == [], mode.label
+        assert rollout(deployment, seconds, goal, mode).verdict.failures == [], mode.label
 
 
 def test_only_soft_joints_are_allowed_more_tracking_error_and_each_is_held_to_its_own(data, tmp_path):

@@ -158,7 +158,7 @@ def test_text_from_a_model_cannot_add_a_setting(tmp_path):
 
 def test_samples_given_to_import_are_checked_and_set_the_range(data, tmp_path, capsys):
     plain = import_real(data, "lstm_g1", tmp_path / "plain")
-    rows = real_rows(data, "lstm_g1", random_states(plain.joints, plain.setup.default_pose))
+    rows = list(real_rows(data, "lstm_g1", random_states(plain.joints, plain.setup.default_pose)))
     source, robot = data / "policies" / REAL["lstm_g1"][0], data / REAL["lstm_g1"][1]
     samples = write_samples(tmp_path / "samples.jsonl", rows)
     policy = imported(source, robot, tmp_path / "out", "--samples", samples).settings.policy

@@ -1,0 +1,68 @@
+"""Other people's policies, imported with no edits, from shadow to a passed powered run on the ROS graph.
+
+One policy of each family runs by default. `SIM2REAL_EVERY_POLICY=1` runs them all, each with its whole drill.
+"""
+
+import os
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+from trainers import GO1_WHOLE, REAL, imported
+
+from sim2real_ros.cli import main
+from sim2real_ros.drill.catalogue import drill_goal, in_process, keep
+from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.sim.goals import drawn_goal
+
+EVERY_POLICY = bool(os.environ.get("SIM2REAL_EVERY_POLICY"))
+SKILLS = "unitree_bringup_go1_skills"
+POLICIES = {
+    **REAL,
+    "go1_getup": (f"{SKILLS}/go1_getup.onnx", GO1_WHOLE, "--period", "0.02"),
+    "go1_handstand": (f"{SKILLS}/go1_handstand.onnx", GO1_WHOLE, "--period", "0.02"),
+}
+# Playground, unitree_rl_lab and its kin, ONNX metadata, unitree_rl_gym, rl_sar and Isaac Lab.
+ONE_OF_EACH_FAMILY = ("playground_go1", "rl_lab_g1", "bringup_go1", "lstm_g1", "rl_sar_go2", "ur10")
+RUNS = 5
+
+
+def goal_for(deployment, random):
+    goal = deployment.settings.policy.goal
+    if goal is None:
+        return None
+    return (0.5, 0, 0) if goal.type == "velocity" else drawn_goal(deployment, random).tolist()
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_an_imported_policy_passes_all_three_gates(data, tmp_path, name):
+    if not EVERY_POLICY and name not in ONE_OF_EACH_FAMILY:
+        pytest.skip("another policy of its family runs; set SIM2REAL_EVERY_POLICY=1 to run it too")
+    source, robot, *flags = POLICIES[name]
+    deployment = imported(data / "policies" / source, data / robot, tmp_path, *flags)
+    assert main(["check", str(deployment.path), "--home", str(tmp_path)]) == 0
+    if EVERY_POLICY:
+        assert main(["drill", str(deployment.path), "--home", str(tmp_path)]) == 0
+    else:  # the drills on the graph kill processes, whatever the policy, and the Go1's course runs those
+        results = list(in_process(deployment, drill_goal(deployment, None)))
+        assert [result for result in results if result.status == "FAIL"] == []
+        keep(deployment, tmp_path, results)
+
+    random = np.random.default_rng(1)
+    seconds = 4 if name == "ur10" else 3
+    with sandbox(Bringup(deployment.path, home=tmp_path, lockstep=True)) as box:
+        operator = box.operator
+        operator.heartbeat = True
+        for mode, following in (("shadow", "tethered"), ("tethered", "powered"), ("powered", None)):
+            for _ in range(RUNS if following or EVERY_POLICY else 1):
+                operator.goal = goal_for(deployment, random)
+                reply = operator.start(mode, seconds, support_confirmed=True)
+                assert reply.ok, reply.text
+                assert operator.wait_for_verdict(operator.status()["run"])["failures"] == [], mode
+            if following:
+                reply = operator.approve(following, "a tester", operator.review()["evidence"])
+                assert reply.ok, reply.text
+        assert operator.status()["clearance"] == "powered"
