@@ -1,12 +1,10 @@
 """What the arm physically does when it is stopped. Every figure is the simulator's own, never a flag of ours."""
 
-import io
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +32,7 @@ def test_the_same_cases_find_the_faults_of_the_release(tmp_path):
     archive = subprocess.run(["git", "archive", RELEASE, "sim2real_ros"], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip(f"this checkout's history lacks {RELEASE}")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(tmp_path, filter="data")
+    subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
     shutil.copy(ROOT / "sim2real_ros/sim/witness.py", tmp_path / "sim2real_ros/sim")
     played = subprocess.run(
         [sys.executable, ROOT / "test/stopping_cases.py", "0", "24"],

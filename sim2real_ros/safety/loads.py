@@ -39,6 +39,13 @@ class LoadEstimate:
         self._stiffness = FREE_STIFFNESS * limits.powered.kp
         # No arm's weight changes by more than its motor's limit over a radian.
         self._weight_slope = limits.powered.effort / limits.length_scale
+        # Row i: the most that joint i's load changes as each other joint moves. Of two joints, the weight that
+        # couples them hangs on both, so the weaker motor bounds it.
+        work = limits.powered.effort * limits.length_scale
+        others = 1 - np.eye(len(work))
+        self._coupling = (
+            others * np.minimum.outer(work, work) / np.outer(limits.length_scale, limits.length_scale)
+        )
         self._position = position.copy()  # trails the joint by the play
         self._speed = np.zeros_like(load)
         self._velocity = np.zeros_like(load)  # averaged as the effort is, so that the two keep in step
@@ -104,7 +111,8 @@ class LoadEstimate:
 
     def _follow_weight(self, dt: float, mean_change: Array, moved: Array) -> None:
         mean_step = self._velocity * dt
-        self._weight += self._due_to_others(mean_change, np.abs(mean_step))
+        coupled = self._coupling @ np.abs(mean_step)
+        self._weight += np.clip(mean_change, -coupled, coupled)
         gap = self.mean - self._weight
         agrees = np.abs(gap) <= LEAST_RELIEF * self._limits.powered.effort
         self._advance = np.where(agrees, 0.0, self._advance + mean_step)

@@ -155,7 +155,8 @@ class SafeState:
         known = np.isfinite(position)
         braking = now - self._taken_at < BRAKING_TIME
         still = np.abs(velocity) < STILL_SPEED * self._limits.length_scale
-        self._still_since[~still] = now
+        unwatched = now - self._time > REST_TIME  # as during a ramp
+        self._still_since[~still | unwatched] = now
         at_rest = now - self._still_since >= REST_TIME
         self._braked |= at_rest | (not braking)
 

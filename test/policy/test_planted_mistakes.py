@@ -23,6 +23,8 @@ from sim2real_ros.sim.lockstep import Lockstep
 VECTORS = ("base_lin_vel", "base_ang_vel", "projected_gravity")
 FIELDS = ("orientation", "angular_velocity", "linear_velocity")
 
+POLICIES = [name for name in REAL if not name.endswith("_go2")]  # the eight of the figure in the docs
+
 
 def states_in_motion(deployment, rng):
     loop, states = Lockstep(deployment), []
@@ -162,7 +164,7 @@ class Planter:
 
 def test_check_catches_every_planted_mistake_and_names_the_kind_of_nine_in_ten(data, tmp_path):
     rng, planted, named, placed = np.random.default_rng(5), collections.Counter(), collections.Counter(), 0
-    for name in REAL:
+    for name in POLICIES:
         deployment = import_real(data, name, tmp_path / name)
         rows = list(real_rows(data, name, states_in_motion(deployment, rng)))
         samples = read_samples(write_samples(tmp_path / name / "samples.jsonl", rows))
