@@ -24,7 +24,7 @@ ZONE_RETREAT = 0.1  # s: times the speed that a joint has just gained, how far b
 
 def smoothstep(share: float) -> float:
     """From 0 to 1 with no speed at either end."""
-    share = min(share, 1.0)
+    share = min(max(share, 0.0), 1.0)
     return share * share * (3 - 2 * share)
 
 

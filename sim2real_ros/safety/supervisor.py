@@ -161,7 +161,7 @@ class Supervisor:
         if before != ARMED or not self._has_request():
             self.shaper.wait(now, self.state)
             return
-        elapsed = now - self.arming.since
+        elapsed = max(now - self.arming.since, 0.0)
         blend_time = self.limits.settings.blend_time
         blend = elapsed / blend_time if elapsed < blend_time else 1.0
         self.shaper.follow(now, self.state, self.request, blend, late=self._found(Fault.LATE_COMMAND))
