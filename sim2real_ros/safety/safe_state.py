@@ -99,7 +99,7 @@ class SafeState:
         position = readings[0]
         self._guessed = ~np.isfinite(position)
         self._anchor = np.where(self._guessed, self._last_position + self._drift, position)
-        self._load = load.copy()
+        self._load = np.where(self._limits.safe_kp > 0, load, 0.0)
         self._bias = self._surplus.copy()
         self._loose = loose
         self._rested = False
@@ -145,7 +145,8 @@ class SafeState:
         asked = pd_effort(self.wanted, position, velocity)
         agrees = np.abs(reported - self._bias - asked) < AGREEMENT * self._limits.powered.effort
         in_place = (np.abs(position - self._anchor) <= self._in_place) & (not self._loose)
-        if self._taken_at == -math.inf or not (agrees | in_place).all():
+        damps = self._limits.safe_kp == 0  # such as a wheel, which may have rolled anywhere
+        if self._taken_at == -math.inf or not (agrees | in_place | damps).all():
             return np.zeros_like(position)
         return self._limits.safe_kp * (self.wanted[POSITION] - position)
 
