@@ -189,7 +189,8 @@ class SafeState:
         if not self._loose:
             self._load = limits.safe_kp * (self.wanted[POSITION] - position)
         elif self._weight_is_ours():  # in its new pose it has another weight, which the motors report
-            self._load = np.where(measured, reported - self._bias, self._load)
+            weight = np.clip(reported - self._bias, -limits.powered.effort, limits.powered.effort)
+            self._load = np.where(measured, weight, self._load)
         else:
             self._load = np.where(measured & limits.servos & ~limits.grips, 0.0, self._load)
         self._anchor = position.copy()
