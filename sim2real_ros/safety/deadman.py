@@ -27,6 +27,7 @@ class Deadman:
         self._command: Array | None = None
         self._time = -math.inf
         self._begun = False
+        self._guess = np.full(len(self._limits.joints), math.nan)
         self.tripped = False
 
     def feed(self, command: Array, now: float) -> None:
@@ -75,10 +76,13 @@ class Deadman:
 
     def _observe(self, now: float, measured_at: float, command: Array, readings: Array) -> None:
         if not self._begun:
-            # A run's first command holds the robot where it is, so its target serves for an unknown position.
-            position = np.where(np.isfinite(readings[0]), readings[0], command[POSITION])
+            # Until a state comes, the first target serves for the position, and then each one with a spring.
+            live = (command[KP] > 0) | np.isnan(self._guess)
+            self._guess = np.where(live, command[POSITION], self._guess)
+            known = np.isfinite(readings[0])
+            position = np.where(known, readings[0], self._guess)
             self.safe.begin(now, position, command[KP] * (command[POSITION] - position))
-            self._begun = True
+            self._begun = bool(known.all())
         self.safe.observe(measured_at, command, readings)
 
     def _trip(self, now: float, last: Array, readings: Array, resting: bool) -> None:
