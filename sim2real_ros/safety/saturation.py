@@ -102,8 +102,8 @@ def saturate(
         bound(POSITION, least, most, Limit.BRAKE)
         rising, falling = (travel > 0) & (position > high), (travel < 0) & (position < low)
         if load is not None:  # it stays on for a joint that stands past the end, or the joint would creep out
-            rising = position + travel > envelope.upper
-            falling = position + travel < envelope.lower
+            rising = known & (position + travel > envelope.upper)
+            falling = known & (position + travel < envelope.lower)
         for row, standing in zip((VELOCITY, EFFORT), _standing(command, load, envelope), strict=True):
             floor = np.where(falling, np.maximum(standing, 0.0), -np.inf)
             ceiling = np.where(rising, np.minimum(standing, 0.0), np.inf)
