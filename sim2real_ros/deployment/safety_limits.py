@@ -100,7 +100,8 @@ def resolve_limits(
     judged = (
         {"linear_velocity", "angular_velocity"} if task is not None and task.type == "velocity" else set()
     )
-    takes_no_target = (kp == 0) | ("effort" in (policy.action.type, *policy.action.types.values()))
+    gives_efforts = "effort" in (policy.action.type, *policy.action.types.values())
+    takes_no_target = (kp == 0) | (gives_efforts & ~servos)
     runaway = np.where(slides, own["upper"] - own["lower"], 2.0) + np.minimum(stretch, math.pi)
     limits = SafetyLimits(
         settings=safety,
