@@ -43,6 +43,7 @@ class Bridge:
 
     def __init__(self, deployment: Deployment, bus: Bus, publishes: bool = True) -> None:
         """One that only stands by for another `publishes` no readings."""
+        kind = driver_class(deployment)
         self._limits = deployment.limits
         self._now = bus.now
         self.port = port = ports.Port(deployment, bus, publishes)
@@ -53,7 +54,7 @@ class Bridge:
         self._target = np.full(len(deployment.joints), math.nan)  # as last written
         self._target_moved_at = -math.inf
         self._parked = False  # the run is over, and its hold has reached the hardware
-        self.driver = driver_class(deployment)(port)
+        self.driver = kind(port)
         for quantity in ("current", "temperature"):
             if publishes and (source := getattr(port.settings, quantity)) is not None:
                 HealthReader(port, quantity, source)
