@@ -85,7 +85,8 @@ class Bridge:
     def take_over(self, load: Array) -> None:
         """Put motors that another driver has left in the safe state. `load` is what they carried under it."""
         readings = self._last_readings()
-        readings[0] = np.where(self._limits.safe_kp > 0, readings[0], np.nan_to_num(readings[0]))
+        needless = (self._limits.safe_kp == 0) & ~np.isfinite(readings[0])
+        readings[0, needless] = 0.0
         if np.isfinite(readings[0]).all():  # holding needs a position to hold
             self._parked = False
             self.deadman.take_over(self._now(), readings, load)
