@@ -72,8 +72,6 @@ class SupervisorLoop:
         self.estops.report(signals, now)
         before, arming = supervisor.arming.activity, supervisor.arming.would_arm(signals)
         if arming:
-            if journal.open:
-                journal.end(now)
             journal.begin(lease.run)
             journal.event("begin", now, memory=save_memory(supervisor))
             self._reported = set()
