@@ -4,7 +4,9 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pytest
 
+from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.safety_limits import resolve_limits
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.inputs.errors import Where
@@ -25,6 +27,8 @@ ROBOT = Robot(
         "hip": Joint("hip", "revolute", lower=-1, upper=2, velocity=4, effort=10),
         "knee": Joint("knee", "revolute", lower=-2, upper=1.5, velocity=8, effort=20),
         "wheel": Joint("wheel", "continuous", velocity=8, effort=20),
+        "slide": Joint("slide", "prismatic", lower=-0.25, upper=0.5, velocity=1, effort=100),
+        "jaw": Joint("jaw", "revolute", lower=-2, upper=1.5, velocity=8, effort=20),
     },
     frames={
         "base": Frame(None),
@@ -32,32 +36,59 @@ ROBOT = Robot(
         "shin": Frame("thigh", (1, 0, 0), joint="knee"),
         "tip": Frame("shin", (1, 0, 0)),
         "tyre": Frame("base", joint="wheel"),
+        "carriage": Frame("base", joint="slide"),
+        "finger": Frame("tip", joint="jaw"),
     },
     base="base",
     floating=False,
 )
+HOLD = {"kind": "hold", "kp": 8, "kd": 0.5, "grip": []}
 SAFETY = {
-    "safe_state": {"kind": "hold", "kp": 8, "kd": 0.5},
+    "safe_state": HOLD,
     "command_period": PERIOD,
     "timeouts": {"state": 0.125, "command": 0.25, "deadman": 0.25, "lease": 0.75},
     "braking": {"deceleration": 8, "latency": 0.125},
     "position_tolerance": 0.125,
 }
 DAMP = {"kind": "damp", "kd": 0.5}
+ON_WHEELS = {
+    "joints": ("hip", "wheel"),
+    "safe_state": {**HOLD, "kp": [8, 0]},
+}  # the hip holds, the wheel damps
 
 
-def limits_of(motors=None, needs=(), joints=("hip", "knee"), **safety):
-    """The policy has kp 10 and kd 1. The blend and the ramp take 0.5 s."""
-    policy = {"model": "-", "period": PERIOD, "joints": list(joints), "default_pose": 0, "kp": 10, "kd": 1}
+def settings_of(joints=("hip", "knee"), version=1, motors=None, driver=None, policy=(), task=None, **safety):
+    """The policy has kp 10 and kd 1. The blend and the ramp take 0.5 s. A setting of None is left out."""
+    contract = {"model": "-", "period": PERIOD, "joints": list(joints), "default_pose": 0, "kp": 10, "kd": 1}
     data = {
-        "version": 1,
+        "version": version,
         "name": "planar",
-        "robot": {"description": "-", "motors": motors},
-        "policy": {**policy, "observations": ["joint_pos_rel"]},
-        "safety": {**SAFETY, **safety},
+        "robot": {"description": "-", "motors": motors, "driver": driver},
+        "policy": {**contract, "observations": ["joint_pos_rel"], **dict(policy)},
+        "safety": {key: value for key, value in {**SAFETY, **safety}.items() if value is not None},
+        "gates": {"task": task},
     }
-    settings = parse(DeploymentSettings, data, Where())
-    return resolve_limits(settings, ROBOT, frozenset(needs), ("first", "second", "third"), Where())
+    return parse(DeploymentSettings, data, Where())
+
+
+def limits_of(motors=None, needs=(), robot=ROBOT, **settings):
+    names = ("first", "second", "third")
+    return resolve_limits(settings_of(motors=motors, **settings), robot, frozenset(needs), names, Where())
+
+
+def deployment_of(**settings):
+    """Enough of one for a supervisor or a driver. It has no policy to run."""
+    parsed = settings_of(**settings)
+    return Deployment(Path("planar.yaml"), "", "hardware", parsed, ROBOT, None, None, limits_of(**settings))
+
+
+def driver_of(**interfaces):
+    """A driver with one topic for each joint, such as `hip="position"`."""
+    commands = [
+        {"topic": f"{joint}/commands", "interface": interface, "joints": [joint]}
+        for joint, interface in interfaces.items()
+    ]
+    return {"type": "forward_controller", "commands": commands}
 
 
 def envelope_of(**changes):
@@ -79,6 +110,15 @@ def state_of(received=0.0, **fields):
 
 def command_of(position=0.0, velocity=0.0, effort=0.0, kp=10.0, kd=1.0, joints=2):
     return np.array([np.zeros(joints) + row for row in (position, velocity, effort, kp, kd)])
+
+
+def readings_of(position=0.0, velocity=0.0, effort=NAN):
+    return np.array([np.zeros(2) + row for row in (position, velocity, effort)])
+
+
+def near(*rows, **named):
+    """What a command should be, but for the allowance that keeps an effort just inside its limit."""
+    return pytest.approx(command_of(*rows, **named), abs=1e-7)
 
 
 def said(findings):

@@ -45,6 +45,7 @@ def test_another_spelling_in_another_folder_keeps_the_fingerprint(copy, content)
 @pytest.mark.parametrize(
     ("old", "new", "part"),
     [
+        ("version: 2", "version: 1", "version"),
         ("scale: 16", "scale: 17", "contract"),
         ("[shoulder_pan, shoulder_lift,", "[shoulder_lift, shoulder_pan,", "contract"),
         ("trip: 80", "trip: 81", "limits"),
@@ -79,7 +80,8 @@ def test_clearance_is_for_one_back_end_and_a_drill_for_all():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version: 1", "version: 2", "version: is 2, and this release reads version 1"),
+        ("version: 2", "version: 3", "version: is 3, and this release reads versions 1 to 2"),
+        ("version: 2", "version: 0", "version: is 0, and this release reads versions 1 to 2"),
         ("name: arm", "name: ../arm", "name: names a folder"),
         ("safe_state:", "safe_stat:", "safety.safe_stat: unknown key. Did you mean 'safe_state'"),
         ("  safe_state: hold\n", "", "safety.safe_state: is required"),

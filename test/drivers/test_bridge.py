@@ -1,260 +1,394 @@
+"""Between the supervisor and any driver. The deadman waits 0.25 s, and its hold has kp 8."""
+
+import dataclasses
 import math
 
 import numpy as np
 import pytest
-from protocol_robots import ARM_JOINTS, JOINT_STATE, JointRobot, arm_settings, hardware
-from vendor_messages import decode, encode, header
+from safety_support import DAMP, INF, NAN, ON_WHEELS, command_of, deployment_of, driver_of, near
 
 from sim2real_ros.control.lease import Lease
-from sim2real_ros.deployment.fingerprint import fingerprint
-from sim2real_ros.drivers.bridge import Bridge
+from sim2real_ros.deployment.driver_settings import DriverSettings, JointCalibrationSettings
+from sim2real_ros.drivers.bridge import Bridge, command_type, driver_class
+from sim2real_ros.drivers.guarded import GuardedDriver
+from sim2real_ros.drivers.interface import Driver, driver
 from sim2real_ros.drivers.memory_bus import MemoryBus
+from sim2real_ros.drivers.single_interface import SingleInterfaceDriver
+from sim2real_ros.drivers.unitree import UnitreeDriver
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.robot.command import EFFORT, KP, POSITION, new_command
+from sim2real_ros.robot.quantities import PerJoint
 from sim2real_ros.safety.authority import Mode, Phase
+from sim2real_ros.wire.plain import decode_array
 
-ZERO = np.zeros(6)
-
-
-def wired(interface="effort", settings=None):
-    bus = MemoryBus()
-    robot = JointRobot(bus, "forward_controller", interface)
-    bridge = Bridge(hardware(settings or arm_settings(interface=interface)), bus)
-    robot.measure(ZERO, ZERO, ZERO)
-    return bridge, robot, bus
+TICK = 1 / 32
+CARRYING = command_of(0.7)  # asks 2 N·m of a joint at 0.5
+HELD = near(0.75, kp=8, kd=0.5)
+CLOSED = Lease(1, Mode.TETHERED, Phase.IDLE)
 
 
-def listen(bus, topic):
+@driver("notebook")
+class Notebook(Driver):
+    def __init__(self, port):
+        super().__init__(port)
+        self.calls = []
+        self.told = None
+
+    def poll(self):
+        self.calls.append("poll")
+
+    def write(self, command):
+        self.calls.append("write")
+        self.told = command
+
+    def keep_safe(self, command):
+        self.calls.append("keep_safe")
+        self.told = command
+
+    def close(self):
+        self.calls.append("close")
+
+
+def bridged(position=0.5, driver=None, **settings):
+    """At time 1, with both joints at `position`, or with no state if that is None."""
+    deployment = deployment_of(driver={"type": "notebook", "period": TICK, **(driver or {})}, **settings)
+    bridge = Bridge(deployment, MemoryBus())
+    if position is not None:
+        measure(bridge, position)
+    return bridge
+
+
+def measure(bridge, position=0.5):
+    bridge.port.report_joints(np.zeros(2) + position, np.zeros(2))
+
+
+def advance(bridge, seconds, position=0.5):
+    """Time passes, a state comes unless `position` is None, and the timer runs."""
+    bridge.port.bus.time += seconds
+    if position is not None:
+        measure(bridge, position)
+    bridge.tick()
+
+
+def repeat(bridge, command, seconds, position=0.5, run=1):
+    """The supervisor sends one command again and again."""
+    for _ in range(round(seconds / TICK)):
+        advance(bridge, TICK, position)
+        bridge.command(run, command)
+
+
+def listen(bridge, joint):
     heard = []
-    bus.subscribe_sensor(topic, JOINT_STATE, lambda data: heard.append(decode(JOINT_STATE, data)))
+    kind = "std_msgs/msg/Float64MultiArray"
+    bridge.port.bus.subscribe_sensor(
+        f"{joint}/commands", kind, lambda data: heard.extend(decode_array(data)[1])
+    )
     return heard
 
 
-def pushing(effort):
-    command = new_command(6)
-    command[EFFORT] = effort
-    return command
-
-
-def test_readings_are_calibrated_by_hand_worked_figures():
-    _, robot, bus = wired()
-    heard = listen(bus, "calibrated_joint_states")
-    robot.measure(ZERO + 1, ZERO + 2, ZERO + 3)
-    assert heard[0].name == ARM_JOINTS
-    assert heard[0].position == pytest.approx([1.1, -1, 0.2, -0.8, 0.02, 1])
-    assert heard[0].velocity == pytest.approx([2, -2, 1, -2, 0.04, 2])
-    assert heard[0].effort == pytest.approx([3, -3, 6, -3, 150, 3])
-
-
-def test_the_pd_law_stays_within_the_effort_limit_between_commands():
-    bridge, robot, bus = wired()
-    command = new_command(6)
-    command[POSITION, 0], command[KP, 0] = 0.1, 200
-    bridge.command(1, command)
-    assert robot.told[0] == 0
-    bus.time += 0.001
-    robot.measure(ZERO + 1, ZERO, ZERO)
-    assert robot.told[0] == -60
-
-
-@pytest.mark.parametrize("fault", ["silent", "frozen", "nan"])
-def test_a_loop_closed_here_sends_zero_without_a_state_to_trust(fault):
-    bridge, robot, bus = wired()
-    bus.stamp_now = (lambda: 1.0) if fault == "frozen" else bus.now
-    for _ in range(6):
-        bridge.command(1, pushing(1.0))
-        bus.time += 0.02
-        if fault != "silent":
-            robot.measure(ZERO + (math.nan if fault == "nan" else 0), ZERO, ZERO)
-        bridge.tick()
-    assert not bridge.deadman.tripped
-    assert robot.told.tolist() == [0] * 6
-
-
-def test_a_run_that_tripped_the_deadman_is_over_and_the_next_is_obeyed():
-    bridge, robot, bus = wired()
-    bridge.command(1, pushing(1.0))
-    bus.time += 0.2
-    robot.measure(ZERO, ZERO, ZERO)
-    bridge.command(1, pushing(2.0))
-    assert robot.told[0] == 0
-    bridge.command(2, pushing(3.0))
-    assert robot.told[0] == 3
-
-
-@pytest.mark.parametrize(("silence", "effort"), [(0.0, 3), (0.2, 0)])
-def test_a_supervisor_that_wakes_with_an_earlier_run_is_never_obeyed(silence, effort):
-    bridge, robot, bus = wired()
-    bridge.command(1, pushing(1.0))
-    bridge.command(2, pushing(3.0))
-    bus.time += silence
-    robot.measure(ZERO, ZERO, ZERO)
-    bridge.command(1, pushing(2.0))
-    assert robot.told[0] == effort
-
-
-@pytest.mark.parametrize("end", [Bridge.tick, Bridge.close])
 @pytest.mark.parametrize(
-    ("lease", "target"),
+    ("name", "kind", "message"),
     [
-        (Lease(1, Mode.TETHERED, Phase.RUN), 0.1),
-        (Lease(1, Mode.TETHERED, Phase.STOP), 0.1),
-        (Lease(1, Mode.TETHERED, Phase.IDLE), 0.12),
-        (Lease(2, Mode.SHADOW, Phase.RUN), 0.12),
+        ("forward_controller", SingleInterfaceDriver, "std_msgs/msg/Float64MultiArray"),
+        ("joint_state", SingleInterfaceDriver, "sensor_msgs/msg/JointState"),
+        ("unitree_go", UnitreeDriver, "unitree_go/msg/LowCmd"),
+        ("unitree_hg", UnitreeDriver, "unitree_hg/msg/LowCmd"),
     ],
 )
-def test_an_arm_is_held_where_it_is_in_a_run_and_does_not_sag_again_after_it(lease, target, end):
-    bridge, robot, bus = wired("position")
-    command = new_command(6)
-    command[POSITION], command[KP] = 0.12, 200
-    bridge.command(1, command)
-    bridge.runs.hear(lease)
-    bus.time += 0.2 if end is Bridge.tick else 0.01
-    robot.measure(ZERO, ZERO, ZERO)  # the first joint's offset puts it at 0.1
-    end(bridge)
-    assert robot.told[0] + 0.1 == pytest.approx(target)
+def test_each_built_in_type_has_its_driver_and_its_message(name, kind, message):
+    outputs = {} if kind is UnitreeDriver else driver_of(hip="effort", knee="effort")
+    assert driver_class(deployment_of(driver={**outputs, "type": name})) is kind
+    assert command_type(DriverSettings(name)) == message
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [(None, "robot.driver: is required"), ("notebok", "robot.driver.type: 'notebok' is not a driver")],
+)
+def test_a_driver_that_is_missing_or_unknown_is_refused_by_its_field(name, message):
+    with pytest.raises(InputError, match=message):
+        Bridge(deployment_of(driver=name), MemoryBus())
+
+
+def test_a_bridge_that_stands_by_publishes_nothing_and_reads_no_health():
+    deployment = deployment_of(
+        driver={"type": "notebook", "temperature": "diagnostics", "current": "dynamic_joint_states"}
+    )
+    active = Bridge(deployment, MemoryBus())
+    standby = Bridge(deployment, MemoryBus(), publishes=False)
+    measure(active), measure(standby)
+    assert set(active.port.bus.kinds) == {"joint_states", "/diagnostics", "dynamic_joint_states"}
+    assert standby.port.bus.kinds == {}
+
+
+def test_the_hardware_hears_nothing_before_the_first_command():
+    bridge = bridged()
+    advance(bridge, 9)
+    bridge.make_safe()
+    bridge.close()
+    assert (bridge.driver.calls, bridge.engaged) == (["poll", "close"], False)
+
+
+def test_a_command_is_written_at_once_and_repeated_from_half_a_period_on():
+    bridge = bridged()
+    bridge.command(0, CARRYING)
+    assert bridge.driver.told == near(0.7) and bridge.engaged
+    advance(bridge, TICK / 2 - 1 / 1024)
+    advance(bridge, 1 / 1024)
+    assert bridge.driver.calls == ["write", "poll", "poll", "write"]
+
+
+def test_a_command_and_a_hold_are_written_in_the_hardwares_units():
+    deployment = deployment_of(driver="notebook")
+    calibration = JointCalibrationSettings(sign=PerJoint(-1), offset=PerJoint(1), gear=PerJoint(2))
+    robot = dataclasses.replace(deployment.settings.robot, joint_calibration=calibration)
+    settings = dataclasses.replace(deployment.settings, robot=robot)
+    bridge = Bridge(dataclasses.replace(deployment, settings=settings), MemoryBus())
+    measure(bridge, 1)  # the joint is at 1 − 1/2
+    bridge.command(1, CARRYING)
+    assert bridge.driver.told == near(0.6, kp=2.5, kd=0.25)
+    repeat(bridge, CARRYING, 1, position=1)
+    repeat(bridge, CARRYING, 0.25, position=None)
+    assert bridge.port.standing_effort == pytest.approx([-1, -1])
+    bridge.make_safe()
+    assert bridge.driver.told == near(0.5, kp=2, kd=0.125)
+
+
+@pytest.mark.parametrize(("interface", "writes"), [("position", 1), ("velocity", 2), ("effort", 2)])
+def test_a_loop_that_is_closed_here_is_written_at_each_state(interface, writes):
+    bridge = bridged(driver=driver_of(hip="position", knee=interface))
+    heard = listen(bridge, "knee")
+    bridge.command(1, CARRYING)
+    measure(bridge)
+    assert len(heard) == writes
+
+
+def test_a_run_that_tripped_the_deadman_is_held_with_its_load_and_the_next_is_obeyed():
+    bridge = bridged()
+    bridge.command(1, CARRYING)
+    bridge.port.bus.time += 0.251
+    measure(bridge)
+    bridge.command(1, command_of(1))  # before the timer has noticed the silence
+    bridge.tick()
+    assert bridge.driver.told == HELD
+    bridge.command(2, command_of(0.25))
+    assert bridge.driver.told == near(0.25)
+
+
+@pytest.mark.parametrize(("silence", "told"), [(TICK, near(0.7)), (0.5, HELD)])
+def test_a_supervisor_that_wakes_with_an_earlier_run_is_never_obeyed(silence, told):
+    bridge = bridged()
+    bridge.command(1, command_of(0.25))
+    bridge.command(2, CARRYING)
+    advance(bridge, silence)
+    bridge.command(1, command_of(1))
+    assert bridge.driver.told == told
+
+
+def test_the_load_is_estimated_through_a_run_and_anew_for_the_next():
+    bridge = bridged()
+    bridge.command(1, CARRYING)
+    bridge.command(1, command_of(0.5))
+    assert bridge.deadman.load() == pytest.approx([2, 2])
+    bridge.command(2, command_of(0.6))
+    assert bridge.deadman.load() == pytest.approx([1, 1])
 
 
 def test_yielding_to_another_controller_does_not_revive_the_run_that_tripped():
-    bridge, robot, bus = wired()
-    bridge.command(1, pushing(1.0))
-    bus.time += 0.2
-    bridge.tick()
+    bridge = bridged()
+    bridge.command(1, CARRYING)
+    advance(bridge, 0.5)
     bridge.release()
-    robot.told = None
-    bridge.command(1, pushing(2.0))
-    assert robot.told is None
+    bridge.driver.calls.clear()
+    bridge.command(1, CARRYING)
+    advance(bridge, 0.5)
+    assert (bridge.driver.calls, bridge.engaged) == (["poll"], False)
 
 
-def test_a_command_that_is_not_finite_never_reaches_the_hardware():
-    bridge, robot, _ = wired()
-    bridge.command(1, pushing(math.nan))
-    assert robot.told is None
+def test_a_command_that_is_not_finite_never_reaches_the_hardware_and_ends_no_hold():
+    bridge = bridged()
+    bridge.command(1, command_of(effort=[0, NAN]))
+    assert bridge.driver.told is None
+    bridge.command(1, CARRYING)
+    advance(bridge, 0.5)
+    bridge.command(2, command_of(effort=[0, NAN]))
+    bridge.driver.told = None
+    advance(bridge, TICK)
+    assert bridge.driver.told == HELD
 
 
-def test_a_wrapping_encoder_gets_no_full_turn(tmp_path):
-    settings = arm_settings(interface="position")
-    with open(settings["robot"]["description"]) as file:  # noqa: PTH123
-        (tmp_path / "arm.urdf").write_text(
-            file.read().replace('roll" type="revolute"', 'roll" type="continuous"')
-        )
-    settings["robot"]["description"] = str(tmp_path / "arm.urdf")
-    bridge, robot, _ = wired("position", settings)
-    robot.measure(ZERO - 3.1, ZERO, ZERO)
-    command = new_command(6)
-    command[POSITION, 5] = 3.2
+def test_a_command_that_comes_before_any_state_is_passed_on_and_held_at_its_target():
+    bridge = bridged(position=None)
+    bridge.command(1, command_of(0.25))
+    repeat(bridge, CARRYING, 0.125, position=None)
+    assert bridge.driver.told == near(0.7)
+    advance(bridge, 0.5, position=None)
+    assert bridge.driver.told == near(0.7, kp=8, kd=0.5)
+
+
+def test_a_stale_reading_does_not_lower_the_gains_of_a_hold():
+    bridge = bridged()
+    bridge.command(1, CARRYING)
+    bridge.make_safe()
+    advance(bridge, TICK, position=[-0.85, 0.5])  # 8·1.6 N·m, against the hip's 10
+    assert bridge.driver.told[3] == pytest.approx([6.25, 8])
+    advance(bridge, 0.25, position=None)
+    assert bridge.driver.told == HELD
+
+
+@pytest.mark.parametrize("end", [lambda bridge: advance(bridge, 0.5), Bridge.make_safe, Bridge.close])
+@pytest.mark.parametrize(
+    ("lease", "target"),
+    [
+        (Lease(1, Mode.TETHERED, Phase.RUN), 0.5),
+        (Lease(1, Mode.TETHERED, Phase.STOP), 0.5),
+        (CLOSED, 0.75),
+        (Lease(2, Mode.SHADOW, Phase.RUN), 0.75),
+    ],
+)
+def test_a_push_is_dropped_in_a_run_and_the_supervisors_hold_is_kept_after_it(lease, target, end):
+    bridge = bridged()
+    repeat(bridge, command_of(0.5), 1)
+    repeat(bridge, command_of(0.75, kp=8, kd=0.5), 0.25)  # 2 N·m more, on a joint that does not move
+    bridge.runs.hear(lease)
+    end(bridge)
+    assert bridge.driver.told[0, 0] == pytest.approx(target) and bridge.deadman.tripped
+
+
+def test_closing_writes_the_safe_state_once_and_closes_the_driver_whatever_happens():
+    bridge = bridged()
+    bridge.command(1, CARRYING)
+    bridge.close()
+    bridge.close()
+    assert bridge.driver.calls == ["write", "write", "close", "close"]
+    bridge.command(2, CARRYING)
+    bridge.driver.write = None
+    with pytest.raises(TypeError):
+        bridge.close()
+    assert bridge.driver.calls[-1] == "close"
+
+
+def test_a_target_that_stands_is_written_for_as_long_as_its_run_lasts():
+    bridge = bridged()
+    repeat(bridge, CARRYING, 1)
+    assert "keep_safe" not in bridge.driver.calls
+
+
+def test_after_a_run_a_hold_is_parked_once_its_target_has_stood_for_the_deadmans_timeout():
+    bridge = bridged()
+    bridge.runs.hear(CLOSED)
+    bridge.command(1, CARRYING)
+    repeat(bridge, CARRYING, 0.125)
+    bridge.command(1, command_of([0.7, 0.7 + 1.5e-9]))
+    repeat(bridge, command_of([0.7, 0.7 + 2e-9]), 0.25)
+    assert "keep_safe" not in bridge.driver.calls
+    repeat(bridge, command_of(0.8), TICK)
+    bridge.command(1, command_of(0.9))
+    assert bridge.driver.calls[-3:] == ["keep_safe"] * 3 and bridge.driver.told == near(0.9)
+    bridge.command(2, CARRYING)
+    assert bridge.driver.calls[-1] == "write"
+
+
+def test_the_deadmans_hold_is_parked_too_though_no_lease_ends_the_run():
+    bridge = bridged()
+    bridge.command(1, CARRYING)
+    for seconds, call in ((0.5, "write"), (0.25, "write"), (TICK, "keep_safe")):
+        advance(bridge, seconds)
+        assert (bridge.driver.calls[-1], bridge.driver.told) == (call, HELD)
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+def test_between_runs_a_position_interface_falls_silent_and_an_effort_interface_goes_on(guarded):
+    bridge = bridged(driver=driver_of(hip="position", knee="effort"))
+    if guarded:
+        bridge.driver = GuardedDriver(bridge.driver, pytest.fail)
+    hip = listen(bridge, "hip")
+    knee = listen(bridge, "knee")
+    bridge.runs.hear(CLOSED)
+    repeat(bridge, CARRYING, 0.5)
+    assert hip[-1] == 0.7
+    hip.clear(), knee.clear()
+    repeat(bridge, CARRYING, 0.5)
+    bridge.close()
+    assert (hip, knee[0], knee[-1]) == ([], pytest.approx(2), 0)
+
+
+def test_a_guarded_driver_reports_an_error_in_keep_safe():
+    bridge = bridged()
+    errors = []
+    guarded = GuardedDriver(bridge.driver, errors.append)
+    guarded.keep_safe(CARRYING)
+    bridge.driver.keep_safe = None
+    guarded.keep_safe(CARRYING)
+    assert (bridge.driver.calls, [type(error) for error in errors]) == (["keep_safe"], [TypeError])
+
+
+def test_motors_that_are_taken_over_are_written_their_hold_each_time():
+    bridge = bridged()
+    bridge.take_over(np.array([2.0, 2.0]))
+    assert (bridge.driver.calls, bridge.driver.told, bridge.engaged) == (["write"], HELD, True)
+    advance(bridge, 0.5)
+    assert bridge.driver.calls[-1] == "keep_safe"
+    bridge.release()
+    bridge.take_over(np.zeros(2))
+    assert (bridge.driver.calls[-1], bridge.driver.told) == ("write", near(0.5, kp=8, kd=0.5))
+
+
+@pytest.mark.parametrize("unknown", [NAN, INF])
+def test_taking_over_needs_the_position_of_each_joint_that_is_held_and_of_no_other(unknown):
+    weak = bridged([0.5, unknown], safe_state={"kind": "hold", "kp": 0.5})
+    weak.take_over(np.zeros(2))
+    assert not weak.engaged
+    damping = bridged([0.5, unknown], safe_state=DAMP)
+    damping.take_over(np.zeros(2))
+    assert damping.driver.told == near([0.5, 0], kp=0, kd=0.5)
+
+
+def test_a_wheels_target_is_written_on_the_turn_that_its_encoder_reads():
+    bridge = bridged(position=None, joints=("hip", "wheel"))
+    command = command_of([2, 3.25])
     bridge.command(1, command)
-    assert robot.told[5] == pytest.approx(3.2 - 2 * math.pi)
+    assert bridge.driver.told == near([2, 3.25])
+    measure(bridge, [-1.25, -3])
+    bridge.command(1, command)
+    assert bridge.driver.told == near([2, 3.25 - 2 * math.pi])
+    assert bridge.deadman.command(1.0, np.zeros((3, 2))) == near([2, 3.25])
 
 
-def test_states_that_need_no_change_are_not_relayed_and_renamed_ones_are():
-    settings = arm_settings()
-    del settings["robot"]["joint_calibration"], settings["topics"]
-    _, robot, bus = wired(settings=settings)
-    heard = listen(bus, "joint_states")
-    robot.measure(ZERO, ZERO, ZERO)
-    assert len(heard) == 1
-    settings = arm_settings()
-    settings["robot"]["driver"]["names"] = {"wrist_roll": "gripper"}
-    _, robot, bus = wired(settings=settings)
-    heard = listen(bus, "calibrated_joint_states")
-    robot.measure(ZERO + 1, ZERO, ZERO)
-    assert (heard[0].name[5], heard[0].position[5]) == ("wrist_roll", 0)
+def resting_on_efforts(**settings):
+    joints = settings.get("joints", ("hip", "knee"))
+    bridge = bridged(driver=driver_of(**dict.fromkeys(joints, "effort")), **settings)
+    repeat(bridge, CARRYING, 1)
+    return bridge, listen(bridge, joints[1])
 
 
-def health(quantity, source, topic, kind, **fields):
-    settings = arm_settings()
-    settings["robot"]["driver"][quantity], settings["robot"]["motors"]["current_from"] = source, "topic"
-    _, _, bus = wired(settings=settings)
-    heard = listen(bus, f"joint_{quantity}s")
-    bus.publisher(topic, kind)[0](encode(kind, header=header(7.0), **fields))
-    return {
-        name: value for message in heard for name, value in zip(message.name, message.effort, strict=True)
-    }
+def test_a_resting_robot_is_carried_through_a_gap_in_its_states_for_half_a_second():
+    bridge, knee = resting_on_efforts()
+    assert bridge.port.standing_effort.tolist() == [0, 0]
+    repeat(bridge, CARRYING, 0.125, position=None)
+    repeat(bridge, command_of(1.5), 0.375 - TICK, position=None)
+    assert knee == pytest.approx([2] * len(knee))
+    repeat(bridge, command_of(1.5), TICK, position=None)
+    assert knee[-1] == 0
 
 
-def test_current_comes_from_a_dynamic_joint_state_by_name():
-    values = [
-        {"interface_names": ["position", "current"], "values": [9.0, 1500.0]},
-        {"interface_names": ["current"], "values": [1.0]},
-        {"interface_names": ["position"], "values": [9.0]},
-    ]
-    source, kind = {"source": "dynamic_joint_states", "scale": 0.001}, "control_msgs/msg/DynamicJointState"
-    fields = {"joint_names": ["elbow", "gripper", "wrist_yaw"], "interface_values": values}
-    assert health("current", source, "dynamic_joint_states", kind, **fields) == {"elbow": 1.5}
+def test_a_robot_that_moves_gets_no_effort_in_a_gap():
+    bridge, knee = resting_on_efforts()
+    advance(bridge, TICK, position=[0.6, 0.5])
+    measure(bridge, NAN)
+    assert knee[-1] == 0
 
 
-def test_temperature_comes_from_a_topic_for_each_joint():
-    found = health(
-        "temperature", "temperature", "elbow/temperature", "sensor_msgs/msg/Temperature", temperature=41.0
-    )
-    assert found == {"elbow": 41}
+def test_in_a_gap_a_tripped_deadman_keeps_its_load_and_not_the_push_that_it_dropped():
+    bridge, knee = resting_on_efforts()
+    repeat(bridge, command_of([0.7, 1.2]), 1)
+    measure(bridge, NAN)
+    assert knee[-1] == pytest.approx(7)
+    bridge.make_safe()
+    assert knee[-1] == pytest.approx(2)
 
 
-@pytest.mark.parametrize(
-    ("text", "level", "value"),
-    [
-        ("41.5", 0, 41.5),
-        (" 4.15e1 °C ", 1, 41.5),
-        ("41,5", 0, math.nan),
-        ("106 F", 0, math.nan),
-        ("41", 3, None),
-    ],
-)
-def test_a_diagnostic_is_read_only_if_it_is_fresh_and_plainly_celsius(text, level, value):
-    source = {"source": "diagnostics", "name": "drives: {joint}", "key": "Winding"}
-    values = [{"key": "Mode", "value": "on"}, {"key": "Winding", "value": text}]
-    status = [{"name": "battery"}, {"name": "drives: elbow", "level": level, "values": values}]
-    found = health(
-        "temperature", source, "/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", status=status
-    )
-    assert found == ({} if value is None else {"elbow": pytest.approx(value, nan_ok=True)})
-
-
-def changed(path, value):
-    settings = place = arm_settings(interface="position")
-    *parents, key = path.split(".")
-    for parent in parents:
-        place = place[parent]
-    place[key] = value
-    return settings
-
-
-@pytest.mark.parametrize(
-    ("path", "value"),
-    [
-        ("robot.joint_calibration.sign", 1),
-        ("robot.joint_calibration.offset", 0.001),
-        ("robot.joint_calibration.gear", 3),
-        ("robot.imu", {"rpy": [0, 0, 1.57]}),
-        ("robot.driver.commands.joints", ARM_JOINTS),
-    ],
-)
-def test_wiring_is_part_of_the_fingerprint(path, value):
-    before = fingerprint(hardware(arm_settings(interface="position")))
-    assert fingerprint(hardware(changed(path, value))).differences(before.parts) == ["calibration"]
-
-
-@pytest.mark.parametrize(
-    ("path", "value", "message"),
-    [
-        ("robot.driver", None, "joint_calibration: is applied by the driver"),
-        ("robot.joint_calibration.sign", 2, "sign: must be 1 or -1"),
-        ("robot.joint_calibration.gear", 0, "gear: must be above 0"),
-        ("robot.joint_calibration.offset", {"elbo": 1}, "Did you mean 'elbow'"),
-        ("robot.driver.commands.joints", [], "order of the controller's own `joints`"),
-        ("robot.driver.commands.joints", ARM_JOINTS[1:], "must name shoulder_pan once"),
-        ("robot.driver.commands.joints", [*ARM_JOINTS, "gripper"], "'gripper' is not one of policy.joints"),
-        ("robot.driver.commands", "controller/commands", "give a topic and its interface"),
-        ("robot.driver.commands.topic", "joint_commands", "already topics.commands"),
-        ("robot.driver.names", {"elbow": "wrist_yaw"}, "two joints the same name"),
-        ("robot.driver.current", "dynamic_joint_states", "current_from is effort"),
-        ("robot.driver.slots", {"elbow": 1}, "only Unitree's drivers"),
-        ("robot.driver.type", "forward_controler", "Did you mean 'forward_controller'"),
-        ("topics", {}, "topics.joint_states: the hardware publishes 'joint_states'"),
-        ("safety.safe_state", "damp", "a position interface cannot damp"),
-    ],
-)
-def test_a_wrong_setting_is_refused_with_its_fix(path, value, message):
-    with pytest.raises(InputError, match=message):
-        Bridge(hardware(changed(path, value)), MemoryBus())
+def test_in_a_gap_a_tripped_deadman_does_not_push_a_wheel_that_damps():
+    bridge, wheel = resting_on_efforts(**ON_WHEELS)
+    bridge.make_safe()
+    measure(bridge, NAN)
+    assert wheel[-1] == 0

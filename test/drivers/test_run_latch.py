@@ -39,3 +39,52 @@ def test_a_command_that_outruns_its_lease_is_no_problem():
 def test_a_robot_that_was_put_in_place_for_a_run_takes_nothing_earlier():
     latch = RunLatch(5)
     assert [latch.admits(run) for run in (4, 5, 5, 7, 6)] == [False, True, True, True, False]
+
+
+def test_at_first_every_run_is_admitted_and_a_trip_before_any_command_bars_none():
+    latch = RunLatch()
+    latch.trip()
+    assert [latch.admits(run) for run in (-1, 0)] == [False, True]
+    latch = RunLatch(5)
+    latch.trip()
+    assert not latch.admits(4)
+
+
+def test_a_trip_bars_its_own_run_and_not_the_next():
+    latch = RunLatch()
+    latch.admits(3)
+    latch.trip()
+    assert [latch.admits(run) for run in (3, 4)] == [False, True]
+
+
+def test_a_run_is_spent_though_no_command_of_it_came():
+    assert RunLatch(5).problem(Lease(3, Mode.TETHERED, Phase.RUN)) == SEEN
+
+
+@pytest.mark.parametrize(
+    ("run", "phase", "resting"),
+    [
+        (3, Phase.PREPARE, False),
+        (3, Phase.RUN, False),
+        (3, Phase.STOP, False),
+        (3, Phase.CLOSE, True),
+        (3, Phase.IDLE, True),
+        (4, Phase.PREPARE, True),
+        (4, Phase.RUN, True),
+        (2, Phase.IDLE, False),
+    ],
+)
+def test_commands_are_a_safe_state_once_the_gate_manager_has_closed_their_run(run, phase, resting):
+    latch = RunLatch()
+    latch.hear(Lease(run, Mode.TETHERED, phase))
+    assert not latch.resting
+    latch.admits(3)
+    assert latch.resting == resting
+
+
+def test_no_run_is_over_until_a_lease_says_so():
+    latch = RunLatch()
+    latch.admits(0)
+    assert not latch.resting
+    latch.hear(Lease())
+    assert latch.resting

@@ -116,6 +116,8 @@ def test_a_run_that_was_refused_is_whole_and_never_began(whole, tmp_path, capsys
         (b'"mode": "powered"', b'"mode": "qowered"', "names no mode"),
         (b'"late_command"', b'"late_commane"', "lacks the name of a fault"),
         (b'"lower": [-2.9', b'"lower": [-2,9', "wrong length"),
+        (b'"version": 2', b'"version": 3', "is 3, and this release reads versions 1 to 2"),
+        (b'"version": 2', b'"version": 0', "is 0, and this release reads versions 1 to 2"),
         (b'"run": 1', b'"run": 3', "name different runs"),
         (b"# The bundled", b"# Thd bundled", "deployment file does not match its checksum"),
     ],

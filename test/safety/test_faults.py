@@ -3,7 +3,7 @@
 from sim2real_ros.safety.faults import FAULT_BITS, Fault, Finding, Response
 
 RESPONSES = {
-    "warn": "late_command no_goal warm heating",
+    "warn": "late_command no_goal warm heating hot_hold",
     "derate": "overload_derating heat_derating",
     "refuse to arm": "no_data cooling",
     "controlled stop": "stale_lease stale_command observation_range overload overheat undervoltage",

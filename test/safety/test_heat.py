@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from safety_support import INF, NAN, faults, limits_of, said, state_of
+from safety_support import DAMP, HOLD, INF, NAN, faults, limits_of, said, state_of
 
 from sim2real_ros.safety.heat import HeatMonitor
 
@@ -155,3 +155,61 @@ def test_a_winding_at_its_limit_needs_no_forecast():
     monitor = model("both")
     after(monitor, 1, current=5, temperature=80)
     assert faults(monitor.findings) == ["overheat"]
+
+
+HOLDS_ON = "It holds on however hot it gets. Support the robot or take its load off."
+SINKS = "At its temperature limit it sinks slowly. Clear the space under the robot, or support it."
+LOWER = {**HOLD, "when_hot": "lower"}
+
+
+def alarms(monitor, current=0, temperature=25):
+    return said(monitor.hold_alarms(state_of(current=[0, current], temperature=[25, temperature])))
+
+
+def test_a_hold_over_the_rated_current_is_alarmed_from_half_its_budget(budget):
+    after(budget, 1 - 1 / 1024, current=5)
+    assert alarms(budget, current=5) == []
+    after(budget, 1 / 1024, current=5)
+    assert alarms(budget, current=3) == []
+    assert alarms(budget, current=-3.5) == [
+        f"knee cannot keep up its hold: it draws 3.5 A, over its rated 3 A. {HOLDS_ON}"
+    ]
+
+
+@pytest.mark.parametrize(("safe_state", "advice"), [(HOLD, HOLDS_ON), (LOWER, SINKS)])
+def test_with_only_a_sensor_a_hold_is_alarmed_from_the_warning_level(safe_state, advice):
+    monitor = HeatMonitor(limits_of(WINDING, temperature={"trip": 80}, safe_state=safe_state))
+    assert alarms(monitor, current=5, temperature=59.9) == []
+    assert alarms(monitor, temperature=60) == [
+        f"knee cannot keep up its hold: it is at 60 °C, and its limit is 80 °C. {advice}"
+    ]
+
+
+def test_with_a_model_a_hold_that_cannot_last_is_alarmed_at_once_with_the_time_that_is_left():
+    assert alarms(model(), current=4, temperature=200) == []  # it settles at 73 °C, and no sensor is in use
+    assert alarms(model(trip=100), current=5) == []
+    assert alarms(model(), current=5) == [
+        f"knee cannot keep up its hold: it will reach its 80 °C limit in 85 s. {HOLDS_ON}"
+    ]
+
+
+def test_with_a_model_a_hold_that_is_cooling_is_alarmed_only_at_the_limit():
+    monitor = model("both")
+    assert alarms(monitor, temperature=79.9) == []
+    after(monitor, 1, temperature=80)
+    assert "it is at 80 °C, and its limit is 80 °C." in alarms(monitor)[0]
+
+
+def test_a_robot_that_damps_has_no_hold_to_alarm():
+    assert alarms(HeatMonitor(limits_of(temperature={"trip": 80}, safe_state=DAMP)), temperature=90) == []
+
+
+def test_a_joint_is_lowered_from_its_trip_level_until_it_is_under_its_reset_level(sensor):
+    monitor = HeatMonitor(limits_of(temperature={"trip": 80}, safe_state=LOWER))
+    lowered = []
+    for temperature in (79.9, 80, 70, 69.9, 79.9):
+        after(monitor, 1, temperature=temperature)
+        lowered.append(monitor.lowering.tolist())
+    assert lowered == [[False, knee] for knee in (False, True, True, False, False)]
+    after(sensor, 1, temperature=90)
+    assert sensor.lowering is None

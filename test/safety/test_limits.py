@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from safety_support import DAMP, POWERED, SHADOW, TETHERED, command_of, limits_of
+from safety_support import DAMP, INF, NAN, ON_WHEELS, POWERED, SHADOW, TETHERED, limits_of, near, past
 
 
 def test_tethered_has_half_the_effort_and_shadow_is_judged_as_powered():
@@ -16,7 +16,49 @@ def test_a_request_is_late_after_two_periods_or_the_command_timeout(timeout, lat
     assert limits_of(timeouts={"command": timeout}).max_latency == latency
 
 
-def test_the_safe_command_holds_inside_the_range_or_only_damps():
-    outside = np.array([2.5, -2.5])
-    assert (limits_of().safe_command(outside) == command_of([2, -2], kp=8, kd=0.5)).all()
-    assert (limits_of(safe_state=DAMP).safe_command(outside) == command_of([2, -2], kp=0, kd=0.5)).all()
+def test_only_a_powered_run_needs_what_judges_the_task():
+    limits = limits_of(task={"type": "velocity", "tolerance": 1})
+    assert limits.needs_in(SHADOW) == limits.needs_in(TETHERED) == {"position", "velocity"}
+    assert limits.needs_in(POWERED) == {"position", "velocity", "linear_velocity", "angular_velocity"}
+
+
+@pytest.mark.parametrize("edge", [2.125, -1.125])
+def test_a_reading_is_plausible_up_to_the_tolerance_past_the_range(edge):
+    assert limits_of().plausible(np.array([edge, 0]), np.zeros(2)).tolist() == [True, True]
+    assert limits_of().plausible(np.array([past(edge), 0]), np.zeros(2)).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("bad", [NAN, INF, -INF])
+def test_a_reading_that_is_not_finite_is_not_plausible_even_on_a_wheel(bad):
+    limits = limits_of(**ON_WHEELS)
+    assert limits.plausible(np.array([0, bad]), np.zeros(2)).tolist() == [True, False]
+    assert limits.plausible(np.zeros(2), np.array([0, bad])).tolist() == [True, False]
+
+
+def test_the_safe_commands_target_is_set_off_by_the_load_over_kp():
+    here = np.array([0.5, -0.5])
+    load = np.array([2.0, -4.0])
+    assert limits_of().safe_command(here) == near([0.5, -0.5], kp=8, kd=0.5)
+    assert limits_of().safe_command(here, load) == near([0.75, -1], kp=8, kd=0.5)
+    assert limits_of(safe_state={"kind": "hold", "kp": 0.5}).safe_command(here, 0.25) == near([1, 0], kp=0.5)
+    assert limits_of(safe_state=DAMP).safe_command(here, load) == near([0.5, -0.5], kp=0, kd=0.5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "target"),
+    [
+        ({}, [2, -2]),
+        ({"envelopes": {"powered": {"position_margin": 0.5}}}, [2, -2]),
+        ({"envelopes": {"powered": {"position_margin": -0.125}}}, [2.125, -2.125]),
+        ({"version": 2}, [2.375, -2.375]),
+    ],
+    ids=["the range", "a margin", "a margin outside", "free targets"],
+)
+def test_a_holds_target_passes_the_range_only_where_the_policys_may(settings, target):
+    command = limits_of(**settings).safe_command(np.array([1.875, -1.875]), np.array([4.0, -4.0]))
+    assert command[0].tolist() == target
+
+
+def test_a_joint_that_stands_past_its_range_is_held_there_and_no_further_out():
+    outside = np.array([2.0625, -2.0625])
+    assert limits_of().safe_command(outside, np.array([4.0, -4.0])) == near(outside, kp=8, kd=0.5)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from safety_support import command_of, faults, limits_of, past, said, state_of
+from safety_support import POWERED, TETHERED, command_of, faults, limits_of, past, said, state_of
 
 from sim2real_ros.safety.motion_checks import FreezeWatch, MotionChecks
 from sim2real_ros.safety.saturation import Limit
@@ -13,8 +13,8 @@ ALL_SOURCES = ("orientation", "linear_velocity", "voltage")
 def frozen(driving, needs=ALL_SOURCES, **fields):
     """What has frozen, of a state that repeats itself from 1 s on."""
     watch, state = FreezeWatch(limits_of(needs=needs)), state_of(**fields)
-    assert watch.check(1.0, state, driving) == watch.check(1.125, state, driving) == []
-    return [found.subject for found in watch.check(past(1.125), state, driving)]
+    assert watch.check(1.0, state, driving, POWERED) == watch.check(1.125, state, driving, POWERED) == []
+    return [found.subject for found in watch.check(past(1.125), state, driving, POWERED)]
 
 
 @pytest.mark.parametrize("driving", [None, command_of(0.5)])
@@ -36,12 +36,21 @@ def test_odometry_is_frozen_if_it_reports_a_speed_and_goes_nowhere():
     assert frozen(None, linear_velocity=(0, past(-0.1), 0)) == ["odometry"]
 
 
+def test_odometry_that_only_judges_the_task_can_freeze_only_in_a_powered_run():
+    limits = limits_of(task={"type": "velocity", "tolerance": 1})
+    state = state_of(linear_velocity=(1, 0, 0))
+    for mode, expected in ((TETHERED, []), (POWERED, ["frozen_state"])):
+        watch = FreezeWatch(limits)
+        watch.check(1.0, state, None, mode)
+        assert faults(watch.check(2.0, state, None, mode)) == expected
+
+
 def test_any_change_restarts_the_wait():
     watch, state = FreezeWatch(limits_of()), state_of(velocity=[1, 0])
-    watch.check(1.0, state, None)
+    watch.check(1.0, state, None, POWERED)
     state.position[1] = 1e-9
-    assert watch.check(2.0, state, None) == watch.check(2.125, state, None) == []
-    assert said(watch.check(2.25, state, None)) == [
+    assert watch.check(2.0, state, None, POWERED) == watch.check(2.125, state, None, POWERED) == []
+    assert said(watch.check(2.25, state, None, POWERED)) == [
         "The joints data has not changed for 0.25 s, though the robot moves."
     ]
 
@@ -51,19 +60,23 @@ def test_any_change_restarts_the_wait():
 )
 def test_joints_at_rest_are_frozen_if_they_ignore_a_moved_target_for_the_timeout(target, kp, trips):
     watch, state, driving = FreezeWatch(limits_of()), state_of(), command_of(kp=kp)
-    assert [watch.check(now, state, driving) for now in (0.0, 1.0, 60.0)] == [[], [], []]
+    assert [watch.check(now, state, driving, POWERED) for now in (0.0, 1.0, 60.0)] == [[], [], []]
     driving[0, 1] = target
-    assert watch.check(60.125, state, driving) == []  # however long they have stood
-    assert faults(watch.check(past(60.125), state, driving)) == ["frozen_state"] * trips
+    assert watch.check(60.125, state, driving, POWERED) == []  # however long they have stood
+    assert faults(watch.check(past(60.125), state, driving, POWERED)) == ["frozen_state"] * trips
 
 
 @pytest.mark.parametrize("between", ["moved", "stopped"])
 def test_the_target_is_measured_from_where_it_stood_at_the_last_news(between):
     watch, state = FreezeWatch(limits_of()), state_of()
-    watch.check(0.0, state, command_of()), watch.check(1.0, state, command_of())
+    watch.check(0.0, state, command_of(), POWERED), watch.check(1.0, state, command_of(), POWERED)
     state.position[0] = 0.5 * (between == "moved")
-    watch.check(2.0, state, command_of(0.5) if between == "moved" else None)
-    assert watch.check(3.0, state, command_of(0.5)) == watch.check(4.0, state, command_of(0.5)) == []
+    watch.check(2.0, state, command_of(0.5) if between == "moved" else None, POWERED)
+    assert (
+        watch.check(3.0, state, command_of(0.5), POWERED)
+        == watch.check(4.0, state, command_of(0.5), POWERED)
+        == []
+    )
 
 
 def tracked(checks, now, target, kp=0.5, flags=(0, 0)):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from safety_support import DAMP, INF, NAN, PERIOD, POWERED, SHADOW, TETHERED, Bench
+from safety_support import DAMP, INF, NAN, ON_WHEELS, PERIOD, POWERED, SHADOW, TETHERED, Bench
 
 from sim2real_ros.robot.command import pd_effort
 from sim2real_ros.safety.arming import OFF
@@ -15,6 +15,14 @@ from sim2real_ros.safety.screen import Screen
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 JOINTS = 1000
 ODD = [0.0, -0.0, 1.0, -1.0, 5e-324, 1e-300, 1e300, -1e300, 1.7e308, -1.7e308, NAN, INF, -INF]
+ROBOTS = [
+    {},
+    {"safe_state": DAMP},
+    {"joints": ("hip", "wheel")},
+    {"joints": ("hip", "wheel"), "safe_state": DAMP},
+    {"joints": ("hip", "slide")},
+    ON_WHEELS,
+]
 seeds = st.integers(0, 2**32 - 1)
 
 
@@ -24,10 +32,11 @@ def numbers(random, shape, decades, odd):
 
 
 def recipes(decades=(0, 1, 6, 100), odd=(0, 0.05, 0.3)):
-    return st.tuples(seeds, *map(st.sampled_from, (decades, odd, (0.0, 0.001, 0.02, 10.0), (0.0, 0.02))))
+    choices = (decades, odd, (0.0, 0.001, 0.02, 10.0), (0.0, 0.02, "per joint"), (0.0, 5.0), (False, True))
+    return st.tuples(seeds, *map(st.sampled_from, choices))
 
 
-def case_of(seed, decades, odd, dt, latency):
+def case_of(seed, decades, odd, dt, latency, overreach, loaded):
     """The arguments of `saturate`: values spread over `decades`, with a share of `odd` ones."""
     random = np.random.default_rng(seed)
 
@@ -42,19 +51,23 @@ def case_of(seed, decades, odd, dt, latency):
     envelope = Envelope(
         *(sometimes(-INF, lower), sometimes(INF, sometimes(lower, upper)), velocity, effort, slew),
         *(sometimes(0, kp), kd, sometimes(INF, deceleration), kd * random.random(JOINTS)),
-        latency=latency,
+        latency=sometimes(0, 0.2 * random.random(JOINTS)) if latency == "per joint" else latency,
+        overreach=sometimes(0, overreach),
     )
     *request, position, velocity, previous = numbers(random, (8, JOINTS), decades, odd)
     request[2:] = sometimes(0, request[2:])  # limp
+    request[2] = sometimes(0, request[2])  # no feedforward
     request[3:] = np.where(random.random(JOINTS) < 0.9, np.abs(request[3:]), request[3:])
-    return np.array(request), position, velocity, previous, dt, envelope
+    load = sometimes(0, effort * random.uniform(-1.2, 1.2, JOINTS)) if loaded else None
+    return np.array(request), position, velocity, previous, dt, envelope, load
 
 
-def assert_inside(command, envelope):
-    low = [envelope.lower, -envelope.velocity, -envelope.effort, 0, 0]
-    high = [envelope.upper, envelope.velocity, envelope.effort, envelope.kp, envelope.kd]
+def assert_bounded(command, envelope):
+    """Every row but the position target, which may still be on its way into the range."""
+    low = [-envelope.velocity, -envelope.effort, 0, 0]
+    high = [envelope.velocity, envelope.effort, envelope.kp, envelope.kd]
     assert np.isfinite(command).all()
-    for row, least, most in zip(command, low, high, strict=True):
+    for row, least, most in zip(command[1:], low, high, strict=True):
         assert ((least <= row) & (row <= most)).all()
 
 
@@ -62,14 +75,11 @@ def assert_inside(command, envelope):
 @given(recipes())
 def test_a_saturated_command_is_finite_and_inside_the_envelope(recipe):
     case = case_of(*recipe)
-    request, position, velocity, previous, dt, envelope = case
+    request, position, velocity, previous, _, envelope, _ = case
     command, flags = saturate(*case)
-    assert_inside(command, envelope)
+    assert_bounded(command, envelope)
     effort = pd_effort(command, position, velocity)
     assert ((np.abs(effort) <= envelope.effort) | ~command[2:].any(axis=0)).all()
-    started_inside, reach = (envelope.lower <= previous) & (previous <= envelope.upper), envelope.slew * dt
-    within_reach = (previous - reach <= command[0]) & (command[0] <= previous + reach)
-    assert within_reach[started_inside & np.isfinite(previous)].all()
     sound = np.isfinite([*request, position, velocity, previous]).all(axis=0)
     assert ((flags & Limit.NON_FINITE == 0) == sound).all()
     changed = (command[1:] != request[1:]).any(axis=0) | ((command[0] != request[0]) & (command[3] > 0))
@@ -78,53 +88,86 @@ def test_a_saturated_command_is_finite_and_inside_the_envelope(recipe):
 
 @settings(max_examples=100)
 @given(recipes())
-def test_saturation_is_idempotent(recipe):
+def test_a_target_keeps_to_its_slew_and_one_outside_the_range_only_moves_toward_it(recipe):
     case = case_of(*recipe)
-    once, _ = saturate(*case)
-    np.testing.assert_array_equal(saturate(once, *case[1:])[0], once)
+    _, position, velocity, previous, dt, envelope, _ = case
+    target = saturate(*case)[0][0]
+    position = np.where(np.isfinite(position) & np.isfinite(velocity), position, 0)
+    previous = np.where(np.isfinite(previous), previous, 0)
+    lowest = previous - envelope.slew * dt
+    highest = previous + envelope.slew * dt
+    assert ((lowest <= target) & (target <= highest)).all()
+
+    free = envelope.overreach > 0
+    least = envelope.lower - np.where(free, envelope.overreach * np.maximum(position - envelope.lower, 0), 0)
+    most = envelope.upper + np.where(free, envelope.overreach * np.maximum(envelope.upper - position, 0), 0)
+    assert (target >= np.minimum(least, highest)).all()
+    assert (target <= np.maximum(most, lowest)).all()
 
 
-@settings(max_examples=20)
+@settings(max_examples=100)
+@given(recipes())
+def test_saturation_is_idempotent(recipe):
+    request, *case, envelope, load = case_of(*recipe)
+    once, _ = saturate(request, *case, envelope, load)
+    twice, _ = saturate(once, *case, envelope, load)
+    # A brake allows for the load over the gain. If the effort limit has lowered that, a second pass allows more.
+    lowered = (once[3:] < np.minimum(request[3:], [envelope.kp, envelope.kd])).any(axis=0)
+    exempt = lowered & (False if load is None else load != 0)
+    np.testing.assert_array_equal(twice[:, ~exempt], once[:, ~exempt])
+
+
+@settings(max_examples=30)
 @given(recipes(decades=(0,), odd=(0, 0.02)))
 def test_what_the_screen_passes_saturation_would_not_touch(recipe):
-    case = case_of(*recipe)
-    request, position, velocity, previous, _, envelope = case
-    case = position, velocity, previous, 1.0, envelope
+    request, position, velocity, previous, _, envelope, load = case_of(*recipe)
+    case = position, velocity, previous, 1.0, envelope, load
     # A saturated command lies on the limits, which is where the two could disagree.
     request = np.where(np.arange(JOINTS) % 2, request, saturate(request, *case)[0])
     command, flags = saturate(request, *case)
-    motion, passed = np.array([position, velocity]), []
+    motion = np.array([position, velocity])
+    passed = []
     for joint in range(200):
         own = slice(joint, joint + 1)
-        alone = Envelope(**{k: v if k == "latency" else v[own] for k, v in vars(envelope).items()})
-        if Screen(alone).passes(request[:, own], motion[:, own], previous[own], 1.0):
+        alone = Envelope(
+            **{name: value[own] if np.ndim(value) else value for name, value in vars(envelope).items()}
+        )
+        own_load = None if load is None else load[own]
+        if Screen(alone).passes(request[:, own], motion[:, own], previous[own], 1.0, own_load):
             passed.append(joint)
     assert passed and (command == request)[:, passed].all() and not flags[passed].any()
 
 
-@settings(max_examples=40)
-@given(seeds, st.booleans(), st.booleans(), st.sampled_from([0, 0.125]), st.sampled_from([0.002, 0.02]))
-def test_whatever_a_supervisor_hears_it_sends_only_what_its_envelope_allows(seed, damp, wheel, blend, odd):
+@settings(max_examples=60)
+@given(seeds, st.sampled_from(ROBOTS), *map(st.sampled_from, ((1, 2), (0, 0.125), (0.002, 0.02))))
+def test_whatever_a_supervisor_hears_it_sends_only_what_its_envelope_allows(seed, robot, version, blend, odd):
     random = np.random.default_rng(seed)
-    chosen = {"safe_state": DAMP} if damp else {}
-    bench = Bench(joints=("hip", "wheel" if wheel else "knee"), blend_time=blend, ramp_time=0.125, **chosen)
-    supervisor, state = bench.supervisor, bench.state
+    bench = Bench(**robot, version=version, blend_time=blend, ramp_time=0.125)
+    supervisor = bench.supervisor
+    state = bench.state
+    limits = supervisor.limits
     for mode in random.choice([SHADOW, TETHERED, POWERED], 5):
-        state.motion[:] = 0
+        state.readings[:] = 0
         bench.step(), supervisor.reset()
         assert bench.start(mode) != OFF
         for _ in range(16):
-            state.motion[:] = numbers(random, (2, 2), 0, odd) * [[0.4], [1]]
-            supervisor.request[:] = numbers(random, (5, 2), 0, odd) * [[1], [4], [10], [20], [2]]
+            state.readings[:] = numbers(random, (3, 2), 0, odd) * [
+                0.4 * limits.length_scale,
+                [0.3] * 2,
+                [5] * 2,
+            ]
+            supervisor.request[:] = numbers(random, (5, 2), 0, odd) * [[0.5], [2], [10], [20], [2]]
             bench.silent = {"policy"} if random.random() < 0.5 else set()
             bench.signals.phase = Phase.STOP if random.random() < 0.05 else bench.signals.phase
-            activity = bench.step(random.choice([0, PERIOD / 4, PERIOD]))
+            activity = bench.step(random.choice([-PERIOD, 0, PERIOD / 4, PERIOD, PERIOD]))
             assert bench.sent == (mode != SHADOW)
-            envelope = supervisor.limits.envelope(POWERED if activity == OFF else mode)
-            assert_inside(bench.applied, envelope)
-            if activity != OFF:
-                assert (np.abs(pd_effort(bench.applied, *state.motion)) <= envelope.effort).all()
-            assert np.isfinite(state.motion).all() or activity == OFF
+            envelope = limits.envelope(POWERED if activity == OFF else mode)
+            assert_bounded(bench.applied, envelope)
+            inside = limits.plausible(bench.applied[0], np.zeros(2))  # a joint may stop just past its range
+            assert inside[limits.hold_inside].all()
+            trusted = limits.plausible(*state.motion)
+            assert (np.abs(pd_effort(bench.applied, *state.motion)) <= envelope.effort)[trusted].all()
+            assert trusted.all() or activity == OFF
         bench.silent, bench.signals.estop = set(), 1
         assert bench.step() == OFF
         bench.signals.estop = 0

@@ -9,10 +9,11 @@ from sim2real_ros.safety.saturation import Limit, saturate, stopping_distance
 POSITION, VELOCITY, EFFORT, SLEW, GAIN, BRAKE, NON_FINITE = Limit
 
 
-def saturated(request, q=0.0, dq=0.0, previous=0.0, dt=8.0, **bounds):
+def saturated(request, q=0.0, dq=0.0, previous=0.0, dt=8.0, load=None, **bounds):
     """The five rows and the flags. With the default `dt`, slew is no limit."""
     state = (np.array([float(value)]) for value in (q, dq, previous))
-    command, flags = saturate(command_of(*request, joints=1), *state, dt, envelope_of(**bounds))
+    loads = None if load is None else np.array([float(load)])
+    command, flags = saturate(command_of(*request, joints=1), *state, dt, envelope_of(**bounds), loads)
     return [*command[:, 0].tolist(), flags[0]]
 
 
@@ -63,9 +64,10 @@ def test_a_target_stands_still_when_no_time_has_passed(dt):
     assert saturated([1], previous=0.5, dt=dt) == [0.5, 0, 0, 10, 1, SLEW]
 
 
-def test_the_range_beats_the_slew():
-    assert saturated([0], q=2, previous=3, dt=0.125)[0] == 2
-    assert saturated([0], q=-1, previous=-3, dt=0.125)[0] == -1
+def test_a_target_outside_the_range_is_walked_in_at_the_slew_wherever_the_request_lies():
+    assert saturated([0], q=2, previous=3, dt=0.125) == [2.5, 0, 0, 10, 1, SLEW]
+    assert saturated([4], q=2, previous=3, dt=0.125) == [2.5, 0, 0, 10, 1, POSITION | SLEW]
+    assert saturated([-4, 0, 0, 1], q=-1, previous=-3, dt=0.125) == [-2.5, 0, 0, 1, 1, POSITION | SLEW]
 
 
 def test_an_idle_target_is_bounded_but_not_flagged():
@@ -182,3 +184,79 @@ def test_a_damping_too_small_to_be_represented_within_the_limit_is_dropped(side,
     bounds = {"effort": 8e-304, "lower": -1.8, "upper": 1.8, "deceleration": INF}
     state = {"q": side * (q or -3), "dq": side * 1e20}
     assert saturated([0, 0, 0, 0, kd], **state, **bounds)[4] == 0
+
+
+@pytest.mark.parametrize(("q", "edge"), [(1.5, 3), (2, 2), (2.1, 2), (-0.5, -2), (-1, -1), (-1.1, -1)])
+def test_a_free_target_may_pass_an_end_by_the_overreach_times_the_room_that_is_left(q, edge):
+    assert saturated([edge, 0, 0, 1], q=q, overreach=2) == [edge, 0, 0, 1, 1, 0]
+    assert saturated([past(edge), 0, 0, 1], q=q, overreach=2) == [edge, 0, 0, 1, 1, POSITION]
+
+
+@pytest.mark.parametrize(("q", "dq", "edge"), [(1, 2, 1.75), (0, -2, -0.75), (1.75, 2, 1.5)])
+def test_a_moving_joint_has_only_the_room_up_to_its_braking_point(q, dq, edge):
+    assert saturated([past(edge), 0, 0, 1], q=q, dq=dq, overreach=0.5) == [edge, 0, 0, 1, 1, BRAKE]
+
+
+def test_the_effort_limit_may_leave_a_free_target_past_the_range():
+    assert saturated([4], q=1.5, overreach=5) == near(2.5, 0, 0, 10, 1, EFFORT)
+
+
+def test_a_wheel_has_no_end_to_reach_over():
+    assert saturated([9], q=9, lower=-INF, upper=INF) == [9, 0, 0, 10, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("load", "target", "applied", "flags"),
+    [(-0.25, 2, 1.75, BRAKE), (-0.25, -1, -1, 0), (0.25, -1, -0.75, BRAKE), (0.25, 2, 2, 0)],
+)
+def test_the_end_that_a_load_pulls_toward_comes_closer_by_half_the_sag(load, target, applied, flags):
+    assert saturated([target, 0, 0, 0.5], load=load) == [applied, 0, 0, 0.5, 1, flags]
+
+
+@pytest.mark.parametrize(("load", "target"), [(8, 2), (-8, -1)])
+def test_a_sag_longer_than_the_range_aims_for_its_far_end(load, target):
+    assert saturated([0, 0, 0, 0.5], load=load) == [target, 0, 0, 0.5, 1, BRAKE]
+
+
+@pytest.mark.parametrize("target", [2, -1])
+def test_an_idle_target_has_no_sag(target):
+    assert saturated([target, 0, 0, 0], load=8)[0] == saturated([target, 0, 0, 0], load=-8)[0] == target
+
+
+@pytest.mark.parametrize("load", [1, -1])
+def test_a_sag_that_overflows_leaves_a_wheels_target_finite(load):
+    assert saturated([0.5, 0, 0, 5e-324], load=load, lower=-INF, upper=INF) == [0.5, 0, 0, 5e-324, 1, 0]
+
+
+@pytest.mark.parametrize(("side", "q"), [(1, 1.75), (-1, -0.75)])
+def test_a_brake_goes_on_carrying_a_load_that_pulls_toward_the_end(side, q):
+    state = {"q": q, "dq": 2 * side, "load": -1.5 * side}
+    assert saturated([0, side, 0, 0, 0.5], **state) == [0, -3 * side, 0, 0, 0.5, BRAKE]
+    assert saturated([0, side, side, 0, 0.5], **state) == [0, 0, -1.5 * side, 0, 0.5, BRAKE]
+    assert saturated([0, 0, 0, 0, 0], **state) == [0, 0, -1.5 * side, 0, 0, BRAKE]
+    assert saturated([0.5, side, side, 1, 0.5], **state) == [0.5, 0, 0, 1, 0.5, BRAKE]  # the spring has it
+
+
+@pytest.mark.parametrize(("side", "q"), [(1, 1.75), (-1, -0.75)])
+def test_a_brake_never_pushes_toward_the_end_for_a_load_that_pulls_away(side, q):
+    state = {"q": q, "dq": 2 * side, "load": 1.5 * side}
+    assert saturated([0, side, 0, 0, 0.5], **state) == [0, 0, 0, 0, 0.5, BRAKE]
+    assert saturated([0, side, side, 0, 0.5], **state) == [0, 0, 0, 0, 0.5, BRAKE]
+
+
+@pytest.mark.parametrize(("side", "q"), [(1, 2.1), (-1, -1.1)])
+def test_a_brake_carries_a_load_only_within_the_velocity_and_effort_limits(side, q):
+    assert saturated([0, 0, 0, 0, 0.5], q=q, load=-3 * side) == [0, -4 * side, 0, 0, 0.5, BRAKE]
+    assert saturated([0, 0, 0, 0, 0], q=q, load=-12 * side) == [0, 0, -10 * side, 0, 0, BRAKE]
+
+
+@pytest.mark.parametrize(("side", "end"), [(1, 2), (-1, -1)])
+def test_with_a_load_the_brake_stays_on_for_a_joint_that_stands_past_the_end(side, end):
+    assert saturated([0, side, 0, 0, 1], q=end, load=0) == [0, side, 0, 0, 1, 0]
+    assert saturated([0, side, 0, 0, 1], q=past(end), load=0) == [0, 0, 0, 0, 1, BRAKE]
+
+
+@pytest.mark.parametrize(("lower", "upper", "load"), [(0.5, 1, 2), (-1, -0.5, -2)])
+def test_a_joint_whose_state_is_unknown_is_not_taken_to_be_past_an_end(lower, upper, load):
+    limp = saturated([0], q=NAN, previous=lower, lower=lower, upper=upper, load=load)
+    assert limp == [lower, 0, 0, 0, 0, NON_FINITE]

@@ -9,10 +9,12 @@ from sim2real_ros.safety.screen import Screen
 EASY = {"position": 0.5, "velocity": 0, "effort": 0, "kp": 1, "kd": 0.5, "q": 0.5, "dq": 0, "previous": 0.5}
 
 
-def passes(dt=0.5, **changes):
+def passes(dt=0.5, load=None, envelope=None, **changes):
     *request, q, dq, previous = {**EASY, **changes}.values()
     motion = np.array([[q], [dq]], dtype=float)
-    return Screen(envelope_of()).passes(command_of(*request, joints=1), motion, np.array([previous]), dt)
+    loads = None if load is None else np.array([load])
+    screen = Screen(envelope or envelope_of())
+    return screen.passes(command_of(*request, joints=1), motion, np.array([previous]), dt, loads)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,12 @@ def passes(dt=0.5, **changes):
         ("position", -0.5, -1, {"dq": -2}),
         ("q", 1.5, 1, {"dq": 2}),
         ("q", -0.5, -1, {"dq": -2}),
+        ("position", 1.5, 1, {"load": -0.5, "kp": 0.5, "dq": -1}),  # half the sag
+        ("position", -0.5, -1, {"load": 0.5, "kp": 0.5, "dq": 1}),
+        ("position", 1, 1, {"load": -1, "dq": 2}),  # and the braking point
+        ("position", 0, -1, {"load": 1, "dq": -2}),
+        ("position", 2, 1, {"load": -1, "kp": 0}),
+        ("position", -1, -1, {"load": 1, "kp": 0}),
     ],
 )
 def test_it_passes_just_inside_each_limit_and_not_just_outside(name, edge, outward, others):
@@ -52,3 +60,9 @@ def test_nothing_that_is_not_finite_passes(name):
 @pytest.mark.filterwarnings("error")
 def test_nothing_passes_when_no_time_has_passed():
     assert [passes(dt) for dt in (0.5, 0, -1, NAN)] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(0.25, 0.75), (-0.75, -0.25)])
+def test_with_no_load_a_range_that_lacks_zero_is_no_bar(lower, upper):
+    middle = (lower + upper) / 2
+    assert passes(envelope=envelope_of(lower=lower, upper=upper), position=middle, q=middle)

@@ -107,3 +107,13 @@ def test_a_zone_is_still_watched_during_another_fault_unless_the_state_is_unknow
     assert faults(check(state_of(voltage=19), zones=zones)) == ["undervoltage", "zone"]
     unknown = state_of(position=[NAN, 0], voltage=19)
     assert faults(check(unknown, zones=zones)) == ["non_finite_state", "undervoltage"]
+
+
+def test_odometry_that_only_judges_the_task_is_missed_only_by_a_powered_run_which_says_why():
+    limits = limits_of(task={"type": "velocity", "tolerance": 1})
+    state = state_of()
+    state.received[SOURCES.index("odometry")] = -INF
+    assert StateChecks(limits, TETHERED).check(0.0, state) == []
+    assert said(StateChecks(limits, POWERED).check(0.0, state)) == [
+        "No odometry data has arrived, and gates.task needs it to judge a powered run."
+    ]

@@ -1,11 +1,9 @@
 """The supervisor as a whole: what it sends, what latches, and what a reset takes."""
 
-import json
-
 import pytest
-from safety_support import DAMP, INF, NAN, PERIOD, SHADOW, TETHERED, Bench, command_of, faults, said
+from safety_support import DAMP, HOLD, INF, NAN, PERIOD, SHADOW, TETHERED, Bench, command_of, faults, said
 
-from sim2real_ros.record.memory import restore_memory, save_memory
+from sim2real_ros.robot.state import SOURCES
 from sim2real_ros.safety.arming import ARMED, OFF, STOPPING
 from sim2real_ros.safety.authority import EstopSources, Phase
 from sim2real_ros.safety.saturation import Limit
@@ -182,9 +180,36 @@ def test_an_ordinary_stop_is_a_ramp_that_latches_nothing_though_the_policy_falls
 def test_an_emergency_during_a_ramp_holds_where_the_robot_then_is_and_stays_there(bench):
     bench.running().lease(Phase.STOP)
     bench.state.position[:], bench.signals.estop = 0.25, 1
-    assert bench.step() == OFF and holds(bench, 0.25)
+    assert bench.step(0) == OFF and holds(bench, 0.25)
     bench.state.position[:] = 0.125
     assert bench.step() == OFF and holds(bench, 0.25)
+
+
+@pytest.mark.parametrize("stop", [signal("estop", 1), signal("phase", Phase.STOP), silence("state")])
+def test_any_stop_keeps_the_effort_that_carried_the_robot(bench, stop):
+    bench.ask(0.2)  # 2 N·m, which is 0.25 rad of the hold's spring
+    bench.running().wait(1)
+    stop(bench)
+    assert bench.wait(1) == OFF and holds(bench, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("cause", "target"),
+    [(signal("estop", 1), 0.125), (reading("current", 5.1), 0), (lambda bench: bench.ask(0.101), 0)],
+    ids=["e-stop", "peak current", "tracking"],
+)
+def test_an_interlock_that_finds_a_block_takes_the_push_out_of_the_hold(cause, target):
+    bench = Bench(motors=CURRENTS, tracking={"error": 0.1005}).running()
+    bench.ask([0.1, 0])  # 1 N·m, which is too little to be seen as a push
+    bench.wait(1)
+    cause(bench)
+    assert bench.wait(0.5) == OFF and bench.applied[0, 0] == pytest.approx(target)
+
+
+def test_an_ordinary_stop_takes_no_block_for_granted(bench):
+    bench.running().ask([0.1, 0])
+    bench.wait(1), bench.lease(Phase.STOP)
+    assert bench.wait(0.5) == OFF and holds(bench, [0.125, 0])
 
 
 def test_a_warning_does_not_hide_a_stop_before_it(bench):
@@ -195,17 +220,34 @@ def test_a_warning_does_not_hide_a_stop_before_it(bench):
 @pytest.mark.parametrize("fault", ["stale_state", "non_finite_state", "position", "frozen_state", "no_data"])
 def test_a_state_that_cannot_be_trusted_is_not_where_the_robot_is_held(fault):
     bench = Bench(voltage={"min": 20, "max": 28}).running()
-    bench.state.position[0] = {"non_finite_state": NAN, "position": 2.5}.get(fault, 0.5)
-    bench.state.velocity[0] = 0.01 * (fault == "frozen_state")
-    bench.silent = {"frozen_state": {"noise"}, "stale_state": {"state"}, "no_data": {"state"}}.get(
-        fault, set()
-    )
-    if fault == "no_data":
-        bench.state.received[0] = -INF
-    while bench.step() == ARMED and bench.now < 10:
-        pass
-    assert faults(bench.supervisor.findings)[0] == fault and holds(bench)
-    assert bench.supervisor.arming.activity == OFF
+    if fault == "frozen_state":
+        bench.silent.add("noise")
+        bench.state.velocity[0] = 0.01
+        bench.wait(0.125 + PERIOD)
+    else:
+        bench.silent.add("state")
+        bench.state.position[0] = {"non_finite_state": NAN, "position": 2.5}.get(fault, 0.5)
+        bench.state.received[0] -= {"stale_state": 1, "no_data": INF}.get(fault, 0)
+    assert bench.step() == OFF and faults(bench.supervisor.findings)[0] == fault
+    assert bench.applied == pytest.approx(command_of(kp=8, kd=0.5), abs=0.01 / 8)  # the damper's pull is load
+
+
+def test_one_joint_in_doubt_leaves_the_others_held_where_they_are(bench):
+    bench.running().state.position[:] = [2.5, 0.5]
+    assert bench.step() == OFF and holds(bench, [0, 0.5])
+    assert bench.state.position.tolist() == [2.5, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("source", "age", "kp"), [("voltage", 3, 5), ("voltage", INF, 5), ("joints", 1, 8), ("joints", INF, 8)]
+)
+def test_a_holds_effort_is_bounded_while_only_another_source_is_lost(source, age, kp):
+    bench = Bench(voltage={"min": 20, "max": 28}).running()
+    bench.silent.add("state")
+    bench.state.received[SOURCES.index(source)] -= age
+    assert bench.step() == OFF
+    bench.state.position[0] = 2  # 16 N·m
+    assert bench.step() == OFF and bench.applied[3] == pytest.approx([kp, 8])
 
 
 def test_a_fault_after_an_untrusted_state_does_not_restore_trust():
@@ -332,15 +374,37 @@ def test_the_first_step_and_a_step_back_in_time_heat_nothing():
     assert bench.supervisor.heat.load.tolist() == [0.25, 0.25]
 
 
-def test_what_a_supervisor_carries_between_runs_can_be_restored_for_replay():
-    first, second = Bench(motors=CURRENTS).running(), Bench(motors=CURRENTS)
-    first.state.current[:], first.state.position[:], first.signals.estop = 5, 0.25, 1
-    first.wait(0.5)
-    restore_memory(second.supervisor, json.loads(json.dumps(save_memory(first.supervisor))))
-    second.now = first.now
-    assert second.step(0) == OFF and holds(second, 0.25)
-    assert second.supervisor.latched == first.supervisor.latched
-    assert second.supervisor.heat.load.tolist() == first.supervisor.heat.load.tolist() != [0, 0]
+@pytest.mark.parametrize("blend_time", [0, 0.5])
+def test_a_step_back_in_time_takes_a_blend_no_further_back_than_its_start(blend_time):
+    bench = Bench(blend_time=blend_time)
+    bench.ask(effort=2)
+    bench.start()
+    assert bench.step(-1) == ARMED and bench.applied[2].tolist() == ([0, 0] if blend_time else [2, 2])
+
+
+def test_a_hot_hold_is_alarmed_only_while_the_motors_are_ours_and_the_run_is_over():
+    bench = Bench(temperature={"trip": 80})
+    bench.state.temperature[1] = 65
+    assert (bench.step(), faults(bench.supervisor.findings)) == (OFF, ["warm"])
+    assert faults(bench.running().supervisor.findings) == ["warm"]
+    bench.lease(Phase.STOP), bench.wait(0.5)
+    assert (bench.step(), faults(bench.supervisor.findings)) == (OFF, ["warm", "hot_hold"])
+
+
+def test_a_hold_that_may_lower_sinks_at_its_temperature_limit():
+    bench = Bench(temperature={"trip": 80}, safe_state={**HOLD, "when_hot": "lower"})
+    bench.state.effort[:] = NAN
+    bench.ask(0.2)
+    bench.running().wait(1), bench.lease(Phase.STOP), bench.wait(0.5)
+    bench.state.temperature[1] = 80
+    assert bench.wait(0.5) == OFF and holds(bench, [0.25, 0.2])
+
+
+def test_a_hold_never_pulls_back_a_robot_that_something_else_has_moved_and_the_next_run_starts_there(bench):
+    bench.running().lease(Phase.STOP), bench.wait(1)
+    bench.state.position[0] = 1.5
+    assert bench.step() == OFF and holds(bench, [1.5, 0])
+    assert bench.start() == ARMED and holds(bench, [1.5, 0])
 
 
 def test_the_effort_limit_acts_before_the_first_request():

@@ -55,3 +55,13 @@ def test_a_link_is_watched_in_the_base_frame_unless_the_zone_says_odometry():
 @pytest.mark.parametrize("keep", ["inside", "outside"])
 def test_a_place_that_is_unknown_is_not_safe(keep):
     assert check(keep, (-9, -9, -9), (9, 9, 9), state_of(position=[NAN, 0]))
+
+
+@pytest.mark.parametrize(
+    ("version", "speed", "trips"), [(2, 1.99, False), (2, 2.01, True), (2, -9, False), (1, 3.9, False)]
+)
+def test_from_version_2_a_link_trips_where_it_could_come_to_rest(version, speed, trips):
+    wall = 2 * math.sin(0.5)  # 2 rad/s for the lookahead of 0.125 s, and then 2²/(2·8) rad of braking
+    box = {"min": [-3, wall, -1], "max": [3, 3, 1], "lookahead": 0.125}
+    limits = limits_of(version=version, zones=[{"name": "box", "keep": "outside", "frame": "tip", **box}])
+    assert len(limits.zones[0].check(state_of(velocity=[speed, 0]))) == trips
