@@ -1,6 +1,6 @@
-"""Mutation testing of safety/ and gates/: `make mutants`, or `python tools/mutants.py [PART OF A PATH…]`.
+"""Mutation testing of the code that guards the robot: `make mutants`, or `python tools/mutants.py [PART OF A PATH…]`.
 
-It fails if under 95% of the mutants are killed, or if mutant_survivors.yaml does not explain a survivor.
+It fails if under 95% of a group's mutants are killed, or if mutant_survivors.yaml does not explain a survivor.
 Each mutant runs in a fork, against the tests that reach its line, quickest first, to the first failure.
 Hypothesis tests are left out, so every kill is by a worked example. Results are kept in mutants/, and
 stand while the source file and the tests that decided them are unchanged. No source file is written to.
@@ -33,17 +33,34 @@ from _pytest.runner import runtestprotocol
 from mutations import Mutant, mutants_of
 
 ROOT = Path(__file__).resolve().parents[1]
-PACKAGES = ("safety", "gates")
+# By package, the modules that are mutated. Each group is tried against its own tests: test/PACKAGE/test_MODULE.py.
+GROUPS = {
+    "safety": ("*",),
+    "gates": ("*",),
+    "deployment": ("safety_limits", "joint_roles"),
+    "control": ("supervisor_loop",),
+    "drivers": ("bridge", "run_latch"),
+}
 TARGET = 0.95
 PATIENCE = 10  # s of CPU for one test, after which the mutant counts as killed by an endless loop
 RESULTS, SURVIVORS = ROOT / "mutants" / "results.jsonl", ROOT / "tools" / "mutant_survivors.yaml"
-# What imports neither package, and so can be loaded once for every fork.
+# What imports none of them, and so can be loaded once for every fork.
 PRELOADED = (
     *("hypothesis.stateful", "mcap.writer", "mcap.stream_reader", "unittest.mock"),
     *("cryptography.hazmat.primitives.serialization", "sim2real_ros.policy.residual"),
     *("sim2real_ros.robot.loading", "sim2real_ros.robot.sensing", "sim2real_ros.wire.commands"),
 )
 OPTIONS = ("-o", "addopts=", "--import-mode=importlib", "--assert=plain", "--tb=no", "-p", "no:cacheprovider")
+
+
+def sources_of(package: str) -> list[Path]:
+    folder = ROOT / "sim2real_ros" / package
+    return sorted(file for module in GROUPS[package] for file in folder.glob(f"{module}.py"))
+
+
+def tests_of(package: str) -> list[Path]:
+    folder = ROOT / "test" / package
+    return sorted(file for module in GROUPS[package] for file in folder.glob(f"test_{module}.py"))
 
 
 def forked(work: Callable[[], Any]) -> Any:
@@ -93,11 +110,9 @@ def first_failure(tests: Iterable[pytest.Item]) -> str:
     return ""
 
 
-def survey(folders: list[str]) -> dict[str, Any]:
+def survey(package: str) -> dict[str, Any]:
     """Each test's time, and the tests that reach each line. The test named "" is the import."""
-    tracer = coverage.Coverage(
-        None, config_file=False, include=[f"{ROOT}/sim2real_ros/{p}/*" for p in PACKAGES]
-    )
+    tracer = coverage.Coverage(None, config_file=False, include=list(map(str, sources_of(package))))
     tracer.set_option("run:core", "ctrace")
     tracer.start()
 
@@ -113,7 +128,7 @@ def survey(folders: list[str]) -> dict[str, Any]:
         data = tracer.get_data()
         return {"seconds": seconds, "lines": {f: data.contexts_by_lineno(f) for f in data.measured_files()}}
 
-    return in_pytest(folders, trace)
+    return in_pytest(map(str, tests_of(package)), trace)
 
 
 @functools.cache
@@ -141,8 +156,8 @@ def swap_module(mutant: Mutant) -> None:
 
 
 class Campaign:
-    def __init__(self, folders: list[str]) -> None:
-        self._folders = folders
+    def __init__(self, package: str) -> None:
+        self._package = package
         self._progress = os.fdopen(os.dup(2), "w", buffering=1)
         RESULTS.parent.mkdir(exist_ok=True)
         RESULTS.touch()
@@ -156,13 +171,14 @@ class Campaign:
         return known is not None and known["basis"] == self._basis(mutant, known["killer"])
 
     def run(self, mutants: list[Mutant]) -> None:
-        found = forked(lambda: survey(self._folders))
+        found = forked(lambda: survey(self._package))
         if found is None or "failed" in found:
             sys.exit(f"The tests must pass first: {found['failed'] if found else 'they cannot be collected'}")
         self._seconds, self._lines = found["seconds"], found["lines"]
         at_import = [mutant for mutant in mutants if self._runs_at_import(mutant)]
         later = [mutant for mutant in mutants if not self._runs_at_import(mutant)]
-        forked(lambda: in_pytest(self._folders, functools.partial(self._try_functions, later)))
+        files = map(str, tests_of(self._package))
+        forked(lambda: in_pytest(files, functools.partial(self._try_functions, later)))
         for mutant in at_import:
             self._note(mutant, self._try_module(mutant))
         self.read()
@@ -219,8 +235,7 @@ class Campaign:
             print(f"line {mutant.lines[0]} of {mutant.name}", file=self._progress)
 
     def _basis(self, mutant: Mutant, killer: str) -> str:
-        folder = ROOT / "test" / mutant.path.parent.name
-        tests = [ROOT / killer.partition("::")[0]] if "::" in killer else sorted(folder.glob("*.py"))
+        tests = [ROOT / killer.partition("::")[0]] if "::" in killer else tests_of(self._package)
         return "".join(map(_hash, (mutant.path, *tests)))
 
 
@@ -239,15 +254,15 @@ def main(wanted: list[str]) -> int:
         name for entry in yaml.safe_load(SURVIVORS.read_text("utf-8")) or [] for name in entry["mutants"]
     }
     passed = True
-    for package in PACKAGES:
-        files = sorted((ROOT / "sim2real_ros" / package).glob("*.py"))
+    for package in GROUPS:
+        files = sources_of(package)
         files = [
             file for file in files if not wanted or any(part in f"{package}/{file.name}" for part in wanted)
         ]
         mutants = [mutant for file in files for mutant in mutants_of(file, parsed(file))]
         if not mutants:
             continue
-        campaign = Campaign([f"test/{package}"])
+        campaign = Campaign(package)
         pending = [mutant for mutant in mutants if not campaign.decided(mutant)]
         print(f"{package}: {len(pending)} of {len(mutants)} mutants to try. Survivors so far:", flush=True)
         if pending:
