@@ -96,7 +96,9 @@ class Shaper:
         if Fault.ZONE in faults:
             # The effort that sped a joint up passes for a load, and would carry it on into the zone.
             readings = readings.copy()
-            readings[0] -= ZONE_RETREAT * loads.speed_gained(readings[1])
+            low = np.minimum(self._limits.lower, readings[0])
+            high = np.maximum(self._limits.upper, readings[0])
+            readings[0] = np.clip(readings[0] - ZONE_RETREAT * loads.speed_gained(readings[1]), low, high)
         # A ramp eases a blocked joint, which an emergency in the middle of it would no longer find stalled.
         self._blocked = (
             self._blocked or loads.stalled or Fault.TRACKING in faults or Fault.PEAK_CURRENT in faults
