@@ -50,6 +50,7 @@ SAFETY = {
     "braking": {"deceleration": 8, "latency": 0.125},
     "position_tolerance": 0.125,
 }
+PATIENT = {**SAFETY["timeouts"], "state": 60}  # so that a long step is not a gap in the states
 DAMP = {"kind": "damp", "kd": 0.5}
 ON_WHEELS = {
     "joints": ("hip", "wheel"),

@@ -91,12 +91,11 @@ def test_from_version_2_a_joint_with_no_spring_brakes_for_the_deadmans_timeout_t
     assert limits_of(policy={"kp": [0, 1]}, braking={"latency": 0}, version=2).powered.latency == 0
 
 
-def test_from_version_2_a_hold_brakes_with_its_load_and_a_zone_allows_for_braking():
+def test_from_version_2_a_joint_brakes_with_its_load_and_a_zone_allows_for_braking():
     old = limits_of(zones=[BOX])
     new = limits_of(zones=[BOX], version=2)
     assert (old.brakes_carry_load, old.zones[0].deceleration.tolist()) == (False, [INF, INF])
     assert (new.brakes_carry_load, new.zones[0].deceleration.tolist()) == (True, [8, 8])
-    assert not limits_of(version=2, safe_state=DAMP).brakes_carry_load
 
 
 def test_a_free_target_may_run_further_by_the_stretch_of_its_whole_effort_up_to_half_a_turn():

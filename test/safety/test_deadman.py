@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from safety_support import DAMP, INF, NAN, command_of, limits_of, near, past, readings_of
+from safety_support import DAMP, INF, NAN, PATIENT, command_of, limits_of, near, past, readings_of
 
 from sim2real_ros.safety.deadman import Deadman
 
@@ -15,7 +15,7 @@ HELD = near([0.75, -1], kp=8, kd=0.5)
 
 
 def fed(command, readings=HERE, **settings):
-    deadman = Deadman(limits_of(**settings))
+    deadman = Deadman(limits_of(timeouts=PATIENT, **settings))
     deadman.feed(command, 1.0)
     deadman.command(1.0, readings)
     return deadman
@@ -89,6 +89,12 @@ def test_a_small_change_of_effort_is_kept_as_load():
     assert deadman.command(10.0, HERE) == near([0.875, -1], kp=8, kd=0.5)
 
 
+def test_a_reading_that_is_not_new_is_not_judged_against_a_new_command():
+    deadman = fed(CARRYING)
+    deadman.feed(command_of([0.8, -0.9]), 9.0)
+    assert deadman.command(10.0, HERE, measured_at=1.0) == HELD
+
+
 def test_a_clock_that_is_no_number_trips_it():
     deadman = fed(CARRYING)
     assert deadman.command(NAN, HERE) == HELD and deadman.tripped
@@ -132,7 +138,7 @@ def test_after_a_run_the_supervisors_own_hold_keeps_its_very_target(change, rest
     deadman = fed(command_of([0.5, -0.5]))  # no load has been seen
     deadman.feed(command_of([0.75, -0.5], **{"kp": 8, "kd": 0.5, **change}), 1.0)
     deadman.expire()
-    assert deadman.command(1.0, HERE, resting)[0].tolist() == [target, -0.5]
+    assert deadman.command(1.0, HERE, resting=resting)[0].tolist() == [target, -0.5]
 
 
 def test_by_default_the_run_is_not_taken_to_be_over():

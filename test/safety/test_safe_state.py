@@ -8,6 +8,8 @@ from safety_support import (
     INF,
     NAN,
     ON_WHEELS,
+    PATIENT,
+    SAFETY,
     command_of,
     driver_of,
     limits_of,
@@ -25,7 +27,7 @@ SLIDING = {"joints": ("hip", "slide")}
 
 
 def begun(position=0.0, **settings):
-    safe = SafeState(limits_of(**settings))
+    safe = SafeState(limits_of(**{"timeouts": PATIENT, **settings}))
     safe.begin(-8.0, ZERO + position, ZERO)
     return safe
 
@@ -154,8 +156,8 @@ def test_with_no_effort_reported_only_a_joint_pulled_past_its_effort_limit_was_m
 
 @pytest.mark.parametrize(("settings", "edge"), [({}, 0.02), ({}, -0.02), (SLIDING, 0.02 * 0.1)])
 def test_a_joint_within_20_mrad_or_2_mm_of_its_anchor_has_not_been_moved(settings, edge):
-    assert target(holding(0, **settings), 3.0, [0, edge], 1, 0)[1] == 0
-    assert target(holding(0, **settings), 3.0, [0, past(edge)], 1, 0)[1] == past(edge)
+    assert target(holding(0, **settings), 3.0, [0, edge], 1, 20 * np.sign(edge))[1] == 0
+    assert target(holding(0, **settings), 3.0, [0, past(edge)], 1, 20 * np.sign(edge))[1] == past(edge)
 
 
 def test_a_joint_that_is_still_braking_is_pulled_back_for_up_to_two_seconds():
@@ -169,9 +171,9 @@ def test_a_joint_has_braked_once_it_has_been_still_for_a_fifth_of_a_second(setti
     safe = begun(**settings)
     safe.take(-1.0, readings_of(), ZERO)
     target(safe, 0.0, 0, [1, speed], 0)
-    assert target(safe, 0.199, 0.25, [1, 0.99 * speed], 0).tolist() == [0, 0]
+    assert target(safe, 0.199, 0.25, [1, 0.99 * speed], 9).tolist() == [0, 0]
     assert target(safe, 0.2, 0, [1, 0.99 * speed], 0).tolist() == [0, 0]
-    assert target(safe, 0.3, 0.25, 1, 0).tolist() == [0, 0.25]
+    assert target(safe, 0.3, 0.25, 1, 9).tolist() == [0, 0.25]
 
 
 def test_each_stop_brakes_anew_and_forgets_that_the_robot_was_moved():
@@ -223,7 +225,7 @@ def test_hardware_that_carries_itself_reports_another_bias_in_its_new_pose():
     safe = holding(bias=5)
     moved(safe, [9, NAN])
     assert safe.load.tolist() == [2, 2]
-    pushed = readings_of([0.51 - 0.5, 0.01 - 0.5], 0, [6 + 7, 6 + 5])  # the biases are 9 − 2, and still 5
+    pushed = readings_of([0.51 - 0.5, 0.01 - 0.5], 0, [6 + 7, 6])  # the biases are 9 − 2, and unknown
     assert safe.load_in_force(pushed) == pytest.approx([6, 6])
 
 
@@ -275,6 +277,47 @@ def test_a_robot_that_is_being_moved_is_not_in_place():
 
 def test_a_wheel_that_has_rolled_on_does_not_make_a_held_joint_drop_its_load():
     assert holding(**ON_WHEELS).load_in_force(readings_of([0, 3])).tolist() == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("measured_at", "mean"), [(-8.5, 0), (-8.0, 0), (NAN, 0), (-7.875, 1.912), (-7.874, 0)]
+)
+def test_a_reading_that_is_not_new_or_that_follows_a_gap_says_nothing_of_the_load(measured_at, mean):
+    safe = begun(timeouts=SAFETY["timeouts"])
+    safe.observe(measured_at, command_of(effort=2), readings_of())
+    assert safe.loads.mean == pytest.approx([mean, mean], abs=1e-3)  # 2·(1 − exp(−0.125/0.04))
+
+
+def test_a_reading_after_a_gap_still_says_where_the_robot_is():
+    safe = begun(timeouts=SAFETY["timeouts"])
+    safe.observe(0.0, command_of(effort=2), readings_of(0.5))
+    safe.take(0.0, LOST, ZERO)
+    assert safe.wanted[0].tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(("effort", "anchor"), [(6.49, 0), (5.51, 0), (6.5, -0.5), (5.5, -0.5)])
+def test_a_motor_that_reports_what_is_asked_is_ours_whatever_its_bias_was(effort, anchor):
+    assert target(holding(bias=5), 3.0, [-0.5, 0], [0, 1], effort).tolist() == [anchor + 0.25, 0.25]
+
+
+def test_a_robot_that_comes_to_rest_in_our_hold_is_anchored_there_once_and_keeps_its_target():
+    safe = holding(bias=0.5)
+    assert target(safe, 1.125, -0.125, 0, [4, NAN]).tolist() == [0.25, 0.25]
+    assert safe.load.tolist() == [2, 2]
+    assert target(safe, 1.25, -0.125, 0, [4, NAN]).tolist() == [0.25, 0.25]
+    assert target(safe, 2.0, -0.25, 0, [5, NAN]).tolist() == [0.25, 0.25]
+    assert safe.load.tolist() == [3, 3]
+    assert safe.load_in_force(readings_of(-0.25, 0, [5, 4.9])).tolist() == [4, 4]  # the biases are 1 and 0
+    assert safe.load_in_force(readings_of(-0.25, 0, [5, 3.1])).tolist() == [4, 4]
+    safe.take(3.0, readings_of(), ZERO)
+    target(safe, 4.0, -0.125)
+    assert safe.load.tolist() == [1, 1]
+
+
+def test_a_robot_that_another_guard_has_is_weighed_where_that_one_leaves_it():
+    safe = begun()
+    safe.take(1.0, readings_of(), ZERO + 2, loose=True)
+    assert target(safe, 2.0, 0.01, 0, 4).tolist() == [0.51, 0.51]
 
 
 def test_the_bias_is_averaged_over_150_ms_and_time_that_goes_back_adds_nothing():

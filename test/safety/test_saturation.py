@@ -207,15 +207,17 @@ def test_a_wheel_has_no_end_to_reach_over():
 
 @pytest.mark.parametrize(
     ("load", "target", "applied", "flags"),
-    [(-0.25, 2, 1.75, BRAKE), (-0.25, -1, -1, 0), (0.25, -1, -0.75, BRAKE), (0.25, 2, 2, 0)],
+    [(-5, 2, 1.75, BRAKE), (-5, -1, -1, 0), (5, -1, -0.75, BRAKE), (5, 2, 2, 0)],
 )
-def test_the_end_that_a_load_pulls_toward_comes_closer_by_half_the_sag(load, target, applied, flags):
+def test_the_end_that_a_load_pulls_toward_comes_closer_by_half_the_sag_at_full_kp(
+    load, target, applied, flags
+):
     assert saturated([target, 0, 0, 0.5], load=load) == [applied, 0, 0, 0.5, 1, flags]
 
 
 @pytest.mark.parametrize(("load", "target"), [(8, 2), (-8, -1)])
 def test_a_sag_longer_than_the_range_aims_for_its_far_end(load, target):
-    assert saturated([0, 0, 0, 0.5], load=load) == [target, 0, 0, 0.5, 1, BRAKE]
+    assert saturated([0, 0, 0, 0.5], load=load, kp=1) == [target, 0, 0, 0.5, 1, BRAKE]
 
 
 @pytest.mark.parametrize("target", [2, -1])
@@ -224,7 +226,7 @@ def test_an_idle_target_has_no_sag(target):
 
 
 @pytest.mark.parametrize("load", [1, -1])
-def test_a_sag_that_overflows_leaves_a_wheels_target_finite(load):
+def test_a_spring_of_next_to_nothing_leaves_a_wheels_target_finite(load):
     assert saturated([0.5, 0, 0, 5e-324], load=load, lower=-INF, upper=INF) == [0.5, 0, 0, 5e-324, 1, 0]
 
 

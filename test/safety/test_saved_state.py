@@ -9,7 +9,7 @@ from sim2real_ros.record.memory import restore_memory, save_memory
 from sim2real_ros.safety.arming import ARMED, OFF
 from sim2real_ros.safety.authority import Phase
 
-SAFE_STATE = "anchor load effort_bias guessed moved_by_others braked still_since taken_at time"
+SAFE_STATE = "anchor load effort_bias guessed moved_by_others rested braked still_since taken_at time"
 KEYS = {
     "supervisor": "engaged latched time",
     "arming": "activity mode run since prepared",

@@ -38,10 +38,10 @@ def passes(dt=0.5, load=None, envelope=None, **changes):
         ("position", -0.5, -1, {"dq": -2}),
         ("q", 1.5, 1, {"dq": 2}),
         ("q", -0.5, -1, {"dq": -2}),
-        ("position", 1.5, 1, {"load": -0.5, "kp": 0.5, "dq": -1}),  # half the sag
-        ("position", -0.5, -1, {"load": 0.5, "kp": 0.5, "dq": 1}),
-        ("position", 1, 1, {"load": -1, "dq": 2}),  # and the braking point
-        ("position", 0, -1, {"load": 1, "dq": -2}),
+        ("position", 1.5, 1, {"load": -10, "kp": 0.5, "dq": -1}),  # half the sag
+        ("position", -0.5, -1, {"load": 10, "kp": 0.5, "dq": 1}),
+        ("position", 1, 1, {"load": -10, "dq": 2}),  # and the braking point
+        ("position", 0, -1, {"load": 10, "dq": -2}),
         ("position", 2, 1, {"load": -1, "kp": 0}),
         ("position", -1, -1, {"load": 1, "kp": 0}),
     ],

@@ -9,6 +9,7 @@ from safety_support import (
     HOLD,
     NAN,
     ON_WHEELS,
+    PATIENT,
     PERIOD,
     POWERED,
     SHADOW,
@@ -21,6 +22,7 @@ from safety_support import (
 )
 
 from sim2real_ros.robot.command import pd_effort
+from sim2real_ros.safety.faults import Fault
 from sim2real_ros.safety.saturation import Limit
 from sim2real_ros.safety.shaping import Shaper, smoothstep
 
@@ -29,7 +31,7 @@ LOST = readings_of(NAN, NAN)
 
 
 def begun(state, mode=POWERED, **settings):
-    shaper = Shaper(limits_of(**{"envelopes": FAST, **settings}))
+    shaper = Shaper(limits_of(**{"envelopes": FAST, "timeouts": PATIENT, **settings}))
     shaper.begin(1.0, state, mode)
     return shaper
 
@@ -68,11 +70,11 @@ def test_a_run_begins_by_holding_the_robot_where_it_is():
 def test_an_arm_that_is_still_in_our_hold_starts_with_its_load(position, effort, start, load):
     state = state_of(position=0.25, effort=2)
     shaper = carrying(state, command_of(0.45))
-    shaper.aim_for_safety(10.0, state.readings, blocked=False)
+    shaper.aim_for_safety(10.0, state.readings, faults=())
     state = state_of(position=position, effort=effort)
     shaper.begin(20.0, state, POWERED)
     assert shaper.applied == near(start, kp=8, kd=0.5)
-    shaper.aim_for_safety(20.0, state.readings, blocked=False)
+    shaper.aim_for_safety(20.0, state.readings, faults=())
     shaper.stay_safe(20.0, state.readings)
     assert pd_effort(shaper.applied, *state.motion) == pytest.approx([load, load])
 
@@ -80,11 +82,11 @@ def test_an_arm_that_is_still_in_our_hold_starts_with_its_load(position, effort,
 def test_a_shadow_run_does_not_erase_the_hold_of_the_run_before():
     state = state_of(position=0.25, effort=NAN)
     shaper = carrying(state, command_of(0.45))
-    shaper.aim_for_safety(10.0, state.readings, blocked=False)
+    shaper.aim_for_safety(10.0, state.readings, faults=())
     shaper.begin(11.0, state, SHADOW)
     shaper.follow(12.0, state, command_of(0.15), blend=1.0, late=False)
     shaper.observe(20.0, state.readings)
-    shaper.aim_for_safety(20.0, state.readings, blocked=False)
+    shaper.aim_for_safety(20.0, state.readings, faults=())
     shaper.stay_safe(20.0, state.readings)
     assert shaper.applied == near(0.125, kp=8, kd=0.5)
     shaper.begin(21.0, state, POWERED)
@@ -205,7 +207,7 @@ def test_the_mode_and_the_derating_narrow_the_effort():
 def test_into_a_hold_the_efforts_fade_so_that_the_load_stays_carried():
     state = state_of(position=0.25)
     shaper = carrying(state, command_of(0.75, 1, 2, kp=2))  # 1 + 1 + 2 N·m
-    shaper.aim_for_safety(10.0, state.readings, blocked=False)
+    shaper.aim_for_safety(10.0, state.readings, faults=())
     shaper.ramp(11.0, state, 0.5)
     # The spring gives (1 + 4)/2, the damper 1/2, and the feedforward 1.
     assert shaper.applied == near(0.25 + 2.5 / 5, 0.5 / 0.75, 1, kp=5, kd=0.75)
@@ -219,7 +221,7 @@ def test_into_a_hold_the_efforts_fade_so_that_the_load_stays_carried():
 def test_a_weak_hold_fades_its_efforts_too():
     state = state_of()
     shaper = carrying(state, command_of(1, 1, kp=0.25, kd=0.25), safe_state={**HOLD, "kp": 0.75})
-    shaper.aim_for_safety(10.0, state.readings, blocked=False)
+    shaper.aim_for_safety(10.0, state.readings, faults=())
     shaper.ramp(11.0, state, 0.5)
     assert shaper.applied == near(0.375 / 0.5, 0.125 / 0.375, kp=0.5, kd=0.375)
 
@@ -228,7 +230,7 @@ def test_a_weak_hold_fades_its_efforts_too():
 def test_a_ramp_from_a_command_that_lacks_a_gain_begins_at_that_command():
     state = state_of()
     shaper = carrying(state, command_of([0, 0.25], 1, 1, kp=[0, 4], kd=[1, 0]))
-    shaper.aim_for_safety(10.0, state.readings, blocked=False)
+    shaper.aim_for_safety(10.0, state.readings, faults=())
     shaper.ramp(11.0, state, 0.0)
     assert shaper.applied == near(0.25, 1, 1, kp=[0, 4], kd=[1, 0])
 
@@ -236,7 +238,7 @@ def test_a_ramp_from_a_command_that_lacks_a_gain_begins_at_that_command():
 def test_into_damping_every_row_fades():
     state = state_of(position=0.25)
     shaper = following(state, command_of(0.75, 1, 2, kp=0.5), safe_state=DAMP)
-    shaper.aim_for_safety(2.0, state.readings, blocked=False)
+    shaper.aim_for_safety(2.0, state.readings, faults=())
     shaper.ramp(3.0, state, 0.25)
     assert shaper.applied == near(0.75 - 0.5 * 5 / 32, 27 / 32, 54 / 32, 0.5 * 27 / 32, 1 - 0.5 * 5 / 32)
 
@@ -246,7 +248,7 @@ def test_a_ramp_slews_a_live_target_and_never_pulls_toward_an_idle_one():
     shaper = begun(state, envelopes={})
     for step in range(1, 9):
         shaper.follow(1 + step * PERIOD, state, command_of(1.25, kp=[0.5, 0]), blend=1.0, late=False)
-    shaper.aim_for_safety(2.0, state.readings, blocked=False)
+    shaper.aim_for_safety(2.0, state.readings, faults=())
     shaper.ramp(3.0, state, 0.5)
     assert shaper.applied == near([1.125, 0.25], kp=[4.25, 4], kd=0.75)
 
@@ -254,32 +256,73 @@ def test_a_ramp_slews_a_live_target_and_never_pulls_toward_an_idle_one():
 def test_a_ramp_leaves_a_joint_that_stopped_outside_the_margin_where_it_is_even_when_derated():
     state = state_of(position=[1.9, -1.9])
     shaper = begun(state, envelopes={"powered": {"position_margin": 0.5}})
-    shaper.aim_for_safety(1.0, state.readings, blocked=False)
+    shaper.aim_for_safety(1.0, state.readings, faults=())
     for now in (2.0, 3.0):
         shaper.ramp(now, state, 0.5)
         assert shaper.applied == near([1.9, -1.9], kp=8, kd=0.5) and shaper.flags.tolist() == [0, 0]
         shaper.derate(np.array([0.5, 0.5]))
 
 
-@pytest.mark.parametrize(("blocked", "target"), [(False, 0.5), (True, 0.25)])
-def test_a_stop_for_a_block_drops_the_push(blocked, target):
+@pytest.mark.parametrize(
+    ("fault", "target"), [(Fault.ESTOP, 0.5), (Fault.TRACKING, 0.25), (Fault.PEAK_CURRENT, 0.25)]
+)
+def test_a_stop_for_a_block_drops_the_push(fault, target):
     state = state_of(position=0.25)
     shaper = carrying(state, command_of(0.45))
-    shaper.aim_for_safety(10.0, state.readings, blocked)
+    shaper.aim_for_safety(10.0, state.readings, {fault})
     shaper.stay_safe(10.0, state.readings)
+    assert shaper.applied == near(target, kp=8, kd=0.5)
+
+
+def test_a_joint_that_was_stalled_when_the_stop_began_counts_as_blocked_for_that_run_only():
+    state = state_of()
+    shaper = begun(state)
+    for start, effort, target in ((10.0, 5, 0), (40.0, 1, 0.125)):
+        for now, asked in ((start, effort), (start + 10, 1)):  # 1 N·m alone is no stall
+            shaper.follow(now, state, command_of(effort=[asked, 0]), blend=1.0, late=False)
+            shaper.observe(now, state.readings)
+            shaper.aim_for_safety(now, state.readings, faults=())
+        shaper.stay_safe(now, state.readings)
+        assert shaper.applied == near([target, 0], kp=8, kd=0.5)
+        shaper.begin(now, state, POWERED)
+
+
+def test_a_zones_trip_holds_a_joint_back_by_a_tenth_of_a_second_of_the_speed_that_it_gained():
+    readings = readings_of(0.5, [2, -1])
+    shaper = begun(state_of(position=0.5))
+    shaper.aim_for_safety(1.0, readings, {Fault.ZONE})
+    shaper.stay_safe(1.0, readings)
+    assert shaper.applied == near([0.3, 0.6], kp=8, kd=0.5)
+    assert readings[0].tolist() == [0.5, 0.5]
+
+
+@pytest.mark.parametrize(("position", "anchor"), [([-0.9, 1.4], [-1, 1.5]), ([-1.1, 1.6], [-1.1, 1.6])])
+def test_a_zones_trip_holds_no_joint_back_past_the_end_of_its_range(position, anchor):
+    readings = readings_of(position, [2, -2])
+    shaper = begun(state_of(position=position))
+    shaper.aim_for_safety(1.0, readings, {Fault.ZONE})
+    shaper.stay_safe(1.0, readings)
+    assert shaper.applied == near(anchor, kp=8, kd=0.5)
+
+
+@pytest.mark.parametrize(("fault", "target"), [(Fault.ESTOP, 0), (Fault.STALLED, 0.01)])
+def test_after_a_stall_the_hold_is_where_the_deadman_has_left_the_robot(fault, target):
+    shaper = begun(state_of())
+    shaper.aim_for_safety(1.0, readings_of(), {fault})
+    shaper.stay_safe(2.0, readings_of(0.01))
     assert shaper.applied == near(target, kp=8, kd=0.5)
 
 
 def test_without_a_state_to_trust_the_hold_is_at_the_last_sound_position_with_its_load():
     shaper = carrying(state_of(position=0.25), command_of([0.45, 1.25], kp=[10, 0]))
-    shaper.aim_for_safety(11.0, LOST, blocked=False)
+    shaper.aim_for_safety(11.0, LOST, faults=())
     shaper.stay_safe(11.0, LOST)
     assert shaper.applied == near([0.5, 0.25], kp=8, kd=0.5)
 
 
 def test_a_state_lost_before_the_first_command_is_held_where_the_run_began():
     shaper = begun(state_of(position=0.125))
-    shaper.aim_for_safety(1.0, LOST, blocked=False)
+    shaper.aim_for_safety(1.0, LOST, faults=())
     shaper.stay_safe(1.0, LOST)
     assert shaper.applied == near(0.125, kp=8, kd=0.5)
 
@@ -287,7 +330,7 @@ def test_a_state_lost_before_the_first_command_is_held_where_the_run_began():
 def test_the_safe_state_has_the_full_effort_limit_and_no_more():
     shaper = begun(state_of(), TETHERED)
     shaper.derate(np.array([0.5, 0.5]))
-    shaper.aim_for_safety(1.0, readings_of(), blocked=False)
+    shaper.aim_for_safety(1.0, readings_of(), faults=())
     shaper.stay_safe(1.0, readings_of([1.25, 0]))
     assert shaper.applied == near(kp=8, kd=0.5)
     shaper.stay_safe(1.0, readings_of([2, 0]))  # 16 N·m
