@@ -14,7 +14,7 @@ from sim2real_ros.drivers.interface import Bus, Driver, own_driver
 from sim2real_ros.drivers.run_latch import RunLatch
 from sim2real_ros.drivers.single_interface import ARRAY, SingleInterfaceDriver
 from sim2real_ros.drivers.unitree import UnitreeDriver
-from sim2real_ros.robot.command import EFFORT, POSITION, nearest_turn
+from sim2real_ros.robot.command import EFFORT, POSITION, nearest_turn, new_command
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.deadman import Deadman
 
@@ -49,7 +49,7 @@ class Bridge:
         self.port = port = ports.Port(deployment, bus, publishes)
         self.deadman = Deadman(deployment.limits)
         self.runs = RunLatch()
-        self._run = -1  # whose command is in force
+        self._run: int | None = None  # whose command is in force
         self._written_at = -math.inf
         self._target = np.full(len(deployment.joints), math.nan)  # as last written
         self._target_moved_at = -math.inf
@@ -104,7 +104,7 @@ class Bridge:
 
     def close(self) -> None:
         try:
-            if self.engaged and not self.deadman.tripped:
+            if not self.deadman.tripped:
                 self.make_safe()
         finally:
             self.driver.close()
@@ -147,7 +147,7 @@ class Bridge:
 
     def _standing_effort(self) -> Array:
         """What carries a resting robot through a short gap in its joint states, in the hardware's units."""
-        rows = np.zeros((3, len(self._target)))
+        rows = new_command(len(self._target))
         if not self.port.fresh and self.port.age < LONGEST_GAP and self.deadman.safe.loads.at_rest:
             rows[EFFORT] = self.deadman.safe.load if self.deadman.tripped else self.deadman.safe.loads.mean
         return self.port.calibration.to_hardware(rows)[EFFORT]
