@@ -144,7 +144,10 @@ def swap_code(mutant: Mutant) -> None:
     function = functools.reduce(inspect.getattr_static, mutant.scope, owner)
     module = compile(ast.Module([mutant.function], []), mutant.path, "exec")
     code = next(c for c in module.co_consts if inspect.iscode(c) and c.co_name == mutant.function.name)
-    getattr(function, "fget", getattr(function, "__func__", function)).__code__ = code
+    for inner in ("fget", "func", "__func__"):  # a property, a cached one, or a class's method
+        function = getattr(function, inner, function)
+    assert inspect.isfunction(function), f"{mutant.name} cannot be swapped in"
+    function.__code__ = code
 
 
 def swap_module(mutant: Mutant) -> None:
