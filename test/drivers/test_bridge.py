@@ -348,9 +348,9 @@ def test_a_wheels_target_is_written_on_the_turn_that_its_encoder_reads():
     command = command_of([2, 3.25])
     bridge.command(1, command)
     assert bridge.driver.told == near([2, 3.25])
-    measure(bridge, [-1.25, -3])
+    measure(bridge, [-1.25, 9])
     bridge.command(1, command)
-    assert bridge.driver.told == near([2, 3.25 - 2 * math.pi])
+    assert bridge.driver.told == near([2, 3.25 + 2 * math.pi])
     assert bridge.deadman.command(1.0, np.zeros((3, 2))) == near([2, 3.25])
 
 

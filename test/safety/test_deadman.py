@@ -139,6 +139,7 @@ def test_after_a_run_the_supervisors_own_hold_keeps_its_very_target(change, rest
     deadman.feed(command_of([0.75, -0.5], **{"kp": 8, "kd": 0.5, **change}), 1.0)
     deadman.expire()
     assert deadman.command(1.0, HERE, resting=resting)[0].tolist() == [target, -0.5]
+    assert deadman.load().tolist() == [8 * (target - 0.5), 0]
 
 
 def test_by_default_the_run_is_not_taken_to_be_over():
@@ -156,7 +157,7 @@ def test_after_a_run_a_hold_is_kept_though_a_position_is_unknown():
 def test_motors_that_are_taken_over_are_held_with_the_load_that_was_handed_on():
     deadman = Deadman(limits_of())
     deadman.take_over(1.0, HERE, np.array([2.0, -4.0]))
-    assert deadman.command(1.0, HERE) == HELD and deadman.tripped
+    assert deadman.tripped and deadman.command(1.0, HERE) == HELD
     assert deadman.load().tolist() == deadman.safe.loads.mean.tolist() == [2, -4]
 
 

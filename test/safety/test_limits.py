@@ -2,7 +2,19 @@
 
 import numpy as np
 import pytest
-from safety_support import DAMP, INF, NAN, ON_WHEELS, POWERED, SHADOW, TETHERED, limits_of, near, past
+from safety_support import (
+    DAMP,
+    INF,
+    NAN,
+    ON_WHEELS,
+    POWERED,
+    SHADOW,
+    TETHERED,
+    command_of,
+    limits_of,
+    near,
+    past,
+)
 
 
 def test_tethered_has_half_the_effort_and_shadow_is_judged_as_powered():
@@ -62,3 +74,17 @@ def test_a_holds_target_passes_the_range_only_where_the_policys_may(settings, ta
 def test_a_joint_that_stands_past_its_range_is_held_there_and_no_further_out():
     outside = np.array([2.0625, -2.0625])
     assert limits_of().safe_command(outside, np.array([4.0, -4.0])) == near(outside, kp=8, kd=0.5)
+
+
+@pytest.mark.parametrize(("row", "edge"), [(0, 2), (0, -1), (1, 40), (1, -40), (2, 100), (2, -100)])
+def test_a_plain_request_lies_in_the_range_and_within_ten_times_the_other_limits(row, edge):
+    plain = limits_of().plain_requests
+    request = command_of()
+    request[row, 0] = edge
+    assert plain.holds(request)
+    request[row, 0] = past(edge)
+    assert not plain.holds(request)
+
+
+def test_no_request_for_a_wheel_is_plain():
+    assert not limits_of(**ON_WHEELS).plain_requests.holds(command_of())

@@ -155,7 +155,7 @@ def test_another_joints_motion_may_change_a_joints_weight_by_its_limit_over_a_ra
 
 def test_another_joints_motion_explains_no_push_that_was_there_before():
     loads = observed(estimate(), 8.0, [5, 0])
-    assert kept_of(observed(loads, 8.0, [5, 0], position=[0, -1])).tolist() == [0, 0]
+    assert kept_of(observed(loads, 8.0, [5, 0], position=[0, -0.5])).tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("side", [1, -1])
@@ -178,3 +178,19 @@ def test_an_advance_counts_only_once_the_effort_is_5_percent_from_the_weight(eff
 def test_the_speed_gained_is_that_over_the_average_and_never_more_than_the_joint_has(velocity, gained, side):
     loads = observed(estimate(), 8.0, position=side * (2 + PLAY))  # 0.25 rad/s
     assert loads.speed_gained(np.full(2, side * velocity)) == pytest.approx([side * gained] * 2)
+
+
+def test_a_joint_that_goes_the_way_of_its_effort_is_not_giving_way():
+    loads = observed(estimate(), 8.0, [8, 0], [-0.1 - PLAY, 0])  # a weight of 3 N·m
+    observed(loads, 8.0, [8, 0], [-0.09 + PLAY, 0])
+    assert loads.to_hold(blocked=True)[0] == pytest.approx(3.1)
+
+
+def test_a_small_load_that_pushes_the_joint_back_is_a_weight_too():
+    loads = observed(estimate(), 8.0, [0.5, 0], [-0.01 - PLAY, 0])
+    observed(loads, 8.0, [8, 0], [-0.01 - PLAY, 0])
+    assert loads.to_hold(blocked=True)[0] == pytest.approx(0.3)
+
+
+def test_the_relief_is_measured_from_the_weight():
+    assert observed(estimate(2), 8.0, [2.5, 3.5]).to_hold(blocked=True).tolist() == [2.5, 2]

@@ -64,8 +64,8 @@ def test_a_robot_that_damps_gets_no_spring_and_no_load():
 
 def test_a_wheel_that_damps_beside_a_held_joint_keeps_no_load():
     safe = holding(**ON_WHEELS)
-    assert safe.command(2.0, readings_of()) == near([0.25, 0], kp=[8, 0], kd=0.5)
     assert safe.load.tolist() == [2, 0]
+    assert safe.command(2.0, readings_of()) == near([0.25, 0], kp=[8, 0], kd=0.5)
 
 
 @pytest.mark.parametrize("side", [1, -1])
@@ -276,7 +276,14 @@ def test_a_robot_that_is_being_moved_is_not_in_place():
 
 
 def test_a_wheel_that_has_rolled_on_does_not_make_a_held_joint_drop_its_load():
-    assert holding(**ON_WHEELS).load_in_force(readings_of([0, 3])).tolist() == [2, 0]
+    safe = holding(**ON_WHEELS)
+    rolling = readings_of([0, 3], [0, 1], [NAN, 9])
+    safe.command(3.0, rolling)
+    assert safe.load_in_force(rolling).tolist() == [2, 0]
+
+
+def test_a_motor_that_reported_no_effort_is_taken_to_have_no_bias():
+    assert holding(bias=NAN).load_in_force(readings_of(-0.25, 0, 4)).tolist() == [4, 4]
 
 
 @pytest.mark.parametrize(

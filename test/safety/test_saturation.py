@@ -88,6 +88,7 @@ def test_the_effort_limit_bounds_the_whole_pd_law_by_moving_the_target(side):
 def test_where_the_slew_holds_the_target_the_gains_give_way():
     # The target comes in to 1.5, which asks 15 + 1 + 4 = 20.
     assert saturated([2, 1, 4], previous=2, dt=0.125) == near(1.5, 1, 2, 5, 0.5, EFFORT)
+    assert saturated([-2, -1, -4], previous=-2, dt=0.125, lower=-2) == near(-1.5, -1, -2, 5, 0.5, EFFORT)
 
 
 def test_without_a_spring_the_damping_and_feedforward_give_way():
@@ -213,6 +214,11 @@ def test_the_end_that_a_load_pulls_toward_comes_closer_by_half_the_sag_at_full_k
     load, target, applied, flags
 ):
     assert saturated([target, 0, 0, 0.5], load=load) == [applied, 0, 0, 0.5, 1, flags]
+
+
+@pytest.mark.parametrize(("side", "target", "edge"), [(1, 2, 1.5), (-1, -1, -0.5)])
+def test_a_load_that_pulls_away_from_an_end_gives_no_more_room_to_brake(side, target, edge):
+    assert saturated([target, 0, 0, 0.5], dq=2 * side, load=5 * side) == [edge, 0, 0, 0.5, 1, BRAKE]
 
 
 @pytest.mark.parametrize(("load", "target"), [(8, 2), (-8, -1)])

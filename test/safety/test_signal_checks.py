@@ -126,3 +126,7 @@ def test_a_wheel_runs_away_a_turn_and_two_radians_from_where_it_is(side):
         return len(judged(command_of([0, 50 + side * distance]), (0, 50), joints=("hip", "wheel")))
 
     assert [trips(2 * math.pi + 1.99), trips(2 * math.pi + 2.01)] == [0, 1]
+
+
+def test_ten_times_a_limit_is_no_runaway_beside_a_target_past_the_range():
+    assert judged(command_of(2.5, [40, 80], [100, 200])) == []

@@ -7,6 +7,8 @@ from sim2real_ros.robot.state import SOURCES
 from sim2real_ros.safety.arming import ARMED, OFF, STOPPING
 from sim2real_ros.safety.authority import EstopSources, Phase
 from sim2real_ros.safety.saturation import Limit
+from sim2real_ros.safety.shaping import Shaper
+from sim2real_ros.safety.supervisor import Supervisor
 
 CURRENTS = {"peak_current": 5, "rated_current": 3}
 GUARDED = {
@@ -204,6 +206,17 @@ def test_an_interlock_that_finds_a_block_takes_the_push_out_of_the_hold(cause, t
     bench.wait(1)
     cause(bench)
     assert bench.wait(0.5) == OFF and bench.applied[0, 0] == pytest.approx(target)
+
+
+def test_an_ordinary_stop_holds_where_it_began_and_not_where_its_ramp_ends(bench):
+    bench.running().lease(Phase.STOP)
+    bench.state.position[:] = 0.015
+    assert bench.wait(0.5) == OFF and holds(bench)
+
+
+def test_a_replay_may_bring_its_own_shaper(bench):
+    shaper = Shaper(bench.supervisor.limits)
+    assert Supervisor(bench.supervisor.limits, bench.state, shaper).applied is shaper.applied
 
 
 def test_an_ordinary_stop_takes_no_block_for_granted(bench):

@@ -58,7 +58,7 @@ def test_a_place_that_is_unknown_is_not_safe(keep):
 
 
 @pytest.mark.parametrize(
-    ("version", "speed", "trips"), [(2, 1.99, False), (2, 2.01, True), (2, -9, False), (1, 3.9, False)]
+    ("version", "speed", "trips"), [(2, 1.99, False), (2, 2.01, True), (2, -4, False), (1, 3.9, False)]
 )
 def test_from_version_2_a_link_trips_where_it_could_come_to_rest(version, speed, trips):
     wall = 2 * math.sin(0.5)  # 2 rad/s for the lookahead of 0.125 s, and then 2²/(2·8) rad of braking
