@@ -44,6 +44,11 @@ def target(safe, now, *readings, lowering=None, **named):
     return safe.command(now, readings_of(*readings, **named), lowering)[0]
 
 
+def watched(safe, now, *readings):
+    """The target, once these readings have stood for a quarter of a second from `now`."""
+    return [target(safe, now + seconds, *readings) for seconds in (0, 0.125, 0.25)][-1]
+
+
 def test_a_hold_keeps_its_load_where_the_robot_stopped():
     safe = begun()
     load = np.array([2.0, -4.0])
@@ -181,22 +186,22 @@ def test_each_stop_brakes_anew_and_forgets_that_the_robot_was_moved():
     target(safe, 3.0, 0.5, 1, 0)
     safe.take(4.0, readings_of(), ZERO)
     assert target(safe, 4.125, 0.5, 0, 0).tolist() == [0, 0]
-    assert target(safe, 5.0, 0.01, 0, 0).tolist() == [0, 0]
+    assert watched(safe, 5.0, 0.01, 0, 0).tolist() == [0, 0]
 
 
 def moved(safe, effort):
     """Something else takes the hip to 0.5, and the robot comes to rest with this effort. Returns the target."""
     target(safe, 3.0, [0.5, 0], 1, 20)
-    return target(safe, 4.0, [0.51, 0.01], 0, effort)
+    return watched(safe, 4.0, [0.51, 0.01], 0, effort)
 
 
 def test_a_robot_that_was_moved_is_weighed_once_when_all_of_it_has_come_to_rest():
     safe = holding(bias=0.5)
     assert target(safe, 3.0, [0.5, 0], 1, 2.5).tolist() == [0.75, 0.25]
-    assert target(safe, 4.0, [0.51, 0.01], [0, 1], 4.5).tolist() == [0.75, 0.25]
-    assert target(safe, 5.0, [0.51, NAN], 0, 4.5).tolist() == [0.75, 0.25]
-    assert target(safe, 6.0, [0.51, 0.01], 0, [4.5, NAN]).tolist() == [1.01, 0.26]
-    assert target(safe, 7.0, [0.5, 0], 0, 1).tolist() == [1.01, 0.26]
+    assert watched(safe, 4.0, [0.51, 0.01], [0, 1], 4.5).tolist() == [0.75, 0.25]
+    assert watched(safe, 5.0, [0.51, NAN], 0, 4.5).tolist() == [0.75, 0.25]
+    assert watched(safe, 6.0, [0.51, 0.01], 0, [4.5, NAN]).tolist() == [1.01, 0.26]
+    assert watched(safe, 7.0, [0.5, 0], 0, 1).tolist() == [1.01, 0.26]
 
 
 def test_a_weight_that_the_motors_report_is_never_taken_past_the_effort_limit():
@@ -312,19 +317,19 @@ def test_a_robot_that_comes_to_rest_in_our_hold_is_anchored_there_once_and_keeps
     assert target(safe, 1.125, -0.125, 0, [4, NAN]).tolist() == [0.25, 0.25]
     assert safe.load.tolist() == [2, 2]
     assert target(safe, 1.25, -0.125, 0, [4, NAN]).tolist() == [0.25, 0.25]
-    assert target(safe, 2.0, -0.25, 0, [5, NAN]).tolist() == [0.25, 0.25]
+    assert watched(safe, 2.0, -0.25, 0, [5, NAN]).tolist() == [0.25, 0.25]
     assert safe.load.tolist() == [3, 3]
     assert safe.load_in_force(readings_of(-0.25, 0, [5, 4.9])).tolist() == [4, 4]  # the biases are 1 and 0
     assert safe.load_in_force(readings_of(-0.25, 0, [5, 3.1])).tolist() == [4, 4]
     safe.take(3.0, readings_of(), ZERO)
-    target(safe, 4.0, -0.125)
+    watched(safe, 4.0, -0.125)
     assert safe.load.tolist() == [1, 1]
 
 
 def test_a_robot_that_another_guard_has_is_weighed_where_that_one_leaves_it():
     safe = begun()
     safe.take(1.0, readings_of(), ZERO + 2, loose=True)
-    assert target(safe, 2.0, 0.01, 0, 4).tolist() == [0.51, 0.51]
+    assert watched(safe, 2.0, 0.01, 0, 4).tolist() == [0.51, 0.51]
 
 
 def test_the_bias_is_averaged_over_150_ms_and_time_that_goes_back_adds_nothing():

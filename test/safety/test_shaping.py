@@ -309,7 +309,8 @@ def test_a_zones_trip_holds_no_joint_back_past_the_end_of_its_range(position, an
 def test_after_a_stall_the_hold_is_where_the_deadman_has_left_the_robot(fault, target):
     shaper = begun(state_of())
     shaper.aim_for_safety(1.0, readings_of(), {fault})
-    shaper.stay_safe(2.0, readings_of(0.01))
+    for now in (1.125, 1.25):
+        shaper.stay_safe(now, readings_of(0.01))
     assert shaper.applied == near(target, kp=8, kd=0.5)
 
 
