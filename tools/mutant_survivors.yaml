@@ -10,7 +10,6 @@
     - "safety/shaping.py Shaper.__init__: self._moved_at = 0.0 → 0.0 as 1.0"
     - "safety/shaping.py Shaper.__init__: self._moved_at = 0.0 → pass"
     - "safety/shaping.py Shaper.__init__: self._origin = self.applied.copy() → pass"
-    - "safety/shaping.py Shaper.__init__: self._screen = Screen(self._envelope) → pass"
     - "safety/supervisor.py Supervisor.__init__: MotionChecks(limits, 0.0) → 0.0 as 1.0"
     - "safety/supervisor.py Supervisor.__init__: self._motion = MotionChecks(limits, 0.0) → pass"
     - "gates/runs.py RunControl.__init__: ('', 0.0) → 0.0 as 1.0"
@@ -21,6 +20,13 @@
     - "gates/runs.py RunControl.__init__: self._since = 0.0 → pass"
     - "gates/runs.py RunControl.__init__: self._supervisor = '' → pass"
     - "gates/standing.py Standing: latest: float = 0.0 → 0.0 as 1.0"
+    - "safety/safe_state.py SafeState.__init__: self.begin(0.0, self._anchor, self._load) → 0.0 as 1.0"
+    - "safety/shaping.py Shaper.__init__: self._blocked = False → pass"
+    - "safety/shaping.py Shaper.__init__: self._blocked = False → False as True"
+    - "drivers/bridge.py Bridge.__init__: self._target_moved_at = -math.inf → pass"
+    - "drivers/bridge.py Bridge.__init__: -math.inf → math.inf #2"
+    - "drivers/bridge.py Bridge.__init__: self._parked = False → pass"
+    - "drivers/bridge.py Bridge.__init__: self._parked = False → False as True"
 - why: Run 0 never arms, whatever its mode.
   mutants:
     - "safety/arming.py -: (0, 0) → 0 as 1 #2"
@@ -30,6 +36,7 @@
 - why: The load starts at zero, so both comparisons are false.
   mutants:
     - "safety/heat.py HeatMonitor.__init__: self.load > 0 → 0 as 1"
+    - "safety/heat.py HeatMonitor.__init__: self.load > 0 → 0 as 1 #2"
 - why: Only the first three places are used.
   mutants:
     - "safety/motion_checks.py FreezeWatch.__init__: [0.0] * 3 → 3 as 4"
@@ -46,13 +53,12 @@
     - "gates/margin.py judge_margin: latency * 10000.0 - 1e-09 → 1e-09 as 2e-09"
     - "gates/margin.py judge_margin: needed <= survived + 1e-09 → needed < survived + 1e-09"
     - "gates/margin.py judge_margin: survived + 1e-09 → 1e-09 as 2e-09"
+    - "safety/safe_state.py SafeState.command: 1 - 1e-09 → 1e-09 as 2e-09"
+    - "control/supervisor_loop.py SupervisorLoop.hear_request: supervisor.state.stamp[JOINTS] - stamp > self._max_latency + 1e-09 → supervisor.state.stamp[JOINTS] - stamp >= self._max_latency + 1e-09"
 - why: It differs only when a computed time is exactly equal to its bound, and then delays a warning or a batch by one step.
   mutants:
     - "safety/heat.py HeatMonitor._forecasts: remaining < levels.horizon → remaining <= levels.horizon"
     - "safety/motion_checks.py MotionChecks.check: now - self._pending[0][0] >= 0.05 → now - self._pending[0][0] > 0.05"
-- why: At equality the time to the trip is infinite, which is past any horizon.
-  mutants:
-    - "safety/heat.py HeatMonitor._forecasts: settling > levels.trip → settling >= levels.trip"
 - why: Only the direction's sign is used.
   mutants:
     - "safety/motion_checks.py MotionChecks._oscillation: math.copysign(1, velocity[i]) → 1 as 2"
@@ -65,7 +71,6 @@
     - "safety/screen.py Screen.passes: dt > 0 → dt >= 0"
 - why: The target is inside the range already, and the other end of the window is applied last.
   mutants:
-    - "safety/saturation.py saturate: np.clip(previous - reach, envelope.lower, envelope.upper) → previous - reach"
     - "safety/saturation.py saturate: np.minimum(travel, 0) → 0 as 1"
 - why: A joint whose state is unknown has no gains and no velocity here, so its position has no effect.
   mutants:
@@ -73,12 +78,7 @@
 - why: It only takes the slower path, which gives the same result.
   mutants:
     - "safety/supervisor.py Supervisor._inspect: driving is not None and self.limits.settings.overspeed_patience → driving is not None"
-    - "safety/shaping.py Shaper.stay_safe: np.abs(pd_effort(self._safe, state.position, state.velocity)) > envelope.effort → np.abs(pd_effort(self._safe, state.position, state.velocity)) >= envelope.effort"
-    - "safety/shaping.py Shaper.stay_safe: trusted and (np.abs(pd_effort(self._safe, state.positio…elocity)) > envelope.effort).any() → trusted"
     - "safety/state_checks.py StateChecks.check: not findings or not any((found.fault in _UNKNOWN for found in findings)) → not any((found.fault in _UNKNOWN for found in findings))"
-    - "safety/supervisor.py Supervisor.step: 1.0 → 2.0"
-    - "safety/supervisor.py Supervisor.step: blend == 1 → 1 as 2"
-    - "safety/supervisor.py Supervisor.step: requested and (not untouched) → requested"
     - "gates/runs.py RunControl.start: bool(keys) and is_signed(keys, request.operator, message, request.signature) → is_signed(keys, request.operator, message, request.signature)"
     - "gates/signed_starts.py SignedStarts.trusts: proof != self._verified and is_signed(self._keys, lease…perator, message, lease.signature) → is_signed(self._keys, lease.operator, message, lease.signature)"
 - why: A value that is equal to its bound is inside the band, and is never explained.
@@ -87,9 +87,6 @@
 - why: At equality the difference is zero too.
   mutants:
     - "safety/supervisor.py Supervisor._inspect: now > self._time → now >= self._time"
-- why: While off, every fault that spoils the state refuses to arm, and that is all that a response can do.
-  mutants:
-    - "safety/supervisor.py Supervisor.step: not trusted and before != OFF → not trusted"
 - why: It changes only the look of a file, or the length of a random id.
   mutants:
     - "gates/checks.py write_check: indent=1 → 1 as 2"
@@ -132,3 +129,47 @@
 - why: No rows have no goal.
   mutants:
     - "gates/verdict.py task_figures: len(cycles) and cycles.column('has_goal').any() → cycles.column('has_goal').any()"
+- why: The estimate that begins here observes nothing, and the anchor comes from the readings themselves.
+  mutants:
+    - "safety/deadman.py Deadman.take_over: readings[0] → 0 as 1"
+- why: It differs only when an averaged speed is exactly equal to its bound.
+  mutants:
+    - "safety/loads.py LoadEstimate.still: self._speed < self._still_speed → self._speed <= self._still_speed"
+- why: At zero, the joint has not given way or the weight has nowhere to go.
+  mutants:
+    - "safety/loads.py LoadEstimate._follow_weight: mean_step * gap < 0 → mean_step * gap <= 0"
+- why: Only the sign counts, and with no gap the weight has nowhere to go.
+  mutants:
+    - "safety/loads.py LoadEstimate._follow_weight: mean_step * gap → mean_step / gap"
+    - "safety/loads.py LoadEstimate._follow_weight: self._advance * gap → self._advance / gap"
+- why: It shapes only the safe state before the first run, which is never sent and leaves no load to the run.
+  mutants:
+    - "safety/safe_state.py SafeState.__init__: self._loose = False → False as True"
+    - "safety/safe_state.py SafeState.__init__: self._rested = False → False as True"
+    - "safety/safe_state.py SafeState.__init__: -math.inf → math.inf #2"
+    - "safety/shaping.py Shaper.__init__: self._in_shadow = False → False as True"
+- why: Both are pairs.
+  mutants:
+    - "safety/saturation.py saturate: strict=True → True as False"
+- why: Any number inside the range will do, and the clip puts it there.
+  mutants:
+    - "safety/screen.py Screen.__init__: np.clip(0.0, lower, upper) → 0.0 as 1.0"
+- why: A deployment's overreach is 0 or 5.
+  mutants:
+    - "safety/shaping.py Shaper._blended: envelope.overreach > 0 → 0 as 1"
+- why: While off, missing data already refuses to arm, and that is all that a response can do.
+  mutants:
+    - "safety/supervisor.py Supervisor._response: activity != OFF and self._found(Fault.NO_DATA) → self._found(Fault.NO_DATA)"
+- why: No other fault has the subject `joints`, unless a joint has that name. Then it only puts more in doubt.
+  mutants:
+    - "safety/supervisor.py Supervisor._trusted_readings: finding.fault in _LOST_SOURCE and finding.subject == SOURCES[JOINTS] → finding.subject == SOURCES[JOINTS]"
+- why: Any blend from 1 up is the whole request.
+  mutants:
+    - "safety/supervisor.py Supervisor._drive: 1.0 → 2.0"
+- why: A margin is the same at both ends, so the two comparisons agree.
+  mutants:
+    - "deployment/safety_limits.py _check_plausible: (limits.powered.lower < limits.lower - limits.runaway) …r > limits.upper + limits.runaway) → (limits.powered.lower < limits.lower - limits.runaway) …r > limits.upper + limits.runaway)"
+- why: Any negative number stands for no run.
+  mutants:
+    - "drivers/run_latch.py RunLatch.__init__: -1 → 1 as 2"
+    - "drivers/run_latch.py RunLatch.__init__: -1 → 1 as 2 #2"
