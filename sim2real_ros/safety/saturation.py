@@ -97,7 +97,7 @@ def saturate(
             sag = np.where(command[KP] > 0, SAG_SHARE * load / envelope.kp, 0.0)
             inward = np.clip(position + travel, envelope.lower, envelope.upper) - (position + travel)
             # The rest of the sag is made up for as far as the joint would pass the end.
-            sag += np.clip(inward, np.minimum(sag, 0), np.maximum(sag, 0))
+            sag += np.clip(np.nan_to_num(inward), np.minimum(sag, 0), np.maximum(sag, 0))
             least, most = _less_sag(least, most, sag)
         bound(POSITION, least, most, Limit.BRAKE)
         rising, falling = (travel > 0) & (position > high), (travel < 0) & (position < low)
