@@ -69,9 +69,6 @@
   mutants:
     - "safety/saturation.py saturate: dt > 0 → dt >= 0"
     - "safety/screen.py Screen.passes: dt > 0 → dt >= 0"
-- why: The target is inside the range already, and the other end of the window is applied last.
-  mutants:
-    - "safety/saturation.py saturate: np.minimum(travel, 0) → 0 as 1"
 - why: A joint whose state is unknown has no gains and no velocity here, so its position has no effect.
   mutants:
     - "safety/saturation.py saturate: np.where(known, position, 0.0) → 0.0 as 1.0"

@@ -153,6 +153,16 @@ def test_another_joints_motion_may_change_a_joints_weight_by_its_limit_over_a_ra
     assert kept_of(loads) == pytest.approx([2.25 * side, side])
 
 
+@pytest.mark.parametrize(
+    ("settings", "weight"),
+    [({}, 1.25), ({"joints": ("hip", "slide"), "envelopes": {"powered": {"effort": [10, 50]}}}, 6.25)],
+    ids=["the hip's 10 N·m", "a slide's 50 N over 0.1 m"],
+)
+def test_the_weaker_of_two_motors_bounds_the_weight_that_couples_them(settings, weight):
+    loads = observed(estimate(**settings), 8.0, [0, 15], position=[0.125 + PLAY, 0])
+    assert loads.to_hold(blocked=True) == pytest.approx([0, weight])
+
+
 def test_another_joints_motion_explains_no_push_that_was_there_before():
     loads = observed(estimate(), 8.0, [5, 0])
     assert kept_of(observed(loads, 8.0, [5, 0], position=[0, -0.5])).tolist() == [0, 0]

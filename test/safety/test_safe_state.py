@@ -174,7 +174,7 @@ def test_a_joint_that_is_still_braking_is_pulled_back_for_up_to_two_seconds():
 @pytest.mark.parametrize(("settings", "speed"), [({}, 0.02), ({}, -0.02), (SLIDING, 0.02 * 0.1)])
 def test_a_joint_has_braked_once_it_has_been_still_for_a_fifth_of_a_second(settings, speed):
     safe = begun(**settings)
-    safe.take(-1.0, readings_of(), ZERO)
+    safe.take(-0.125, readings_of(), ZERO)
     target(safe, 0.0, 0, [1, speed], 0)
     assert target(safe, 0.199, 0.25, [1, 0.99 * speed], 9).tolist() == [0, 0]
     assert target(safe, 0.2, 0, [1, 0.99 * speed], 0).tolist() == [0, 0]
@@ -197,6 +197,7 @@ def moved(safe, effort):
 
 def test_a_robot_that_was_moved_is_weighed_once_when_all_of_it_has_come_to_rest():
     safe = holding(bias=0.5)
+    watched(safe, 1.0, 0, 0, 2.5)
     assert target(safe, 3.0, [0.5, 0], 1, 2.5).tolist() == [0.75, 0.25]
     assert watched(safe, 4.0, [0.51, 0.01], [0, 1], 4.5).tolist() == [0.75, 0.25]
     assert watched(safe, 5.0, [0.51, NAN], 0, 4.5).tolist() == [0.75, 0.25]
@@ -324,6 +325,14 @@ def test_a_robot_that_comes_to_rest_in_our_hold_is_anchored_there_once_and_keeps
     safe.take(3.0, readings_of(), ZERO)
     watched(safe, 4.0, -0.125)
     assert safe.load.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("now", "load"), [(0.2, 1), (past(0.2), 0)])
+def test_a_robot_is_not_taken_to_have_been_still_while_nobody_watched(now, load):
+    safe = begun()
+    safe.take(0.0, readings_of(), ZERO)
+    target(safe, now, -0.125)
+    assert safe.load.tolist() == [load, load]
 
 
 def test_a_robot_that_another_guard_has_is_weighed_where_that_one_leaves_it():

@@ -221,6 +221,22 @@ def test_a_load_that_pulls_away_from_an_end_gives_no_more_room_to_brake(side, ta
     assert saturated([target, 0, 0, 0.5], dq=2 * side, load=5 * side) == [edge, 0, 0, 0.5, 1, BRAKE]
 
 
+@pytest.mark.parametrize(("side", "end"), [(1, 2), (-1, -1)])
+@pytest.mark.parametrize(("past_end", "inside"), [(0, 0.75), (0.125, 0.875), (0.5, 1)])
+def test_the_rest_of_the_sag_is_made_up_for_as_far_as_the_joint_would_pass_the_end(
+    past_end, inside, side, end
+):
+    # The joint needs 0.5 rad to stop, and half the sag is 0.25.
+    state = {"q": end + side * (past_end - 0.5), "dq": 2 * side}
+    assert saturated([end, 0, 0, 0.5], **state, load=-5 * side)[0] == end - side * inside
+    assert saturated([end, 0, 0, 0.5], **state, load=5 * side)[0] == end - side * 0.5
+    assert saturated([1 - end, 0, 0, 0.5], **state, load=5 * side)[0] == 1 - end + side * 0.25
+
+
+def test_a_stopping_point_that_overflows_leaves_a_loaded_wheels_target_finite():
+    assert np.isfinite(saturated([0], q=1e308, dq=1e200, load=1, lower=-INF, upper=INF)).all()
+
+
 @pytest.mark.parametrize(("load", "target"), [(8, 2), (-8, -1)])
 def test_a_sag_longer_than_the_range_aims_for_its_far_end(load, target):
     assert saturated([0, 0, 0, 0.5], load=load, kp=1) == [target, 0, 0, 0.5, 1, BRAKE]
