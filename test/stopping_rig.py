@@ -100,6 +100,8 @@ class Hardware:
         self.push = np.zeros(6)  # N·m from outside
         self.silent_until = 0.0  # it reports no state before
         self.active = True  # our controller has the motors
+        self.report_scale = 1.0  # of the effort that it reports
+        self.misreading = np.zeros(6)  # rad
         self._motors, self._bus, self._noise = deployment.settings.robot.motors, bus, noise
         self._random = np.random.default_rng(0)
         self._publish = bus.publisher("joint_states", JOINT_STATE)[0]
@@ -132,7 +134,9 @@ class Hardware:
             physics.step(self.effort + self.push + self._reaction())
         settling = 25 + 2.0 * 1.2 * (self.effort / [8, 8, 6, 3, 3, 3]) ** 2
         self.winding += (settling - self.winding) * STEP / self._motors.thermal_time_constant.value
-        readings = np.array([physics.position, physics.velocity, self.effort])
+        readings = np.array(
+            [physics.position + self.misreading, physics.velocity, self.effort * self.report_scale]
+        )
         readings += self._noise * self._random.normal(size=(3, 6)) * [[1e-5], [1e-3], [0.05]]
         readings[0] += 1e-9 * self._random.random()  # the last bit of a living encoder
         if self._bus.time >= self.silent_until:

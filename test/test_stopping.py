@@ -20,9 +20,10 @@ from sim2real_ros.sim.lockstep import Lockstep
 ROOT = Path(__file__).parents[1]
 STRETCHED = (0.0, 1.2, 0.2, 0.1, 0.0, 0.0)
 RELEASE = "5c1e1dc"
+HARD_SEEDS = (41, 61, 111, 425, 580, 888, 906, 972, 1040)  # those that come nearest to a bound
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(40), *HARD_SEEDS])
 def test_a_drawn_stop_breaks_no_rule(seed):
     """`make witness` plays 2,000 of them."""
     assert violations(drawn(seed)) == {}, drawn(seed)
@@ -170,3 +171,33 @@ def test_a_hot_hold_can_lower_the_arm_slowly_and_so_save_the_winding():
     assert 80 < hottest < 85
     assert fastest < 0.15
     assert rig.hardware.winding[1] < 70
+
+
+@pytest.mark.parametrize("scale", [0, 1 / 8], ids=["zeros", "amperes"])
+def test_an_arm_whose_motors_report_no_true_effort_still_holds_a_load_that_is_put_on(scale):
+    rig = Rig(arm_settings(), "pd", np.array(STRETCHED))
+    rig.hardware.report_scale = scale
+    rig.start(Mode.POWERED)
+    settle(rig)
+    rig.guard.estops.press(rig.time)
+    rig.wait(2.5)
+    before, weight = rig.physics.position[1], rig.hardware.weight[1]
+    rig.hand_over(2.0)
+    rig.wait(4)
+    spring = (weight - rig.hardware.weight[1]) / 300
+    assert rig.physics.position[1] - before == pytest.approx(spring, abs=0.002)
+    assert 0.03 < spring < 0.07
+
+
+def test_a_wrong_position_in_a_few_readings_does_not_move_a_held_arm():
+    rig = Rig(arm_settings(), "pd", np.array(STRETCHED))
+    rig.start(Mode.POWERED)
+    settle(rig)
+    rig.guard.estops.press(rig.time)
+    rig.wait(2.5)
+    rig.witness.mark()
+    rig.hardware.misreading = 0.2 * np.eye(6)[0]
+    rig.wait(0.06)
+    rig.hardware.misreading = np.zeros(6)
+    rig.wait(1)
+    assert rig.witness.travel() < 0.0005

@@ -50,6 +50,7 @@ class Bridge:
         self.deadman = Deadman(deployment.limits)
         self.runs = RunLatch()
         self._run: int | None = None  # whose command is in force
+        self._told = np.empty(0)  # the supervisor's last command
         self._written_at = -math.inf
         self._target = np.full(len(deployment.joints), math.nan)  # as last written
         self._target_moved_at = -math.inf
@@ -70,10 +71,14 @@ class Bridge:
         self._in_force()
         if not self.runs.admits(run):
             return
-        if run != self._run and np.isfinite(command).all():
-            self._run = run
-            self._parked = False
-            self.deadman.release()
+        if np.isfinite(command).all():
+            if run != self._run:
+                self._run = run
+                self.deadman.release()
+            # A run that is refused at arming only repeats the last one's hold.
+            if not self.runs.resting and not np.array_equal(command, self._told):
+                self._parked = False
+            self._told = command.copy()
         self.deadman.feed(command, self._now())
         self._write()
 
@@ -146,8 +151,11 @@ class Bridge:
             self._parked = True
 
     def _standing_effort(self) -> Array:
-        """What carries a resting robot through a short gap in its joint states, in the hardware's units."""
+        """What carries the robot through a short gap in its joint states, in the hardware's units."""
         rows = new_command(len(self._target))
-        if not self.port.fresh and self.port.age < LONGEST_GAP and self.deadman.safe.loads.at_rest:
-            rows[EFFORT] = self.deadman.safe.load if self.deadman.tripped else self.deadman.safe.loads.mean
+        safe = self.deadman.safe
+        in_gap = not self.port.fresh and self.port.age < LONGEST_GAP
+        # What is asked of a moving servo is its lag, and would only keep it moving.
+        if in_gap and (safe.loads.at_rest or safe.carries_the_weight):
+            rows[EFFORT] = safe.load if self.deadman.tripped else safe.loads.mean
         return self.port.calibration.to_hardware(rows)[EFFORT]

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.robot.command import KP, POSITION, pd_effort
+from sim2real_ros.robot.command import KP, POSITION, VELOCITY, pd_effort
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.faults import Fault
@@ -71,7 +71,10 @@ class Version1Shaper(Shaper):
         self._start_from(now, self._held_at(target), mode)
 
     def observe(self, measured_at: float, readings: Array) -> None:
-        """These rules estimate no load, so a late policy's velocity target is zero."""
+        """These rules estimate no load."""
+
+    def wait(self, now: float, state: RobotState) -> None:
+        self._apply(now, state, self._origin)
 
     def aim_for_safety(self, now: float, readings: Array, faults: Collection[Fault]) -> None:
         sprung = self.applied[KP] > 0
@@ -93,6 +96,10 @@ class Version1Shaper(Shaper):
         over = np.abs(pd_effort(safe, position, velocity)) > envelope.effort
         if np.isfinite(position).all() and over.any():
             self.applied[...] = saturate(safe, position, velocity, safe[POSITION], 0.0, envelope)[0]
+
+    def _stand_still(self, command: Array) -> None:
+        command[POSITION] = self._target
+        command[VELOCITY] = 0.0
 
     def _held_at(self, position: Array) -> Array:
         envelope = self._limits.powered

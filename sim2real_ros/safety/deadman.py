@@ -50,6 +50,7 @@ class Deadman:
         if self._command is None:
             return None
         readings = self._counted_in_turns(readings, self._command)
+        readings = np.where(self._limits.plausible(readings[0], readings[1]), readings, math.nan)
         if not self.tripped:
             self._observe(now, now if measured_at is None else measured_at, self._command, readings)
             if now - self._time <= self.timeout:

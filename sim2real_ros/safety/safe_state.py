@@ -21,6 +21,8 @@ BRAKING_TIME = 2.0  # s after the stop by which it is taken to have braked, at r
 RESISTING = 0.3  # of the spring's pull, which a motor under our command must report
 OWN_WEIGHT = 0.3  # of the load, the most by which the motors may report otherwise
 AGREEMENT = 0.05  # of the effort limit
+TRUE_REPORT = 0.5  # of the asked effort. A motor that reports less gives zeros, or another quantity.
+GLITCH_TIME = 0.1  # s for which a joint must stray before it counts as moved
 
 
 class SafeState:
@@ -34,7 +36,9 @@ class SafeState:
         "anchor": "_anchor",
         "load": "_load",
         "effort_bias": "_bias",
+        "reports_effort": "_reports",
         "guessed": "_guessed",
+        "strayed_at": "_strayed_at",
         "moved_by_others": "_loose",
         "rested": "_rested",
         "braked": "_braked",
@@ -51,6 +55,8 @@ class SafeState:
         self._anchor = np.zeros(count)  # where each joint is held
         self._load = np.zeros(count)  # the effort that it has there
         self._bias = np.zeros(count)  # how much more effort its motor reports than is asked
+        self._reports = np.zeros(count, dtype=bool)  # what its motor reports can be taken for its effort
+        self._strayed_at = np.zeros(count)  # when it was last in place, or resisting
         self._guessed = np.zeros(count, dtype=bool)  # the anchor was set without a position to trust
         self._loose = False  # someone else has moved the robot, and it has not come to rest
         self._rested = False  # it has come to rest since the stop
@@ -67,6 +73,8 @@ class SafeState:
         self._last_target = position.copy()  # of the command in force at `_last_position`
         self._drift = np.zeros_like(position)  # how far the target has moved since
         self._surplus = np.zeros_like(position)  # the mean of the reported effort less the asked one
+        self._asked_sum = np.zeros_like(position)  # of the sizes of all that was asked
+        self._reported_sum = np.zeros_like(position)
         self._observed_at = now
 
     def observe(self, measured_at: float, command: Array, readings: Array) -> None:
@@ -89,6 +97,8 @@ class SafeState:
             self.loads.observe(dt, asked, position)
             surplus = np.where(np.isfinite(reported), reported - asked, 0.0)
             self._surplus += min(dt / MOVING_AVERAGE, 1.0) * (surplus - self._surplus)
+            self._asked_sum += np.abs(asked)
+            self._reported_sum += _size(reported)
         self._last_position[:] = position
         self._last_target[:] = command[POSITION]
         self._drift[:] = 0.0
@@ -101,6 +111,8 @@ class SafeState:
         self._anchor = np.where(self._guessed, self._last_position + self._drift, position)
         self._load = np.where(self._limits.safe_kp > 0, load, 0.0)
         self._bias = self._surplus.copy()
+        self._reports = self._true_reports(load, readings[2])
+        self._strayed_at[:] = now
         self._loose = loose
         self._rested = False
         self._braked[:] = False
@@ -116,6 +128,11 @@ class SafeState:
     @property
     def load(self) -> Array:
         return self._load
+
+    @property
+    def carries_the_weight(self) -> bool:
+        """Whether the motors are known to give what is asked, so that the robot would sink without it."""
+        return bool(self._reported_sum.any()) and self._is_small(self._surplus, self.loads.mean)
 
     def span(self) -> tuple[Array, Array]:
         """The least and the greatest position of each joint's anchor and target."""
@@ -152,7 +169,8 @@ class SafeState:
 
     def _follow(self, now: float, readings: Array) -> None:
         """Move the anchor to a joint that someone else has moved, so that the hold never pulls it back."""
-        position, velocity, _ = readings
+        position, velocity, reported = readings
+        readings = np.array([position, velocity, np.where(self._reports, reported, np.nan)])
         known = np.isfinite(position)
         braking = now - self._taken_at < BRAKING_TIME
         still = np.abs(velocity) < STILL_SPEED * self._limits.length_scale
@@ -162,13 +180,16 @@ class SafeState:
         self._braked |= at_rest | (not braking)
 
         displaced = np.abs(position - self._anchor) > self._in_place
-        moved_by_others = displaced & self._braked & ~self._resists(readings)
+        strays = displaced & ~self._resists(readings)
+        self._strayed_at[~strays] = now
+        confirmed = (now - self._strayed_at > GLITCH_TIME) | self._loose
+        moved_by_others = strays & self._braked & confirmed
         guessed_wrong = displaced & self._guessed & braking
         self._guessed &= ~known
         self._anchor = np.where(moved_by_others | guessed_wrong, position, self._anchor)
         if moved_by_others.any():
             self._loose = True
-        elif (at_rest & known).all() and (self._loose or not self._rested):
+        elif (at_rest & known & ~strays).all() and (self._loose or not self._rested):
             self._settle(readings)
 
     def _resists(self, readings: Array) -> NDArray[np.bool_]:
@@ -188,7 +209,9 @@ class SafeState:
         measured = np.isfinite(reported)
         if not self._loose:
             self._load = limits.safe_kp * (self.wanted[POSITION] - position)
-        elif self._weight_is_ours():  # in its new pose it has another weight, which the motors report
+        elif self._is_small(
+            self._bias, self._load
+        ):  # its new pose has another weight, which the motors report
             weight = np.clip(reported - self._bias, -limits.powered.effort, limits.powered.effort)
             self._load = np.where(measured, weight, self._load)
         else:
@@ -198,10 +221,18 @@ class SafeState:
         self._loose = False
         self._rested = True
 
-    def _weight_is_ours(self) -> bool:
-        """Whether our command carries the weight. Some hardware carries it by itself, and reports that too."""
+    def _is_small(self, surplus: Array, load: Array) -> bool:
+        """Some hardware carries the weight by itself, and reports that too. Then its `surplus` is not small."""
         limit = self._limits.powered.effort
-        return bool(np.abs(self._bias / limit).sum() < OWN_WEIGHT * np.abs(self._load / limit).sum())
+        return bool(np.abs(surplus / limit).sum() < OWN_WEIGHT * np.abs(load / limit).sum())
+
+    def _true_reports(self, asked: Array, reported: Array) -> NDArray[np.bool_]:
+        """The joints whose motors reported about as much as was asked, over the run and now."""
+        limit = self._limits.powered.effort
+        excess = (
+            self._reported_sum + _size(reported) - TRUE_REPORT * (self._asked_sum + np.abs(asked))
+        ) / limit
+        return (excess > 0) & (excess.sum() > 0)
 
     def _lower(self, dt: float, position: Array, lowering: NDArray[np.bool_]) -> None:
         """Walk the target toward the joint. It sinks at that pace, until something else takes its weight."""
@@ -209,3 +240,7 @@ class SafeState:
         stretch = self.wanted[POSITION] - position
         chosen = lowering & np.isfinite(position) & ~self._limits.grips
         self._anchor = np.where(chosen, self._anchor - np.clip(stretch, -most, most), self._anchor)
+
+
+def _size(reported: Array) -> Array:
+    return np.where(np.isfinite(reported), np.abs(reported), 0.0)

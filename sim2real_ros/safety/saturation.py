@@ -13,6 +13,9 @@ from sim2real_ros.robot.quantities import Array
 
 _JUST_INSIDE = 1 - 1e-9  # so that rounding cannot leave a bounded effort over its bound
 SAG_SHARE = 0.5  # The load is estimated from our own commands, so making up for all of it could oscillate.
+APPROACH_TIME = (
+    2.0  # latencies. A joint with no spring may not be driven so fast that it reaches an end sooner.
+)
 
 
 class Limit(IntFlag):
@@ -65,7 +68,8 @@ def saturate(
     conflict, slew beats position and braking, so a target outside the range is walked in. Effort is met by
     lowering the gains.
     A joint with any non-finite input goes limp, but for its brake, and is flagged: a fault for the caller.
-    `load` is the effort that each joint needs in order to stand still. Given it, a brake goes on carrying it.
+    `load` is the effort that each joint needs in order to stand still. Given it, a brake goes on carrying it,
+    and a joint with no spring is eased toward the ends of its range.
     """
     known = np.isfinite(position) & np.isfinite(velocity)
     bad = ~(known & np.isfinite(request).all(axis=0) & np.isfinite(previous))
@@ -104,10 +108,8 @@ def saturate(
         if load is not None:  # it stays on for a joint that stands past the end, or the joint would creep out
             rising = known & (position + travel > envelope.upper)
             falling = known & (position + travel < envelope.lower)
-        for row, standing in zip((VELOCITY, EFFORT), _standing(command, load, envelope), strict=True):
-            floor = np.where(falling, np.maximum(standing, 0.0), -np.inf)
-            ceiling = np.where(rising, np.minimum(standing, 0.0), np.inf)
-            bound(row, floor, ceiling, Limit.BRAKE)
+        for row in (VELOCITY, EFFORT):
+            bound(row, np.where(falling, 0.0, -np.inf), np.where(rising, 0.0, np.inf), Limit.BRAKE)
 
         reach = envelope.slew * (dt if dt > 0 else 0.0)
         first = previous - reach
@@ -117,12 +119,18 @@ def saturate(
         window = np.clip(least, first, last), np.clip(most, first, last)
         flags[_bound_effort(command, position, velocity, window, envelope.effort)] |= Limit.EFFORT
 
-        # The brake's damping, as far as the effort limit lets it act. Last, so a second pass finds it done.
+        # The brake's damping, as far as the effort limit lets it act. After it, so a second pass finds it done.
         unsprung = (rising | falling) & (command[KP] == 0) & (command[EFFORT] == 0)
         if unsprung.any():
             spare = envelope.effort * _JUST_INSIDE / np.abs(command[VELOCITY] - velocity)
             bound(KD, np.where(unsprung, np.minimum(envelope.brake_kd, spare), 0.0), np.inf, Limit.BRAKE)
             command[KD] *= np.abs(pd_effort(command, position, velocity)) <= envelope.effort  # overflow
+
+        chosen = (command[KP] == 0) & known
+        if load is not None and chosen.any():
+            eased = _eased(command, position, velocity, (falling, rising), load, envelope)
+            flags[(eased != command).any(axis=0) & chosen] |= Limit.BRAKE
+            command[:, chosen] = eased[:, chosen]
     return command, flags
 
 
@@ -142,16 +150,55 @@ def _less_sag(least: Array, most: Array, sag: Array) -> tuple[Array, Array]:
     return np.minimum(least + np.maximum(sag, 0), most), np.maximum(most + np.minimum(sag, 0), least)
 
 
-def _standing(command: Array, load: Array | None, envelope: Envelope) -> tuple[Array | float, Array | float]:
-    """The velocity target and the feedforward with which a joint that has no spring carries `load`."""
-    if load is None:
-        return 0.0, 0.0
-    unsprung = np.where(command[KP] == 0, load, 0.0)
-    by_velocity = (command[EFFORT] == 0) & (command[KD] > 0)
-    velocity = np.clip(
-        np.where(by_velocity, unsprung / command[KD], 0.0), -envelope.velocity, envelope.velocity
+def _eased(
+    command: Array,
+    position: Array,
+    velocity: Array,
+    braking: tuple[NDArray[np.bool_], NDArray[np.bool_]],
+    load: Array,
+    envelope: Envelope,
+) -> Array:
+    """`command` for joints with no spring: their drive toward an end fades to `load` as their room runs out.
+
+    A brake that only switched on and off would let each command between two brakings kick the joint onward.
+    `braking` says which joints brake for their lower end, and which for their upper one.
+    """
+    falling, rising = braking
+    _, target, feedforward, _, kd = command
+    most = load + _drive_within(envelope.upper - position, command, envelope)
+    least = load - _drive_within(position - envelope.lower, command, envelope)
+    most = np.where(rising, np.minimum(load, 0.0), np.where(falling, np.inf, most))
+    least = np.where(falling, np.maximum(load, 0.0), np.where(rising, -np.inf, least))
+    # The effort limit comes first.
+    limit = envelope.effort * _JUST_INSIDE
+    most = np.maximum(most, kd * velocity - limit)
+    least = np.minimum(least, kd * velocity + limit)
+
+    # The velocity target gives way first, and the feedforward makes up what that cannot.
+    eased = command.copy()
+    wanted = np.clip(target, (least - feedforward) / kd, (most - feedforward) / kd)
+    eased[VELOCITY] = np.where(kd > 0, np.clip(wanted, -envelope.velocity, envelope.velocity), target)
+    drag = kd * eased[VELOCITY]
+    rest = np.clip(np.clip(feedforward, least - drag, most - drag), -envelope.effort, envelope.effort)
+    eased[EFFORT] = np.where((kd > 0) & (eased[VELOCITY] == wanted), feedforward, rest)
+
+    # Rounding alone must not change a command, or put it over the effort limit.
+    noise = (1 - _JUST_INSIDE) * (envelope.effort + np.abs(drag))
+    felt = np.abs(eased[EFFORT] - feedforward + kd * (eased[VELOCITY] - target)) > noise
+    bounded = np.abs(pd_effort(eased, position, velocity)) <= envelope.effort
+    braking_fully = (falling | rising) & (
+        np.abs(pd_effort(command, position, velocity)) > limit * _JUST_INSIDE
     )
-    return velocity, np.clip(np.where(by_velocity, 0.0, unsprung), -envelope.effort, envelope.effort)
+    return np.where(felt & bounded & ~braking_fully, eased, command)
+
+
+def _drive_within(room: Array, command: Array, envelope: Envelope) -> Array:
+    """The effort, over the load, that would cover `room` in the approach time against the joint's damping."""
+    damping = np.where(command[KD] > 0, command[KD], envelope.brake_kd)
+    drive = damping * np.maximum(room, 0.0) / (APPROACH_TIME * envelope.latency)
+    # A leg's feedforward carries the robot, and nothing estimates that load. So only a held joint's is eased.
+    is_leg = (envelope.kp == 0) & (command[EFFORT] != 0)
+    return np.where(is_leg | np.isnan(drive), np.inf, drive)
 
 
 def _bound_effort(

@@ -30,7 +30,7 @@ class Screen:
         self._slew, self._effort, self._target_stop, self._stop = self._values[5:9]
         self._sagged, self._sagged_stop = self._values[9:]  # where a load would take the joint
         self._values[9:] = np.clip(0.0, lower, upper)  # no bar, until a load is given
-        self._kp = e.kp
+        self._sag_per_effort = np.divide(SAG_SHARE, e.kp, out=zero.copy(), where=e.kp > 0)
         self._terms = np.zeros_like(self._targets)
         self._spring, self._damper = self._terms
         self._lead, self._latency = 1 / (2 * e.deceleration), zero + e.latency
@@ -55,8 +55,9 @@ class Screen:
         np.multiply(travel, velocity, travel)
         np.add(self._target, travel, self._target_stop)
         if load is not None:
-            with np.errstate(all="ignore"):
-                sag = np.where(request[KP] > 0, SAG_SHARE * load / self._kp, 0.0)
+            if not request[KP].all():  # a joint with no spring may need easing anywhere in its range
+                return False
+            sag = self._sag_per_effort * load
             np.subtract(self._target, sag, self._sagged)
             np.subtract(self._target_stop, sag, self._sagged_stop)
         np.add(position, travel, self._stop)

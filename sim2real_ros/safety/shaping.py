@@ -28,6 +28,12 @@ def smoothstep(share: float) -> float:
     return share * share * (3 - 2 * share)
 
 
+def _widened(envelope: Envelope, least: Array, most: Array) -> Envelope:
+    lower = np.minimum(envelope.lower, least)
+    upper = np.maximum(envelope.upper, most)
+    return dataclasses.replace(envelope, lower=lower, upper=upper)
+
+
 class Shaper:
     """Owns `applied`, and `flags`: the limits that acted on it.
 
@@ -74,8 +80,13 @@ class Shaper:
         self._safe.observe(measured_at, self.applied, readings)
 
     def wait(self, now: float, state: RobotState) -> None:
-        """Armed, before the first request."""
+        """Armed, before the first request. A joint inside the margin keeps the target that carries its load."""
+        envelope = self._envelope
+        inside = (envelope.lower <= state.position) & (state.position <= envelope.upper)
+        target = np.where(inside, self._origin[POSITION], envelope.lower)
+        self._use(_widened(envelope, target, target))
         self._apply(now, state, self._origin)
+        self._use(envelope)
 
     def follow(self, now: float, state: RobotState, request: Array, blend: float, late: bool) -> None:
         """Apply a finite request, `blend` of the way from the origin."""
@@ -85,9 +96,8 @@ class Shaper:
             wanted[POSITION] = np.where(self._limits.continuous, nearest, request[POSITION])
         if blend < 1:
             wanted = self._blended(wanted, blend)
-        if late:  # stand still. Feedforward stays, since it may be what carries the load.
-            wanted[POSITION] = self._target
-            wanted[VELOCITY] = self._standing_velocity(wanted)
+        if late:
+            self._stand_still(wanted)
         self._apply(now, state, wanted)
 
     def aim_for_safety(self, now: float, readings: Array, faults: Collection[Fault]) -> None:
@@ -107,11 +117,8 @@ class Shaper:
         self._origin = self.applied.copy()
         self._origin[POSITION] = np.where(self.applied[KP] > 0, self._target, self._safe.wanted[POSITION])
         # The ramp must not push a joint that stopped outside the mode's margin back inside it.
-        least, most = self._safe.span()
-        lower = np.minimum(self._full.lower, least)
-        upper = np.maximum(self._full.upper, most)
-        self._full = dataclasses.replace(self._full, lower=lower, upper=upper)
-        self._use(dataclasses.replace(self._envelope, lower=lower, upper=upper))
+        self._full = _widened(self._full, *self._safe.span())
+        self._use(_widened(self._envelope, *self._safe.span()))
 
     def ramp(self, now: float, state: RobotState, share: float) -> None:
         """Apply the command that lies `share` of the way to the safe state."""
@@ -150,11 +157,17 @@ class Shaper:
         wanted[POSITION] = np.where(wanted[KP] > 0, target, origin[POSITION])
         return origin + smoothstep(blend) * (wanted - origin)
 
-    def _standing_velocity(self, command: Array) -> Array:
-        """The velocity target at which a joint stands still. With no spring, that target carries its load."""
-        unsprung = (command[KP] == 0) & (command[KD] > 0) & (self._limits.safe_kp > 0)
-        missing = self._safe.loads.mean - command[EFFORT]
-        return np.divide(missing, command[KD], out=np.zeros_like(missing), where=unsprung)
+    def _stand_still(self, command: Array) -> None:
+        """Keep the target, and a spring's feedforward. A held joint with no spring gets its load and damping."""
+        command[POSITION] = self._target
+        command[VELOCITY] = 0.0
+        unsprung = (command[KP] == 0) & (self._limits.safe_kp > 0)
+        command[KD] = np.where(unsprung & (command[KD] <= 0), self._limits.safe_kd, command[KD])
+        by_effort = unsprung & (command[EFFORT] != 0)
+        by_velocity = unsprung & ~by_effort
+        load = self._safe.loads.mean
+        command[EFFORT, by_effort] = load[by_effort]
+        command[VELOCITY, by_velocity] = load[by_velocity] / command[KD, by_velocity]
 
     def _faded(self, safe: Array, position: Array, share: float) -> Array:
         """From the origin to `safe`. Into a hold the efforts fade, not the targets, so the load stays carried."""

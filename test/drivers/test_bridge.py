@@ -288,6 +288,19 @@ def test_after_a_run_a_hold_is_parked_once_its_target_has_stood_for_the_deadmans
     assert bridge.driver.calls[-1] == "write"
 
 
+def test_a_run_that_is_refused_at_arming_leaves_the_hold_parked():
+    bridge = bridged()
+    bridge.runs.hear(CLOSED)
+    hold = CARRYING.copy()
+    repeat(bridge, hold, 0.5)
+    bridge.runs.hear(Lease(2, Mode.TETHERED, Phase.RUN))
+    bridge.command(2, hold)
+    assert bridge.driver.calls[-1] == "keep_safe"
+    hold[1] = 1  # the caller's buffer is used again
+    bridge.command(2, hold)
+    assert bridge.driver.calls[-1] == "write"
+
+
 def test_the_deadmans_hold_is_parked_too_though_no_lease_ends_the_run():
     bridge = bridged()
     bridge.command(1, CARRYING)
@@ -371,7 +384,16 @@ def test_a_resting_robot_is_carried_through_a_gap_in_its_states_for_half_a_secon
     assert knee[-1] == 0
 
 
-def test_a_robot_that_moves_gets_no_effort_in_a_gap():
+def test_a_robot_that_moves_is_carried_through_a_gap_if_its_motors_report_that_they_carry_it():
+    bridge, knee = resting_on_efforts()
+    for hip in np.linspace(0.5, 0.6, 4):
+        bridge.port.bus.time += TICK
+        bridge.port.report_joints([hip, 0.5], [0, 0], [10 * (0.7 - hip), 2])
+    measure(bridge, NAN)
+    assert knee[-1] == pytest.approx(2)
+
+
+def test_a_robot_that_moves_and_reports_no_effort_gets_none_in_a_gap():
     bridge, knee = resting_on_efforts()
     advance(bridge, TICK, position=[0.6, 0.5])
     measure(bridge, NAN)

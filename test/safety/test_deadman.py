@@ -167,3 +167,9 @@ def test_a_wheel_whose_encoder_wraps_is_held_on_the_turn_that_the_supervisor_cou
     deadman = fed(command, readings, joints=("hip", "wheel"))
     assert deadman.command(2.0, readings) == near([-1, 0.25 + 4 * math.pi], kp=8, kd=0.5)
     assert readings[0].tolist() == [-1, 0.25]
+
+
+def test_a_position_that_no_joint_could_have_is_not_held():
+    deadman = fed(CARRYING)
+    deadman.command(1.125, HERE)
+    assert deadman.command(1.5, readings_of([40, -0.5])) == HELD

@@ -111,10 +111,7 @@ def test_saturation_is_idempotent(recipe):
     request, *case, envelope, load = case_of(*recipe)
     once, _ = saturate(request, *case, envelope, load)
     twice, _ = saturate(once, *case, envelope, load)
-    # With no spring, a brake asks for the load. If the effort limit has scaled that down, a second pass asks again.
-    scaled = (once[3:] < np.minimum(request[3:], [envelope.kp, envelope.kd])).any(axis=0)
-    exempt = scaled & (once[3] == 0) & (False if load is None else load != 0)
-    np.testing.assert_array_equal(twice[:, ~exempt], once[:, ~exempt])
+    np.testing.assert_array_equal(twice, once)
 
 
 @settings(max_examples=30)

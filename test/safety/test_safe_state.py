@@ -32,9 +32,16 @@ def begun(position=0.0, **settings):
     return safe
 
 
+def reporting(**settings):
+    """The motors have reported the effort that they were asked for."""
+    safe = begun(**settings)
+    safe.observe(-7.0, command_of(effort=5), readings_of(effort=5))
+    return safe
+
+
 def holding(load=2.0, bias=0.0, **settings):
     """Stopped at zero, at time 1. The motors reported `bias` more than they were asked for."""
-    safe = begun(**settings)
+    safe = reporting(**settings)
     safe.observe(0.0, command_of(), readings_of(effort=bias))
     safe.take(1.0, readings_of(), ZERO + load)
     return safe
@@ -173,12 +180,69 @@ def test_a_joint_that_is_still_braking_is_pulled_back_for_up_to_two_seconds():
 
 @pytest.mark.parametrize(("settings", "speed"), [({}, 0.02), ({}, -0.02), (SLIDING, 0.02 * 0.1)])
 def test_a_joint_has_braked_once_it_has_been_still_for_a_fifth_of_a_second(settings, speed):
-    safe = begun(**settings)
+    safe = reporting(**settings)
     safe.take(-0.125, readings_of(), ZERO)
     target(safe, 0.0, 0, [1, speed], 0)
     assert target(safe, 0.199, 0.25, [1, 0.99 * speed], 9).tolist() == [0, 0]
     assert target(safe, 0.2, 0, [1, 0.99 * speed], 0).tolist() == [0, 0]
-    assert target(safe, 0.3, 0.25, 1, 9).tolist() == [0, 0.25]
+    assert target(safe, 0.301, 0.25, 1, 9).tolist() == [0, 0.25]
+
+
+def test_a_position_that_is_wrong_for_a_tenth_of_a_second_moves_no_anchor():
+    safe = holding(0)
+    safe.take(-8.0, readings_of(), ZERO)
+    for now, position, anchor in ((0.0, 0, 0), (0.1, 0.5, 0), (past(0.1), 0.5, 0.5)):
+        assert target(safe, now, [position, 0], 1, 0).tolist() == [anchor, 0]
+    assert target(safe, 0.125, [0.5, 0], 1, 0).tolist() == [0.5, 0]
+    assert target(safe, 0.13, [0.75, 0], 1, 0).tolist() == [
+        0.75,
+        0,
+    ]  # once it is moved, it is followed at once
+
+
+def test_a_robot_is_not_anchored_on_a_wrong_position_as_it_comes_to_rest():
+    safe = holding()
+    target(safe, 1.125, 0, 0, 2)
+    target(safe, 1.2, [0.5, 0], 0, 2)
+    target(safe, 1.21, [0.5, 0], 0, 2)
+    assert safe.load.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(
+    ("reported", "followed"),
+    [
+        ([0, 0], [False, False]),
+        ([2, 2], [False, False]),  # half of what was asked, as amperes may be
+        ([2.01, 2.01], [True, True]),
+        ([0, 6.1], [False, True]),
+        ([0, 5.9], [False, False]),  # in shares of the limits, the two give under half
+        ([INF, 6.1], [False, True]),
+    ],
+)
+@pytest.mark.parametrize("seen", ["in the run", "at the stop"])
+def test_a_motor_that_reports_half_of_its_effort_or_less_is_not_taken_to_be_off(
+    seen, reported, followed, side
+):
+    safe = begun()
+    readings = readings_of(effort=side * np.array(reported))
+    if seen == "in the run":
+        safe.observe(-7.0, command_of(effort=4 * side), readings)
+        safe.observe(0.0, command_of(), readings_of(effort=0))
+        safe.take(1.0, readings_of(), ZERO)
+    else:
+        safe.take(1.0, readings, ZERO + 4 * side)
+    before = safe.wanted[0]
+    assert (target(safe, 3.0, -0.5 * side, 1, 0) != before).tolist() == followed
+
+
+@pytest.mark.parametrize(
+    ("reported", "carries"), [(4, True), (5.1, True), (5.3, False), (NAN, False), (0, False)]
+)
+def test_our_command_is_known_to_carry_the_weight_only_if_the_motors_report_what_it_asks(reported, carries):
+    safe = begun()
+    safe.observe(0.0, command_of(effort=4), readings_of(effort=reported))
+    assert safe.carries_the_weight == carries
 
 
 def test_each_stop_brakes_anew_and_forgets_that_the_robot_was_moved():
@@ -336,7 +400,7 @@ def test_a_robot_is_not_taken_to_have_been_still_while_nobody_watched(now, load)
 
 
 def test_a_robot_that_another_guard_has_is_weighed_where_that_one_leaves_it():
-    safe = begun()
+    safe = reporting()
     safe.take(1.0, readings_of(), ZERO + 2, loose=True)
     assert watched(safe, 2.0, 0.01, 0, 4).tolist() == [0.51, 0.51]
 

@@ -256,8 +256,9 @@ def test_a_spring_of_next_to_nothing_leaves_a_wheels_target_finite(load):
 def test_a_brake_goes_on_carrying_a_load_that_pulls_toward_the_end(side, q):
     state = {"q": q, "dq": 2 * side, "load": -1.5 * side}
     assert saturated([0, side, 0, 0, 0.5], **state) == [0, -3 * side, 0, 0, 0.5, BRAKE]
-    assert saturated([0, side, side, 0, 0.5], **state) == [0, 0, -1.5 * side, 0, 0.5, BRAKE]
-    assert saturated([0, 0, 0, 0, 0], **state) == [0, 0, -1.5 * side, 0, 0, BRAKE]
+    assert saturated([0, side, side, 0, 0.5], **state) == [0, -3 * side, 0, 0, 0.5, BRAKE]
+    assert saturated([0, 0, 0, 0, 0], **state) == [0, -3 * side, 0, 0, 0.5, BRAKE]
+    assert saturated([0, 0, 0, 0, 0], brake_kd=0, **state) == [0, 0, -1.5 * side, 0, 0, BRAKE]
     assert saturated([0.5, side, side, 1, 0.5], **state) == [0.5, 0, 0, 1, 0.5, BRAKE]  # the spring has it
 
 
@@ -270,14 +271,51 @@ def test_a_brake_never_pushes_toward_the_end_for_a_load_that_pulls_away(side, q)
 
 @pytest.mark.parametrize(("side", "q"), [(1, 2.1), (-1, -1.1)])
 def test_a_brake_carries_a_load_only_within_the_velocity_and_effort_limits(side, q):
-    assert saturated([0, 0, 0, 0, 0.5], q=q, load=-3 * side) == [0, -4 * side, 0, 0, 0.5, BRAKE]
-    assert saturated([0, 0, 0, 0, 0], q=q, load=-12 * side) == [0, 0, -10 * side, 0, 0, BRAKE]
+    assert saturated([0, 0, 0, 0, 0.5], q=q, load=-3 * side) == [0, -4 * side, -side, 0, 0.5, BRAKE]
+    assert saturated([0, 0, 0, 0, 0], q=q, load=-12 * side) == near(0, -4 * side, -8 * side, 0, 0.5, BRAKE)
+    moving = {"q": q, "dq": 8 * side, "load": -9 * side}  # the damping alone gives 4 N·m
+    assert saturated([0, 0, 0, 0, 0.5], **moving)[1:] == near(-4 * side, -4 * side, 0, 0.5, BRAKE)
+    moving[
+        "dq"
+    ] = -side  # and here it takes 0.5 N·m away, which the feedforward cannot make up past its limit
+    stuck = saturated([0, 0, 0, 0, 0.5], **{**moving, "q": q + side, "load": -12 * side}, velocity=0.5)
+    assert stuck[1:] == near(-0.5 * side, -10 * side, 0, 0.5, BRAKE)
 
 
 @pytest.mark.parametrize(("side", "end"), [(1, 2), (-1, -1)])
 def test_with_a_load_the_brake_stays_on_for_a_joint_that_stands_past_the_end(side, end):
-    assert saturated([0, side, 0, 0, 1], q=end, load=0) == [0, side, 0, 0, 1, 0]
-    assert saturated([0, side, 0, 0, 1], q=past(end), load=0) == [0, 0, 0, 0, 1, BRAKE]
+    assert saturated([0, 0, 0, 0, 0], q=end, load=0) == [0, 0, 0, 0, 0, 0]
+    assert saturated([0, 0, 0, 0, 0], q=past(end), load=0) == [0, 0, 0, 0, 0.5, BRAKE]
+    assert saturated([0, -4 * side, 0, 0, 1], q=past(end), load=0, lower=-1, upper=2)[1] == -4 * side
+
+
+@pytest.mark.parametrize(("side", "q"), [(1, 1.75), (-1, -0.75)])
+def test_a_joint_with_no_spring_is_driven_no_faster_than_would_reach_its_end_in_two_latencies(side, q):
+    """It has 0.25 rad of room and a latency of 0.125 s, so that is 1 rad/s, on top of what carries its load."""
+    state = {"q": q, "load": -0.25 * side}
+    assert saturated([0, 0.5 * side, 0, 0, 0.5], **state) == [0, 0.5 * side, 0, 0, 0.5, 0]
+    assert saturated([0, 4 * side, 0, 0, 0.5], **state) == [0, 0.5 * side, 0, 0, 0.5, BRAKE]
+    assert saturated([0, 0, 2 * side, 0, 1], **state) == [0, -1.25 * side, 2 * side, 0, 1, BRAKE]
+    assert saturated([0, side, 2 * side, 0, 0], **state) == [0, side, 0.25 * side, 0, 0, BRAKE]
+    assert saturated([0, 4 * side, 0, 0, 0.5], q=q) == [0, 4 * side, 0, 0, 0.5, 0]  # with no load given
+
+
+@pytest.mark.parametrize(("side", "q"), [(1, 2.25), (-1, -1.25)])
+def test_a_joint_that_is_on_its_way_back_from_past_an_end_is_driven_outward_by_no_more_than_its_load(side, q):
+    eased = saturated([0, 4 * side, 0, 0, 0.5], q=q, dq=-2 * side, load=0.25 * side)
+    assert eased == [0, 0.5 * side, 0, 0, 0.5, BRAKE]
+
+
+def test_a_legs_feedforward_and_a_wheel_are_not_eased():
+    assert saturated([0, 0, 8, 0, 0.5], q=1.75, load=0, kp=0) == [0, 0, 8, 0, 0.5, 0]
+    assert saturated([0, 4, 0, 0, 0.5], q=1.75, load=0, kp=0) == [0, 1, 0, 0, 0.5, BRAKE]
+    assert saturated([0, 0, 8, 0, 0], load=0, lower=-INF, upper=INF, brake_kd=0) == [0, 0, 8, 0, 0, 0]
+
+
+@pytest.mark.parametrize(("side", "q"), [(1, 8), (-1, -8)])
+def test_a_brake_whose_damping_is_at_the_effort_limit_is_left_as_it_is(side, q):
+    braked = saturated([0, 0, 0, 0, 0], q=q, dq=-40 * side, load=-2 * side, deceleration=INF)
+    assert braked[1:] == near(0, 0, 0, 0.25, BRAKE)
 
 
 @pytest.mark.parametrize(("lower", "upper", "load"), [(0.5, 1, 2), (-1, -0.5, -2)])

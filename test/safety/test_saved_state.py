@@ -9,7 +9,10 @@ from sim2real_ros.record.memory import restore_memory, save_memory
 from sim2real_ros.safety.arming import ARMED, OFF
 from sim2real_ros.safety.authority import Phase
 
-SAFE_STATE = "anchor load effort_bias guessed moved_by_others rested braked still_since taken_at time"
+SAFE_STATE = (
+    "anchor load effort_bias reports_effort guessed strayed_at moved_by_others rested braked still_since "
+    "taken_at time"
+)
 KEYS = {
     "supervisor": "engaged latched time",
     "arming": "activity mode run since prepared",
@@ -70,7 +73,7 @@ def being_moved():
     bench.wait(0.25)
     bench.state.position[0] = 0.5
     bench.state.velocity[0] = 1
-    bench.step()
+    bench.wait(0.125)
     assert bench.applied[0] == pytest.approx([0.625, 0.125])
     return bench
 

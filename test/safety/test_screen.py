@@ -42,13 +42,17 @@ def passes(dt=0.5, load=None, envelope=None, **changes):
         ("position", -0.5, -1, {"load": 10, "kp": 0.5, "dq": 1}),
         ("position", 1, 1, {"load": -10, "dq": 2}),  # and the braking point
         ("position", 0, -1, {"load": 10, "dq": -2}),
-        ("position", 2, 1, {"load": -1, "kp": 0}),
-        ("position", -1, -1, {"load": 1, "kp": 0}),
     ],
 )
 def test_it_passes_just_inside_each_limit_and_not_just_outside(name, edge, outward, others):
     assert passes(**others, **{name: edge - outward * 1e-6})
     assert not passes(**others, **{name: edge + outward * 1e-12})
+
+
+@pytest.mark.filterwarnings("error")
+def test_with_a_load_a_joint_with_no_spring_never_passes():
+    assert passes(kp=0, envelope=envelope_of(kp=0))
+    assert not passes(kp=0, load=0)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

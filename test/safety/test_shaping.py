@@ -159,19 +159,34 @@ def test_a_late_policy_leaves_the_target_where_it_is_and_the_load_carried(blend,
 
 
 @pytest.mark.parametrize(
-    ("settings", "kd", "velocity"),
+    ("settings", "effort", "kd", "standing"),
     [
-        ({}, 0.5, [3, 3]),
-        ({"safe_state": {**HOLD, "kp": 0.5}}, 0.5, [3, 3]),
-        ({}, [0.5, 0], [3, 0]),
-        (ON_WHEELS, 0.5, [3, 0]),
+        ({}, 0, 0.5, {"velocity": 4, "kd": 0.5}),
+        ({"safe_state": {**HOLD, "kp": 0.5}}, 0, 0.5, {"velocity": 4, "kd": 0.5}),
+        ({}, 0.5, 1, {"effort": 2, "kd": 1}),
+        ({}, 0.5, 0, {"effort": 2, "kd": 0.5}),
+        (ON_WHEELS, 0, 0.5, {"velocity": [4, 0], "kd": 0.5}),
+        (ON_WHEELS, 0.5, 0, {"effort": [2, 0.5], "kd": [0.5, 0]}),
     ],
-    ids=["held", "weakly held", "with no damping", "a wheel"],
+    ids=["by velocity", "weakly held", "by effort", "with no damping", "a wheel", "a wheel by effort"],
 )
-def test_a_late_velocity_policy_keeps_the_velocity_target_that_carries_the_load(settings, kd, velocity):
-    shaper = carrying(state_of(), command_of(velocity=2, kp=0), **settings)
-    shaper.follow(11.0, state_of(), command_of(0, 4, 0.5, kp=0, kd=kd), blend=1.0, late=True)
-    assert shaper.applied == near(0, velocity, 0.5, kp=0, kd=kd)  # 0.5·3 + 0.5 is the load of 2 N·m
+def test_a_late_policy_with_no_spring_is_left_with_what_carries_the_load(settings, effort, kd, standing):
+    shaper = carrying(state_of(), command_of(velocity=2, kp=0), **settings)  # a load of 2 N·m
+    shaper.follow(11.0, state_of(), command_of(0, 4, effort, kp=0, kd=kd), blend=1.0, late=True)
+    assert shaper.applied == near(kp=0, **standing)
+
+
+@pytest.mark.parametrize(("position", "side", "target"), [(1.5, 1, 1.75), (-0.5, -1, -0.75), (1.51, 1, 1.5)])
+def test_until_the_first_request_a_joint_inside_the_margin_keeps_a_target_outside_it(position, side, target):
+    envelopes = {**FAST, "tethered": {"position_margin": 0.5}}
+    state = state_of(position=[position, 0])
+    shaper = carrying(state, command_of([position + 0.2 * side, 0]), envelopes=envelopes)
+    shaper.aim_for_safety(10.0, state.readings, faults=())
+    shaper.begin(20.0, state, TETHERED)
+    shaper.wait(21.0, state)
+    assert shaper.applied[0] == pytest.approx([target, 0])
+    shaper.follow(22.0, state, command_of([2 * side, 0]), blend=1.0, late=False)
+    assert shaper.applied[0] == pytest.approx([0.5 + side, 0])
 
 
 def test_a_wheel_goes_the_short_way_round():

@@ -416,7 +416,7 @@ def test_a_hold_that_may_lower_sinks_at_its_temperature_limit():
 def test_a_hold_never_pulls_back_a_robot_that_something_else_has_moved_and_the_next_run_starts_there(bench):
     bench.running().lease(Phase.STOP), bench.wait(1)
     bench.state.position[0] = 1.5
-    assert bench.step() == OFF and holds(bench, [1.5, 0])
+    assert bench.wait(0.125) == OFF and holds(bench, [1.5, 0])
     assert bench.start() == ARMED and holds(bench, [1.5, 0])
 
 
