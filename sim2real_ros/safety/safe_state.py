@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from sim2real_ros.robot.command import KP, POSITION, pd_effort
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.effort_reports import EffortReports
 from sim2real_ros.safety.limits import SafetyLimits
-from sim2real_ros.safety.loads import MOVING_AVERAGE, STILL_SPEED, LoadEstimate
+from sim2real_ros.safety.loads import STILL_SPEED, LoadEstimate
 
 # Distances are in rad. A slide takes a tenth of each, in m: see `SafetyLimits.length_scale`.
 IN_PLACE = 0.02  # how far a joint may be from its anchor before it counts as moved
@@ -19,9 +20,7 @@ LOWERING_SPEED = 0.1  # per second
 REST_TIME = 0.2  # s of stillness after which a joint is at rest
 BRAKING_TIME = 2.0  # s after the stop by which it is taken to have braked, at rest or not
 RESISTING = 0.3  # of the spring's pull, which a motor under our command must report
-OWN_WEIGHT = 0.3  # of the load, the most by which the motors may report otherwise
 AGREEMENT = 0.05  # of the effort limit
-TRUE_REPORT = 0.5  # of the asked effort. A motor that reports less gives zeros, or another quantity.
 GLITCH_TIME = 0.1  # s for which a joint must stray before it counts as moved
 
 
@@ -35,8 +34,6 @@ class SafeState:
     carried: ClassVar = {
         "anchor": "_anchor",
         "load": "_load",
-        "effort_bias": "_bias",
-        "reports_effort": "_reports",
         "guessed": "_guessed",
         "strayed_at": "_strayed_at",
         "moved_by_others": "_loose",
@@ -52,10 +49,9 @@ class SafeState:
         self._limits = limits
         self._holds = bool(limits.safe_kp.any())
         self._in_place = IN_PLACE * limits.length_scale
+        self.reports = EffortReports(limits.powered.effort)
         self._anchor = np.zeros(count)  # where each joint is held
         self._load = np.zeros(count)  # the effort that it has there
-        self._bias = np.zeros(count)  # how much more effort its motor reports than is asked
-        self._reports = np.zeros(count, dtype=bool)  # what its motor reports can be taken for its effort
         self._strayed_at = np.zeros(count)  # when it was last in place, or resisting
         self._guessed = np.zeros(count, dtype=bool)  # the anchor was set without a position to trust
         self._loose = False  # someone else has moved the robot, and it has not come to rest
@@ -72,9 +68,7 @@ class SafeState:
         self._last_position = position.copy()
         self._last_target = position.copy()  # of the command in force at `_last_position`
         self._drift = np.zeros_like(position)  # how far the target has moved since
-        self._surplus = np.zeros_like(position)  # the mean of the reported effort less the asked one
-        self._asked_sum = np.zeros_like(position)  # of the sizes of all that was asked
-        self._reported_sum = np.zeros_like(position)
+        self.reports.begin()
         self._observed_at = now
 
     def observe(self, measured_at: float, command: Array, readings: Array) -> None:
@@ -95,10 +89,7 @@ class SafeState:
         # After a gap, one reading says nothing of what the motors gave meanwhile.
         if dt <= self._limits.settings.timeouts.state:
             self.loads.observe(dt, asked, position)
-            surplus = np.where(np.isfinite(reported), reported - asked, 0.0)
-            self._surplus += min(dt / MOVING_AVERAGE, 1.0) * (surplus - self._surplus)
-            self._asked_sum += np.abs(asked)
-            self._reported_sum += _size(reported)
+            self.reports.observe(dt, asked, reported)
         self._last_position[:] = position
         self._last_target[:] = command[POSITION]
         self._drift[:] = 0.0
@@ -110,8 +101,7 @@ class SafeState:
         self._guessed = ~np.isfinite(position)
         self._anchor = np.where(self._guessed, self._last_position + self._drift, position)
         self._load = np.where(self._limits.safe_kp > 0, load, 0.0)
-        self._bias = self._surplus.copy()
-        self._reports = self._true_reports(load, readings[2])
+        self.reports.conclude(load, readings[2])
         self._strayed_at[:] = now
         self._loose = loose
         self._rested = False
@@ -132,7 +122,7 @@ class SafeState:
     @property
     def carries_the_weight(self) -> bool:
         """Whether the motors are known to give what is asked, so that the robot would sink without it."""
-        return bool(self._reported_sum.any()) and self._is_small(self._surplus, self.loads.mean)
+        return self.reports.confirm(self.loads.mean)
 
     def span(self) -> tuple[Array, Array]:
         """The least and the greatest position of each joint's anchor and target."""
@@ -160,17 +150,19 @@ class SafeState:
         """What the joints carry under this hold. Zero if the robot is no longer in it."""
         position, velocity, reported = readings
         asked = pd_effort(self.wanted, position, velocity)
-        agrees = np.abs(reported - self._bias - asked) < AGREEMENT * self._limits.powered.effort
+        agrees = np.abs(reported - self.reports.bias - asked) < AGREEMENT * self._limits.powered.effort
         in_place = (np.abs(position - self._anchor) <= self._in_place) & (not self._loose)
         damps = self._limits.safe_kp == 0  # such as a wheel, which may have rolled anywhere
         if self._taken_at == -math.inf or not (agrees | in_place | damps).all():
             return np.zeros_like(position)
-        return self._limits.safe_kp * (self.wanted[POSITION] - position)
+        return self._needed(
+            self._limits.safe_kp * (self.wanted[POSITION] - position), self.reports.trusted(reported)
+        )
 
     def _follow(self, now: float, readings: Array) -> None:
         """Move the anchor to a joint that someone else has moved, so that the hold never pulls it back."""
-        position, velocity, reported = readings
-        readings = np.array([position, velocity, np.where(self._reports, reported, np.nan)])
+        position, velocity, _ = readings
+        reported = self.reports.trusted(readings[2])
         known = np.isfinite(position)
         braking = now - self._taken_at < BRAKING_TIME
         still = np.abs(velocity) < STILL_SPEED * self._limits.length_scale
@@ -178,9 +170,10 @@ class SafeState:
         self._still_since[~still | unwatched] = now
         at_rest = now - self._still_since >= REST_TIME
         self._braked |= at_rest | (not braking)
+        self.reports.average(now - self._time, now - self._still_since.max(), reported)
 
         displaced = np.abs(position - self._anchor) > self._in_place
-        strays = displaced & ~self._resists(readings)
+        strays = displaced & ~self._resists(position, velocity, reported)
         self._strayed_at[~strays] = now
         confirmed = (now - self._strayed_at > GLITCH_TIME) | self._loose
         moved_by_others = strays & self._braked & confirmed
@@ -190,49 +183,42 @@ class SafeState:
         if moved_by_others.any():
             self._loose = True
         elif (at_rest & known & ~strays).all() and (self._loose or not self._rested):
-            self._settle(readings)
+            self._settle(position)
 
-    def _resists(self, readings: Array) -> NDArray[np.bool_]:
+    def _resists(self, position: Array, velocity: Array, reported: Array) -> NDArray[np.bool_]:
         """A weight or a hand meets the motor's resistance. Another controller, or a motor that is off, does not."""
-        position, velocity, reported = readings
         limit = self._limits.powered.effort
         pull = self._limits.safe_kp * (self._anchor - position)
         obeys = np.abs(reported - pd_effort(self.wanted, position, velocity)) < AGREEMENT * limit
-        answers = (reported - self._bias - self._load) * pull >= RESISTING * pull**2
+        answers = (reported - self.reports.bias - self._load) * pull >= RESISTING * pull**2
+        if not self.reports.weight_is_ours(self._load):  # then our own target moves the joint
+            offset = self.wanted[POSITION] - self._anchor
+            obeys |= np.abs(position - self._anchor - offset / 2) <= np.abs(offset) / 2 + self._in_place
         # With no report, only a joint that is further than its motor could allow must have been moved.
-        return np.where(np.isfinite(reported), obeys | answers, np.abs(pull + self._load) <= limit)
+        return np.where(np.isnan(reported), np.abs(pull + self._load) <= limit, obeys | answers)
 
-    def _settle(self, readings: Array) -> None:
+    def _settle(self, position: Array) -> None:
         """Anchor a robot that has come to rest. In our own hold that leaves the target as it is."""
-        position, _, reported = readings
         limits = self._limits
-        measured = np.isfinite(reported)
+        reported = self.reports.at_rest
         if not self._loose:
             self._load = limits.safe_kp * (self.wanted[POSITION] - position)
-        elif self._is_small(
-            self._bias, self._load
-        ):  # its new pose has another weight, which the motors report
-            weight = np.clip(reported - self._bias, -limits.powered.effort, limits.powered.effort)
-            self._load = np.where(measured, weight, self._load)
+        elif self.reports.weight_is_ours(self._load):
+            # In its new pose it has another weight, which the motors report.
+            weight = np.clip(reported - self.reports.bias, -limits.powered.effort, limits.powered.effort)
+            self._load = np.where(np.isnan(reported), self._load, weight)
         else:
-            self._load = np.where(measured & limits.servos & ~limits.grips, 0.0, self._load)
+            self._load = self._needed(self._load, reported)
         self._anchor = position.copy()
-        self._bias = np.where(measured, reported - self._load, 0.0)
+        self.reports.bias = np.nan_to_num(reported - self._load)
         self._loose = False
         self._rested = True
 
-    def _is_small(self, surplus: Array, load: Array) -> bool:
-        """Some hardware carries the weight by itself, and reports that too. Then its `surplus` is not small."""
-        limit = self._limits.powered.effort
-        return bool(np.abs(surplus / limit).sum() < OWN_WEIGHT * np.abs(load / limit).sum())
-
-    def _true_reports(self, asked: Array, reported: Array) -> NDArray[np.bool_]:
-        """The joints whose motors reported about as much as was asked, over the run and now."""
-        limit = self._limits.powered.effort
-        excess = (
-            self._reported_sum + _size(reported) - TRUE_REPORT * (self._asked_sum + np.abs(asked))
-        ) / limit
-        return (excess > 0) & (excess.sum() > 0)
+    def _needed(self, load: Array, reported: Array) -> Array:
+        """`load`, but none for a servo that is known to carry itself: that would only move it."""
+        limits = self._limits
+        idle = limits.servos & ~limits.grips & ~np.isnan(reported) & (not self.reports.weight_is_ours(load))
+        return np.where(idle, 0.0, load)
 
     def _lower(self, dt: float, position: Array, lowering: NDArray[np.bool_]) -> None:
         """Walk the target toward the joint. It sinks at that pace, until something else takes its weight."""
@@ -240,7 +226,3 @@ class SafeState:
         stretch = self.wanted[POSITION] - position
         chosen = lowering & np.isfinite(position) & ~self._limits.grips
         self._anchor = np.where(chosen, self._anchor - np.clip(stretch, -most, most), self._anchor)
-
-
-def _size(reported: Array) -> Array:
-    return np.where(np.isfinite(reported), np.abs(reported), 0.0)

@@ -60,7 +60,13 @@ class Shaper:
 
     def parts(self) -> dict[str, Any]:
         """The objects whose `carried` attributes outlive a run."""
-        return {"shaper": self, "safe_state": self._hold, "shadow_safe_state": self._shadow_hold}
+        return {
+            "shaper": self,
+            "safe_state": self._hold,
+            "effort_reports": self._hold.reports,
+            "shadow_safe_state": self._shadow_hold,
+            "shadow_effort_reports": self._shadow_hold.reports,
+        }
 
     def begin(self, now: float, state: RobotState, mode: int) -> None:
         """Start from where the robot is. An arm that is still in our hold keeps its load, and so does not sag."""

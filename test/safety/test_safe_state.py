@@ -433,3 +433,38 @@ def test_a_slide_is_lowered_at_a_centimetre_a_second():
 def test_a_grip_and_a_joint_whose_position_is_unknown_are_not_lowered():
     safe = holding(safe_state={**HOLD, "grip": ["knee"]})
     assert target(safe, 2.0, [NAN, 0], lowering=BOTH).tolist() == [0.25, 0.25]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(
+    ("bias", "position", "followed"), [(5, 0.269, False), (5, 0.271, True), (5, -0.021, True), (0, 0.1, True)]
+)
+def test_hardware_that_carries_itself_is_not_followed_on_its_way_to_our_own_target(
+    bias, position, followed, side
+):
+    safe = holding(2 * side, bias)
+    wild = -20 * side if position < 0 else 20 * side  # no resistance
+    assert (target(safe, 3.0, [position * side, 0], 1, wild)[0] != 0.25 * side) == followed
+
+
+@pytest.mark.parametrize(("bias", "effort", "load"), [(5, 7, 0), (0, 2, 2), (5, NAN, 2)])
+def test_a_servo_that_carries_itself_arms_with_no_load(bias, effort, load):
+    safe = holding(bias=bias, driver=driver_of(hip="position", knee="effort"))
+    assert safe.load_in_force(readings_of(effort=effort)).tolist() == [load, 2]
+
+
+def test_a_robot_that_was_moved_is_weighed_by_the_mean_report_since_its_last_joint_stopped():
+    safe = holding()
+    target(safe, 3.0, [0.5, 0], 1, 20)
+    target(safe, 3.125, [0.5, 0], [0, 1], 20)
+    for now, effort in ((3.1875, [2, NAN]), (3.15625, [9, NAN]), (3.25, [6, 8]), (3.375, [1, 2])):
+        target(safe, now, [0.5, 0], 0, effort)
+    # The hip: 2 + ¾·(6 − 2) = 5, then halfway to 1. Time that goes back adds nothing.
+    assert safe.load.tolist() == [3, 5]
+
+
+@pytest.mark.parametrize(("asked", "followed"), [(0.019, True), (0.021, False)])
+def test_a_motor_that_was_asked_for_next_to_nothing_is_trusted_with_the_others(asked, followed):
+    safe = begun()
+    safe.take(1.0, readings_of(effort=[0, 4]), np.array([asked, 4]))
+    assert (target(safe, 3.0, [-0.5, 0], 1, 0)[0] < -0.4) == followed

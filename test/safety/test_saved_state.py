@@ -9,10 +9,7 @@ from sim2real_ros.record.memory import restore_memory, save_memory
 from sim2real_ros.safety.arming import ARMED, OFF
 from sim2real_ros.safety.authority import Phase
 
-SAFE_STATE = (
-    "anchor load effort_bias reports_effort guessed strayed_at moved_by_others rested braked still_since "
-    "taken_at time"
-)
+SAFE_STATE = "anchor load guessed strayed_at moved_by_others rested braked still_since taken_at time"
 KEYS = {
     "supervisor": "engaged latched time",
     "arming": "activity mode run since prepared",
@@ -21,6 +18,8 @@ KEYS = {
     "shaper": "applied in_shadow",
     "safe_state": SAFE_STATE,
     "shadow_safe_state": SAFE_STATE,
+    "effort_reports": "bias at_rest trusted",
+    "shadow_effort_reports": "bias at_rest trusted",
 }
 SETTINGS = {
     "motors": {"peak_current": 5, "rated_current": 3},
