@@ -7,13 +7,18 @@ else
 ROS := ros,
 endif
 
+# These alone must cover every branch of the guards. Tracing would only slow the other tests.
+GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test/deployment/test_joint_roles.py \
+	test/control/test_supervisor_loop.py test/drivers/test_bridge.py test/drivers/test_run_latch.py
+
 .PHONY: demo test lint gazebo mutants witness figures
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
 
 test: .venv/.test
-	tools/private_network.sh $(BIN)/pytest -n 2 --cov --cov-report=term-missing:skip-covered
+	tools/private_network.sh $(BIN)/pytest -n 2 --cov --cov-report=term-missing:skip-covered $(GUARD_TESTS)
+	tools/private_network.sh $(BIN)/pytest -n 2 $(addprefix --ignore=,$(GUARD_TESTS))
 
 lint: .venv/.test
 	$(BIN)/ruff check .

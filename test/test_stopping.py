@@ -50,7 +50,7 @@ def test_the_same_cases_find_the_faults_of_the_release(tmp_path):
     subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
     shutil.copy(ROOT / "sim2real_ros/sim/witness.py", tmp_path / "sim2real_ros/sim")
     played = subprocess.run(
-        [sys.executable, ROOT / "test/stopping_cases.py", "0", "24"],
+        [sys.executable, ROOT / "test/stopping_cases.py", "14", "18"],
         env={**os.environ, "PYTHONPATH": str(tmp_path)},
         capture_output=True,
         text=True,

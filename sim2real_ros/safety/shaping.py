@@ -19,7 +19,7 @@ from sim2real_ros.safety.safe_state import SafeState
 from sim2real_ros.safety.saturation import Envelope, Limit, saturate
 from sim2real_ros.safety.screen import Screen
 
-ZONE_RETREAT = 0.1  # s: times the speed that a joint has just gained, how far back a zone's trip holds it
+RETREAT_TIME = 0.1  # s: times the speed that a joint has just gained, how far its hold is taken back
 
 
 def smoothstep(share: float) -> float:
@@ -109,17 +109,22 @@ class Shaper:
     def aim_for_safety(self, now: float, readings: Array, faults: Collection[Fault]) -> None:
         """Fix where the robot is to stop. `faults` are those that stop it."""
         loads = self._safe.loads
-        if Fault.ZONE in faults:
-            # The effort that sped a joint up passes for a load, and would carry it on into the zone.
-            readings = readings.copy()
-            low = np.minimum(self._limits.lower, readings[0])
-            high = np.maximum(self._limits.upper, readings[0])
-            readings[0] = np.clip(readings[0] - ZONE_RETREAT * loads.speed_gained(readings[1]), low, high)
         # A ramp eases a blocked joint, which an emergency in the middle of it would no longer find stalled.
         self._blocked = (
             self._blocked or loads.stalled or Fault.TRACKING in faults or Fault.PEAK_CURRENT in faults
         )
-        self._safe.take(now, readings, loads.to_hold(self._blocked), loose=Fault.STALLED in faults)
+        load = loads.to_hold(self._blocked)
+        # The effort that sped a joint up passes for a load, and would carry it on the way that it went.
+        retreat = RETREAT_TIME * loads.speed_gained(readings[1])
+        if Fault.ZONE in faults:
+            readings = readings.copy()
+            low = np.minimum(self._limits.lower, readings[0])
+            high = np.maximum(self._limits.upper, readings[0])
+            readings[0] = np.clip(readings[0] - retreat, low, high)
+        elif Fault.RUNAWAY in faults:
+            push = np.nan_to_num(self._limits.safe_kp * retreat)
+            load = load - np.clip(push, np.minimum(load, 0), np.maximum(load, 0))
+        self._safe.take(now, readings, load, loose=Fault.STALLED in faults)
         self._origin = self.applied.copy()
         self._origin[POSITION] = np.where(self.applied[KP] > 0, self._target, self._safe.wanted[POSITION])
         # The ramp must not push a joint that stopped outside the mode's margin back inside it.

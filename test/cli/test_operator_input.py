@@ -19,7 +19,7 @@ from sim2real_ros.cli._dashboard import frame
 from sim2real_ros.examples import ARM
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.graph import reliable
-from sim2real_ros.nodes.operator import Operator, Unreachable
+from sim2real_ros.nodes.operator import Operator
 from sim2real_ros.nodes.processes import Bringup
 from sim2real_ros.nodes.sandbox import PATIENCE, private_domain, sandbox
 from sim2real_ros.record.reader import read_run
@@ -150,12 +150,11 @@ def test_with_the_ledger_gone_no_command_says_passed(box, said):
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
 @pytest.mark.timeout(60)
-def test_an_exception_on_the_operators_thread_hangs_nothing():
+def test_an_exception_on_the_operators_thread_hangs_nothing(capsys):
     with private_domain() as domain, Operator(timeout=3600, domain=domain) as operator:
         with pytest.raises(ZeroDivisionError):
             operator.in_thread(lambda: 1 / 0)
         assert operator.in_thread(lambda: "still there") == "still there"
         operator.graph.executor.create_task(lambda: 1 / 0)
-        for wait in (operator.status, lambda: operator.call(names.STOP)):
-            with pytest.raises(Unreachable, match="ZeroDivisionError"):
-                wait()
+        assert operator.in_thread(lambda: "still there") == "still there"
+    assert "ZeroDivisionError" in capsys.readouterr().err

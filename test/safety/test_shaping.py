@@ -353,3 +353,12 @@ def test_the_safe_state_has_the_full_effort_limit_and_no_more():
     assert shaper.applied == near(kp=[5, 8], kd=[0.3125, 0.5]) and shaper.flags.tolist() == [Limit.EFFORT, 0]
     shaper.stay_safe(1.0, LOST)  # a wrong reading must not drop the arm
     assert shaper.applied == near(kp=8, kd=0.5) and shaper.flags.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(("velocity", "load"), [(1.25, 1), (4, 0), (-1, 2), (NAN, 2)])
+def test_a_runaway_drops_the_part_of_the_load_that_was_speeding_the_joint_up(velocity, load, side):
+    shaper = carrying(state_of(), command_of(0.2 * side))  # 2 N·m; each rad/s that is gained takes 0.8 off
+    shaper.aim_for_safety(10.0, readings_of(0, velocity * side), faults=[Fault.RUNAWAY])
+    shaper.stay_safe(10.0, readings_of())
+    assert shaper.applied[0] == pytest.approx([side * load / 8] * 2)

@@ -17,7 +17,8 @@ _LEAST_FORCE = 2.0  # N
 def contact_times(*logs: Recording, floating: bool = False) -> Array:
     """Sorted starts and ends, alternating, from columns named `…contact` or `…force.x`, `.y` and `.z`.
 
-    A `floating` base that odometry shows moving must be pushing on something too.
+    A `floating` base that odometry shows moving must be pushing on something too. And once its run has
+    stopped, it lies on something.
     """
     touches = [np.zeros(0)]
     for log in logs:
@@ -26,6 +27,8 @@ def contact_times(*logs: Recording, floating: bool = False) -> Array:
                 touches.append(series.time[series.values > 0.5])
             elif floating and re.search(r"odom.*linear.*[./_][xyz]$", name):
                 touches.append(series.time[np.abs(series.values) > _STILL])
+            elif floating and log.format == "run" and name.endswith(".kp") and series.values.any():
+                touches.append(series.time[series.values == 0])
             elif re.search(r"force[./_][xyz]$", name):
                 # A sensor's first reading is its tare.
                 force = np.abs(series.values - np.median(series.values[:25]))

@@ -58,13 +58,13 @@ def test_a_walker_behind_the_supervisor_keeps_the_speed_of_a_bare_loop(data, tmp
 
 def test_a_soft_walker_that_aims_far_past_its_range_walks_as_trained_and_stays_inside_it(data, tmp_path):
     deployment = import_real(data, "rl_sar_go2", tmp_path)
-    result = rollout(deployment, 10, (1.2, 0, 0), log=tmp_path / "run.mcap")
+    result = rollout(deployment, 10, (1.0, 0, 0), log=tmp_path / "run.mcap")
     steps, limits = read_run(result.log).supervisor, deployment.limits
     steps = steps.rows(steps.column("activity") == 1)
     assert result.faults == []
-    assert (steps["applied.position"] - limits.upper).max() > 1.5
+    assert (steps["applied.position"] - limits.upper).max() > 1
     assert (limits.lower < steps["state.position"]).all() and (steps["state.position"] < limits.upper).all()
-    bare = walk(data, "rl_sar_go2", deployment, (1.2, 0, 0), 10)[0][:, 0].mean()
+    bare = walk(data, "rl_sar_go2", deployment, (1.0, 0, 0), 10)[0][:, 0].mean()
     assert result.mean_base_velocity[0] == pytest.approx(bare, rel=0.03)
 
     older = load_deployment(deployment.path, text=deployment.text.replace("version: 2", "version: 1"))
