@@ -26,11 +26,11 @@ from sim2real_ros.nodes.sandbox import PATIENCE, sandbox
 
 pytestmark = pytest.mark.xdist_group("heartbeat")
 
-STATUE = """
+MANNEQUIN = """
 from sim2real_ros.drivers.interface import Driver, driver
 
-@driver("statue")
-class Statue(Driver):
+@driver("mannequin")
+class Mannequin(Driver):
     def poll(self):
         self.port.report_temperatures([30] * 6)
         self.port.report_joints([0, -0.4, 3.2, -0.6, 0, 0], [0] * 6, [0] * 6)
@@ -86,12 +86,12 @@ def hardware_box(tmp_path_factory):
     """Its supervisor misses the heartbeat in every mode, so its faults show whether there is one."""
     folder = tmp_path_factory.mktemp("heartbeat")
     settings = lenient(arm_settings())
-    settings["robot"]["driver"] = {"type": "statue", "period": 0.02}
+    settings["robot"]["driver"] = {"type": "mannequin", "period": 0.02}
     settings["safety"]["heartbeat_from"] = "shadow"
     settings["safety"]["timeouts"]["estop"] = 0.3
     (folder / "robot.yaml").write_text(json.dumps(settings))
-    (folder / "statue.py").write_text(STATUE)
-    bringup = Bringup(folder / "robot.yaml", "hardware", home=folder, plugins=(folder / "statue.py",))
+    (folder / "mannequin.py").write_text(MANNEQUIN)
+    bringup = Bringup(folder / "robot.yaml", "hardware", home=folder, plugins=(folder / "mannequin.py",))
     with contextlib.ExitStack() as stack:
         with mock.patch.dict(os.environ):
             box = stack.enter_context(sandbox(bringup))
