@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import itertools
-import math
 import signal
 import tempfile
 import time
@@ -144,10 +142,7 @@ class Scene:
                 child.send_signal(signal.SIGCONT)
                 gone = None
             for _ in range(2):  # the first statuses may have been on their way since before
-                relay.statuses.clear()
-                relay.until(functools.partial(self._all_back, gone, time.monotonic() + relay.timeout))
-                if not self._all_back(gone):
-                    raise Unreachable(f"The graph was not whole again after the {role} process came back.")
+                self._await_everyone(role, gone)
             relay.pass_time(2 * STATUS_PERIOD)
         relay.wait_until_ready()
 
@@ -158,9 +153,30 @@ class Scene:
         profile.write_text(_PROFILE.format(number))
         self.stack.start(role, {"FASTRTPS_DEFAULT_PROFILES_FILE": str(profile)})
 
-    def _all_back(self, gone: str | None, deadline: float = math.inf) -> bool:
-        back = [name for name, s in self.relay.statuses.items() if s["instance"] != gone and not s["problem"]]
-        return {*back, "gates"} == set(self.stack.children) or time.monotonic() > deadline
+    def _await_everyone(self, revived: str, gone: str | None) -> None:
+        """Judged within a turn: a woken process works through old turns, and its status changes as it does."""
+        relay = self.relay
+        deadline = time.monotonic() + relay.timeout
+        problems: list[str] = []
+
+        def is_over() -> bool:
+            problems[:] = self._problems(gone)
+            return not problems or time.monotonic() > deadline
+
+        relay.in_thread(relay.statuses.clear)
+        relay.until(is_over)
+        if problems:
+            raise Unreachable(
+                f"The graph was not whole again after the {revived} process came back. {' '.join(problems)}"
+            )
+
+    def _problems(self, gone: str | None) -> Iterator[str]:
+        for role in sorted(set(self.stack.children) - {"gates"}):
+            status = self.relay.statuses.get(role)
+            if status is None or status["instance"] == gone:
+                yield f"The {role} process is silent."
+            elif status["problem"]:
+                yield f"The {role} process says: {status['problem']}"
 
     def recover(self) -> None:
         """Back to idle, with every process up and nothing latched."""
