@@ -27,6 +27,7 @@ from typing import Any, NoReturn
 
 HEADER = struct.Struct("<cI")
 STEP, CALL = b"S", b"C"  # with doubles, and with JSON
+CLOCK_PATIENCE = 20.0  # s of real time
 # Up to Ionic, the modules carry their versions. Only contacts need the last two.
 _NAMES = ("gz.math", "sdformat", "gz.sim", "gz.transport", "gz.msgs")
 _RELEASES = (("", "", "", "", ""), ("8", "15", "9", "14", "11"), ("7", "14", "8", "13", "10"))
@@ -63,7 +64,8 @@ class Server:
         self._iteration, self._stepped_at = 0, 0.0
         self._wrenches: dict[str, tuple[Any, Any]] = {}
         self._touches: dict[str, bytes] = {}
-        self._flushed = threading.Event()
+        self._clock = b""
+        self._clock_news = threading.Condition()
 
     def serve(self) -> None:
         while True:
@@ -223,14 +225,28 @@ class Server:
 
         for topic in self._scene["contacts"]:
             subscribe(topic, "Contacts", lambda data, _, topic=topic: self._touches.update({topic: data}))
-        subscribe("/sim2real/flush", "Empty", lambda *_: self._flushed.set())
-        self._flush = self._node.advertise("/sim2real/flush", self._message("empty", "Empty"))
+        subscribe(f"/world/{self._scene['world'].replace(' ', '_')}/clock", "Clock", self._hear_clock)
+
+    def _hear_clock(self, data: bytes, _: object) -> None:
+        with self._clock_news:
+            self._clock = data
+            self._clock_news.notify()
+
+    def _await_contacts(self) -> None:
+        """They come on another thread, through one queue, in which this step's clock is behind them."""
+        clock = self._message("clock", "Clock")
+
+        def has_come() -> bool:
+            heard = clock.FromString(self._clock).sim
+            return bool(heard.sec + heard.nsec * 1e-9 > self._time.total_seconds() - self._scene["step"] / 2)
+
+        with self._clock_news:
+            if not self._clock_news.wait_for(has_come, CLOCK_PATIENCE):
+                raise RuntimeError("Gazebo's clock topic is silent, so its contacts cannot be trusted.")
 
     def _contact(self, topic: str) -> list[float]:
         """The last step's force. A sensor is silent while it touches nothing."""
-        self._flushed.clear()
-        self._flush.publish(self._message("empty", "Empty")())  # it queues behind that step's contacts
-        self._flushed.wait(5)
+        self._await_contacts()
         found, total = (
             self._message("contacts", "Contacts").FromString(self._touches.get(topic, b"")),
             [0.0] * 3,

@@ -129,6 +129,14 @@ def test_contact_carries_the_weight_with_a_payload_and_a_calibration_and_ends_in
         assert not physics.contact("pad").any()
 
 
+def test_no_step_of_a_lasting_contact_is_missed(tmp_path):
+    with running(puck(tmp_path, contacts=["pad"])) as physics:
+        run(physics, 0.1)
+        for _ in range(2000):
+            run(physics, physics.step_size)
+            assert physics.contact("pad")[2] == pytest.approx(5 * G, abs=0.3)
+
+
 def test_a_calibrated_floor_lets_the_robot_slide(standing):
     standing.calibrate(Calibration(1, contact=ContactTwin(friction=0.2)))
     standing.reset(np.zeros(1))
