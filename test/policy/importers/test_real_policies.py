@@ -1,5 +1,6 @@
 """Third-party policies, imported with no edits."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -35,10 +36,17 @@ from sim2real_ros.sim.rollout import rollout
 WALKERS = [name for name in REAL if name != "ur10"]
 UR5E = Path(__file__).parents[3] / "config" / "ur5e_reach.yaml"
 
+pytestmark = pytest.mark.xdist_group("real policies")  # so that each is imported once
+
+
+@pytest.fixture(scope="module")
+def real(data, tmp_path_factory):
+    return functools.cache(lambda name: import_real(data, name, tmp_path_factory.mktemp(name)))
+
 
 @pytest.mark.parametrize("name", REAL)
-def test_observations_and_targets_match_the_trainers_own_calculation(data, tmp_path, name):
-    deployment = import_real(data, name, tmp_path)
+def test_observations_and_targets_match_the_trainers_own_calculation(real, data, name):
+    deployment = real(name)
     states = random_states(
         deployment.joints, deployment.setup.default_pose, goal=deployment.settings.policy.goal.size
     )
@@ -46,8 +54,8 @@ def test_observations_and_targets_match_the_trainers_own_calculation(data, tmp_p
 
 
 @pytest.mark.parametrize("name", WALKERS)
-def test_a_walker_behind_the_supervisor_keeps_the_speed_of_a_bare_loop(data, tmp_path, name):
-    deployment = import_real(data, name, tmp_path)
+def test_a_walker_behind_the_supervisor_keeps_the_speed_of_a_bare_loop(real, data, name):
+    deployment = real(name)
     result = rollout(deployment, 20, (0.5, 0, 0))
     bare = walk(data, name, deployment, (0.5, 0, 0), 20)[0][:, 0].mean()
     print(f"{name}: {result.mean_base_velocity[0]:.3f} m/s, and {bare:.3f} bare")
@@ -56,8 +64,10 @@ def test_a_walker_behind_the_supervisor_keeps_the_speed_of_a_bare_loop(data, tmp
     assert bare == pytest.approx(0.5, rel=0.3)
 
 
-def test_a_soft_walker_that_aims_far_past_its_range_walks_as_trained_and_stays_inside_it(data, tmp_path):
-    deployment = import_real(data, "rl_sar_go2", tmp_path)
+def test_a_soft_walker_that_aims_far_past_its_range_walks_as_trained_and_stays_inside_it(
+    real, data, tmp_path
+):
+    deployment = real("rl_sar_go2")
     result = rollout(deployment, 10, (1.0, 0, 0), log=tmp_path / "run.mcap")
     steps, limits = read_run(result.log).supervisor, deployment.limits
     steps = steps.rows(steps.column("activity") == 1)
@@ -81,16 +91,16 @@ def test_saturation_bounds_come_from_simulation_for_each_joint_and_the_import_sa
 
 
 @pytest.mark.parametrize("name", REAL)
-def test_an_import_meets_the_criteria_of_every_gate_with_no_edits(data, tmp_path, name):
-    deployment = import_real(data, name, tmp_path)
+def test_an_import_meets_the_criteria_of_every_gate_with_no_edits(real, tmp_path, name):
+    deployment = real(name)
     assert main(["check", str(deployment.path), "--home", str(tmp_path)]) == 0
     goal, seconds = ((0.5, 0.1, 0.3, 0.707, 0, 0.707, 0), 5) if name == "ur10" else ((0.5, 0, 0), 3)
     for mode in Mode:
         assert rollout(deployment, seconds, goal, mode).verdict.failures == [], mode.label
 
 
-def test_only_soft_joints_are_allowed_more_tracking_error_and_each_is_held_to_its_own(data, tmp_path):
-    deployment = import_real(data, "lstm_g1", tmp_path)
+def test_only_soft_joints_are_allowed_more_tracking_error_and_each_is_held_to_its_own(real, tmp_path):
+    deployment = real("lstm_g1")
     bounds = deployment.settings.gates.powered.resolved(deployment.joints)["max_tracking_error"]
     # Hip pitch: 0.4 × 88 / 100. Hip roll: 2 × 0.25. Knee: 0.4 × 139 / 150. Ankles: 0.4 × 50 / 40.
     assert bounds[:6] == [0.35, 0.5, 0.35, 0.37, 0.5, 0.5]
@@ -101,13 +111,13 @@ def test_only_soft_joints_are_allowed_more_tracking_error_and_each_is_held_to_it
         load_deployment(deployment.path, text=text.replace("left_knee_joint: 0.01", "left_nee: 1"))
 
 
-def test_a_policy_with_a_pose_goal_is_drilled_at_the_middle_of_its_box(data, tmp_path):
+def test_a_policy_with_a_pose_goal_is_drilled_at_the_middle_of_its_box(real):
     pitched = [0.5**0.5, 0, 0.5**0.5, 0]  # by 90°, as in training
-    assert drill_goal(import_real(data, "ur10", tmp_path), None) == pytest.approx([0.5, 0, 0.325, *pitched])
+    assert drill_goal(real("ur10"), None) == pytest.approx([0.5, 0, 0.325, *pitched])
 
 
-def test_the_ur10_reaches_goals_from_its_training_box(data, tmp_path):
-    deployment, rng, errors = import_real(data, "ur10", tmp_path), np.random.default_rng(0), []
+def test_the_ur10_reaches_goals_from_its_training_box(real):
+    deployment, rng, errors = real("ur10"), np.random.default_rng(0), []
     for _ in range(7):
         *place, yaw = rng.uniform([0.35, -0.2, 0.15, -3.14], [0.65, 0.2, 0.5, 3.14])
         turn = np.roll(Rotation.from_euler("xyz", [0, np.pi / 2, yaw]).as_quat(), 1)
@@ -170,8 +180,8 @@ def test_json_gives_the_gains_of_the_sdks_order_in_the_policys(data, tmp_path, c
 
 
 @pytest.mark.parametrize(("name", "robot"), [("playground_go1", GO1), ("playground_g1", G1)])
-def test_a_presets_gains_are_those_of_playgrounds_model(data, tmp_path, name, robot):
-    deployment, (model, names) = import_real(data, name, tmp_path), mujoco_joints(data / robot)
+def test_a_presets_gains_are_those_of_playgrounds_model(real, data, name, robot):
+    deployment, (model, names) = real(name), mujoco_joints(data / robot)
     rest = deployment.new_runner(deployment.new_assembler().state).actions.rest
     assert list(deployment.joints) == names
     assert rest[KP].tolist() == model.actuator_gainprm[:, 0].tolist()
