@@ -143,7 +143,7 @@ def _median(values: Any) -> float:
 
 
 _SNAKE = """
-version: 1
+version: 2
 name: snake
 robot:
   description: given.urdf
