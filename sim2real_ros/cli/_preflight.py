@@ -14,7 +14,7 @@ from sim2real_ros.deployment.driver_settings import BUILT_IN, UNITREE
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.deployment.storage import Storage
-from sim2real_ros.deployment.units import implausible_values, widened_limits
+from sim2real_ros.deployment.units import doubtful_zones, implausible_values, widened_limits
 from sim2real_ros.doctor.needs import Need, start_needs, unmet_needs
 from sim2real_ros.drivers.bridge import Bridge, driver_class
 from sim2real_ros.drivers.memory_bus import MemoryBus
@@ -48,6 +48,7 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
         *impassable_gates(settings.gates),
         *_lacks_of_this_computer(deployment),
         *widened_limits(deployment),
+        *doubtful_zones(deployment),
         *hold_warnings(deployment),
         *advice(deployment),
     ]

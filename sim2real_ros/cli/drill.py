@@ -12,7 +12,14 @@ import itertools
 from sim2real_ros.cli._deployment import add_deployment_arguments, add_home_argument, deployment_from
 from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.cli._values import number_list
-from sim2real_ros.drill.catalogue import drill_goal, implausible_settings, in_process, keep, on_the_graph
+from sim2real_ros.drill.catalogue import (
+    drill_goal,
+    implausible_settings,
+    in_process,
+    keep,
+    on_the_graph,
+    warnings_of,
+)
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.nodes.processes import Bringup
 from sim2real_ros.sim.goals import goal_warnings
@@ -52,6 +59,7 @@ def run(args: argparse.Namespace) -> int:
             {
                 "passed": not counts["FAIL"],
                 "evidence": evidence,
+                "warnings": warnings_of(results),
                 "drills": list(map(dataclasses.asdict, results)),
             }
         )
@@ -68,6 +76,10 @@ def run(args: argparse.Namespace) -> int:
             for r in results
         ]
         print_table([("", "fault", "expected", "actual", "safe after", "bound", "travelled"), *rows])
+        print(
+            "The travel is the tool's or the base's, from the fault to rest. It includes any sinking or fall."
+        )
+        print_table([("warning:", text) for text in warnings_of(results)])
         print(f"{counts['pass']} passed, {counts['FAIL']} failed, {counts['n/a']} do not apply.")
         print(
             f"Kept as evidence in {evidence}" if evidence else "This part alone is no evidence for the gates."

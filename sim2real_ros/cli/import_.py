@@ -30,6 +30,7 @@ from sim2real_ros.policy.importers.playground import PRESETS
 from sim2real_ros.policy.importers.source import Answers
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import load_robot
+from sim2real_ros.sim.goals import goal_to_give
 from sim2real_ros.sim.healthy_runs import measure_healthy_runs
 
 
@@ -168,6 +169,9 @@ def _report(args: argparse.Namespace, path: Path, imported: Imported) -> None:
                 "observation",
                 f"{contract['observation_size']} values: {imported.deployment.builder.describe()}",
             ),
-            ("next", f"sim2real rollout {shlex.quote(str(path))}"),
+            (
+                "next",
+                f"sim2real rollout {shlex.quote(str(path))} {goal_to_give(imported.deployment)}".rstrip(),
+            ),
         ]
     )

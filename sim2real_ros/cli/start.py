@@ -17,7 +17,7 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.nodes import names
 from sim2real_ros.policy.contract import GoalSettings
-from sim2real_ros.policy.goal import goal_problem
+from sim2real_ros.policy.goal import LAYOUTS, goal_problem
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,8 +56,11 @@ def run(args: argparse.Namespace) -> int:
         except KeyboardInterrupt:
             answer(operator.call(names.STOP))
             raise
-        for warning in operator.latest()[0].get("warnings", []):
+        after = operator.latest()[0]
+        for warning in after.get("warnings", []):
             progress(f"warning: {warning}")
+        if after["clearance"] != status["clearance"]:
+            progress(f"warning: The clearance is now {after['clearance']}: {one_line(after['reason'])}.")
         verdict = f"Run {result['run']} {passed_or_failed(result['failures'])}"
         return answer(Reply(result["passed"], f"{verdict}\nLog: {one_line(str(result['log']))}"))
 
@@ -66,7 +69,8 @@ def _check_goal(values: tuple[float, ...], taken: dict[str, Any] | None) -> None
     """`taken` is the goal that the policy takes, as the gate manager's status describes it."""
     if taken is None or len(values) != taken["size"]:
         size = taken["size"] if taken else 0
-        raise InputError(f"--goal has {len(values)} values, and the policy takes {size}.")
+        layout = f": {LAYOUTS[taken['type']]}" if taken and taken["type"] in LAYOUTS else ""
+        raise InputError(f"--goal has {len(values)} values, and the policy takes {size}{layout}.")
     settings = GoalSettings(taken["type"], taken["size"], min=taken.get("min"), max=taken.get("max"))
     if problem := goal_problem(settings, values):
         raise InputError(f"--goal: {problem}")

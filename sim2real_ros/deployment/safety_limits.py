@@ -44,7 +44,9 @@ def resolve_limits(
         _refuse(np.isinf(own[name]), joints, file / "robot.limits" / name, cause)
     default_pose = policy.default_pose.resolve(joints)
     outside = (default_pose < own["lower"]) | (default_pose > own["upper"])
-    _refuse(outside, joints, file / "policy.default_pose", "lies outside the joint's range")
+    _refuse(
+        outside, joints, file / "policy.default_pose", "lies outside the joint's range, which is in rad or m"
+    )
 
     kp, kd = policy.kp.resolve(joints), policy.kd.resolve(joints)
     safe_kp, safe_kd = _safe_gains(settings, kp, kd, kinds == "continuous", where / "safe_state")

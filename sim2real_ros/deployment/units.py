@@ -18,6 +18,10 @@ _METRES = "Lengths are in metres: is this in millimetres?"
 _LONGEST_WATCHDOG = 2.0  # s
 _WIDEST_RANGE = 4 * math.pi  # rad either way; the widest industrial wrists turn ±2π, and a few ±3π
 _FASTEST_JOINT = 100.0  # rad/s
+_LONGEST_REACH = 10.0  # m, of a fixed arm or of a link from its base
+_WIDEST_PEN = 100.0  # m
+_SHORTEST_LEVER = 0.1  # m at which the strongest joint can hold any plausible payload
+_GRAVITY = 9.81  # m/s²
 _WIDENING = 1.001  # a limit that is copied from a data sheet may be rounded up
 
 
@@ -28,7 +32,25 @@ def implausible_values(deployment: Deployment) -> list[str]:
         for key, value, most, hint in _ceilings(deployment)
         if value is not None and np.abs(value).max(initial=0) > most
     ]
-    return found + list(_limits_in_degrees(deployment))
+    return [*found, *_limits_in_degrees(deployment), *_zones_out_of_reach(deployment)]
+
+
+def doubtful_zones(deployment: Deployment) -> list[str]:
+    """A box with a face at 0 and the others far away may be a floor or a wall, or may be in millimetres."""
+    found = []
+    for zone in deployment.limits.zones:
+        distances = np.abs([*zone.settings.min, *zone.settings.max])
+        far = _WIDEST_PEN if zone.in_odometry else _LONGEST_REACH
+        if ((distances == 0) | (distances > far)).all() and (zone.in_odometry or not distances.all()):
+            found.append(f"Each face of '{zone.settings.name}' is at 0, or over {far:g} m away. {_METRES}")
+    return found
+
+
+def _zones_out_of_reach(deployment: Deployment) -> Iterator[str]:
+    for index, zone in enumerate(deployment.limits.zones):
+        nearest = np.abs([*zone.settings.min, *zone.settings.max]).min()
+        if nearest > _LONGEST_REACH and not zone.in_odometry:
+            yield f"safety.zones[{index}] has no face within {nearest:g} m, so it guards nothing. {_METRES}"
 
 
 def widened_limits(deployment: Deployment) -> list[str]:
@@ -104,13 +126,19 @@ def _ceilings(deployment: Deployment) -> Iterator[tuple[str, ArrayLike | None, f
     task = settings.gates.task
     if task is not None and task.type == "reach":
         yield "gates.task.tolerance", task.tolerance, 0.9, _METRES
-    if settings.policy.goal is not None:
-        yield (
-            "policy.goal.timeout",
-            settings.policy.goal.timeout if deployment.halt_time else None,
-            15,
-            _SECONDS,
-        )
+    goal = settings.policy.goal
+    fixed = not deployment.robot.floating
+    if goal is not None:
+        yield "policy.goal.timeout", goal.timeout if deployment.halt_time else None, 15, _SECONDS
+        yield "policy.goal.rpy", goal.rpy, 2 * math.pi, _RADIANS
+    if goal is not None and goal.type in ("point", "pose") and fixed:
+        for name in ("min", "max", "initial"):
+            yield f"policy.goal.{name}", getattr(goal, name), _LONGEST_REACH, _METRES
+    if fixed:
+        heaviest = limits.powered.effort.max() / (_GRAVITY * _SHORTEST_LEVER)
+        hint = "Masses are in kilograms: is this in grams?"
+        for frame, mass in settings.simulation.payloads.items():
+            yield f"simulation.payloads.{frame}", mass, heaviest, hint
 
 
 def _limits_in_degrees(deployment: Deployment) -> Iterator[str]:

@@ -63,6 +63,10 @@ def on_the_graph(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Res
         yield judged("the drills on the graph run to their end", "they do", str(error))
 
 
+def warnings_of(results: list[Result]) -> list[str]:
+    return list(dict.fromkeys(result.warning for result in results if result.warning))
+
+
 def keep(deployment: Deployment, home: Path | None, results: list[Result]) -> Path:
     failed = [result.name for result in results if result.status == "FAIL"]
     passed = sum(result.status == "pass" for result in results)
@@ -71,6 +75,8 @@ def keep(deployment: Deployment, home: Path | None, results: list[Result]) -> Pa
         if failed
         else f"{passed} passed on {deployment.backend}"
     )
+    if warnings := warnings_of(results):
+        summary += f". {' '.join(warnings)}"
     details = {"results": [dataclasses.asdict(result) for result in results]}
     check = Check("drill", fingerprint(deployment).portable, not failed, summary, details)
     return write_check(Storage.of(home, deployment.settings.name, deployment.backend).checks, check)

@@ -18,9 +18,9 @@ class Result:
     status: Literal["pass", "FAIL", "n/a"]
     seconds: float | None = None  # from the fault to the safe state, on the simulator's clock
     bound: float | None = None
-    travel: float | None = (
-        None  # m from the fault on, by the simulator's truth; None where readings are scripted
-    )
+    # In m from the fault on, by the simulator's truth. None where readings are scripted.
+    travel: float | None = None
+    warning: str = ""  # what the user should mend, though the drill did not fail
 
 
 def witnessed(result: Result, travel: float, breaches: list[str]) -> Result:

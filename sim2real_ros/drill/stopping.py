@@ -22,6 +22,7 @@ KEPT_GRIP = 0.9  # of its effort
 FIRM_GRIP = 0.1  # of the effort limit; under this a grip holds nothing
 LEFT_PUSH = 0.3  # of the effort limit, on an obstacle after the stop
 GATHERING_TIME = 0.5  # s in which a scripted move gains its speed
+LOOKAHEAD_MARGIN = 1.5  # on the time that an overshoot shows to be missing
 ZONE_PACES = (0.1, 0.8)  # of the envelope's speed
 
 
@@ -102,25 +103,44 @@ def _approach(stage: Stage, zone: Zone, pace: float) -> Result:
     rig = _at_rest(stage)
     state = find_trespass(stage, zone, rig.state.values)
     if state is None:
-        return not_applicable(name, "no pose within the joints' limits crosses it")
+        why = "no pose within the joints' limits crosses it"
+        warning = f"The zone '{zone.settings.name}' guards nothing: {why}."
+        return dataclasses.replace(not_applicable(name, why), warning=warning)
     end = rig.now() + _move(rig, state.position - rig.state.position, pace) + 1.0
     fault_at = rig.witness.mark()
+    depths = [rig.witness.depth_in(zone.settings, rig.robot.physics)]
+
+    def tick() -> None:
+        rig.tick()
+        depths.append(rig.witness.depth_in(zone.settings, rig.robot.physics))
+
     while rig.armed and rig.now() < end:
         fault_at = rig.witness.mark()
-        rig.tick()
-    entered = False
+        tick()
+    closing_speed = (depths[-1] - depths[-2]) / rig.robot.period if len(depths) > 1 else 0.0
     end = rig.now() + 2 * LONGEST_WATCH
     while not rig.witness.at_rest and rig.now() < end:
-        rig.tick()
-        entered = entered or bool(rig.witness.trespasses(rig.robot.physics))
+        tick()
     trespasses = rig.witness.trespasses(rig.robot.physics)
     if rig.armed and not trespasses:
         return not_applicable(name, "the arm did not get there")
     result = held(name, "it rests clear of it", not rig.armed, "no stop")
-    if entered and not trespasses and not rig.armed:
-        advice = "it rests clear of it, but OVERSHOT into it first: lower safety.braking.deceleration"
-        result = dataclasses.replace(result, actual=advice)
+    if max(depths) > 0 and not rig.armed:
+        warning = f"At {pace:.0%} of its speed, {_overshoot(zone, max(depths), closing_speed)}"
+        result = dataclasses.replace(result, warning=warning)
+        if not trespasses:
+            result = dataclasses.replace(result, actual=f"{result.actual}, but OVERSHOT into it first")
     return witnessed(result, rig.witness.travel(fault_at), trespasses + rig.witness.overstrained())
+
+
+def _overshoot(zone: Zone, depth: float, closing_speed: float) -> str:
+    """A spring's swing and a damper's coast both grow with the speed, as the lookahead's distance does."""
+    text = f"the arm goes {1e3 * depth:.1f} mm past the boundary of '{zone.settings.name}'."
+    if closing_speed <= 0:
+        return text
+    lookahead = zone.settings.lookahead
+    needed = math.ceil(100 * (lookahead + LOOKAHEAD_MARGIN * depth / closing_speed)) / 100
+    return f"{text} Raise that zone's lookahead from {lookahead:g} to {needed:g} s, and drill again."
 
 
 def _is_held_arm(stage: Stage) -> bool:

@@ -93,7 +93,8 @@ def _sentence(entry: Entry) -> str:
         return f"run {entry['run']} started in {entry['mode']}{by}"
     if kind == "run_finished":
         result = "passed" if entry["passed"] else f"failed: {'; '.join(entry['failures'])}"
-        return f"run {entry['run']} {result}"
+        demotes = entry["trip"] and entry["mode"] == Mode.POWERED.label
+        return f"run {entry['run']} {result}{' (a trip in powered ends that clearance)' if demotes else ''}"
     if kind == "run_refused":
         return f"run {entry['run']} was refused: {' '.join(entry['reasons'])}"
     if kind == "approval":

@@ -13,6 +13,8 @@ from sim2real_ros.robot.quantities import Array
 
 ROUNDING = 1e-6  # of a bound, relative: a sender's float32 may be this far past it and still mean it
 
+LAYOUTS = {"velocity": "vx,vy,yaw rate", "point": "x,y,z", "pose": "x,y,z, then a quaternion w,x,y,z"}
+
 
 def plain_goal(settings: GoalSettings) -> tuple[float, ...]:
     """For a trial that was given none: the initial goal, or else standing still, or the middle of the bounds."""
@@ -22,6 +24,11 @@ def plain_goal(settings: GoalSettings) -> tuple[float, ...]:
     if settings.type == "velocity" or not (settings.min and settings.max):
         return (0.0,) * (settings.size - len(turn)) + turn
     return (*np.mean([settings.min, settings.max], axis=0).tolist(), *turn)
+
+
+def typed_goal(settings: GoalSettings) -> str:
+    """A goal within the bounds, as `--goal` takes it."""
+    return ",".join(f"{round(value, 4) + 0.0:g}" for value in plain_goal(settings))
 
 
 def goal_problem(settings: GoalSettings, values: Sequence[float]) -> str:

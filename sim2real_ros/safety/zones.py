@@ -29,14 +29,23 @@ class Zone:
             turn = state.base_orientation.tolist()
             here = state.base_position + rotate(turn, here)
             ahead = state.base_position + rotate(turn, ahead + zone.lookahead * state.linear_velocity)
-        # The box around both points, so that a fast frame cannot step over a thin zone.
+        if self._is_clear(here, ahead):
+            return []
+        verb = "leaving" if zone.keep == "inside" else "entering"
+        text = f"{zone.frame or 'The base'}, at {_listed(here)}, is {verb} '{zone.name}'"
+        if self._is_clear(here, here):
+            text += f": at its speed it may not stop before {_listed(ahead)}"
+        return [Finding(Fault.ZONE, text)]
+
+    def _is_clear(self, here: Array, ahead: Array) -> bool:
+        """Judges the box around both points, so that a fast frame cannot step over a thin zone."""
+        zone = self.settings
         low = np.minimum(here, ahead) - zone.radius
         high = np.maximum(here, ahead) + zone.radius
         if zone.keep == "inside":
-            safe, verb = bool(np.all((low >= zone.min) & (high <= zone.max))), "leaving"
-        else:
-            safe, verb = bool(np.any((high < zone.min) | (low > zone.max))), "entering"
-        if safe:
-            return []
-        place = ", ".join(f"{value:.2f}" for value in here)
-        return [Finding(Fault.ZONE, f"{zone.frame or 'The base'}, at ({place}) m, is {verb} '{zone.name}'")]
+            return bool(np.all((low >= zone.min) & (high <= zone.max)))
+        return bool(np.any((high < zone.min) | (low > zone.max)))
+
+
+def _listed(place: Array) -> str:
+    return f"({', '.join(f'{value:.2f}' for value in place)}) m"

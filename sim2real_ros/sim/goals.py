@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.policy.goal import GoalKeeper, plain_goal
+from sim2real_ros.policy.goal import LAYOUTS, GoalKeeper, plain_goal, typed_goal
 from sim2real_ros.robot.quantities import Array
 
 GOAL_SHARE = {"velocity": 0.5}  # of the goal's box; its corners ask for every top speed at once
@@ -19,9 +19,18 @@ def check_goal(deployment: Deployment, goal: Sequence[float] | None) -> None:
     settings = deployment.settings.policy.goal
     size = settings.size if settings else 0
     if goal is not None and len(goal) != size:
-        raise InputError(
-            f"The goal has {len(goal)} values, and the policy in {deployment.path} takes {size}."
-        )
+        text = f"The goal has {len(goal)} values, and the policy in {deployment.path} takes {size}"
+        if settings is not None and settings.type in LAYOUTS:
+            text += f": {LAYOUTS[settings.type]}, such as {typed_goal(settings)}"
+        raise InputError(f"{text}.")
+
+
+def goal_to_give(deployment: Deployment) -> str:
+    """The flag without which the policy would never run, with a goal that suits it. Or nothing."""
+    settings = deployment.settings.policy.goal
+    if settings is None or settings.initial or settings.type == "velocity":
+        return ""
+    return f"--goal={typed_goal(settings)}"
 
 
 def goal_warnings(deployment: Deployment, goal: Sequence[float] | None) -> list[str]:

@@ -17,7 +17,7 @@ from sim2real_ros.record.reader import read_run
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import MILD
-from sim2real_ros.sim.goals import check_goal, goal_warnings
+from sim2real_ros.sim.goals import check_goal, goal_to_give, goal_warnings
 from sim2real_ros.sim.lockstep import LONGEST_REST, Lockstep
 
 START_SCATTER = 0.05  # rad, or a tenth of it in m: how far a seed moves each joint from its start
@@ -119,6 +119,8 @@ def run_once(
     )
     rested = loop.finish(until_rest)
     mild = [event["text"] for event in loop.events if event["kind"] == "fault" and event["response"] in MILD]
+    if goal is None and (flag := goal_to_give(deployment)):
+        mild.append(f"No goal was given, so the policy never ran. Give one, such as {flag}.")
     if not rested:
         mild.append(f"The robot still moved {LONGEST_REST:g} s after the stop, where the log ends.")
     return Rollout(

@@ -10,6 +10,7 @@ from transforms3d.quaternions import quat2mat
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.settings import ZoneSettings
 from sim2real_ros.sim.physics import Physics
 
 REST_SPEED = 0.002  # m/s of a frame, and five times that in rad/s or m/s of a joint
@@ -133,21 +134,24 @@ class Witness:
 
     def trespasses(self, physics: Physics) -> list[str]:
         """The zones that a frame is on the wrong side of now."""
+        return [
+            f"it rests {1e3 * depth:.1f} mm on the wrong side of '{zone.name}'"
+            for zone in self._deployment.settings.safety.zones
+            if (depth := self.depth_in(zone, physics)) > 0
+        ]
+
+    def depth_in(self, zone: ZoneSettings, physics: Physics) -> float:
+        """How far the zone's ball is on the wrong side, in m. It is negative while the ball is clear."""
         robot = self._deployment.robot
         base = physics.frame(robot.base)
-        found = []
-        for zone in self._deployment.settings.safety.zones:
-            place = physics.frame(zone.frame or robot.base).position
-            if zone.frame is not None and zone.space != "odometry":
-                place = quat2mat(base.orientation).T @ (place - base.position)
-            if zone.keep == "inside":
-                depth = max(np.max(place - zone.max), np.max(zone.min - place)) + zone.radius
-            else:
-                depth = zone.radius - np.linalg.norm(place - np.clip(place, zone.min, zone.max))
-                depth += max(min(np.min(place - zone.min), np.min(zone.max - place)), 0.0)
-            if depth > 0:
-                found.append(f"it rests {1e3 * depth:.1f} mm on the wrong side of '{zone.name}'")
-        return found
+        place = physics.frame(zone.frame or robot.base).position
+        if zone.frame is not None and zone.space != "odometry":
+            place = quat2mat(base.orientation).T @ (place - base.position)
+        if zone.keep == "inside":
+            return float(max(np.max(place - zone.max), np.max(zone.min - place)) + zone.radius)
+        outside_by = np.linalg.norm(place - np.clip(place, zone.min, zone.max))
+        inside_by = max(min(np.min(place - zone.min), np.min(zone.max - place)), 0.0)
+        return float(zone.radius - outside_by + inside_by)
 
     def _before(self, index: int, seconds: float) -> list[Sight]:
         first = index

@@ -63,6 +63,8 @@ def test_the_bundled_arm_has_nothing_to_be_warned_of(ask):
         ("robot.motors.peak_current", 9000, "milliamperes"),
         ("robot.imu.rpy", [180, 0, 0], "degrees"),
         ("gates.task.tolerance", 10, "millimetres"),
+        ("policy.goal.max", [600, 300, 500], "millimetres"),
+        ("simulation.payloads.tool", 500, "grams"),
     ],
 )
 def test_a_value_in_another_unit_fails_the_check(ask, key, value, hint):
@@ -70,6 +72,43 @@ def test_a_value_in_another_unit_fails_the_check(ask, key, value, hint):
     assert code == 1
     assert found["failures"][0].startswith(f"{key} is ")
     assert hint in found["failures"][0]
+
+
+def box(low, high, keep="outside", frame="tool"):
+    return {"safety.zones": [{"name": "box", "frame": frame, "keep": keep, "min": low, "max": high}]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "failed", "warned"),
+    [
+        (box([200, -500, -100], [900, 500, 30]), True, False),
+        (box([-800, -800, -50], [800, 800, 1200], "inside"), True, False),
+        (box([-800, -800, 0], [800, 800, 1200], "inside"), False, True),
+        (box([-1000, -1000, -1000], [1000, 1000, 0.03]), False, False),  # a floor with no end
+    ],
+)
+def test_a_zone_in_millimetres_fails_the_check_or_is_doubted(ask, changes, failed, warned):
+    code, found = ask("check", changes)
+    assert code == failed
+    assert ["millimetres" in " ".join(found[key]) for key in ("failures", "warnings")] == [failed, warned]
+
+
+def test_a_pose_goals_turn_in_degrees_fails_the_check(ask, data, tmp_path):
+    source = import_real(data, "ur10", tmp_path).path
+    code, found = ask("check", {"policy.goal.rpy": [0, 90, 0]}, source=source)
+    assert code == 1
+    assert "policy.goal.rpy is 90" in found["failures"][0]
+
+
+def test_import_and_rollout_name_a_goal_that_makes_the_policy_run(ask, data, tmp_path, capsys):
+    source = import_real(data, "ur10", tmp_path).path
+    flag = "--goal=0.5,0,0.325,0.7071,0,0.7071,0"  # the middle of its box, pitched by 90°
+    assert f"sim2real rollout {source} {flag}" in capsys.readouterr().out
+    _, found = ask("rollout", {}, "--seconds=1", source=source)
+    assert f"No goal was given, so the policy never ran. Give one, such as {flag}." in found["warnings"]
+    assert ask("rollout", {}, "--seconds=4", flag, source=source)[1]["verdict"]["passed"]
+    assert main(["rollout", str(source), "--goal=0.5,0,0.3"]) == 2
+    assert "takes 7: x,y,z, then a quaternion w,x,y,z, such as 0.5,0," in capsys.readouterr().err
 
 
 def test_a_value_in_another_unit_fails_the_drill_at_once(ask):

@@ -221,11 +221,11 @@ def test_a_setting_on_the_edge_of_a_rule_is_taken(settings):
         ({"robot": robot_with("hip", effort=INF)}, "robot.limits.effort: planar.urdf gives no effort limit"),
         (
             {"policy": {"default_pose": [past(2), 0]}},
-            "policy.default_pose: lies outside the joint's range (see hip)",
+            "policy.default_pose: lies outside the joint's range, which is in rad or m (see hip)",
         ),
         (
             {"policy": {"default_pose": [0, past(-2)]}},
-            "policy.default_pose: lies outside the joint's range (see knee)",
+            "policy.default_pose: lies outside the joint's range, which is in rad or m (see knee)",
         ),
         (
             {"joints": (*FOUR, "jaw"), "policy": {"kd": 0}, "safe_state": "damp"},

@@ -174,3 +174,14 @@ def test_no_ledger_is_bad_input_and_an_emptied_one_fails(tmp_path, capsys):
     (tmp_path / "ledger.jsonl").touch()
     assert main(["audit", str(tmp_path)]) == 1
     assert "holds no entry" in capsys.readouterr().out
+
+
+def test_the_history_says_which_trip_cost_the_powered_clearance(new_desk):
+    desk = new_desk().promote(POWERED)
+    desk.run(failures=["late"])
+    assert describe(desk.last) == "run 5 failed: late"
+    desk.run(TETHERED, trip="It tipped.")
+    assert describe(desk.last) == "run 6 failed: It tipped."
+    desk.keeper.reset()
+    desk.run(trip="It tipped.")
+    assert describe(desk.last) == "run 7 failed: It tipped. (a trip in powered ends that clearance)"

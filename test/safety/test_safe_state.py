@@ -468,3 +468,25 @@ def test_a_motor_that_was_asked_for_next_to_nothing_is_trusted_with_the_others(a
     safe = begun()
     safe.take(1.0, readings_of(effort=[0, 4]), np.array([asked, 4]))
     assert (target(safe, 3.0, [-0.5, 0], 1, 0)[0] < -0.4) == followed
+
+
+def test_one_odd_reading_long_after_the_stop_does_not_move_the_anchor():
+    safe = holding()
+    target(safe, 4.0, 0, 0, 2)
+    assert target(safe, 4.0625, [1, 0], 1, 20).tolist() == [0.25, 0.25]
+    assert target(safe, 4.125, [1, 0], 1, 20).tolist() == [1.25, 0.25]
+
+
+def test_the_way_to_our_own_target_is_measured_from_the_anchor():
+    safe = reporting()
+    safe.observe(0.0, command_of(), readings_of(effort=5))
+    safe.take(1.0, readings_of(0.5), ZERO + 2)
+    assert target(safe, 3.0, [0.7, 0.5], 1, 20).tolist() == [0.75, 0.75]
+
+
+def test_a_new_run_must_show_anew_that_the_motors_carry_the_weight():
+    safe = begun()
+    safe.observe(-7.0, command_of(effort=[5, 0]), readings_of(effort=[5, 0]))
+    assert safe.carries_the_weight
+    safe.begin(0.0, ZERO, ZERO + 5)
+    assert not safe.carries_the_weight

@@ -322,3 +322,11 @@ def test_a_brake_whose_damping_is_at_the_effort_limit_is_left_as_it_is(side, q):
 def test_a_joint_whose_state_is_unknown_is_not_taken_to_be_past_an_end(lower, upper, load):
     limp = saturated([0], q=NAN, previous=lower, lower=lower, upper=upper, load=load)
     assert limp == [lower, 0, 0, 0, 0, NON_FINITE]
+
+
+def test_a_joint_with_no_spring_is_eased_beside_one_that_has_a_spring():
+    request = command_of(1.5, velocity=4, kp=[0, 1], kd=0.5)
+    here = np.full(2, 1.75)
+    command, flags = saturate(request, here, np.zeros(2), here, 8.0, envelope_of(), np.zeros(2))
+    assert command[1].tolist() == [1, 4]  # 0.25 rad of room in two latencies of 0.125 s
+    assert flags.tolist() == [BRAKE, 0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from safety_support import INF, NAN, command_of, envelope_of
+from safety_support import INF, NAN, command_of, envelope_of, limits_of
 
 from sim2real_ros.safety.screen import Screen
 
@@ -70,3 +70,16 @@ def test_nothing_passes_when_no_time_has_passed():
 def test_with_no_load_a_range_that_lacks_zero_is_no_bar(lower, upper):
     middle = (lower + upper) / 2
     assert passes(envelope=envelope_of(lower=lower, upper=upper), position=middle, q=middle)
+
+
+@pytest.mark.parametrize(("position", "passed"), [(1.499, True), (1.501, False)])
+def test_a_soft_joint_sags_further(position, passed):
+    """Half of 0.5 N·m over a kp of 0.5 is 0.5 rad."""
+    assert passes(envelope=envelope_of(kp=0.5), load=-0.5, kp=0.5, position=position) == passed
+
+
+@pytest.mark.parametrize(("kp", "passed"), [([1, 1], True), ([1, 0], False)])
+def test_one_loaded_joint_with_no_spring_sends_the_whole_request_the_slow_way(kp, passed):
+    zero = np.zeros(2)
+    screen = Screen(limits_of().powered)
+    assert screen.passes(command_of(kp=kp, kd=0.5), np.zeros((2, 2)), zero, 0.5, zero) == passed

@@ -39,7 +39,8 @@ def test_a_link_trips_on_where_it_is_heading_and_cannot_step_over_a_thin_zone(sp
 def test_the_base_is_watched_in_the_odometry_frame_along_its_own_heading(speed, trips):
     state = state_of(base_position=(5, 1, 0), base_orientation=YAW_90, linear_velocity=(speed, 0, 0))
     found = check("inside", (4.9, 0, -1), (5.1, 1.5, 1), state, frame=None, lookahead=0.25)
-    assert found == ["The base, at (5.00, 1.00, 0.00) m, is leaving 'box'."] * trips
+    text = "The base, at (5.00, 1.00, 0.00) m, is leaving 'box': at its speed it may not stop before"
+    assert found == [f"{text} (5.00, 1.50, 0.00) m."] * trips
 
 
 def test_a_link_is_watched_in_the_base_frame_unless_the_zone_says_odometry():
