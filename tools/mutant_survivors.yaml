@@ -26,8 +26,7 @@
     - "safety/shaping.py Shaper.__init__: self._blocked = False → False as True"
     - "drivers/bridge.py Bridge.__init__: self._target_moved_at = -math.inf → pass"
     - "drivers/bridge.py Bridge.__init__: -math.inf → math.inf #2"
-    - "drivers/bridge.py Bridge.__init__: self._parked = False → pass"
-    - "drivers/bridge.py Bridge.__init__: self._parked = False → False as True"
+    - "drivers/bridge.py Bridge.__init__: np.empty(0) → 0 as 1"
 - why: Run 0 never arms, whatever its mode.
   mutants:
     - "safety/arming.py -: (0, 0) → 0 as 1 #2"
