@@ -2,7 +2,6 @@
 - why: A first value, which is set again before anything reads it.
   mutants:
     - "safety/arming.py Arming.__init__: self.since = 0.0 → 0.0 as 1.0"
-    - "safety/effort_reports.py EffortReports.__init__: self.begin() → pass"
     - "safety/deadman.py Deadman.release: -math.inf → math.inf"
     - "safety/deadman.py Deadman.release: self._time = -math.inf → pass"
     - "safety/motion_checks.py FreezeWatch.__init__: [0.0] → 0.0 as 1.0"
