@@ -36,8 +36,8 @@ def judged(
 ) -> Result:
     """A pass needs the expected response, and within the bound if there is one."""
     timely = bound is None or (seconds is not None and seconds <= bound + 1e-6)
-    rounded = [None if value is None else round(value, 6) for value in (seconds, bound)]
-    return Result(name, expected, actual, "pass" if actual == expected and timely else "FAIL", *rounded)
+    seconds, bound = (None if value is None else round(value, 6) for value in (seconds, bound))
+    return Result(name, expected, actual, "pass" if actual == expected and timely else "FAIL", seconds, bound)
 
 
 def held(name: str, expected: str, holds: object, otherwise: str) -> Result:
