@@ -20,21 +20,8 @@ from sim2real_ros.sim.lockstep import Lockstep
 ROOT = Path(__file__).parents[1]
 STRETCHED = (0.0, 1.2, 0.2, 0.1, 0.0, 0.0)
 RELEASE = "5c1e1dc"
-HARD_SEEDS = (
-    41,
-    61,
-    111,
-    425,
-    580,
-    692,
-    888,
-    906,
-    972,
-    1040,
-    1495,
-    1588,
-    1631,
-)  # those that come nearest to a bound
+# Those that come nearest to a bound.
+HARD_SEEDS = (41, 61, 111, 425, 580, 692, 888, 906, 972, 1040, 1495, 1588, 1631)
 
 
 @pytest.mark.parametrize("seed", [*range(40), *HARD_SEEDS])

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.quantities import GRAVITY, Array
 
-GRAVITY = 9.81
 JERK_WINDOW = 0.1  # s
 IMPACT_LEVEL = 1.5 * GRAVITY
 SPIKE_WINDOW = 0.2  # s: an effort that lasts under half of this is a blow, not a load

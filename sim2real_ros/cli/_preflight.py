@@ -22,6 +22,7 @@ from sim2real_ros.gates.outlook import impassable_gates, ledger_obstacles
 from sim2real_ros.gates.signing import ed25519
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.policy.goal import GoalKeeper, plain_goal
+from sim2real_ros.robot.quantities import GRAVITY
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.signal_checks import check_request
 from sim2real_ros.sim.readiness import hold_warnings, simulated_refusals
@@ -62,7 +63,7 @@ def _first_request(deployment: Deployment) -> list[str]:
     state.values[:] = 0
     state.position[:] = deployment.setup.default_pose
     state.orientation[0] = state.base_orientation[0] = 1
-    state.linear_acceleration[2] = 9.81
+    state.linear_acceleration[2] = GRAVITY
     runner = deployment.new_runner(state)
     for topic, array in policy.arrays.items():
         runner.inputs.arrays[topic][:] = array.simulated or 0.0

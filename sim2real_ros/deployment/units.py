@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.robot.loading import load_robot
-from sim2real_ros.robot.quantities import per_joint
+from sim2real_ros.robot.quantities import GRAVITY, Array, per_joint
+from sim2real_ros.safety.zones import Zone
 
 _SECONDS = "Times are in seconds: is this in milliseconds?"
 _RADIANS = "Angles are in radians: is this in degrees?"
@@ -21,7 +22,6 @@ _FASTEST_JOINT = 100.0  # rad/s
 _LONGEST_REACH = 10.0  # m, of a fixed arm or of a link from its base
 _WIDEST_PEN = 100.0  # m
 _SHORTEST_LEVER = 0.1  # m at which the strongest joint can hold any plausible payload
-_GRAVITY = 9.81  # m/s²
 _WIDENING = 1.001  # a limit that is copied from a data sheet may be rounded up
 
 
@@ -39,7 +39,7 @@ def doubtful_zones(deployment: Deployment) -> list[str]:
     """A box with a face at 0 and the others far away may be a floor or a wall, or may be in millimetres."""
     found = []
     for zone in deployment.limits.zones:
-        distances = np.abs([*zone.settings.min, *zone.settings.max])
+        distances = _face_distances(zone)
         far = _WIDEST_PEN if zone.in_odometry else _LONGEST_REACH
         if ((distances == 0) | (distances > far)).all() and (zone.in_odometry or not distances.all()):
             found.append(f"Each face of '{zone.settings.name}' is at 0, or over {far:g} m away. {_METRES}")
@@ -48,9 +48,14 @@ def doubtful_zones(deployment: Deployment) -> list[str]:
 
 def _zones_out_of_reach(deployment: Deployment) -> Iterator[str]:
     for index, zone in enumerate(deployment.limits.zones):
-        nearest = np.abs([*zone.settings.min, *zone.settings.max]).min()
+        nearest = _face_distances(zone).min()
         if nearest > _LONGEST_REACH and not zone.in_odometry:
             yield f"safety.zones[{index}] has no face within {nearest:g} m, so it guards nothing. {_METRES}"
+
+
+def _face_distances(zone: Zone) -> Array:
+    """From the origin of the box's frame to the plane of each face."""
+    return np.abs([*zone.settings.min, *zone.settings.max])
 
 
 def widened_limits(deployment: Deployment) -> list[str]:
@@ -135,7 +140,7 @@ def _ceilings(deployment: Deployment) -> Iterator[tuple[str, ArrayLike | None, f
         for name in ("min", "max", "initial"):
             yield f"policy.goal.{name}", getattr(goal, name), _LONGEST_REACH, _METRES
     if fixed:
-        heaviest = limits.powered.effort.max() / (_GRAVITY * _SHORTEST_LEVER)
+        heaviest = limits.powered.effort.max() / (GRAVITY * _SHORTEST_LEVER)
         hint = "Masses are in kilograms: is this in grams?"
         for frame, mass in settings.simulation.payloads.items():
             yield f"simulation.payloads.{frame}", mass, heaviest, hint

@@ -11,11 +11,10 @@ from transforms3d.quaternions import qconjugate, qmult
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.doctor.joints import DEGREES, LEAST_TRAVEL, agreement
 from sim2real_ros.doctor.survey import Diagnosis, Survey, needed_sources
-from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.quantities import GRAVITY, Array
 from sim2real_ros.robot.rotations import gravity_direction, tilt
 from sim2real_ros.wire.sensors import JointStateDecoder, decode_imu
 
-GRAVITY = 9.81
 TOLERANCE = math.radians(10)
 LEVEL = math.radians(45)  # a base that leans further is taken for a wrong mounting
 

@@ -10,7 +10,15 @@ from typing import Annotated, Any, Literal
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.robot.quantities import NonNegative, NonNegativePerJoint, Period, PerJoint, Positive, Vector
+from sim2real_ros.robot.quantities import (
+    GRAVITY,
+    NonNegative,
+    NonNegativePerJoint,
+    Period,
+    PerJoint,
+    Positive,
+    Vector,
+)
 
 HistoryLength = Annotated[int, Range(1, 1000)]
 Clip = Positive | tuple[float, float]  # ±value, or [low, high]
@@ -202,7 +210,7 @@ class GravitySettings:
     """Feedforward that carries the links' weight."""
 
     links: dict[str, tuple[NonNegative, float, float, float]]  # mass, and its centre in the link's frame
-    acceleration: tuple[float, float, float] = (0.0, 0.0, -9.81)  # in the base frame
+    acceleration: tuple[float, float, float] = (0.0, 0.0, -GRAVITY)  # in the base frame
 
     def validate(self, where: Where) -> None:
         check_names(tuple(self.links), where / "links")

@@ -17,6 +17,8 @@ from sim2real_ros.inputs.typed import Range, parse
 Array = NDArray[np.float64]
 Vector = tuple[float, float, float]
 
+GRAVITY = 9.81  # m/s²
+
 
 def frozen(values: ArrayLike) -> Array:
     """A read-only float64 copy."""

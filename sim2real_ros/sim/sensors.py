@@ -10,7 +10,7 @@ from transforms3d.euler import euler2quat
 from transforms3d.quaternions import qmult
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.quantities import GRAVITY, Array
 from sim2real_ros.robot.rotations import unrotate
 from sim2real_ros.robot.sensing import StateAssembler
 from sim2real_ros.robot.state import IMU, ODOMETRY, SOURCE_OF
@@ -20,7 +20,7 @@ from sim2real_ros.sim.physics import FrameMotion, Physics
 from sim2real_ros.sim.twin_noise import SensorNoise
 
 SLOW_PERIOD = 0.1  # s between temperature and battery messages
-_UP = np.array([0.0, 0.0, 9.81])
+_UP = np.array([0.0, 0.0, GRAVITY])
 
 
 @dataclass

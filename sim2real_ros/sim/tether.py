@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sim2real_ros.deployment.simulation_settings import TetherSettings
-from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.quantities import GRAVITY, Array
 from sim2real_ros.robot.rotations import rotate
 from sim2real_ros.sim.physics import Physics
 
@@ -17,7 +17,7 @@ class Tether:
     def __init__(self, settings: TetherSettings, frame: str, physics: Physics, mass: float) -> None:
         """Tied where the robot is now. `mass` is what it is sized for, in kg."""
         self._settings, self.frame, self._physics = settings, frame, physics
-        self._stiffness = mass * 9.81 / STRETCH
+        self._stiffness = mass * GRAVITY / STRETCH
         motion = physics.frame(frame)
         self._hook = rotate((motion.orientation * [1, -1, -1, -1]).tolist(), (0.0, 0.0, settings.hook_height))
         self._taut_below = motion.position[2] + settings.hook_height - settings.slack

@@ -74,8 +74,8 @@ def test_a_value_in_another_unit_fails_the_check(ask, key, value, hint):
     assert hint in found["failures"][0]
 
 
-def box(low, high, keep="outside", frame="tool"):
-    return {"safety.zones": [{"name": "box", "frame": frame, "keep": keep, "min": low, "max": high}]}
+def box(low, high, keep="outside"):
+    return {"safety.zones": [{"name": "box", "frame": "tool", "keep": keep, "min": low, "max": high}]}
 
 
 @pytest.mark.parametrize(
