@@ -65,7 +65,7 @@ def test_a_forward_controller_is_checked_driven_and_stopped_when_the_driver_dies
             assert "takes its joints in another order" in box.operator.start("tethered", 1, True).text
             robot.order = CONTROLLER_ORDER
 
-            rival = robot.host.graph.advertise("controller/commands", ARRAY, 1)
+            rival = robot.in_thread(robot.host.graph.advertise, "controller/commands", ARRAY, 1)
             robot.body.braked = True
             robot.also["rival"] = lambda: rival.publish(encode(ARRAY, data=np.full(6, 1e-9)))
             robot.until(robot.device.command)
@@ -120,9 +120,10 @@ def test_the_doctor_finds_nothing_on_a_healthy_graph_and_then_each_planted_fault
     with bench(tmp_path, settings, lambda host: JointRobot(host, "forward_controller", "position")) as robot:
         assert robot.doctor() == []
         robot.order = ARM_JOINTS
-        robot.host.graph.advertise("controller/commands", ARRAY, 1)
-        robot.host.graph.advertise("motor_diagnostics", "diagnostic_msgs/msg/DiagnosticArray", best_effort())
-        robot.host.subscribe("motor_diagnostics", "diagnostic_msgs/msg/DiagnosticArray", len)
+        diagnostics = ("motor_diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
+        robot.in_thread(robot.host.graph.advertise, "controller/commands", ARRAY, 1)
+        robot.in_thread(robot.host.graph.advertise, *diagnostics, best_effort())
+        robot.in_thread(robot.host.subscribe, *diagnostics, len)
         measure = robot.device.measure
         robot.device.measure = lambda q, dq, effort, body: measure(np.degrees(q), dq, effort)
         found = {finding["check"] for finding in robot.doctor()}
@@ -134,9 +135,10 @@ def test_joint_state_commands_obey_only_their_own_supervisor_and_the_joystick_st
     settings = arm_settings("joint_state", "position")
     settings["joystick"], settings["safety"]["heartbeat_from"] = {"estop_button": 1}, "tethered"
     with bench(tmp_path, settings, lambda host: JointRobot(host, "joint_state", "position")) as robot:
-        buttons, (send, _) = [0, 0], robot.host.publisher("joy", "sensor_msgs/msg/Joy")
+        buttons = [0, 0]
+        send, _ = robot.in_thread(robot.host.publisher, "joy", "sensor_msgs/msg/Joy")
         beats = []
-        robot.host.subscribe("estop", "std_msgs/msg/Bool", beats.append, best_effort())
+        robot.in_thread(robot.host.subscribe, "estop", "std_msgs/msg/Bool", beats.append, best_effort())
         robot.also["joy"] = lambda: send(
             encode("sensor_msgs/msg/Joy", header=header(robot.host.stamp_now()), buttons=buttons)
         )
@@ -145,17 +147,16 @@ def test_joint_state_commands_obey_only_their_own_supervisor_and_the_joystick_st
                 command, sent = new_command(6), []
                 command[KP] = 10
                 simulated = CommandEncoder(ARM_JOINTS, fingerprint(load_deployment(robot.path)).value)
-                stranger = robot.host.graph.advertise(
-                    "joint_commands", "trajectory_msgs/msg/JointTrajectory", 1
+                stranger = robot.in_thread(
+                    robot.host.graph.advertise, "joint_commands", "trajectory_msgs/msg/JointTrajectory", 1
                 )
                 robot.until(lambda: stranger.get_subscription_count())
                 robot.also["stranger"] = lambda: sent.append(
                     stranger.publish(simulated.encode(0, Tag(1), command))
                 )
                 robot.until(lambda: len(sent) > 50)
-                with robot._steps:
-                    del robot.also["stranger"]
-                    robot.host.node.destroy_publisher(stranger)
+                robot.in_thread(robot.also.pop, "stranger")
+                robot.in_thread(robot.host.node.destroy_publisher, stranger)
                 assert robot.device.command() == {}
 
                 robot.until(lambda: beats)
