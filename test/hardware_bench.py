@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future
 
 import numpy as np
 from protocol_robots import (
@@ -48,10 +47,7 @@ class Bench:
             assert self._steps.wait_for(condition, 60)
 
     def in_thread(self, work, *arguments):
-        """Call `work` on the bench's thread. rclpy cannot change a node while another thread spins it."""
-        outcome = Future()
-        self.host.graph.executor.create_task(lambda: outcome.set_result(work(*arguments)))
-        return outcome.result(60)
+        return self.host.graph.submit(lambda: work(*arguments)).result(60)
 
     def speed(self):
         return np.abs(self.body.physics.velocity).max()

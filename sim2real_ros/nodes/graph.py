@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 from sim2real_ros.inputs.errors import InputError, require
@@ -99,6 +100,19 @@ class Graph:
         """On the steady clock, whatever the time of day or a simulator does."""
         clock = rclpy.clock.Clock(clock_type=rclpy.clock.ClockType.STEADY_TIME)
         return self.node.create_timer(period, callback, clock=clock)
+
+    def submit(self, work: Callable[[], Any]) -> Future[Any]:
+        """Have the thread that spins this node call `work`. rclpy cannot change a node from any other."""
+        outcome: Future[Any] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self.executor.create_task(attempt)
+        return outcome
 
     def close(self) -> None:
         self.executor.shutdown()

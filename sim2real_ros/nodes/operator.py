@@ -205,15 +205,7 @@ class Operator:
 
     def in_thread(self, work: Callable[[], Any]) -> Any:
         """Return what `work` returns on the thread, or raise what it raises. Nodes change only there."""
-        outcome: futures.Future[Any] = futures.Future()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(work())
-            except Exception as error:
-                outcome.set_exception(error)
-
-        self.graph.executor.create_task(attempt)
+        outcome = self.graph.submit(work)
         if not futures.wait([outcome], self.timeout).done:
             raise Unreachable("This command has lost the graph.")
         return outcome.result()
