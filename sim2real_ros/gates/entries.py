@@ -86,6 +86,11 @@ def describe(entry: Entry) -> str:
     return one_line(_sentence(entry))
 
 
+def tripped_in_powered(finish: Entry) -> bool:
+    """Whether a `run_finished` entry is of the kind that ends a powered clearance."""
+    return bool(finish["trip"] and finish["mode"] == Mode.POWERED.label)
+
+
 def _sentence(entry: Entry) -> str:
     kind = entry["kind"]
     if kind == "run_started":
@@ -93,8 +98,9 @@ def _sentence(entry: Entry) -> str:
         return f"run {entry['run']} started in {entry['mode']}{by}"
     if kind == "run_finished":
         result = "passed" if entry["passed"] else f"failed: {'; '.join(entry['failures'])}"
-        demotes = entry["trip"] and entry["mode"] == Mode.POWERED.label
-        return f"run {entry['run']} {result}{' (a trip in powered ends that clearance)' if demotes else ''}"
+        if tripped_in_powered(entry):
+            result += " (a trip in powered ends that clearance)"
+        return f"run {entry['run']} {result}"
     if kind == "run_refused":
         return f"run {entry['run']} was refused: {' '.join(entry['reasons'])}"
     if kind == "approval":

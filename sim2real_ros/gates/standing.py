@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from sim2real_ros.deployment.fingerprint import digest
-from sim2real_ros.gates.entries import Entry
+from sim2real_ros.gates.entries import Entry, tripped_in_powered
 from sim2real_ros.safety.authority import Mode
 
 
@@ -64,7 +64,7 @@ class Standing:
     def _finish(self, entry: Entry) -> None:
         self.open_run = None
         self.latch = self.latch or entry["trip"]
-        if entry["trip"] and entry["mode"] == self.clearance.label == Mode.POWERED.label:
+        if tripped_in_powered(entry) and self.clearance == Mode.POWERED:
             self._move(Mode.TETHERED, f"run {entry['run']} tripped in powered")
         if not entry["passed"]:  # in any mode: a failure in a lower one is no better news
             self.streak, self.setback = [], entry

@@ -168,6 +168,14 @@ def test_a_trip_in_powered_demotes_and_latches(desk):
     ]
 
 
+def test_a_powered_run_that_trips_after_a_demotion_to_shadow_does_not_raise_the_clearance(desk):
+    desk.promote(POWERED).begin()
+    assert desk.keeper.demote(SHADOW, "ann", "It limps.").ok
+    desk.restart()  # which ends the open run as a trip
+    assert (desk.last["mode"], desk.last["trip"]) == ("powered", "The gate manager died during the run.")
+    assert desk.clearance == SHADOW
+
+
 def test_a_trip_in_tethered_latches_and_keeps_the_clearance(desk):
     desk.promote(TETHERED).run(trip="Overspeed.")
     assert (desk.clearance, desk.keeper.standing.latch) == (TETHERED, "Overspeed.")
