@@ -13,7 +13,7 @@ import numpy as np
 from sim2real_ros.control.buttons import ABSENCE
 from sim2real_ros.drill import links
 from sim2real_ros.drill.result import Result, held, stop_bound
-from sim2real_ros.drill.scene import DEADMAN, ORDINARY, Scene
+from sim2real_ros.drill.scene import DEADMAN, ORDINARY, SIGNALS, Scene
 from sim2real_ros.gates.peers import SILENCE
 from sim2real_ros.nodes import names
 from sim2real_ros.nodes.graph import latching, reliable
@@ -47,9 +47,7 @@ def lost_processes(scene: Scene) -> Iterator[Result]:
         "robot": _expecting(scene, Fault.STALE_STATE, timeouts.state + limits.command_period),
     }
     for role, (expected, bound) in responses.items():
-        for number in (signal.SIGSTOP, signal.SIGKILL):
-            if role == "robot":
-                scene.prepare_clock()
+        for number in SIGNALS:
             scene.begin()
             fault = functools.partial(scene.down, role, number)
             result = scene.expect_stop(f"{number.name} of the {role} process", expected, bound, fault)

@@ -39,7 +39,6 @@ class Relay(Operator):
         self.commands: list[tuple[Tag, Array]] = []
         self.second_button: bool | None = None
         self._waits: list[tuple[Callable[[], object], threading.Event]] = []
-        self._turns = 0
         self._held: dict[str, list[bytes]] = {topic: [] for topic in RELAYED}
         self._forward = {topic: host.publisher(*RELAYED[topic])[0] for topic in RELAYED}
         for topic, (_, kind) in RELAYED.items():
@@ -81,11 +80,12 @@ class Relay(Operator):
 
     def until(self, condition: Callable[[], object], seconds: float = math.inf) -> None:
         done = self.watch(condition, seconds, [])
-        turns, stuck = -1, 0
+        reached = self.time
+        stuck = 0  # s of real time in which the lockstep's has stood still
         while not done.wait(1.0):
             self.watchdog()
-            stuck = stuck + 1 if turns == self._turns else 0
-            turns = self._turns
+            stuck = stuck + 1 if self.time == reached else 0
+            reached = self.time
             if stuck > self.timeout:
                 raise Unreachable("The lockstep has stalled.")
 
@@ -123,7 +123,6 @@ class Relay(Operator):
         self.statuses[status["node"]] = status
 
     def _turn(self) -> None:
-        self._turns += 1
         for wait in list(self._waits):
             if wait[0]():
                 self._waits.remove(wait)

@@ -24,6 +24,7 @@ from sim2real_ros.nodes.sandbox import Sandbox, sandbox
 from sim2real_ros.sim.witness import Witness
 
 DEADMAN, ORDINARY = "driver's deadman", "ordinary stop"
+SIGNALS = (signal.SIGSTOP, signal.SIGKILL)  # each process is brought down once by each
 # A process that takes over a killed one's shared-memory port may never hear the others: Fast DDS leaves them
 # writing to the old one. A participant id that nobody has had gives it ports of its own.
 _FIRST_UNUSED_ID = 12
@@ -33,17 +34,14 @@ _PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profi
 
 
 class Scene:
-    def __init__(self, box: Sandbox, relay: Relay) -> None:
+    def __init__(self, box: Sandbox, relay: Relay, clocks: list[Graph]) -> None:
+        """Each time that the simulator is down, one of `clocks` is used up to stand in for it."""
         self.box, self.stack, self.relay = box, box.stack, relay
         self.limits = box.stack.deployment.limits
         self._warm = 0.0  # when the run is past its blend
         self._healthy = self._killed = False
         self._ids = itertools.count(_FIRST_UNUSED_ID)
-        self._clock: Graph | None = None
-
-    def prepare_clock(self) -> None:
-        """For when the simulator is down. It joins now, so as not to take over the dead one's ports."""
-        self._clock = Graph("stand_in_clock", domain=self.box.domain, waits=True)
+        self._clocks = clocks
 
     def begin(self) -> None:
         """A healthy tethered run, past its blend."""
@@ -104,8 +102,8 @@ class Scene:
             )
         with contextlib.ExitStack() as meanwhile:
             if "robot" in relay.absent:
-                assert self._clock is not None
-                meanwhile.enter_context(relay.conducting(self._clock, set(self.stack.children) - {"robot"}))
+                others = set(self.stack.children) - {"robot"}
+                meanwhile.enter_context(relay.conducting(self._clocks.pop(), others))
             relay.until(lambda: len(times) == 2)
             relay.pass_time(AFTERMATH)
         seen = "robot" not in relay.absent  # a simulator that is down has no physics to judge
@@ -209,4 +207,10 @@ def open_scene(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Scene
             relay.deployment, relay.goal, relay.heartbeat = box.stack.deployment, goal, True
             relay.join()
             relay.wait_until_ready()
-            yield Scene(box, relay)
+            # They join before anything is killed, so that they take over no dead process's ports.
+            clocks = [Graph("stand_in_clock", domain=box.domain, waits=True) for _ in SIGNALS]
+            try:
+                yield Scene(box, relay, clocks)
+            finally:
+                for unused in clocks:
+                    unused.close()
