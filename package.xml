@@ -23,7 +23,7 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>python3-transforms3d</exec_depend>
-  <!-- onnxruntime, mcap and mujoco come from pip: see docs/install.md. -->
+  <!-- onnxruntime, mcap and mujoco come from pip: see docs/how-to/install.md. -->
 
   <test_depend>launch_pytest</test_depend>
   <test_depend>python3-pytest</test_depend>

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Who may publish and call what, for the default topic names and no namespace. See docs/security.md. -->
+<!-- Who may publish and call what, for the default topic names and no namespace. See docs/how-to/secure.md. -->
 <policy version="0.2.0">
   <enclaves>
     <enclave path="/sim2real/supervisor">

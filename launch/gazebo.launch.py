@@ -1,7 +1,7 @@
 """The stack with a Gazebo robot: `ros2 launch sim2real_ros gazebo.launch.py deployment:=example:arm gui:=false`."""
 
 from launch import LaunchDescription
-from sim2real_ros.nodes.launching import describe
+from sim2real_ros.nodes.bringup.launching import describe
 
 
 def generate_launch_description() -> LaunchDescription:

@@ -18,8 +18,8 @@ from sklearn.neural_network import MLPRegressor
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import ARM
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.sim.mujoco_model import mujoco
-from sim2real_ros.sim.mujoco_physics import MujocoPhysics
+from sim2real_ros.sim.mujoco.model import mujoco
+from sim2real_ros.sim.mujoco.physics import MujocoPhysics
 
 GAIN, DAMPING, POSTURE_GAIN = 0.6, 0.05, 0.15
 

@@ -1,4 +1,4 @@
-"""Reproduce the figures in docs/stress.md and docs/training.md. Exits 1 if a target is missed."""
+"""Reproduce the stress and training figures in docs/reference/benchmarks.md. Exits 1 if one falls short."""
 
 import argparse
 import sys

@@ -9,11 +9,11 @@ from scipy import stats
 
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import ARM
-from sim2real_ros.transfer.derived import FILE
-from sim2real_ros.transfer.priors import derive_ranges
-from sim2real_ros.transfer.recipe import Recipe
-from sim2real_ros.transfer.rig import Case, Rig, Study
-from sim2real_ros.transfer.training import train
+from sim2real_ros.lab.randomize.priors import derive_ranges
+from sim2real_ros.lab.train.derived import FILE
+from sim2real_ros.lab.train.recipe import Recipe
+from sim2real_ros.lab.train.training import train
+from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 
 ROBOTS, SECONDS = 12, 3.0  # in each column, for each seed
 RECIPE = Recipe(rounds=3, episodes=30, trials=4)
@@ -59,7 +59,7 @@ def trained(remedy, seed, folder):
                 if not key.startswith("initial_pose")
             }
             spans = dataclasses.replace(spans, ranges=spans.ranges | fixed)
-        rig = Rig(Study(load_deployment(ARM), spans, RECIPE.seconds))
+        rig = CaseRunner(Study(load_deployment(ARM), spans, RECIPE.seconds))
         train(rig, dataclasses.replace(RECIPE, seed=seed, **changes), folder, keep=True)
     return load_deployment(folder / FILE)
 
@@ -89,7 +89,7 @@ def comparison(folder, seeds):
         means, results = [], []
         for seed in range(seeds):
             deployment = trained(remedy, seed, folder)
-            rig = Rig(Study(deployment, ranges(), SECONDS))
+            rig = CaseRunner(Study(deployment, ranges(), SECONDS))
             found = [[rig.run(case) for case in _cases(deployment, seed, *held)] for held in COLUMNS.values()]
             means.append([1e3 * np.mean([r.error for r in runs if r.error is not None]) for runs in found])
             results += [result for runs in found for result in runs]

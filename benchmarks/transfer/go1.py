@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 
 from sim2real_ros.deployment.loading import load_deployment
-from sim2real_ros.sim.mujoco_model import load_spec, mujoco
+from sim2real_ros.sim.mujoco.model import load_spec, mujoco
 
 CONFIG = Path(__file__).parents[2] / "config/go1.yaml"
 POLICY = "policies/playground/go1_policy.onnx"

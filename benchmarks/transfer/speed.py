@@ -4,18 +4,18 @@ import statistics
 import time
 
 from benchmarks.transfer import go1
-from sim2real_ros.transfer.axes import DELAY, stress_axes
-from sim2real_ros.transfer.batches import Batches
-from sim2real_ros.transfer.priors import derive_ranges
-from sim2real_ros.transfer.rig import Case, Rig, Study
-from sim2real_ros.transfer.stress import axis_case
+from sim2real_ros.lab.randomize.priors import derive_ranges
+from sim2real_ros.lab.stress.axes import DELAY, stress_axes
+from sim2real_ros.lab.stress.boundaries import axis_case
+from sim2real_ros.lab.trials.batches import Batches
+from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 
 SECONDS, REPEATS, CASES = 10.0, 15, 60
 
 
 def _rig(data):
     deployment = go1.deployment(data)
-    return Rig(Study(deployment, derive_ranges(deployment, latency=0.005), SECONDS, go1.GOAL))
+    return CaseRunner(Study(deployment, derive_ranges(deployment, latency=0.005), SECONDS, go1.GOAL))
 
 
 def _pace(run):

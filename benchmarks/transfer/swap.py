@@ -3,9 +3,9 @@
 import numpy as np
 
 from benchmarks.transfer.comparison import interval, ranges, trained
-from sim2real_ros.analysis.page import new_plot
-from sim2real_ros.transfer.recipe import LATENT, STAGE
-from sim2real_ros.transfer.rig import Case, Rig, Study
+from sim2real_ros.lab.figures.page import new_plot
+from sim2real_ros.lab.train.recipe import LATENT, STAGE
+from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 
 SECONDS, PAYLOAD, GOALS = 6.0, 1.0, 6  # s, kg, and goals for each seed
 REMEDIES = ("base", "residual, randomized", "all together")
@@ -45,7 +45,7 @@ def swap(folder, seeds):
         for seed in range(seeds):
             deployment = trained(remedy, seed, folder)
             rig, tolerance = (
-                Rig(Study(deployment, ranges(), SECONDS)),
+                CaseRunner(Study(deployment, ranges(), SECONDS)),
                 1e3 * deployment.settings.gates.task.tolerance,
             )
             traces = [_trace(rig, number) for number in range(seed * GOALS, (seed + 1) * GOALS)]

@@ -1,4 +1,4 @@
-"""Reproduce the table in docs/twin-figures.md. Exits 1 if a target is missed, or a row cannot be measured.
+"""Reproduce the table in docs/reference/benchmarks.md. Exits 1 if a target is missed, or a row cannot be measured.
 
 Each row is kept as soon as it is measured. A later run measures only what is missing, unless the code has changed.
 """

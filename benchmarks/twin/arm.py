@@ -10,7 +10,7 @@ from pathlib import Path
 import numba
 import numpy as np
 
-from sim2real_ros.record.recording import Recording, Series
+from sim2real_ros.logs.recording import Recording, Series
 
 JOINTS = ("shoulder", "elbow")
 # The range that each fault is drawn from. Friction, damping, armature and mass add to the model's.

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.twin.arm import FAULTS, JOINTS, Arm, multisine, plant, record
-from sim2real_ros.analysis.attribution.gap import measure_gap
-from sim2real_ros.analysis.identification.bench import Drive
-from sim2real_ros.analysis.identification.identify import identify
-from sim2real_ros.analysis.identification.mechanisms import COMMON
-from sim2real_ros.record.recording import Recording
+from sim2real_ros.lab.gap.attribution import measure_gap
+from sim2real_ros.lab.identify.bench import Drive
+from sim2real_ros.lab.identify.fit import identify
+from sim2real_ros.lab.identify.mechanisms import COMMON
+from sim2real_ros.logs.recording import Recording
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import PerJoint

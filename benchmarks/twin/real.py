@@ -4,8 +4,8 @@ import csv
 import dataclasses
 from pathlib import Path
 
-from sim2real_ros.analysis.identification.identify import identify
-from sim2real_ros.record.foreign import load_map, read_recording
+from sim2real_ros.lab.identify.fit import identify
+from sim2real_ros.logs import load_map, read_recording
 from sim2real_ros.robot.loading import load_robot
 
 MAPS = Path(__file__).parent

@@ -12,12 +12,12 @@ from mujoco import rollout
 
 from benchmarks.twin.arm import JOINTS, Arm, multisine, plant, record
 from benchmarks.twin.real import go2_log
-from sim2real_ros.analysis.identification.bench import Drive
-from sim2real_ros.analysis.identification.identify import identify
-from sim2real_ros.analysis.identification.validation import RUN_UP
+from sim2real_ros.lab.identify.bench import Drive
+from sim2real_ros.lab.identify.fit import identify
+from sim2real_ros.lab.identify.validation import RUN_UP
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import PerJoint
-from sim2real_ros.sim.mujoco_model import load_spec
+from sim2real_ros.sim.mujoco.model import load_spec
 
 # Our name, MuJoCo's, and the upper bound that its optimizer needs.
 PARAMETERS = (

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real_ros.analysis.identification.bench import Drive
-from sim2real_ros.analysis.identification.identify import identify
-from sim2real_ros.analysis.identification.replay import replay
-from sim2real_ros.record.foreign import read_recording
-from sim2real_ros.record.recording import Series
+from sim2real_ros.lab.identify.bench import Drive
+from sim2real_ros.lab.identify.fit import identify
+from sim2real_ros.lab.identify.replay import replay
+from sim2real_ros.logs import read_recording
+from sim2real_ros.logs.recording import Series
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import PerJoint
 

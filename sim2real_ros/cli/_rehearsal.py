@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.bench.variants import Soaked, Timed
-from sim2real_ros.cli._bringup import add_bringup_arguments, bringup_from
-from sim2real_ros.drill.rehearsal import Rehearsal
-from sim2real_ros.nodes import bare
-from sim2real_ros.nodes.lifetime import run_role
-from sim2real_ros.nodes.processes import ROLES
+from sim2real_ros.cli.flags.bringup import add_bringup_arguments, bringup_from
+from sim2real_ros.lab.bench.variants import Soaked, Timed
+from sim2real_ros.lab.drill.rehearsal import Rehearsal
+from sim2real_ros.nodes.bringup.lifetime import run_role
+from sim2real_ros.nodes.bringup.processes import ROLES
+from sim2real_ros.nodes.simulation import bare
 
 if __name__ == "__main__":
     variants = {kind.__name__: kind for kind in (Rehearsal, Timed, Soaked)}
@@ -21,7 +21,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     bringup = variants[args.variant](**vars(bringup_from(args)))
     if args.role in bare.ROLES:
-        from sim2real_ros.bench.step import bare_inference
+        from sim2real_ros.lab.bench.step import bare_inference
 
         bare.run_bare(args.role, bare_inference(bringup.load()))
     raise SystemExit(run_role(args.role, bringup, ["--ros-args", *args.ros_args]))

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli._operator import MODES, add_graph_arguments, add_key_argument, answer, operator_from
+from sim2real_ros.cli.flags.operator import (
+    MODES,
+    add_graph_arguments,
+    add_key_argument,
+    answer,
+    operator_from,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

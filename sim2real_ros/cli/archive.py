@@ -11,20 +11,20 @@ import re
 from pathlib import Path
 from typing import Any
 
-from sim2real_ros.archive.manifest import Manifest
-from sim2real_ros.archive.packing import pack
-from sim2real_ros.archive.replaying import ReplayedRun, replay_runs
-from sim2real_ros.archive.sealed_zip import Damaged
-from sim2real_ros.archive.unpacking import opened, unpack
-from sim2real_ros.cli._deployment import (
+from sim2real_ros.cli.flags.deployment import (
     add_deployment_arguments,
     add_home_argument,
     deployment_from,
     use_plugins,
 )
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.files import MEGABYTE, sha256
 from sim2real_ros.inputs.text import one_line
+from sim2real_ros.lab.archive.manifest import Manifest
+from sim2real_ros.lab.archive.packing import pack
+from sim2real_ros.lab.archive.replaying import ReplayedRun, replay_runs
+from sim2real_ros.lab.archive.sealed_zip import Damaged
+from sim2real_ros.lab.archive.unpacking import opened, unpack
 
 _READING = {
     "verify": "check every byte, and audit the ledgers against their logs",

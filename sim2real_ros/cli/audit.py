@@ -6,8 +6,8 @@ import argparse
 from datetime import datetime, timezone
 from pathlib import Path
 
-from sim2real_ros.cli._deployment import add_home_argument
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table
+from sim2real_ros.cli.flags.deployment import add_home_argument
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table
 from sim2real_ros.deployment.settings import parse_settings
 from sim2real_ros.deployment.storage import Storage, default_home
 from sim2real_ros.examples import example_path

@@ -8,11 +8,11 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._logs import add_log_flags, read_log
-from sim2real_ros.cli._study import number
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.logs import add_log_flags, read_log
+from sim2real_ros.cli.flags.study import number
 from sim2real_ros.inputs.text import one_line
-from sim2real_ros.transfer.bases import write_base
+from sim2real_ros.lab.train.bases import write_base
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,16 +10,16 @@ import argparse
 import dataclasses
 from collections.abc import Sequence
 
-from sim2real_ros.bench.figure import Figure, Spoiled
-from sim2real_ros.bench.logs import log_scaling
-from sim2real_ros.bench.step import joint_scaling, whole_step
-from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
-from sim2real_ros.cli._values import duration, number_list
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.values import duration, number_list
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.drill.catalogue import drill_goal
 from sim2real_ros.inputs.errors import require
-from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.lab.bench.figure import Measurement, Spoiled
+from sim2real_ros.lab.bench.logs import log_scaling
+from sim2real_ros.lab.bench.step import joint_scaling, whole_step
+from sim2real_ros.lab.drill.catalogue import drill_goal
+from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.sim.goals import goal_warnings
 
 WALKING_PACE = 0.5  # m/s
@@ -60,8 +60,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _figures(
     deployment: Deployment, bringup: Bringup, goal: Sequence[float] | None, seconds: float
-) -> list[Figure]:
-    from sim2real_ros.bench.loop import latencies  # needs ROS
+) -> list[Measurement]:
+    from sim2real_ros.lab.bench.loop import latencies  # needs ROS
 
     progress("Timing the step.")
     figures = [whole_step(deployment, goal), joint_scaling()]
@@ -72,7 +72,7 @@ def _figures(
     return figures + log_scaling(deployment, goal, seconds / 2)
 
 
-def _show(figures: list[Figure], as_json: bool) -> None:
+def _show(figures: list[Measurement], as_json: bool) -> None:
     if as_json:
         details = {figure.name: {**dataclasses.asdict(figure), "met": figure.met} for figure in figures}
         print_json({"ratios": {figure.name: figure.ratio for figure in figures}, "figures": details})
@@ -92,7 +92,7 @@ def _show(figures: list[Figure], as_json: bool) -> None:
 
 
 def _soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, as_json: bool) -> int:
-    from sim2real_ros.bench.soak import MAX_GROWTH, soak  # needs ROS
+    from sim2real_ros.lab.bench.soak import MAX_GROWTH, soak  # needs ROS
 
     found = soak(bringup, goal, seconds, progress)
     if as_json:

@@ -13,16 +13,16 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-from sim2real_ros.cli._deployment import add_deployment_arguments, add_home_argument, deployment_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table
-from sim2real_ros.cli._preflight import preflight
-from sim2real_ros.cli._samples import against_samples, untested_warning
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, add_home_argument, deployment_from
+from sim2real_ros.cli.flags.samples import against_samples, untested_warning
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.inputs.text import one_line
-from sim2real_ros.policy.residual_check import check_residual
+from sim2real_ros.lab.checking.preflight import preflight
+from sim2real_ros.lab.checking.residual_check import check_residual
 from sim2real_ros.robot.state import RobotState
 
 

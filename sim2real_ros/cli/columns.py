@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real_ros.cli._logs import add_log_flags, read_log
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table
+from sim2real_ros.cli.flags.logs import add_log_flags, read_log
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table
 from sim2real_ros.inputs.text import one_line
-from sim2real_ros.record.recording import Series
+from sim2real_ros.logs.recording import Series
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

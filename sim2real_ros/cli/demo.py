@@ -7,15 +7,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from sim2real_ros.analysis.run_report import write_run_report
-from sim2real_ros.drill.catalogue import drill_goal, in_process, keep, on_the_graph
 from sim2real_ros.examples import ARM
 from sim2real_ros.gates.keeper import Reply
 from sim2real_ros.gates.verdict import judge
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.operator import Operator
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.lab.drill.catalogue import drill_goal, in_process, keep, on_the_graph
+from sim2real_ros.lab.reports.run_report import write_run_report
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import sandbox
+from sim2real_ros.nodes.clients.operator import Operator
+from sim2real_ros.nodes.process import names
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.safety.saturation import Limit
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli._operator import MODES, add_graph_arguments, answer, operator_from
-from sim2real_ros.nodes import names
+from sim2real_ros.cli.flags.operator import MODES, add_graph_arguments, answer, operator_from
+from sim2real_ros.nodes.process import names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

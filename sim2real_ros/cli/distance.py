@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real_ros.analysis.distances import frechet_distance, mmd, standardized
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import MEGABYTE, check_file
-from sim2real_ros.record.foreign.csv_text import read_table
+from sim2real_ros.lab.figures.distances import frechet_distance, mmd, standardized
+from sim2real_ros.logs.csv_text import read_table
 from sim2real_ros.robot.quantities import Array
 
 MAX_BYTES = 1024 * MEGABYTE

@@ -8,13 +8,13 @@ from __future__ import annotations
 import argparse
 import dataclasses
 
-from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
-from sim2real_ros.cli._values import duration
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.values import duration
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.deployment.loading import HARDWARE
 from sim2real_ros.doctor.diagnosis import diagnose
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.nodes.survey import take_survey
+from sim2real_ros.nodes.clients.survey import take_survey
 
 LONGEST = 120.0  # s; every message is kept
 

@@ -9,10 +9,11 @@ import argparse
 import dataclasses
 import itertools
 
-from sim2real_ros.cli._deployment import add_deployment_arguments, add_home_argument, deployment_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
-from sim2real_ros.cli._values import number_list
-from sim2real_ros.drill.catalogue import (
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, add_home_argument, deployment_from
+from sim2real_ros.cli.flags.values import number_list
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
+from sim2real_ros.inputs.errors import require
+from sim2real_ros.lab.drill.catalogue import (
     drill_goal,
     implausible_settings,
     in_process,
@@ -20,8 +21,7 @@ from sim2real_ros.drill.catalogue import (
     on_the_graph,
     warnings_of,
 )
-from sim2real_ros.inputs.errors import require
-from sim2real_ros.nodes.processes import Bringup
+from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.sim.goals import goal_warnings
 
 

@@ -11,12 +11,12 @@ import contextlib
 import math
 import time
 
-from sim2real_ros.cli._button import BEATING, PASS_PERIOD, Button
-from sim2real_ros.cli._console import STDERR, STDOUT, Console
-from sim2real_ros.cli._operator import add_graph_arguments, answer, operator_from
-from sim2real_ros.cli._output import printable, progress
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.operator import Operator, Status
+from sim2real_ros.cli.flags.operator import add_graph_arguments, answer, operator_from
+from sim2real_ros.cli.terminal.button import BEATING, PASS_PERIOD, Button
+from sim2real_ros.cli.terminal.keyboard import STDERR, STDOUT, Console
+from sim2real_ros.cli.terminal.output import printable, progress
+from sim2real_ros.nodes.clients.operator import Operator, Status
+from sim2real_ros.nodes.process import names
 
 _PRESSING_KEYS = {"\n", "\r", " "}
 _CTRL_D = "\x04"

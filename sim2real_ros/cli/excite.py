@@ -12,17 +12,17 @@ import dataclasses
 import shlex
 from pathlib import Path
 
-from sim2real_ros.analysis import excitation
-from sim2real_ros.analysis.excitation_motion import PARTS
-from sim2real_ros.analysis.excitation_rehearsal import rehearse
-from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
-from sim2real_ros.cli._values import duration, number_list, whole_number
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.values import duration, number_list, whole_number
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import write_whole
 from sim2real_ros.inputs.outputs import is_new_or_empty
 from sim2real_ros.inputs.text import one_line
+from sim2real_ros.lab.excite import excitation
+from sim2real_ros.lab.excite.motion import PARTS
+from sim2real_ros.lab.excite.preview import rehearse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

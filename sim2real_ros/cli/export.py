@@ -8,13 +8,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from sim2real_ros.analysis.episodes import Episode, read_episode, why_no_episode
-from sim2real_ros.analysis.episodes_export import FORMATS, export_episodes
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.folders import files_under
 from sim2real_ros.inputs.outputs import require_new
 from sim2real_ros.inputs.text import one_line, sendable
+from sim2real_ros.lab.export.episodes import Episode, read_episode, why_no_episode
+from sim2real_ros.lab.export.folder import FORMATS, export_episodes
 from sim2real_ros.record.reader import read_run
 
 _FILTERS = {

@@ -9,17 +9,17 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from sim2real_ros.analysis.attribution.gap import measure_gap
-from sim2real_ros.analysis.attribution.report import cause_rows, gap_page, headline, layer_rows, remedy_rows
-from sim2real_ros.cli._gap_check import add_check_flags, requested_check
-from sim2real_ros.cli._gap_targets import add_target_flags, gap_targets
-from sim2real_ros.cli._inputs import input_files
-from sim2real_ros.cli._logs import add_log_flags, read_log
-from sim2real_ros.cli._model import add_model_flags, chosen_model
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli.flags.gap_check import add_check_flags, requested_check
+from sim2real_ros.cli.flags.gap_targets import add_target_flags, gap_targets
+from sim2real_ros.cli.flags.inputs import input_files
+from sim2real_ros.cli.flags.logs import add_log_flags, read_log
+from sim2real_ros.cli.flags.model import add_model_flags, chosen_model
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.examples import example_path
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.inputs.text import one_line
+from sim2real_ros.lab.gap.attribution import measure_gap
+from sim2real_ros.lab.gap.report import cause_rows, gap_page, headline, layer_rows, remedy_rows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,17 +8,17 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from sim2real_ros.analysis.identification.export import export_model
-from sim2real_ros.analysis.identification.identify import identify
-from sim2real_ros.analysis.identification.mechanisms import NAMES
-from sim2real_ros.analysis.identification.report import identification_page, parameter_rows, undetermined_rows
-from sim2real_ros.cli._inputs import input_files
-from sim2real_ros.cli._logs import add_log_flags, read_log
-from sim2real_ros.cli._model import add_model_flags, chosen_model
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli.flags.inputs import input_files
+from sim2real_ros.cli.flags.logs import add_log_flags, read_log
+from sim2real_ros.cli.flags.model import add_model_flags, chosen_model
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.inputs.text import one_line
+from sim2real_ros.lab.identify.export import export_model
+from sim2real_ros.lab.identify.fit import identify
+from sim2real_ros.lab.identify.mechanisms import NAMES
+from sim2real_ros.lab.identify.report import identification_page, parameter_rows, undetermined_rows
 from sim2real_ros.robot.calibration import save_calibration
 
 

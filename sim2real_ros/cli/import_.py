@@ -15,23 +15,23 @@ import shlex
 import sys
 from pathlib import Path
 
-from sim2real_ros.cli._deployment import use_plugins
-from sim2real_ros.cli._inputs import input_files
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable
-from sim2real_ros.cli._samples import against_samples, untested_warning
-from sim2real_ros.cli._values import duration, number_list
-from sim2real_ros.deployment.draft_limits import LimitAnswers
-from sim2real_ros.deployment.importing import Imported, import_policy
+from sim2real_ros.cli.flags.deployment import use_plugins
+from sim2real_ros.cli.flags.inputs import input_files
+from sim2real_ros.cli.flags.samples import against_samples, untested_warning
+from sim2real_ros.cli.flags.values import duration, number_list
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import MEGABYTE, read_text, write_whole
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
-from sim2real_ros.policy.importers.detection import KINDS, open_source
-from sim2real_ros.policy.importers.playground import PRESETS
-from sim2real_ros.policy.importers.source import Answers
+from sim2real_ros.lab.importing.deployment_file import Imported, import_policy
+from sim2real_ros.lab.importing.detection import KINDS, open_source
+from sim2real_ros.lab.importing.draft_limits import LimitAnswers
+from sim2real_ros.lab.importing.healthy_runs import measure_healthy_runs
+from sim2real_ros.lab.importing.source import Answers
+from sim2real_ros.lab.importing.trainers.playground import PRESETS
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.sim.goals import goal_to_give
-from sim2real_ros.sim.healthy_runs import measure_healthy_runs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

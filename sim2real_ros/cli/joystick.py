@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli._output import progress
+from sim2real_ros.cli.terminal.output import progress
 from sim2real_ros.deployment.hardware_rules import check_joystick_settings
 from sim2real_ros.deployment.settings import parse_settings
 from sim2real_ros.drivers.joystick import Joystick
@@ -15,8 +15,8 @@ from sim2real_ros.examples import example_path
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import read_text
 from sim2real_ros.inputs.yaml_file import MAX_BYTES
-from sim2real_ros.nodes.graph import Graph
-from sim2real_ros.nodes.host import Host
+from sim2real_ros.nodes.process.graph import Graph
+from sim2real_ros.nodes.process.host import Host
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

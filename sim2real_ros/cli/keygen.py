@@ -8,7 +8,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from sim2real_ros.cli._output import progress
+from sim2real_ros.cli.terminal.output import progress
 from sim2real_ros.gates.signing import make_key
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli._bringup import add_bringup_arguments, bringup_from
-from sim2real_ros.nodes.lifetime import run_role
-from sim2real_ros.nodes.processes import ROLES
+from sim2real_ros.cli.flags.bringup import add_bringup_arguments, bringup_from
+from sim2real_ros.nodes.bringup.lifetime import run_role
+from sim2real_ros.nodes.bringup.processes import ROLES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

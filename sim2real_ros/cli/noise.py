@@ -11,17 +11,17 @@ from dataclasses import asdict
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from sim2real_ros.analysis.noise import at_rest, channel_noise, measured_columns
-from sim2real_ros.analysis.noise_allan import MIN_SAMPLES
-from sim2real_ros.analysis.noise_page import channel_rows, error_rows, noise_page
-from sim2real_ros.analysis.noise_reference import paired, sensor_error
-from sim2real_ros.cli._inputs import input_files
-from sim2real_ros.cli._logs import add_log_flags, print_notes, read_log
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
+from sim2real_ros.cli.flags.inputs import input_files
+from sim2real_ros.cli.flags.logs import add_log_flags, print_notes, read_log
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
-from sim2real_ros.record.foreign import read_recording
-from sim2real_ros.record.recording import Recording, Series
+from sim2real_ros.lab.noise.allan import MIN_SAMPLES
+from sim2real_ros.lab.noise.reference import paired, sensor_error
+from sim2real_ros.lab.noise.report import channel_rows, error_rows, noise_page
+from sim2real_ros.lab.noise.signals import at_rest, channel_noise, measured_columns
+from sim2real_ros.logs import read_recording
+from sim2real_ros.logs.recording import Recording, Series
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli._operator import add_graph_arguments, answer, operator_from
-from sim2real_ros.nodes.disturbances import PAYLOAD
+from sim2real_ros.cli.flags.operator import add_graph_arguments, answer, operator_from
+from sim2real_ros.nodes.simulation.disturbances import PAYLOAD
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli._operator import add_graph_arguments, answer, operator_from
-from sim2real_ros.cli._values import duration, number_list
+from sim2real_ros.cli.flags.operator import add_graph_arguments, answer, operator_from
+from sim2real_ros.cli.flags.values import duration, number_list
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.nodes.disturbances import PUSH
+from sim2real_ros.nodes.simulation.disturbances import PUSH
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

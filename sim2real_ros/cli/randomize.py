@@ -10,10 +10,9 @@ import dataclasses
 import itertools
 from pathlib import Path
 
-from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._inputs import input_files
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
-from sim2real_ros.cli._study import (
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.inputs import input_files
+from sim2real_ros.cli.flags.study import (
     add_range_arguments,
     add_worker_arguments,
     chosen_ranges,
@@ -21,15 +20,16 @@ from sim2real_ros.cli._study import (
     new_batches,
     new_rig,
 )
-from sim2real_ros.cli._values import duration, number_list, whole_number
+from sim2real_ros.cli.flags.values import duration, number_list, whole_number
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.files import write_whole
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
-from sim2real_ros.transfer.exports import TRAINERS, export
-from sim2real_ros.transfer.parameters import PARAMETERS, split
-from sim2real_ros.transfer.randomization import Randomization, Span, save_randomization
-from sim2real_ros.transfer.rig import Study
-from sim2real_ros.transfer.widening import Widening, widen
+from sim2real_ros.lab.randomize.exports import TRAINERS, export
+from sim2real_ros.lab.randomize.parameters import PARAMETERS, split
+from sim2real_ros.lab.randomize.randomization import ParameterRange, Randomization, save_randomization
+from sim2real_ros.lab.stress.widening import Widening, widen
+from sim2real_ros.lab.trials.cases import Study
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _rows(ranges: Randomization, widths: dict[str, Widening], trials: int) -> list[tuple[object, ...]]:
     """One for each parameter, over all its joints or links."""
-    kinds: dict[str, list[Span]] = {}
+    kinds: dict[str, list[ParameterRange]] = {}
     for key, span in ranges.ranges.items():
         kinds.setdefault(split(key)[0], []).append(span)
     rows: list[tuple[object, ...]] = [

@@ -9,8 +9,8 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from sim2real_ros.cli._deployment import add_file_arguments, use_plugins
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table
+from sim2real_ros.cli.flags.deployment import add_file_arguments, use_plugins
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import example_path

@@ -9,13 +9,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from sim2real_ros.analysis.run_report import write_run_report
-from sim2real_ros.cli._campaign import add_campaign_flags, report_campaign
-from sim2real_ros.cli._output import add_json_flag, print_json
+from sim2real_ros.cli.flags.campaign import add_campaign_flags, report_campaign
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json
 from sim2real_ros.gates.keeper import passed_or_failed
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.inputs.text import one_line
+from sim2real_ros.lab.reports.run_report import write_run_report
 from sim2real_ros.record.reader import read_run
 
 

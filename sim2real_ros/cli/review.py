@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli._operator import add_graph_arguments, operator_from
-from sim2real_ros.cli._output import add_json_flag, print_json
+from sim2real_ros.cli.flags.operator import add_graph_arguments, operator_from
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json
 from sim2real_ros.gates.review import Review
 from sim2real_ros.inputs.text import one_line
 

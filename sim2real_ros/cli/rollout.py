@@ -10,9 +10,9 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table
-from sim2real_ros.cli._values import duration, number_list, whole_number
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.values import duration, number_list, whole_number
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.rollout import rollout
 

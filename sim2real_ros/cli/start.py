@@ -9,13 +9,19 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from sim2real_ros.cli._operator import MODES, add_graph_arguments, add_key_argument, answer, operator_from
-from sim2real_ros.cli._output import progress
-from sim2real_ros.cli._values import duration, number_list
+from sim2real_ros.cli.flags.operator import (
+    MODES,
+    add_graph_arguments,
+    add_key_argument,
+    answer,
+    operator_from,
+)
+from sim2real_ros.cli.flags.values import duration, number_list
+from sim2real_ros.cli.terminal.output import progress
 from sim2real_ros.gates.keeper import Reply, passed_or_failed
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.text import one_line
-from sim2real_ros.nodes import names
+from sim2real_ros.nodes.process import names
 from sim2real_ros.policy.contract import GoalSettings
 from sim2real_ros.policy.goal import LAYOUTS, goal_problem
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli._operator import add_graph_arguments, operator_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table
-from sim2real_ros.cli._status import summary
+from sim2real_ros.cli.flags.operator import add_graph_arguments, operator_from
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table
+from sim2real_ros.cli.terminal.status import summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -18,17 +18,17 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_ros.cli._output import progress
-from sim2real_ros.cli._values import whole_number
+from sim2real_ros.cli.flags.values import whole_number
+from sim2real_ros.cli.terminal.output import progress
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import ARM
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.inputs.files import write_whole
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.lab.tours.stand_in import StandIn
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import sandbox
 from sim2real_ros.sim.goals import drawn_goal
 from sim2real_ros.sim.rollout import rollout
-from sim2real_ros.transfer.stand_in import StandIn
 
 MODEL_DROP, TASK_DROP = 0.8, 0.5
 GOALS, SECONDS = 20, 3.0

@@ -13,10 +13,9 @@ import itertools
 import shlex
 from pathlib import Path
 
-from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._inputs import input_files
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, printable, progress
-from sim2real_ros.cli._study import (
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.inputs import input_files
+from sim2real_ros.cli.flags.study import (
     add_range_arguments,
     add_worker_arguments,
     chosen_ranges,
@@ -25,18 +24,19 @@ from sim2real_ros.cli._study import (
     new_rig,
     number,
 )
-from sim2real_ros.cli._values import duration, number_list, whole_number
+from sim2real_ros.cli.flags.values import duration, number_list, whole_number
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import write_check
 from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.inputs.text import one_line
+from sim2real_ros.lab.randomize.parameters import parameter
+from sim2real_ros.lab.stress.axes import DELAY, StressAxis, stress_axes
+from sim2real_ros.lab.stress.boundaries import axis_case, stress
+from sim2real_ros.lab.stress.report import LEAST_PACE, LEAST_SECONDS, LEAST_TRIALS, StressReport
+from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 from sim2real_ros.safety.authority import Mode
-from sim2real_ros.transfer.axes import DELAY, Axis, stress_axes
-from sim2real_ros.transfer.parameters import parameter
-from sim2real_ros.transfer.rig import Case, Rig, Study
-from sim2real_ros.transfer.stress import axis_case, stress
-from sim2real_ros.transfer.stress_report import LEAST_PACE, LEAST_SECONDS, LEAST_TRIALS, StressReport
 
 DRAWS = 60
 SHOWN = 5  # failures of drawn robots that are printed
@@ -108,7 +108,7 @@ def run(args: argparse.Namespace) -> int:
     return 1 if report.problems else 0
 
 
-def _replay(args: argparse.Namespace, rig: Rig, axes: list[Axis]) -> int:
+def _replay(args: argparse.Namespace, rig: CaseRunner, axes: list[StressAxis]) -> int:
     if len(axes) != (args.value is not None):
         raise InputError("--replay takes one --axis with its --value, or neither for a drawn robot.")
     case = axis_case(axes[0], args.value, args.replay) if axes else Case(args.replay)

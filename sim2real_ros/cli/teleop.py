@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli._operator import add_graph_arguments, answer
-from sim2real_ros.cli._values import duration, number_list
+from sim2real_ros.cli.flags.operator import add_graph_arguments, answer
+from sim2real_ros.cli.flags.values import duration, number_list
 from sim2real_ros.deployment.teleop_settings import TeleopSettings
 from sim2real_ros.deployment.topics import check_name
 from sim2real_ros.gates.keeper import Reply
 from sim2real_ros.inputs.errors import InputError, Where, suggest
-from sim2real_ros.nodes.teleoperator import Teleoperator
+from sim2real_ros.nodes.clients.teleoperator import Teleoperator
 
 _ACTS = {
     "take-over": "stop where the robot is, and follow the operator's input",

@@ -12,16 +12,16 @@ import dataclasses
 import shlex
 from pathlib import Path
 
-from sim2real_ros.cli._deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli._output import add_json_flag, print_json, print_table, progress
-from sim2real_ros.cli._study import add_range_arguments, chosen_ranges, count, new_rig, number
-from sim2real_ros.cli._values import number_list
+from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.study import add_range_arguments, chosen_ranges, count, new_rig, number
+from sim2real_ros.cli.flags.values import number_list
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.text import one_line
-from sim2real_ros.transfer.derived import FILE
-from sim2real_ros.transfer.recipe import RANGES, Recipe
-from sim2real_ros.transfer.rig import Study
-from sim2real_ros.transfer.training import train
+from sim2real_ros.lab.train.derived import FILE
+from sim2real_ros.lab.train.recipe import RANGES, Recipe
+from sim2real_ros.lab.train.training import train
+from sim2real_ros.lab.trials.cases import Study
 
 LARGEST_LATENT = 8  # by default
 

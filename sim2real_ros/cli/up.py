@@ -12,12 +12,12 @@ import signal
 import sys
 import threading
 
-from sim2real_ros.cli._bringup import add_bringup_arguments, bringup_from
-from sim2real_ros.cli._output import print_json, progress
+from sim2real_ros.cli.flags.bringup import add_bringup_arguments, bringup_from
+from sim2real_ros.cli.terminal.output import print_json, progress
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.nodes.occupancy import STARTER, Claim, Occupied, check_vacant
-from sim2real_ros.nodes.processes import ENVIRONMENT, check_installation
-from sim2real_ros.nodes.stack import Stack
+from sim2real_ros.nodes.bringup.occupancy import STARTER, Claim, Occupied, check_vacant
+from sim2real_ros.nodes.bringup.processes import ENVIRONMENT, check_installation
+from sim2real_ros.nodes.bringup.stack import Stack
 from sim2real_ros.sim.gazebo.installation import has_display
 from sim2real_ros.sim.physics import GUI_VARIABLE
 
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _keep_up(stack: Stack, claim: Claim) -> int:
-    from sim2real_ros.nodes.operator import Operator, Unreachable  # only now is it known to import
+    from sim2real_ros.nodes.clients.operator import Operator, Unreachable  # only now is it known to import
 
     told = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

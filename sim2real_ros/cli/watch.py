@@ -12,13 +12,13 @@ import os
 import shutil
 import time
 
-from sim2real_ros.cli._button import PASS_PERIOD, Button
-from sim2real_ros.cli._console import STDIN, STDOUT, Console
-from sim2real_ros.cli._dashboard import frame
-from sim2real_ros.cli._operator import add_graph_arguments, operator_from
-from sim2real_ros.cli._output import printable
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.operator import Operator
+from sim2real_ros.cli.flags.operator import add_graph_arguments, operator_from
+from sim2real_ros.cli.terminal.button import PASS_PERIOD, Button
+from sim2real_ros.cli.terminal.dashboard import frame
+from sim2real_ros.cli.terminal.keyboard import STDIN, STDOUT, Console
+from sim2real_ros.cli.terminal.output import printable
+from sim2real_ros.nodes.clients.operator import Operator
+from sim2real_ros.nodes.process import names
 
 REFRESH = 0.1  # s
 PLAIN_REFRESH = 1.0  # s, where the frames go to a file or a pipe

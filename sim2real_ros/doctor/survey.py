@@ -46,7 +46,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Finding:
+class DoctorFinding:
     check: str
     problem: str
     fix: str
@@ -54,12 +54,12 @@ class Finding:
 
 @dataclass
 class Diagnosis:
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[DoctorFinding] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     rates: dict[str, float] = field(default_factory=dict)  # Hz, by topic
 
     def add(self, check: str, problem: str, fix: str) -> None:
-        self.findings.append(Finding(check, problem, fix))
+        self.findings.append(DoctorFinding(check, problem, fix))
 
 
 def needed_sources(deployment: Deployment) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a driver is, and how one is found. See docs/own-driver.md."""
+"""What a driver is, and how one is found. See docs/how-to/write-a-driver.md."""
 
 from __future__ import annotations
 

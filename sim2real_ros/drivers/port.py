@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.drivers.calibration import JointCalibration
+from sim2real_ros.drivers.conversion import JointConversion
 from sim2real_ros.drivers.interface import Bus
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.sensors import ImuEncoder, JointStateEncoder, OdometryEncoder, encode_battery
@@ -35,7 +35,7 @@ class Port:
         self.deployment, self.settings, self.bus, self.node = deployment, robot.driver, bus, bus.node
         self.joints = tuple(robot.driver.names.get(name, name) for name in deployment.joints)
         self.options = robot.driver.options
-        self.calibration = JointCalibration(robot.joint_calibration, deployment.joints)
+        self.calibration = JointConversion(robot.joint_calibration, deployment.joints)
         self.readings = np.full(
             (3, count), math.nan
         )  # position, velocity and effort, in the hardware's units

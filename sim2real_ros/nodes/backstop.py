@@ -9,8 +9,8 @@ import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bridge import Bridge
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.member import Member, Setting
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.member import Member, Setting
 from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 

@@ -8,11 +8,11 @@ from typing import Any
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.drivers.guarded import GuardedDriver
 from sim2real_ros.drivers.traffic import WatchedBus
-from sim2real_ros.nodes import names
 from sim2real_ros.nodes.backstop import BEAT, beat_period
-from sim2real_ros.nodes.controllers import POLL_PERIOD, ControllerJoints
-from sim2real_ros.nodes.graph import reliable
-from sim2real_ros.nodes.member import Member, Setting
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.controllers import POLL_PERIOD, ControllerJoints
+from sim2real_ros.nodes.process.graph import reliable
+from sim2real_ros.nodes.process.member import Member, Setting
 from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.wire.commands import CommandDecoder
 from sim2real_ros.wire.plain import decode_json, encode_json

@@ -14,12 +14,12 @@ from sim2real_ros.gates.keeper import Keeper
 from sim2real_ros.gates.margin import stress_command
 from sim2real_ros.gates.peers import Peers
 from sim2real_ros.gates.runs import RunControl
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.diagnostics import diagnostics
-from sim2real_ros.nodes.gate_services import GateServices
-from sim2real_ros.nodes.graph import reliable
-from sim2real_ros.nodes.member import RECORD_DEPTH, STATUS_PERIOD, Setting
-from sim2real_ros.nodes.processes import roles
+from sim2real_ros.nodes.bringup.processes import roles
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.diagnostics import diagnostics
+from sim2real_ros.nodes.process.gate_services import GateServices
+from sim2real_ros.nodes.process.graph import reliable
+from sim2real_ros.nodes.process.member import RECORD_DEPTH, STATUS_PERIOD, Setting
 from sim2real_ros.record.cycles import GATES, POLICY
 from sim2real_ros.safety.authority import Phase
 from sim2real_ros.wire.cdr import decoder

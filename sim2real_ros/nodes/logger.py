@@ -6,10 +6,10 @@ import functools
 import time
 from typing import Any
 
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.graph import reliable
-from sim2real_ros.nodes.introspection import installed_definition
-from sim2real_ros.nodes.member import RECORD_DEPTH, STATUS_PERIOD, Member, Setting
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import reliable
+from sim2real_ros.nodes.process.introspection import installed_definition
+from sim2real_ros.nodes.process.member import RECORD_DEPTH, STATUS_PERIOD, Member, Setting
 from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
 from sim2real_ros.record.header import describe_deployment, describe_run
 from sim2real_ros.record.recorder import FLUSH_PERIOD, Recorder

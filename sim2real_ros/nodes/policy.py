@@ -7,10 +7,10 @@ import math
 from typing import Any
 
 from sim2real_ros.control.policy_loop import PolicyLoop
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.member import Member, Setting
-from sim2real_ros.nodes.sensing import subscribe_sensors
-from sim2real_ros.nodes.teleop import TeleopPort
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.member import Member, Setting
+from sim2real_ros.nodes.process.sensing import subscribe_sensors
+from sim2real_ros.nodes.process.teleop import TeleopPort
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
 from sim2real_ros.wire.cdr import Malformed
 from sim2real_ros.wire.commands import CommandEncoder

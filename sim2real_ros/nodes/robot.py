@@ -9,13 +9,13 @@ from std_srvs.srv import Trigger
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.drivers.run_latch import RunLatch
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.conductor import Conductor
-from sim2real_ros.nodes.disturbances import Disturbances
-from sim2real_ros.nodes.graph import reliable
-from sim2real_ros.nodes.lockstep_host import LockstepHost
-from sim2real_ros.nodes.member import RECORD_DEPTH, Member, Setting
-from sim2real_ros.nodes.sensor_topics import SensorTopics
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import reliable
+from sim2real_ros.nodes.process.lockstep_host import LockstepHost
+from sim2real_ros.nodes.process.member import RECORD_DEPTH, Member, Setting
+from sim2real_ros.nodes.simulation.conductor import Conductor
+from sim2real_ros.nodes.simulation.disturbances import Disturbances
+from sim2real_ros.nodes.simulation.sensor_topics import SensorTopics
 from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.sim.robot import SimulatedRobot
 from sim2real_ros.sim.witness import Sight, watched_frames

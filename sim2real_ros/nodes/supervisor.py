@@ -14,10 +14,10 @@ from sim2real_ros.control.supervisor_loop import SupervisorLoop
 from sim2real_ros.deployment.loading import HARDWARE
 from sim2real_ros.gates.signed_starts import SignedStarts
 from sim2real_ros.inputs.text import one_line
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.estop_topics import EstopTopics
-from sim2real_ros.nodes.member import STATUS_PERIOD, Member, Setting
-from sim2real_ros.nodes.sensing import subscribe_sensors
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.estop_topics import EstopTopics
+from sim2real_ros.nodes.process.member import STATUS_PERIOD, Member, Setting
+from sim2real_ros.nodes.process.sensing import subscribe_sensors
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import Mode, Phase

@@ -1,4 +1,4 @@
-"""The calibration file: how one real robot differs from its description. See docs/calibration.md."""
+"""The calibration file: how one real robot differs from its description. See docs/reference/calibration.md."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.physics import Physics
 
 if TYPE_CHECKING:
-    from sim2real_ros.sim.twin_actuators import TwinActuators
+    from sim2real_ros.sim.twin.actuators import TwinActuators
 
 
 class Actuators:
@@ -37,7 +37,7 @@ class Actuators:
     def calibrate(self, calibration: Calibration, seed: int) -> None:
         """Only a calibration of joints needs the twin's motors, and the compiler that they use."""
         if self.twin is None and calibration.joints:
-            from sim2real_ros.sim.twin_actuators import TwinActuators
+            from sim2real_ros.sim.twin.actuators import TwinActuators
 
             self.twin = TwinActuators(self._limit)
         if self.twin is not None:

@@ -6,7 +6,6 @@ import math
 from typing import NamedTuple, Protocol
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.quantities import Array
 
@@ -75,15 +74,3 @@ def fitted_step(deployment: Deployment, model_step: float) -> float:
     if step is not None and not math.isclose(step, fitted, rel_tol=1e-6):
         raise (deployment.where / "simulation.step").error(f"must divide the state period, {period:g} s")
     return fitted
-
-
-def open_physics(deployment: Deployment) -> Physics:
-    if deployment.backend == "mujoco":
-        from sim2real_ros.sim.mujoco_physics import MujocoPhysics
-
-        return MujocoPhysics(deployment)
-    if deployment.backend == "gazebo":
-        from sim2real_ros.sim.gazebo.physics import GazeboPhysics
-
-        return GazeboPhysics(deployment)
-    raise InputError(f"'{deployment.backend}' is not a simulator.")

@@ -12,10 +12,11 @@ from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.quantities import Array, per_joint
 from sim2real_ros.safety.deadman import Deadman
 from sim2real_ros.sim.actuators import Actuators
-from sim2real_ros.sim.physics import open_physics, state_period
+from sim2real_ros.sim.engines import open_physics
+from sim2real_ros.sim.physics import state_period
 from sim2real_ros.sim.sensors import Readings, Sensors
 from sim2real_ros.sim.tether import Tether
-from sim2real_ros.sim.twin_noise import SensorNoise
+from sim2real_ros.sim.twin.noise import SensorNoise
 from sim2real_ros.sim.witness import Witness
 
 _SEED_STRIDE = 1 << 32

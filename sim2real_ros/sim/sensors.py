@@ -17,7 +17,7 @@ from sim2real_ros.robot.state import IMU, ODOMETRY, SOURCE_OF
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.actuators import Actuators
 from sim2real_ros.sim.physics import FrameMotion, Physics
-from sim2real_ros.sim.twin_noise import SensorNoise
+from sim2real_ros.sim.twin.noise import SensorNoise
 
 SLOW_PERIOD = 0.1  # s between temperature and battery messages
 _UP = np.array([0.0, 0.0, GRAVITY])

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import yaml
-from trainers import import_real
+from support.trainers import import_real
 
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.fingerprint import fingerprint

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from twin_support import Rig, write_csv
+from support.injected_faults import Rig, write_csv
 
 from sim2real_ros.cli import main
 

@@ -16,13 +16,13 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from command_line import SIM2REAL, on_domain, sim2real
-from protocol_robots import arm_settings, lenient
-from short_course import arm_course
+from support.command_line import SIM2REAL, on_domain, sim2real
+from support.protocol_robots import arm_settings, lenient
+from support.short_course import arm_course
 
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import PATIENCE, sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import PATIENCE, sandbox
+from sim2real_ros.nodes.process import names
 
 pytestmark = pytest.mark.xdist_group("heartbeat")
 

@@ -3,16 +3,16 @@ import json
 
 import mujoco
 import pytest
-from twin_support import Rig, write_csv
+from support.injected_faults import Rig, write_csv
 
-from sim2real_ros.analysis.identification.bench import make_bench
-from sim2real_ros.analysis.identification.export import export_model
-from sim2real_ros.analysis.identification.identify import identify
 from sim2real_ros.cli import main
 from sim2real_ros.examples import example_path
+from sim2real_ros.lab.identify.bench import make_bench
+from sim2real_ros.lab.identify.export import export_model
+from sim2real_ros.lab.identify.fit import identify
 from sim2real_ros.robot.calibration import BodyTwin, Calibration, JointTwin, load_calibration
 from sim2real_ros.robot.loading import load_robot
-from sim2real_ros.sim.mujoco_model import load_spec
+from sim2real_ros.sim.mujoco.model import load_spec
 
 
 @pytest.fixture

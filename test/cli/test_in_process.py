@@ -5,10 +5,10 @@ import re
 import shutil
 
 import pytest
-from command_line import go1_arguments
+from support.command_line import go1_arguments
 
 from sim2real_ros.cli import main
-from sim2real_ros.cli._dashboard import frame
+from sim2real_ros.cli.terminal.dashboard import frame
 from sim2real_ros.examples import ARM
 
 

@@ -15,13 +15,13 @@ import yaml
 
 pytest.importorskip("rclpy")
 
-from command_line import SIM2REAL, on_domain, sim2real
+from support.command_line import SIM2REAL, on_domain, sim2real
 
 from sim2real_ros.examples import ARM
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.graph import reliable
-from sim2real_ros.nodes.operator import Operator
-from sim2real_ros.nodes.sandbox import PATIENCE, private_domain
+from sim2real_ros.nodes.bringup.sandbox import PATIENCE, private_domain
+from sim2real_ros.nodes.clients.operator import Operator
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import reliable
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.wire.plain import encode_json

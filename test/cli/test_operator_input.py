@@ -15,13 +15,13 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.serialization import deserialize_message
 
 from sim2real_ros.cli import main
-from sim2real_ros.cli._dashboard import frame
+from sim2real_ros.cli.terminal.dashboard import frame
 from sim2real_ros.examples import ARM
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.graph import reliable
-from sim2real_ros.nodes.operator import Operator
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import PATIENCE, private_domain, sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import PATIENCE, private_domain, sandbox
+from sim2real_ros.nodes.clients.operator import Operator
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import reliable
 from sim2real_ros.record.reader import read_run
 
 pytestmark = pytest.mark.xdist_group("operator input")

@@ -1,7 +1,7 @@
 """What reaches the supervisor, and what it sends and puts on record. A request is late after 1/16 s."""
 
 import pytest
-from safety_support import INF, PERIOD, POWERED, SHADOW, command_of, deployment_of, near, state_of
+from support.two_link_robot import INF, PERIOD, POWERED, SHADOW, command_of, deployment_of, near, state_of
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import Lease, LeaseWatch

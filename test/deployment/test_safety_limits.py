@@ -5,7 +5,7 @@ import math
 import re
 
 import pytest
-from safety_support import DAMP, HOLD, INF, PERIOD, ROBOT, driver_of, limits_of, past
+from support.two_link_robot import DAMP, HOLD, INF, PERIOD, ROBOT, driver_of, limits_of, past
 
 from sim2real_ros.inputs.errors import InputError
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from protocol_robots import ARM_JOINTS, ARRAY, CONTROLLER_ORDER, JOINT_STATE, arm_settings, hardware
+from support.protocol_robots import ARM_JOINTS, ARRAY, CONTROLLER_ORDER, JOINT_STATE, arm_settings, hardware
+from support.vendor_messages import encode, header
 from transforms3d.euler import euler2mat, euler2quat
-from vendor_messages import encode, header
 
 from sim2real_ros.doctor.diagnosis import diagnose
 from sim2real_ros.doctor.survey import Endpoint, Survey

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from safety_support import DAMP, INF, NAN, ON_WHEELS, command_of, deployment_of, driver_of, near
+from support.two_link_robot import DAMP, INF, NAN, ON_WHEELS, command_of, deployment_of, driver_of, near
 
 from sim2real_ros.control.lease import Lease
 from sim2real_ros.deployment.driver_settings import DriverSettings, JointCalibrationSettings

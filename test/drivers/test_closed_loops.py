@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import yaml
-from protocol_robots import WIRING, Body, JointRobot, UnitreeRobot, arm_settings, hardware
+from support.protocol_robots import WIRING, Body, JointRobot, UnitreeRobot, arm_settings, hardware
 
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.drivers.memory_bus import MemoryBus

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from protocol_robots import JointRobot, UnitreeRobot, arm_settings, hardware
+from support.protocol_robots import JointRobot, UnitreeRobot, arm_settings, hardware
 
 from sim2real_ros.drivers.conformance import check_driver
 from sim2real_ros.drivers.interface import Driver, driver

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import yaml
-from protocol_robots import arm_settings
+from support.protocol_robots import arm_settings
 
 from sim2real_ros.cli import main
 from sim2real_ros.examples import ARM
@@ -21,17 +21,17 @@ def blocks(request, page, language):
 def test_the_first_deployment_passes_its_check_and_a_rollout(request, tmp_path):
     for name in ("arm.urdf", "policy.onnx"):
         shutil.copy(ARM.with_name(name), tmp_path)
-    (tmp_path / "robot.yaml").write_text(blocks(request, "first-run.md", "yaml")[0])
+    (tmp_path / "robot.yaml").write_text(blocks(request, "tutorials/urdf-to-shadow.md", "yaml")[0])
     assert main(["check", str(tmp_path / "robot.yaml"), "--backend", "hardware"]) == 0
     assert main(["rollout", str(tmp_path / "robot.yaml"), "--seconds", "3"]) == 0
 
 
 def test_the_example_driver_passes_the_example_test(request, tmp_path):
     settings = arm_settings()
-    settings["robot"].update(yaml.safe_load(blocks(request, "own-driver.md", "yaml")[0])["robot"])
+    settings["robot"].update(yaml.safe_load(blocks(request, "how-to/write-a-driver.md", "yaml")[0])["robot"])
     (tmp_path / "robot.yaml").write_text(yaml.safe_dump(settings))
     for name, text in zip(
-        ("my_board.py", "test_board.py"), blocks(request, "own-driver.md", "python"), strict=True
+        ("my_board.py", "test_board.py"), blocks(request, "how-to/write-a-driver.md", "python"), strict=True
     ):
         (tmp_path / name).write_text(text)
     command = [sys.executable, "-m", "pytest", "-q", "-o", f"pythonpath={request.config.rootpath}"]

@@ -1,8 +1,8 @@
 import math
 
 import pytest
-from protocol_robots import arm_settings, hardware
-from vendor_messages import decode, encode, header
+from support.protocol_robots import arm_settings, hardware
+from support.vendor_messages import decode, encode, header
 
 from sim2real_ros.drivers.joystick import Joystick
 from sim2real_ros.drivers.memory_bus import MemoryBus

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import yaml
-from policy_support import linear
-from protocol_robots import LowCmdTap, hardware
-from trainers import run_import
-from unitree_skeletons import skeleton, skeleton_settings, write_skeleton
+from support.policies import linear
+from support.protocol_robots import LowCmdTap, hardware
+from support.trainers import run_import
+from support.unitree_skeletons import skeleton, skeleton_settings, write_skeleton
 
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.inputs.errors import InputError

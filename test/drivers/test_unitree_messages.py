@@ -2,8 +2,8 @@ import struct
 
 import numpy as np
 import pytest
-from protocol_robots import UnitreeRobot, arm_settings, hardware, vendor_crc
-from vendor_messages import FIELDS, decode, encode
+from support.protocol_robots import UnitreeRobot, arm_settings, hardware, vendor_crc
+from support.vendor_messages import FIELDS, decode, encode
 
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.drivers.memory_bus import MemoryBus

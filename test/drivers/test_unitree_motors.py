@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from command_line import sim2real
-from protocol_robots import LowCmdTap, arm_settings, hardware
-from unitree_skeletons import skeleton, skeleton_settings, write_skeleton
+from support.command_line import sim2real
+from support.protocol_robots import LowCmdTap, arm_settings, hardware
+from support.unitree_skeletons import skeleton, skeleton_settings, write_skeleton
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.command import KP, new_command

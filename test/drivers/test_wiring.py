@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from protocol_robots import ARM_JOINTS, JOINT_STATE, JointRobot, arm_settings, hardware
-from vendor_messages import decode, encode, header
+from support.protocol_robots import ARM_JOINTS, JOINT_STATE, JointRobot, arm_settings, hardware
+from support.vendor_messages import decode, encode, header
 
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.drivers.bridge import Bridge

@@ -1,5 +1,5 @@
 import pytest
-from gate_support import Desk
+from support.gate_keeper import Desk
 
 
 @pytest.fixture

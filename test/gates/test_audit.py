@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from gate_support import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, rewrite
+from support.gate_keeper import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, rewrite
 
 from sim2real_ros.cli import main
 from sim2real_ros.examples import example_path

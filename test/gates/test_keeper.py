@@ -1,7 +1,7 @@
 """The gate rules: promotion, demotion, latches, expiry and restarts."""
 
 import pytest
-from gate_support import HOUR, MARK, POWERED, SHADOW, TETHERED, full_disk
+from support.gate_keeper import HOUR, MARK, POWERED, SHADOW, TETHERED, full_disk
 
 from sim2real_ros.deployment.fingerprint import Fingerprint
 from sim2real_ros.gates.checks import Check, write_check

@@ -7,7 +7,7 @@ import resource
 import signal
 
 import pytest
-from gate_support import full_disk, rewrite
+from support.gate_keeper import full_disk, rewrite
 
 from sim2real_ros.gates import ledger as module
 from sim2real_ros.gates.ledger import Ledger, read_ledger

@@ -4,7 +4,7 @@ import shlex
 import shutil
 
 import pytest
-from gate_support import POWERED, TETHERED
+from support.gate_keeper import POWERED, TETHERED
 
 from sim2real_ros.deployment.fingerprint import Fingerprint
 from sim2real_ros.deployment.loading import load_deployment

@@ -1,6 +1,6 @@
 """What the gates would say to a start, read from the files."""
 
-from gate_support import MARK, TETHERED
+from support.gate_keeper import MARK, TETHERED
 
 from sim2real_ros.deployment.fingerprint import Fingerprint
 from sim2real_ros.deployment.gate_settings import Criteria, GateSettings

@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from unittest import mock
 
 import pytest
-from gate_support import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, full_disk, signature
+from support.gate_keeper import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, full_disk, signature
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.gates.audit import audit

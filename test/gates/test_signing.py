@@ -6,7 +6,7 @@ import sys
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from gate_support import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, rewrite, signature
+from support.gate_keeper import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, rewrite, signature
 
 from sim2real_ros.cli import main
 from sim2real_ros.control.lease import Lease

@@ -2,7 +2,7 @@
 
 import json
 
-from gate_support import TETHERED
+from support.gate_keeper import TETHERED
 
 from sim2real_ros.cli import main
 from sim2real_ros.gates.entries import describe

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safety_support import ROBOT
+from support.two_link_robot import ROBOT
 
 from sim2real_ros.deployment.gate_settings import Criteria
 from sim2real_ros.gates.verdict import Figure, judge

@@ -5,17 +5,17 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from protocol_robots import JointRobot, arm_settings, hardware
+from support.protocol_robots import JointRobot, arm_settings, hardware
 
 from sim2real_ros.control.lease import Lease
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.drivers.memory_bus import MemoryBus
-from sim2real_ros.nodes import names
 from sim2real_ros.nodes.backstop import BEAT, BackstopNode
+from sim2real_ros.nodes.bringup.sandbox import private_domain
 from sim2real_ros.nodes.driver import DriverNode
-from sim2real_ros.nodes.graph import Graph
-from sim2real_ros.nodes.member import Setting
-from sim2real_ros.nodes.sandbox import private_domain
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import Graph
+from sim2real_ros.nodes.process.member import Setting
 from sim2real_ros.robot.command import KD, KP, POSITION, new_command
 from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.wire.commands import CommandEncoder, Tag

@@ -7,15 +7,15 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from command_line import sim2real
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from short_course import arm_course
 from std_msgs.msg import Bool
+from support.command_line import sim2real
+from support.short_course import arm_course
 
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.graph import Graph
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import PATIENCE, sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import PATIENCE, sandbox
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import Graph
 
 TIMEOUT = 0.2  # s for which any press stands
 

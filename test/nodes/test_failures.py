@@ -14,19 +14,19 @@ from hypothesis import strategies as st
 
 pytest.importorskip("rclpy")
 
-from protocol_robots import arm_settings, hardware, lenient
-from short_course import arm_course
+from support.protocol_robots import arm_settings, hardware, lenient
+from support.short_course import arm_course
 
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.drivers.guarded import GuardedDriver
 from sim2real_ros.drivers.interface import Driver
 from sim2real_ros.drivers.memory_bus import MemoryBus
 from sim2real_ros.drivers.unitree_messages import Go, Hg
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.graph import Graph, reliable
-from sim2real_ros.nodes.host import Host
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import private_domain, sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import private_domain, sandbox
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import Graph, reliable
+from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.robot.command import KP, new_command
 from sim2real_ros.wire import plain, sensors

@@ -8,15 +8,15 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from command_line import go1_arguments, sim2real
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 from rosbags.highlevel import AnyReader
+from support.command_line import go1_arguments, sim2real
 
-from sim2real_ros.nodes import names
-from sim2real_ros.nodes.operator import Operator
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import sandbox
+from sim2real_ros.nodes.clients.operator import Operator
+from sim2real_ros.nodes.process import names
 from sim2real_ros.record.reader import read_run
 
 pytestmark = [pytest.mark.xdist_group("go1 course"), pytest.mark.timeout(1500)]

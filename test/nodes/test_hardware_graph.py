@@ -10,8 +10,8 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from hardware_bench import GOAL, bench
-from protocol_robots import (
+from support.hardware_bench import GOAL, bench
+from support.protocol_robots import (
     ARM_JOINTS,
     ARRAY,
     CONTROLLER_ORDER,
@@ -20,13 +20,13 @@ from protocol_robots import (
     arm_settings,
     lenient,
 )
-from vendor_messages import encode, header
+from support.vendor_messages import encode, header
 
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import load_deployment
-from sim2real_ros.nodes.graph import best_effort
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import sandbox
+from sim2real_ros.nodes.process.graph import best_effort
 from sim2real_ros.robot.command import KP, new_command
 from sim2real_ros.wire.commands import CommandEncoder, Tag
 

@@ -10,12 +10,12 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from trainers import GO1_WHOLE, REAL, imported
+from support.trainers import GO1_WHOLE, REAL, imported
 
 from sim2real_ros.cli import main
-from sim2real_ros.drill.catalogue import drill_goal, in_process, keep
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.lab.drill.catalogue import drill_goal, in_process, keep
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import sandbox
 from sim2real_ros.sim.goals import drawn_goal
 
 EVERY_POLICY = bool(os.environ.get("SIM2REAL_EVERY_POLICY"))

@@ -1,4 +1,4 @@
-"""The real `ros2` command, with the service calls as docs/ros-interface.md types them."""
+"""The real `ros2` command, with the service calls as docs/reference/ros-interface.md types them."""
 
 import contextlib
 import os
@@ -8,25 +8,24 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from support.paths import ROOT
 
 if shutil.which("ros2") is None:
     pytest.skip("the ros2 command comes with a ROS 2 installation", allow_module_level=True)
 
-from command_line import on_domain
-from short_course import arm_course, assert_stopped_in_order
+from support.command_line import on_domain
+from support.short_course import arm_course, assert_stopped_in_order
 
-from sim2real_ros.nodes.operator import Operator
-from sim2real_ros.nodes.sandbox import PATIENCE, private_domain
+from sim2real_ros.nodes.bringup.sandbox import PATIENCE, private_domain
+from sim2real_ros.nodes.clients.operator import Operator
 
-ROOT = Path(__file__).resolve().parents[2]
 LAUNCH = ["ros2", "launch", str(ROOT / "launch/sim.launch.py"), f"python:={sys.executable}"]
 
 
 def documented(service):
-    page = (ROOT / "docs/ros-interface.md").read_text()
+    page = (ROOT / "docs/reference/ros-interface.md").read_text()
     return re.search(rf"^ros2 service call /{service} .*(\n  .*)*", page, re.MULTILINE)[0]
 
 

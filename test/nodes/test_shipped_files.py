@@ -14,8 +14,8 @@ from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 
 from sim2real_ros.examples import ARM
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import sandbox
 
 
 @pytest.fixture

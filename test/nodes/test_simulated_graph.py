@@ -12,14 +12,14 @@ import yaml
 
 pytest.importorskip("rclpy")
 
-from gazebo_support import needs_gazebo
 from mcap.reader import make_reader
-from vendor_messages import decode
+from support.gazebo import needs_gazebo
+from support.vendor_messages import decode
 
 from sim2real_ros.examples import ARM
-from sim2real_ros.nodes.disturbances import PAYLOAD, PUSH
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import private_domain, sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import private_domain, sandbox
+from sim2real_ros.nodes.simulation.disturbances import PAYLOAD, PUSH
 from sim2real_ros.record.reader import read_run
 
 WRENCH = "geometry_msgs/msg/WrenchStamped"

@@ -3,13 +3,13 @@
 import json
 
 import pytest
-from arm_demonstrations import GOAL, arm_file
+from support.arm_demonstrations import GOAL, arm_file
 
 pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 from sim2real_ros.cli import main
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import sandbox
 from sim2real_ros.record.interventions import read_interventions
 from sim2real_ros.record.reader import read_run
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from policy_support import Rig, deployment_of, linear, save_model
 from pytest import approx
+from support.policies import Rig, deployment_of, linear, save_model
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.policy.contract import GoalSettings

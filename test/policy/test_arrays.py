@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from policy_support import deployment_of, linear
+from support.policies import deployment_of, linear
 
 from sim2real_ros.policy.arrays import ArrayKeeper
 from sim2real_ros.policy.contract import ArraySettings

@@ -7,12 +7,12 @@ import pytest
 
 pytest.importorskip("rclpy", reason="needs ROS 2")
 
-from policy_support import deployment_of, linear
 from rclpy.serialization import serialize_message
 from std_msgs.msg import Float32MultiArray
+from support.policies import deployment_of, linear
 
-from sim2real_ros.nodes.processes import Bringup
-from sim2real_ros.nodes.sandbox import sandbox
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import sandbox
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.record.replay import replay
 

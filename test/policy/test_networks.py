@@ -8,12 +8,12 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto
-from policy_support import Rig, deployment_of, linear, observer, random_model, save_model
 from pytest import approx
+from support.policies import Rig, deployment_of, linear, observer, random_model, save_model
 
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.policy.importers.template import carried_state
+from sim2real_ros.lab.importing.template import carried_state
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.robot.command import POSITION
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from policy_support import NONE, Rig, deployment_of, linear, observer
 from pytest import approx
+from support.policies import NONE, Rig, deployment_of, linear, observer
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.command import POSITION

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from policy_support import deployment_of, linear, observer
+from support.policies import deployment_of, linear, observer
 
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.fingerprint import fingerprint

@@ -13,7 +13,7 @@ from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import ARM
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.command import EFFORT, POSITION, ROWS
-from sim2real_ros.sim.mujoco_physics import MujocoPhysics
+from sim2real_ros.sim.mujoco.physics import MujocoPhysics
 
 GOAL = np.array([0.4, 0.2, 0.4])
 

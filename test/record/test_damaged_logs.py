@@ -10,7 +10,7 @@ from sim2real_ros.control.journal import Journal
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import ARM
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.record.foreign import read_recording
+from sim2real_ros.logs import read_recording
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.record.writer import RunWriter
 from sim2real_ros.sim.rollout import rollout

@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-import killed_writers
+from support import killed_writers
 
 from sim2real_ros.gates.ledger import Ledger
 from sim2real_ros.gates.verdict import judge

@@ -11,7 +11,6 @@ import pyarrow.parquet
 import pytest
 from mcap.stream_reader import StreamReader
 
-from sim2real_ros.analysis.episodes import read_episode
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import load_deployment
@@ -20,13 +19,14 @@ from sim2real_ros.gates.audit import audit
 from sim2real_ros.gates.checks import read_check
 from sim2real_ros.gates.keeper import Keeper
 from sim2real_ros.gates.verdict import judge
-from sim2real_ros.record.foreign import read_recording
+from sim2real_ros.lab.export.episodes import read_episode
+from sim2real_ros.lab.randomize.randomization import load_randomization
+from sim2real_ros.lab.trials.batches import _read_finished
+from sim2real_ros.logs import read_recording
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.record.replay import replay
 from sim2real_ros.robot.calibration import load_calibration
 from sim2real_ros.safety.authority import Mode
-from sim2real_ros.transfer.batches import _read_finished
-from sim2real_ros.transfer.randomization import load_randomization
 
 FILES = Path(__file__).parent / "5c1e1dc"
 MADE_IN = "/srv/robot"

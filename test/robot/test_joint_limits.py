@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from policy_support import write_robot
+from support.policies import write_robot
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.joint_limits import read_joint_limits

@@ -5,12 +5,12 @@ import math
 import mujoco
 import numpy as np
 import pytest
-from policy_support import URDF
+from support.policies import URDF
 
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.loading import load_robot
-from sim2real_ros.sim.mujoco_model import load_spec
+from sim2real_ros.sim.mujoco.model import load_spec
 
 NO_ROBOTS = ("package.xml", "joints_properties.xml")  # the second is a <default> to paste into a model
 MJCF = """<mujoco model="odd">

@@ -1,7 +1,7 @@
 """The state machine: one chance to arm, and the two ways to stop."""
 
 import pytest
-from safety_support import POWERED, SHADOW, TETHERED
+from support.two_link_robot import POWERED, SHADOW, TETHERED
 
 from sim2real_ros.safety.arming import ARMED, OFF, STOPPING, Activity, Arming
 from sim2real_ros.safety.authority import Phase, Signals

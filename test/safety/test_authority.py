@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from safety_support import INF
+from support.two_link_robot import INF
 
 from sim2real_ros.safety.authority import EstopSources, Mode, Phase, Signals
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from safety_support import DAMP, INF, NAN, PATIENT, command_of, limits_of, near, past, readings_of
+from support.two_link_robot import DAMP, INF, NAN, PATIENT, command_of, limits_of, near, past, readings_of
 
 from sim2real_ros.safety.deadman import Deadman
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from safety_support import past
+from support.two_link_robot import past
 
 from sim2real_ros.safety.effort_reports import EffortReports
 

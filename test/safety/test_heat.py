@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from safety_support import DAMP, HOLD, INF, NAN, faults, limits_of, said, state_of
+from support.two_link_robot import DAMP, HOLD, INF, NAN, faults, limits_of, said, state_of
 
 from sim2real_ros.safety.heat import HeatMonitor
 

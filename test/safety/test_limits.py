@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from safety_support import (
+from support.two_link_robot import (
     DAMP,
     INF,
     NAN,

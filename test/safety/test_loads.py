@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 import pytest
-from safety_support import HOLD, limits_of, past
+from support.two_link_robot import HOLD, limits_of, past
 
 from sim2real_ros.safety.loads import LoadEstimate
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from safety_support import POWERED, TETHERED, command_of, faults, limits_of, past, said, state_of
+from support.two_link_robot import POWERED, TETHERED, command_of, faults, limits_of, past, said, state_of
 
 from sim2real_ros.safety.motion_checks import FreezeWatch, MotionChecks
 from sim2real_ros.safety.saturation import Limit

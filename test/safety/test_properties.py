@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from safety_support import DAMP, INF, NAN, ON_WHEELS, PERIOD, POWERED, SHADOW, TETHERED, Bench
+from support.two_link_robot import DAMP, INF, NAN, ON_WHEELS, PERIOD, POWERED, SHADOW, TETHERED, Bench
 
 from sim2real_ros.robot.command import pd_effort
 from sim2real_ros.safety.arming import OFF

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from safety_support import HOLD, NAN, PERIOD, SHADOW, Bench
+from support.two_link_robot import HOLD, NAN, PERIOD, SHADOW, Bench
 
 from sim2real_ros.record.memory import restore_memory, save_memory
 from sim2real_ros.safety.arming import ARMED, OFF

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from safety_support import INF, NAN, command_of, envelope_of, limits_of
+from support.two_link_robot import INF, NAN, command_of, envelope_of, limits_of
 
 from sim2real_ros.safety.screen import Screen
 

@@ -3,7 +3,7 @@
 import dataclasses
 
 import pytest
-from safety_support import limits_of
+from support.two_link_robot import limits_of
 
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.typed import parse

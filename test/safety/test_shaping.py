@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from safety_support import (
+from support.two_link_robot import (
     DAMP,
     HOLD,
     NAN,

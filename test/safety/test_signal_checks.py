@@ -4,7 +4,18 @@ import math
 
 import numpy as np
 import pytest
-from safety_support import INF, NAN, POWERED, SHADOW, TETHERED, command_of, faults, limits_of, past, said
+from support.two_link_robot import (
+    INF,
+    NAN,
+    POWERED,
+    SHADOW,
+    TETHERED,
+    command_of,
+    faults,
+    limits_of,
+    past,
+    said,
+)
 
 from sim2real_ros.safety.authority import Signals
 from sim2real_ros.safety.signal_checks import SignalChecks, check_request

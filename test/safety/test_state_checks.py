@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from safety_support import INF, NAN, POWERED, TETHERED, faults, limits_of, past, said, state_of
+from support.two_link_robot import INF, NAN, POWERED, TETHERED, faults, limits_of, past, said, state_of
 
 from sim2real_ros.robot.state import SOURCES
 from sim2real_ros.safety.state_checks import StateChecks

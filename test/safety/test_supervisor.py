@@ -1,7 +1,19 @@
 """The supervisor as a whole: what it sends, what latches, and what a reset takes."""
 
 import pytest
-from safety_support import DAMP, HOLD, INF, NAN, PERIOD, SHADOW, TETHERED, Bench, command_of, faults, said
+from support.two_link_robot import (
+    DAMP,
+    HOLD,
+    INF,
+    NAN,
+    PERIOD,
+    SHADOW,
+    TETHERED,
+    Bench,
+    command_of,
+    faults,
+    said,
+)
 
 from sim2real_ros.robot.state import SOURCES
 from sim2real_ros.safety.arming import ARMED, OFF, STOPPING

@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from safety_support import NAN, limits_of, past, said, state_of
+from support.two_link_robot import NAN, limits_of, past, said, state_of
 
 YAW_90 = (math.sqrt(0.5), 0, 0, math.sqrt(0.5))
 

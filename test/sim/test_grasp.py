@@ -1,10 +1,10 @@
 """A firm grasp: the stop keeps it, and the gates can allow it."""
 
 import pytest
-from gripper import grasp
+from support.gripper import grasp
 
 from sim2real_ros.deployment.loading import load_deployment
-from sim2real_ros.drill.catalogue import in_process
+from sim2real_ros.lab.drill.catalogue import in_process
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.lockstep import Lockstep
 from sim2real_ros.sim.rollout import rollout

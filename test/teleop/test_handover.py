@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from arm_demonstrations import GOAL, Session, arm_file, rescue
+from support.arm_demonstrations import GOAL, Session, arm_file, rescue
 
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.joystick_settings import Axis

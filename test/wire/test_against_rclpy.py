@@ -17,7 +17,7 @@ from sensor_msgs.msg import BatteryState, Imu, JointState
 from std_msgs.msg import Float64MultiArray, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from sim2real_ros.nodes.introspection import installed_definition
+from sim2real_ros.nodes.process.introspection import installed_definition
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.wire import plain, sensors
 from sim2real_ros.wire.cdr import MALFORMED

@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 import pytest
-from gazebo_support import needs_gazebo
+from support.gazebo import needs_gazebo
 
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.loading import load_deployment
@@ -15,7 +15,7 @@ from sim2real_ros.examples import example_path
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.calibration import BodyTwin, Calibration, ContactTwin, JointTwin
 from sim2real_ros.robot.command import KD, KP, POSITION, new_command
-from sim2real_ros.sim.physics import open_physics
+from sim2real_ros.sim.engines import open_physics
 from sim2real_ros.sim.robot import SimulatedRobot
 
 pytestmark = needs_gazebo()

@@ -1,1 +1,0 @@
-"""Figures and reports computed from logs."""

@@ -1,0 +1,32 @@
+"""Between the hardware's units and the joints'. Power is the same on both sides."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.deployment.driver_settings import JointCalibrationSettings
+from sim2real_ros.robot.command import POSITION
+from sim2real_ros.robot.quantities import Array, per_joint
+
+
+class JointConversion:
+    def __init__(self, settings: JointCalibrationSettings, joints: Sequence[str]) -> None:
+        ratio = per_joint(settings.sign, joints, 1.0) * per_joint(settings.gear, joints, 1.0)
+        self._offset = per_joint(settings.offset, joints, 0.0)
+        # For position, velocity, effort, kp and kd: the hardware's value per unit of the joint's.
+        self._scale = np.array([ratio, ratio, 1 / ratio, ratio**-2, ratio**-2])
+
+    def to_joints(self, readings: Array, columns: Any = slice(None)) -> Array:
+        """Rows of position, velocity and effort, and perhaps the gains, of the joints in `columns`."""
+        values = readings / self._scale[: len(readings), columns]
+        values[POSITION] += self._offset[columns]
+        return values
+
+    def to_hardware(self, rows: Array) -> Array:
+        """A command, or its first rows."""
+        values = rows.copy()
+        values[POSITION] -= self._offset
+        return values * self._scale[: len(rows)]

@@ -1,0 +1,1 @@
+"""What runs at the desk. Nothing on the robot imports it."""

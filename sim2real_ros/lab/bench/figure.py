@@ -1,0 +1,28 @@
+"""One measured time beside its baseline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    what: str
+    seconds: float
+    baseline: str
+    baseline_seconds: float
+    target: float  # the highest ratio that meets it
+    samples: int
+
+    @property
+    def ratio(self) -> float:
+        return self.seconds / self.baseline_seconds
+
+    @property
+    def met(self) -> bool:
+        return self.ratio <= self.target
+
+
+class Spoiled(Exception):
+    """The run tripped or lost records, so its times say nothing about a healthy one."""

@@ -1,0 +1,206 @@
+"""Latency on the real graph: state to command, and e-stop to safe command, beside bare rclpy hops."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import gc
+import random
+import signal
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from std_srvs.srv import Trigger
+
+from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.lab.bench.figure import Measurement, Spoiled
+from sim2real_ros.lab.bench.probe import Probe, clock
+from sim2real_ros.lab.bench.variants import PRESS, Timed
+from sim2real_ros.lab.drill.rehearsal import prepare
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import private_domain, private_stack
+from sim2real_ros.nodes.bringup.stack import Stack
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import Graph
+from sim2real_ros.nodes.simulation import bare
+from sim2real_ros.record.reader import read_run
+from sim2real_ros.record.timings import percentile
+from sim2real_ros.safety.authority import Phase
+
+OURS = ("policy", "supervisor", "logger")
+BLOCKS = 5  # of each side, in turn, so that the machine's moods meet both
+
+
+def latencies(bringup: Bringup, goal: Sequence[float] | None, cycles: int, presses: int) -> list[Measurement]:
+    loop: list[float] = []
+    stops: list[float] = []
+    bare_loop: list[float] = []
+    bare_stops: list[float] = []
+    with _Bench.open(bringup, goal) as bench:
+        for _ in range(BLOCKS):
+            loop += bench.cycles(-(-cycles // BLOCKS))
+            stops += [bench.press() for _ in range(-(-presses // BLOCKS))]
+            with bench.frozen():
+                bare_loop += bench.echoes(False, len(loop) - len(bare_loop))
+                bare_stops += bench.echoes(True, len(stops) - len(bare_stops))
+
+    def figure(
+        name: str, what: str, baseline: str, share: float, target: float, *both: list[float]
+    ) -> Measurement:
+        ours, theirs = (percentile(np.array(values), share) for values in both)
+        return Measurement(name, what, ours, baseline, theirs, target, len(both[0]))
+
+    what, three = "state published to command received, logger on", "three bare hops and inference"
+    return [
+        figure("loop_median", f"{what}, median", three, 0.5, 1.5, loop, bare_loop),
+        figure("loop_p99", f"{what}, p99", three, 0.99, 2.0, loop, bare_loop),
+        figure(
+            "estop_p99",
+            "e-stop published to safe command, p99",
+            "two bare hops",
+            0.99,
+            2.0,
+            stops,
+            bare_stops,
+        ),
+    ]
+
+
+class _Bench:
+    def __init__(self, stack: Stack, probe: Probe) -> None:
+        self._stack, self._probe, self._random = stack, probe, random.Random(0)
+        self._reset = probe.graph.node.create_client(Trigger, names.SUPERVISOR_RESET)
+
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls, bringup: Bringup, goal: Sequence[float] | None) -> Iterator[_Bench]:
+        with contextlib.ExitStack() as undo:
+            home = Path(undo.enter_context(tempfile.TemporaryDirectory()))
+            domain = undo.enter_context(private_domain())
+            timed = Timed(**{**vars(bringup), "home": home})
+            stack, notice_crashes = undo.enter_context(private_stack(timed, domain))
+            prepare(stack)
+            for role in bare.ROLES:
+                stack.commands[role] = [
+                    role if word == "policy" else word for word in stack.commands["policy"]
+                ]
+            for role in (*OURS, *bare.ROLES):
+                stack.start(role)
+            graph = Graph("robot", domain=domain)  # the name that the supervisor expects of a simulator
+            undo.callback(graph.close)
+            probe = Probe(graph, stack.deployment, goal)
+            undo.callback(probe.robot.close)
+            probe.watchdog = notice_crashes
+            bench = cls(stack, probe)
+            probe.tick_until(bench._ready, "the processes to start")
+            probe.tick_until(lambda: probe.echo(False, 0.2) and probe.echo(True, 0.2), "the baseline")
+            gc.freeze()
+            undo.callback(gc.unfreeze)
+            yield bench
+
+    def cycles(self, count: int) -> list[float]:
+        """One run. A state that got no answer of its own counts until the next command."""
+        probe = self._probe
+        self._start()
+        for _ in range(round(self._stack.deployment.settings.safety.blend_time / probe.period) + 5):
+            probe.tick()
+        probe.states.clear()
+        for _ in range(count + 5):
+            probe.tick()
+        states, answered = probe.states[:count], {tag.cycle: at for at, _, tag in reversed(probe.commands)}
+        if latched := probe.statuses["supervisor"]["latched"]:
+            raise Spoiled(f"The supervisor stopped: {latched[0]}")
+        probe.enter(Phase.STOP)
+        probe.tick_until(lambda: probe.statuses["supervisor"]["activity"] == "off", "the stop")
+        probe.enter(Phase.CLOSE)
+        probe.tick_until(lambda: not probe.statuses["logger"]["open"], "the log")
+        self._finish()
+        deployment = self._stack.deployment
+        storage = Storage.of(self._stack.bringup.home, deployment.settings.name, deployment.backend)
+        log = read_run(storage.log(probe.lease.run, probe.lease.mode.label))
+        if log.losses:
+            raise Spoiled(f"The logger lost records: {log.losses}")
+        used = zip(log.policy["state.stamp"][:, 0].tolist(), log.policy.column("cycle").tolist(), strict=True)
+        answers = [(stamp, answered[int(cycle)]) for stamp, cycle in used if cycle in answered]
+        places = [bisect.bisect_left(answers, (stamp - 1e-6, 0.0)) for _, stamp in states]
+        if places[-1] == len(answers):
+            raise Spoiled("The policy stopped answering.")
+        return [answers[place][1] - sent for place, (sent, _) in zip(places, states, strict=True)]
+
+    def press(self) -> float:
+        """One run, and an e-stop at a random moment of the policy's period."""
+        probe, pressed = self._probe, []
+
+        def act() -> None:
+            probe.listen(clock() + self._random.uniform(0, probe.period))
+            pressed.append(clock())
+            probe.set_estop(True)
+            probe.listen(pressed[0] + probe.period / 2)
+
+        def stopped_at() -> list[float]:
+            return [event["time"] for event in probe.events if event.get("fault") == "estop"]
+
+        self._start()
+        probe.tick(act)
+        probe.tick_until(stopped_at, "the e-stop")
+        since = stopped_at()[0] + time.time() - clock()  # the step that saw it, on the stamps' clock
+        probe.tick_until(lambda: probe.commands[-1][1] >= since, "the safe command")
+        safe = next(at for at, stamp, _ in probe.commands if stamp >= since)
+        self._finish()
+        return safe - pressed[0]
+
+    def echoes(self, estop: bool, count: int) -> list[float]:
+        probe, found = self._probe, []
+        for _ in range(count):
+            probe.listen(clock() + probe.period)
+            if (seconds := probe.echo(estop)) is None:
+                raise Spoiled("The baseline stopped answering.")
+            found.append(seconds)
+        return found
+
+    @contextlib.contextmanager
+    def frozen(self) -> Iterator[None]:
+        """Our processes must not slow the baseline down."""
+        children = [self._stack.children[role] for role in OURS]
+        try:
+            for child in children:
+                child.send_signal(signal.SIGSTOP)
+            yield
+        finally:
+            for child in children:
+                child.send_signal(signal.SIGCONT)
+
+    def _ready(self) -> bool:
+        statuses, run = self._probe.statuses, self._probe.lease.run
+        return (
+            all(role in statuses and not statuses[role]["problem"] for role in OURS)
+            and all(statuses[role]["run"] == run for role in OURS)
+            and not statuses["supervisor"]["obstacles"]
+            and self._reset.service_is_ready()
+        )
+
+    def _start(self) -> None:
+        probe = self._probe
+        probe.enter(Phase.PREPARE)
+        probe.tick()
+        probe.tick_until(self._ready, "a run to be prepared")
+        probe.commands.clear()
+        probe.events.clear()
+        probe.enter(Phase.RUN)
+        run = probe.lease.run
+        probe.tick_until(lambda: any(t.run == run and t.cycle >= 0 for *_, t in probe.commands), "a command")
+
+    def _finish(self) -> None:
+        probe = self._probe
+        probe.set_estop(False)
+        probe.enter(Phase.IDLE)
+        probe.listen(clock() + PRESS)
+        for _ in range(100):
+            answer = self._reset.call_async(Trigger.Request())
+            probe.tick_until(answer.done, "a reset")
+            if answer.result().success:
+                return
+        raise Spoiled(f"The supervisor refuses a reset: {answer.result().message}")

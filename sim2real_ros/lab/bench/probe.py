@@ -1,0 +1,130 @@
+"""The benchmark's end of the graph. It is the robot, the gate manager and the e-stop, on one clock."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sim2real_ros.control.lease import Lease
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.lab.bench.figure import Spoiled
+from sim2real_ros.lab.bench.variants import PATIENCE
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import Graph, message_class, reliable
+from sim2real_ros.nodes.process.host import Host
+from sim2real_ros.nodes.simulation import bare
+from sim2real_ros.nodes.simulation.sensor_topics import SensorTopics
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.authority import Mode, Phase
+from sim2real_ros.sim.robot import SimulatedRobot
+from sim2real_ros.sim.sensors import Readings
+from sim2real_ros.wire.commands import CommandDecoder, Tag
+from sim2real_ros.wire.plain import GOAL_TYPES, decode_json, encode_bool, encode_goal, encode_json
+
+clock = time.monotonic
+
+
+class Probe:
+    """Single-threaded: it hears only while it waits."""
+
+    def __init__(self, graph: Graph, deployment: Deployment, goal: Sequence[float] | None) -> None:
+        host, topics, wanted = Host(graph), deployment.settings.topics, deployment.settings.policy.goal
+        self.graph, self.period, self._goal = graph, deployment.limits.policy_period, goal
+        self.robot, self._sensors = SimulatedRobot(deployment), SensorTopics(host, deployment)
+        self.watchdog: Callable[[], object] = lambda: None
+        self.statuses: dict[str, dict[str, Any]] = {}
+        self.commands: list[tuple[float, float, Tag]] = []  # when each came, its stamp and its tag
+        self.states: list[tuple[float, float]] = []  # when each left, and its stamp
+        self.events: list[dict[str, Any]] = []
+        self.echoes: list[float] = []  # when each of the baseline's answers came
+        self.lease = Lease(mode=Mode.TETHERED, fingerprint=fingerprint(deployment).value, issuer="bench")
+        self._command: Array | None = None
+        self._due, self._renewed = 0.0, 0.0
+        self._decode = CommandDecoder(deployment.joints).decode
+        self._send_lease, _ = host.publisher(names.LEASE, names.STRING)
+        self._send_estop, _ = host.publisher(topics.estops[0], names.BOOL)
+        if wanted is not None and goal is not None:
+            send_goal, _ = host.publisher(topics.goal, GOAL_TYPES[wanted.type])
+            self._send_goal = lambda: send_goal(encode_goal(wanted.type, goal))
+        host.subscribe(topics.commands, names.COMMAND, self._hear_command)
+        host.subscribe(names.STATUS, names.STRING, self._hear_status, reliable(50))
+        host.subscribe(names.EVENTS, names.STRING, lambda data: self.events.append(decode_json(data)))
+        state, zeros = message_class(names.JOINT_STATE), [0.0] * len(deployment.joints)
+        self._bare_state = state(name=deployment.joints, position=zeros, velocity=zeros, effort=zeros)
+        self._bare_press = message_class(names.BOOL)(data=True)
+        self._send_bare_state = graph.advertise(bare.STATE, names.JOINT_STATE, reliable()).publish
+        self._send_bare_estop = graph.advertise(bare.ESTOP, names.BOOL, reliable()).publish
+        graph.node.create_subscription(state, bare.COMMAND, lambda _: self.echoes.append(clock()), reliable())
+
+    def listen(self, until: float, condition: Callable[[], object] = lambda: False) -> None:
+        while (left := until - clock()) > 0 and not condition():
+            self.graph.executor.spin_once(left)
+
+    def tick(self, midway: Callable[[], object] | None = None) -> None:
+        """One policy period. The joint state leaves at its start, and all else happens after its middle."""
+        self._due = max(self._due + self.period, clock() + self.period / 4)
+        if self._command is not None:
+            self.robot.command(self._command)
+        for _ in range(round(self.period / self.robot.period)):
+            self.robot.advance()
+        readings = self.robot.read()
+        self._sensors.publish(dataclasses.replace(readings, joints=None), time.time())
+        if clock() - self._renewed > 0.05:
+            self.renew()
+        self.listen(self._due)
+        joints = Readings(readings.names, readings.joints)
+        self.states.append((clock(), time.time()))
+        self._sensors.publish(joints, self.states[-1][1])
+        if midway is not None:
+            midway()
+        self.listen(self.states[-1][0] + self.period / 2)
+
+    def tick_until(self, condition: Callable[[], object], what: str) -> None:
+        deadline = clock() + 2 * PATIENCE
+        while not condition():
+            self.watchdog()
+            if clock() > deadline:
+                obstacles = " ".join(self.statuses.get("supervisor", {}).get("obstacles", []))
+                raise Spoiled(f"Waited in vain for {what}. {obstacles}")
+            self.tick()
+
+    def enter(self, phase: Phase) -> None:
+        if phase == Phase.PREPARE:
+            self.lease = dataclasses.replace(self.lease, run=self.lease.run + 1)
+            self._command = None
+            self.robot.reset(tethered=True)
+        self.lease = dataclasses.replace(self.lease, phase=phase)
+        self.renew()
+
+    def renew(self) -> None:
+        self.lease, self._renewed = dataclasses.replace(self.lease, serial=self.lease.serial + 1), clock()
+        self._send_lease(encode_json(self.lease.as_json()))
+        if self._goal is not None:
+            self._send_goal()
+
+    def set_estop(self, pressed: bool) -> None:
+        self._send_estop(encode_bool(pressed))
+
+    def echo(self, estop: bool, patience: float = PATIENCE) -> float | None:
+        """The time of one round trip through the baseline's processes."""
+        self.echoes.clear()
+        start = clock()
+        if estop:
+            self._send_bare_estop(self._bare_press)
+        else:
+            self._send_bare_state(self._bare_state)
+        self.listen(start + patience, lambda: self.echoes)
+        return self.echoes[0] - start if self.echoes else None
+
+    def _hear_command(self, data: bytes) -> None:
+        stamp, tag, command = self._decode(data)
+        self.commands.append((clock(), stamp, tag))
+        if tag.run == self.lease.run:
+            self._command = command.copy()
+
+    def _hear_status(self, data: bytes) -> None:
+        status = decode_json(data)
+        self.statuses[status["node"]] = status

@@ -1,0 +1,82 @@
+"""One long run of all five processes in real time, with fast states: are records lost, does memory grow?"""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sim2real_ros.lab.bench.figure import Spoiled
+from sim2real_ros.lab.bench.variants import Soaked
+from sim2real_ros.lab.drill.rehearsal import prepare
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.sandbox import sandbox
+from sim2real_ros.nodes.bringup.stack import Stack
+from sim2real_ros.nodes.clients.operator import Operator
+from sim2real_ros.nodes.process import names
+from sim2real_ros.record.reader import read_run
+
+WARM_UP = 0.1  # of the run
+MAX_GROWTH = 5.0  # MB
+
+
+@dataclass(frozen=True)
+class Soak:
+    seconds: float
+    joints: int
+    state_rate: float  # Hz, of the joint states in the log
+    records: int
+    lost_records: int
+    damage: str | None
+    memory_growth: dict[str, float]  # MB of resident memory, from the end of the warm-up to its highest
+
+    @property
+    def met(self) -> bool:
+        return not self.lost_records and not self.damage and max(self.memory_growth.values()) < MAX_GROWTH
+
+
+def _resident(stack: Stack) -> dict[str, float]:
+    texts = {role: Path(f"/proc/{child.pid}/status").read_text() for role, child in stack.children.items()}
+    return {role: int(re.findall(r"VmRSS:\s*(\d+)", text)[0]) * 1024 / 1e6 for role, text in texts.items()}
+
+
+def _run_until(operator: Operator, due: float) -> None:
+    status = operator.wait_for(lambda status: status["time"] >= due or status["phase"] != "run")
+    if status["phase"] != "run":
+        raise Spoiled(f"The run ended early: {operator.wait_for_verdict(status['run'])['failures']}")
+
+
+def soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, say: Callable[[str], None]) -> Soak:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        sandbox(Soaked(**{**vars(bringup), "home": Path(home)}), start=False) as box,
+    ):
+        stack, operator = box.stack, box.operator
+        prepare(stack)
+        stack.start()
+        operator.wait_until_ready()
+        operator.goal = goal
+        operator.join()
+        if not (reply := operator.start(support_confirmed=True)).ok:
+            raise Spoiled(reply.text)
+        began, memory = operator.status(), []
+        for percent in range(round(100 * WARM_UP), 101):
+            _run_until(operator, began["time"] + seconds * percent / 100)
+            memory.append(_resident(stack))
+            if percent % 10 == 0:
+                say(f"  {percent}%")
+        operator.call(names.STOP)
+        log = read_run(Path(operator.wait_for_verdict(began["run"])["log"]))
+        topic = operator.graph.node.resolve_topic_name(stack.deployment.settings.topics.joint_states)
+    times = [event["time"] for event in log.events]
+    return Soak(
+        seconds,
+        len(log.header["joints"]),
+        log.messages[topic] / (max(times) - min(times)),
+        len(log.policy) + len(log.supervisor),
+        sum(map(abs, log.losses.values())),
+        log.damage,
+        {role: max(sample[role] for sample in memory) - first for role, first in memory[0].items()},
+    )

@@ -1,0 +1,169 @@
+"""The control step's own cost, with no ROS: against bare inference, and against the number of joints."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.deployment.loading import Deployment, load_deployment
+from sim2real_ros.examples import ARM
+from sim2real_ros.lab.bench.figure import Measurement, Spoiled
+from sim2real_ros.policy.network import open_session
+from sim2real_ros.record.reader import read_run
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.arming import Activity
+from sim2real_ros.safety.authority import Mode, Phase
+from sim2real_ros.safety.supervisor import Supervisor
+from sim2real_ros.sim.rollout import rollout
+
+SECONDS = 5.0  # of the run that is played again and again
+ROUNDS = 12  # each times the step and then its baseline, so that the machine's moods meet both
+
+
+def healthy_log(deployment: Deployment, seconds: float, goal: Sequence[float] | None, path: Path) -> Path:
+    if faults := rollout(deployment, seconds, goal, log=path).faults:
+        raise Spoiled(f"The policy does not last {seconds:g} s in simulation: {faults[0]}")
+    return path
+
+
+def bare_inference(deployment: Deployment) -> Callable[[], object]:
+    """`InferenceSession.run` on the deployment's own providers and threads, with its inputs ready."""
+    runner = deployment.new_runner(RobotState(len(deployment.joints)))
+    settings = deployment.settings
+    session = open_session(settings.policy.model, settings.runtime.inference, deployment.where)
+    feed, outputs = runner.network.feed, runner.network.outputs
+    return lambda: session.run(outputs, feed)
+
+
+def whole_step(deployment: Deployment, goal: Sequence[float] | None) -> Measurement:
+    """On the states of a healthy run, so the policy and the limits act just as they did in it."""
+    with tempfile.TemporaryDirectory() as folder:
+        cycles = read_run(healthy_log(deployment, SECONDS, goal, Path(folder) / "run.mcap")).policy
+    state = RobotState(len(deployment.joints))
+    states = np.hstack([cycles[f"state.{name}"] for name in state.layout.sizes])
+    goals = [goal if known else None for goal, known in zip(cycles["goal"], cycles["has_goal"], strict=True)]
+    times, runner, bare = (
+        cycles.column("time").tolist(),
+        deployment.new_runner(state),
+        bare_inference(deployment),
+    )
+    ours, theirs, clock = [], [], time.perf_counter
+    for _ in range(ROUNDS):
+        runner.reset()
+        state.values[:] = states[0]
+        supervisor = _armed(deployment, state, times[0])
+        for now, values, wanted in zip(times, states, goals, strict=True):
+            state.values[:] = values
+            _renew(supervisor, now)
+            start = clock()
+            runner.step(wanted)
+            supervisor.request[...] = runner.request
+            supervisor.step(now)
+            ours.append(clock() - start)
+        _require_armed(supervisor)
+        for _ in times:
+            start = clock()
+            bare()
+            theirs.append(clock() - start)
+    what = "observation, inference, saturation and interlocks, median"
+    return Measurement("step", what, _median(ours), "InferenceSession.run", _median(theirs), 2.0, len(ours))
+
+
+def joint_scaling(few: int = 12, many: int = 29) -> Measurement:
+    """Two made-up robots that differ only in their number of joints, with every per-joint interlock on."""
+    with tempfile.TemporaryDirectory() as folder:
+        deployments = [_snake(joints, Path(folder)) for joints in (few, many)]
+    times: list[list[float]] = [[], []]
+    for _ in range(ROUNDS):
+        for deployment, found in zip(deployments, times, strict=True):
+            found += _wave(deployment)
+    what = f"supervisor step with {many} joints, median"
+    return Measurement(
+        "joints", what, _median(times[1]), f"with {few}", _median(times[0]), 1.3, len(times[1])
+    )
+
+
+def _snake(joints: int, folder: Path) -> Deployment:
+    links = "".join(
+        f'<link name="l{i + 1}"/><joint name="j{i}" type="revolute"><parent link="l{i}"/>'
+        f'<child link="l{i + 1}"/><limit lower="-2" upper="2" effort="40" velocity="10"/></joint>'
+        for i in range(joints)
+    )
+    robot = folder / f"snake{joints}.urdf"
+    robot.write_text(f'<robot name="snake"><link name="l0"/>{links}</robot>')
+    text = _SNAKE.format(joints=[f"j{i}" for i in range(joints)])
+    # Only the supervisor is built from it, so any model will do.
+    return load_deployment(folder / "snake.yaml", ARM.with_name("policy.onnx"), robot, text=text)
+
+
+def _wave(deployment: Deployment, steps: int = 250) -> list[float]:
+    state, limits, found = RobotState(len(deployment.joints)), deployment.limits, []
+    state.values[:], state.temperature[:], state.voltage[:], state.orientation[0] = 0, 30, 24, 1
+    supervisor, phases = _armed(deployment, state, 0.0), np.arange(len(deployment.joints)) * 0.1
+    for step in range(1, steps + 1):
+        now = step * limits.policy_period
+        state.position[:], state.velocity[:] = 0.3 * np.sin(now + phases), 0.3 * np.cos(now + phases)
+        state.current[:], state.received[:] = state.position, now
+        state.orientation[:2] = math.cos(now / 100), math.sin(now / 100)
+        supervisor.request[...] = limits.safe_command(state.position)
+        _renew(supervisor, now)
+        start = time.perf_counter()
+        supervisor.step(now)
+        found.append(time.perf_counter() - start)
+    _require_armed(supervisor)
+    return found
+
+
+def _armed(deployment: Deployment, state: RobotState, now: float) -> Supervisor:
+    supervisor = Supervisor(deployment.limits, state)
+    signals = supervisor.signals
+    signals.run, signals.mode, signals.request_run = 1, Mode.POWERED, 1
+    for signals.phase in (Phase.PREPARE, Phase.RUN):
+        _renew(supervisor, now)
+        supervisor.step(now)
+    return supervisor
+
+
+def _renew(supervisor: Supervisor, now: float) -> None:
+    signals = supervisor.signals
+    signals.lease_time = signals.policy_time = signals.heartbeat_time = now
+
+
+def _require_armed(supervisor: Supervisor) -> None:
+    if supervisor.arming.activity != Activity.ARMED:
+        raise Spoiled(f"The supervisor stopped: {' '.join(supervisor.obstacles())}")
+
+
+def _median(values: Any) -> float:
+    return float(np.median(values))
+
+
+_SNAKE = """
+version: 2
+name: snake
+robot:
+  description: given.urdf
+  motors: {{peak_current: 10, rated_current: 4, resistance: 1, thermal_resistance: 2, thermal_time_constant: 100}}
+policy:
+  model: given.onnx
+  period: 0.02
+  joints: {joints}
+  default_pose: 0
+  kp: 30
+  kd: 1
+  observations: [joint_pos, joint_vel]
+  action: {{type: position}}
+safety:
+  safe_state: hold
+  tilt: 0.8
+  temperature: {{trip: 80, source: both}}
+  voltage: {{min: 20, max: 28}}
+  tracking: {{error: 1.0}}
+  oscillation: {{velocity: 1.0}}
+"""

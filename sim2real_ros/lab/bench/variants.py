@@ -1,0 +1,39 @@
+"""The deployment as the benchmarks run it: the same work at each step, and patient watchdogs.
+
+A busy machine is then a slow sample, and not the end of the measurement.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+
+from sim2real_ros.deployment.loading import Deployment, resolve
+from sim2real_ros.lab.drill.rehearsal import Rehearsal
+from sim2real_ros.safety.settings import Timeouts
+
+PATIENCE = 30.0  # s
+PRESS = 0.005  # s for which an e-stop's press stands, so that many can follow each other
+SOAK_RATE = 500.0  # Hz
+
+
+def _patient(deployment: Deployment, estop: float, state_period: float | None) -> Deployment:
+    settings = deployment.settings
+    lease = min(PATIENCE, 10 * settings.safety.timeouts.lease)
+    timeouts = Timeouts(PATIENCE, PATIENCE, PATIENCE, lease, estop, PATIENCE)
+    settings = dataclasses.replace(
+        settings,
+        safety=dataclasses.replace(settings.safety, timeouts=timeouts, heartbeat_from="powered"),
+        simulation=dataclasses.replace(settings.simulation, state_period=state_period),
+    )
+    return resolve(settings, deployment.path, deployment.text, deployment.backend)
+
+
+class Timed(Rehearsal):
+    def load(self) -> Deployment:
+        deployment = super().load()
+        return _patient(deployment, PRESS, deployment.settings.simulation.state_period)
+
+
+class Soaked(Rehearsal):
+    def load(self) -> Deployment:
+        return _patient(super().load(), PATIENCE, 1 / SOAK_RATE)

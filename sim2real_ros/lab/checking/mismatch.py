@@ -1,0 +1,143 @@
+"""Explain how a series of the trainer's differs from ours, by the simplest relation that holds exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.robot.quantities import Array
+
+UNEXPLAINED = "unexplained"
+
+
+class Explanation(NamedTuple):
+    kind: str
+    text: str
+
+
+class Lines(NamedTuple):
+    """Least-squares lines from each of several series to one, and which of them fit exactly."""
+
+    slope: Array
+    intercept: Array
+    exact: NDArray[np.bool_]
+
+
+def fit_lines(series: Array, theirs: Array) -> Lines:
+    centred, wanted = series - series.mean(axis=0), theirs - theirs.mean()
+    slope = wanted @ centred / np.maximum((centred**2).sum(axis=0), 1e-30)
+    worst = np.abs(centred * slope - wanted[:, None]).max(axis=0)
+    exact = (worst <= 2e-3 * np.ptp(theirs) + 2e-4) & (np.ptp(series, axis=0) > 1e-6)
+    return Lines(slope, theirs.mean() - slope * series.mean(axis=0), exact)
+
+
+@dataclass(frozen=True)
+class SampleComparison:
+    """`ours` and `theirs` are (samples, values)."""
+
+    ours: Array
+    theirs: Array
+    names: Sequence[str]
+    tolerance: float
+
+    def close(self, ours: Array, theirs: Array) -> NDArray[np.bool_]:
+        """Exporters round to three digits, so the allowance grows with the value. NaN is never close."""
+        return np.abs(ours - theirs) <= self.tolerance * (1 + np.abs(theirs))
+
+    def agree(self, ours: Array, theirs: Array) -> bool:
+        return bool(self.close(ours, theirs).all())
+
+    def wrong(self) -> list[int]:
+        return list(np.flatnonzero(~self.close(self.ours, self.theirs).all(axis=0)).tolist())
+
+    def largest(self, columns: Sequence[int]) -> float:
+        return float(np.abs(self.ours - self.theirs)[:, columns].max())
+
+    def explain(self, column: int) -> Explanation:
+        ours, theirs = self.ours[:, column], self.theirs[:, column]
+        if not np.isfinite(ours).all():
+            return Explanation(UNEXPLAINED, "ours is not finite")
+        lines = fit_lines(np.nan_to_num(self.ours), theirs)
+        slope, intercept = lines.slope[column], lines.intercept[column]
+        if self.agree(-ours, theirs):
+            return Explanation("sign", "training has the opposite sign")
+        if np.ptp(theirs - ours) < self.tolerance / 10:
+            return Explanation("offset", f"training has ours {_signed(float(np.mean(theirs - ours)))}")
+        if lines.exact[column]:
+            shifted = f" {_signed(intercept)}" * int(abs(intercept) > self.tolerance)
+            kind = "sign" if abs(slope + 1) < 1e-2 else "offset" if abs(slope - 1) < 2e-3 else "scale"
+            return Explanation(kind, f"training has {slope:.4g} × ours{shifted}")
+        for inner, outer, who in ((theirs, ours, "training"), (ours, theirs, "the contract")):
+            if np.ptp(inner) > self.tolerance and self.agree(np.clip(outer, inner.min(), inner.max()), inner):
+                return Explanation(
+                    "clip", f"only {who} keeps it between {inner.min():.4g} and {inner.max():.4g}"
+                )
+        twins = np.abs(self.ours - theirs[:, None]).max(axis=0) < self.tolerance / 10
+        if (lines.exact.any() and np.ptp(theirs) > self.tolerance) or (twins.any() and theirs.any()):
+            distance = np.where(lines.exact, np.abs(lines.slope - 1) + np.abs(lines.intercept), np.inf)
+            return Explanation(
+                "permutation", f"training has {self.names[int(np.where(twins, -1, distance).argmin())]} here"
+            )
+        for early, late, which in ((ours, theirs, "later"), (theirs, ours, "earlier")):
+            for lag in (1, 2, 3):
+                if self.close(early[:-lag], late[lag:]).mean() > 0.8 > self.close(ours, theirs).mean():
+                    return Explanation(
+                        "timing", f"training has each value {lag} step{'s' * (lag > 1)} {which}"
+                    )
+        return Explanation(UNEXPLAINED, "no simple relation holds")
+
+    def explain_together(self, columns: Sequence[int]) -> Explanation | None:
+        """One factor on a whole term, which a value that hardly moves cannot tell from an offset."""
+        ours, theirs = self.ours[:, columns], self.theirs[:, columns]
+        factor = (ours * theirs).sum() / (ours * ours).sum()
+        if len(columns) > 1 and factor > 0 and self.agree(factor * ours, theirs):
+            return Explanation("scale", f"training has {factor:.4g} × ours")
+        return None
+
+    def explain_vector(self, columns: Sequence[int], spin: Array | None) -> Explanation | None:
+        """For three values that should be one vector. `spin` is the angular velocity, if this is a velocity."""
+        ours, theirs = self.ours[:, columns], self.theirs[:, columns]
+        if not np.isfinite(ours).all():
+            return None
+        if spin is not None and np.isfinite(spin).all():
+            lever = np.cross(spin[:, None, :], np.eye(3)).transpose(0, 2, 1).reshape(-1, 3)
+            arm = np.linalg.lstsq(lever, (theirs - ours).ravel(), rcond=None)[0]
+            if self.agree(ours + np.cross(spin, arm), theirs):
+                place = ", ".join(f"{x:.4f}" for x in arm)
+                return Explanation(
+                    "frame", f"training reads it at another point: add ({place}), over its scale, to `offset`"
+                )
+        lengths = np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1)
+        if not self.agree(*lengths):
+            return None
+        turn = np.linalg.lstsq(ours, theirs, rcond=None)[0]
+        if not self.agree(ours @ turn, theirs):
+            return Explanation(
+                "frame",
+                "the lengths agree and the directions do not: world against base frame, another link, "
+                "or a quaternion that is not w, x, y, z",
+            )
+        if np.linalg.det(turn) < 0.5:  # a mirror image is a sign or a swap
+            return None
+        angle = np.degrees(np.arccos(np.clip((np.trace(turn) - 1) / 2, -1, 1)))
+        return Explanation("frame", f"training's axes are turned by {angle:.1f}° from ours")
+
+    def is_noise(self, columns: Sequence[int]) -> bool:
+        """The difference has no mean, no memory, and nothing to do with the value."""
+        ours = self.ours[:, columns]
+        error, centred = self.theirs[:, columns] - ours, ours - ours.mean(axis=0)
+        power = float((error**2).mean())
+        signs = (
+            (error.mean(axis=0) ** 2).mean() / power,
+            abs((error[1:] * error[:-1]).mean()) / power,
+            abs((error * centred).mean()) / max(np.sqrt(power * (centred**2).mean()), 1e-30),
+        )
+        return bool(max(signs) < 0.25)
+
+
+def _signed(value: float) -> str:
+    return f"{'−' if value < 0 else '+'} {abs(value):.4g}"

@@ -1,0 +1,117 @@
+"""Everything that `check` can learn without the robot, gathered from each layer."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_ros.deployment.driver_settings import BUILT_IN, UNITREE
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.deployment.units import doubtful_zones, implausible_values, widened_limits
+from sim2real_ros.doctor.needs import Need, start_needs, unmet_needs
+from sim2real_ros.drivers.bridge import Bridge, driver_class
+from sim2real_ros.drivers.memory_bus import MemoryBus
+from sim2real_ros.gates.outlook import impassable_gates, ledger_obstacles
+from sim2real_ros.gates.signing import ed25519
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.checking.advice import advice
+from sim2real_ros.lab.checking.readiness import hold_warnings, simulated_refusals
+from sim2real_ros.policy.goal import GoalKeeper, plain_goal
+from sim2real_ros.robot.quantities import GRAVITY
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.signal_checks import check_request
+
+
+@dataclass(frozen=True)
+class Preflight:
+    failures: list[str]  # a start is sure to be refused, or a guard is useless
+    warnings: list[str]
+    needs: list[Need]
+
+
+def preflight(deployment: Deployment, home: Path | None) -> Preflight:
+    settings = deployment.settings
+    failures = _first_request(deployment) + implausible_values(deployment) + _missing_library(deployment)
+    failures += (
+        _driver_refusal(deployment) if deployment.backend == HARDWARE else simulated_refusals(deployment)
+    )
+    needs = start_needs(deployment)
+    storage = Storage.of(home, settings.name, deployment.backend)
+    warnings = [
+        *unmet_needs(needs),
+        *ledger_obstacles(storage, fingerprint(deployment)),
+        *impassable_gates(settings.gates),
+        *_lacks_of_this_computer(deployment),
+        *widened_limits(deployment),
+        *doubtful_zones(deployment),
+        *hold_warnings(deployment),
+        *advice(deployment),
+    ]
+    return Preflight(failures, warnings, needs)
+
+
+def _first_request(deployment: Deployment) -> list[str]:
+    """What the supervisor would say to the policy's first request, from rest in the default pose."""
+    policy = deployment.settings.policy
+    state = RobotState(len(deployment.joints))
+    state.values[:] = 0
+    state.position[:] = deployment.setup.default_pose
+    state.orientation[0] = state.base_orientation[0] = 1
+    state.linear_acceleration[2] = GRAVITY
+    runner = deployment.new_runner(state)
+    for topic, array in policy.arrays.items():
+        runner.inputs.arrays[topic][:] = array.simulated or 0.0
+    goal = None
+    if policy.goal is not None:
+        keeper = GoalKeeper(policy.goal)
+        keeper.hear(plain_goal(policy.goal), 0.0)
+        goal = np.array(keeper.current(0.0))
+    while not runner.inferred:
+        runner.step(goal)
+    return [str(finding) for finding in check_request(runner.request, state.position, deployment.limits)]
+
+
+def _driver_refusal(deployment: Deployment) -> list[str]:
+    """A built-in driver is made on a bus that leads nowhere. A user's own would open its device, so is only found."""
+    driver = deployment.settings.robot.driver
+    try:
+        if driver is not None and driver.type in BUILT_IN:
+            Bridge(deployment, MemoryBus())
+        elif driver is not None:
+            driver_class(deployment)
+    except InputError as error:
+        return [f"The driver will not start. {error}"]
+    return []
+
+
+def _missing_library(deployment: Deployment) -> list[str]:
+    try:
+        if deployment.settings.gates.approval.keys:
+            ed25519()
+    except InputError as error:
+        return [f"The stack will not start, since gates.approval.keys is set. {error}"]
+    return []
+
+
+def _lacks_of_this_computer(deployment: Deployment) -> list[str]:
+    """Only warnings, since the stack may run on another."""
+    settings = deployment.settings
+    driver = settings.robot.driver if deployment.backend == HARDWARE else None
+    packages = {kind.partition("/")[0] for kind in settings.topics.extra.values()}
+    if driver is not None and driver.type in UNITREE:
+        packages.add(driver.type)
+    found = [
+        f"The stack will not start on this computer until the message package {package} is built and sourced."
+        for package in sorted(packages)
+        if importlib.util.find_spec(package) is None
+    ]
+    for role, wanted in settings.runtime.scheduling.items():
+        if wanted.cpus and not set(wanted.cpus) & os.sched_getaffinity(0):
+            found.append(f"The {role} process will not start on this computer, which lacks its CPUs.")
+    return found

@@ -1,0 +1,187 @@
+"""Drills of everything upstream of the supervisor: the e-stop, the lease, the policy and time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sim2real_ros.lab.drill.result import DrillResult, held, judged, not_applicable, witnessed
+from sim2real_ros.lab.drill.rig import Stage, is_safe
+from sim2real_ros.robot.command import EFFORT, KP, POSITION, VELOCITY
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.arming import Activity
+from sim2real_ros.safety.authority import Mode, Phase
+from sim2real_ros.safety.faults import Fault
+from sim2real_ros.wire.commands import Tag
+
+
+def healthy(stage: Stage) -> Iterator[DrillResult]:
+    yield stage.running().expect_to_go_on("no fault at all", 2.0)
+    rig = stage.fresh()
+    rig.start(Mode.SHADOW)
+    rig.twist = lambda tag, command: command.fill(math.nan) if tag.cycle > 10 else None
+    rig.wait(20 * rig.limits.policy_period + 0.2)
+    yield held("a broken policy in shadow", "nothing is sent", rig.at_motors() is None, "a command was sent")
+
+
+def stops(stage: Stage) -> Iterator[DrillResult]:
+    limits = stage.deployment.limits
+    timeouts = limits.settings.timeouts
+    rig = stage.running()
+    rig.guard.estops.press(rig.now())
+    yield rig.expect_stop("the e-stop is pressed", Fault.ESTOP)
+    for name, victim, fault, detection in (
+        ("the e-stop's heartbeat stalls", "operator", Fault.ESTOP_SILENT, timeouts.estop),
+        ("the gate manager dies", "gates", Fault.STALE_LEASE, timeouts.lease),
+        ("the policy dies", "policy", Fault.STALE_COMMAND, limits.command_timeout),
+    ):
+        rig = stage.running()
+        rig.dead.add(victim)
+        yield rig.expect_stop(name, fault, detection)
+
+    rig = stage.running()
+    rig.dead.add("supervisor")
+    start, bound = rig.now(), limits.deadman_timeout + rig.robot.period
+    fault_at = rig.witness.mark()
+    while not rig.robot.deadman.tripped and rig.now() - start < 2 * bound:
+        rig.witness.mark()
+        rig.tick()
+    tripped = rig.robot.deadman.tripped and is_safe(rig.at_motors(), limits)
+    seconds = rig.now() - rig.robot.period - start
+    actual = "driver's deadman" if tripped else "no stop"
+    yield rig.witnessed(judged("the supervisor dies", "driver's deadman", actual, seconds, bound), fault_at)
+
+    rig = stage.still()
+    rig.dead.add("supervisor")
+    rig.wait(limits.deadman_timeout + limits.command_period)
+    rig.heal()
+    yield rig.expect_stop("the supervisor wakes from a stall", Fault.STALLED)
+
+    rig = stage.running()
+    rig.supervisor.signals.competitors = 1
+    yield rig.expect_stop("another controller starts publishing", Fault.COMPETING_PUBLISHER)
+    rig = stage.fresh()
+    rig.supervisor.signals.competitors = 1
+    yield rig.expect_refusal("another controller is already publishing", Fault.COMPETING_PUBLISHER)
+    rig = stage.fresh()
+    rig.dead.add("operator")
+    yield rig.expect_refusal("powered with no e-stop heartbeat", Fault.ESTOP_SILENT)
+
+
+def ordinary_stop(stage: Stage) -> Iterator[DrillResult]:
+    rig = stage.running()
+    limits, start, before = rig.limits, rig.now(), rig.supervisor.applied.copy()
+    fault_at = rig.witness.mark()
+    rig.phase = Phase.STOP
+    rig.tick()
+    gentle = rig.supervisor.arming.activity == Activity.STOPPING and np.all(
+        rig.supervisor.applied[KP] >= before[KP] / 2
+    )
+    while (
+        rig.supervisor.arming.activity != Activity.OFF
+        and rig.now() - start < 2 * limits.settings.ramp_time + 1
+    ):
+        rig.tick()
+    actual = "a ramp" if gentle and is_safe(rig.at_motors(), limits) else "a drop"
+    bound = limits.settings.ramp_time + 2 * limits.command_period
+    yield rig.witnessed(
+        judged("an ordinary stop", "a ramp", actual, rig.guard.stepped_at - start, bound), fault_at
+    )
+
+
+def requests(stage: Stage) -> Iterator[DrillResult]:
+    limits, period = stage.deployment.limits, stage.deployment.limits.policy_period
+    for name, row, value in (("NaN", POSITION, math.nan), ("infinity", EFFORT, math.inf)):
+        rig = stage.running()
+        rig.twist = lambda _, command, row=row, value=value: command[row].fill(value)
+        yield rig.expect_stop(f"{name} reaches a clamp", Fault.NON_FINITE_COMMAND, period)
+
+    rig, action = stage.running(), [0.0]
+    actions = rig.policy.runner.actions
+    scale = float(np.abs(actions.scale).max()) or 1.0
+    row = (
+        POSITION
+        if actions.rest[KP].any()
+        else VELOCITY
+        if stage.deployment.settings.policy.action.type == "velocity"
+        else EFFORT
+    )
+
+    def double(_: Tag, command: Array) -> None:
+        action[0] = 2 * action[0] + 1
+        command[row] = actions.rest[row] + scale * action[0]
+
+    rig.twist = double
+    span = np.nan_to_num(limits.upper - limits.lower, posinf=8 * math.pi) + limits.runaway
+    reach = (
+        span
+        if row == POSITION
+        else 10 * (limits.powered.velocity if row == VELOCITY else limits.powered.effort)
+    ).max()
+    result = rig.expect_stop(
+        "each action is twice the last plus one",
+        Fault.RUNAWAY,
+        period * math.ceil(math.log2(reach / scale + 2)),
+    )
+    if result.actual.startswith("emergency stop"):  # whichever interlock is first, it is in time
+        timely = judged(result.name, "emergency stop", "emergency stop", result.seconds, result.bound)
+        result = witnessed(timely, result.travel or 0.0, result.actual.split("; ")[1:])
+    yield result
+
+    rig = stage.still()
+    rig.twist = lambda _, command: command[EFFORT].fill(1e9)
+    yield rig.expect_stop("a request far past every limit", Fault.RUNAWAY, period)
+
+    name = "an observation leaves its reference range"
+    if stage.deployment.settings.policy.observation_range is None:
+        yield not_applicable(name, "the policy has no reference range")
+    else:
+        rig = stage.still()
+        rig.twist = lambda tag, _: tag._replace(outside=0)
+        yield rig.expect_stop(name, Fault.OBSERVATION_RANGE, period + limits.settings.observation_patience)
+
+
+def stall(stage: Stage) -> Iterator[DrillResult]:
+    """The stalled cycle's request turns up when the stall is over."""
+    rig = stage.running()
+    limits, name = rig.limits, f"inference stalls for {3e3 * rig.limits.policy_period:g} ms"
+    while rig.armed and rig.supervisor.signals.policy_time < rig.now() - rig.robot.period - 1e-9:
+        rig.tick()
+    rig.wait(limits.policy_period - rig.robot.period)
+    rig.dead.add("policy")
+    rig.sense()
+    late = rig.stamp(), Tag(rig.run, rig.supervisor.signals.cycle + 1), rig.supervisor.request.copy()
+    rig.wait(3 * limits.policy_period)
+    rig.sense()
+    taken = rig.guard.hear_request(*late, rig.now())
+    fell_back = Fault.LATE_COMMAND in rig.seen or Fault.STALE_COMMAND in rig.seen
+    yield held(
+        name, "fallback; the late action is dropped", fell_back and not taken, "the late action was applied"
+    )
+
+
+def clocks(stage: Stage) -> Iterator[DrillResult]:
+    rig = stage.fresh()
+    rig.stamp_shift = 100.0
+    rig.warm_up()
+    rig.stamp_shift -= 10
+    yield rig.expect_to_go_on("the clock steps back 10 s", 0.3)
+    rig.tamper = lambda readings: setattr(readings, "joints", None)
+    yield rig.expect_stop(
+        "the joint states stop after that step", Fault.STALE_STATE, rig.limits.settings.timeouts.state
+    )
+
+
+def goals(stage: Stage) -> Iterator[DrillResult]:
+    name, settings = "the goal's source dies", stage.deployment.settings.policy.goal
+    if settings is None:
+        yield not_applicable(name, "the policy takes no goal")
+        return
+    rig = stage.running()
+    rig.goal = None
+    yield rig.expect_to_go_on(name, settings.timeout + 3 * rig.limits.policy_period, Fault.NO_GOAL)
+
+
+DRILLS = (healthy, stops, ordinary_stop, requests, stall, clocks, goals)

@@ -1,0 +1,82 @@
+"""Run every drill, and keep the result as evidence for the gates."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.deployment.units import implausible_values
+from sim2real_ros.gates.checks import Check, write_check
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.drill import authority, conventions, heat, sensing, stopping, training
+from sim2real_ros.lab.drill.result import DrillResult, judged
+from sim2real_ros.lab.drill.rig import Stage
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.policy.goal import plain_goal
+from sim2real_ros.sim.goals import check_goal
+from sim2real_ros.sim.robot import SimulatedRobot
+
+
+def drill_goal(deployment: Deployment, given: Sequence[float] | None) -> Sequence[float] | None:
+    """The user's, or else the initial one, or else the middle of its bounds."""
+    check_goal(deployment, given)
+    goal = deployment.settings.policy.goal
+    return given if given is not None or goal is None else plain_goal(goal)
+
+
+def implausible_settings(deployment: Deployment) -> list[DrillResult]:
+    """Every bound of a drill comes from the settings, so with a wrong unit in them a pass would mean nothing."""
+    return [
+        judged("the settings' units are plausible", "they are", text)
+        for text in implausible_values(deployment)
+    ]
+
+
+def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator[DrillResult]:
+    robot = SimulatedRobot(deployment)
+    try:
+        for drill in (
+            *authority.DRILLS,
+            *sensing.DRILLS,
+            *stopping.DRILLS,
+            *heat.DRILLS,
+            *conventions.DRILLS,
+            *training.DRILLS,
+        ):
+            yield from drill(Stage(deployment, robot, goal))
+    finally:
+        robot.close()
+
+
+def on_the_graph(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[DrillResult]:
+    from sim2real_ros.lab.drill import processes, scene  # these need ROS
+
+    try:
+        with scene.open_scene(bringup, goal) as opened:
+            for drill in processes.DRILLS:
+                yield from drill(opened)
+    except InputError as error:
+        yield judged("the drills on the graph run to their end", "they do", str(error))
+
+
+def warnings_of(results: list[DrillResult]) -> list[str]:
+    return list(dict.fromkeys(result.warning for result in results if result.warning))
+
+
+def keep(deployment: Deployment, home: Path | None, results: list[DrillResult]) -> Path:
+    failed = [result.name for result in results if result.status == "FAIL"]
+    passed = sum(result.status == "pass" for result in results)
+    summary = (
+        f"{len(failed)} failed: {'; '.join(failed[:3])}"
+        if failed
+        else f"{passed} passed on {deployment.backend}"
+    )
+    if warnings := warnings_of(results):
+        summary += f". {' '.join(warnings)}"
+    details = {"results": [dataclasses.asdict(result) for result in results]}
+    check = Check("drill", fingerprint(deployment).portable, not failed, summary, details)
+    return write_check(Storage.of(home, deployment.settings.name, deployment.backend).checks, check)

@@ -1,0 +1,43 @@
+"""The real processes, on a scratch ledger that clears them for tethered. Simulators only.
+
+The deployment differs in one thing: its gates are the default ones, since no operator is there to sign.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.gate_settings import GateSettings
+from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.gates.keeper import Keeper
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.stack import Stack
+
+
+class Rehearsal(Bringup):
+    def load(self) -> Deployment:
+        if self.backend == HARDWARE:
+            raise InputError("A rehearsal runs only in simulation.")
+        deployment = super().load()
+        settings = dataclasses.replace(
+            deployment.settings, gates=GateSettings(task=deployment.settings.gates.task)
+        )
+        return dataclasses.replace(deployment, settings=settings)
+
+
+def prepare(stack: Stack) -> None:
+    """Make a stack that has not started a rehearsal, and write its scratch ledger."""
+    deployment, bringup = stack.deployment, stack.bringup
+    for command in stack.commands.values():
+        command[2:4] = ["sim2real_ros.cli._rehearsal", type(bringup).__name__]
+    storage = Storage.of(bringup.home, deployment.settings.name, deployment.backend, bringup.namespace)
+    keeper = Keeper(deployment.settings.gates, fingerprint(deployment), storage, time.time)
+    blank = dict.fromkeys(("operator", "evidence", "signature"), "")
+    keeper.record(
+        "approval", mode="tethered", promotes=True, since=time.time(), runs=[], reason="a rehearsal", **blank
+    )
+    keeper.ledger.close()

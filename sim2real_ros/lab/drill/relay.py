@@ -1,0 +1,142 @@
+"""The drill's place on a lockstep graph: it relays, injects and watches, between the policy and the supervisor."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.nodes.clients.operator import Operator, Status, Unreachable
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.graph import Graph, best_effort, reliable
+from sim2real_ros.nodes.process.host import Host
+from sim2real_ros.nodes.process.lockstep_host import EARLY, ROBOT, SUPERVISOR, LockstepHost
+from sim2real_ros.nodes.simulation.conductor import Conductor
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.witness import Sight, Witness
+from sim2real_ros.wire.cdr import decoder
+from sim2real_ros.wire.commands import CommandDecoder, Tag
+from sim2real_ros.wire.plain import decode_json, encode_bool, encode_json
+
+RELAYED = {names.REQUEST: ("drill/request", names.COMMAND), names.LEASE: ("drill/lease", names.STRING)}
+REMAPS = ["--ros-args", *(word for topic, (to, _) in RELAYED.items() for word in ("-r", f"{topic}:={to}"))]
+Link = Callable[[list[bytes], float], list[bytes]]  # this tick's messages and time, to what gets through
+
+
+class Relay(Operator):
+    stage = (EARLY + SUPERVISOR) // 2
+    deployment: Deployment
+
+    def on_join(self, host: Host, status: Status) -> None:
+        topics = self.deployment.settings.topics
+        self.links: dict[str, Link] = {}
+        self.absent: set[str] = set()  # processes that the lockstep must not wait for
+        self.statuses: dict[str, Status] = {}
+        self.commands: list[tuple[Tag, Array]] = []
+        self.second_button: bool | None = None
+        self._waits: list[tuple[Callable[[], object], threading.Event]] = []
+        self._held: dict[str, list[bytes]] = {topic: [] for topic in RELAYED}
+        self._forward = {topic: host.publisher(*RELAYED[topic])[0] for topic in RELAYED}
+        for topic, (_, kind) in RELAYED.items():
+            host.subscribe(topic, kind, self._held[topic].append)
+        self._decode = CommandDecoder(self.deployment.joints).decode
+        host.subscribe(topics.commands, names.COMMAND, self._hear_command)
+        host.subscribe(names.STATUS, names.STRING, self._hear_status)
+        self.witness = Witness(self.deployment)
+        host.subscribe(
+            names.TRUTH, names.STRING, lambda data: self.witness.add(Sight.from_json(decode_json(data)))
+        )
+        self._beats = [host.publisher(topic, names.BOOL)[0] for topic in topics.estops[1:]]
+        self._button, _ = host.publisher(topics.estops[0], names.BOOL, best_effort())
+        self._done = self.graph.advertise(names.DONE, names.STRING, reliable(100))
+        self.graph.repeat(0.05, self.excuse)
+        host.every(0, self._turn)
+
+    @property
+    def time(self) -> float:
+        assert self.host is not None
+        return self.host.now()
+
+    def excuse(self) -> None:
+        for role in list(self.absent):
+            self._done.publish(encode_json({"node": role, "left": True}))
+
+    def watch(self, condition: Callable[[], object], seconds: float, times: list[float]) -> threading.Event:
+        """Note in `times` now, and the first turn at which `condition` holds or `seconds` have passed."""
+        done = threading.Event()
+        times.append(self.time)
+
+        def check() -> bool:
+            if condition() or self.time - times[0] >= seconds - 1e-9:
+                times.append(self.time)
+            return len(times) == 2
+
+        self._waits.append((check, done))
+        return done
+
+    def until(self, condition: Callable[[], object], seconds: float = math.inf) -> None:
+        done = self.watch(condition, seconds, [])
+        reached = self.time
+        stuck = 0  # s of real time in which the lockstep's has stood still
+        while not done.wait(1.0):
+            self.watchdog()
+            stuck = stuck + 1 if self.time == reached else 0
+            reached = self.time
+            if stuck > self.timeout:
+                raise Unreachable("The lockstep has stalled.")
+
+    def pass_time(self, seconds: float) -> None:
+        self.until(lambda: False, seconds)
+
+    @contextlib.contextmanager
+    def conducting(self, graph: Graph, roles: set[str]) -> Iterator[None]:
+        """Keep time running for `roles` while the simulator, which normally does, is down. Closes `graph`."""
+        host, period, time = LockstepHost(graph, ROBOT), self.deployment.limits.command_period, [0.0]
+        conductor = Conductor(host, lambda: time[0], period, lambda: False)
+        everyone = roles | {self.graph.node.get_name()}
+
+        def advance() -> None:
+            time[0] += period * (everyone <= conductor.members)
+
+        host.every(0, advance)
+        over = threading.Event()
+        thread = threading.Thread(target=functools.partial(_spin, graph, over))
+        thread.start()
+        try:
+            yield
+        finally:
+            over.set()
+            thread.join()
+            graph.close()
+
+    def _hear_command(self, data: bytes) -> None:
+        _, tag, command = self._decode(data)
+        self.commands.append((tag, command.copy()))
+
+    @decoder
+    def _hear_status(self, data: bytes) -> None:
+        status = decode_json(data)
+        self.statuses[status["node"]] = status
+
+    def _turn(self) -> None:
+        for wait in list(self._waits):
+            if wait[0]():
+                self._waits.remove(wait)
+                wait[1].set()
+        for topic, held in self._held.items():
+            for data in self.links[topic](list(held), self.time) if topic in self.links else held:
+                self._forward[topic](data)
+            held.clear()
+        for beat in self._beats:
+            beat(encode_bool(False))
+        if self.second_button is not None:
+            self._button(encode_bool(self.second_button))
+
+
+def _spin(graph: Any, over: threading.Event) -> None:
+    while not over.is_set():
+        graph.executor.spin_once(0.05)

@@ -1,0 +1,1 @@
+"""`sim2real export`: runs as episodes for learning."""

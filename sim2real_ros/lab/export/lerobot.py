@@ -1,0 +1,175 @@
+"""Write episodes as a LeRobot data set, version 3.0, with one Parquet file for each."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.inputs.errors import Where, require
+from sim2real_ros.lab.export.episodes import Episode
+
+CHUNK = 1000  # files in a folder
+DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+_SUFFIXES = {"position": "pos", "velocity": "vel", "effort": "effort"}
+_QUANTILES = (1, 10, 50, 90, 99)
+_ALIKE = ("joints", "driven_by", "policy_period", "observation_names")
+# LeRobot reads the tasks with pandas, and takes each one's text from the frame's index.
+_TASKS_AS_INDEX = {
+    "index_columns": ["task"],
+    "columns": [
+        {"name": name, "field_name": name, "pandas_type": kind, "numpy_type": dtype, "metadata": None}
+        for name, kind, dtype in (("task_index", "int64", "int64"), ("task", "unicode", "object"))
+    ],
+}
+Features = dict[str, tuple[NDArray[Any], list[str] | None]]  # (frames, width) values, and their names
+
+
+def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[str]:
+    """Returns notes on what was left out."""
+    arrow, parquet = require("pyarrow", "analysis"), require("pyarrow.parquet", "analysis")
+
+    def write(name: str, table: Any) -> None:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        parquet.write_table(table, folder / name)
+
+    def column(values: NDArray[Any]) -> Any:
+        flat, width = arrow.array(values.ravel()), values.shape[1]
+        return flat if width == 1 else arrow.FixedSizeListArray.from_arrays(flat, width)
+
+    first, rate = episodes[0], 1 / episodes[0].about["policy_period"]
+    fps = round(rate) if abs(rate - round(rate)) < 1e-6 else rate
+    starts = np.cumsum([0, *map(len, episodes)]).tolist()
+    frames = [_features(episode, index, starts[index], fps) for index, episode in enumerate(episodes)]
+    keys, notes = _shared_features(episodes, frames)
+    rows = []
+    for index, (episode, own) in enumerate(zip(episodes, frames, strict=True)):
+        chunk, file = divmod(index, CHUNK)
+        table = arrow.table({key: column(own[key][0]) for key in keys})
+        write(DATA_PATH.format(chunk_index=chunk, file_index=file), table)
+        stats = {f"stats/{key}/{name}": value for key in keys for name, value in _stats(own[key][0]).items()}
+        rows.append(
+            {
+                "episode_index": index,
+                "tasks": [task],
+                "length": len(episode),
+                "data/chunk_index": chunk,
+                "data/file_index": file,
+                "dataset_from_index": starts[index],
+                "dataset_to_index": starts[index + 1],
+                **stats,
+                "meta/episodes/chunk_index": 0,
+                "meta/episodes/file_index": 0,
+            }
+        )
+    write("meta/episodes/chunk-000/file-000.parquet", arrow.Table.from_pylist(rows))
+    tasks = arrow.table({"task_index": [0], "task": [task]}, metadata={"pandas": json.dumps(_TASKS_AS_INDEX)})
+    write("meta/tasks.parquet", tasks)
+    info = {
+        "codebase_version": "v3.0",
+        "robot_type": first.about["name"],
+        "fps": fps,
+        "total_episodes": len(episodes),
+        "total_frames": starts[-1],
+        "total_tasks": 1,
+        "chunks_size": CHUNK,
+        "data_files_size_in_mb": 100,
+        "video_files_size_in_mb": 200,
+        "splits": {"train": f"0:{len(episodes)}"},
+        "data_path": DATA_PATH,
+        "video_path": None,
+        "features": {
+            key: {"dtype": values.dtype.name, "shape": [values.shape[1]], "names": names}
+            for key, (values, names) in frames[0].items()
+            if key in keys
+        },
+    }
+    totals = {key: _stats(np.concatenate([own[key][0] for own in frames])) for key in keys}
+    for name, content in (("info", info), ("stats", totals)):
+        (folder / f"meta/{name}.json").write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+    return notes
+
+
+def _features(episode: Episode, index: int, start: int, fps: float) -> Features:
+    """LeRobot trains on whatever is called `observation…` or `action…`, so the other commands are not."""
+    about, arrays, frame = episode.about, episode.arrays, np.arange(len(episode))
+    joints, rows, last = about["joints"], about["driven_by"], frame == len(episode) - 1
+    driven = [f"{joint}.{_SUFFIXES[row]}" for joint, row in zip(joints, rows, strict=True)]
+
+    def command(name: str) -> tuple[NDArray[Any], list[str]]:
+        return np.column_stack([arrays[f"{name}.{row}"][:, at] for at, row in enumerate(rows)]), driven
+
+    features: Features = {
+        f"observation.{key}": (arrays[f"state.{row}"], [f"{joint}.{_SUFFIXES[row]}" for joint in joints])
+        for key, row in (("state", "position"), ("velocity", "velocity"), ("effort", "effort"))
+        if f"state.{row}" in arrays
+    }
+    features |= {
+        "observation.environment_state": (arrays["goal"], None),
+        "action": command("applied"),
+        "command.requested": command("requested"),
+        "command.proposed": command("proposed"),
+        "policy.observation": (arrays["observation"], about["observation_names"]),
+        "policy.raw_action": (arrays["raw_action"], None),
+        "limits": (arrays["limits"], joints),
+        **{key: (arrays[key], None) for key in ("intervention", "operator_share", "recovery", "time")},
+        "next.done": (last, None),
+        "next.success": (last & (about["outcome"] == "success"), None),
+        "next.failure": (last & (about["outcome"] == "failure"), None),
+        "timestamp": (frame / fps, None),
+        "frame_index": (frame, None),
+        "episode_index": (np.full_like(frame, index), None),
+        "index": (start + frame, None),
+        "task_index": (np.zeros_like(frame), None),
+    }
+    with np.errstate(over="ignore"):
+        return {
+            key: (
+                values.reshape(len(frame), -1).astype("f4" if values.dtype.kind == "f" else values.dtype),
+                names,
+            )
+            for key, (values, names) in features.items()
+            if values.size
+        }
+
+
+def _shared_features(episodes: Sequence[Episode], frames: list[Features]) -> tuple[list[str], list[str]]:
+    """One value that is not finite would spoil a feature's statistics, and with them any training."""
+    for episode in episodes:
+        for key in _ALIKE:
+            if episode.about[key] != episodes[0].about[key]:
+                raise Where(episode.source, key).error(
+                    f"differs from that of {episodes[0].source}, and a data set has one layout. Export them apart."
+                )
+    keys, notes = [], []
+    for key in dict.fromkeys(key for own in frames for key in own):
+        unfit = [
+            episode.source
+            for episode, own in zip(episodes, frames, strict=True)
+            if key not in own
+            or key not in frames[0]
+            or own[key][0].shape[1] != frames[0][key][0].shape[1]
+            or not np.isfinite(own[key][0]).all()
+        ]
+        if not unfit:
+            keys.append(key)
+        elif key in ("observation.state", "action"):
+            raise Where(unfit[0]).error(f"its {key} is not always finite. Leave this log out.")
+        else:
+            notes.append(f"{key} is left out: in {unfit[0]} it is missing, of another size, or not finite")
+    return keys, notes
+
+
+def _stats(values: NDArray[Any]) -> dict[str, list[float]]:
+    numbers = values.astype(np.float64)
+    stats = {name: getattr(numbers, name)(axis=0).tolist() for name in ("min", "max", "mean", "std")}
+    quantiles = np.percentile(numbers, _QUANTILES, axis=0).tolist()
+    return {
+        **stats,
+        "count": [len(numbers)],
+        **{f"q{q:02d}": row for q, row in zip(_QUANTILES, quantiles, strict=True)},
+    }

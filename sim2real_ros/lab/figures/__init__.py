@@ -1,0 +1,1 @@
+"""Statistics and HTML pages that several commands share."""

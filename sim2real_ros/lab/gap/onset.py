@@ -1,0 +1,71 @@
+"""When two runs of a joint part ways."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from sim2real_ros.lab.identify.evidence import white_noise
+from sim2real_ros.lab.identify.problem import rms
+from sim2real_ros.robot.quantities import Array
+
+Kind = Literal["none", "at once", "at contact", "slowly growing", "only under load"]
+_WINDOW = 0.5  # s
+_NEGLIGIBLE = 3e-4  # rad
+_CONTRAST = 2.5  # how many times larger the error must be in one condition than in the other
+
+
+@dataclass(frozen=True)
+class Onset:
+    kind: Kind
+    time: float | None  # s into the run at which the error first reaches half its RMS
+    rmse: float
+    excess: float  # the RMSE without its noise, or zero if that is negligible
+    trace: Array  # (2, windows): time and RMS error
+
+
+def find_onset(time: Array, measured: Array, error: Array, effort: Array | None, contact: Array) -> Onset:
+    """`time` starts at zero. `contact` holds sorted starts and ends, alternating."""
+    count = int(np.clip(time[-1] / _WINDOW, min(9, len(time)), min(600, len(time))))
+    starts = np.linspace(0, len(time), count, endpoint=False).astype(int)
+    ends = np.append(starts[1:], len(time))
+
+    def mean(values: Array) -> Array:
+        return np.add.reduceat(values, starts) / (ends - starts)
+
+    noise, squares, middle = white_noise(error), mean(error**2), mean(time)
+    excess = np.sqrt(np.maximum(squares - noise**2, 0))
+    trace = np.array([middle, np.sqrt(squares)])
+    beyond = rms(excess) if rms(excess) > _NEGLIGIBLE else 0.0
+    if beyond <= noise:
+        return Onset("none", None, rms(error), beyond, trace)
+    first = float(time[starts[np.argmax(excess > 0.5 * rms(excess))]])
+    motion = np.sqrt(np.maximum(mean(measured**2) - mean(measured) ** 2, 0))
+    # A faster motion makes most errors larger, which is neither growth nor load.
+    relative = excess / (motion + 0.5 * rms(motion) + 1e-9)
+    load = np.zeros(count) if effort is None else np.abs(mean(effort))
+    by_time = min(_contrast(excess, middle), _contrast(relative, middle))
+    by_load = min(_contrast(excess, load), _contrast(relative, load)) if load.any() else 0.0
+    steady = np.corrcoef(middle, excess + 1e-12 * middle)[0, 1] > 0.6
+    kind: Kind = "at once"
+    if len(contact) and _starts_at_contact(time[ends - 1], time[starts], excess, contact):
+        kind, first = "at contact", max(float(contact[0]), 0.0)
+    elif steady and by_time > max(_CONTRAST, by_load):
+        kind = "slowly growing"
+    elif by_load > _CONTRAST:
+        kind = "only under load"
+    return Onset(kind, first, rms(error), beyond, trace)
+
+
+def _starts_at_contact(ends: Array, starts: Array, excess: Array, contact: Array) -> bool:
+    passed = np.searchsorted(contact, ends)
+    touching = (passed % 2 == 1) | (passed != np.searchsorted(contact, starts))
+    return bool(rms(excess[touching]) > _CONTRAST * rms(excess[passed == 0]))
+
+
+def _contrast(error: Array, condition: Array) -> float:
+    """The error in the condition's highest quarter over that in its lowest."""
+    ordered, quarter = error[np.argsort(condition)], max(len(error) // 4, 1)
+    return rms(ordered[-quarter:]) / (rms(ordered[:quarter]) + 1e-12)

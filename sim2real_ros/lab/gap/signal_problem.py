@@ -1,0 +1,66 @@
+"""Explain one run by another, with no model: the other's positions, delayed, filtered, slack and offset."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.lab.identify.joint_kernel import LEAD, TRAIL, simulate
+from sim2real_ros.lab.identify.mechanisms import FROM_SIGNALS, Sizes
+from sim2real_ros.lab.identify.motion import smoothed
+from sim2real_ros.lab.identify.problem import (
+    Parameter,
+    Problem,
+    as_records,
+    as_vector,
+    fitted_first,
+    joint_parameters,
+    rms,
+)
+from sim2real_ros.lab.identify.spans import Span, scored_samples
+from sim2real_ros.logs.recording import Recording
+from sim2real_ros.robot.calibration import JointTwin
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.twin import law
+
+_STEP = 0.002  # s
+
+
+class SignalProblem(Problem):
+    def __init__(self, spans: Sequence[Span], other: Recording, joints: Sequence[str]) -> None:
+        """`other` is on the clock of the spans' log."""
+        self.joints, self.parameters = tuple(joints), joint_parameters(len(joints))
+        self.start = as_vector(law.parameters(JointTwin()) for _ in joints)
+        self.restrict(FROM_SIGNALS)
+        self.measured, self.fitted = [], []
+        self._tracks: list[list[tuple[Array, Array, Any]]] = []
+        self._speeds: list[float] = []
+        for name in joints:
+            stamps, values, held_out = zip(*(scored_samples(span, name) for span in spans), strict=True)
+            places, fitted = fitted_first(held_out)
+            inputs = []
+            for span in spans:
+                # Each step's input is the position at its end, where the kernel reads it.
+                ends: Any = _STEP * np.arange(
+                    1, math.ceil((span.end - span.start + LEAD + TRAIL) / _STEP) + 1
+                )
+                inputs.append(np.zeros((len(ends), 4)))
+                inputs[-1][:, 0] = smoothed(other.series(name, "position"), span.start - LEAD, ends)
+            self._tracks.append(list(zip(inputs, stamps, places, strict=True)))
+            self._speeds.append(rms(np.concatenate([np.diff(rows[:, 0]) for rows in inputs])) / _STEP)
+            self.measured.append(np.concatenate(values)[np.argsort(np.concatenate(places))])
+            self.fitted.append(fitted)
+
+    def predict(self, joint: int, vectors: Array) -> Array:
+        sets, out = as_records(vectors, joint), np.empty((len(vectors), len(self.measured[joint])))
+        no_tables, at_rest, no_limits = np.zeros((0, 4)), np.zeros((1, 3)), np.zeros(2)
+        for inputs, stamps, places in self._tracks[joint]:
+            first = inputs[round(LEAD / _STEP), 0]
+            simulate(sets, inputs, no_tables, at_rest, no_limits, first, 0.0, _STEP, 1.0, stamps, places, out)
+        return out
+
+    def sizes(self, parameter: Parameter, vector: Array) -> Sizes:
+        return Sizes(speed=self._speeds[parameter.joint])

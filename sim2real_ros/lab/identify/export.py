@@ -1,0 +1,116 @@
+"""Write a calibration into a copy of the robot's MJCF or URDF, as far as the format can hold it."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from sim2real_ros.inputs.files import write_whole
+from sim2real_ros.lab.identify.bench import Bench
+from sim2real_ros.lab.identify.fit import Identification
+from sim2real_ros.robot.calibration import Calibration, JointTwin, inertia_values
+from sim2real_ros.robot.loading import read_description
+from sim2real_ros.robot.mjcf import expand_includes
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.mujoco.calibration import calibrated_inertial
+
+_MJCF = {"coulomb_friction": "frictionloss", "viscous_damping": "damping", "armature": "armature"}
+_URDF = {"coulomb_friction": "friction", "viscous_damping": "damping"}
+_DETAILS = ("intervals", "backlash_form", "encoder_in_loop", "stop_stiffness")
+
+
+def export_model(result: Identification, path: Path) -> list[str]:
+    """Returns the mechanisms that the file cannot hold, for which the calibration is still needed."""
+    bench, calibration = result.bench, result.calibration
+    source = bench.robot.path
+    root = read_description(source)
+    if root.tag == "robot":
+        held = _edit_urdf(root, bench, calibration)
+        for mesh in root.iter("mesh"):
+            if "://" not in mesh.get("filename", "://"):
+                mesh.set("filename", _seen_from(path, source, mesh.attrib["filename"]))
+    else:
+        expand_includes(root, source)
+        held = _edit_mjcf(root, bench, calibration, result.gains)
+        folders = {key: value for part in root.findall("compiler") for key, value in part.attrib.items()}
+        if root.find("asset/*[@file]") is not None:
+            kinds = {key: folders.get(key, folders.get("assetdir", ".")) for key in ("meshdir", "texturedir")}
+            SubElement(
+                root, "compiler", {key: _seen_from(path, source, value) for key, value in kinds.items()}
+            )
+    ElementTree.indent(root)
+    write_whole(path, ElementTree.tostring(root, encoding="unicode") + "\n")
+    return [
+        field.name
+        for field in dataclasses.fields(JointTwin)
+        if field.name not in (*held, *_DETAILS)
+        and any(getattr(twin, field.name) not in (field.default, 0) for twin in calibration.joints.values())
+    ]
+
+
+def _edit_mjcf(root: Element, bench: Bench, calibration: Calibration, gains: dict[str, Array]) -> list[str]:
+    for joint in root.iterfind("worldbody//joint"):
+        if twin := calibration.joints.get(joint.get("name", "")):
+            _copy(twin, _MJCF, joint)
+            if twin.effort_limit is not None:
+                joint.attrib.update(
+                    actuatorfrclimited="true", actuatorfrcrange=_text([-twin.effort_limit, twin.effort_limit])
+                )
+    for body in root.iterfind("worldbody//body"):
+        if changes := calibration.bodies.get(body.get("name", "")):
+            mass, centre, inertia = calibrated_inertial(bench.model, body.attrib["name"], changes)
+            _child(body, "inertial").attrib = {
+                "mass": _text([mass]),
+                "pos": _text(centre),
+                "fullinertia": _text(inertia_values(inertia)),
+            }
+    scaled = set()
+    for servo in root.iterfind("actuator/position"):
+        name = servo.get("joint", "")
+        if name in gains and "gear" not in servo.attrib:
+            kp, kd = gains[name] * calibration.joints[name].gain
+            servo.attrib.pop("dampratio", None)
+            servo.attrib.update(kp=_text([kp]), kv=_text([kd]))
+            scaled.add(name)
+    return [*_MJCF, "effort_limit", *(["gain"] if scaled == set(bench.joints) else [])]
+
+
+def _edit_urdf(root: Element, bench: Bench, calibration: Calibration) -> list[str]:
+    for joint in root.findall("joint"):
+        if twin := calibration.joints.get(joint.get("name", "")):
+            _copy(twin, _URDF, _child(joint, "dynamics"))
+            if twin.effort_limit is not None:
+                limit = _child(joint, "limit")
+                limit.attrib = {"velocity": "0", **limit.attrib, "effort": _text([twin.effort_limit])}
+    for link in root.findall("link"):
+        if changes := calibration.bodies.get(link.get("name", "")):
+            mass, centre, inertia = calibrated_inertial(bench.model, link.attrib["name"], changes)
+            inertial = _child(link, "inertial")
+            _child(inertial, "mass").set("value", _text([mass]))
+            _child(inertial, "origin").attrib = {"xyz": _text(centre), "rpy": "0 0 0"}
+            moments = zip(("ixx", "iyy", "izz", "ixy", "ixz", "iyz"), inertia_values(inertia), strict=True)
+            _child(inertial, "inertia").attrib = {key: _text([value]) for key, value in moments}
+    return [*_URDF, "effort_limit"]
+
+
+def _copy(twin: JointTwin, names: dict[str, str], element: Element) -> None:
+    for ours, theirs in names.items():
+        if (value := getattr(twin, ours)) is not None:
+            element.set(theirs, _text([value]))
+
+
+def _child(parent: Element, tag: str) -> Element:
+    found = parent.find(tag)
+    return SubElement(parent, tag) if found is None else found
+
+
+def _seen_from(new: Path, old: Path, relative: str) -> str:
+    return os.path.relpath(old.resolve().parent / relative, new.resolve().parent)
+
+
+def _text(values: Iterable[float]) -> str:
+    return " ".join(f"{value:.9g}" for value in values)

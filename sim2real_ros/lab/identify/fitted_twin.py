@@ -1,0 +1,77 @@
+"""A fit as a calibration."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.lab.identify.evidence import white_noise
+from sim2real_ros.lab.identify.intervals import Estimate
+from sim2real_ros.lab.identify.least_squares import Fit
+from sim2real_ros.lab.identify.model_problem import ModelProblem
+from sim2real_ros.lab.identify.position_problem import PositionProblem
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter
+from sim2real_ros.lab.noise.quantization import quantization_step
+from sim2real_ros.robot.calibration import BodyTwin, Calibration, JointTwin, inertia_values
+
+# Given even when unchanged, so that two simulators with different model files agree on them.
+_ALWAYS = ("coulomb_friction", "viscous_damping", "armature")
+
+
+def as_calibration(
+    problem: ModelProblem, fit: Fit, found: dict[Parameter, Estimate] | None = None
+) -> Calibration:
+    """The starting calibration, with what the fit changed."""
+    start, found = problem.bench.calibration, found or {}
+    joints, bodies = dict(start.joints), dict(start.bodies)
+    for index, name in enumerate(problem.joints):
+        own = [p for p in problem.parameters if p.body is None and p.joint == index]
+        values: dict[str, Any] = _joint_values(fit, own) | _sensor(problem, fit, index)
+        twin = dataclasses.replace(joints.get(name, JointTwin()), **values)
+        known = {p.mechanism.name: found[p] for p in own if p in found and found[p].identifiable}
+        intervals = {key: _interval(e) for key, e in known.items() if getattr(twin, key) is not None}
+        joints[name] = dataclasses.replace(twin, intervals=intervals)
+    for parameter in fit.active:
+        if parameter.body is not None:
+            mass, centre, inertia = problem.links.inertial(parameter.body, fit.vector)
+            masses = (e for p, e in found.items() if p.body == parameter.body and p.mechanism.name == "mass")
+            intervals = dict(zip(["mass"], (_interval(e) for e in masses if e.identifiable), strict=False))
+            twin_body = BodyTwin(mass, tuple(centre.tolist()), inertia_values(inertia), intervals)
+            bodies[problem.links.name(parameter.body)] = twin_body
+    return dataclasses.replace(start, joints=joints, bodies=bodies)
+
+
+def _joint_values(fit: Fit, own: list[Parameter]) -> dict[str, Any]:
+    stopped = any(p.mechanism.name.endswith("_stop") for p in own if p in fit.active)
+    values: dict[str, Any] = {}
+    for p in own:
+        name, field = p.mechanism.name, p.mechanism.field
+        if p in fit.active or name in _ALWAYS or (stopped and name == "stop_stiffness"):
+            values[name] = max(_rounded(fit.vector[p.index]), p.mechanism.low)
+            if name == "backlash":
+                values["backlash_form"] = field.removesuffix("_backlash")
+            elif name == "encoder_bias":
+                values["encoder_in_loop"] = field == "loop_bias"
+    return values
+
+
+def _sensor(problem: ModelProblem, fit: Fit, joint: int) -> dict[str, float]:
+    if not isinstance(problem, PositionProblem) or problem.fitted[joint] < FEWEST_FITTED:
+        return {}
+    step = quantization_step(problem.measured[joint]) or 0.0
+    # In motion, jitter in the stamps would pass for noise, so only the slowest samples count.
+    speed = np.abs(np.diff(problem.measured[joint] - fit.residuals[joint]))[1:-1]
+    slow = speed <= np.quantile(speed, 0.2)
+    noise = math.sqrt(max(white_noise(fit.residuals[joint], slow) ** 2 - step**2 / 12, 0.0))
+    return {"quantization": _rounded(step), "position_noise": _rounded(noise)}
+
+
+def _interval(estimate: Estimate) -> tuple[float, float]:
+    return _rounded(estimate.low), _rounded(estimate.high)
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.6g}")

@@ -1,0 +1,184 @@
+"""95% intervals that allow for correlated residuals, and for common mechanisms that were not chosen."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sim2real_ros.lab.identify.evidence import BLOCKS, block_starts, correlation_length, white_noise
+from sim2real_ros.lab.identify.least_squares import Fit, bounded_step, jacobian
+from sim2real_ros.lab.identify.mechanisms import CORE
+from sim2real_ros.lab.identify.model_problem import ModelProblem
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem
+from sim2real_ros.robot.quantities import Array
+
+_T = 2.093  # Student's t at 97.5%, with BLOCKS - 1 degrees of freedom
+_PRIOR = 10.0  # sizes: so wide that only a direction the data do not see reaches it
+_NUMERICAL_SHARE = 0.01  # of a change: what the twin's own step and smoothing can shift
+_SCALE_SHARE = 0.002  # of a gain or a mass, changed or not: the same, for what scales every torque
+_LOOP_TIME = 6e-4  # s: a motor's loop runs in steps, so its timing is this uncertain
+_LEAST_TURN = 0.005  # rad: a bias that is known this well counts as determined
+_KNOWN_POSE = (
+    "a pose of known angles: in motion, an encoder's bias looks like its link's centre of mass, turned"
+)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float  # infinite for a limit that was never reached
+    low: float
+    high: float
+    identifiable: bool
+    changed: bool  # the data call for a value other than the starting one
+    unit: str
+    advice: str | None  # the motion that would determine it
+
+
+def estimates(problem: Problem, fit: Fit) -> dict[Parameter, Estimate]:
+    """One for each mechanism at each joint and link, in the form that was chosen or else the commoner."""
+    reported = [
+        p
+        for p in problem.parameters
+        if p in fit.active
+        or not any(form in fit.active or form.mechanism in CORE for form in problem.other_forms(p))
+    ]
+    smooth = [p for p in reported if math.isfinite(fit.vector[p.index])]
+    base = [p for p in smooth if p in fit.active or p.mechanism in CORE]
+    information = _Information(problem, fit, smooth)
+    information.bend_lags(base)
+    found = information.estimates(base)
+    # Positions alone cannot tell a stronger motor from a lighter load. Unless gravity or a neighbour fixes
+    # the scale, torques are counted in units of the commanded torque.
+    gauges = [
+        p for p in base if p.mechanism.name == "gain" and not (found[p].changed or found[p].identifiable)
+    ]
+    base = [p for p in base if p not in gauges]
+    found.update(information.estimates(base))
+    for parameter in smooth:
+        if parameter not in found:
+            near = [p for p in base if set(p.scope) & set(parameter.scope)]
+            found[parameter] = information.estimates([*near, parameter])[parameter]
+    return {p: found.get(p) or _unreached(problem, fit, p) for p in reported}
+
+
+def with_bias_or_center(
+    problem: ModelProblem, fit: Fit, found: dict[Parameter, Estimate]
+) -> dict[Parameter, Estimate]:
+    """A centre of mass that the fit has turned about its hinge may be that joint's encoder bias instead.
+
+    The slopes cannot show it, since they leave out what a bias does to the neighbouring joints.
+    """
+    found, centres = dict(found), [p for p in fit.active if p.mechanism.name == "center_of_mass"]
+    for bias in [p for p in found if p.mechanism.field == "loop_bias"]:
+        own, was = [p for p in centres if p.joint == bias.joint], found[bias]
+        turn = problem.links.turn(own[0].body, fit.vector) if own and own[0].body is not None else 0.0
+        if not _LEAST_TURN < turn <= bias.mechanism.high:
+            continue
+        spans = {bias: (was.low - turn, was.high + turn)}
+        for p in own:
+            described = float(problem.start[p.index])
+            spans[p] = min(found[p].low, described), max(found[p].high, described)
+        for p, (low, high) in spans.items():
+            found[p] = replace(found[p], low=low, high=high, identifiable=False, advice=_KNOWN_POSE)
+    return found
+
+
+class _Information:
+    """Each block of samples' curvature and pull, from which any subset's covariance follows."""
+
+    def __init__(self, problem: Problem, fit: Fit, parameters: Sequence[Parameter]) -> None:
+        self._problem, self._fit, self._parameters = problem, fit, parameters
+        self._rows = {parameter: row for row, parameter in enumerate(parameters)}
+        self._sizes = np.array([problem.size(p, fit.vector) for p in parameters])
+        self._moves = [
+            len(values) > 1 and values.std() > 3 * white_noise(values) + 1e-6 for values in problem.measured
+        ]
+        self._gather({})
+
+    def bend_lags(self, base: Sequence[Parameter]) -> None:
+        """To first order a short lag is a delay. Its slope is taken over a span as long as its interval."""
+        spans = {p: 0.005 for p in base if p.mechanism.name == "lag" and p not in self._fit.active}
+        for _ in range(2 if spans else 0):
+            self._gather(spans)
+            widths = dict(zip(base, self._solve(base)[0], strict=True))
+            spans = {p: min(max(math.sqrt(span * widths[p]), 5e-4), 0.1) for p, span in spans.items()}
+        if spans:
+            self._gather(spans)
+
+    def estimates(self, chosen: Sequence[Parameter]) -> dict[Parameter, Estimate]:
+        found = {}
+        for p, width, shift in zip(chosen, *self._solve(chosen), strict=True):
+            value, size = float(self._fit.vector[p.index]), self._sizes[self._rows[p]]
+            change = abs(value - self._problem.start[p.index])
+            width += _NUMERICAL_SHARE * min(change, abs(value)) + self._timing_allowance(p)
+            width += _SCALE_SHARE * value if p.mechanism.name in ("gain", "mass") else 0.0
+            if p.body is None and not self._moves[p.joint]:
+                width = math.inf  # whatever slope there is comes from noise in the starting state
+            least, most = self._problem.bounds(p)
+            least = max(least, p.mechanism.low)
+            value = max(value, least)
+            low, high = max(value + min(-width, shift), least), min(value + max(width, shift), most)
+            # A position's distance from zero says nothing about how well it is known.
+            placed = p.mechanism.name in ("lower_stop", "upper_stop", "center_of_mass")
+            known = bool(width < max(p.mechanism.resolution * size, 0.0 if placed else 0.5 * abs(value)))
+            advice = None if known else p.mechanism.motion
+            changed = bool(value != self._problem.start[p.index])
+            found[p] = Estimate(value, float(low), float(high), known, changed, p.mechanism.unit, advice)
+        return found
+
+    def _timing_allowance(self, parameter: Parameter) -> float:
+        """A late spring acts as less damping, and a late damper as less inertia."""
+        sizes = self._problem.sizes(parameter, self._fit.vector)
+        per_second = {
+            "delay": 1.0,
+            "lag": 1.0,
+            "viscous_damping": sizes.stiffness,
+            "armature": 2 * sizes.damping,
+        }
+        return _LOOP_TIME * per_second.get(parameter.mechanism.name, 0.0)
+
+    def _solve(self, chosen: Sequence[Parameter]) -> tuple[Array, Array]:
+        """Half-widths, and how far each would move if all of `chosen` were fitted."""
+        rows = [self._rows[p] for p in chosen]
+        blocks, pulls = self._curvature[:, rows][:, :, rows], self._pull[:, rows]
+        total = blocks.sum(axis=0) + np.eye(len(rows)) / _PRIOR**2
+        # The jackknife: how the estimate moves without each block, to first order.
+        moves = np.linalg.solve(total - blocks, (pulls.sum(axis=0) - pulls)[..., None])[..., 0]
+        variance = np.maximum((BLOCKS - 1) * moves.var(axis=0), np.abs(np.diag(np.linalg.inv(total))))
+        sizes, values = self._sizes[rows], self._fit.vector[[p.index for p in chosen]]
+        room = (np.reshape([self._problem.bounds(p) for p in chosen], (-1, 2)).T - values) / sizes
+        return _T * np.sqrt(variance) * sizes, bounded_step(total, pulls.sum(axis=0), 1e-12, *room) * sizes
+
+    def _gather(self, spans: dict[Parameter, float]) -> None:
+        problem, fit, count = self._problem, self._fit, len(self._parameters)
+        if not spans:
+            self._slopes = {
+                joint: jacobian(
+                    problem, fit, joint, [p for p in self._parameters if joint in p.scope], 1e-5
+                ).astype(np.float32)
+                for joint, samples in enumerate(problem.fitted)
+                if samples >= FEWEST_FITTED
+            }
+        self._curvature, self._pull = np.zeros((BLOCKS, count, count)), np.zeros((BLOCKS, count))
+        for joint, slopes in self._slopes.items():
+            felt = [p for p in self._parameters if joint in p.scope]
+            for k, p in enumerate(felt):
+                if p in spans:
+                    slopes[k] = jacobian(problem, fit, joint, [p], spans[p] / self._sizes[self._rows[p]])[0]
+            rows, residual = [self._rows[p] for p in felt], fit.residuals[joint][: problem.fitted[joint]]
+            weight = 1 / (np.exp(fit.costs[joint]) * correlation_length(residual))
+            edges = block_starts(len(residual))[1:]
+            for block, (part, left) in enumerate(
+                zip(np.split(slopes, edges, 1), np.split(residual, edges), strict=True)
+            ):
+                scaled = part * self._sizes[rows, None]
+                self._curvature[block][np.ix_(rows, rows)] += weight * scaled @ scaled.T
+                self._pull[block, rows] += weight * scaled @ left
+
+
+def _unreached(problem: Problem, fit: Fit, parameter: Parameter) -> Estimate:
+    mechanism, value = parameter.mechanism, float(fit.vector[parameter.index])
+    return Estimate(value, *problem.bounds(parameter), False, False, mechanism.unit, mechanism.motion)

@@ -1,0 +1,142 @@
+"""Bounded Levenberg-Marquardt over joints that are predicted apart.
+
+SciPy's solvers want one dense Jacobian over every sample of every joint. Here a parameter costs a
+simulation of only the joints that feel it, and one batch tries several step lengths at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2real_ros.lab.identify.problem import Parameter, Problem, scope_of
+from sim2real_ros.robot.quantities import Array
+
+FLOOR = 2e-5**2  # a mean square error that counts as none
+_DAMPINGS = np.array([0.02, 1.0, 50.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    vector: Array
+    active: tuple[Parameter, ...]  # those that differ from the start
+    residuals: tuple[Array, ...]  # per joint, over all of its samples
+    costs: Array  # per joint: the logarithm of the fitted samples' mean square error
+
+    @property
+    def cost(self) -> float:
+        """Up to a factor, the negative log-likelihood when each joint's noise is unknown."""
+        return float(self.costs.sum())
+
+    @property
+    def score(self) -> float:
+        """The cost, plus the price of each mechanism in use."""
+        return self.cost + sum(
+            p.mechanism.price * len(p.scope) + p.mechanism.surprise(self.vector[p.index]) for p in self.active
+        )
+
+
+def evaluate(
+    problem: Problem,
+    vector: Array,
+    active: Sequence[Parameter],
+    known: Fit | None = None,
+    joints: Sequence[int] = (),
+) -> Fit:
+    """Given a `known` fit, only `joints` are simulated again."""
+    residuals = tuple(
+        known.residuals[joint] if known and joint not in joints else problem.residual(joint, vector)
+        for joint in range(len(problem.joints))
+    )
+    costs = [
+        known.costs[joint] if known and joint not in joints else _cost(residual[: problem.fitted[joint]])
+        for joint, residual in enumerate(residuals)
+    ]
+    return Fit(vector, tuple(active), residuals, np.array(costs))
+
+
+def jacobian(problem: Problem, fit: Fit, joint: int, free: Sequence[Parameter], step: float = 2e-3) -> Array:
+    """(free, fitted samples), by forward differences of `step` times each parameter's size."""
+    count, vectors, steps = problem.fitted[joint], np.tile(fit.vector, (len(free), 1)), np.empty(len(free))
+    if not free:
+        return np.zeros((0, count))
+    for row, parameter in enumerate(free):
+        steps[row] = step * problem.size(parameter, fit.vector)
+        vectors[row, parameter.index] += steps[row]
+    slopes = problem.predict(joint, vectors)[:, :count]
+    slopes -= (problem.measured[joint] - fit.residuals[joint])[:count]
+    return np.nan_to_num(slopes / steps[:, None], copy=False, posinf=0, neginf=0)
+
+
+def improve(
+    problem: Problem, fit: Fit, free: Sequence[Parameter], rounds: int, tolerance: float = 2e-3
+) -> Fit:
+    """Stops when a round lowers the cost, a logarithm, by less than `tolerance`."""
+    indices = [parameter.index for parameter in free]
+    low, high = np.array([problem.bounds(parameter) for parameter in free]).reshape(-1, 2).T
+    joints, damping = scope_of(free), 1e-3
+    for _ in range(rounds if free else 0):
+        curvature, downhill = _normal_equations(problem, fit, free, joints)
+        values = fit.vector[indices]
+        for _ in range(2):
+            vectors = np.tile(fit.vector, (len(_DAMPINGS), 1))
+            for vector, factor in zip(vectors, _DAMPINGS, strict=True):
+                vector[indices] = values + bounded_step(
+                    curvature, downhill, damping * factor, low - values, high - values
+                )
+                vector[indices] = np.clip(vector[indices], low, high)
+            best, trial = best_of(problem, fit, vectors, joints)
+            if trial.cost < fit.cost:
+                break
+            damping *= 2500
+        gained = fit.cost - trial.cost
+        if gained > 0:
+            fit, damping = trial, max(damping * _DAMPINGS[best], 1e-7)
+        if not gained > tolerance:
+            break
+    return fit
+
+
+def bounded_step(curvature: Array, downhill: Array, damping: float, low: Array, high: Array) -> Array:
+    """The Gauss-Newton step, solved again with each parameter that leaves its bounds held on them."""
+    scale = np.sqrt(np.diag(curvature)) + 1e-150
+    matrix = curvature / scale / scale[:, None] + damping * np.eye(len(scale))
+    step, loose = np.zeros(len(scale)), np.ones(len(scale), bool)
+    while loose.any():
+        pull = downhill[loose] / scale[loose] - matrix[np.ix_(loose, ~loose)] @ (step * scale)[~loose]
+        step[loose] = np.linalg.solve(matrix[np.ix_(loose, loose)], pull) / scale[loose]
+        outside = (step < low) | (step > high)
+        if not outside.any():
+            break
+        step, loose = np.clip(step, low, high), loose & ~outside
+    return step
+
+
+def _normal_equations(
+    problem: Problem, fit: Fit, free: Sequence[Parameter], joints: Sequence[int]
+) -> tuple[Array, Array]:
+    curvature, downhill = np.zeros((len(free), len(free))), np.zeros(len(free))
+    for joint in joints:
+        rows = [row for row, parameter in enumerate(free) if joint in parameter.scope]
+        slopes, count = jacobian(problem, fit, joint, [free[row] for row in rows]), problem.fitted[joint]
+        weight = np.exp(-fit.costs[joint]) / max(count, 1)
+        curvature[np.ix_(rows, rows)] += weight * slopes @ slopes.T
+        downhill[rows] += weight * slopes @ np.nan_to_num(fit.residuals[joint][:count])
+    return curvature, downhill
+
+
+def best_of(problem: Problem, fit: Fit, vectors: Array, joints: Sequence[int]) -> tuple[int, Fit]:
+    tried = {joint: problem.measured[joint] - problem.predict(joint, vectors) for joint in joints}
+    costs = np.tile(fit.costs, (len(vectors), 1))
+    for joint, rows in tried.items():
+        costs[:, joint] = [_cost(row[: problem.fitted[joint]]) for row in rows]
+    best = int(costs.sum(axis=1).argmin())
+    residuals = tuple(tried[j][best].copy() if j in tried else kept for j, kept in enumerate(fit.residuals))
+    return best, Fit(vectors[best], fit.active, residuals, costs[best])
+
+
+def _cost(residual: Array) -> float:
+    mean_square = residual @ residual / max(len(residual), 1)
+    return float(np.log(mean_square + FLOOR)) if np.isfinite(mean_square) else 700.0

@@ -1,0 +1,102 @@
+"""The links' share of a fit: their parameters, and each joint's tables for any values of them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.lab.identify.mechanisms import BODY_MECHANISMS, Sizes
+from sim2real_ros.lab.identify.problem import WIDTH, Parameter
+from sim2real_ros.lab.identify.rigid_body import LOAD, inertial_vector, regressors
+from sim2real_ros.robot.calibration import BodyTwin
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.mujoco.calibration import calibrated_inertial
+from sim2real_ros.sim.mujoco.model import mujoco
+
+_COUNT = len(BODY_MECHANISMS)
+
+
+class Links:
+    """Of the bodies that are welded to one joint, the heaviest stands for them all."""
+
+    def __init__(self, model: Any) -> None:
+        self._model, self._first = model, model.njnt * WIDTH
+        self._described = [calibrated_inertial(model, body, BodyTwin()) for body in range(model.nbody)]
+        self._scopes: dict[int, tuple[int, ...]] = {}
+        for moved in dict.fromkeys(model.jnt_bodyid.tolist()):
+            body = int(np.argmax(np.where(model.body_weldid == moved, model.body_mass, -1)))
+            if model.body(body).name:
+                self._scopes[body] = _carriers(model, moved)
+        self._places = {body: self._first + _COUNT * k for k, body in enumerate(self._scopes)}
+        values = [[self._described[body][0], *self._described[body][1], 1.0] for body in self._scopes]
+        self.start = np.ravel(values)
+        self.parameters = [
+            Parameter(self._places[body] + k, mechanism, scope[-1], scope, body)
+            for body, scope in self._scopes.items()
+            for k, mechanism in enumerate(BODY_MECHANISMS)
+        ]
+
+    def follow(self, motion: Array) -> None:
+        """Tabulate along (3, nodes, joints) positions, velocities and accelerations."""
+        model = self._model
+        self._tables = np.zeros((model.njnt, motion.shape[1], 4))
+        self._tables[..., LOAD] = (model.jnt_stiffness * (motion[0] - model.qpos_spring)).T
+        self._regressors: list[dict[int, Any]] = [{} for _ in range(model.njnt)]
+        for body, joint, terms in regressors(model, motion):
+            self._tables[joint] += np.tensordot(inertial_vector(*self._described[body]), terms, 1).T
+            if body in self._scopes:
+                self._regressors[joint][body] = np.ascontiguousarray(terms.swapaxes(1, 2), np.float32)
+
+    def tables(self, joint: int, vector: Array) -> Array:
+        """(nodes, 4), for the links as `vector` has them."""
+        tables = self._tables[joint]
+        changed = (vector[self._first :] != self.start).reshape(-1, _COUNT).any(axis=1)
+        for body, differs in zip(self._scopes, changed, strict=True):
+            if differs and body in self._regressors[joint]:
+                change = inertial_vector(*self.inertial(body, vector)) - inertial_vector(
+                    *self._described[body]
+                )
+                tables = tables + np.tensordot(change.astype(np.float32), self._regressors[joint][body], 1)
+        return tables
+
+    def groups(self, vectors: Array) -> list[list[int]]:
+        """The rows of `vectors`, gathered by their links' values: each group shares its tables."""
+        groups: dict[bytes, list[int]] = {}
+        for row, values in enumerate(vectors[:, self._first :]):
+            groups.setdefault(values.tobytes(), []).append(row)
+        return list(groups.values())
+
+    def inertial(self, body: int, vector: Array) -> tuple[float, Array, Array]:
+        mass, *centre, scale = vector[self._places[body] :][:_COUNT]
+        described, _, inertia = self._described[body]
+        return float(mass), np.array(centre), inertia * scale * mass / described
+
+    def turn(self, body: int, vector: Array) -> float:
+        """The angle by which `vector` moves a link's centre of mass about its own hinge, in rad."""
+        model, joint = self._model, self._scopes[body][-1]
+        if model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_HINGE:
+            return 0.0
+        data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, data)
+        origin, axes = data.xpos[body] - data.xanchor[joint], data.xmat[body].reshape(3, 3)
+        old, new = (
+            np.cross(data.xaxis[joint], origin + axes @ centre)
+            for centre in (self._described[body][1], self.inertial(body, vector)[1])
+        )
+        return float(np.arctan2(np.linalg.norm(np.cross(old, new)), old @ new))
+
+    def name(self, body: int) -> str:
+        return str(self._model.body(body).name)
+
+    def sizes(self, body: int) -> Sizes:
+        mass, centre, inertia = self._described[body]
+        return Sizes(mass=mass, length=float(np.sqrt(centre @ centre + np.trace(inertia) / mass)))
+
+
+def _carriers(model: Any, body: int) -> tuple[int, ...]:
+    joints, dof = [], model.body_dofadr[body] + model.body_dofnum[body] - 1
+    while dof >= 0:
+        joints.append(int(dof))
+        dof = model.dof_parentid[dof]
+    return tuple(joints[::-1])

@@ -1,0 +1,90 @@
+"""What fits against a robot's model share: its starting values, its links, and the measured motion."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sim2real_ros.lab.identify.bench import Bench
+from sim2real_ros.lab.identify.links import Links
+from sim2real_ros.lab.identify.mechanisms import Sizes
+from sim2real_ros.lab.identify.motion import derivatives, smoothed
+from sim2real_ros.lab.identify.problem import Parameter, Problem, as_vector, joint_parameters, rms
+from sim2real_ros.lab.identify.rigid_body import INERTIA, LOAD
+from sim2real_ros.lab.identify.spans import Span
+from sim2real_ros.robot.calibration import JointTwin
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.twin import law
+
+
+class ModelProblem(Problem):
+    def __init__(self, bench: Bench, spans: Sequence[Span]) -> None:
+        self.bench, self.spans, self.joints = bench, spans, bench.joints
+        self.links = Links(bench.calibrated(bench.calibration))
+        records = [_described(bench, joint) for joint in range(len(self.joints))]
+        self.start = np.concatenate([as_vector(records), self.links.start])
+        self.parameters = joint_parameters(len(self.joints)) + self.links.parameters
+        self.period = max(
+            span.part.log.series(self.joints[0], "position").period for span in self._each_log()
+        )
+        spacing = min(max(self.period, 0.005), 0.02)
+        lengths = [span.end - span.start for span in spans]
+        self.nodes = [np.linspace(0, length, math.ceil(length / spacing) + 1) for length in lengths]
+        edges = np.cumsum([0, *map(len, self.nodes)]).tolist()
+        self.cuts = [slice(*pair) for pair in itertools.pairwise(edges)]
+        self.positions = self.smoothed("position")
+        self.follow(self.positions)
+        self._sizes = [self._joint_sizes(joint) for joint in range(len(self.joints))]
+
+    def smoothed(self, channel: str) -> Array:
+        """(nodes, joints) of one logged channel."""
+        return np.concatenate(
+            [
+                np.transpose(
+                    [smoothed(span.part.log.series(name, channel), span.start, nodes) for name in self.joints]
+                )
+                for span, nodes in zip(self.spans, self.nodes, strict=True)
+            ]
+        )
+
+    def follow(self, positions: Array) -> None:
+        """Take this as how the joints moved, wherever one joint's prediction needs the others."""
+        parts = [derivatives(nodes, positions[cut]) for nodes, cut in zip(self.nodes, self.cuts, strict=True)]
+        motion = np.concatenate(parts, axis=1)
+        self.links.follow(motion)
+        self.motion = np.ascontiguousarray(motion.T)  # (joints, nodes, 3)
+
+    def sizes(self, parameter: Parameter, vector: Array) -> Sizes:
+        return self._sizes[parameter.joint] if parameter.body is None else self.links.sizes(parameter.body)
+
+    def _each_log(self) -> list[Span]:
+        return list({id(span.part): span for span in self.spans}.values())
+
+    def _joint_sizes(self, joint: int) -> Sizes:
+        position, speed, acceleration = self.motion[joint].T
+        tables = self.links.tables(joint, self.start)
+        inertia = tables[:, INERTIA] + self.bench.model.dof_armature[joint]
+        torque = inertia * acceleration + tables[:, LOAD]
+        return Sizes(
+            torque=max(rms(torque), 1e-6),
+            speed=max(rms(speed), 0.01),
+            peak_speed=max(float(np.quantile(np.abs(speed), 0.995)), 0.01),
+            acceleration=max(rms(acceleration), 0.1),
+            inertia=float(inertia.mean()),
+            lowest=float(position.min()),
+            highest=float(position.max()),
+        )
+
+
+def _described(bench: Bench, joint: int) -> object:
+    model = bench.model
+    return law.parameters(
+        bench.calibration.joints.get(bench.joints[joint], JointTwin()),
+        effort_limit=bench.effort_limit[joint],
+        coulomb_friction=model.dof_frictionloss[joint],
+        viscous_damping=model.dof_damping[joint],
+        armature=model.dof_armature[joint],
+    )

@@ -1,0 +1,111 @@
+"""Replay a log's commands open loop in MuJoCo, through the twin where there is a calibration."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.lab.identify.bench import Bench
+from sim2real_ros.lab.identify.commands import gains, step_commands
+from sim2real_ros.lab.identify.motion import smoothed
+from sim2real_ros.lab.identify.spans import stretches
+from sim2real_ros.logs.recording import Recording, Series
+from sim2real_ros.robot.calibration import Calibration, JointTwin
+from sim2real_ros.robot.command import KD
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.mujoco.calibration import least_inertia
+from sim2real_ros.sim.mujoco.model import mujoco
+from sim2real_ros.sim.twin.actuators import TwinActuators
+
+CONTACT = "scene_contact"  # the replay's column of how many points touch the scene
+_CHUNK = 8192  # steps whose commands are in memory at once
+_FINEST_STEP = 5e-5  # s
+
+
+def replay(bench: Bench, calibration: Calibration, log: Recording) -> Recording:
+    """Positions, velocities and torques at the log's own stamps. After a hole, it starts as measured."""
+    model, count = bench.calibrated(calibration), len(bench.joints)
+    twins = [calibration.joints.get(name) for name in bench.joints]
+    model.opt.timestep = _stable_step(bench, model, twins, log)
+    stamps = log.series(bench.joints[0], "position").distinct().time
+    pieces = stretches(log, bench.joints)
+    stamps = np.concatenate([stamps[(stamps >= start) & (stamps <= end)] for start, end in pieces])
+    # Single precision resolves 0.4 µrad within a turn, and halves what a long log needs.
+    wide = any(bench.robot.joints[name].kind == "continuous" for name in bench.joints)
+    out: Any = np.empty((3 * count + 1, len(stamps)), np.float64 if wide else np.float32)
+    for start, end in pieces:
+        cut = slice(np.searchsorted(stamps, start), np.searchsorted(stamps, end, "right"))
+        _run(bench, model, twins, log, start, stamps[cut] - start, out[:, cut])
+    names = [f"{joint}.{channel}" for channel in ("position", "velocity", "effort") for joint in bench.joints]
+    columns = {name: Series(stamps, row) for name, row in zip([*names, CONTACT], out, strict=True)}
+    columns.update({f"{joint}.command": log.series(joint, "command") for joint in bench.joints})
+    for joint, constant in bench.torque_constants.items():
+        if joint in bench.joints and log.get(joint, "current"):
+            columns[f"{joint}.current"] = Series(stamps, columns[f"{joint}.effort"].values / constant)
+    return Recording(Path(bench.robot.path), "replay", columns, {"timestep": model.opt.timestep})
+
+
+def _run(
+    bench: Bench,
+    model: Any,
+    twins: list[JointTwin | None],
+    log: Recording,
+    start: float,
+    stamps: Array,
+    out: Array,
+) -> None:
+    data, dt, count = mujoco.MjData(model), model.opt.timestep, len(twins)
+    actuators, passive = TwinActuators(bench.effort_limit), model.dof_damping.copy()
+    actuators.tune(twins, least_inertia(model, slice(None)), dt)
+    opening = np.linspace(0, 0.5, 101)
+    first = np.array([smoothed(log.series(name, "position"), start, opening)[:2] for name in bench.joints])
+    data.qpos[:] = first[:, 0] - [twin.encoder_bias if twin else 0.0 for twin in twins]
+    data.qvel[:] = (first[:, 1] - first[:, 0]) / opening[1]
+    position, velocity, applied, step = data.qpos, data.qvel, data.qfrc_applied, mujoco.mj_step
+    trace = np.zeros((_CHUNK + 1, 3 * count + 1))
+    shown, speed, torque = (trace[:, k * count : (k + 1) * count] for k in range(3))
+    shown[0], speed[0] = actuators.read(position), velocity
+    total = math.ceil(stamps[-1] / dt) + 1
+    for done in range(0, total, _CHUNK):
+        steps = min(_CHUNK, total - done)
+        rows = [step_commands(bench, log, joint, start + done * dt, steps, dt) for joint in range(count)]
+        commands = np.ascontiguousarray(np.transpose(rows))
+        changes = np.append(True, (commands[1:, KD] != commands[:-1, KD]).any(axis=1)).tolist()
+        for k, (command, changed) in enumerate(zip(commands, changes, strict=True), 1):
+            if changed:  # as in the simulated robot, MuJoCo integrates the motors' damping implicitly
+                damping = actuators.implicit_damping(command[KD])
+                model.dof_damping[:] = passive + damping
+            np.add(actuators.step(command, position, velocity), damping * velocity, out=applied)
+            step(model, data)
+            shown[k], speed[k], torque[k] = actuators.read(position), velocity, actuators.motor_torque
+            trace[k, -1] = data.ncon
+        if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
+            raise Where(log.source).error(
+                f"its replay on {bench.robot.path.name} blew up before {(done + steps) * dt:.1f} s. "
+                "Check that angles are in radians, and the gains in N·m/rad and N·m·s/rad."
+            )
+        times = (done + np.arange(steps + 1)) * dt
+        cut = slice(np.searchsorted(stamps, times[0]), np.searchsorted(stamps, times[-1], "right"))
+        for row, values in zip(out, trace[: steps + 1].T, strict=True):
+            row[cut] = np.interp(stamps[cut], times, values)
+        trace[0] = trace[steps]
+    model.dof_damping[:] = passive
+
+
+def _stable_step(bench: Bench, model: Any, twins: list[JointTwin | None], log: Recording) -> float:
+    """The model's own step, halved until the explicit spring of the PD law is stable with room to spare."""
+    dt, inertia = float(model.opt.timestep), least_inertia(model, slice(None))
+    for joint, twin in enumerate(twins):
+        kp, kd = (g.values.max() if isinstance(g, Series) else g for g in gains(bench, log, joint))
+        while (twin.gain if twin else 1.0) * (kp * dt - kd) * dt > inertia[joint]:
+            dt /= 2
+            if dt < _FINEST_STEP:
+                raise Where(bench.robot.path, bench.joints[joint]).error(
+                    f"its inertia of {inertia[joint]:.2g} kg·m² is too small to simulate with kp {kp:g} and "
+                    f"kd {kd:g}. Check the gains' units, or give the joint its rotor's armature."
+                )
+    return dt

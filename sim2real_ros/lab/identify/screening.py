@@ -1,0 +1,69 @@
+"""A quick look at which unused mechanisms might explain what is left, and from what value to try each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from sim2real_ros.lab.identify.least_squares import FLOOR, Fit, jacobian
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem, scope_of
+from sim2real_ros.robot.quantities import Array
+
+# These start from infinity, so there is no halfway to them.
+_LIMITS = ("effort_limit", "no_load_speed", "command_rate_limit", "lower_stop", "upper_stop")
+
+
+def screen(
+    problem: Problem, fit: Fit, candidates: Sequence[Parameter]
+) -> list[tuple[float, Parameter, float]]:
+    """(promised fall in cost, candidate, value to start from), best first.
+
+    Each start is simulated once. The active parameters follow it linearly, which costs no simulation.
+    """
+    trials = [(p, value) for p in candidates for value in _starts(problem, fit, p)]
+    terms = np.zeros((len(problem.joints), 2, len(trials)))  # over the squared error: d·r and d·d
+    for joint in scope_of(candidates):
+        rows, count = [k for k, (p, _) in enumerate(trials) if joint in p.scope], problem.fitted[joint]
+        if not rows or count < FEWEST_FITTED:
+            continue
+        vectors = np.array([with_value(problem, fit.vector, *trials[k]) for k in rows])
+        changes = problem.predict(joint, vectors)[:, :count]
+        changes -= (problem.measured[joint] - fit.residuals[joint])[:count]
+        residual = fit.residuals[joint][:count]
+        slopes = jacobian(problem, fit, joint, [p for p in fit.active if p.body is None and p.joint == joint])
+        slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-150
+        shared = changes @ slopes.T
+        followed = np.linalg.solve(slopes @ slopes.T + 1e-9 * np.eye(len(slopes)), shared.T).T
+        along = changes @ residual - followed @ (slopes @ residual)
+        length = np.einsum("ij,ij->i", changes, changes) - (followed * shared).sum(axis=1)
+        terms[joint][:, rows] = np.nan_to_num([along, length]) / (residual @ residual + FLOOR * count)
+    along, length = terms.sum(axis=0)
+    reach = np.clip(along / (np.abs(length) + 1e-12), 0.0, 2.0)
+    promise = -np.log(np.maximum(1 - 2 * reach * terms[:, 0] + reach**2 * terms[:, 1], 1e-9)).sum(axis=0)
+    best: dict[Parameter, tuple[float, Parameter, float]] = {}
+    for k in np.argsort(-promise):
+        parameter, value = trials[k]
+        now = fit.vector[parameter.index]
+        if reach[k] < 0.7 and parameter.mechanism.name not in _LIMITS:
+            value = now + reach[k] * (value - now)
+        best.setdefault(parameter, (float(promise[k]), parameter, value))
+    return sorted(best.values(), key=lambda entry: entry[1].mechanism.price - entry[0])
+
+
+def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]:
+    mechanism, sizes = parameter.mechanism, problem.sizes(parameter, fit.vector)
+    now, size, (low, high) = fit.vector[parameter.index], mechanism.size(sizes), problem.bounds(parameter)
+    origin = now if mechanism.name == "center_of_mass" else mechanism.origin(sizes)
+    values = [origin + start * size for start in mechanism.starts]
+    if mechanism.name == "delay":
+        values += [0.0, -0.3 * size]
+    return sorted({min(max(value, low), high) for value in values} - {now})
+
+
+def with_value(problem: Problem, vector: Array, parameter: Parameter, value: float) -> Array:
+    """A copy with this value, and without the same mechanism in its other form."""
+    changed = vector.copy()
+    changed[[form.index for form in problem.other_forms(parameter)]] = 0.0
+    changed[parameter.index] = value
+    return changed

@@ -1,0 +1,236 @@
+"""Choose the mechanisms that the data call for: add greedily, trade for rivals, then drop the unproven."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from sim2real_ros.lab.identify.evidence import advantage
+from sim2real_ros.lab.identify.least_squares import Fit, best_of, evaluate, improve
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem, scope_of
+from sim2real_ros.lab.identify.screening import screen, with_value
+
+_ROUNDS = 14
+PROOF = 2.0  # standard errors of the fall in error, which is twice as many of the parameter itself
+_PROOF_IN_SAMPLE = 1.5
+_USUAL_BIAS = 0.06  # rad
+_SCAN = np.geomspace(0.5, 3, 20)
+_FINALISTS = 3
+_USUAL = ("delay", "gain", "coulomb_friction", "viscous_damping")
+
+
+@np.errstate(over="ignore", invalid="ignore")  # a trial may diverge, and then loses
+def select(problem: Problem, progress: Callable[[str], None] = lambda text: None) -> Fit:
+    fit = _search(problem, evaluate(problem, problem.start, ()), progress)
+    if seeds := _payload_seeds(problem, fit):
+        progress("searching again, from a payload")
+        # The loads come first, or a light joint's gain runs to zero.
+        loads = [p for p in seeds if p.mechanism.name != "gain"]
+        other = polish(problem, evaluate(problem, problem.start, loads), 0.01)
+        problem.refine(other.vector)
+        other = _search(problem, polish(problem, evaluate(problem, other.vector, seeds), 0.01), progress)
+        if other.score < fit.score:
+            return other
+        problem.refine(fit.vector)
+        return evaluate(problem, fit.vector, fit.active)
+    return fit
+
+
+def _payload_seeds(problem: Problem, fit: Fit) -> list[Parameter]:
+    """One at a time, each joint takes a payload for a weaker motor, and no single step leads back from there.
+
+    So where gains changed at two joints that carry the same end link, its mass and the joints' usual
+    mechanisms are fitted all at once.
+    """
+    changed = {p.joint for p in fit.active if p.mechanism.name == "gain"}
+    masses = [p for p in problem.parameters if p.mechanism.name == "mass"]
+    ends = [p for p in masses if not any(set(p.scope) < set(other.scope) for other in masses)]
+    ends = [p for p in ends if len(changed.intersection(p.scope)) > 1 and p not in fit.active]
+    joints = [joint for joint in scope_of(ends) if problem.fitted[joint] >= FEWEST_FITTED]
+    usual = [p for p in problem.parameters if p.mechanism.name in _USUAL and p.joint in joints]
+    return [*ends, *(p for p in usual if p.mechanism.name != "gain" or p.joint in changed)]
+
+
+def _search(problem: Problem, start: Fit, progress: Callable[[str], None]) -> Fit:
+    fit = grow(problem, start, progress)
+    if fit.active:
+        progress("checking each mechanism against its rivals")
+        fit = _bias_before_center(problem, fit)
+        problem.refine(fit.vector)
+        fit = polish(problem, evaluate(problem, fit.vector, fit.active))
+        fit = prune(problem, fit)
+        for parameter in fit.active:
+            if parameter in fit.active:
+                fit = min([fit, *rivals(problem, fit, parameter)], key=lambda option: option.score)
+        fit = grow(problem, fit, progress)
+        problem.refine(fit.vector)
+        fit = prune(problem, polish(problem, evaluate(problem, fit.vector, fit.active)))
+    fit = polish(problem, fit, 1e-5)
+    return dataclasses.replace(
+        fit, active=tuple(p for p in fit.active if fit.vector[p.index] != problem.start[p.index])
+    )
+
+
+def grow(problem: Problem, fit: Fit, progress: Callable[[str], None]) -> Fit:
+    """Each round, a joint takes its best mechanism, unless a link's change beats all that it affects."""
+    unsettled = {joint for joint, count in enumerate(problem.fitted) if count >= FEWEST_FITTED}
+    for _ in range(_ROUNDS):
+        unused = [p for p in problem.parameters if p not in fit.active and unsettled.intersection(p.scope)]
+        ranked = screen(problem, fit, unused)
+        moves = {}
+        for joint in sorted(unsettled):
+            own = [entry for entry in ranked if entry[1].scope == (joint,) and entry[1].body is None]
+            options = [fit, *_finals(problem, fit, own), *_rescaled(problem, fit, own)]
+            moves[joint] = min(options, key=lambda option: option.score)
+        gains = {joint: fit.score - move.score for joint, move in moves.items()}
+        hopeful = [
+            (promise, p, value)
+            for promise, p, value in ranked
+            if p.body is not None and promise > 0.3 * sum(gains.get(joint, 0) for joint in p.scope)
+        ]
+        taken: set[int] = set()
+        before = fit
+        for move in sorted(_finals(problem, before, hopeful), key=lambda option: option.score):
+            scope = move.active[-1].scope
+            needed = sum(gains.get(joint, 0) for joint in scope) + _chance(problem, scope)
+            if taken.isdisjoint(scope) and before.score - move.score > needed:
+                fit = _merged(fit, before, move, scope)
+                taken.update(scope)
+        for joint, move in moves.items():
+            if joint not in taken and gains[joint] > _chance(problem, [joint]):
+                fit = _merged(fit, before, move, [joint])
+                taken.add(joint)
+        unsettled = taken
+        if not taken:
+            break
+        if any(p.body is not None for p in fit.active):
+            fit = polish(problem, fit, 0.02)
+        progress(f"mechanisms so far: {len(fit.active)}")
+    return fit
+
+
+def prune(problem: Problem, fit: Fit, held_out: bool = False) -> Fit:
+    """Drop, weakest first, each mechanism whose loss the others can make up for."""
+    doubts: dict[Parameter, float] = {}
+    needed = PROOF if held_out else _PROOF_IN_SAMPLE
+    while True:
+        for parameter in fit.active:
+            if parameter not in doubts:
+                rest = without(problem, fit, parameter)
+                worthwhile = fit.score < rest.score
+                doubts[parameter] = advantage(problem, fit, rest, parameter.scope, held_out) * worthwhile
+        weakest = min(fit.active, key=doubts.__getitem__, default=None)
+        if weakest is None or doubts[weakest] >= needed:
+            return fit
+        fit = without(problem, fit, weakest)
+        # Removing a neighbour seldom weakens a mechanism, so only the doubtful are tried again.
+        doubts = {p: z for p, z in doubts.items() if z >= needed or not set(p.scope) & set(weakest.scope)}
+
+
+def polish(problem: Problem, fit: Fit, tolerance: float = 1e-3) -> Fit:
+    """Fit everything that is active, each independent group of joints on its own."""
+    left = list(fit.active)
+    while left:
+        group = [left[0]]
+        while len(wider := [p for p in left if set(p.scope) & set(scope_of(group))]) > len(group):
+            group = wider
+        fit = improve(problem, fit, group, 12, tolerance)
+        left = [p for p in left if p not in group]
+    return fit
+
+
+def without(problem: Problem, fit: Fit, parameter: Parameter) -> Fit:
+    """The best fit with this parameter back at its start."""
+    vector = fit.vector.copy()
+    vector[parameter.index] = problem.start[parameter.index]
+    rest = evaluate(problem, vector, [p for p in fit.active if p is not parameter], fit, parameter.scope)
+    return improve(problem, rest, _companions(rest, parameter), 6)
+
+
+def rivals(problem: Problem, fit: Fit, parameter: Parameter) -> list[Fit]:
+    """The best fits with some other mechanism, last in `active`, in this one's place."""
+    rest = without(problem, fit, parameter)
+    others = [p for p in problem.parameters if p not in fit.active and set(p.scope) <= set(parameter.scope)]
+    ranked = screen(problem, rest, others)
+    # A rival must promise to win back most of what was lost.
+    return _finals(problem, rest, [entry for entry in ranked if entry[0] > 0.5 * (rest.cost - fit.cost)])
+
+
+def _finals(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
+    finals = []
+    for promise, parameter, value in ranked[:_FINALISTS]:
+        if promise > max(0.7 * parameter.mechanism.price * len(parameter.scope), 0.3 * ranked[0][0]):
+            forms = problem.other_forms(parameter)
+            active = [*(p for p in fit.active if p not in forms), parameter]
+            trial = evaluate(
+                problem, with_value(problem, fit.vector, parameter, value), active, fit, parameter.scope
+            )
+            trial = improve(problem, trial, _companions(trial, parameter), 6, 0.005)
+            if parameter.mechanism.name == "static_friction":
+                trial = _scanned(problem, trial, parameter)
+            finals.append(trial)
+    return finals
+
+
+def _scanned(problem: Problem, fit: Fit, parameter: Parameter) -> Fit:
+    """Stick and slip make the cost too rugged for slopes alone: each slip comes at a threshold."""
+    vectors = np.tile(fit.vector, (len(_SCAN), 1))
+    vectors[:, parameter.index] *= _SCAN
+    trial = best_of(problem, fit, vectors, parameter.scope)[1]
+    return improve(problem, trial, _companions(trial, parameter), 6, 0.005) if trial.cost < fit.cost else fit
+
+
+def _bias_before_center(problem: Problem, fit: Fit) -> Fit:
+    """An encoder's bias looks like its link's centre of mass, turned about the joint.
+
+    Only the centre's effect on other joints is seen before `refine`, so the bias is given its chance
+    wherever it does nearly as well on the joint itself. A later round can bring the centre back.
+    """
+    biases = {p.joint: p for p in problem.parameters if p.mechanism.field == "loop_bias"}
+    for centre in [p for p in fit.active if p.mechanism.name == "center_of_mass" and p.joint in biases]:
+        bias, joint = biases[centre.joint], centre.joint
+        if not {bias, *problem.other_forms(bias)} & set(fit.active):
+            vector = with_value(problem, fit.vector, centre, problem.start[centre.index])
+            trial = evaluate(
+                problem, vector, [*(p for p in fit.active if p is not centre), bias], fit, centre.scope
+            )
+            own = [p for p in trial.active if p.body is None and p.joint == joint]
+            lost, trial = np.exp(trial.costs[joint]), improve(problem, trial, own, 6)
+            won, needed = lost - np.exp(trial.costs[joint]), lost - np.exp(fit.costs[joint])
+            if won > 0.9 * needed > 0 and abs(trial.vector[bias.index]) < _USUAL_BIAS:
+                fit = trial
+    return fit
+
+
+def _rescaled(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
+    """Gain trades against every torque along a curve, which a linear screen cannot follow."""
+    trials = []
+    for _, parameter, _ in ranked:
+        if parameter.mechanism.name == "gain" and len(_companions(fit, parameter)) > 1:
+            trial = dataclasses.replace(fit, active=(*fit.active, parameter))
+            trials.append(improve(problem, trial, _companions(trial, parameter), 12, 0.005))
+    return trials
+
+
+def _companions(fit: Fit, parameter: Parameter) -> list[Parameter]:
+    """The active parameters that nothing outside this one's joints would feel."""
+    return [p for p in fit.active if set(p.scope) <= set(parameter.scope)]
+
+
+def _chance(problem: Problem, joints: Iterable[int]) -> float:
+    """The share of the squared error that luck can explain, which matters in a short log."""
+    return 6 / max(1, *(problem.fitted[joint] for joint in joints))
+
+
+def _merged(fit: Fit, before: Fit, move: Fit, joints: Sequence[int]) -> Fit:
+    """`fit`, plus the change from `before` to `move`, which only `joints` feel."""
+    dropped = [p for p in before.active if p not in move.active]
+    inside = np.isin(np.arange(len(fit.costs)), joints)
+    return Fit(
+        np.where(move.vector != before.vector, move.vector, fit.vector),
+        (*(p for p in fit.active if p not in dropped), move.active[-1]),
+        tuple((move if moved else fit).residuals[joint] for joint, moved in enumerate(inside)),
+        np.where(inside, move.costs, fit.costs),
+    )

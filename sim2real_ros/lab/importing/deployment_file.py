@@ -1,0 +1,140 @@
+"""From a trainer's files to the text of a deployment that is known to load."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sim2real_ros.deployment.loading import Deployment, load_deployment
+from sim2real_ros.deployment.settings import VERSION
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.importing.detection import read_source
+from sim2real_ros.lab.importing.draft import Draft
+from sim2real_ros.lab.importing.draft_gates import (
+    Measured,
+    allow_measured_speed,
+    allow_measured_work,
+    guess_saturation,
+    set_gates,
+)
+from sim2real_ros.lab.importing.draft_limits import LimitAnswers, set_limits
+from sim2real_ros.lab.importing.draft_safety import set_safety
+from sim2real_ros.lab.importing.draft_text import draft_text
+from sim2real_ros.lab.importing.source import TrainerFiles
+from sim2real_ros.lab.importing.template import observation_size
+from sim2real_ros.policy.actions import ActionMapper
+from sim2real_ros.robot.command import KD, KP
+from sim2real_ros.robot.state import RobotState
+from sim2real_ros.safety.authority import Mode
+
+RANGE_MARGIN = 1.0
+Measure = Callable[[Deployment, Mode], Measured]  # simulates a few runs, or raises InputError
+
+
+@dataclass(frozen=True)
+class Imported:
+    draft: Draft
+    text: str
+    deployment: Deployment | None  # None while the text has holes
+    contract: dict[str, Any]
+
+
+def import_policy(
+    source: TrainerFiles,
+    path: Path,
+    limits: LimitAnswers,
+    name: str | None = None,
+    samples: Path | None = None,
+    measure: Measure | None = None,
+) -> Imported:
+    """`path` is where the text is meant to go. Its folder must exist, and nothing is written."""
+    draft, robot = read_source(source), source.robot
+    draft.set("version", VERSION)
+    draft.set("name", name or re.sub(r"[^\w.-]+", "_", robot.name).strip("_.-")[:64] or "robot")
+    draft.values = {"policy.model": draft.values.pop("policy.model"), **draft.values}
+    in_force = set_limits(draft, robot, limits)
+    set_safety(draft, robot, in_force["velocity"])
+    set_gates(draft, in_force["effort"])
+    idle = [joint for joint in robot.joints if joint not in draft.joints]
+    if draft.joints and idle:
+        draft.warnings.append(
+            f"Nothing commands or watches {', '.join(idle)}. To hold them, add them to policy.joints, and "
+            "list the others under policy.action.joints and in each joint term's params.joints."
+        )
+    if samples is not None:
+        draft.set("policy.samples", samples, "`sim2real check` holds the contract against these.")
+        note = "Our choice: a run stops once an observation stays outside three times the samples' range."
+        draft.set("policy.observation_range.margin", RANGE_MARGIN, note)
+    if draft.holes:
+        return Imported(draft, _text(source, draft, path), None, _stated_contract(source, draft))
+    _derive_bounds(draft, functools.partial(_load, source, draft, path), measure)
+    deployment = _load(source, draft, path)
+    return Imported(draft, deployment.text, deployment, resolved_contract(deployment))
+
+
+def _text(source: TrainerFiles, draft: Draft, path: Path) -> str:
+    heading = [f"Written by `sim2real import` from {source.model.path.name}, as {draft.kind}."]
+    heading += [f"NOTE: {warning}" for warning in draft.warnings]
+    return draft_text(draft, path.parent, heading)
+
+
+def _load(source: TrainerFiles, draft: Draft, path: Path) -> Deployment:
+    try:
+        deployment = load_deployment(path, text=_text(source, draft, path))
+        deployment.new_runner(RobotState(len(deployment.joints)))
+    except InputError as error:
+        cause = str(error).removeprefix(f"{path}: ")
+        raise InputError(f"Read as {draft.kind}, the source gives no usable deployment. {cause}") from error
+    return deployment
+
+
+def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measure | None) -> None:
+    """`load` gives the deployment as the draft then stands."""
+    deployment = load()
+    try:
+        if measure is None:
+            raise InputError("no simulator was given.")
+        powered = measure(deployment, Mode.POWERED)
+        allow_measured_speed(draft, deployment, powered)
+        tethered = measure(load(), Mode.TETHERED)
+    except InputError as error:
+        guess_saturation(draft, str(error))
+    else:
+        allow_measured_work(draft, deployment, {Mode.TETHERED: tethered, Mode.POWERED: powered})
+
+
+def resolved_contract(deployment: Deployment) -> dict[str, Any]:
+    """Lists are in the order of `joints`, but for `action_scale`, which follows `action_joints`."""
+    actions = ActionMapper(deployment.settings.policy, deployment.setup)
+    return {
+        "joints": list(deployment.joints),
+        "period": deployment.settings.policy.period,
+        "kp": actions.rest[KP].tolist(),
+        "kd": actions.rest[KD].tolist(),
+        "default_pose": deployment.setup.default_pose.tolist(),
+        "action_scale": actions.scale.tolist(),
+        "action_joints": list(actions.joints),
+        "observation_size": deployment.builder.size,
+    }
+
+
+def _stated_contract(source: TrainerFiles, draft: Draft) -> dict[str, Any]:
+    """As much as a template knows. The rest is None."""
+    known = draft.values.keys() - set(draft.holes)
+    columns = {name: f"policy.{name}" for name in ("kp", "kd", "default_pose")} | {
+        "action_scale": "policy.action.scale"
+    }
+    return {
+        "joints": draft.joints or None,
+        "period": draft.values["policy.period"] if "policy.period" in known else None,
+        **{
+            name: list(draft.by_joint(key).values()) if key in known else None
+            for name, key in columns.items()
+        },
+        "action_joints": None,
+        "observation_size": observation_size(source.model),
+    }

@@ -1,0 +1,92 @@
+"""A deployment in the making: each value with a note on where it came from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from sim2real_ros.lab.importing.section import Section
+
+Term = dict[str, Any]
+
+
+class Hole:
+    """A value that only the user can give. The file does not load until they have."""
+
+
+class Draft:
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self.values: dict[str, Any] = {}  # by dotted key, such as `policy.action.scale`
+        self.notes: dict[str, str] = {}
+        self.warnings: list[str] = []  # conflicts, and what was assumed
+        self.limits: dict[str, tuple[dict[str, float], str]] = {}  # training's, with where they stand
+        self.joints: list[str] = []
+
+    def set(self, key: str, value: Any, note: str = "") -> None:
+        self.values[key] = value
+        if note:
+            self.notes[key] = note
+
+    def set_joints(self, joints: Sequence[str], note: str) -> None:
+        self.joints = list(joints)
+        self.set("policy.joints", self.joints, note)
+
+    def set_by_joint(
+        self, key: str, values: Sequence[float], note: str, joints: Sequence[str] | None = None
+    ) -> None:
+        """By name, so that the numbers stay with their joints whatever is done to the order."""
+        joints = self.joints if joints is None else joints
+        same = len(set(values)) == 1
+        self.set(key, values[0] if same else dict(zip(joints, values, strict=True)), note)
+
+    def by_joint(self, key: str) -> dict[str, float]:
+        value = self.values[key]
+        return value if isinstance(value, dict) else dict.fromkeys(self.joints, value)
+
+    def set_bounds(self, key: str, bounds: dict[str, tuple[float, float]], note: str) -> None:
+        sides = {
+            side: {name: pair[end] for name, pair in bounds.items() if math.isfinite(pair[end])}
+            for end, side in enumerate(("min", "max"))
+        }
+        if any(sides.values()):
+            self.set(key, sides, note)
+
+    def set_velocity_goal(self, ranges: Section | None) -> None:
+        """`ranges` are a command's, under the names that Isaac Lab and its kin give them."""
+        axes = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
+        if ranges is None:
+            note = "The source does not say which commands training drew. Add `min` and `max`: none bounds it now."
+            self.set("policy.goal", {"type": "velocity"}, note)
+            return
+        low, high = zip(*(ranges.get(axis, tuple[float, float]) for axis in axes), strict=True)
+        # Standing still is what an expired command means, so the range always holds it.
+        bounds = {"min": [min(x, 0.0) for x in low], "max": [max(x, 0.0) for x in high]}
+        self.set("policy.goal", {"type": "velocity", **bounds}, ranges.cite())
+
+    def leave_open(self, key: str, request: str) -> None:
+        self.set(key, Hole(), f"FILL IN: {request}")
+
+    @property
+    def holes(self) -> list[str]:
+        return [key for key, value in self.values.items() if isinstance(value, Hole)]
+
+    def uses(self, *names: str) -> bool:
+        terms = self.values.get("policy.observations")
+        return isinstance(terms, list) and any(term["term"] in names for term in terms)
+
+
+def shaped(
+    term: Term, scale: float | Sequence[float] = 1.0, clip: Sequence[float] | None = None, history: int = 0
+) -> Term:
+    """`term` with those of these settings that do anything."""
+    scales = list(scale) if isinstance(scale, Sequence) else [scale]
+    term = dict(term)
+    if set(scales) - {1.0}:
+        term["scale"] = scales[0] if len(set(scales)) == 1 else scales
+    if clip is not None and any(map(math.isfinite, clip)):
+        term["clip"] = [max(clip[0], -1e30), min(clip[1], 1e30)]
+    if history > 1:
+        term["history"] = history
+    return term

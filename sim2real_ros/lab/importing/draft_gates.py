@@ -1,0 +1,136 @@
+"""What the runs of an imported deployment must show, where the defaults do not fit its kind of policy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sim2real_ros.deployment.gate_settings import SATURATION, TRACKING_ERROR
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.lab.importing.draft import Draft
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.authority import Mode
+
+_WORKING_EFFORT = 0.4  # of the limit, RMS
+_WORKING_ACTION = 2.0
+_TETHERED_SCALE = 0.5  # the default
+_SATURATION_MARGIN = 1.5  # times what was measured in simulation
+_TRACKING_MARGIN = 1.25
+_SPEED_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The worst that each joint showed in a few healthy simulated runs."""
+
+    runs: int
+    stops: list[str]  # why each of the other runs was not healthy
+    saturation: Array  # share of the steps
+    tracking_error: Array  # RMS
+    speed: Array
+
+
+def set_gates(draft: Draft, efforts: list[float]) -> None:
+    """`efforts` are the joints' effort limits."""
+    _set_task(draft)
+    if not draft.holes:
+        _allow_for_soft_joints(draft, efforts)
+
+
+def guess_saturation(draft: Draft, reason: str) -> None:
+    """For a policy that could not be measured. `reason` says why not."""
+    draft.warnings.append(f"The gates' saturation bounds were not derived from simulation: {reason}")
+    if "safety.envelopes.powered.slew" in draft.values:
+        note = "Twice the default: at half the slew limit, the same move is limited for twice as long."
+        draft.set("gates.tethered.max_saturation", SATURATION / _TETHERED_SCALE, note)
+        draft.warnings.append("gates.tethered.max_saturation is twice its default, for the slew limit.")
+
+
+def allow_measured_speed(draft: Draft, deployment: Deployment, powered: Measured) -> None:
+    """A leg swings as fast on a tether as off it, so the tethered trip level must lie above that speed."""
+    limits = deployment.limits
+    needed = np.minimum(
+        np.ceil(_SPEED_MARGIN * powered.speed / limits.settings.overspeed), limits.powered.velocity
+    )
+    raised = _where(draft, needed > limits.tethered.velocity, needed)
+    if deployment.robot.floating and raised:
+        note = f"From simulation: it trips at {_SPEED_MARGIN:g} times the fastest swing, within the robot's limit."
+        draft.set("safety.envelopes.tethered.velocity", raised, note)
+        draft.warnings.append(
+            f"The tethered speed limit of {len(raised)} joint(s) is raised to what a healthy simulated gait needs."
+        )
+
+
+def allow_measured_work(draft: Draft, deployment: Deployment, measured: dict[Mode, Measured]) -> None:
+    """Bound each joint's saturation and tracking error by what it showed in simulation, with a margin."""
+    highest = SATURATION
+    for mode, found in measured.items():
+        draft.warnings += [f"Try `sim2real rollout` on more goals: {stop}" for stop in found.stops[:1]]
+        source = f"From simulation: the worst of {found.runs} {mode.label} runs"
+        shares = np.clip(_rounded_up(_SATURATION_MARGIN * found.saturation), SATURATION, 1.0)
+        note = f"{source} ({found.saturation.max():.0%}), times {_SATURATION_MARGIN:g}, and at least {SATURATION}."
+        draft.set_by_joint(f"gates.{mode.label}.max_saturation", shares.tolist(), note)
+        highest = max(highest, shares.max())
+
+        bounds = np.array(deployment.criteria(mode)["max_tracking_error"])
+        errors = np.maximum(_rounded_up(_TRACKING_MARGIN * found.tracking_error), bounds)
+        if (errors > bounds).any():
+            key = f"gates.{mode.label}.max_tracking_error"
+            note = f"{source}, times {_TRACKING_MARGIN:g}, where that is more than otherwise."
+            note = f"{draft.notes.get(key, '')} {note}".strip()
+            draft.set(key, _where(draft, errors > TRACKING_ERROR, errors), note)
+            draft.warnings.append(
+                f"From simulation, the {mode.label} gate allows a tracking error of up to {errors.max():g} rad."
+            )
+    found_text = f"up to {highest:.0%} of the steps" if highest > SATURATION else "the default is enough"
+    if highest == 1:
+        found_text += ", which bounds nothing on those joints"
+    draft.warnings.append(
+        f"The gates' saturation bounds are derived from simulation, per joint: {found_text}."
+    )
+
+
+def _rounded_up(values: Array) -> Array:
+    return np.ceil(100 * values) / 100
+
+
+def _where(draft: Draft, chosen: ArrayLike, values: Array) -> dict[str, float]:
+    return {draft.joints[i]: float(values[i]) for i in np.flatnonzero(chosen)}
+
+
+def _set_task(draft: Draft) -> None:
+    if draft.values.get("policy.goal", {}).get("type") == "velocity":
+        draft.set("topics.goal", "cmd_vel")
+        draft.set(
+            "gates.task.type",
+            "velocity",
+            "Judged by odometry, so a powered run waits for it. Shadow and tethered runs do not.",
+        )
+        draft.set("gates.task.tolerance", 0.2, "Our choice, in m/s. Set what your task needs.")
+    elif "gates.task.frame" in draft.values:
+        draft.set("gates.task.tolerance", 0.05, "Our choice, in m. Set what your task needs.")
+
+
+def _allow_for_soft_joints(draft: Draft, efforts: list[float]) -> None:
+    """A soft joint carries its load by standing off its target."""
+    if draft.values["policy.action.type"] != "position":
+        return
+    kp, scale = draft.by_joint("policy.kp"), draft.by_joint("policy.action.scale")
+    bounds = {
+        joint: round(min(_WORKING_EFFORT * effort / kp[joint], _WORKING_ACTION * abs(scale.get(joint, 0))), 2)
+        for joint, effort in zip(draft.joints, efforts, strict=True)
+        if kp[joint] > 0
+    }
+    soft = {joint: bound for joint, bound in bounds.items() if bound > TRACKING_ERROR}
+    if soft:
+        note = (
+            f"Our choice, in rad RMS: the error at which kp pulls with {_WORKING_EFFORT:.0%} of the effort limit, "
+            f"and at most what an action of {_WORKING_ACTION:g} asks for. Other joints keep {TRACKING_ERROR}."
+        )
+        draft.set("gates.tethered.max_tracking_error", soft, note)
+        draft.set("gates.powered.max_tracking_error", soft)
+        draft.warnings.append(
+            f"The gates allow soft joints a tracking error of up to {max(soft.values()):g} rad, not {TRACKING_ERROR}."
+        )

@@ -1,0 +1,72 @@
+"""The `robot` section of an imported deployment. Every limit names its source, or is asked for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.importing.draft import Draft
+from sim2real_ros.lab.importing.known_robots import recognize
+from sim2real_ros.robot.description import Robot
+
+
+@dataclass(frozen=True)
+class LimitAnswers:
+    """What the user gave for limits that the description lacks."""
+
+    files: tuple[Path, ...] = ()  # joint_limits.yaml, already applied to the robot
+    other: Robot | None = None  # another description of the same robot
+    velocity: float | None = None
+    effort: float | None = None
+
+
+def set_limits(draft: Draft, robot: Robot, answers: LimitAnswers) -> dict[str, list[float]]:
+    """Returns the velocity and effort limits in force."""
+    draft.set("robot.description", robot.path, "Gives every limit that is not listed below.")
+    if answers.files:
+        draft.set("robot.joint_limits", list(answers.files))
+    return {name: _fill(draft, robot, answers, name) for name in ("velocity", "effort")}
+
+
+def _fill(draft: Draft, robot: Robot, answers: LimitAnswers, name: str) -> list[float]:
+    joints, known = draft.joints, recognize(robot)
+    sources: list[tuple[Mapping[str, float], str]] = []
+    if answers.other is not None:
+        sources.append(
+            ({k: getattr(v, name) for k, v in answers.other.joints.items()}, answers.other.path.name)
+        )
+    if getattr(answers, name) is not None:
+        sources.append((dict.fromkeys(joints, getattr(answers, name)), f"--max-{name}"))
+    if known is not None:
+        origin = f"{known.origin}, since its name and joints are the {known.name}'s"
+        sources.append(({joint: known.limit(name, joint) for joint in joints}, origin))
+    if name in draft.limits:
+        sources.append(
+            (draft.limits[name][0], f"training ({draft.limits[name][1]}), not the motors' data sheet")
+        )
+
+    limits = {joint: getattr(robot.joints[joint], name) for joint in joints}
+    missing, used = [joint for joint in joints if math.isinf(limits[joint])], []
+    for values, origin in sources:
+        # Trainers write a huge number for "no limit".
+        found = {j: values[j] for j in missing if math.isinf(limits[j]) and 0 < values.get(j, 0) < 1e5}
+        limits.update(found)
+        used += [origin] if found else []
+    lacking = [joint for joint in missing if math.isinf(limits[joint])]
+    if lacking and draft.holes:
+        draft.leave_open(f"robot.limits.{name}", f"{robot.path.name} gives none for {', '.join(lacking)}")
+    elif lacking:
+        raise InputError(
+            f"{robot.path} gives no {name} limit for {', '.join(lacking[:6])}{', …' * (len(lacking) > 6)}. "
+            f"Pass --limits with a URDF or a joint_limits.yaml that does, or --max-{name} for all of them."
+        )
+    elif missing:
+        note = f"{robot.path.name} gives no {name} limits. Taken from {' and from '.join(used)}."
+        draft.set(f"robot.limits.{name}", {joint: limits[joint] for joint in missing}, note)
+        if len(missing) == len(joints):
+            draft.set_by_joint(f"robot.limits.{name}", list(limits.values()), note)
+        draft.warnings.append(note)
+    return list(limits.values())

@@ -1,0 +1,95 @@
+"""The sections of an imported deployment that no trainer gives: safety and simulation."""
+
+from __future__ import annotations
+
+import math
+
+from sim2real_ros.lab.importing.draft import Draft
+from sim2real_ros.lab.importing.known_robots import recognize
+from sim2real_ros.robot.description import Robot
+
+_BASE_TERMS = (
+    "projected_gravity",
+    "base_ang_vel",
+    "base_lin_vel",
+    "base_orientation",
+    "motion_anchor_orientation",
+)
+_LONGEST_COMMAND_PERIOD = 0.02  # s
+_ARM_SLEW = 0.6
+
+
+def set_safety(draft: Draft, robot: Robot, speeds: list[float]) -> None:
+    """`speeds` are the joints' velocity limits."""
+    mobile = robot.floating or draft.uses(*_BASE_TERMS)
+    if mobile and not robot.floating:
+        draft.set("robot.floating", True, "The policy observes the motion of the base.")
+    draft.notes["safety"] = (
+        "The supervisor's defaults hold wherever nothing is set. The sources say nothing of motor currents, "
+        "temperatures, the battery or the workspace, so those interlocks are NOT ON: set robot.motors, "
+        "safety.temperature, safety.voltage and safety.zones from your robot's data sheet before using hardware."
+    )
+    if mobile:
+        _set_mobile(draft, robot)
+    else:
+        draft.set("safety.safe_state.kind", "hold", "The base is fixed, and damping would drop an arm.")
+        _slow_targets(draft, speeds)
+    _require_safe_gains(draft, robot, mobile)
+    period = draft.values["policy.period"]
+    if isinstance(period, float) and period > _LONGEST_COMMAND_PERIOD:
+        steps = math.ceil(period / _LONGEST_COMMAND_PERIOD - 1e-9)
+        draft.set(
+            "safety.command_period", period / steps, f"{steps} commands in each of the policy's periods."
+        )
+    _count_damping_once(draft, robot)
+
+
+def _set_mobile(draft: Draft, robot: Robot) -> None:
+    draft.set(
+        "safety.safe_state.kind", "damp", "The base is free, so a stop lets it sink. Catch it on a tether."
+    )
+    known = recognize(robot)
+    if known is not None and known.stop_damping is not None and "policy.kd" not in draft.holes:
+        least, origin = known.stop_damping
+        note = f"At least {least:g} ({origin}). Under the policy's kd alone, it falls hard onto its joints' stops."
+        draft.set_by_joint(
+            "safety.safe_state.kd", [max(kd, least) for kd in draft.by_joint("policy.kd").values()], note
+        )
+    note = "Our choice: under a longer blend, the policy cannot balance through its first step."
+    draft.set("safety.blend_time", 0.2, note)
+    draft.set("safety.tilt", 0.8, "Our choice: a walking robot that leans this far is falling.")
+    note = "Our choice: at the default of half its speed limits, the swing of a healthy leg trips."
+    draft.set("safety.envelopes.tethered.scale", 0.8, note)
+
+
+def _slow_targets(draft: Draft, speeds: list[float]) -> None:
+    if draft.values["policy.action.type"] == "position" and all(map(math.isfinite, speeds)):
+        note = (
+            f"Our choice: {_ARM_SLEW:.0%} of each speed limit. This policy's targets jump, and a joint that "
+            "chases a target at its full speed overshoots into an overspeed trip."
+        )
+        draft.set_by_joint("safety.envelopes.powered.slew", [round(_ARM_SLEW * x, 4) for x in speeds], note)
+
+
+def _require_safe_gains(draft: Draft, robot: Robot, mobile: bool) -> None:
+    if {"policy.kp", "policy.kd"} & set(draft.holes):
+        return
+    if 0 in draft.by_joint("policy.kd").values() and "safety.safe_state.kd" not in draft.values:
+        draft.leave_open("safety.safe_state.kd", "the damping of a stop, since the policy's kd is 0")
+    limp = [name for name, kp in draft.by_joint("policy.kp").items() if kp == 0]
+    if not mobile and any(robot.joints[name].kind != "continuous" for name in limp):
+        draft.leave_open(
+            "safety.safe_state.kp", "the stiffness that holds the arm, since the policy's kp is 0"
+        )
+
+
+def _count_damping_once(draft: Draft, robot: Robot) -> None:
+    if "policy.kd" in draft.holes:
+        return
+    same = [
+        kd > 0 and math.isclose(kd, robot.joints[name].damping)
+        for name, kd in draft.by_joint("policy.kd").items()
+    ]
+    if sum(same) > len(same) / 2:
+        note = f"The passive damping in {robot.path.name} stands for the policy's kd, which the motors apply here."
+        draft.set("simulation.joint_damping", 0, note)

@@ -1,0 +1,61 @@
+"""What a policy asks of its joints when all is well, measured in a few short simulated runs."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.gates.verdict import saturation_shares, tracking_errors
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.importing.draft_gates import Measured
+from sim2real_ros.record.reader import Table, read_run
+from sim2real_ros.safety.arming import Activity
+from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.goals import drawn_goal
+from sim2real_ros.sim.lockstep import Lockstep
+from sim2real_ros.sim.rollout import run_once
+
+RUNS = 4
+WALKING_SECONDS = 4.0
+WALKING_GOAL = (0.5, 0.0, 0.0)  # the first thing that anyone asks of a walker
+
+
+def measure_healthy_runs(deployment: Deployment, mode: Mode) -> Measured:
+    """Raises InputError if the robot cannot be simulated, or if every run trips."""
+    random = np.random.default_rng(0)
+    goals = [drawn_goal(deployment, random) for _ in range(RUNS if deployment.settings.policy.goal else 1)]
+    # An arm is at its limits while it travels, which is the largest share of the shortest run that counts.
+    seconds = deployment.criteria(mode)["min_duration"]
+    if deployment.halt_time:
+        goals[0] = np.array(WALKING_GOAL)
+        seconds = WALKING_SECONDS
+    loop = Lockstep(deployment, logged=True)
+    try:
+        logs = [_logged_run(loop, seconds, None if goal is None else goal.tolist(), mode) for goal in goals]
+    finally:
+        loop.robot.close()
+    stops = [f"a simulated {mode.label} run stopped. {faults[0]}" for _, faults in logs if faults]
+    runs = [steps for steps, faults in logs if not faults]
+    if not runs:
+        raise InputError(stops[0])
+    return Measured(
+        runs=len(runs),
+        stops=stops,
+        saturation=np.max([saturation_shares(steps) for steps in runs], axis=0),
+        tracking_error=np.max([tracking_errors(steps) for steps in runs], axis=0),
+        speed=np.max([np.abs(steps["state.velocity"]).max(axis=0) for steps in runs], axis=0),
+    )
+
+
+def _logged_run(
+    loop: Lockstep, seconds: float, goal: list[float] | None, mode: Mode
+) -> tuple[Table, list[str]]:
+    """The supervisor's armed steps, and what stopped the run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch) / "run.mcap"
+        faults = run_once(loop, seconds, goal, mode, log).faults
+        steps = read_run(log).supervisor
+    return steps.rows(steps.column("activity") == Activity.ARMED), faults

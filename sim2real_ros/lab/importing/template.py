@@ -1,0 +1,93 @@
+"""What can be said from a model's shapes alone."""
+
+from __future__ import annotations
+
+import re
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.lab.importing.draft import Draft
+from sim2real_ros.lab.importing.source import TrainerFiles, width
+from sim2real_ros.policy.onnx_file import OnnxFile
+
+_ACTION_NAMES = ("actions", "continuous_actions", "action")
+
+
+def carried_state(model: OnnxFile) -> dict[str, str]:
+    """Inputs and the outputs that feed them, by names such as `h_in` and `h_out`, or `state` and `next_state`."""
+
+    def stem(name: str) -> str:
+        return re.sub(r"^(in|out|next|new|prev)_|_(in|out|next|new|prev|0|n)$", "", name)
+
+    outputs = {stem(name): name for name in model.outputs if name not in _ACTION_NAMES}
+    return {
+        name: outputs[stem(name)]
+        for name, shape in model.inputs.items()
+        if stem(name) in outputs and width(shape) == width(model.outputs[outputs[stem(name)]])
+    }
+
+
+def observation_size(model: OnnxFile) -> int:
+    skipped = {"time_step", *carried_state(model)}
+    return sum(width(shape) for name, shape in model.inputs.items() if name not in skipped)
+
+
+def set_ports(source: TrainerFiles, draft: Draft) -> None:
+    model = source.model
+    draft.set("policy.model", model.path)
+    carried = carried_state(model)
+    if carried:
+        draft.set(
+            "policy.recurrent", carried, "By the names of the model's inputs and outputs. Zero at each start."
+        )
+        if "policy.stages.motion.model" in draft.values:
+            draft.set("policy.stages.motion.recurrent", carried)
+    if "time_step" in model.inputs:
+        draft.set("policy.time_step", "time_step")
+    results = [name for name in model.outputs if name not in carried.values()]
+    if not results:
+        raise Where(model.path).error("has no output for the action")
+    if len(results) > 1:
+        named = [name for name in results if name in _ACTION_NAMES]
+        if len(named) == 1:
+            draft.set("policy.output", named[0])
+        else:
+            draft.leave_open("policy.output", f"which of {', '.join(results)} is the action")
+
+
+def read_template(source: TrainerFiles) -> Draft:
+    draft, answers = Draft("template"), source.answers
+    if answers.period is None:
+        draft.leave_open("policy.period", "s between steps: the simulator's step × the decimation")
+    else:
+        source.set_period(draft)
+    if answers.joint_order is None:
+        draft.leave_open("policy.joints", f"in the policy's order, from: {', '.join(source.robot.joints)}")
+    else:
+        draft.set_joints(source.given_order(), "--joint-order")
+    draft.leave_open("policy.default_pose", "the pose at an action of zero, by joint")
+    for gain in ("kp", "kd"):
+        if getattr(answers, gain) is None or not draft.joints:
+            draft.leave_open(f"policy.{gain}", "the gain of training: one number, or a map by joint")
+        else:
+            source.set_gain(draft, gain, None, "")
+    leave_open(source, draft)
+    return draft
+
+
+def leave_open(source: TrainerFiles, draft: Draft) -> None:
+    """Ask for the observation and the action, with the sizes that they must have."""
+    model, carried = source.model, carried_state(source.model)
+    shapes = [
+        ", ".join(
+            f"{name} {[size or 1 for size in shape]}" for name, shape in ports.items() if name not in skip
+        )
+        for ports, skip in ((model.inputs, carried), (model.outputs, carried.values()))
+    ]
+    request = (
+        f"terms that build {observation_size(model)} values, for {shapes[0]}, such as [joint_pos_rel, goal]"
+    )
+    draft.leave_open("policy.observations", request)
+    draft.leave_open(
+        "policy.action.type", f"position, position_increment, velocity or effort, for {shapes[1]}"
+    )
+    draft.leave_open("policy.action.scale", "target = default pose + scale × action")

@@ -1,0 +1,75 @@
+"""Isaac Lab's names for terms and actions, and its regular expressions over joints."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.lab.importing.section import Section
+
+TERMS = {
+    **{name: name for name in ("base_lin_vel", "base_ang_vel", "projected_gravity", "last_action")},
+    **{name: name for name in ("joint_pos", "joint_pos_rel", "joint_vel", "joint_effort", "gait_phase")},
+    "joint_vel_rel": "joint_vel",
+    "generated_commands": "goal",
+    "base_pos_z": "base_height",
+    "root_lin_vel_w": "world_lin_vel",
+    "root_ang_vel_w": "world_ang_vel",
+}
+_ACTIONS = {
+    "JointPositionAction": "position",
+    "RelativeJointPositionAction": "position_increment",
+    "JointVelocityAction": "velocity",
+    "JointEffortAction": "effort",
+}
+
+
+def short_name(section: Section, key: str) -> str:
+    """The function or class, without its module."""
+    return str(re.split(r"[.:]", section.get(key, str))[-1])
+
+
+def action_type(section: Section, key: str) -> str:
+    name = short_name(section, key)
+    if name not in _ACTIONS:
+        raise (section.where / key).error(f"{name} is not supported. Known: {', '.join(_ACTIONS)}.")
+    return _ACTIONS[name]
+
+
+def matches(pattern: str, joint: str, where: Where) -> bool:
+    # Repeats of repeats can take for ever to fail, and no joint's name needs them.
+    if len(pattern) > 300 or re.search(r"\)[*+{]", pattern) or len(re.findall(r"[*+{?]", pattern)) > 12:
+        raise where.error(f"the pattern '{pattern[:80]}' is too intricate. List the joints by name.")
+    if any(len(re.findall(r"[*+{]", option)) > 4 for option in pattern.split("|")):
+        raise where.error(f"the pattern '{pattern[:80]}' has too many wildcards. List the joints by name.")
+    try:
+        return any(re.fullmatch(pattern, name) for name in (joint, f"{joint}_joint"))
+    except re.error as error:
+        raise where.error(f"'{pattern}' is not a regular expression: {error}") from error
+
+
+def select(section: Section, key: str, joints: Sequence[str]) -> list[str]:
+    """The joints that the patterns name: in the articulation's order, unless `preserve_order` is set."""
+    found, where = section.get(key, str | tuple[str, ...]), section.where / key
+    chosen = []
+    for pattern in [found] if isinstance(found, str) else found:
+        own = [name for name in joints if matches(pattern, name, where)]
+        if not own:
+            raise where.error(f"'{pattern}' matches none of the joints in use: {', '.join(joints)}")
+        chosen += own
+    keep = section.get("preserve_order", bool, False)
+    return list(dict.fromkeys(chosen)) if keep else [name for name in joints if name in chosen]
+
+
+def by_pattern(section: Section, key: str, joints: Sequence[str], kind: Any = float) -> dict[str, Any]:
+    """One value for all, or a map of patterns. Joints that it leaves out are absent."""
+    if not isinstance(section.get(key, Any, None), dict):
+        return dict.fromkeys(joints, section.get(key, kind)) if key in section else {}
+    values: dict[str, Any] = {}
+    for pattern, value in section.get(key, dict[str, kind]).items():
+        for name in joints:
+            if matches(pattern, name, section.where / key) and values.setdefault(name, value) != value:
+                raise (section.where / key).error(f"gives {name} both {values[name]} and {value}")
+    return values

@@ -1,0 +1,1 @@
+"""`sim2real noise`: the noise of each sensor in a log."""

@@ -1,0 +1,158 @@
+"""The overlapping Allan deviation of a signal at rest, and the noise terms that explain it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2real_ros.logs.recording import Series
+from sim2real_ros.robot.quantities import Array
+
+MIN_SAMPLES = 32
+FLICKER_FLOOR = math.sqrt(2 * math.log(2) / math.pi)  # the deviation at which 1/f noise of level 1 is flat
+_CLUSTERS = 9  # the longest averaging time fits into the log this often
+_GAP = 20  # periods; no average spans a longer silence
+
+# σ²(τ) is a sum of coefficients times these powers of τ.
+_SHORT, _WHITE, _FLICKER, _WALK, _RAMP = -2, -1, 0, 1, 2
+_MARKOV = 3  # not a power: a bias that wanders and returns, which makes a hump
+_PRICE = 6.0  # the deviance that a term must save to be believed
+
+
+@dataclass(frozen=True)
+class Allan:
+    """For a signal in unit U."""
+
+    rate: float  # Hz
+    tau: Array  # s
+    deviation: Array  # U
+    fitted: Array  # U; NaN at the averaging times that the fit left out
+    freedom: Array  # a low estimate of each point's degrees of freedom
+    white_noise_density: float  # U/√Hz: σ = N/√τ
+    bias_instability: float  # U: the curve's floor over 0.664
+    bias_instability_tau: float  # s
+    bias_instability_resolved: bool  # False if the curve still falls at the end: an upper bound
+    random_walk: float | None  # U/√s: σ = K·√(τ/3); None if the log does not show any
+    drift: float | None  # U/s: σ = R·τ/√2
+    markov_deviation: float | None  # U: of a first-order Gauss–Markov bias
+    markov_time: float | None  # s: its correlation time, to the nearest half octave
+    fits: bool  # False if these terms do not describe the curve, as with motion or vibration
+
+
+def allan(series: Series) -> Allan | None:
+    """None if there are too few samples. Nothing is interpolated, since that would smooth the noise."""
+    fresh = np.append(True, (np.diff(series.time) > 0) | (np.diff(series.values) != 0))
+    time, values = series.time[fresh], series.values[fresh]
+    if len(time) < MIN_SAMPLES or time[0] == time[-1]:
+        return None
+    steps = np.diff(time)
+    silent = steps > _GAP * series.period
+    period = _nominal_period(steps[~silent])
+    stretches = np.split(values - values[0], np.flatnonzero(silent) + 1)
+    longest = min(len(values) // _CLUSTERS, max(map(len, stretches)) // 2)
+    if longest < 2:
+        return None
+    sizes = np.unique(np.rint(2 ** np.arange(0, math.log2(longest) + 1e-9, 0.5)).astype(int))
+    variance, terms = overlapping_variance(stretches, sizes)
+    tau, freedom = sizes * period, np.maximum(terms / sizes, 1.0)
+    if not variance.all():  # a constant, or a pattern that cancels exactly
+        variance = np.maximum(variance, variance.max() * 1e-24)
+    first, found, memory = _fit(tau, variance, freedom) if variance.any() else (0, {}, math.nan)
+    fitted = sum((value * _shape(term, tau, memory) for term, value in found.items()), np.zeros(len(tau)))
+    misfit = np.abs(np.log(fitted[first:] / variance[first:])) if found else 0.0
+    # Of the low points, take one that is well measured: the plain minimum would favour scatter.
+    floor = first + int(np.argmin((variance * (1 + 1.5 * np.sqrt(2 / freedom)))[first:]))
+    return Allan(
+        rate=1 / period,
+        tau=tau,
+        deviation=np.sqrt(variance),
+        fitted=np.sqrt(np.where(np.arange(len(tau)) >= first, fitted, np.nan)),
+        freedom=freedom,
+        white_noise_density=math.sqrt(found.get(_WHITE, 0.0)),
+        bias_instability=math.sqrt(variance[floor]) / FLICKER_FLOOR,
+        bias_instability_tau=float(tau[floor]),
+        bias_instability_resolved=floor < len(tau) - 1 and any(power >= _FLICKER for power in found),
+        random_walk=math.sqrt(3 * found[_WALK]) if _WALK in found else None,
+        drift=math.sqrt(2 * found[_RAMP]) if _RAMP in found else None,
+        markov_deviation=math.sqrt(found[_MARKOV]) if _MARKOV in found else None,
+        markov_time=memory if _MARKOV in found else None,
+        fits=bool(np.all(misfit < 0.4 + 3 * np.sqrt(2 / freedom[first:]))),
+    )
+
+
+def overlapping_variance(stretches: list[Array], sizes: np.ndarray) -> tuple[Array, Array]:
+    """Half the mean squared difference of adjacent averages of each size, and the number of differences."""
+    total, terms = np.zeros(len(sizes)), np.zeros(len(sizes))
+    for values in stretches:
+        summed = np.append(0.0, np.cumsum(values - values.mean()))
+        for index, size in enumerate(sizes[2 * sizes <= len(values)]):
+            second = summed[2 * size :] - 2 * summed[size:-size] + summed[: -2 * size]
+            total[index] += second @ second / (2.0 * size**2)
+            terms[index] += len(second)
+    return total / terms, terms
+
+
+def _nominal_period(steps: Array) -> float:
+    """The sensor's own period, where the log has merely lost some samples; otherwise the mean step."""
+    ratio = steps / np.median(steps[steps > 0])
+    whole = np.rint(ratio)
+    if np.mean((np.abs(ratio - whole) < 0.25) & (whole > 0)) > 0.9:
+        return float(steps.sum() / np.maximum(whole, 1).sum())
+    return float(steps.mean())
+
+
+def _shape(term: int, tau: Array, memory: float) -> Array:
+    """One term's variance for a coefficient of 1. `memory` is the Gauss–Markov correlation time."""
+    if term != _MARKOV:
+        return tau ** float(term)
+    x = tau / memory
+    return np.asarray((2 * x + 4 * np.expm1(-x) - np.expm1(-2 * x)) / x**2)
+
+
+def _fit(tau: Array, variance: Array, freedom: Array) -> tuple[int, dict[int, float], float]:
+    """The first point used, the coefficients of the fewest terms that explain the rest, and the memory."""
+    # A sensor's low-pass filter bends the short end down. Once the curve falls as white noise does, what
+    # is left of the bend is a negative 1/τ² term.
+    slope = np.diff(np.log(variance)) / np.diff(np.log(tau))
+    falling = np.flatnonzero((slope < -0.7) & (freedom[1:] >= 100))
+    white = len(falling) > 0
+    first = int(falling[0]) if white else 0
+    tau, variance, freedom = tau[first:], variance[first:], freedom[first:] / 2  # neighbours overlap
+    extras = [
+        terms for n in range(5) for terms in itertools.combinations((_SHORT, _FLICKER, _WALK, _RAMP), n)
+    ]
+    models = [((_WHITE, *terms), math.nan) for terms in extras]
+    models += [(terms, math.nan) for terms in extras[1:] if not white]
+    memories = tau[(tau >= 8 * tau[0]) & (tau <= tau[-1] / 4)]
+    models += [
+        ((_WHITE, _MARKOV, *more), memory) for memory in memories for more in ((), (_SHORT,), (_WALK,))
+    ]
+    best: tuple[float, dict[int, float], float] = math.inf, {}, math.nan
+    for terms, memory in models:
+        # A hump can mimic the scatter of any other term, so it must earn more.
+        price = _PRICE * (len(terms) + 3 * (_MARKOV in terms) - (_WHITE in terms))
+        if price < best[0] and len(terms) < len(tau):
+            basis = np.stack([_shape(term, tau, memory) for term in terms], axis=1)
+            values, deviance = _coefficients(basis, variance, freedom)
+            found = dict(zip(terms, values.tolist(), strict=True))
+            physical = all(value > 0 or (white and term == _SHORT) for term, value in found.items())
+            if physical and deviance + price < best[0]:
+                best = deviance + price, found, float(memory)
+    return first, best[1], best[2]
+
+
+def _coefficients(basis: Array, variance: Array, freedom: Array) -> tuple[Array, float]:
+    """The most likely coefficients for χ²-distributed points, by reweighting, and their deviance."""
+    model = variance
+    for _ in range(6):
+        weighted = basis * (np.sqrt(freedom) / model)[:, None]
+        scale = np.abs(weighted).max(axis=0)
+        values = np.linalg.lstsq(weighted / scale, np.sqrt(freedom) * variance / model, rcond=None)[0] / scale
+        model = basis @ values
+        if (model <= 0).any():
+            return values, math.inf
+    ratio = variance / model
+    return values, float(freedom @ (ratio - 1 - np.log(ratio)))

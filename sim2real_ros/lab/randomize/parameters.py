@@ -1,0 +1,92 @@
+"""What can be randomized. A key is a parameter, then what it belongs to: `friction`, `gain.elbow`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from sim2real_ros.inputs.errors import Where, suggest
+
+Values = dict[str, float]  # by key
+Owner = Literal["robot", "joint", "link", "frame"]
+PUSH_TIME = 0.1  # s that each push lasts
+PUSH_PERIOD = 2.0  # s from one push to the next
+_TINY = 1e-9  # the least of what must be above zero
+
+
+@dataclass(frozen=True)
+class RandomizedParameter:
+    owner: Owner
+    unit: str
+    least: float = 0.0
+    most: float = math.inf
+    stepwise: bool = True  # it can be drawn anew at each step
+
+
+# These have the same name and meaning in a calibration's joints.
+JOINT_TWIN = {
+    "delay": RandomizedParameter("joint", "s", most=1.0),
+    "jitter": RandomizedParameter("joint", "s", most=1.0),
+    "lag": RandomizedParameter("joint", "s", most=10.0),
+    "command_rate_limit": RandomizedParameter("joint", "rad/s", _TINY),
+    "gain": RandomizedParameter("joint", "", _TINY),
+    "back_emf": RandomizedParameter("joint", "N·m·s/rad"),
+    "effort_limit": RandomizedParameter("joint", "N·m", _TINY),
+    "stall_effort": RandomizedParameter("joint", "N·m", _TINY),
+    "no_load_speed": RandomizedParameter("joint", "rad/s", _TINY),
+    "thermal_derating": RandomizedParameter("joint", "1/(N·m)²"),
+    "compliance": RandomizedParameter("joint", "rad/(N·m)"),
+    "backlash": RandomizedParameter("joint", "rad"),
+    "coulomb_friction": RandomizedParameter("joint", "N·m"),
+    "static_friction": RandomizedParameter("joint", "N·m"),
+    "load_friction": RandomizedParameter("joint", "", most=1.0),
+    "viscous_damping": RandomizedParameter("joint", "N·m·s/rad"),
+    "armature": RandomizedParameter("joint", "kg·m²"),
+    "encoder_bias": RandomizedParameter("joint", "rad", -math.inf),
+    "position_noise": RandomizedParameter("joint", "rad"),
+    "velocity_noise": RandomizedParameter("joint", "rad/s"),
+}
+CENTRE, STRETCH = (tuple(f"{name}_{axis}" for axis in "xyz") for name in ("center", "stretch"))
+PARAMETERS = {
+    "observation_delay": RandomizedParameter("robot", "s", most=1.0),
+    "action_hold": RandomizedParameter("robot", "commands", most=100.0),
+    "dropout": RandomizedParameter("robot", "", most=1.0),
+    "friction": RandomizedParameter("robot", ""),
+    "restitution": RandomizedParameter("robot", "", most=0.95),
+    "friction_swap": RandomizedParameter("robot", "", stepwise=False),
+    "push": RandomizedParameter("frame", "N"),
+    "payload": RandomizedParameter("frame", "kg"),
+    "payload_swap": RandomizedParameter("frame", "kg", -math.inf, stepwise=False),
+    "initial_pose": RandomizedParameter("joint", "rad", -math.inf, stepwise=False),
+    **JOINT_TWIN,
+    "mass": RandomizedParameter("link", "kg", _TINY),
+    **dict.fromkeys(CENTRE, RandomizedParameter("link", "m", -math.inf)),
+    **dict.fromkeys(STRETCH, RandomizedParameter("link", "", 0.1, 10.0)),
+}
+ON_THE_LINK = ("observation_delay", "action_hold", "dropout")  # between the robot and the policy
+SWAPS = ("payload_swap", "friction_swap")
+
+
+def split(key: str) -> tuple[str, str]:
+    """The parameter's name, and its joint, link or frame, which may hold dots itself."""
+    name, _, owner = key.partition(".")
+    return name, owner
+
+
+def parameter(key: str, where: Where | None = None) -> RandomizedParameter:
+    (name, owner), where = split(key), where or Where(key)
+    if name not in PARAMETERS:
+        raise where.error(f"'{name}' cannot be randomized. {suggest(name, PARAMETERS)}")
+    found = PARAMETERS[name]
+    if found.owner == "robot" and key != name:
+        raise where.error(f"{name} is of the whole robot, so nothing follows its name")
+    if found.owner != "robot" and not owner:
+        raise where.error(f"must name its {found.owner}, as in {name}.NAME")
+    return found
+
+
+def of_kind(values: Values, name: str) -> Values:
+    """One parameter's values, by their owners."""
+    prefix = f"{name}."
+    return {key[len(prefix) :]: value for key, value in values.items() if key.startswith(prefix)}

@@ -1,0 +1,145 @@
+"""Ranges for a robot: from its calibration where the data decided, and from priors where it did not."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.inputs.errors import InputError, suggest
+from sim2real_ros.lab.randomize.parameters import CENTRE, JOINT_TWIN, STRETCH, parameter
+from sim2real_ros.lab.randomize.randomization import VERSION, ParameterRange, Randomization
+from sim2real_ros.lab.randomize.twin_values import TwinValues, second_moments
+from sim2real_ros.robot.calibration import BodyTwin, JointTwin
+from sim2real_ros.sim.rollout import START_SCATTER
+
+UNMEASURED_DELAY = 0.04  # s
+DRIFT = 0.1  # a fit's interval holds for the day of the log; heat and wear move a value by this share
+PAYLOAD_SHARE = 0.1  # of the moving mass
+PUSH = {True: 5.0, False: 1.0}  # N per kg of moving mass, for a floating base and for an arm
+UNMEASURED_FRICTION = 0.02  # of the effort limit, for a joint that is described as having none
+
+# Factors on the twin's value, where nothing measured it. The rest range from zero to twice the value.
+_FACTORS = {
+    "gain": (0.85, 1.15),
+    "effort_limit": (0.8, 1.0),
+    "armature": (0.8, 1.2),
+    **dict.fromkeys(("coulomb_friction", "static_friction", "viscous_damping"), (0.5, 2.0)),
+    **dict.fromkeys(("command_rate_limit", "stall_effort", "no_load_speed"), (0.8, 1.2)),
+}
+# Joints share a bus, a battery and a temperature.
+_GROUPS: dict[str, dict[str, Any]] = {
+    "delay": {"group": "bus"},
+    **{name: {"group": "supply", "coupling": 0.7} for name in ("gain", "effort_limit")},
+    **{
+        name: {"group": "lubrication", "coupling": 0.7}
+        for name in ("coulomb_friction", "static_friction", "viscous_damping")
+    },
+}
+
+
+def derive_ranges(
+    deployment: Deployment,
+    calibration: Path | None = None,
+    latency: float | None = None,
+    payload: float | None = None,
+    frame: str | None = None,
+) -> Randomization:
+    """`latency` is measured from sensor to command, in s. `payload` is the most that `frame` carries, in kg."""
+    twin = TwinValues(deployment, Randomization(VERSION, calibration=calibration))
+    frame = frame or twin.carrier
+    if frame is not None and frame not in twin.frames:
+        raise InputError(
+            f"{deployment.robot.path.name} has no frame '{frame}'. {suggest(frame, twin.frames)}"
+        )
+    if frame is None and payload is not None:
+        raise InputError("Say which link or site carries the payload, with --frame.")
+    ranges = _link(latency) | _surroundings(twin, frame, payload)
+    for joint in deployment.joints:
+        ranges |= _joint(twin, joint)
+    for link in twin.links:
+        ranges |= _body(twin, link)
+    kept = {key: _tidy(key, span) for key, span in ranges.items()}
+    return Randomization(VERSION, kept, calibration)
+
+
+def _link(latency: float | None) -> dict[str, ParameterRange]:
+    delay = (
+        ParameterRange(0.0, 2 * latency, latency, source="measured")
+        if latency
+        else ParameterRange(0.0, UNMEASURED_DELAY, 0.0)
+    )
+    return {
+        "observation_delay": delay,
+        "action_hold": ParameterRange(0.0, 2.0, 0.0),
+        "dropout": ParameterRange(0.0, 0.05, 0.0),
+    }
+
+
+def _surroundings(twin: TwinValues, frame: str | None, payload: float | None) -> dict[str, ParameterRange]:
+    floating, contact = twin.deployment.robot.floating, twin.calibration.contact
+    ranges = {"friction_swap": ParameterRange(0.7, 1.4, 1.0)}
+    if floating or contact.friction is not None:
+        friction = twin.values["friction"]
+        ranges["friction"] = ParameterRange(friction / 2, friction * 1.6, friction)
+    if contact.restitution is not None:
+        ranges["restitution"] = ParameterRange(0.0, 2 * contact.restitution, contact.restitution)
+    if frame is not None:
+        carried = twin.values.get(f"payload.{frame}", 0.0)
+        most = max(carried + PAYLOAD_SHARE * twin.mass if payload is None else payload, carried)
+        ranges[f"payload.{frame}"] = ParameterRange(0.0, most, carried)
+        ranges[f"payload_swap.{frame}"] = ParameterRange(-most / 2, most / 2, 0.0)
+        ranges[f"push.{frame}"] = ParameterRange(0.0, PUSH[floating] * twin.mass, 0.0)
+    return ranges
+
+
+def _joint(twin: TwinValues, joint: str) -> dict[str, ParameterRange]:
+    intervals = twin.calibration.joints.get(joint, JointTwin()).intervals
+    scatter = START_SCATTER * (0.1 if twin.deployment.robot.joints[joint].kind == "prismatic" else 1.0)
+    ranges = {f"initial_pose.{joint}": ParameterRange(-scatter, scatter, 0.0)}
+    for name in JOINT_TWIN:
+        value, effort = twin.values.get(f"{name}.{joint}", math.inf), twin.values[f"effort_limit.{joint}"]
+        if name in intervals:
+            span = _measured(value, *intervals[name])
+        elif name == "coulomb_friction" and value == 0 and math.isfinite(effort):
+            span = ParameterRange(0.0, UNMEASURED_FRICTION * effort, 0.0)
+        elif value != 0 and math.isfinite(value):
+            low, high = sorted(value * factor for factor in _FACTORS.get(name, (0.0, 2.0)))
+            span = ParameterRange(low, high, value)
+        else:
+            continue
+        if span.low < span.high:
+            ranges[f"{name}.{joint}"] = dataclasses.replace(span, **_GROUPS.get(name, {}))
+    return ranges
+
+
+def _body(twin: TwinValues, link: str) -> dict[str, ParameterRange]:
+    mass, centre, inertia = twin.inertials[link]
+    intervals = twin.calibration.bodies.get(link, BodyTwin()).intervals
+    shift = 0.15 * math.sqrt(second_moments(inertia).trace() / mass)  # of its radius of gyration
+    ranges = {
+        "mass": _measured(mass, *intervals["mass"])
+        if "mass" in intervals
+        else ParameterRange(0.8 * mass, 1.2 * mass, mass),
+        **{
+            name: ParameterRange(x - shift, x + shift, x)
+            for name, x in zip(CENTRE, centre.tolist(), strict=True)
+        },
+        **dict.fromkeys(STRETCH, ParameterRange(0.9, 1.1, 1.0)),
+    }
+    return {f"{name}.{link}": span for name, span in ranges.items()}
+
+
+def _measured(value: float, low: float, high: float) -> ParameterRange:
+    low, high = min(low, value - DRIFT * abs(value)), max(high, value + DRIFT * abs(value))
+    return ParameterRange(low, high, value, deviation=(high - low) / 4 or None, source="measured")
+
+
+def _tidy(key: str, span: ParameterRange) -> ParameterRange:
+    """Within physics, and with ends of four figures. The nominal stays exact: it must be the twin's own."""
+    bounds, centre = parameter(key), float(span.centre)
+    low, high, deviation = (float(f"{x:.4g}") for x in (span.low, span.high, span.deviation or 0))
+    low, high = min(max(low, bounds.least), centre), max(min(high, bounds.most), centre)
+    return dataclasses.replace(span, low=low, high=high, nominal=centre, deviation=deviation or None)

@@ -1,0 +1,132 @@
+"""The randomization file: a range for each parameter that is not certain. See docs/how-to/randomize-and-stress.md."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.files import write_whole
+from sim2real_ros.inputs.typed import Range, parse
+from sim2real_ros.inputs.yaml_file import read_yaml
+from sim2real_ros.lab.randomize.parameters import RandomizedParameter, Values, parameter, split
+from sim2real_ros.robot.quantities import Positive
+
+VERSION = 1
+MAX_RANGES = 10_000
+
+
+@dataclass(frozen=True)
+class ParameterRange:
+    """How one parameter is drawn. No draw lies outside `low` to `high`."""
+
+    low: float
+    high: float
+    nominal: float | None = None  # the best estimate, and a Gaussian's mean; default: the middle
+    deviation: Positive | None = None  # makes it a truncated Gaussian, not uniform
+    per: Literal["episode", "step"] = "episode"
+    group: str | None = None  # the members of a group are drawn together
+    coupling: Annotated[float, Range(-1, 1)] = 1.0  # its correlation with its group's shared draw
+    source: Literal["prior", "measured"] = "prior"
+
+    @property
+    def centre(self) -> float:
+        return (self.low + self.high) / 2 if self.nominal is None else self.nominal
+
+    def validate(self, where: Where) -> None:
+        if self.low > self.high:
+            raise where.error(f"its low end {self.low:g} is above its high end {self.high:g}")
+        if not self.low <= self.centre <= self.high:
+            raise (where / "nominal").error(f"must lie from {self.low:g} to {self.high:g}")
+        if self.group is None and self.coupling != 1:
+            raise (where / "coupling").error("needs a `group` to be coupled to")
+
+    def widened(self, factor: float, bounds: RandomizedParameter) -> ParameterRange:
+        """About its centre, as far as physics allows. What must stay above zero shrinks by a ratio."""
+        centre = self.centre
+        low = centre - factor * (centre - self.low)
+        if bounds.least > 0 and factor > 1:
+            low = centre * (self.low / centre) ** factor
+        return dataclasses.replace(
+            self,
+            low=min(max(low, bounds.least), centre),
+            high=max(min(centre + factor * (self.high - centre), bounds.most), centre),
+            nominal=centre,
+            deviation=(self.deviation or 0.0) * factor or None,
+        )
+
+
+@dataclass(frozen=True)
+class Randomization:
+    version: int
+    ranges: dict[str, ParameterRange] = field(default_factory=dict)
+    calibration: Path | None = None  # the twin that the draws change; default: the deployment's
+
+    @property
+    def nominal(self) -> Values:
+        return {key: span.centre for key, span in self.ranges.items()}
+
+    def widened(self, factor: float, only: str | None = None) -> Randomization:
+        """Every range, or those of one parameter. A factor of 0 leaves only the nominal robot."""
+        if factor == 1:
+            return self
+        ranges = {
+            key: span.widened(factor, parameter(key)) if only in (None, split(key)[0]) else span
+            for key, span in self.ranges.items()
+        }
+        return dataclasses.replace(self, ranges=ranges)
+
+    def validate(self, where: Where) -> None:
+        _check_version(self.version, where)
+        if len(self.ranges) > MAX_RANGES:
+            raise (where / "ranges").error(f"has over {MAX_RANGES} entries")
+        rhythms: dict[str | None, str] = {}
+        for key, span in self.ranges.items():
+            place = where / "ranges" / key
+            bounds = parameter(key, place)
+            allowed = Range(0, bounds.most, above=True) if 0 < bounds.least < 1e-6 else None
+            for end in ("low", "high"):
+                (allowed or Range(bounds.least, bounds.most)).check(getattr(span, end), place / end)
+            if span.per == "step" and not bounds.stepwise:
+                raise (place / "per").error("must be episode: this happens once in an episode")
+            if span.group is not None and rhythms.setdefault(span.group, span.per) != span.per:
+                raise (place / "per").error(f"differs from that of the others in the group '{span.group}'")
+
+    def plain(self) -> dict[str, Any]:
+        """As the file holds it, with the calibration's path in full."""
+        ranges = {
+            key: {
+                item.name: getattr(span, item.name)
+                for item in dataclasses.fields(span)
+                if getattr(span, item.name) != item.default
+            }
+            for key, span in self.ranges.items()
+        }
+        twin = {"calibration": str(self.calibration.resolve())} if self.calibration else {}
+        return {"version": self.version, **twin, "ranges": ranges}
+
+
+def load_randomization(path: Path | str) -> Randomization:
+    data, where = read_yaml(Path(path)), Where(path)
+    version = data.get("version") if isinstance(data, dict) else None
+    if isinstance(version, int | float):  # first, since a newer file may have keys that are unknown here
+        _check_version(version, where)
+    return parse(Randomization, data, where)
+
+
+def save_randomization(randomization: Randomization, path: Path) -> None:
+    data = randomization.plain()
+    if "calibration" in data:
+        data["calibration"] = os.path.relpath(data["calibration"], path.resolve().parent)
+    text = yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=200)
+    write_whole(path, text)
+
+
+def _check_version(version: float, where: Where) -> None:
+    if version != VERSION:
+        raise (where / "version").error(f"is {version}, and this release reads version {VERSION}")

@@ -1,0 +1,151 @@
+"""Between a robot and numbers: each key's value in the twin, and the twin that drawn values make."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.lab.randomize.parameters import (
+    CENTRE,
+    JOINT_TWIN,
+    PARAMETERS,
+    STRETCH,
+    Values,
+    parameter,
+    split,
+)
+from sim2real_ros.lab.randomize.randomization import Randomization
+from sim2real_ros.robot.calibration import (
+    VERSION,
+    BodyTwin,
+    Calibration,
+    JointTwin,
+    inertia_values,
+    load_calibration,
+)
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.mujoco.calibration import calibrated_inertial
+from sim2real_ros.sim.mujoco.model import mujoco
+from sim2real_ros.sim.mujoco.physics import MujocoPhysics
+
+_MASSLESS = 1e-3  # kg: a lighter link is only a frame
+
+
+def described_physics(deployment: Deployment) -> MujocoPhysics:
+    """The robot as its description has it: no calibration and no payload."""
+    simulation = dataclasses.replace(deployment.settings.simulation, calibration=None, payloads={})
+    settings = dataclasses.replace(deployment.settings, simulation=simulation)
+    return MujocoPhysics(dataclasses.replace(deployment, settings=settings))
+
+
+class TwinValues:
+    """`values` holds what the calibrated twin has for each key, and `described` what the description has."""
+
+    def __init__(self, deployment: Deployment, randomization: Randomization) -> None:
+        robot, simulation = deployment.robot, deployment.settings.simulation
+        if randomization.calibration is not None:
+            self.calibration = load_calibration(randomization.calibration, robot)
+        else:
+            self.calibration = simulation.twin(robot, deployment.where) or Calibration(VERSION)
+        self.deployment, physics = deployment, described_physics(deployment)
+        model, self.step = physics.model, physics.step_size
+        movers = [model.body(index) for index in np.flatnonzero(model.body_weldid)]
+        self.links = [b.name for b in movers if b.name in robot.frames and b.mass[0] >= _MASSLESS]
+        self.frames = [name for name in robot.frames if "#" not in name]
+        task = deployment.settings.gates.task
+        self.carrier = robot.base if robot.floating else task.frame if task else None  # of loads and pushes
+        self.inertials = {
+            link: calibrated_inertial(model, link, self.calibration.bodies.get(link, BodyTwin()))
+            for link in self.links
+        }
+        self.mass = sum(mass for mass, _, _ in self.inertials.values())  # that moves, in kg
+        self.described = self._values(physics, Calibration(VERSION))
+        self.values = self._values(physics, self.calibration)
+        self.values |= {f"payload.{frame}": mass for frame, mass in simulation.payloads.items()}
+
+    def check(self, randomization: Randomization, where: Where) -> None:
+        """Refuse the ranges of another robot."""
+        known = {"joint": self.deployment.joints, "link": self.links, "frame": self.frames, "robot": [""]}
+        for key in randomization.ranges:
+            kind, (name, owner) = parameter(key).owner, split(key)
+            if owner not in known[kind]:
+                wanted = {"joint": "joint in use", "link": "moving link with mass"}.get(kind, kind)
+                raise (where / "ranges" / key).error(
+                    f"{self.deployment.robot.path.name} has no {wanted} '{owner}'. "
+                    + suggest(owner, known[kind])
+                )
+            if name == "stall_effort" and f"no_load_speed.{owner}" not in self.values | randomization.nominal:
+                raise (where / "ranges" / key).error("needs no_load_speed, the other end of its line")
+
+    def drawn(self, values: Values) -> Calibration:
+        """The calibration with `values` put in. One that the twin has already changes nothing."""
+        changes: dict[str, dict[str, dict[str, Any]]] = {"joint": {}, "link": {}, "robot": {"": {}}}
+        for key, value in values.items():
+            name, owner = split(key)
+            kind = PARAMETERS[name].owner
+            held = name in JOINT_TWIN or kind == "link" or name in ("friction", "restitution")
+            if held and value != self.values.get(key):
+                changes[kind].setdefault(owner, {})[name] = value
+        twin = self.calibration
+        joints = {
+            name: dataclasses.replace(twin.joints.get(name, JointTwin()), **own)
+            for name, own in changes["joint"].items()
+        }
+        bodies = {name: self._body(name, own) for name, own in changes["link"].items()}
+        contact = dataclasses.replace(twin.contact, **changes["robot"][""])
+        return dataclasses.replace(
+            twin, joints=twin.joints | joints, bodies=twin.bodies | bodies, contact=contact
+        )
+
+    def _body(self, link: str, own: Values) -> BodyTwin:
+        """The inertia is that of the same matter, stretched: it is physical whatever is drawn."""
+        mass, centre, inertia = self.inertials[link]
+        stretch = np.array([own.get(name, 1.0) for name in STRETCH])
+        spread = second_moments(inertia) * np.outer(stretch, stretch) * own.get("mass", mass) / mass
+        x, y, z = (own.get(name, float(value)) for name, value in zip(CENTRE, centre, strict=True))
+        return BodyTwin(own.get("mass", mass), (x, y, z), inertia_values(spread.trace() * np.eye(3) - spread))
+
+    def _values(self, physics: MujocoPhysics, twin: Calibration) -> Values:
+        deployment, model = self.deployment, physics.model
+        values = {"observation_delay": 0.0, "action_hold": 0.0, "dropout": 0.0, "friction_swap": 1.0}
+        friction = twin.contact.friction
+        values["friction"] = _floor_friction(physics, deployment) if friction is None else friction
+        if twin.contact.restitution is not None:
+            values["restitution"] = twin.contact.restitution
+        for joint, dof in zip(deployment.joints, physics.dofs, strict=True):
+            own = {
+                "coulomb_friction": model.dof_frictionloss[dof],
+                "viscous_damping": model.dof_damping[dof],
+                "armature": model.dof_armature[dof],
+                "effort_limit": deployment.robot.joints[joint].effort,
+                "initial_pose": 0.0,
+            }
+            given = vars(twin.joints.get(joint, JointTwin()))
+            own |= {name: given[name] for name in JOINT_TWIN if given[name] is not None}
+            values |= {f"{name}.{joint}": float(value) for name, value in own.items()}
+        for link in self.links:
+            mass, centre, _ = calibrated_inertial(model, link, twin.bodies.get(link, BodyTwin()))
+            own = {"mass": mass, **dict(zip(CENTRE, centre, strict=True)), **dict.fromkeys(STRETCH, 1.0)}
+            values |= {f"{name}.{link}": float(value) for name, value in own.items()}
+        return values
+
+
+def second_moments(inertia: Array) -> Array:
+    """∫ r rᵀ dm about the centre of mass."""
+    return inertia.trace() / 2 * np.eye(3) - inertia
+
+
+def _floor_friction(physics: MujocoPhysics, deployment: Deployment) -> float:
+    """As MuJoCo mixes it from the two shapes and any declared pair, with the robot stood on the floor."""
+    model, data = physics.model, physics.data
+    if deployment.robot.floating:
+        physics.reset(deployment.setup.default_pose)
+        data.qpos[model.jnt_qposadr[model.body(deployment.robot.base).jntadr[0]] + 2] -= 0.002
+        mujoco.mj_forward(model, data)
+    if data.ncon:
+        return float(np.median(data.contact.friction[:, 0]))
+    return float(np.median(model.geom_friction[:, 0])) if model.ngeom else 1.0

@@ -1,0 +1,1 @@
+"""`sim2real report`: a page on one run, or on many."""

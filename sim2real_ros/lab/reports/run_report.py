@@ -1,0 +1,156 @@
+"""One run on one page: the verdict, then the evidence for it."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime, timezone
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_ros.gates.verdict import Verdict
+from sim2real_ros.lab.figures.page import Page
+from sim2real_ros.lab.reports import run_plots
+from sim2real_ros.record.goals import GOAL_BOUNDED, asked_goals
+from sim2real_ros.record.reader import RunLog
+from sim2real_ros.record.timings import percentile, timings
+from sim2real_ros.safety.arming import Activity
+
+MAX_EVENTS = 200
+MAX_GOAL_EVENTS = 5  # a moving goal makes one at each cycle, which would crowd out the faults
+
+
+def write_run_report(log: RunLog, verdict: Verdict, path: Path) -> None:
+    header = log.header
+    page = Page(f"{header['name']}: run {header['run']}, {header['mode']}, on {header['backend']}")
+    page.banner("Passed" if verdict.passed else f"Failed on {'; '.join(verdict.failures)}", verdict.passed)
+    started = datetime.fromtimestamp(header["started"], timezone.utc)
+    page.text(
+        f"Started {started:%Y-%m-%d %H:%M:%S} UTC. Fingerprint {header['fingerprint']}. Log {log.path.name}."
+    )
+    if header["mode"] == "shadow":
+        page.text(
+            "No command left the supervisor. “Applied” is what it would have sent, and the loop is open."
+        )
+    _bounded_goals(page, log)
+    page.heading("Verdict")
+    rows = [
+        (
+            f.name,
+            f.shown(f.value),
+            f"{'≥' if f.at_least else '≤'} {f.shown(f.bound)}",
+            "pass" if f.passed else "FAIL",
+            f.detail,
+        )
+        for f in verdict.figures
+    ]
+    page.table(
+        ("criterion", "measured", "needs", "", ""), rows, [not figure.passed for figure in verdict.figures]
+    )
+    _events(page, log)
+    if len(log.supervisor) and len(log.policy):
+        page.heading("Requested, applied and measured")
+        page.plot(run_plots.commands(log), "Each joint's requested, applied and measured motion")
+        _margins(page, log)
+        page.heading("Current and heat")
+        page.plot(run_plots.load(log), "Effort, current, temperature and voltage over time")
+        _timing(page, log)
+    page.heading("What ran")
+    page.table(("", "version"), header["versions"].items())
+    page.table(
+        ("file", "SHA-256"), [(header["files"][name], value) for name, value in header["sha256"].items()]
+    )
+    page.listing("The deployment file", log.deployment_text)
+    page.listing("Messages by topic", json.dumps(log.messages, indent=1))
+    page.save(path)
+
+
+def _bounded_goals(page: Page, log: RunLog) -> None:
+    if events := log.events_of(GOAL_BOUNDED):
+        cycles = np.count_nonzero((asked_goals(log, log.policy) != log.policy["goal"]).any(axis=1))
+        count = (
+            f"In {cycles} of {len(log.policy)} cycles, the policy was not given the goal that was asked for."
+        )
+        page.banner(f"{count} {events[0]['text']}", good=False)
+
+
+def _events(page: Page, log: RunLog) -> None:
+    hidden = {id(event) for event in log.events_of(GOAL_BOUNDED)[MAX_GOAL_EVENTS:]}
+    events = [event for event in log.events if "text" in event and id(event) not in hidden]
+    start = log.supervisor.column("time")[0] if len(log.supervisor) else events[0]["time"] if events else 0
+    page.heading("Events")
+    rows = [
+        (f"{e['time'] - start:.3f}", e["source"], e.get("response", e["kind"]), e["text"])
+        for e in events[:MAX_EVENTS]
+    ]
+    page.table(
+        ("time (s)", "from", "what", ""),
+        rows,
+        [row[2].endswith(" stop") or row[2] == "refused" for row in rows],
+    )
+    if more := len(hidden) + len(events) - len(rows):
+        page.text(f"{more} more are in the log.")
+
+
+def _margins(page: Page, log: RunLog) -> None:
+    header, steps = log.header, log.supervisor.rows(log.supervisor.column("activity") == Activity.ARMED)
+    if not len(steps):
+        return
+    lower, upper = np.array(header["lower"], dtype=float), np.array(header["upper"], dtype=float)
+    room = np.fmin(steps["state.position"] - lower, upper - steps["state.position"]).min(axis=0)
+    used = [
+        np.abs(steps[f"state.{name}"]).max(axis=0) / np.array(header["envelope"][name], dtype=float)
+        for name in ("velocity", "effort")
+    ]
+    flags, rows = steps["limits"].astype(int), []
+    for index, joint in enumerate(header["joints"]):
+        shares = {name: (flags[:, index] >> bit & 1).mean() for bit, name in enumerate(header["limit_names"])}
+        acted = ", ".join(f"{name} {share:.1%}" for name, share in shares.items() if share) or "none"
+        rows.append((joint, float(room[index]), *(_percent(share[index]) for share in used), acted))
+    page.heading("Margins")
+    page.table(
+        (
+            "joint",
+            "least room to a stop (rad or m)",
+            "peak velocity / limit",
+            "peak effort / limit",
+            "limits that acted",
+        ),
+        rows,
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if np.isfinite(share) else "–"
+
+
+def _timing(page: Page, log: RunLog) -> None:
+    times, header = timings(log), log.header
+    series = {
+        "policy period": (header["policy_period"], times.policy_period),
+        "actuator command period": (header["command_period"], times.command_period),
+        "between the sensor stamps used": (None, times.sensor_interval),
+        "transport delay": (None, times.transport_delay),
+        "state age": (None, times.state_age),
+        "policy step": (None, times.inference),
+        "state to command": (None, times.latency),
+    }
+    rows: list[tuple[object, ...]] = [
+        ("simulator step", times.simulator_step and times.simulator_step * 1e3, None, None, None)
+    ]
+    for name, (nominal, values) in series.items():
+        rows.append(
+            (
+                name,
+                nominal and nominal * 1e3,
+                *(round(percentile(values, q) * 1e3, 3) for q in (0.5, 0.99, 1.0)),
+            )
+        )
+    page.heading("Timing")
+    page.table(("in ms", "set", "median", "99th percentile", "worst"), rows)
+    if header["clock"] == "lockstep":
+        page.text(
+            "This run was in lockstep, where computing takes no time. Only a real-time run measures latency."
+        )
+    else:
+        page.plot(run_plots.timing(times), "Policy period and latency, cycle by cycle")

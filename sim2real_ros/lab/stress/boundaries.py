@@ -1,0 +1,115 @@
+"""Where a policy breaks: a boundary on each axis, and its success over the whole distribution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sim2real_ros.lab.figures.proportions import Proportion, success_rate
+from sim2real_ros.lab.stress.axes import StressAxis
+from sim2real_ros.lab.trials.batches import Batches
+from sim2real_ros.lab.trials.cases import Case, CaseResult
+
+GRID = 5  # intervals of the first pass along an axis
+
+
+def axis_case(axis: StressAxis, value: float, seed: int) -> Case:
+    return Case(seed, ("initial_pose",), axis.values(value))
+
+
+@dataclass(frozen=True)
+class Sweep:
+    axis: StressAxis
+    points: dict[int, dict[int, CaseResult]]  # by quanta from the start, in order, and then by seed
+
+    @property
+    def bracket(self) -> tuple[int | None, int | None]:
+        """The last quanta before any failure, and the first with one. What passes beyond that is luck."""
+        last = None
+        for quanta, results in self.points.items():
+            if not all(result.passed for result in results.values()):
+                return last, quanta
+            last = quanta
+        return last, None
+
+    @property
+    def survived(self) -> float | None:
+        return None if self.bracket[0] is None else self.axis.at(self.bracket[0])
+
+    @property
+    def failed(self) -> float | None:
+        return None if self.bracket[1] is None else self.axis.at(self.bracket[1])
+
+    @property
+    def boundary(self) -> float | None:
+        """The furthest value that it survived, where it fails further on. None if it never failed."""
+        if self.failed is None:
+            return None
+        return self.axis.start if self.survived is None else self.survived
+
+    @property
+    def first_failure(self) -> tuple[int, CaseResult] | None:
+        results = {} if self.bracket[1] is None else self.points[self.bracket[1]]
+        return next(((seed, result) for seed, result in results.items() if not result.passed), None)
+
+    @property
+    def sensitivity(self) -> float:
+        """How much of the way to the first failure the ranges reach. From 1 up, they hold failures."""
+        axis = self.axis
+        if self.failed is None:
+            return 0.0
+        return math.inf if self.survived is None else (axis.edge - axis.start) / (self.failed - axis.start)
+
+    @property
+    def error_growth(self) -> float:
+        """The task's mean error at the edge of the ranges, less that at the start."""
+        errors = {
+            quanta: np.mean(found)
+            for quanta, results in self.points.items()
+            if (found := [result.error for result in results.values() if result.error is not None])
+        }
+        if not errors:
+            return math.nan
+        edge = abs(self.axis.edge - self.axis.start) / self.axis.quantum
+        return float(np.interp(edge, list(errors), list(errors.values())) - next(iter(errors.values())))
+
+
+@dataclass(frozen=True)
+class Stress:
+    sweeps: dict[str, Sweep]  # the most sensitive first
+    draws: dict[int, CaseResult]  # by seed
+    nominal: Sequence[CaseResult] = ()  # where no sweep has tried the nominal robot
+
+    @property
+    def success(self) -> Proportion | None:
+        return success_rate([result.passed for result in self.draws.values()]) if self.draws else None
+
+
+def stress(batches: Batches, axes: Sequence[StressAxis], trials: int, draws: int, seed: int = 0) -> Stress:
+    """A coarse grid on every axis, then bisection to its quantum. Which cases run never depends on timing."""
+    seeds = range(seed, seed + trials)
+    points: dict[str, dict[int, dict[int, CaseResult]]] = {axis.name: {} for axis in axes}
+    wanted = [
+        (axis, q) for axis in axes for q in sorted({round(axis.count * k / GRID) for k in range(GRID + 1)})
+    ]
+    sweeps, title = [], "sweeping"
+    while wanted:
+        cases = [axis_case(axis, axis.at(quanta), each) for axis, quanta in wanted for each in seeds]
+        results = iter(batches.run(cases, title))
+        for axis, quanta in wanted:
+            points[axis.name][quanta] = {each: next(results) for each in seeds}
+        sweeps = [Sweep(axis, dict(sorted(points[axis.name].items()))) for axis in axes]
+        wanted, title = [], "narrowing"
+        for sweep in sweeps:
+            last, first = sweep.bracket
+            if last is not None and first is not None and first - last > 1:
+                wanted.append((sweep.axis, (last + first) // 2))
+    sweeps.sort(key=lambda sweep: (-sweep.sensitivity, -np.nan_to_num(sweep.error_growth)))
+    drawn = range(seed, seed + draws)
+    outcomes = batches.run([Case(each) for each in drawn], "drawing")
+    nominal = [] if axes else batches.run([Case(each, ("initial_pose",)) for each in seeds], "nominal")
+    named = {sweep.axis.name: sweep for sweep in sweeps}
+    return Stress(named, dict(zip(drawn, outcomes, strict=True)), nominal)

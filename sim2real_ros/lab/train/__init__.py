@@ -1,0 +1,1 @@
+"""`sim2real train`: base controllers, residuals and a Gymnasium environment."""

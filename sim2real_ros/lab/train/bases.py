@@ -1,0 +1,125 @@
+"""Base controllers that need no trained policy: PD toward a joint goal, and a trajectory."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.deployment.loading import Deployment, load_deployment
+from sim2real_ros.inputs.errors import InputError, Where, require
+from sim2real_ros.inputs.files import write_whole
+from sim2real_ros.lab.excite.excitation import lead_in, motion_model
+from sim2real_ros.lab.excite.motion import Motion
+from sim2real_ros.lab.randomize.randomization import VERSION, Randomization
+from sim2real_ros.lab.randomize.twin_values import TwinValues
+from sim2real_ros.lab.train.derived import FILE, as_text, new_folder, source_data
+from sim2real_ros.logs.recording import Recording
+
+MODEL = "base.onnx"
+SPEED_SHARE = 0.8  # of the tethered envelope, at which a PD base moves its target
+MAX_STEPS = 1_000_000
+
+
+def write_base(
+    deployment: Deployment, folder: Path, trajectory: Recording | None, reach: float, gravity: bool
+) -> Path:
+    """The robot, its gains and its limits stay. The policy and its task go."""
+    if deployment.robot.floating:
+        raise InputError(
+            "These bases cannot balance a floating robot. Train a residual on its policy instead."
+        )
+    data, policy, joints = source_data(deployment), deployment.settings.policy, deployment.joints
+    own, model = _pd(deployment, reach) if trajectory is None else _trajectory(deployment, trajectory)
+    data["name"] = f"{data['name'][:53]}-{'pd' if trajectory is None else 'trajectory'}"
+    gains = {name: getattr(policy, name).resolve(joints).tolist() for name in ("kp", "kd")}
+    data["policy"] = {"model": MODEL, "period": policy.period, "joints": list(joints), **gains, **own}
+    data["gates"] = {key: value for key, value in (data.get("gates") or {}).items() if key != "task"}
+    if gravity and not deployment.settings.simulation.gravity_compensation:
+        data["policy"]["gravity"] = {"links": _masses(deployment)}
+    text = as_text(data, f"A base controller for {deployment.settings.name}, written by `sim2real base`.")
+    with new_folder(folder, (MODEL,)):
+        (folder / MODEL).write_bytes(model)
+        made = load_deployment(folder / FILE, text=text)
+        made.new_runner(made.new_assembler().state)
+        write_whole(folder / FILE, text)
+    return folder / FILE
+
+
+def _masses(deployment: Deployment) -> dict[str, list[float]]:
+    """As described, not as calibrated: the residual is taught the difference."""
+    twin = TwinValues(deployment, Randomization(VERSION))
+    names = ("mass", "center_x", "center_y", "center_z")
+    return {link: [round(twin.described[f"{name}.{link}"], 9) for name in names] for link in twin.links}
+
+
+def _pd(deployment: Deployment, reach: float) -> tuple[dict[str, Any], bytes]:
+    """action = the last action, moved toward the goal by at most one step."""
+    onnx, envelope, pose = require("onnx", "train"), deployment.limits.tethered, deployment.setup.default_pose
+    step = SPEED_SHARE * np.minimum(envelope.slew, envelope.velocity) * deployment.setup.period
+    make, constants = onnx.helper, {"pose": pose, "most": step, "least": -step}
+    steps = [
+        ("Sub", "goal", "pose", "wanted"),
+        ("Sub", "wanted", "last", "gap"),
+        ("Min", "gap", "most", "under"),
+    ]
+    steps += [("Max", "under", "least", "step"), ("Add", "last", "step", "actions")]
+    *inputs, output = (
+        make.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, len(pose)])
+        for name in ("goal", "last", "actions")
+    )
+    graph = make.make_graph(
+        [make.make_node(kind, [a, b], [result]) for kind, a, b, result in steps],
+        "pd",
+        inputs,
+        [output],
+        [onnx.numpy_helper.from_array(np.float32(value), name) for name, value in constants.items()],
+    )
+    low, high = (
+        np.round(np.clip(pose + side * reach, envelope.lower, envelope.upper), 6) for side in (-1, 1)
+    )
+    contract = {
+        "default_pose": pose.tolist(),
+        "observations": [{"term": "goal", "input": "goal"}, {"term": "last_action", "input": "last"}],
+        "goal": {
+            "type": "array",
+            "size": len(pose),
+            "initial": pose.tolist(),
+            "min": low.tolist(),
+            "max": high.tolist(),
+        },
+    }
+    return contract, make.make_model(
+        graph, opset_imports=[make.make_opsetid("", 13)], ir_version=7
+    ).SerializeToString()
+
+
+def _trajectory(deployment: Deployment, log: Recording) -> tuple[dict[str, Any], bytes]:
+    """It goes to the first pose, follows the log's commands or else its positions, and stays at the last."""
+    period, envelope = deployment.setup.period, deployment.limits.powered
+    if not 1 <= (steps := round((log.end - log.start) / period)) <= MAX_STEPS:
+        raise Where(log.source).error(f"lasts {steps} policy periods, and must last from 1 to {MAX_STEPS}")
+    time = log.start + period * np.arange(steps + 1)
+    poses = np.column_stack(
+        [(log.get(j, "command") or log.series(j, "position")).at(time) for j in deployment.joints]
+    )
+    _refuse(log, deployment, (poses < envelope.lower) | (poses > envelope.upper), "leaves its range")
+    _refuse(
+        log, deployment, np.abs(np.diff(poses, axis=0)) > envelope.slew * period, "is over its slew limit"
+    )
+    contract = {
+        "default_pose": poses[0].tolist(),
+        "observations": ["joint_pos_rel"],
+        "recurrent": {"step": "next_step"},
+        "start_delay": lead_in(deployment),
+    }
+    return contract, motion_model(Motion(period=period, offsets=poses - poses[0], parts=[]))
+
+
+def _refuse(log: Recording, deployment: Deployment, wrong: NDArray[np.bool_], what: str) -> None:
+    for row, column in np.argwhere(wrong)[:1]:
+        raise Where(log.source, deployment.joints[column]).error(
+            f"{what} at {row * deployment.setup.period:.2f} s"
+        )

@@ -1,0 +1,173 @@
+"""The randomized twin and the supervisor as a Gymnasium environment. See docs/how-to/train.md."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sim2real_ros.deployment.loading import Deployment, load_deployment
+from sim2real_ros.examples import example_path
+from sim2real_ros.inputs.errors import InputError, require
+from sim2real_ros.lab.randomize.priors import derive_ranges
+from sim2real_ros.lab.randomize.randomization import Randomization, load_randomization
+from sim2real_ros.lab.train.recipe import LIMIT_SHARE, RISE_TIME, residual_limits
+from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
+from sim2real_ros.lab.trials.episode import RandomizedRun
+from sim2real_ros.policy.residual import ResidualBounds
+from sim2real_ros.robot.command import POSITION, ROWS, pd_effort
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.authority import Mode
+from sim2real_ros.wire.commands import Tag
+
+if TYPE_CHECKING:
+    import gymnasium
+else:
+    gymnasium = require("gymnasium", "train")
+
+Vector32 = NDArray[np.float32]
+TRIP_PENALTY = 10.0
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class _Paused(RandomizedRun):
+    """Once it has begun, it stops each cycle between the policy's step and the supervisor's."""
+
+    pending: tuple[float, Tag] | None = None
+    pausing = False
+
+    def request(self, stamp: float, tag: Tag, command: Array) -> None:
+        if self.pausing and self.policy.runner.inferred:
+            self.pending = stamp, tag
+        else:
+            super().request(stamp, tag, command)
+
+    def run_to_cycle(self) -> None:
+        self.pausing, self.pending = True, None
+        while not self.over:
+            self.earlier = self.policy.runner.actions.request.copy()  # which an increment starts from
+            self.look()
+            if self.pending is not None:
+                return
+            self.supervise()
+            self.advance()
+
+    def answer(self, command: Array) -> None:
+        assert self.pending is not None
+        super().request(*self.pending, command)
+        self.supervise()
+        self.advance()
+
+
+class TwinEnv(gymnasium.Env[Vector32, Vector32]):
+    """`control="policy"`: the contract's observation and action. `"residual"`: −1 to 1, on top of the policy."""
+
+    def __init__(
+        self,
+        deployment: Deployment | Path | str,
+        ranges: Randomization | Path | str | None = None,
+        control: Literal["policy", "residual"] = "policy",
+        seconds: float = 10.0,
+        goal: Sequence[float] | None = None,
+        mode: Literal["tethered", "powered"] = "powered",
+        slew_penalty: float = 0.1,
+        effort_penalty: float = 0.1,
+    ) -> None:
+        if control not in ("policy", "residual") or mode not in ("tethered", "powered") or not seconds > 0:
+            raise InputError(
+                "control is policy or residual, mode is tethered or powered, and seconds is above 0."
+            )
+        if not isinstance(deployment, Deployment):
+            deployment = load_deployment(example_path(str(deployment)))
+        if not isinstance(ranges, Randomization):
+            ranges = derive_ranges(deployment) if ranges is None else load_randomization(ranges)
+        kind, limit = residual_limits(deployment, None, LIMIT_SHARE)
+        self._rig = CaseRunner(
+            Study(deployment, ranges, seconds, None if goal is None else tuple(goal), Mode[mode.upper()])
+        )
+        self._penalties = slew_penalty, effort_penalty
+        self._loop: _Paused | None = None
+        joints, policy = len(deployment.joints), deployment.settings.policy
+        self.bounds = None
+        sizes, edge = (deployment.builder.size, len(policy.driven)), _LARGEST
+        if control == "residual":
+            self.bounds = ResidualBounds(ROWS.index(kind), limit, limit * policy.period / RISE_TIME)
+            sizes, edge = (deployment.builder.size + 3 * joints, joints), 1.0
+        elif isinstance(policy.action.clip, float):
+            edge = policy.action.clip
+        self.observation_space = gymnasium.spaces.Box(-_LARGEST, _LARGEST, sizes[:1], np.float32)
+        self.action_space = gymnasium.spaces.Box(-edge, edge, sizes[1:], np.float32)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Vector32, dict[str, Any]]:
+        """`options={"case": n}` draws the robot that `sim2real stress --replay n` does."""
+        super().reset(seed=seed)
+        case = (options or {}).get("case", int(self.np_random.integers(1 << 48)))
+        loop = self._rig.episode(Case(case), _Paused)
+        assert isinstance(loop, _Paused)
+        loop.run_to_cycle()
+        if loop.pending is None:
+            raise InputError(f"The episode ended before the policy's first step. {' '.join(loop.stops)}")
+        self._loop, self._residual = loop, np.zeros(len(loop.deployment.joints))
+        return self._observation(loop), {**self._info(loop), "case": case, "values": dict(loop.values)}
+
+    def step(self, action: ArrayLike) -> tuple[Vector32, float, bool, bool, dict[str, Any]]:
+        loop = self._loop
+        if loop is None or loop.pending is None:
+            raise gymnasium.error.ResetNeeded("Call reset() first, and again once an episode has ended.")
+        if np.shape(action) != self.action_space.shape:
+            raise InputError(f"The action has the shape {np.shape(action)}, not {self.action_space.shape}.")
+        applied, envelope = loop.supervisor.applied, loop.deployment.limits.envelope(loop.mode)
+        before = applied[POSITION].copy()
+        loop.answer(self._request(loop, np.asarray(action, dtype=float)))
+        slew = (applied[POSITION] - before) / (envelope.slew * loop.deployment.setup.period)
+        effort = pd_effort(applied, *loop.state.motion) / envelope.effort
+        cost = np.dot(self._penalties, [np.mean(slew**2), np.mean(effort**2)])
+        limited = loop.supervisor.shaper.flags.copy()
+        loop.run_to_cycle()
+        info, tripped = {**self._info(loop), "limits": limited}, not loop.armed
+        task = loop.deployment.settings.gates.task
+        reward = 1.0 if task is None else 1 / (1 + info["task_error"] / task.tolerance)
+        reward = -TRIP_PENALTY if tripped else float(reward - cost)
+        return self._observation(loop), reward, tripped, loop.pending is None and not tripped, info
+
+    def close(self) -> None:
+        self._rig.close()
+
+    def _request(self, loop: _Paused, action: Array) -> Array:
+        runner = loop.policy.runner
+        request = runner.request.copy()
+        if self.bounds is not None:
+            self._residual = self.bounds.apply(action * self.bounds.limit, self._residual)
+            request[self.bounds.row] += self._residual
+            return request
+        request -= runner.actions.request  # which leaves any gravity compensation
+        runner.actions.request[...] = loop.earlier
+        runner.actions.apply(action, loop.state.position, runner.inputs.last_action)
+        return request + runner.actions.request
+
+    def _observation(self, loop: _Paused) -> Vector32:
+        runner = loop.policy.runner
+        parts = [runner.observation]
+        if self.bounds is not None:
+            effort = pd_effort(runner.request, *loop.state.motion) / loop.deployment.limits.powered.effort
+            parts += [loop.state.velocity, effort, self._residual / self.bounds.limit]
+        return np.nan_to_num(np.concatenate(parts).astype(np.float32))
+
+    def _info(self, loop: _Paused) -> dict[str, Any]:
+        task, runner, error = loop.deployment.settings.gates.task, loop.policy.runner, 0.0
+        if task is not None and task.type == "reach":
+            error = self._rig.distance(loop)
+        elif task is not None:
+            (vx, vy, _), (x, y, yaw) = loop.state.linear_velocity, runner.inputs.goal
+            turning = (loop.state.angular_velocity[2] - yaw) * task.tolerance / task.yaw_tolerance
+            error = math.hypot(vx - x, vy - y, turning)
+        return {"task_error": error, "policy_action": runner.action.copy(), "faults": loop.stops}
+
+
+gymnasium.register("Sim2Real/Twin-v1", entry_point=f"{__name__}:TwinEnv")

@@ -1,0 +1,59 @@
+"""Reference samples of a trained residual. Their latents and outputs are the trainer's, not the ONNX files'."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.lab.train.recipe import STAGE
+from sim2real_ros.lab.trials.cases import Case, CaseRunner
+from sim2real_ros.policy.residual import ComposedRunner
+from sim2real_ros.policy.samples import MIN_ROWS, VERSION
+from sim2real_ros.robot.quantities import Array
+
+STEPS = 40  # from each episode. With no robot to answer it, a played-back encoder drifts in a longer one.
+
+
+def reference_samples(
+    rig: CaseRunner,
+    observed: Callable[[Array, Array | None], Array],
+    act: Callable[[Array], Array],
+    seeds: Iterable[int],
+) -> str:
+    deployment = rig.study.deployment
+    rows: list[dict[str, Any]] = []
+    for seed in seeds:
+        loop = rig.episode(Case(seed))
+        runner, cycle, steps = loop.policy.runner, -1, 0
+        assert isinstance(runner, ComposedRunner) and runner.residual is not None
+        encoder, residual = runner.stage_networks.get(STAGE), np.zeros(len(deployment.joints))
+        while steps < STEPS and not loop.over:
+            if runner.cycle > cycle:
+                observation, wanted = np.zeros(runner.residual.observation.size), residual * 0
+                if runner.inferred:
+                    history = None if encoder is None else encoder.observation[None]
+                    observation = observed(runner.residual.observation[None], history)[0]
+                    wanted, steps = act(observation[None])[0], steps + 1
+                    residual = runner.bounds.apply(wanted, residual)
+                state, inputs = loop.state.layout.split(loop.state.values), runner.inputs
+                values = {name: state[name] for name in sorted(runner.builder.needs)}
+                values |= (
+                    {"goal": inputs.goal if loop.goal is None else np.asarray(loop.goal)}
+                    if inputs.goal.size
+                    else {}
+                )
+                values |= {"observation": observation, "action": wanted}
+                values["target"] = runner.request[runner.bounds.row] - inputs.last_residual + residual
+                arrays = {topic: array.tolist() for topic, array in inputs.arrays.items()}
+                rows.append(
+                    {"reset": cycle < 0, **{name: x.tolist() for name, x in values.items()}, "arrays": arrays}
+                )
+                cycle = runner.cycle
+            loop.tick()
+        if len(rows) >= 6 * MIN_ROWS:
+            break
+    header = {"version": VERSION, "joints": deployment.joints, "period": deployment.setup.period}
+    return "".join(json.dumps(row) + "\n" for row in (header, *rows))

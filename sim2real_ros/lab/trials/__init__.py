@@ -1,0 +1,1 @@
+"""Simulated runs on randomized models, alone or in batches."""

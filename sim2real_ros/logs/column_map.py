@@ -1,0 +1,170 @@
+"""How a log's own names and units become ours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+
+from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.inputs.typed import Range, parse
+from sim2real_ros.inputs.yaml_file import read_yaml
+from sim2real_ros.logs.recording import JOINT_CHANNELS, Recording, Series
+from sim2real_ros.logs.table import stored
+from sim2real_ros.logs.units import to_si
+
+
+@dataclass(frozen=True)
+class ColumnSource:
+    """value = scale × (column in `unit`, or the weighted `sum` of columns) + offset."""
+
+    shorthand: ClassVar[str] = "column"
+    column: str = ""
+    sum: dict[str, float] = field(default_factory=dict)  # for coupled joints
+    unit: str | None = None
+    scale: float | tuple[float, ...] = 1.0  # a list has one for each of the map's joints
+    offset: float | tuple[float, ...] = 0.0
+    clock_offset: float = 0.0  # s, added to the stamps
+
+    def validate(self, where: Where) -> None:
+        if bool(self.column) == bool(self.sum):
+            raise where.error("needs either 'column' or 'sum'")
+
+    def names(self) -> dict[str, float]:
+        return self.sum or {self.column: 1.0}
+
+
+@dataclass(frozen=True)
+class Renaming:
+    """A logged joint as the robot's: position = scale × logged + offset."""
+
+    shorthand: ClassVar[str] = "to"
+    to: str
+    scale: float = 1.0
+    offset: float = 0.0
+
+    def validate(self, where: Where) -> None:
+        if self.scale == 0:
+            raise (where / "scale").error("must not be 0")
+
+
+@dataclass(frozen=True)
+class ColumnMap:
+    version: Literal[1] = 1
+    time: str | None = None  # the CSV column
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    rate: Annotated[float, Range(1e-6, 1e9)] | None = None  # Hz; replaces the stamps
+    joints: tuple[str, ...] = ()  # what {joint}, {index} (from 0) and {number} (from 1) run over
+    columns: dict[str, ColumnSource] = field(default_factory=dict)  # by our name
+    rename: dict[str, Renaming] = field(default_factory=dict)  # by the log's name for a joint
+    state_topic: str | None = None
+    command_topic: str | None = None
+    topics: tuple[str, ...] = ()  # further topics of a bag; by default, all
+    stamps: Literal["header", "received"] = "header"
+    episode: Annotated[int, Range(0)] | None = None
+    angle_unit: Literal["rad", "deg"] | None = None  # of a LeRobot data set
+
+    def validate(self, where: Where) -> None:
+        if len(set(self.joints)) < len(self.joints):
+            twice = next(name for name in self.joints if self.joints.count(name) > 1)
+            raise (where / "joints").error(f"lists '{twice}' twice")
+        for name, source in self.columns.items():
+            here = where / "columns" / name
+            joint, _, channel = name.rpartition(".")
+            each = name in JOINT_CHANNELS or "{joint}" in name
+            if each and not self.joints:
+                raise here.error("stands for every joint, so the joints must be listed (--joints)")
+            if not each and any("{" in column for column in source.names()):
+                raise here.error(f"is not a joint's channel. {suggest(name, JOINT_CHANNELS)}")
+            if joint in self.joints and channel not in JOINT_CHANNELS:
+                raise here.error(f"'{channel}' is not a channel. {suggest(channel, JOINT_CHANNELS)}")
+            for key, value in (("scale", source.scale), ("offset", source.offset)):
+                if isinstance(value, tuple) and not (each and len(value) == len(self.joints)):
+                    raise (here / key).error(f"has {len(value)} values for {len(self.joints) if each else 1}")
+            to_si(source.unit, channel, here / "unit")
+
+
+def load_map(path: Path) -> ColumnMap:
+    return parse(ColumnMap, read_yaml(path), Where(path))
+
+
+def apply_map(recording: Recording, layout: ColumnMap) -> Recording:
+    """Mapped columns replace their sources, and the rest stay as they are."""
+    mapped = {}
+    used: set[str] = set()
+    for name, source in dict(_expanded(layout)).items():
+        mapped[name] = _combine(recording, name, source)
+        used |= source.names().keys()
+    kept = {name: series for name, series in recording.columns.items() if name not in used | mapped.keys()}
+    return _renamed(replace(recording, columns={**mapped, **kept}), layout.rename)
+
+
+def _expanded(layout: ColumnMap) -> Iterator[tuple[str, ColumnSource]]:
+    """Patterns first, so that an entry for one joint overrides them."""
+    single = {}
+    for name, source in layout.columns.items():
+        name = f"{{joint}}.{name}" if name in JOINT_CHANNELS else name
+        if "{joint}" not in name:
+            single[name] = source
+            continue
+        for index, joint in enumerate(layout.joints):
+            yield (
+                _filled(name, joint, index),
+                replace(
+                    source,
+                    sum={_filled(column, joint, index): weight for column, weight in source.names().items()},
+                    scale=source.scale[index] if isinstance(source.scale, tuple) else source.scale,
+                    offset=source.offset[index] if isinstance(source.offset, tuple) else source.offset,
+                ),
+            )
+    yield from single.items()
+
+
+def _filled(pattern: str, joint: str, index: int) -> str:
+    return (
+        pattern.replace("{index}", str(index)).replace("{number}", str(index + 1)).replace("{joint}", joint)
+    )
+
+
+def _combine(recording: Recording, name: str, source: ColumnSource) -> Series:
+    parts = [(recording.column(column), weight) for column, weight in source.names().items()]
+    first = parts[0][0]
+    scale = np.multiply(source.scale, to_si(source.unit, name.rpartition(".")[2], Where(field=name)))
+    time = stored(first.time + source.clock_offset) if source.clock_offset else first.time
+    if len(parts) == 1 and scale * parts[0][1] == 1 and source.offset == 0:
+        return Series(time, first.values)
+    total = sum(
+        weight * (part.values if part.time is first.time else part.at(first.time)) for part, weight in parts
+    )
+    return Series(time, stored(scale * total + source.offset))
+
+
+def _renamed(recording: Recording, rename: dict[str, Renaming]) -> Recording:
+    for joint in rename.keys() - set(recording.joints):
+        raise Where(recording.source).error(
+            f"has no joint '{joint}' to rename. {suggest(joint, recording.joints)}"
+        )
+    columns = {}
+    for name, series in recording.columns.items():
+        joint, _, channel = name.rpartition(".")
+        if joint in rename and channel in JOINT_CHANNELS:
+            name, series = f"{rename[joint].to}.{channel}", _converted(series, channel, rename[joint])
+        if name in columns:
+            raise Where(recording.source).error(f"renaming gives two columns named '{name}'")
+        columns[name] = series
+    return replace(recording, columns=columns)
+
+
+def _converted(series: Series, channel: str, renaming: Renaming) -> Series:
+    """The scale changes the unit of position and velocity. Efforts take only its sign."""
+    scale, offset = 1.0, renaming.offset if channel in ("command", "position") else 0.0
+    if channel in ("command", "position", "velocity", "command_velocity"):
+        scale = renaming.scale
+    elif channel in ("effort", "command_effort", "current"):
+        scale = float(np.sign(renaming.scale))
+    return (
+        series if (scale, offset) == (1, 0) else Series(series.time, stored(scale * series.values + offset))
+    )

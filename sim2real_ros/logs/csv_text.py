@@ -1,0 +1,242 @@
+"""Delimited text as people save it, to a table of numbers."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.files import MEGABYTE, check_file
+from sim2real_ros.logs import csv_cells as cells
+from sim2real_ros.logs.recording import JOINT_CHANNELS
+from sim2real_ros.logs.table import MAX_COLUMNS, ColumnTable
+from sim2real_ros.logs.units import ALL as UNITS
+from sim2real_ros.logs.units import TIME, split_unit
+from sim2real_ros.robot.quantities import Array
+
+MAX_LINE = MEGABYTE
+MAX_TITLE_ROWS = 200
+_DELIMITERS = (";", "\t", "|", ",", " ")  # of those that fit, the first is least likely to be an accident
+_COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #DIV/0!
+
+
+@dataclass(frozen=True)
+class Header:
+    delimiter: str
+    names: list[str]  # a unit from a row of units is appended in brackets
+    line: int  # of the names, from zero
+    first_row: int
+
+
+def line_blocks(path: Path) -> Iterator[list[str]]:
+    """About a megabyte of whole lines at a time, each with its `\\n` unless it is the last."""
+    check_file(path)
+    with path.open(encoding=_encoding(path), errors="replace") as stream:
+        while text := stream.read(MEGABYTE):
+            rest = stream.readline(MAX_LINE)
+            if len(rest) == MAX_LINE:
+                raise Where(path).error(f"has a line longer than {MAX_LINE // MEGABYTE} MB")
+            # A power cut can leave zeros where the end of a file should be.
+            lines = (text + rest).rstrip("\0\x1a").split("\n")
+            yield [line + "\n" for line in lines[:-1]] + ([lines[-1]] if lines[-1] else [])
+
+
+def read_table(path: Path, notes: list[str]) -> tuple[list[str], ColumnTable]:
+    """The column headings and the numbers under them. A column of text is all NaN."""
+    blocks = line_blocks(path)
+    first = next(blocks, [])
+    header = _find_header(first[:MAX_TITLE_ROWS], path)
+    parser = _Parser(header, first, path, notes)
+    table, line = ColumnTable(len(header.names)), header.first_row
+    for block in itertools.chain([first[line:]], blocks):
+        table.extend(parser.parse(block, line))
+        line += len(block)
+    if parser.words:
+        notes.append(f"columns of text were left out: {', '.join(header.names[i] for i in parser.words)}")
+    return header.names, table
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if '"' not in line:
+        return line.split() if delimiter == " " else line.rstrip("\n").split(delimiter)
+    try:
+        return next(csv.reader([line.strip(" \n")], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+
+
+def _encoding(path: Path) -> str:
+    with path.open("rb") as stream:
+        start = stream.read(MEGABYTE)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
+        raise Where(path).error("is a workbook or an archive. Unpack it, or save the sheet as CSV.")
+    if b"\0" in start.rstrip(b"\0")[:4096]:
+        raise Where(path).error("is neither text nor a log format that sim2real reads")
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(start)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8-sig"
+
+
+def _find_header(lines: list[str], path: Path) -> Header:
+    """The row of names above the first rows of numbers, under the delimiter that yields most numbers."""
+    found = []
+    for rank, delimiter in enumerate(_DELIMITERS):
+        rows = [split(line, delimiter) for line in lines]
+        if max(map(len, rows), default=0) > 2 * MAX_COLUMNS and delimiter != " ":
+            raise Where(path).error(f"has more than {MAX_COLUMNS} columns")
+        for header, score in _candidates(rows, delimiter):
+            found.append((score, -rank, -header.line, header))
+    if not found:
+        raise Where(path).error(
+            f"has no row of column names followed by rows of numbers in its first {MAX_TITLE_ROWS} lines"
+        )
+    header = max(found, key=lambda entry: entry[:3])[3]
+    if len(header.names) > MAX_COLUMNS:
+        raise Where(path).error(f"has more than {MAX_COLUMNS} columns")
+    return header
+
+
+def _candidates(rows: list[list[str]], delimiter: str) -> Iterator[tuple[Header, int]]:
+    filled = [index for index, row in enumerate(rows) if any(map(cells.tidy, row))]
+    numbers = {index: sum(map(cells.is_number, rows[index][:64])) for index in filled}
+    for place, index in enumerate(filled):
+        names = [cells.tidy(cell) for cell in rows[index]]
+        if numbers[index] or (place and _are_units(names)):
+            continue
+        if names[0] in ("#", "//") and delimiter == " ":
+            del names[0]
+        if not names:
+            continue
+        names[0] = names[0].removeprefix("#").strip()
+        while names and not names[-1]:
+            names.pop()
+        below = [i for i in filled[place + 1 : place + 31] if not _COMMENT.match(rows[i][0])]
+        below = [i for i in below if rows[i] != rows[index]]
+        units = [cells.tidy(cell).strip("()[]") for cell in rows[below[0]]] if below else []
+        if _are_units(units):
+            pairs = itertools.zip_longest(names, units[: len(names)])
+            names, below = (
+                [f"{name} ({unit})" if unit and unit != "-" else name for name, unit in pairs],
+                below[1:],
+            )
+        below = list(itertools.takewhile(numbers.__getitem__, below))
+        fitting = [
+            i
+            for i in below[:20]
+            if len(rows[i]) >= len(names) and not any(map(cells.tidy, rows[i][len(names) :]))
+        ]
+        if fitting:
+            # Each named column counts once, so a title or a comment above the names scores less.
+            score = min(max(numbers[i] for i in fitting), sum(map(bool, names)))
+            yield Header(delimiter, names, index, below[0]), score
+
+
+def _are_units(row: list[str]) -> bool:
+    words = [cell.strip("()[]") for cell in row if cell and cell != "-"]
+    known = any(word in TIME for word in words) or 2 * sum(word in UNITS for word in words) >= len(words)
+    return len(row) > 1 and known and not any(map(cells.is_number, words))
+
+
+class _Parser:
+    """NumPy parses a block if it is clean. Otherwise each cell is read with care."""
+
+    def __init__(self, header: Header, first: list[str], path: Path, notes: list[str]) -> None:
+        self._header, self._path, self._notes = header, path, notes
+        self._width = len(header.names)
+        self._heading = first[header.line].strip()
+        sample = [
+            split(line, header.delimiter)[: self._width]
+            for line in first[header.first_row : header.first_row + max(10, 20_000 // self._width)]
+            if not _COMMENT.match(line)
+        ]
+        marks = [mark for row in sample for mark in map(cells.decimal_mark, row) if mark]
+        commas = header.delimiter == ";" and any("," in cell for row in sample for cell in row)
+        self._mark = max(".,", key=marks.count) if marks else "," if commas else None
+        columns = list(itertools.zip_longest(*sample, fillvalue=""))
+        self._unused = {index for index, column in enumerate(columns) if not any(map(cells.tidy, column))}
+        self.words = [
+            index
+            for index, column in enumerate(columns)
+            if not any(map(cells.is_number, column))
+            and not all(map(cells.is_blank, column))
+            and split_unit(header.names[index])[0].rpartition(".")[2].lower() not in JOINT_CHANNELS
+        ]
+
+    def parse(self, lines: list[str], start: int) -> Array:
+        whole = len(lines) if lines and lines[-1].endswith("\n") else max(len(lines) - 1, 0)
+        rows = self._quickly(lines[:whole])
+        if rows is None:
+            return self._carefully(lines, start)
+        return np.concatenate([rows, self._carefully(lines[whole:], start + whole)])
+
+    def _quickly(self, lines: list[str]) -> Array | None:
+        delimiter = self._header.delimiter
+        if not any(map(str.strip, lines)):
+            return None
+        if self._mark == ",":
+            if delimiter == "," or any("." in line for line in lines):
+                return None
+            lines = [line.replace(",", ".") for line in lines]
+        try:
+            rows = np.loadtxt(
+                lines,
+                delimiter=None if delimiter == " " else delimiter,
+                comments=None,
+                ndmin=2,
+                converters=dict.fromkeys(self.words, lambda _: math.nan) or None,
+            )
+        except (ValueError, IndexError):
+            return None
+        return rows if rows.shape[1] == self._width else None
+
+    def _carefully(self, lines: list[str], start: int) -> Array:
+        rows = []
+        for line_number, line in enumerate(lines, start + 1):
+            row = split(line, self._header.delimiter)
+            if not any(map(cells.tidy, row)) or _COMMENT.match(line):
+                continue
+            if cells.tidy(line) == self._heading:
+                continue
+            where = Where(self._path, f"line {line_number}")
+            if len(row) < self._width and not line.endswith("\n"):
+                self._notes.append(f"line {line_number}, the last, is cut short and was left out")
+            elif self._width > 1 and not any(map(cells.tidy, row[1:])) and not re.search(r"\d", row[0][:3]):
+                if len(self._notes) < 20:
+                    self._notes.append(f"line {line_number} is a remark and was left out")
+            elif len(row) < self._width or any(map(cells.tidy, row[self._width :])):
+                raise where.error(f"has {len(row)} values under {self._width} column names")
+            else:
+                rows.append([self._number(row, index, where) for index in range(self._width)])
+        return np.array(rows, dtype=np.float64).reshape(-1, self._width)
+
+    def _number(self, row: list[str], index: int, where: Where) -> float:
+        cell = row[index]
+        if index in self.words:
+            return math.nan
+        if index in self._unused and not cells.is_blank(cell):
+            self._unused.remove(index)
+            if not cells.is_number(cell):  # a column of remarks, whose first came late
+                self.words.append(index)
+                return math.nan
+        try:
+            if "_" not in cell and (self._mark != "," or "." not in cell):
+                return float(cell.replace(",", ".") if self._mark == "," else cell)
+        except ValueError:
+            pass
+        self._mark = self._mark or cells.decimal_mark(cell)
+        try:
+            return cells.number(cell, self._mark or ("," if self._header.delimiter == ";" else "."))
+        except ValueError as error:
+            raise where.error(f"column '{self._header.names[index]}': {error}") from error

@@ -1,0 +1,152 @@
+"""One episode of a LeRobot data set, in layout 2 (a file per episode) or 3 (many to a file)."""
+
+from __future__ import annotations
+
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.inputs.errors import InputError, Where, require
+from sim2real_ros.logs.column_map import ColumnMap
+from sim2real_ros.logs.json_file import read_json
+from sim2real_ros.logs.recording import Recording, Series
+from sim2real_ros.logs.table import MAX_COLUMNS, ColumnTable, Timeline
+
+_FEATURES = {
+    "observation.state": "position",
+    "observation.velocity": "velocity",
+    "observation.effort": "effort",
+}
+_SUFFIXES = {"pos": "position", "vel": "velocity", "torque": "effort", "effort": "effort"}
+_COMMANDS = {"position": "command", "velocity": "command_velocity", "effort": "command_effort"}
+_BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+_WIDEST_RADIANS = 2 * math.tau
+
+
+def read_lerobot(path: Path, layout: ColumnMap) -> Recording:
+    """`path` is the data set, or one of its Parquet files."""
+    root = next((p for p in (path, *path.resolve().parents[:3]) if (p / "meta/info.json").exists()), None)
+    if root is None:
+        raise Where(path).error("is not inside a LeRobot data set: no meta/info.json names its columns")
+    info, where = read_json(root / "meta/info.json"), Where(root / "meta/info.json")
+    features = info.get("features") if isinstance(info, dict) else None
+    if not isinstance(features, dict) or not all(isinstance(entry, dict) for entry in features.values()):
+        raise (where / "features").error("must be a map of features")
+    if not re.match(r"v?[23]\.", str(info.get("codebase_version"))):
+        raise (where / "codebase_version").error(f"is {info.get('codebase_version')}; v2 and v3 can be read")
+    numeric = [
+        key for key, entry in features.items() if re.match("float|u?int|bool", str(entry.get("dtype")))
+    ]
+    files = [path] if path.is_file() else sorted((root / "data").rglob("*.parquet"))
+    episode, arrays = _episode(files, numeric, layout.episode, path)
+    if layout.rate is None and "timestamp" not in arrays:
+        raise Where(path).error("has no 'timestamp' feature. Give the sampling --rate.")
+    arrays = {key: array for key, array in arrays.items() if array.shape[1] <= MAX_COLUMNS}
+    labels = {
+        key: _labels(features[key].get("names"), array.shape[1], key, layout, where)
+        for key, array in arrays.items()
+        if key not in _BOOKKEEPING
+    }
+    names = [name for key in labels for name in _column_names(key, labels)]
+    if not names or len(set(names)) < len(names):
+        raise (where / "features").error("must name at least one numeric signal, and none twice")
+    table = ColumnTable(len(names))
+    table.extend(np.hstack([arrays[key] for key in labels]))
+    time = arrays["timestamp"][:, 0] if layout.rate is None else np.arange(len(table)) / layout.rate
+    notes: list[str] = []
+    columns = _in_radians(Timeline(time, Where(path), notes).signals(table, names), layout, path, notes)
+    metadata = {"episode": episode, "fps": info.get("fps"), "robot_type": info.get("robot_type")}
+    return Recording(path, "lerobot", columns, metadata, tuple(notes))
+
+
+def _episode(
+    files: list[Path], keys: list[str], wanted: int | None, path: Path
+) -> tuple[int, dict[str, Any]]:
+    parquet = require("pyarrow.parquet", "analysis")
+    holders: dict[int, list[Path]] = {}
+    file = path
+    try:
+        for file in files:
+            for index in parquet.read_table(file, columns=["episode_index"]).column(0).unique().to_pylist():
+                holders.setdefault(int(index), []).append(file)
+        episode = next(iter(holders)) if wanted is None and len(holders) == 1 else wanted
+        if episode is None or episode not in holders:
+            span = f"episodes {min(holders)} to {max(holders)}" if holders else "no episode"
+            raise Where(path).error(f"holds {span}. Choose one that it holds with --episode.")
+        parts: dict[str, list[Any]] = {}
+        for file in holders[episode]:
+            present = [key for key in keys if key in parquet.read_schema(file).names]
+            rows = parquet.read_table(file, columns=present, filters=[("episode_index", "=", episode)])
+            for key in present:
+                values = np.array(rows.column(key).to_pylist(), dtype=np.float64)
+                parts.setdefault(key, []).append(values.reshape(len(rows), -1))
+        return episode, {key: np.concatenate(arrays) for key, arrays in parts.items()}
+    except InputError:
+        raise
+    except Exception as error:  # Arrow's errors share no base with those of ragged lists
+        raise Where(file).error(f"cannot be read as LeRobot frames: {str(error)[:200]}") from error
+
+
+def _labels(names: Any, width: int, key: str, layout: ColumnMap, where: Where) -> list[str] | None:
+    """A feature's names are a list, or a map such as `motors:` around one."""
+    if isinstance(names, dict) and len(names) == 1:
+        names = next(iter(names.values()))
+    if isinstance(names, list) and len(names) == width:
+        return [str(name) for name in names]
+    if layout.joints and (key in _FEATURES or key == "action"):
+        if len(layout.joints) != width:
+            raise (where / "features" / key).error(f"has {width} values for {len(layout.joints)} joints")
+        return list(layout.joints)
+    return [f"[{index}]" for index in range(width)]
+
+
+def _column_names(key: str, labels: dict[str, Any]) -> list[str]:
+    """An action is a joint's command only where the state has the same name: others move a tool."""
+    names = []
+    for label in labels[key]:
+        joint, _, suffix = label.rpartition(".")
+        joint, channel = (joint, _SUFFIXES[suffix]) if suffix in _SUFFIXES else (label, _FEATURES.get(key))
+        if label.startswith("["):
+            names.append(key.replace(".", "/") + (label if len(labels[key]) > 1 else ""))
+        elif key in _FEATURES:
+            names.append(f"{joint}.{channel}")
+        elif key == "action" and label in labels.get("observation.state", ()):
+            names.append(f"{joint}.{_COMMANDS[channel or 'position']}")
+        else:
+            names.append(f"{key}/{label}".replace(".", "/"))
+    return names
+
+
+def _in_radians(
+    columns: dict[str, Series], layout: ColumnMap, path: Path, notes: list[str]
+) -> dict[str, Series]:
+    """The data set does not say whether it holds radians, degrees or a share of each joint's range."""
+    scaled = {joint for joint, renaming in layout.rename.items() if renaming.scale != 1}
+    converted = {}
+    for name, series in columns.items():
+        joint, _, channel = name.rpartition(".")
+        if joint in scaled or channel not in ("position", "command", "velocity", "command_velocity"):
+            converted[name] = series
+        elif layout.angle_unit == "deg" and "gripper" in joint:
+            converted[f"{joint}/{channel}"] = series
+            if channel == "position":
+                notes.append(f"{joint} is an opening, not an angle; to use it, give its scale under 'rename'")
+        elif layout.angle_unit == "deg":
+            converted[name] = Series(series.time, np.radians(series.values))
+        elif (
+            layout.angle_unit is None
+            and channel == "position"
+            and np.abs(series.values).max() > _WIDEST_RADIANS
+        ):
+            raise Where(path).error(
+                f"{joint} reaches {np.abs(series.values).max():.4g}, so it is not in radians. Give "
+                "--angle-unit deg or, for shares of a range, each joint's scale under 'rename' in a map."
+            )
+        else:
+            converted[name] = series
+    if layout.angle_unit is None and not scaled:
+        notes.append("positions were taken to be radians; --angle-unit says otherwise")
+    return converted

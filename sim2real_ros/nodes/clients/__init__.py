@@ -1,0 +1,1 @@
+"""Programs that talk to a running deployment from outside it."""

@@ -1,0 +1,1 @@
+"""The parts of which the processes are built: topics, timers, services and the lease."""

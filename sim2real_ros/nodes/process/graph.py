@@ -1,0 +1,127 @@
+"""One process's place on the ROS graph: a node that sends and receives messages as bytes."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from sim2real_ros.inputs.errors import InputError, require
+from sim2real_ros.nodes.process import names
+
+rclpy = require("rclpy", "ros")
+
+from rclpy.executors import SingleThreadedExecutor  # noqa: E402
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy  # noqa: E402
+from rclpy.signals import SignalHandlerOptions  # noqa: E402
+
+Receiver = Callable[[bytes], object]
+
+
+def reliable(depth: int = 10) -> QoSProfile:
+    return QoSProfile(depth=depth)
+
+
+def best_effort(depth: int = 10) -> QoSProfile:
+    """As a subscriber, this matches a publisher of either reliability."""
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def latching() -> QoSProfile:
+    return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def no_qos_warnings(end: str = "Subscription") -> Any:
+    """Event callbacks for a subscription, or a publisher, that is meant to match only some of the others."""
+    try:
+        events = importlib.import_module("rclpy.event_handler")
+    except ImportError:  # its name in Humble
+        events = importlib.import_module("rclpy.qos_event")
+    return getattr(events, f"{end}EventCallbacks")(use_default_callbacks=False)
+
+
+def message_class(kind: str) -> Any:
+    """The class of a type such as `std_msgs/msg/String`."""
+    package, _, name = kind.split("/")
+    try:
+        return getattr(importlib.import_module(f"{package}.msg"), name)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"The message type {kind} is not installed ({error}).") from error
+
+
+class Graph:
+    """Has a context of its own, so that one process can be on several graphs."""
+
+    def __init__(
+        self,
+        name: str,
+        namespace: str = "",
+        ros_args: Sequence[str] = (),
+        domain: int | None = None,
+        waits: bool = False,
+    ) -> None:
+        """A node that `waits` has coroutine callbacks, which the events executor cannot run."""
+        self.context = rclpy.Context()
+        try:
+            rclpy.init(
+                args=list(ros_args),
+                context=self.context,
+                domain_id=domain,
+                signal_handler_options=SignalHandlerOptions.NO,
+            )
+            self.node = rclpy.create_node(
+                name,
+                namespace=namespace or None,
+                context=self.context,
+                enable_rosout=False,
+                start_parameter_services=False,
+            )
+        except Exception as error:  # rclpy's exceptions share no base class
+            raise InputError(f"ROS cannot start the node '{name}': {' '.join(str(error).split())}") from error
+        self.executor = (SingleThreadedExecutor if waits else _fastest_executor())(context=self.context)
+        self.executor.add_node(self.node)
+
+    @property
+    def namespace(self) -> str:
+        return str(self.node.get_namespace()).strip("/")
+
+    def subscribe(
+        self, topic: str, kind: str, receiver: Callable[..., object], qos: QoSProfile, **options: Any
+    ) -> Any:
+        return self.node.create_subscription(message_class(kind), topic, receiver, qos, raw=True, **options)
+
+    def advertise(self, topic: str, kind: str, qos: QoSProfile) -> Any:
+        # The supervisor listens for the e-stop in several ways at once, and one match is enough.
+        events = no_qos_warnings("Publisher") if kind == names.BOOL else None
+        return self.node.create_publisher(message_class(kind), topic, qos, event_callbacks=events)
+
+    def repeat(self, period: float, callback: Callable[[], object]) -> Any:
+        """On the steady clock, whatever the time of day or a simulator does."""
+        clock = rclpy.clock.Clock(clock_type=rclpy.clock.ClockType.STEADY_TIME)
+        return self.node.create_timer(period, callback, clock=clock)
+
+    def submit(self, work: Callable[[], Any]) -> Future[Any]:
+        """Have the thread that spins this node call `work`. rclpy cannot change a node from any other."""
+        outcome: Future[Any] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        self.executor.create_task(attempt)
+        return outcome
+
+    def close(self) -> None:
+        self.executor.shutdown()
+        self.node.destroy_node()
+        self.context.try_shutdown()
+
+
+def _fastest_executor() -> Any:
+    try:
+        return importlib.import_module("rclpy.experimental").EventsExecutor
+    except (ImportError, AttributeError):  # before Jazzy's later patches
+        return SingleThreadedExecutor

@@ -1,0 +1,55 @@
+"""Subscribe to the sensors that a process needs, and feed its state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.host import Host
+from sim2real_ros.robot.sensing import StateAssembler
+from sim2real_ros.robot.state import CURRENT, IMU, ODOMETRY, TEMPERATURE, VOLTAGE
+from sim2real_ros.wire.sensors import JointStateDecoder, decode_battery, decode_imu, decode_odometry
+
+
+def subscribe_sensors(
+    host: Host,
+    deployment: Deployment,
+    sources: Collection[int],
+    after_joints: Callable[[], object] | None = None,
+) -> StateAssembler:
+    """Joint states always. `after_joints` runs once each has been taken in."""
+    assembler, topics, now = deployment.new_assembler(), deployment.settings.topics, host.now
+
+    def by_name(topic: str, take: Callable[..., None]) -> None:
+        decoder = JointStateDecoder()
+
+        def receive(data: bytes) -> None:
+            joints, _, _, values, stamp = decoder.decode(data)
+            take(joints, values, stamp, now())
+
+        host.subscribe_sensor(topic, names.JOINT_STATE, receive)
+
+    if IMU in sources:
+        host.subscribe_sensor(topics.imu, names.IMU, lambda data: assembler.imu(*decode_imu(data), now()))
+    if ODOMETRY in sources:
+        host.subscribe_sensor(
+            topics.odometry, names.ODOMETRY, lambda data: assembler.odometry(*decode_odometry(data), now())
+        )
+    if CURRENT in sources and deployment.settings.robot.motors.current_from == "topic":
+        by_name(topics.currents, assembler.currents)
+    if TEMPERATURE in sources:
+        by_name(topics.temperatures, assembler.temperatures)
+    if VOLTAGE in sources:
+        host.subscribe_sensor(
+            topics.battery, names.BATTERY, lambda data: assembler.voltage(*decode_battery(data), now())
+        )
+    decode = JointStateDecoder().decode
+
+    def receive_joints(data: bytes) -> None:
+        assembler.joints(*decode(data), now())
+        if after_joints is not None:
+            after_joints()
+
+    host.subscribe_sensor(topics.joint_states, names.JOINT_STATE, receive_joints)
+    return assembler

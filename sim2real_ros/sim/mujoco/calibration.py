@@ -1,0 +1,111 @@
+"""The part of a calibration that MuJoCo simulates itself: inertias, damping and contact."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from transforms3d.quaternions import mat2quat, quat2mat
+
+from sim2real_ros.deployment.simulation_settings import SimulationSettings
+from sim2real_ros.robot.calibration import BodyTwin, Calibration, inertia_matrix
+from sim2real_ros.robot.quantities import Array, per_joint
+from sim2real_ros.sim.mujoco.model import mujoco
+
+_CHANGED = (
+    "dof_armature", "dof_damping", "dof_frictionloss", "body_mass", "body_ipos", "body_inertia", "body_iquat",
+    "geom_friction", "pair_friction", "geom_solref", "pair_solref",
+)  # fmt: skip
+
+
+def apply_settings(model: Any, settings: SimulationSettings, joints: Sequence[str]) -> None:
+    """A deployment's own damping and armature, for its joints. The model may lack some of them."""
+    present = [
+        k for k, name in enumerate(joints) if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, name) >= 0
+    ]
+    dofs = [model.joint(joints[k]).dofadr[0] for k in present]
+    for values, setting in (
+        (model.dof_damping, settings.joint_damping),
+        (model.dof_armature, settings.armature),
+    ):
+        given = per_joint(setting, joints, math.nan)[present]
+        values[dofs] = np.where(np.isnan(given), values[dofs], given)
+
+
+def calibrate_model(
+    model: Any, calibration: Calibration, payloads: Sequence[tuple[int, float, Array]] = ()
+) -> None:
+    """Change a compiled model in place. Dry friction that the twin gives is left to `TwinActuators`.
+
+    Each payload is a body, a point mass, and its place in that body's frame.
+    """
+    for name, twin in calibration.joints.items():
+        joint = model.joint(name)
+        dof = joint.dofadr[0]
+        if twin.armature is not None:
+            model.dof_armature[dof] = twin.armature
+        if twin.viscous_damping is not None:
+            model.dof_damping[dof] = twin.viscous_damping
+        if twin.coulomb_friction is not None:
+            model.dof_frictionloss[dof] = 0.0
+    for name, changes in calibration.bodies.items():
+        _set_inertial(model.body(name), *calibrated_inertial(model, name, changes))
+    for body, extra, place in payloads:
+        mass, centre, inertia = calibrated_inertial(model, body, BodyTwin())
+        if extra > 0:
+            arm, share = place - centre, extra / (mass + extra)
+            inertia = inertia + mass * share * (arm @ arm * np.eye(3) - np.outer(arm, arm))
+            _set_inertial(model.body(body), mass + extra, centre + share * arm, inertia)
+    if calibration.contact.friction is not None:
+        model.geom_friction[:, 0] = model.pair_friction[:, :2] = calibration.contact.friction
+    if calibration.contact.restitution is not None:
+        for solref in (model.geom_solref, model.pair_solref):
+            solref[:] = _bounce(calibration.contact.restitution, max(0.02, 10 * model.opt.timestep))
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+
+
+def restore_model(model: Any, described: Any) -> None:
+    """Undo `calibrate_model`, given a copy from before it."""
+    for name in _CHANGED:
+        getattr(model, name)[:] = getattr(described, name)
+
+
+def free_inertial_frames(spec: Any) -> None:
+    """Before compiling: MuJoCo takes shortcuts for a body whose centre of mass lies on its own frame."""
+    for body in spec.bodies:
+        body.simple = False
+
+
+def calibrated_inertial(model: Any, name: str | int, twin: BodyTwin) -> tuple[float, Array, Array]:
+    """Mass, centre of mass, and inertia about it, in the link's frame."""
+    body = model.body(name)
+    described, axes = float(body.mass[0]), quat2mat(body.iquat)
+    mass = described if twin.mass is None else twin.mass
+    inertia = axes @ np.diag(body.inertia) @ axes.T * (mass / described if described > 0 else 1.0)
+    centre = np.array(body.ipos if twin.center_of_mass is None else twin.center_of_mass)
+    return mass, centre, inertia if twin.inertia is None else inertia_matrix(twin.inertia)
+
+
+def least_inertia(model: Any, dofs: Any) -> Array:
+    """What each joint's torque accelerates with all other joints free, in the model's own pose."""
+    return 1 / model.dof_invweight0[dofs]
+
+
+def _set_inertial(body: Any, mass: float, centre: Array, inertia: Array) -> None:
+    body.mass[0], body.ipos[:] = mass, centre
+    body.inertia[:], axes = np.linalg.eigh(inertia)
+    body.iquat[:] = mat2quat(axes * np.sign(np.linalg.det(axes)))
+
+
+def _bounce(restitution: float, time_constant: float) -> tuple[float, float]:
+    """MuJoCo's negative stiffness and damping for a contact that rebounds at this share of its speed."""
+    low, high = 0.0, 1.0
+    for _ in range(40):
+        # A contact that cannot pull lets go early, so it rebounds faster than the textbook oscillator.
+        ratio = (low + high) / 2
+        root = math.sqrt(1 - ratio**2)
+        rebound = math.exp(-2 * ratio / root * math.atan2(root, ratio))
+        low, high = (ratio, high) if rebound > restitution else (low, ratio)
+    return -1 / time_constant**2, -2 * ratio / time_constant

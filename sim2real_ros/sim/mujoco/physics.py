@@ -1,0 +1,191 @@
+"""MuJoCo behind the `Physics` interface."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.inputs.errors import InputError, Where
+from sim2real_ros.robot.calibration import VERSION, Calibration
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.mujoco.calibration import (
+    apply_settings,
+    calibrate_model,
+    free_inertial_frames,
+    least_inertia,
+    restore_model,
+)
+from sim2real_ros.sim.mujoco.model import compile_spec, load_spec, mujoco
+from sim2real_ros.sim.physics import FrameMotion, fitted_step
+
+_BODY, _SITE = mujoco.mjtObj.mjOBJ_XBODY, mujoco.mjtObj.mjOBJ_SITE
+_PLANE, _FREE = mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtJoint.mjJNT_FREE
+
+
+class Diverged(InputError):
+    """The integrator blew up."""
+
+
+class MujocoPhysics:
+    release = f"mujoco {mujoco.__version__}"
+
+    def __init__(self, deployment: Deployment) -> None:
+        settings, robot, joints = deployment.settings.simulation, deployment.robot, deployment.joints
+        self.model = model = compile_spec(_scene(deployment), robot.path)
+        self.data = mujoco.MjData(model)
+        model.opt.timestep = self.step_size = fitted_step(deployment, model.opt.timestep)
+        self._qpos = np.array([model.joint(name).qposadr[0] for name in joints])
+        self.dofs = np.array([model.joint(name).dofadr[0] for name in joints])
+        apply_settings(model, settings, joints)
+        self._described = copy.copy(model)
+        self._base = model.body(robot.base).id if robot.floating else 0
+        self._start_height = settings.start_height
+        self._path = robot.path
+        self.position, self.velocity = np.zeros(len(joints)), np.zeros(len(joints))
+        self._frames: dict[str, tuple[Any, int, int]] = {}
+        self._placed = False  # the frames' poses belong to the present joint positions
+        self._kd, self._payloads = np.zeros(len(joints)), dict(settings.payloads)
+        data = self.data  # what compiled code needs in order to do as `step` does
+        self.buffers = self._kd, self._qpos, self.dofs, data.qpos, data.qvel, data.qfrc_applied
+        self.calibrate(settings.twin(robot, deployment.where) or Calibration(VERSION))
+
+    def calibrate(self, calibration: Calibration) -> None:
+        """In place of any earlier one, and without disturbing the motion."""
+        model, points = self.model, []
+        for name, mass in self._payloads.items():
+            kind, index, body = self._find(name)
+            points.append((body, mass, model.site_pos[index] if kind is _SITE else np.zeros(3)))
+        restore_model(model, self._described)
+        calibrate_model(model, calibration, points)
+        self._calibration = calibration
+        self.passive_damping = model.dof_damping[self.dofs]
+        self.least_inertia = least_inertia(model, self.dofs)
+        self.mass = float(model.body_subtreemass[self._base])
+        self._placed = False
+        self.set_damping(self._kd)
+
+    def set_payload(self, name: str, mass: float) -> None:
+        self._find(name)
+        self._payloads[name] = mass
+        self.calibrate(self._calibration)
+
+    def contact(self, name: str) -> Array:
+        model, data, body = self.model, self.data, self._find(name)[2]
+        # MuJoCo gives the force on a contact's second shape, in the contact's own frame.
+        signs = (model.geom_bodyid[data.contact.geom] == body) @ np.array([-1, 1])
+        total, wrench = np.zeros(3), np.zeros(6)
+        for index in np.flatnonzero(signs):
+            mujoco.mj_contactForce(model, data, index, wrench)
+            total += signs[index] * wrench[:3] @ data.contact.frame[index].reshape(3, 3)
+        return total
+
+    def reset(self, position: Array) -> None:
+        model, data = self.model, self.data
+        mujoco.mj_resetData(model, data)
+        data.qpos[self._qpos] = position
+        if self._base:
+            height = model.jnt_qposadr[model.body_jntadr[self._base]] + 2
+            data.qpos[height] = self._start_height or self._standing_height(height)
+        mujoco.mj_forward(model, data)
+        self._read()
+
+    def set_damping(self, kd: Array) -> None:
+        self._kd[:] = kd
+        self.model.dof_damping[self.dofs] = self.passive_damping + kd
+
+    def step(self, effort: Array) -> None:
+        # MuJoCo applies −kd·velocity itself, implicitly, which keeps light joints stable.
+        data, time = self.data, self.data.time
+        data.qfrc_applied[self.dofs] = effort + self._kd * self.velocity
+        mujoco.mj_step(self.model, data)
+        self.stepped(time, 1)
+        self._read()
+
+    def stepped(self, began: float, steps: int) -> None:
+        """After `steps` calls of `mj_step` from the time `began`. MuJoCo resets itself when it diverges."""
+        if self.data.time < began + (steps - 0.5) * self.step_size:
+            raise Diverged(
+                f"{self._path}: the simulation diverged. Lower simulation.step, or give an armature."
+            )
+        self._placed = False
+
+    def frame(self, name: str) -> FrameMotion:
+        model, data = self.model, self.data
+        kind, index, _ = self._find(name)
+        if not self._placed:  # a step leaves them as they were before it
+            mujoco.mj_kinematics(model, data)
+            mujoco.mj_comPos(model, data)
+            mujoco.mj_comVel(model, data)
+            self._placed = True
+        twist, orientation = np.empty(6), np.empty(4)
+        mujoco.mj_objectVelocity(model, data, kind, index, twist, 0)
+        if kind is _SITE:
+            mujoco.mju_mat2Quat(orientation, data.site_xmat[index])
+            return FrameMotion(data.site_xpos[index].copy(), orientation, twist[3:], twist[:3])
+        return FrameMotion(data.xpos[index].copy(), data.xquat[index].copy(), twist[3:], twist[:3])
+
+    def set_wrench(self, name: str, force: Array, torque: Array) -> None:
+        body = self._find(name)[2]
+        arm = self.frame(name).position - self.data.xipos[body]  # MuJoCo acts on the centre of mass
+        self.data.xfrc_applied[body] = *force, *(torque + np.cross(arm, force))
+
+    def close(self) -> None:
+        """MuJoCo holds nothing but memory."""
+
+    def _read(self) -> None:
+        self.data.qpos.take(self._qpos, out=self.position)
+        self.data.qvel.take(self.dofs, out=self.velocity)
+        self._placed = False
+
+    def _find(self, name: str) -> tuple[Any, int, int]:
+        """The kind of object, its index, and its body's."""
+        if name not in self._frames:
+            body = mujoco.mj_name2id(self.model, mujoco.mjtObj.mjOBJ_BODY, name)
+            site = mujoco.mj_name2id(self.model, _SITE, name)
+            if body < 0 and site < 0:
+                raise Where(self._path).error(f"has no body or site '{name}'")
+            self._frames[name] = (
+                (_BODY, body, body) if body >= 0 else (_SITE, site, self.model.site_bodyid[site])
+            )
+        return self._frames[name]
+
+    def _standing_height(self, address: int) -> float:
+        """The base's height at which the lowest shape that can touch the floor does."""
+        model, data = self.model, self.data
+        data.qpos[address] = 10.0
+        mujoco.mj_kinematics(model, data)
+        floor = int(np.flatnonzero(model.geom_type == _PLANE)[0])
+        solid = (model.geom_contype | model.geom_conaffinity) != 0
+        solid[model.pair_geom1] = solid[model.pair_geom2] = True
+        own = np.flatnonzero(solid & (model.body_rootid[model.geom_bodyid] == model.body_rootid[self._base]))
+        if not own.size:
+            raise Where(self._path).error("has no collision shape to stand on. Are its meshes missing?")
+        return 10.0 - min(mujoco.mj_geomDistance(model, data, floor, geom, 100.0, None) for geom in own)
+
+
+def _scene(deployment: Deployment) -> Any:
+    """The model with our motors in place of its own, and a floor under a floating base."""
+    robot = deployment.robot
+    spec = load_spec(robot.path)
+    for element in (*spec.keys, *spec.sensors, *spec.actuators):
+        spec.delete(element)
+    if robot.floating:
+        if robot.base == "world":
+            raise (deployment.where / "robot.floating").error(
+                f"{robot.path.name} fixes the robot to the world"
+            )
+        if not any(joint.type == _FREE for joint in spec.body(robot.base).joints):
+            spec.body(robot.base).add_freejoint()
+        if not any(geom.type == _PLANE for geom in spec.geoms):
+            spec.worldbody.add_geom(name="floor", type=_PLANE, size=[0, 0, 0.05])
+    elif robot.base != "world":
+        for joint in [joint for joint in spec.body(robot.base).joints if joint.type == _FREE]:
+            spec.delete(joint)
+    if deployment.settings.simulation.gravity_compensation:
+        for body in spec.bodies[1:]:
+            body.gravcomp = 1.0
+    free_inertial_frames(spec)
+    return spec

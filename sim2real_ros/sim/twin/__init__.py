@@ -1,0 +1,1 @@
+"""The calibrated motors and sensor noise, for any simulator."""

@@ -1,0 +1,140 @@
+"""The twin's actuators: from a PD command to the torque on each joint, for any physics engine."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.robot.calibration import JointTwin
+from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.twin import law
+
+# Sticking is a stiff spring and damper, in units of inertia and the step: near critically damped, and
+# stable under explicit integration with room for coupling between joints.
+_STICK_STIFFNESS, _STICK_DAMPING = 0.15, 0.45
+
+
+class TwinActuators:
+    """Call `step` once per physics step, and apply what it returns as the joints' torques.
+
+    Armature and viscous damping are the engine's to simulate. Dry friction is simulated here, so the
+    engine's own must be zero wherever the twin gives `coulomb_friction`. A joint whose twin is None gets
+    the plain PD law.
+    """
+
+    def __init__(self, effort_limit: Array) -> None:
+        count = len(effort_limit)
+        self._limit = effort_limit
+        self._state, self._history = np.zeros(count, law.STATE), np.zeros((2, 5, count))
+        self._stretch, self._applied, self._steps = np.zeros(count), np.zeros(count), 0
+        self._reported = np.zeros(count)
+        self.motor_torque = np.zeros(count)  # without friction: what current and heat follow
+        self.tune([None] * count, np.ones(count), 1.0)
+
+    def tune(self, twins: Sequence[JointTwin | None], inertia: Array, dt: float, seed: int = 0) -> None:
+        """At any time. `inertia` is the least that each joint's torque has to accelerate, in kg·m²."""
+        given, self._dt = [twin or JointTwin() for twin in twins], dt
+        pairs = zip(given, self._limit, strict=True)
+        self._parameters = np.array([law.parameters(twin, effort_limit=limit) for twin, limit in pairs])
+        self._inertia, self._exact = np.array(inertia, float), np.array([twin is not None for twin in twins])
+        self.loop_bias = self._parameters["loop_bias"].copy()
+        # Semi-implicit Euler applies a torque half a step early, which the twin makes up for.
+        self._mean_delay = self._parameters["delay"] / self._dt + 0.5 * self._exact
+        self._jitter = np.array([twin.jitter for twin in given]) / self._dt
+        self._delay, self._random = self._mean_delay.copy(), np.random.default_rng(seed)
+        had, slots = len(self._history), math.ceil(max(self._mean_delay + self._jitter)) + 2
+        if slots > had:
+            ages = np.minimum((self._steps - 1 - np.arange(slots)) % slots, had - 1)
+            self._history = self._history[(self._steps - 1 - ages) % had]
+
+    def reset(self) -> None:
+        """At rest, and as warm as before. Until the first command arrives, its gains hold the joints."""
+        self._steps, self._stretch[:], self.motor_torque[:] = 0, 0.0, 0.0
+
+    def new_command(self) -> None:
+        """Draw the next delay. Joints share a bus, so one draw serves them all."""
+        if self._jitter.any():
+            self._delay[:] = np.maximum(self._mean_delay + self._jitter * self._random.uniform(-1, 1), 0)
+
+    def implicit_damping(self, kd: Array) -> Array:
+        """How much of the motors' damping the engine should integrate implicitly.
+
+        Half of it is the trapezoidal rule, which adds no inertia. A light joint needs more, to stay calm.
+        """
+        damping = self._parameters["gain"] * kd + self._parameters["back_emf"]
+        return np.where(self._exact, np.maximum(damping / 2, damping - self._inertia / self._dt), damping)
+
+    def step(self, command: Array, position: Array, velocity: Array) -> Array:
+        """`command` is (5, joints). The result is overwritten by the next call."""
+        twin_torques(*self.take_steps(1), command, position, velocity, self._applied, self.motor_torque)
+        return self._applied
+
+    def take_steps(self, count: int) -> tuple[Any, ...]:
+        """The first arguments of `twin_torques`, for a caller that is about to make `count` steps."""
+        first, self._steps = self._steps, self._steps + count
+        motors = self._parameters, self._state, self._history
+        return *motors, first, self._delay, self._stretch, self._inertia, self._dt
+
+    def read(self, position: Array) -> Array:
+        """The engine's positions as reported: through backlash, with the encoders' bias."""
+        if not self._steps:
+            self._state["link"] = position
+        _read(self._parameters, self._state, position, self._reported)
+        return self._reported
+
+
+@law.compiled
+def twin_torques(
+    parameters: Any,
+    states: Any,
+    history: Array,
+    steps: int,
+    delay: Array,
+    stretch: Array,
+    inertia: Array,
+    dt: float,
+    command: Array,
+    position: Array,
+    velocity: Array,
+    applied: Array,
+    motor: Array,
+) -> None:
+    slots = len(history)
+    for j in range(len(parameters)):
+        p, s, q, v = parameters[j], states[j], position[j], velocity[j]
+        if steps == 0:
+            law.begin(s, q, q + p.loop_bias, 0.0)
+            for slot in range(slots):
+                history[slot, POSITION, j] = s.target
+                history[slot, VELOCITY, j] = history[slot, EFFORT, j] = 0.0
+                history[slot, KP, j], history[slot, KD, j] = command[KP, j], command[KD, j]
+        for row in range(5):
+            history[steps % slots, row, j] = command[row, j]
+        back = int(delay[j])
+        part = delay[j] - back
+        new, old = (steps - back) % slots, (steps - back - 1) % slots
+        target = push = kp = kd = 0.0
+        for slot, weight in ((new, 1 - part), (old, part)):
+            target += weight * history[slot, POSITION, j]
+            push += weight * (history[slot, KD, j] * history[slot, VELOCITY, j] + history[slot, EFFORT, j])
+            kp += weight * history[slot, KP, j]
+            kd += weight * history[slot, KD, j]
+        law.tune(p, s, dt)
+        law.reading(p, s, q)
+        law.shape(p, s, target, push, dt)
+        motor[j] = law.motor_torque(p, s, q, v, kp, kd, dt)
+        most = law.dry_friction(p, s.torque, v)
+        stopping = inertia[j] * v / dt
+        stretch[j] = law.clamp(stretch[j] + _STICK_STIFFNESS * stopping, most)
+        applied[j] = motor[j] - law.clamp(stretch[j] + _STICK_DAMPING * stopping, most)
+        applied[j] += law.stop_torque(p, q, v, inertia[j] / (dt * max(dt, 0.002)))
+
+
+@law.compiled
+def _read(parameters: Any, states: Any, position: Array, reported: Array) -> None:
+    for j in range(len(parameters)):
+        reported[j] = law.reading(parameters[j], states[j], position[j])

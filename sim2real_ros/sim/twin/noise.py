@@ -1,0 +1,85 @@
+"""The twin's sensor noise: Gaussian, or played from a recording of the real robot at rest."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sim2real_ros.inputs.errors import Where
+from sim2real_ros.robot.calibration import Calibration, JointTwin
+from sim2real_ros.robot.quantities import Array
+
+IMU_COLUMNS = tuple(
+    f"{sensor}.{axis}" for sensor in ("angular_velocity", "linear_acceleration") for axis in "xyz"
+)
+_LONGEST = 200_000  # samples of a recording that are played
+_AT_REST = 0.05  # rad: a joint that moves further is no recording of noise
+
+
+class SensorNoise:
+    """One row of noise is each joint's position, each joint's velocity, the gyro and the accelerometer."""
+
+    @classmethod
+    def of(cls, calibration: Calibration, joints: Sequence[str], seed: int) -> SensorNoise | None:
+        """None where the calibration's sensors are perfect."""
+        noise = cls(calibration, joints, seed)
+        return noise if noise._spread.any() or noise._steps.any() or len(noise._played) else None
+
+    def __init__(self, calibration: Calibration, joints: Sequence[str], seed: int) -> None:
+        twins, noise = [calibration.joints.get(name, JointTwin()) for name in joints], calibration.noise
+        self._steps = np.array([twin.quantization for twin in twins])
+        self._coarse = np.flatnonzero(self._steps)
+        spreads = [[twin.position_noise for twin in twins], [twin.velocity_noise for twin in twins]]
+        self._spread = np.concatenate([*spreads, [noise.gyro] * 3, [noise.accelerometer] * 3])
+        self._random = np.random.default_rng([seed, 1])
+        self._played, self._period = np.zeros((0, len(self._spread))), 1.0
+        if noise.recording is not None:
+            changed = noise.recording.stat().st_mtime_ns if noise.recording.exists() else 0
+            self._played, self._period = _recorded(noise.recording, changed, tuple(joints))
+            self._spread[self._played.any(axis=0)] = 0.0
+        self._first = int(self._random.integers(max(len(self._played), 1)))
+
+    def disturb(
+        self, now: float, joints: Array, imu: tuple[Any, Any, Any] | None
+    ) -> tuple[Any, Any, Any] | None:
+        """Changes the positions and velocities in `joints`, and returns the IMU's reading."""
+        row = self._random.standard_normal(len(self._spread)) * self._spread
+        if len(self._played):
+            row += self._played[(self._first + round(now / self._period)) % len(self._played)]
+        joints[:2] += row[:-6].reshape(2, -1)
+        if len(self._coarse):
+            steps = self._steps[self._coarse]
+            joints[0, self._coarse] = np.rint(joints[0, self._coarse] / steps) * steps
+        return imu and (imu[0], (imu[1] + row[-6:-3]).tolist(), (imu[2] + row[-3:]).tolist())
+
+
+@functools.lru_cache(maxsize=4)
+def _recorded(path: Path, changed: int, joints: tuple[str, ...]) -> tuple[Array, float]:
+    """Each column less its mean, on one grid, so that correlation in time and between sensors is kept."""
+    from sim2real_ros.logs import read_recording
+
+    log = read_recording(path)
+    names = [f"{joint}.{channel}" for channel in ("position", "velocity") for joint in joints]
+    columns = [log.columns.get(name) for name in names]
+    columns += [
+        next((s for name, s in log.columns.items() if name.replace("/", ".").endswith(end)), None)
+        for end in IMU_COLUMNS
+    ]
+    found = {place: series for place, series in enumerate(columns) if series and series.period > 0}
+    if not found:
+        raise Where(path).error(f"has no noise to play: no column such as {names[0]} or {IMU_COLUMNS[0]}")
+    period = min(series.period for series in found.values())
+    time = log.start + period * (np.arange(min(round((log.end - log.start) / period) + 1, _LONGEST)) + 0.5)
+    played = np.zeros((len(time), len(columns)))
+    for place, series in found.items():
+        values = series.held(time)
+        if place < len(joints) and np.ptp(values) > _AT_REST:
+            raise Where(path, names[place]).error(
+                f"moves by {np.ptp(values):.3g}. Noise is recorded at rest."
+            )
+        played[:, place] = values - values.mean()
+    return played, period

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.examples import ARM
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.logs import read_recording
+from sim2real_ros.record.reader import read_run
+from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.rollout import rollout
+
+
+def test_a_run_log_gives_what_was_applied_and_each_reading_once(tmp_path):
+    rollout(load_deployment(ARM), 1.0, log=tmp_path / "run.mcap")
+    log, steps = read_recording(tmp_path / "run.mcap"), read_run(tmp_path / "run.mcap").supervisor
+    sent = steps.column("sent") != 0
+    assert np.array_equal(log.series("elbow", "command").values, steps["applied.position"][sent, 2])
+    assert np.array_equal(log.series("elbow", "position").values, steps["state.position"][:, 2])
+    assert log.series("elbow", "kp").values[-1] == 200
+    assert log.series("elbow", "temperature").period == pytest.approx(0.1)
+    assert log.column("goal[1]").values[0] == 0.2
+    assert (log.metadata["backend"], log.notes) == ("mujoco", ())
+
+
+def test_a_shadow_run_has_no_commands_and_a_folder_of_runs_is_not_one_log(tmp_path):
+    rollout(load_deployment(ARM), 0.2, mode=Mode.SHADOW, log=tmp_path / "run.mcap")
+    log = read_recording(tmp_path / "run.mcap")
+    assert log.get("elbow", "command") is None
+    assert log.notes == ("no command reached the motors in this shadow run",)
+    with pytest.raises(InputError, match=r"Name what to read in it: run\.mcap"):
+        read_recording(tmp_path)

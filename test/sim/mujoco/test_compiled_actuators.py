@@ -1,0 +1,49 @@
+"""The compiled motors that stress tests use are the plain ones that everything else does."""
+
+import numpy as np
+import pytest
+
+from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.examples import ARM
+from sim2real_ros.lab.tours.stand_in import perturbed_arm
+from sim2real_ros.robot.command import KD, KP, POSITION, new_command
+from sim2real_ros.sim.actuators import Actuators
+from sim2real_ros.sim.mujoco.compiled_actuators import CompiledActuators
+from sim2real_ros.sim.mujoco.physics import Diverged, MujocoPhysics
+
+
+def motors(kind, twin=None):
+    deployment = load_deployment(ARM)
+    physics = MujocoPhysics(deployment)
+    physics.reset(deployment.setup.default_pose)
+    actuators = kind(deployment, physics)
+    if twin:
+        physics.calibrate(twin)
+        actuators.calibrate(twin, 0)
+    return actuators, physics
+
+
+@pytest.mark.parametrize("twinned", [False, True])
+def test_both_give_the_same_motion_effort_and_heat(twinned):
+    found = []
+    for kind in (Actuators, CompiledActuators):
+        (actuators, physics), command = motors(kind, twinned and perturbed_arm(0)), new_command(6)
+        command[KP], command[KD] = 200, 3
+        for target in np.random.default_rng(0).uniform(-1, 1, (10, 6)):  # far enough to saturate
+            command[POSITION] = target
+            actuators.set_command(command)
+            actuators.run(7)
+        actuators.heat(10.0)
+        found.append(np.array([physics.position, physics.velocity, actuators.effort, actuators.temperature]))
+    assert found[1] == pytest.approx(found[0], abs=1e-7)
+    assert np.abs(found[0][1]).max() > 0.5
+
+
+@pytest.mark.parametrize("kind", [Actuators, CompiledActuators])
+def test_divergence_is_noticed_though_mujoco_resets_itself(kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo writes its warning there
+    actuators, physics = motors(kind)
+    actuators.run(3)
+    physics.data.qvel[:] = 1e30
+    with pytest.raises(Diverged):
+        actuators.run(5)
