@@ -43,7 +43,8 @@ GROUPS = {
 }
 TARGET = 0.95
 PATIENCE = 10  # s of CPU for one test, after which the mutant counts as killed by an endless loop
-RESULTS, SURVIVORS = ROOT / "mutants" / "results.jsonl", ROOT / "tools" / "mutant_survivors.yaml"
+RESULTS = ROOT / "mutants" / "results.jsonl"
+SURVIVORS = ROOT / "tools" / "mutant_survivors.yaml"
 # What imports none of them, and so can be loaded once for every fork.
 PRELOADED = (
     *("hypothesis.stateful", "mcap.writer", "mcap.stream_reader", "unittest.mock"),
@@ -153,7 +154,8 @@ def swap_code(mutant: Mutant) -> None:
 def swap_module(mutant: Mutant) -> None:
     """Change a module that is yet to be imported."""
     mutant.apply(parsed(mutant.path))
-    loader, original = importlib.machinery.SourceFileLoader, importlib.machinery.SourceFileLoader.get_code
+    loader = importlib.machinery.SourceFileLoader
+    original = importlib.machinery.SourceFileLoader.get_code
     code = compile(parsed(mutant.path), mutant.path, "exec", dont_inherit=True)
     loader.get_code = lambda self, name: code if self.path == str(mutant.path) else original(self, name)
 
@@ -177,7 +179,8 @@ class Campaign:
         found = forked(lambda: survey(self._package))
         if found is None or "failed" in found:
             sys.exit(f"The tests must pass first: {found['failed'] if found else 'they cannot be collected'}")
-        self._seconds, self._lines = found["seconds"], found["lines"]
+        self._seconds = found["seconds"]
+        self._lines = found["lines"]
         at_import = [mutant for mutant in mutants if self._runs_at_import(mutant)]
         later = [mutant for mutant in mutants if not self._runs_at_import(mutant)]
         files = map(str, tests_of(self._package))
@@ -198,7 +201,8 @@ class Campaign:
 
     def _order(self, mutant: Mutant, tests: Iterable[str]) -> list[str]:
         """The test that killed it before, then its own file's, each group quickest first."""
-        last, own = self.results.get(mutant.name, {}).get("killer"), f"/test_{mutant.path.name}::"
+        last = self.results.get(mutant.name, {}).get("killer")
+        own = f"/test_{mutant.path.name}::"
         return sorted(tests, key=lambda test: (test != last, own not in test, self._seconds[test]))
 
     def _try_functions(self, mutants: list[Mutant], tests: dict[str, pytest.Item]) -> None:
@@ -277,7 +281,8 @@ def main(wanted: list[str]) -> int:
         for name in sorted(explained - survivors):
             if name.startswith(tuple(f"{package}/{file.name} " for file in files)):
                 print(f"Explained, but no survivor: {name}")
-        killed, timeouts = len(mutants) - len(survivors), list(killers.values()).count("timeout")
+        killed = len(mutants) - len(survivors)
+        timeouts = list(killers.values()).count("timeout")
         print(
             f"{package}: {killed} of {len(mutants)} killed ({killed / len(mutants):.1%}), {timeouts} by timeout"
         )

@@ -55,7 +55,8 @@ def mutants_of(path: Path, tree: ast.Module) -> Iterator[Mutant]:
                 if not isinstance(node, ast.AST) or field in _SKIPPED_FIELDS or isinstance(node, ast.Assert):
                     continue
                 enters = function is None and field == "body" and isinstance(parent, ast.FunctionDef)
-                inside, here = parent if enters else function, (*route, (field, index))
+                inside = parent if enters else function
+                here = (*route, (field, index))
                 around = node if hasattr(node, "lineno") and _begins(node, whole) else whole
                 for new in _edits(node):
                     shown = parent if isinstance(node, ast.Constant) and not hasattr(parent, "body") else node

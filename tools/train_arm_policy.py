@@ -21,18 +21,23 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.physics import MujocoPhysics
 
-GAIN, DAMPING, POSTURE_GAIN = 0.6, 0.05, 0.15
+GAIN = 0.6
+DAMPING = 0.05
+POSTURE_GAIN = 0.15
 
 
 class Teacher:
     def __init__(self) -> None:
         self.deployment = deployment = load_deployment(ARM, policy=ARM)  # any file: the model is not opened
-        self.contract, self._physics = deployment.settings.policy, MujocoPhysics(deployment)
+        self.contract = deployment.settings.policy
+        self._physics = MujocoPhysics(deployment)
         self._kp = self.contract.kp.resolve(deployment.joints)
 
     def act(self, position: Array, goal: Array) -> tuple[Array, Array, Array]:
         """The observation, the action, and the part of it that moves the arm, in rad."""
-        model, data, term = self._physics.model, self._physics.data, self.contract.observations[1]
+        model = self._physics.model
+        data = self._physics.data
+        term = self.contract.observations[1]
         assert isinstance(term.clip, float)
         self._physics.reset(position)
         jacobian = np.zeros((3, model.nv))
@@ -52,7 +57,8 @@ def demonstrations(teacher: Teacher, goals: int, rng: np.random.Generator) -> tu
     """Noisy moves from goal to goal, in a box a little larger than the deployment allows."""
     box = teacher.contract.goal
     assert box is not None and box.min is not None and box.max is not None
-    position, rows = teacher.deployment.setup.default_pose, []
+    position = teacher.deployment.setup.default_pose
+    rows = []
     for _ in range(goals):
         goal = rng.uniform(np.subtract(box.min, 0.03), np.add(box.max, 0.03))
         position = position + rng.normal(0, 0.08, len(position))
@@ -64,7 +70,9 @@ def demonstrations(teacher: Teacher, goals: int, rng: np.random.Generator) -> tu
 
 
 def export(network: MLPRegressor, path: Path) -> None:
-    nodes, weights, name = [], [], "obs"
+    nodes = []
+    weights = []
+    name = "obs"
     for layer, (matrix, bias) in enumerate(zip(network.coefs_, network.intercepts_, strict=True)):
         last = layer == len(network.coefs_) - 1
         weights += [
@@ -89,7 +97,8 @@ def main() -> None:
     parser.add_argument("--goals", type=int, default=2500)
     parser.add_argument("--epochs", type=int, default=120)
     args = parser.parse_args()
-    teacher, rng = Teacher(), np.random.default_rng(0)
+    teacher = Teacher()
+    rng = np.random.default_rng(0)
     observations, actions = map(np.float32, demonstrations(teacher, args.goals, rng))
     held_out = demonstrations(teacher, 100, rng)
     network = MLPRegressor(hidden_layer_sizes=(64, 64), activation="tanh", alpha=0, batch_size=256)

@@ -29,7 +29,8 @@ REMEDIES = {
     "all together": (True, {"latent": 6}),
 }
 # Training draws 0 to 1 kg, and a friction of 0 to 2% of each effort limit. Swaps take those to 1.5 kg and 2.8%.
-PAYLOADS, FRICTIONS = (1.5, 2.0), (0.03, 0.04)
+PAYLOADS = (1.5, 2.0)
+FRICTIONS = (0.03, 0.04)
 COLUMNS = {
     "in range": (None, None),
     "payload held out": (PAYLOADS, None),
@@ -86,7 +87,8 @@ def interval(values):
 def comparison(folder, seeds):
     print(f"| Remedy | {' | '.join(COLUMNS)} | Within tolerance | Stopped |\n{'|---' * (len(COLUMNS) + 3)}|")
     for remedy in REMEDIES:
-        means, results = [], []
+        means = []
+        results = []
         for seed in range(seeds):
             deployment = trained(remedy, seed, folder)
             rig = CaseRunner(Study(deployment, ranges(), SECONDS))

@@ -31,11 +31,15 @@ class BareLoop:
 
     def run(self, seconds):
         """The distance walked, in m."""
-        model, data = self.model, mujoco.MjData(self.model)
+        model = self.model
+        data = mujoco.MjData(self.model)
         mujoco.mj_resetDataKeyframe(model, data, model.key("home").id)
         mujoco.mj_forward(model, data)
-        pose, action, name = data.qpos[7:].copy(), np.zeros(12), self.session.get_inputs()[0].name
-        velocity, gyro = data.sensor("local_linvel").data, data.sensor("gyro").data
+        pose = data.qpos[7:].copy()
+        action = np.zeros(12)
+        name = self.session.get_inputs()[0].name
+        velocity = data.sensor("local_linvel").data
+        gyro = data.sensor("gyro").data
         up = data.site("imu").xmat[6:]
         for _ in range(round(seconds / (STEP * STEPS))):
             parts = [velocity, gyro, -up, data.qpos[7:] - pose, data.qvel[6:], action, GOAL]

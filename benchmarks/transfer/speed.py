@@ -10,7 +10,9 @@ from sim2real_ros.lab.stress.boundaries import axis_case
 from sim2real_ros.lab.trials.batches import Batches
 from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 
-SECONDS, REPEATS, CASES = 10.0, 15, 60
+SECONDS = 10.0
+REPEATS = 15
+CASES = 60
 
 
 def _rig(data):
@@ -26,7 +28,8 @@ def _pace(run):
 
 def per_core(data):
     """The loops take turns, so that each ratio's two sides see the same machine."""
-    rig, bare = _rig(data), go1.BareLoop(data)
+    rig = _rig(data)
+    bare = go1.BareLoop(data)
     delay = stress_axes(rig)[DELAY]
 
     def walk(seed):
@@ -53,7 +56,9 @@ def per_core(data):
 
 def two_workers(data):
     """By the wall clock, so it needs two idle cores."""
-    rig, times, results = _rig(data), {}, {}
+    rig = _rig(data)
+    times = {}
+    results = {}
     for workers in (1, 2):
         began = time.perf_counter()
         with Batches(rig, workers) as batches:

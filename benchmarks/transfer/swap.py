@@ -13,7 +13,8 @@ REMEDIES = ("base", "residual, randomized", "all together")
 
 def _trace(rig, seed):
     """At each tick: the time from the swap, the distance in mm, and any latent."""
-    loop, rows = rig.episode(Case(seed, ("initial_pose",), {"payload_swap.tool": PAYLOAD})), []
+    loop = rig.episode(Case(seed, ("initial_pose",), {"payload_swap.tool": PAYLOAD}))
+    rows = []
     while not loop.over:
         loop.tick()
         latent = loop.policy.runner.parts.get(f"{STAGE}.{LATENT}", np.empty(0)).ravel()
@@ -23,8 +24,11 @@ def _trace(rig, seed):
 
 
 def _figures(trace, tolerance):
-    time, distance, latent = trace[:, 0], trace[:, 1], trace[:, 2:]
-    before, after = (time > -0.5) & (time <= 0), time > SECONDS / 2 - 0.5
+    time = trace[:, 0]
+    distance = trace[:, 1]
+    latent = trace[:, 2:]
+    before = (time > -0.5) & (time <= 0)
+    after = time > SECONDS / 2 - 0.5
     outside = time[(time > 0) & (distance > tolerance)]
     return (
         distance[before].mean(),
@@ -44,10 +48,8 @@ def swap(folder, seeds):
         found = []
         for seed in range(seeds):
             deployment = trained(remedy, seed, folder)
-            rig, tolerance = (
-                CaseRunner(Study(deployment, ranges(), SECONDS)),
-                1e3 * deployment.settings.gates.task.tolerance,
-            )
+            rig = CaseRunner(Study(deployment, ranges(), SECONDS))
+            tolerance = 1e3 * deployment.settings.gates.task.tolerance
             traces = [_trace(rig, number) for number in range(seed * GOALS, (seed + 1) * GOALS)]
             found.append([_figures(trace, tolerance) for trace in traces])
             if seed == 0:

@@ -51,7 +51,8 @@ def main(arguments=None):
     args = parser.parse_args(arguments)
     if unknown := set(args.rows) - set(names):
         parser.error(f"unknown rows: {', '.join(sorted(unknown))}")
-    results, all_met = Results(args.results), True
+    results = Results(args.results)
+    all_met = True
     print("| Test | Target | Measured | |\n|---|---|---|---|", flush=True)
     for name, test, target, measure in ROWS:
         if name not in (args.rows or names):

@@ -57,9 +57,11 @@ class Arm:
         return arm
 
     def mjcf(self):
-        v, bodies = self.values, ""
+        v = self.values
+        bodies = ""
         for k in (1, 0):
-            mass, length = v["mass"][k], v["length"][k]
+            mass = v["mass"][k]
+            length = v["length"][k]
             rod = mass * length**2 / 12
             tip = f'<site name="tool0" pos="0 0 {-length}"/>' if k else ""
             bodies = (
@@ -95,7 +97,8 @@ def record(arm, commands, random, sample_period=0.005, noise=5e-4, memory=0.0, b
         errors[k] = memory * errors[k - 1] + math.sqrt(1 - memory**2) * errors[k]
     step = math.tau / 2**bits
     readings = np.round((readings + errors) / step) * step
-    time, sent = np.arange(len(readings)) * sample_period, np.arange(len(commands)) * command_period
+    time = np.arange(len(readings)) * sample_period
+    sent = np.arange(len(commands)) * command_period
     columns = {}
     for k, joint in enumerate(JOINTS):
         columns[f"{joint}.command"] = Series(sent, commands[:, k].copy())
@@ -121,10 +124,17 @@ def plant(arm, fault, joint, commands, random):
 def _integrate(table, commands, steps_per_command, steps_per_sample):
     steps = len(commands) * steps_per_command
     readings, torques = np.zeros((2, -(-steps // steps_per_sample), 2))
-    q, v, filtered, link = commands[0].copy(), np.zeros(2), commands[0].copy(), commands[0].copy()
-    motor, net, grip = np.zeros(2), np.zeros(2), np.zeros(2)
-    (m1, m2), (l1, l2) = table[:, MASS], table[:, LENGTH]
-    coupling, outer = m2 * l1 * l2 / 2, m2 * l2**2 / 3
+    q = commands[0].copy()
+    v = np.zeros(2)
+    filtered = commands[0].copy()
+    link = commands[0].copy()
+    motor = np.zeros(2)
+    net = np.zeros(2)
+    grip = np.zeros(2)
+    (m1, m2) = table[:, MASS]
+    (l1, l2) = table[:, LENGTH]
+    coupling = m2 * l1 * l2 / 2
+    outer = m2 * l2**2 / 3
     for step in range(steps):
         for j in range(2):
             sent = commands[max(step - round(table[j, DELAY] / _STEP), 0) // steps_per_command, j]
@@ -139,12 +149,14 @@ def _integrate(table, commands, steps_per_command, steps_per_sample):
             if step % steps_per_sample == 0:
                 readings[step // steps_per_sample, j] = link[j] + table[j, BIAS]
                 torques[step // steps_per_sample, j] = motor[j]
-        bend, cosine = coupling * math.sin(q[1]), coupling * math.cos(q[1])
+        bend = coupling * math.sin(q[1])
+        cosine = coupling * math.cos(q[1])
         weight = 9.81 * m2 * l2 / 2 * math.sin(q[0] + q[1])
         first = net[0] + bend * (2 * v[0] + v[1]) * v[1] - 9.81 * (m1 / 2 + m2) * l1 * math.sin(q[0]) - weight
         second = net[1] - bend * v[0] ** 2 - weight
         a = (m1 / 3 + m2) * l1**2 + outer + 2 * cosine + table[0, ARMATURE]
-        b, c = outer + cosine, outer + table[1, ARMATURE]
+        b = outer + cosine
+        c = outer + table[1, ARMATURE]
         for j in range(2):
             q[j] += _STEP * v[j]
         v[0] += _STEP * (c * first - b * second) / (a * c - b * b)

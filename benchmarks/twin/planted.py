@@ -31,7 +31,9 @@ class Case:
 
 def draw_case(seed, fault, folder):
     random = np.random.default_rng(seed)
-    arm, commands, joint = Arm.drawn(random), multisine(random, SECONDS, 0.02), int(random.integers(2))
+    arm = Arm.drawn(random)
+    commands = multisine(random, SECONDS, 0.02)
+    joint = int(random.integers(2))
     truth = plant(arm, fault, joint, commands, random)[0] if fault else arm
     log = record(
         truth,
@@ -56,7 +58,8 @@ def cases(count, first_seed, clean=False):
 
 def attribution(planted=200, clean=100, first_seed=10_000):
     """The first cause must have both the right mechanism and the right joint."""
-    misses, false = [], []
+    misses = []
+    false = []
     for case in cases(planted, first_seed):
         causes = measure_gap(case.log, case.robot, case.drive).attribution.causes
         named = (causes[0].mechanism, causes[0].joint) if causes else None
@@ -67,7 +70,8 @@ def attribution(planted=200, clean=100, first_seed=10_000):
     for case in cases(clean, first_seed + planted, clean=True):
         if causes := measure_gap(case.log, case.robot, case.drive).attribution.causes:
             false.append({"log": case.robot.path.stem, "named": causes[0].mechanism})
-    right, alarms = 1 - len(misses) / planted, len(false) / clean
+    right = 1 - len(misses) / planted
+    alarms = len(false) / clean
     return {
         "measured": f"right cause first in {planted - len(misses)} of {planted}; "
         f"a cause claimed on {len(false)} of {clean} clean logs",
@@ -79,7 +83,11 @@ def attribution(planted=200, clean=100, first_seed=10_000):
 
 def parameters(count=200, first_seed=20_000):
     """Coverage counts an interval whether or not it is narrow enough to be called identifiable."""
-    errors, covered, others, known, misses = {fault: [] for fault in FAULTS}, [], [], [], []
+    errors = {fault: [] for fault in FAULTS}
+    covered = []
+    others = []
+    known = []
+    misses = []
     for case in cases(count, first_seed):
         result = identify([case.log], case.robot, case.drive)
         owner = (
@@ -87,7 +95,8 @@ def parameters(count=200, first_seed=20_000):
             if case.fault == "mass"
             else result.joints[JOINTS[case.joint]]
         )
-        found, truth = owner[case.fault], case.truth.values[case.fault][case.joint]
+        found = owner[case.fault]
+        truth = case.truth.values[case.fault][case.joint]
         error = abs(found.value - truth) if case.fault == "delay" else abs(found.value / truth - 1)
         errors[case.fault].append(error)
         covered.append(found.low <= truth <= found.high)

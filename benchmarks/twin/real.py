@@ -47,14 +47,13 @@ def so101(data):
 def tx40(data):
     """The published model has Coulomb and viscous friction only, so the fit is held to the same."""
     folder = data / "logs/staubli_tx40"
-    log, robot = (
-        read_recording(folder, load_map(MAPS / "tx40.yaml")),
-        load_robot(folder / "tx40_mdh_modified.urdf"),
-    )
+    log = read_recording(folder, load_map(MAPS / "tx40.yaml"))
+    robot = load_robot(folder / "tx40_mdh_modified.urdf")
     with (folder / "TX40_ep_5.csv").open() as stream:
         published = {row[0]: float(row[1]) for row in csv.reader(stream)}
     same = ("coulomb_friction", "viscous_damping", "armature", "mass", "center_of_mass", "inertia")
-    texts, errors = [], []
+    texts = []
+    errors = []
     for label, result in (
         ("", identify([log], robot, only=same)),
         ("with every mechanism allowed, ", identify([log], robot)),

@@ -63,7 +63,9 @@ def go2_leg(data):
 
 def _compare(log, model, joints, kp, kd):
     """CPU seconds. Ours include the intervals and the validation; theirs, the optimizer alone."""
-    drive, robot, only = Drive(PerJoint(kp), PerJoint(kd)), load_robot(model), [row[0] for row in PARAMETERS]
+    drive = Drive(PerJoint(kp), PerJoint(kd))
+    robot = load_robot(model)
+    only = [row[0] for row in PARAMETERS]
     identify([log.between(log.start, log.start + 4)], robot, drive, only=only)  # loads the compiled kernels
     began = time.process_time()
     ours = identify([log], robot, drive, holdout=0.5, only=only).validation.twin_rmse
@@ -93,7 +95,8 @@ def _spec(path, joints, kp, kd):
 def _sysid(log, spec, joints):
     from mujoco import sysid
 
-    model, middle = spec.compile(), (log.start + log.end) / 2
+    model = spec.compile()
+    middle = (log.start + log.end) / 2
 
     def part(start, end):
         steps = np.arange(0, end - start, model.opt.timestep)

@@ -28,7 +28,8 @@ def xl330(data, gains=GAINS):
     """The score is BAM's own: the mean absolute error of an open-loop replay."""
     logs = [_with_kp(read_recording(path)) for path in sorted((data / "logs/bam_xl330/raw").glob("*.json"))]
     files = (data / "logs/bam_xl330/xl330/m1.json", data / "logs/bam_params/xl330/m1.json")
-    published, folds = [json.loads(file.read_text()) for file in files], {}
+    published = [json.loads(file.read_text()) for file in files]
+    folds = {}
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "pendulum.xml").write_text(_PENDULUM.format(**logs[0].metadata))
         robot = load_robot(Path(folder) / "pendulum.xml")
@@ -67,11 +68,10 @@ def _error(log, simulated):
 
 def _bam_model(log, fit, dt=0.005):
     """BAM's model m1 at BAM's step: a voltage-driven DC motor with Coulomb and viscous friction."""
-    bench, time = log.metadata, np.arange(log.start, log.end, dt)
-    inertia, weight = (
-        bench["mass"] * bench["length"] ** 2 + fit["armature"],
-        bench["mass"] * 9.80665 * bench["length"],
-    )
+    bench = log.metadata
+    time = np.arange(log.start, log.end, dt)
+    inertia = bench["mass"] * bench["length"] ** 2 + fit["armature"]
+    weight = bench["mass"] * 9.80665 * bench["length"]
     q, v = (float(log.series("servo", channel).values[0]) for channel in ("position", "velocity"))
     positions = []
     for goal, on in zip(

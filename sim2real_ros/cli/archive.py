@@ -117,7 +117,8 @@ def _report(
     else:
         rows = _summary(manifest, digest)
         if runs is not None:
-            cycles, steps = sum(r.cycles for r in runs), sum(r.steps for r in runs)
+            cycles = sum(r.cycles for r in runs)
+            steps = sum(r.steps for r in runs)
             rows.append(("compared", f"{cycles} policy cycles, {steps} supervisor steps"))
         print_table([*rows, *(("FAILED", problem) for problem in problems)])
         if not problems:

@@ -39,7 +39,8 @@ def run(args: argparse.Namespace) -> int:
     deployment = deployment_from(args)
     found = preflight(deployment, args.home)
     failures = list(found.failures)
-    limits, samples = deployment.limits, args.samples or deployment.settings.policy.samples
+    limits = deployment.limits
+    samples = args.samples or deployment.settings.policy.samples
     diagnosis = against_samples(deployment, samples) if samples else None
     mistakes = diagnosis.mistakes if diagnosis else []
     failures += map(str, mistakes)

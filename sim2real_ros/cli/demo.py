@@ -67,7 +67,8 @@ def _expect(ok: bool, reply: Reply) -> None:
 def _drill(bringup: Bringup) -> None:
     _say("Drill: playing faults against the deployment, down to killing each process.")
     deployment = bringup.load()
-    goal, results = drill_goal(deployment, None), []
+    goal = drill_goal(deployment, None)
+    results = []
     for part, drills in (
         ("in process", in_process(deployment, goal)),
         ("on the graph", on_the_graph(bringup, goal)),
@@ -134,7 +135,8 @@ def _show_saturation(path: Path) -> None:
     limits = " and ".join(
         str(limit.name).lower() for limit in Limit if int(steps["limits"][row, joint]) & limit
     )
-    asked, got = steps["requested.position"][row, joint], steps["applied.position"][row, joint]
+    asked = steps["requested.position"][row, joint]
+    got = steps["applied.position"][row, joint]
     _say(
         f"  Saturated: {log.header['joints'][joint]} was asked for {asked:.3f} rad, and got {got:.3f} ({limits} limit)."
     )

@@ -39,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     deployment = deployment_from(args)
-    goal, results = drill_goal(deployment, args.command), []
+    goal = drill_goal(deployment, args.command)
+    results = []
     for warning in goal_warnings(deployment, goal):
         progress(f"warning: {warning}")
     drills = in_process(deployment, goal)

@@ -57,15 +57,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    source, folder = deployment_from(args), args.output
+    source = deployment_from(args)
+    folder = args.output
     if not is_new_or_empty(folder):
         raise Where(folder).error("already exists. Name a new or empty folder with -o.")
     names = [field.name for field in dataclasses.fields(excitation.ExcitationPlan)]
     plan = excitation.ExcitationPlan(**{n: getattr(args, n) for n in names if getattr(args, n) is not None})
     motion = excitation.plan_motion(source, plan)
-    text, model = excitation.deployment_text(source, plan, motion), excitation.motion_model(motion)
+    text = excitation.deployment_text(source, plan, motion)
+    model = excitation.motion_model(motion)
     folder.mkdir(parents=True, exist_ok=True)
-    file, log = folder / "deployment.yaml", folder / "rehearsal.mcap"
+    file = folder / "deployment.yaml"
+    log = folder / "rehearsal.mcap"
     (folder / excitation.MODEL).write_bytes(model)
     try:
         deployment = load_deployment(file, backend=args.backend, text=text)

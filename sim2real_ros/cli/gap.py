@@ -53,7 +53,8 @@ def run(args: argparse.Namespace) -> int:
         and (second.endswith((".yaml", ".yml")) or second.startswith("example:"))
         and args.simulated.name != "metadata.yaml"
     ):
-        args.deployment, args.simulated = example_path(second), None
+        args.deployment = example_path(second)
+        args.simulated = None
     robot, drive, calibration = chosen_model(args)
     check = requested_check(args)
     drive = dataclasses.replace(drive, commands="held") if check else drive

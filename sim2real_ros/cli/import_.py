@@ -93,7 +93,8 @@ def run(args: argparse.Namespace) -> int:
     robot = load_robot(args.robot, files)
     limits = LimitAnswers(files, next(iter(others), None), args.max_velocity, args.max_effort)
     source = open_source(args.source, args.policy, robot, _answers(args, robot))
-    path, made = args.output / "deployment.yaml", not args.output.exists()
+    path = args.output / "deployment.yaml"
+    made = not args.output.exists()
     found = [source.model.path, *(Path(section.where.file) for section in source.files.values())]
     refuse_to_overwrite([path], itertools.chain(input_files(args, "output", "source"), found))
     args.output.mkdir(parents=True, exist_ok=True)  # relative paths lead through it
@@ -145,7 +146,8 @@ def _positive(text: str) -> float:
 
 
 def _report(args: argparse.Namespace, path: Path, imported: Imported) -> None:
-    draft, contract = imported.draft, imported.contract
+    draft = imported.draft
+    contract = imported.contract
     for warning in draft.warnings:
         print(printable(f"note: {warning}"), file=sys.stderr)
     if args.json:

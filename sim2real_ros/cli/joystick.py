@@ -25,10 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings, where = (
-        parse_settings(read_text(args.deployment, MAX_BYTES), args.deployment),
-        Where(args.deployment),
-    )
+    settings = parse_settings(read_text(args.deployment, MAX_BYTES), args.deployment)
+    where = Where(args.deployment)
     if settings.joystick is None:
         raise (where / "joystick").error("is required. The least is `joystick: {estop_button: 1}`.")
     check_joystick_settings(settings, where)

@@ -56,7 +56,8 @@ def run(args: argparse.Namespace) -> int:
     refuse_to_overwrite([args.output], input_files(args, "output"))
     recording = read_log(args.log, args)
     names = _chosen(recording, args.channel)
-    errors, residuals = {}, {}
+    errors = {}
+    residuals = {}
     for name, truth in _references(recording, args).items():
         readings, wanted, dropouts = paired(recording.column(name), truth, args.invalid)
         errors[name] = sensor_error(readings.values, wanted, dropouts, Where(args.log, name))

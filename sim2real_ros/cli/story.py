@@ -30,8 +30,10 @@ from sim2real_ros.nodes.bringup.sandbox import sandbox
 from sim2real_ros.sim.goals import drawn_goal
 from sim2real_ros.sim.rollout import rollout
 
-MODEL_DROP, TASK_DROP = 0.8, 0.5
-GOALS, SECONDS = 20, 3.0
+MODEL_DROP = 0.8
+TASK_DROP = 0.5
+GOALS = 20
+SECONDS = 3.0
 OPERATOR = "story"
 
 
@@ -76,7 +78,9 @@ def run(args: argparse.Namespace) -> int:
 
 class _Story:
     def __init__(self, folder: Path, robot: StandIn) -> None:
-        self._folder, self._robot, random = folder, robot, np.random.default_rng(0)
+        self._folder = folder
+        self._robot = robot
+        random = np.random.default_rng(0)
         self._goals = [
             np.asarray(drawn_goal(load_deployment(ARM), random)).round(3).tolist() for _ in range(GOALS)
         ]
@@ -156,7 +160,8 @@ class _Story:
     def _gates(self, bringup: Bringup) -> None:
         progress("  Starting five ROS processes on a private graph.")
         with sandbox(bringup) as box:
-            operator, needed = box.operator, box.stack.deployment.settings.gates.runs
+            operator = box.operator
+            needed = box.stack.deployment.settings.gates.runs
             operator.heartbeat = True
             for mode, following in (("shadow", "tethered"), ("tethered", "powered"), ("powered", None)):
                 for operator.goal in self._goals[:needed]:

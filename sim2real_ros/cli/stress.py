@@ -71,7 +71,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     deployment = deployment_from(args)
-    ranges, gates = chosen_ranges(args, deployment), deployment.settings.gates
+    ranges = chosen_ranges(args, deployment)
+    gates = deployment.settings.gates
     inputs = itertools.chain(input_files(args, "html", "log", "home"), [ranges.calibration])
     refuse_to_overwrite([args.html, args.log], inputs)
     rig = new_rig(args, Study(deployment, ranges, args.seconds, args.command, Mode[args.mode.upper()]))

@@ -45,7 +45,8 @@ def run(args: argparse.Namespace) -> int:
     with operator:
         if args.act != "jog":
             return answer(operator.act(args.act.replace("-", "_")))
-        status, velocities = operator.status(), dict(args.velocities)
+        status = operator.status()
+        velocities = dict(args.velocities)
         for joint in velocities:
             if joint not in status["joints"]:
                 raise InputError(

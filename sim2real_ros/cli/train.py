@@ -75,7 +75,8 @@ def run(args: argparse.Namespace) -> int:
     args.latent = 0 if args.what == "residual" else args.latent or min(len(deployment.joints), LARGEST_LATENT)
     recipe = Recipe(**{name: value for name, value in vars(args).items() if name in vars(Recipe())})
     rig = new_rig(args, Study(deployment, chosen_ranges(args, deployment), args.seconds, args.command))
-    result, file = train(rig, recipe, args.output, progress), args.output / FILE
+    result = train(rig, recipe, args.output, progress)
+    file = args.output / FILE
     if args.json:
         print_json(
             {

@@ -35,7 +35,8 @@ _ALARMS = (
 )
 _KEYS = "[space] E-STOP   [s] stop   [q] leave"
 _NO_KEYS = "There is no terminal, so no e-stop key."
-_ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
+_ENTER_SCREEN = "\x1b[?1049h\x1b[?25l"
+_LEAVE_SCREEN = "\x1b[?25h\x1b[?1049l"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

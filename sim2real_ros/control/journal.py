@@ -16,7 +16,9 @@ class Journal:
         send_record: Callable[[bytes], None] | None = None,
     ) -> None:
         """With no `send_record`, nobody reads records, and `wants_records` says not to build them."""
-        self._source, self._send_event, self._send_record = source, send_event, send_record
+        self._source = source
+        self._send_event = send_event
+        self._send_record = send_record
         self.run = 0
         self.open = False
         self.records = self._events = 0
@@ -26,7 +28,10 @@ class Journal:
         return self.open and self._send_record is not None
 
     def begin(self, run: int) -> None:
-        self.run, self.open, self.records, self._events = run, True, 0, 0
+        self.run = run
+        self.open = True
+        self.records = 0
+        self._events = 0
 
     def record(self, data: bytes) -> None:
         assert self._send_record is not None

@@ -44,7 +44,8 @@ class LeaseWatch:
     """The newest lease for our own deployment. A repeated or overtaken one renews nothing."""
 
     def __init__(self, fingerprint: str, timeout: float) -> None:
-        self._fingerprint, self._timeout = fingerprint, timeout
+        self._fingerprint = fingerprint
+        self._timeout = timeout
         self.lease = Lease()
         self.time = -math.inf
 
@@ -52,7 +53,8 @@ class LeaseWatch:
         old = lease.issuer == self.lease.issuer and lease.serial <= self.lease.serial
         if old or lease.fingerprint != self._fingerprint:
             return False
-        self.lease, self.time = lease, now
+        self.lease = lease
+        self.time = now
         return True
 
     def phase(self, now: float) -> Phase:

@@ -37,13 +37,19 @@ class PolicyLoop:
         self.runner = deployment.new_runner(state)
         goal = deployment.settings.policy.goal
         self.goals = GoalKeeper(goal) if goal else None
-        arrays, simulated = deployment.settings.policy.arrays, deployment.backend in SIMULATORS
+        arrays = deployment.settings.policy.arrays
+        simulated = deployment.backend in SIMULATORS
         self.arrays = ArrayKeeper(arrays, self.runner.inputs.arrays, simulated) if arrays else None
         self.obstacle = ""  # why it sends nothing
         self.prepared = 0  # the run that it is ready for
-        self._state, self._leases, self._journal, self._send = state, leases, journal, send
-        self._clock, self._stamp_clock = clock, stamp_clock
-        self._period, self._max_latency = deployment.limits.policy_period, deployment.limits.max_latency
+        self._state = state
+        self._leases = leases
+        self._journal = journal
+        self._send = send
+        self._clock = clock
+        self._stamp_clock = stamp_clock
+        self._period = deployment.limits.policy_period
+        self._max_latency = deployment.limits.max_latency
         self.teleop = TeleopDesk(deployment, self.runner, journal) if deployment.settings.teleop else None
         self._record = PolicyRecord(self.runner, self.teleop.handover.logged if self.teleop else None)
         self._due = -math.inf
@@ -56,7 +62,9 @@ class PolicyLoop:
 
     def poll(self, early: float) -> None:
         """Step, if the next cycle is due within `early` seconds. A negative value waits for a late state."""
-        now, journal, lease = self._clock(), self._journal, self._leases.lease
+        now = self._clock()
+        journal = self._journal
+        lease = self._leases.lease
         phase = self._leases.phase(now)
         if journal.open and (phase != Phase.RUN or lease.run != journal.run):
             journal.end(now)
@@ -65,7 +73,8 @@ class PolicyLoop:
             self.prepared = lease.run
         elif phase >= Phase.RUN and lease.run == self.prepared != journal.run:
             journal.begin(lease.run)
-            self._due, self.obstacle = now, ""
+            self._due = now
+            self.obstacle = ""
             self._asked = None
             if self.goals is not None:
                 self.goals.begin_run(now)
@@ -90,7 +99,9 @@ class PolicyLoop:
         return bool(obstacle)
 
     def _step(self, now: float) -> None:
-        runner, journal, stamp_now = self.runner, self._journal, self._stamp_clock()
+        runner = self.runner
+        journal = self._journal
+        stamp_now = self._stamp_clock()
         goal = self.goals.current(now) if self.goals is not None else None
         if halting := self._leases.lease.halting:
             goal = np.zeros_like(runner.inputs.goal)

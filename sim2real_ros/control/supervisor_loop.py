@@ -36,14 +36,18 @@ class SupervisorLoop:
         )
         self.stepped_at = -math.inf
         self.leaving = False  # the process is shutting down, so whatever the lease says, stop
-        self._leases, self._journal, self._send, self._stamp_clock = leases, journal, send, stamp_clock
+        self._leases = leases
+        self._journal = journal
+        self._send = send
+        self._stamp_clock = stamp_clock
         self._max_latency = deployment.limits.max_latency
         self._record = SupervisorRecord(self.supervisor)
         self._reported: set[tuple[Fault, str]] = set()
 
     def hear_request(self, stamp: float, tag: Tag, command: Array, now: float) -> bool:
         """Take a request, unless it is late, repeated, overtaken or for another run. True if taken."""
-        supervisor, signals = self.supervisor, self.supervisor.signals
+        supervisor = self.supervisor
+        signals = self.supervisor.signals
         if tag.cycle < 0:
             if supervisor.arming.activity != Activity.ARMED:
                 signals.policy_time = now
@@ -61,16 +65,17 @@ class SupervisorLoop:
         return True
 
     def step(self, now: float) -> None:
-        supervisor, signals, journal, lease = (
-            self.supervisor,
-            self.supervisor.signals,
-            self._journal,
-            self._leases.lease,
-        )
-        signals.run, signals.mode, signals.lease_time = lease.run, lease.mode, self._leases.time
+        supervisor = self.supervisor
+        signals = self.supervisor.signals
+        journal = self._journal
+        lease = self._leases.lease
+        signals.run = lease.run
+        signals.mode = lease.mode
+        signals.lease_time = self._leases.time
         signals.phase = Phase.STOP if self.leaving and lease.phase == Phase.RUN else lease.phase
         self.estops.report(signals, now)
-        before, arming = supervisor.arming.activity, supervisor.arming.would_arm(signals)
+        before = supervisor.arming.activity
+        arming = supervisor.arming.would_arm(signals)
         if arming:
             journal.begin(lease.run)
             journal.event("begin", now, memory=save_memory(supervisor))
@@ -90,7 +95,9 @@ class SupervisorLoop:
         return self.supervisor.reset()
 
     def _put_on_record(self, now: float, sent: bool, before: int, arming: bool) -> None:
-        supervisor, journal, activity = self.supervisor, self._journal, self.supervisor.arming.activity
+        supervisor = self.supervisor
+        journal = self._journal
+        activity = self.supervisor.arming.activity
         if journal.wants_records:
             journal.record(self._record.encode(journal.run, journal.records, now, self._stamp_clock(), sent))
         if arming and activity == Activity.OFF:

@@ -35,7 +35,9 @@ class TeleopDesk:
         assert deployment.settings.teleop is not None
         self.handover = Handover(deployment, runner)
         self.driving = False
-        self._runner, self._journal, self._timeout = runner, journal, deployment.settings.teleop.timeout
+        self._runner = runner
+        self._journal = journal
+        self._timeout = deployment.settings.teleop.timeout
         self._columns = {name: index for index, name in enumerate(deployment.joints)}
         self._names = deployment.limits.observation_names
         self._input = np.full((2, len(self._columns)), math.nan)  # position over velocity
@@ -64,7 +66,8 @@ class TeleopDesk:
             problem = "it holds a value that is not finite"
         else:
             columns = [self._columns[names[index]] for index in known]
-            self._input[:, columns], self._heard[columns] = math.nan, now
+            self._input[:, columns] = math.nan
+            self._heard[columns] = now
             self._input[row, columns] = [values[index] for index in known]
             return
         self._heard[:] = -math.inf
@@ -78,7 +81,8 @@ class TeleopDesk:
         if act in ("take_over", "hand_back"):
             if self.driving == (act == "take_over"):
                 return True, SENTENCES[act]
-            self.driving, self._expired = act == "take_over", False
+            self.driving = act == "take_over"
+            self._expired = False
         elif act in ("recovery_begin", "recovery_end"):
             self._recovering = act == "recovery_begin"
         self._note(act, now)
@@ -87,7 +91,8 @@ class TeleopDesk:
     def step(self, goal: Array | None, now: float, halting: bool = False) -> bool:
         """One cycle. True if the operator drives. While the run is `halting`, their input is ignored."""
         self._follow_run(now)
-        handover, fresh = self.handover, now - self._heard <= self._timeout
+        handover = self.handover
+        fresh = now - self._heard <= self._timeout
         handover.driving[0] = self.driving
         handover.position[:], handover.velocity[:] = np.where(fresh & (not halting), self._input, math.nan)
         if self.driving and self._expired == fresh.any():
@@ -97,7 +102,8 @@ class TeleopDesk:
         return self.driving
 
     def _refusal(self, act: Act) -> str:
-        running, handover = self._journal.open, self.handover
+        running = self._journal.open
+        handover = self.handover
         if act == "hand_back" and running and self.driving and self._runner.cycle >= 0:
             if not np.isfinite(handover.proposed).all():
                 return "The policy asks for a value that is not finite. Stop the run."
@@ -112,7 +118,9 @@ class TeleopDesk:
 
     def _follow_run(self, now: float) -> None:
         if self._journal.open and self._run != self._journal.run:
-            self._run, self._recovering, self._expired = self._journal.run, False, False
+            self._run = self._journal.run
+            self._recovering = False
+            self._expired = False
             if self.driving:
                 self._note("take_over", now)
 

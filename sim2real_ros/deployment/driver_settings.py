@@ -13,7 +13,8 @@ from sim2real_ros.inputs.typed import Range
 from sim2real_ros.robot.quantities import PerJoint, Positive, PositivePerJoint
 from sim2real_ros.robot.unitree_models import GO, HG
 
-FORWARD, JOINT_STATE = "forward_controller", "joint_state"
+FORWARD = "forward_controller"
+JOINT_STATE = "joint_state"
 UNITREE = (GO, HG)
 BUILT_IN = (FORWARD, JOINT_STATE, *UNITREE)
 _STATE_TOPICS = {
@@ -120,7 +121,8 @@ class DriverSettings:
         for key, topic in [*topics.items(), *(("commands", output.topic) for output in self.outputs)]:
             if topic is not None:
                 check_name(topic, where / key)
-        unitree, plain = self.type in UNITREE, self.type in (FORWARD, JOINT_STATE)
+        unitree = self.type in UNITREE
+        plain = self.type in (FORWARD, JOINT_STATE)
         rules = {
             "options: only a driver of your own takes them": self.options and self.type in BUILT_IN,
             "slots and remote_topic: only Unitree's drivers take them": (self.slots or self.remote_topic)

@@ -40,8 +40,11 @@ class Fingerprint:
 
 
 def fingerprint(deployment: Deployment) -> Fingerprint:
-    settings, robot, joints = deployment.settings, deployment.robot, deployment.joints
-    contract, described = canonical(settings.policy), canonical(settings.robot)
+    settings = deployment.settings
+    robot = deployment.robot
+    joints = deployment.joints
+    contract = canonical(settings.policy)
+    described = canonical(settings.robot)
     model = contract.pop("model")
     for name in ("description", "joint_limits", "limits"):  # these count by what they resolve to
         described.pop(name, None)

@@ -11,11 +11,9 @@ from sim2real_ros.robot.quantities import per_joint
 
 
 def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
-    driver, calibration, joints = (
-        settings.robot.driver,
-        settings.robot.joint_calibration,
-        settings.policy.joints,
-    )
+    driver = settings.robot.driver
+    calibration = settings.robot.joint_calibration
+    joints = settings.policy.joints
     where = file / "robot.driver"
     if driver is None:
         if calibration != JointCalibrationSettings():
@@ -57,7 +55,9 @@ def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
 
 
 def check_joystick_settings(settings: DeploymentSettings, file: Where) -> None:
-    joystick, goal, where = settings.joystick, settings.policy.goal, file / "joystick"
+    joystick = settings.joystick
+    goal = settings.policy.goal
+    where = file / "joystick"
     if joystick is None:
         return
     if joystick.estop_topic not in (None, *settings.topics.estops):
@@ -76,9 +76,11 @@ def check_joystick_settings(settings: DeploymentSettings, file: Where) -> None:
 
 
 def _check_interfaces(settings: DeploymentSettings, where: Where) -> None:
-    driver, policy = settings.robot.driver, settings.policy
+    driver = settings.robot.driver
+    policy = settings.policy
     assert driver is not None
-    kp, kd = policy.kp.resolve(policy.joints), policy.kd.resolve(policy.joints)
+    kp = policy.kp.resolve(policy.joints)
+    kd = policy.kd.resolve(policy.joints)
     for output in driver.outputs:
         own = np.isin(policy.joints, driver.joints_of(output, policy.joints))
         if output.interface == "position":

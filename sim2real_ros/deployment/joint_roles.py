@@ -73,7 +73,8 @@ def find_grips(settings: DeploymentSettings, robot: Robot, where: Where) -> Mask
 
 def _chain_ends(robot: Robot, joints: tuple[str, ...]) -> set[str]:
     """Those of `joints` that are carried by another of them, and carry none."""
-    carried, carriers = set(), set()
+    carried = set()
+    carriers = set()
     for frame in robot.frames.values():
         parent = frame.parent if frame.joint in joints else None
         while parent is not None:

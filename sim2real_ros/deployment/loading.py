@@ -101,7 +101,8 @@ def load_deployment(
 
 
 def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -> Deployment:
-    where, contract = Where(path), settings.policy
+    where = Where(path)
+    contract = settings.policy
     files = {"policy.model": contract.model, "robot.description": settings.robot.description}
     for field, file in files.items():
         if not file.exists():

@@ -33,7 +33,10 @@ def resolve_limits(
     file: Where,
 ) -> SafetyLimits:
     """`policy_needs` and `names` are the observation's state fields and its entries."""
-    safety, policy, joints, where = settings.safety, settings.policy, settings.policy.joints, file / "safety"
+    safety = settings.safety
+    policy = settings.policy
+    joints = settings.policy.joints
+    where = file / "safety"
     own = {
         name: frozen([getattr(robot.joints[joint], name) for joint in joints])
         for name in ("lower", "upper", "velocity", "effort", "acceleration")
@@ -48,7 +51,8 @@ def resolve_limits(
         outside, joints, file / "policy.default_pose", "lies outside the joint's range, which is in rad or m"
     )
 
-    kp, kd = policy.kp.resolve(joints), policy.kd.resolve(joints)
+    kp = policy.kp.resolve(joints)
+    kd = policy.kd.resolve(joints)
     safe_kp, safe_kd = _safe_gains(settings, kp, kd, kinds == "continuous", where / "safe_state")
     command_period = safety.command_period or min(policy.period, 0.02)
     if command_period > policy.period:
@@ -147,7 +151,8 @@ def _refuse(broken: NDArray[np.bool_], joints: Sequence[str], where: Where, caus
 def _safe_gains(
     settings: DeploymentSettings, kp: Array, kd: Array, continuous: NDArray[np.bool_], where: Where
 ) -> tuple[Array, Array]:
-    safe, joints = settings.safety.safe_state, settings.policy.joints
+    safe = settings.safety.safe_state
+    joints = settings.policy.joints
     if safe.kind == "damp" and safe.kp is not None:
         raise (where / "kp").error("has no meaning when the safe state is `damp`")
     if safe.when_hot == "lower" and (safe.kind == "damp" or settings.safety.temperature is None):
@@ -193,11 +198,13 @@ def _narrowed(
 
 
 def _temperature(settings: DeploymentSettings, motors: Motors, where: Where) -> TemperatureLevels | None:
-    given, joints = settings.safety.temperature, settings.policy.joints
+    given = settings.safety.temperature
+    joints = settings.policy.joints
     if given is None:
         return None
     trip = given.trip.resolve(joints)
-    derate, reset = per_joint(given.derate, joints, trip - 10), per_joint(given.reset, joints, trip - 10)
+    derate = per_joint(given.derate, joints, trip - 10)
+    reset = per_joint(given.reset, joints, trip - 10)
     warn = per_joint(given.warn, joints, np.minimum(trip - 20, derate))
     _refuse((warn > derate) | (derate >= trip), joints, where, "needs warn ≤ derate < trip")
     _refuse(reset >= trip, joints, where / "reset", "must be under trip")

@@ -61,7 +61,8 @@ class DeploymentSettings:
 
 
 def parse_settings(text: str, path: Path) -> DeploymentSettings:
-    data, where = parse_yaml(text, path), Where(path)
+    data = parse_yaml(text, path)
+    where = Where(path)
     if not isinstance(data, dict):
         raise where.error(f"is not a deployment file: it must be a map that starts with `version: {VERSION}`")
     if "version" not in data:

@@ -113,7 +113,8 @@ def _check_gyroscope(diagnosis: Diagnosis, name: str, time: Array, turns: Array,
 
 
 def _check_mounting(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> None:
-    assembler, topics = deployment.new_assembler(), deployment.settings.topics
+    assembler = deployment.new_assembler()
+    topics = deployment.settings.topics
     for came, data in survey.messages[survey.resolve(topics.joint_states)][-50:]:
         assembler.joints(*JointStateDecoder().decode(data), came)
     assembler.imu(*decode_imu(survey.messages[survey.resolve(topics.imu)][-1][1]), survey.seconds)

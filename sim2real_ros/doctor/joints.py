@@ -20,7 +20,8 @@ WINDOW = 0.1  # s over which a change is compared with its rate
 
 def tracks(survey: Survey, topic: str) -> dict[str, Array]:
     """For each name, rows of time, position, velocity and effort. What is not sent is NaN."""
-    found, decode = defaultdict(list), JointStateDecoder().decode
+    found = defaultdict(list)
+    decode = JointStateDecoder().decode
     for came, data in survey.messages[survey.resolve(topic)]:
         names, *rows, stamp = decode(data)
         columns = [row.tolist() if len(row) == len(names) else [math.nan] * len(names) for row in rows]
@@ -34,15 +35,18 @@ def agreement(time: Array, changes: Array, rates: Array) -> float | None:
     windows = np.floor((time[1:] - time[0]) / WINDOW)
     starts = np.flatnonzero(np.diff(windows, prepend=-math.inf))
     summed = (rates[1:] + rates[:-1]).T / 2 * np.diff(time)
-    moved, implied = np.add.reduceat(changes, starts).ravel(), np.add.reduceat(summed.T, starts).ravel()
-    product, sizes = moved @ implied, (moved @ moved, implied @ implied)
+    moved = np.add.reduceat(changes, starts).ravel()
+    implied = np.add.reduceat(summed.T, starts).ravel()
+    product = moved @ implied
+    sizes = (moved @ moved, implied @ implied)
     if not sizes[1]:
         return 0.0
     return float(product / sizes[0]) if product**2 > 0.6 * sizes[0] * sizes[1] else None
 
 
 def check_joints(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> None:
-    topics, driver = deployment.settings.topics, deployment.settings.robot.driver
+    topics = deployment.settings.topics
+    driver = deployment.settings.robot.driver
     seen = tracks(survey, topics.joint_states)
     if (
         deployment.backend == "hardware"
@@ -79,10 +83,8 @@ def check_joints(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
 
 
 def _check_names(diagnosis: Diagnosis, topic: str, wanted: list[str], seen: dict[str, Array]) -> None:
-    missing, spare = (
-        [name for name in wanted if name not in seen],
-        [name for name in seen if name not in wanted],
-    )
+    missing = [name for name in wanted if name not in seen]
+    spare = [name for name in seen if name not in wanted]
     if seen and missing:
         pairs = [
             f"{name}: {near}" for name in missing for near in difflib.get_close_matches(name, spare, n=1)
@@ -95,11 +97,15 @@ def _check_names(diagnosis: Diagnosis, topic: str, wanted: list[str], seen: dict
 
 
 def _check_ranges(deployment: Deployment, diagnosis: Diagnosis, seen: dict[str, Array]) -> None:
-    limits, outside, degrees = deployment.limits, [], True
+    limits = deployment.limits
+    outside = []
+    degrees = True
     for name, track in seen.items():
-        index, values = deployment.joints.index(name), track[1]
+        index = deployment.joints.index(name)
+        values = track[1]
         tolerance = limits.position_tolerance[index]
-        low, high = limits.lower[index] - tolerance, limits.upper[index] + tolerance
+        low = limits.lower[index] - tolerance
+        high = limits.upper[index] + tolerance
         if (values < low).any() or (values > high).any():
             worst = values[np.nanargmax(np.abs(values))]
             outside.append((name, worst))
@@ -114,9 +120,11 @@ def _check_ranges(deployment: Deployment, diagnosis: Diagnosis, seen: dict[str, 
 
 
 def _check_velocities(deployment: Deployment, diagnosis: Diagnosis, seen: dict[str, Array]) -> None:
-    still, wrong = [], defaultdict(list)
+    still = []
+    wrong = defaultdict(list)
     for name, (time, position, velocity, _) in seen.items():
-        kind, changes = deployment.robot.joints[name].kind, np.diff(position)
+        kind = deployment.robot.joints[name].kind
+        changes = np.diff(position)
         if kind == "continuous":
             changes = (changes + math.pi) % (2 * math.pi) - math.pi
         # A jump that no speed explains is a simulator's reset, or the hardware's homing.

@@ -17,7 +17,8 @@ _RATE_SLACK = 0.9
 
 
 def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> None:
-    timeouts, ages = deployment.settings.safety.timeouts, {}
+    timeouts = deployment.settings.safety.timeouts
+    ages = {}
     for source in needed_sources(deployment):
         key, kind = SENSORS[source]
         name = survey.resolve(getattr(deployment.settings.topics, key))
@@ -32,7 +33,8 @@ def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
             (len(came) - 1) / np.ptp(came) if np.ptp(came) else len(came) / survey.seconds
         )
         setting = "slow_state" if source in ("temperature", "voltage") else "state"
-        gap, timeout = np.diff([*came, survey.seconds]).max(), getattr(timeouts, setting)
+        gap = np.diff([*came, survey.seconds]).max()
+        timeout = getattr(timeouts, setting)
         wanted = 1 / deployment.limits.policy_period
         if source in _FAST and rate < _RATE_SLACK * wanted:
             problem = f"{name} comes at {rate:.1f} Hz, and the policy runs at {wanted:g} Hz."
@@ -55,7 +57,8 @@ def _streams(
     messages: list[tuple[float, bytes]], kind: str, joints: tuple[str, ...]
 ) -> dict[frozenset[str], Array]:
     """Rows of arrival and stamp, for each set of our joints that the messages hold."""
-    found, decode = defaultdict(list), JointStateDecoder().decode
+    found = defaultdict(list)
+    decode = JointStateDecoder().decode
     for came, data in messages:
         part = frozenset(decode(data)[0]).intersection(joints) if kind == JOINT_STATE else frozenset(joints)
         if part:
@@ -96,10 +99,8 @@ def _check_stamps(diagnosis: Diagnosis, name: str, stamps: Array) -> bool:
 
 
 def _check_skew(deployment: Deployment, survey: Survey, diagnosis: Diagnosis, ages: dict[str, float]) -> None:
-    limit, fix = (
-        deployment.limits.max_latency,
-        "Synchronize the computers' clocks (chrony or PTP), and look for a queue.",
-    )
+    limit = deployment.limits.max_latency
+    fix = "Synchronize the computers' clocks (chrony or PTP), and look for a queue."
     if survey.publishers["/clock"] or survey.publishers[survey.resolve("clock")]:
         diagnosis.unchecked.append("Stamps against this computer's clock: a simulator publishes its own.")
         ages = {name: age - next(iter(ages.values())) for name, age in ages.items()}

@@ -24,7 +24,8 @@ _OWN_NODES = ("driver", "backstop")
 
 def hardware_inputs(deployment: Deployment) -> dict[str, tuple[str, str]]:
     """The topics that the driver reads, each with its setting and its type."""
-    driver, found = deployment.settings.robot.driver, {}
+    driver = deployment.settings.robot.driver
+    found = {}
     if driver is None or deployment.backend != "hardware":
         return {}
     if driver.type in BUILT_IN:
@@ -41,7 +42,8 @@ def hardware_inputs(deployment: Deployment) -> dict[str, tuple[str, str]]:
 
 
 def check_wiring(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> None:
-    settings, topics = deployment.settings, deployment.settings.topics
+    settings = deployment.settings
+    topics = deployment.settings.topics
     inputs = hardware_inputs(deployment)
     arriving = [_check_source(survey, diagnosis, topic, *wanted) for topic, wanted in inputs.items()]
     for source in needed_sources(deployment):

@@ -37,17 +37,21 @@ def check_driver(deployment: Deployment, device: Device, bus: MemoryBus | None =
 
 class _Trial:
     def __init__(self, deployment: Deployment, device: Device, bus: MemoryBus) -> None:
-        self._limits, self._device, self._bus = deployment.limits, device, bus
+        self._limits = deployment.limits
+        self._device = device
+        self._bus = bus
         self._heard: list[bytes] = []
         self._broken: list[str] = []
         self._costs: list[float] = []
         bus.subscribe_sensor(deployment.settings.topics.joint_states, JOINT_STATE, self._heard.append)
         self._bridge = Bridge(deployment, bus)
         self._calibration, self._period = self._bridge.port.calibration, self._bridge.port.settings.period
-        envelope, count = self._limits.powered, len(deployment.joints)
+        envelope = self._limits.powered
+        count = len(deployment.joints)
         # Every joint gets other values, so that no mix-up of joints, rows or signs can pass.
         shares = np.linspace(0.3, 1.0, count) * (-1) ** np.arange(count)
-        low, high = envelope.lower.clip(-1e3), envelope.upper.clip(max=1e3)
+        low = envelope.lower.clip(-1e3)
+        high = envelope.upper.clip(max=1e3)
         middle = (low + high) / 2 + 0.2 * np.minimum(high - low, 2.0) * shares
         self._state = np.array(
             [middle, 0.02 * envelope.velocity * shares[::-1], 0.1 * envelope.effort * shares]
@@ -120,7 +124,8 @@ class _Trial:
         self._costs.append(time.perf_counter() - start)
 
     def _reported(self, state: Array) -> bool:
-        joints, found = self._limits.joints, dict[str, tuple[float, ...]]()
+        joints = self._limits.joints
+        found = dict[str, tuple[float, ...]]()
         for data in self._heard:
             names, *rows, _ = JointStateDecoder().decode(data)
             found.update(zip(names, zip(*rows, strict=True), strict=True))

@@ -36,8 +36,10 @@ class HealthReader:
     """A joint that a message leaves out goes stale. A value that cannot be read is NaN. Both stop the robot."""
 
     def __init__(self, port: Port, quantity: str, source: HealthSource) -> None:
-        self._source, self._joints = source, port.joints
-        self._key, self._number = source.key or quantity, re.compile(rf"{_NUMBER}{_UNITS[quantity]}\s*")
+        self._source = source
+        self._joints = port.joints
+        self._key = source.key or quantity
+        self._number = re.compile(rf"{_NUMBER}{_UNITS[quantity]}\s*")
         self._scale = dict(
             zip(port.joints, per_joint(source.scale, port.deployment.joints, 1.0), strict=True)
         )
@@ -59,7 +61,8 @@ class HealthReader:
         return dict.fromkeys(joints, float(cursor.doubles(1)[0]))
 
     def _interfaces(self, cursor: Cursor, joints: list[str]) -> dict[str, float]:
-        names, found = cursor.strings(), {}
+        names = cursor.strings()
+        found = {}
         for index in range(cursor.count()):
             values = dict(zip(cursor.strings(), cursor.doubles().tolist(), strict=True))
             if names[index] in joints and self._key in values:
@@ -67,10 +70,14 @@ class HealthReader:
         return found
 
     def _statuses(self, cursor: Cursor, joints: list[str]) -> dict[str, float]:
-        statuses, found = {}, {}
+        statuses = {}
+        found = {}
         for _ in range(cursor.count()):
-            level, cursor.at = cursor.data[cursor.at], cursor.at + 1
-            name, _, _ = cursor.string(), cursor.string(), cursor.string()
+            level = cursor.data[cursor.at]
+            cursor.at = cursor.at + 1
+            name = cursor.string()
+            _ = cursor.string()
+            _ = cursor.string()
             values = {cursor.string(): cursor.string() for _ in range(cursor.count())}
             if level != _STALE:
                 statuses[name] = values

@@ -22,7 +22,9 @@ class Joystick:
 
     def __init__(self, settings: DeploymentSettings, bus: Bus) -> None:
         assert settings.joystick is not None
-        self._settings, self._goal, self._now = settings.joystick, settings.policy.goal, bus.now
+        self._settings = settings.joystick
+        self._goal = settings.policy.goal
+        self._now = bus.now
         self._estop, _ = bus.publisher(
             self._settings.estop_topic or settings.topics.estops[0], "std_msgs/msg/Bool"
         )
@@ -47,18 +49,21 @@ class Joystick:
         if settings.enable_button is not None and not buttons[settings.enable_button]:
             sticks[:] = 0.0
         if self._goal is not None and settings.axes:
-            low, high = np.array(self._goal.min), np.array(self._goal.max)
+            low = np.array(self._goal.min)
+            high = np.array(self._goal.max)
             if self._goal.type == "velocity":
                 values = sticks * np.where(sticks > 0, high.clip(min=0), -low.clip(max=0))
             else:
                 moved = sticks * settings.speed * min(now - self.heard_at, _LONGEST_MOVE)
                 values = self._point = np.clip(self._point + moved, low, high)
             self._send_goal(encode_goal(self._goal.type, values))
-        self._stamp, self.heard_at = stamp, now
+        self._stamp = stamp
+        self.heard_at = now
 
     def _sticks(self, axes: Sequence[float]) -> Array:
         """From −1 to 1, with the dead zone cut out."""
-        used, deadzone = self._settings.axes, self._settings.deadzone
+        used = self._settings.axes
+        deadzone = self._settings.deadzone
         if any(
             axis is not None and not (axis.axis < len(axes) and math.isfinite(axes[axis.axis]))
             for axis in used

@@ -9,7 +9,8 @@ from typing import Any
 
 class MemoryBus:
     def __init__(self, node: Any = None) -> None:
-        self.node, self.time = node, 1.0
+        self.node = node
+        self.time = 1.0
         self.now: Callable[[], float] = lambda: self.time
         self.stamp_now = self.now
         self.kinds: dict[str, str] = {}

@@ -30,9 +30,13 @@ class Port:
     """Each report takes the measurement's `stamp`, in s, and defaults to now. Report only what is new."""
 
     def __init__(self, deployment: Deployment, bus: Bus, publishes: bool = True) -> None:
-        robot, count = deployment.settings.robot, len(deployment.joints)
+        robot = deployment.settings.robot
+        count = len(deployment.joints)
         assert robot.driver is not None
-        self.deployment, self.settings, self.bus, self.node = deployment, robot.driver, bus, bus.node
+        self.deployment = deployment
+        self.settings = robot.driver
+        self.bus = bus
+        self.node = bus.node
         self.joints = tuple(robot.driver.names.get(name, name) for name in deployment.joints)
         self.options = robot.driver.options
         self.calibration = JointConversion(robot.joint_calibration, deployment.joints)
@@ -45,7 +49,8 @@ class Port:
         self.on_joints: Callable[[], object] = lambda: None
         self._received = np.full(count, -math.inf)
         self._stamps: dict[tuple[str, ...], float] = {}
-        self.publishes, self._senders = publishes, dict[str, Callable[[bytes], None]]()
+        self.publishes = publishes
+        self._senders = dict[str, Callable[[bytes], None]]()
         self._relays = robot.driver.states != deployment.settings.topics.joint_states
         self._matches: dict[tuple[str, ...], tuple[Any, Any, JointStateEncoder, JointStateEncoder]] = {}
         self._imu = ImuEncoder(robot.imu.frame or deployment.robot.base)
@@ -83,7 +88,8 @@ class Port:
             [_row(row, names)[theirs] for row in (position, velocity, effort)]
         )
         if not stamp or stamp != self._stamps.get(names):  # a repeated stamp is no news
-            self._received[ours], self._stamps[names] = self.bus.now(), stamp or 0.0
+            self._received[ours] = self.bus.now()
+            self._stamps[names] = stamp or 0.0
         self.on_joints()
         if self._relays and self.publishes:
             self._send(

@@ -66,7 +66,8 @@ class SingleInterfaceDriver(Driver):
         return np.clip(asked, -self._bounds[interface], self._bounds[interface])
 
     def _sender(self, output: Output) -> Callable[[Array], None]:
-        port, joints = self.port, self.port.deployment.joints
+        port = self.port
+        joints = self.port.deployment.joints
         columns = [joints.index(name) for name in port.settings.joints_of(output, joints)]
         if port.settings.type != FORWARD:
             encode = JointStateEncoder(

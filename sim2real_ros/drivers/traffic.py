@@ -18,7 +18,10 @@ class WatchedBus:
     """It goes by traffic, not by publishers: a vendor's service that was released may keep its publisher."""
 
     def __init__(self, bus: Bus, settings: DriverSettings) -> None:
-        self._bus, self.node, self.now, self.stamp_now = bus, bus.node, bus.now, bus.stamp_now
+        self._bus = bus
+        self.node = bus.node
+        self.now = bus.now
+        self.stamp_now = bus.stamp_now
         self.topics = [output.topic for output in settings.outputs if settings.type in BUILT_IN]
         self._own: deque[int] = deque(maxlen=2000)
         self.forget()

@@ -30,7 +30,8 @@ class UnitreeDriver(Driver):
             list(self._plan.held.values()), _policy_kp(port), port.deployment.limits.deadman_timeout
         )
         self._held_position = np.full(len(self._held_slots), math.nan)
-        self._tick, self._slow_at = 0, -math.inf
+        self._tick = 0
+        self._slow_at = -math.inf
         self._machine: int | None = None
         self._publish, _ = port.bus.publisher(settings.outputs[0].topic, f"{settings.type}/msg/LowCmd")
         self._joy = (
@@ -49,7 +50,8 @@ class UnitreeDriver(Driver):
         self._publish(self._family.encode(self._slots + self._held_slots, command, self._machine))
 
     def _receive(self, data: bytes) -> None:
-        port, state = self.port, self._family.decode(data)
+        port = self.port
+        state = self._family.decode(data)
         if state.tick and state.tick == self._tick:  # no news. Some simulators leave it at zero.
             return
         self._plan.check_machine(state.machine)

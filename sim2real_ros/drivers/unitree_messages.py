@@ -71,7 +71,9 @@ class Go(_Family):
 
     slots = 20
     usual_slots = MODELS["go2"].motors
-    _head, _motor, _tail = "3B19x", "B5f12x", "64x"
+    _head = "3B19x"
+    _motor = "B5f12x"
+    _tail = "64x"
     _state = struct.Struct("22x10f13x" + "B2f4xf12xb0I12x" * 20 + "44x16xI40s1x0f4x2x0ff")
 
     def __init__(self, modes: Sequence[int] | None = None) -> None:
@@ -93,7 +95,9 @@ class Hg(_Family):
 
     slots = 35
     usual_slots = MODELS["g1"].motors
-    _head, _motor, _tail = "2B", "B5f4x", "16x"
+    _head = "2B"
+    _motor = "B5f4x"
+    _tail = "16x"
     _state = struct.Struct("9xBI10f14x" + "x2f4xf2hf28x" * 35 + "40s")
 
     def __init__(self, modes: Sequence[int] | None = None) -> None:

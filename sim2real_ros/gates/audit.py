@@ -25,7 +25,8 @@ class Audit:
 
 def audit(path: Path) -> Audit:
     check_file(path)
-    standing, storage = Standing(), Storage(path.parent)
+    standing = Standing()
+    storage = Storage(path.parent)
     try:
         entries, torn = read_ledger(path)
     except InputError as error:

@@ -31,8 +31,11 @@ def _mode(value: Any) -> bool:
     return value in [mode.label for mode in Mode]
 
 
-_text, _number, _flag = _is(str), _is(int), _is(bool)
-_texts, _names = _holds(list, str), _holds(dict, str)
+_text = _is(str)
+_number = _is(int)
+_flag = _is(bool)
+_texts = _holds(list, str)
+_names = _holds(dict, str)
 _FIELDS: dict[str, dict[str, _Test]] = {
     "ledger": {},
     "deployment": {

@@ -65,7 +65,10 @@ class Keeper:
     ) -> None:
         """`clock` gives the time of day, in s since 1970. `stress` is the command that a refusal suggests."""
         self._stress = stress
-        self.settings, self.mark, self.storage, self._clock = settings, mark, storage, clock
+        self.settings = settings
+        self.mark = mark
+        self.storage = storage
+        self._clock = clock
         if settings.approval.keys:
             ed25519()  # say now, not at the first approval, if the library is missing
         self.ledger = Ledger(storage.ledger, clock())
@@ -135,7 +138,8 @@ class Keeper:
 
     def clearance_problems(self, mode: Mode) -> list[str]:
         """Why no run in `mode` may begin, or go on."""
-        problems, standing = self.settle(), self.standing
+        problems = self.settle()
+        standing = self.standing
         if mode > standing.clearance:
             problems.append(
                 f"The clearance is {standing.clearance.label} ({standing.reason}), not {mode.label}."
@@ -143,7 +147,8 @@ class Keeper:
         return problems
 
     def start_problems(self, mode: Mode, support_confirmed: bool) -> list[str]:
-        problems, standing = self.clearance_problems(mode), self.standing
+        problems = self.clearance_problems(mode)
+        standing = self.standing
         if standing.open_run is not None:
             problems.append(f"Run {standing.last_run} is not over.")
         if standing.latch:
@@ -163,10 +168,8 @@ class Keeper:
             )
         if same_person(operator) in map(same_person, found.approved_by):
             problems.append(f"{operator} has already approved this evidence. It needs another operator.")
-        keys, message = (
-            self.settings.approval.keys,
-            approval_message(self.mark.value, mode.label, evidence, operator),
-        )
+        keys = self.settings.approval.keys
+        message = approval_message(self.mark.value, mode.label, evidence, operator)
         if keys and not is_signed(keys, operator, message, signature):
             problems.append(f"The approval lacks a valid signature by one of: {', '.join(keys)}.")
         if problems:
@@ -192,7 +195,8 @@ class Keeper:
 
     def demote(self, mode: Mode | None, operator: str, reason: str) -> Reply:
         """One gate down, or to `mode`. It needs no key."""
-        unwritten, clearance = self._pay(), self.standing.clearance
+        unwritten = self._pay()
+        clearance = self.standing.clearance
         mode = Mode(max(clearance - 1, 0)) if mode is None else mode
         if mode >= clearance:
             return refusal(f"demote to {mode.label}", [f"The clearance is {clearance.label}."])
@@ -215,10 +219,12 @@ class Keeper:
 
     def _expired(self) -> tuple[str, dict[str, Any]] | None:
         """The next entry that the passing of time calls for."""
-        hours, standing = self.settings.approval.valid_hours, self.standing
+        hours = self.settings.approval.valid_hours
+        standing = self.standing
         if hours is None:
             return None
-        oldest, clearance = self._clock() - hours * 3600, standing.clearance
+        oldest = self._clock() - hours * 3600
+        clearance = standing.clearance
         if clearance and standing.granted.get(clearance, -math.inf) < oldest:
             reason = f"the approval for {clearance.label} expired after {hours:g} h"
             return "demotion", {"mode": Mode(clearance - 1).label, "operator": "", "reason": reason}

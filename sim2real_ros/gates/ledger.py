@@ -25,12 +25,14 @@ def read_ledger(path: Path) -> tuple[list[Entry], bytes]:
     """The verified entries, and any last line that a crash left unfinished, which was never acknowledged."""
     *lines, tail = read_bytes(path, MAX_BYTES).removeprefix(b"\xef\xbb\xbf").split(b"\n")
     if _parsed(tail) is not None:
-        lines, tail = [*lines, tail], b""
+        lines = [*lines, tail]
+        tail = b""
     entries: list[Entry] = []
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
-        entry, where = _parsed(line), Where(path, f"line {number}")
+        entry = _parsed(line)
+        where = Where(path, f"line {number}")
         if entry is None:
             raise where.error("is not a ledger entry")
         if not entries and entry.get("version") != VERSION:

@@ -18,7 +18,8 @@ from sim2real_ros.gates.entries import Entry
 from sim2real_ros.policy.terms import PLUGINS_VARIABLE
 
 EVIDENCE = "stress"  # the check whose details hold these two delays, in s
-SURVIVED, FAILED = "survived_delay", "failed_delay"
+SURVIVED = "survived_delay"
+FAILED = "failed_delay"
 NEGLIGIBLE = 1e-5  # s: lockstep has no latency but the rounding of its stamps
 ANY_STRESS = "sim2real stress DEPLOYMENT"
 _NAME = "latency margin"
@@ -26,7 +27,8 @@ _NAME = "latency margin"
 
 def stress_command(deployment: Deployment, storage: Storage) -> str:
     """The `stress` command, for any folder, whose evidence these gates will find."""
-    ours, named = deployment.settings, parse_settings(deployment.text, deployment.path)
+    ours = deployment.settings
+    named = parse_settings(deployment.text, deployment.path)
     files = [("--policy", ours.policy.model)] * (ours.policy.model != named.policy.model)
     files += [("--robot", ours.robot.description)] * (ours.robot.description != named.robot.description)
     files += [
@@ -70,7 +72,8 @@ def judge_margin(
 ) -> tuple[bool, str]:
     """Whether a stress sweep covers `factor` times `latency`, and the sentences that say so."""
     needed = factor * latency
-    survived, failed = _number(details.get(SURVIVED), -math.inf), _number(details.get(FAILED), math.inf)
+    survived = _number(details.get(SURVIVED), -math.inf)
+    failed = _number(details.get(FAILED), math.inf)
     demand = f"{_ms(latency)} from sensor to command, so the policy must survive {_ms(needed)}."
     if needed <= survived + 1e-9:
         return True, f"{demand} It survived {_ms(survived)}."

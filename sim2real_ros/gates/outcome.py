@@ -16,7 +16,10 @@ from sim2real_ros.record.reader import read_run
 def outcome(started: Entry, storage: Storage, problem: str = "", trip: str = "") -> dict[str, Any]:
     """`problem` and `trip` are what the gate manager saw for itself. They can only make things worse."""
     path = storage.log(started["run"], started["mode"])
-    failures, figures, log_hash, latency = list(filter(None, (problem, trip))), {}, None, None
+    failures = list(filter(None, (problem, trip)))
+    figures = {}
+    log_hash = None
+    latency = None
     try:
         log_hash, log = sha256(path), read_run(path)
         if (log.header["ledger"], log.header["mode"]) != (started["hash"], started["mode"]):
@@ -27,7 +30,8 @@ def outcome(started: Entry, storage: Storage, problem: str = "", trip: str = "")
     except Exception as error:  # or one odd log would crash the gate manager, and again at every restart
         failures.append(f"no usable log: {path} cannot be judged ({error!r})")
     else:
-        failures, trip = failures + verdict.failures, (verdict.trips or [trip])[0]
+        failures = failures + verdict.failures
+        trip = (verdict.trips or [trip])[0]
         figures = {figure.name: _finite(figure.value) for figure in verdict.figures}
         latency = _finite(verdict.latency)
     return {

@@ -13,7 +13,8 @@ _SUPERVISOR = {"activity": str, "attempted": int, "latched": list, "latches": in
 
 class Peers:
     def __init__(self, expected: Sequence[str], fingerprint: str) -> None:
-        self.expected, self._fingerprint = tuple(expected), fingerprint
+        self.expected = tuple(expected)
+        self._fingerprint = fingerprint
         self._heard: dict[str, dict[str, tuple[float, Status]]] = {name: {} for name in expected}
 
     def hear(self, status: Status, now: float) -> None:

@@ -58,7 +58,9 @@ def review(
     problems: list[str],
     stress: str = ANY_STRESS,
 ) -> Review:
-    clearance, unmet, runs = standing.clearance, list(problems), standing.streak[-settings.runs :]
+    clearance = standing.clearance
+    unmet = list(problems)
+    runs = standing.streak[-settings.runs :]
     target = None if clearance == Mode.POWERED else Mode(clearance + 1).label
     checks = [
         read_check(storage.checks, name, mark.value if name in PER_BACKEND else mark.portable)
@@ -83,7 +85,8 @@ def review(
     results = [asdict(check) for check in checks]
     evidence = standing.evidence(check_digests(results))
     given = standing.approvers(evidence)
-    names, times = [entry["operator"] for entry in given], [entry["time"] for entry in given]
+    names = [entry["operator"] for entry in given]
+    times = [entry["time"] for entry in given]
     return Review(
         mark.value, clearance.label, target, evidence, settings.runs, runs, results, names, times, unmet
     )

@@ -44,8 +44,12 @@ class RunControl:
         submit: Callable[..., Future[Any]],
         halt_time: float = 0.0,
     ) -> None:
-        self.keeper, self._peers, self._journal, self._submit = keeper, peers, journal, submit
-        self._ramp_time, self._halt_time = ramp_time, halt_time
+        self.keeper = keeper
+        self._peers = peers
+        self._journal = journal
+        self._submit = submit
+        self._ramp_time = ramp_time
+        self._halt_time = halt_time
         self._halt = ("", 0.0)  # why, and until when
         self._lease = Lease(fingerprint=keeper.mark.value, issuer=secrets.token_hex(8))
         self._since = 0.0  # when the phase began
@@ -84,7 +88,8 @@ class RunControl:
         problems = keeper.start_problems(mode, request.support_confirmed) + list(
             self._peers.problems(now).values()
         )
-        run, keys = keeper.standing.last_run + 1, keeper.settings.approval.keys
+        run = keeper.standing.last_run + 1
+        keys = keeper.settings.approval.keys
         supervisor = self._peers.status("supervisor", now).get("instance", "")
         message = start_message(keeper.mark.value, mode.label, run, supervisor, request.operator)
         signed = bool(keys) and is_signed(keys, request.operator, message, request.signature)
@@ -111,8 +116,11 @@ class RunControl:
                 self._unspent = problems
                 self._spend()
             return refusal(f"start in {mode.label}", problems)
-        self._request, self._supervisor = request, supervisor
-        self._problem, self._trip, self.refusal = "", "", []
+        self._request = request
+        self._supervisor = supervisor
+        self._problem = ""
+        self._trip = ""
+        self.refusal = []
         self._lease = dataclasses.replace(
             self._lease,
             run=run,
@@ -199,7 +207,9 @@ class RunControl:
             self._unspent = []
 
     def _enter(self, phase: Phase, now: float) -> None:
-        self._lease, self._since, self._ready_at = dataclasses.replace(self._lease, phase=phase), now, None
+        self._lease = dataclasses.replace(self._lease, phase=phase)
+        self._since = now
+        self._ready_at = None
 
     def _settled(self, ready: bool, now: float) -> bool:
         self._ready_at = None if not ready else now if self._ready_at is None else self._ready_at
@@ -213,7 +223,8 @@ class RunControl:
             self.keeper.owe("latch", reason=" ".join(status["latched"]))
 
     def _prepare(self, now: float) -> None:
-        peers, run = self._peers, self._lease.run
+        peers = self._peers
+        run = self._lease.run
         waiting = peers.problems(now)
         for name in peers.expected:
             if peers.status(name, now).get("run") != run:
@@ -242,7 +253,8 @@ class RunControl:
         self._enter(Phase.CLOSE, now)
 
     def _watch(self, now: float) -> None:
-        supervisor, problems = self._peers.status("supervisor", now), self._peers.problems(now)
+        supervisor = self._peers.status("supervisor", now)
+        problems = self._peers.problems(now)
         self._problem = self._problem or " ".join(problems.values())
         gone = supervisor.get("instance") != self._supervisor
         if gone:
@@ -286,7 +298,8 @@ class RunControl:
                 outcome, self._started, self.keeper.storage, self._problem, self._trip
             )
         if self._verdict.done():
-            verdict, self._verdict = self._verdict, None
+            verdict = self._verdict
+            self._verdict = None
             self.result = verdict.result()
             self.keeper.owe("run_finished", **self.result)
             self._enter(Phase.IDLE, now)

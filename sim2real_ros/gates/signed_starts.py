@@ -13,7 +13,9 @@ class SignedStarts:
     def __init__(self, keys: dict[str, str], fingerprint: str, supervisor: str) -> None:
         if keys:
             ed25519()  # say now, not at the first start, if the library is missing
-        self._keys, self._fingerprint, self._supervisor = keys, fingerprint, supervisor
+        self._keys = keys
+        self._fingerprint = fingerprint
+        self._supervisor = supervisor
         self._verified: bytes | None = None
         self._spent = 0  # the last run that is over, even if it was called off before it armed
 

@@ -43,7 +43,8 @@ def is_signed(keys: dict[str, str], operator: str, message: bytes, signature: st
 
 def make_key(path: Path) -> str:
     """Write a new private key that only its owner can read. Returns the public key, in hex."""
-    formats, key = _formats(), ed25519().Ed25519PrivateKey.generate()
+    formats = _formats()
+    key = ed25519().Ed25519PrivateKey.generate()
     lock = formats.BestAvailableEncryption(_passphrase()) if _passphrase() else formats.NoEncryption()
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
         stream.write(key.private_bytes(formats.Encoding.PEM, formats.PrivateFormat.PKCS8, lock))

@@ -41,14 +41,17 @@ class Standing:
         if kind == "approval" and not entry["promotes"]:
             self.approvals.append(entry)
             return
-        self.epoch, self.approvals = entry["hash"], []
+        self.epoch = entry["hash"]
+        self.approvals = []
         if kind == "deployment":
             self.parts = entry["parts"]
             self._move(Mode.SHADOW, entry["reason"])
         elif kind == "run_started":
-            self.open_run, self.last_run = entry, entry["run"]
+            self.open_run = entry
+            self.last_run = entry["run"]
         elif kind == "run_refused":
-            self.open_run, self.last_run = None, entry["run"]
+            self.open_run = None
+            self.last_run = entry["run"]
         elif kind == "run_finished":
             self._finish(entry)
         elif kind == "approval":
@@ -67,9 +70,13 @@ class Standing:
         if tripped_in_powered(entry) and self.clearance == Mode.POWERED:
             self._move(Mode.TETHERED, f"run {entry['run']} tripped in powered")
         if not entry["passed"]:  # in any mode: a failure in a lower one is no better news
-            self.streak, self.setback = [], entry
+            self.streak = []
+            self.setback = entry
         elif entry["mode"] == self.clearance.label:
             self.streak.append(entry)
 
     def _move(self, mode: Mode, reason: str) -> None:
-        self.clearance, self.reason, self.streak, self.setback = mode, reason, [], None
+        self.clearance = mode
+        self.reason = reason
+        self.streak = []
+        self.setback = None

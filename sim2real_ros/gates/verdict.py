@@ -65,7 +65,8 @@ class Verdict:
 
 
 def judge(log: RunLog) -> Verdict:
-    criteria, steps = log.header["criteria"], log.supervisor
+    criteria = log.header["criteria"]
+    steps = log.supervisor
     trips = [event["text"] for event in log.events_of("fault") if event["response"] in _STOPS]
     refusals = [event["text"] for event in log.events_of("refused")]
     lost = ", ".join(f"{count} {name}" for name, count in log.losses.items())
@@ -112,7 +113,9 @@ def _bounded(name: str, value: float, bound: float | None, unit: str, **more: An
 
 
 def _timing(log: RunLog, criteria: dict[str, Any]) -> Iterator[Figure]:
-    times, period, policy = timings(log), log.header["policy_period"], log.policy
+    times = timings(log)
+    period = log.header["policy_period"]
+    policy = log.policy
     rate_error = abs(period / times.policy_period.mean() - 1) if len(times.policy_period) else math.nan
     yield from _bounded("policy rate error", rate_error, criteria["max_rate_error"], "%")
     # The last cycle may have crossed the stop on its way.
@@ -172,7 +175,8 @@ def _motion(header: dict[str, Any], armed: Table, criteria: dict[str, Any]) -> I
 
 
 def task_figures(log: RunLog, armed: Array) -> Iterator[Figure]:
-    task, time = log.header["task"], log.policy.column("time")
+    task = log.header["task"]
+    time = log.policy.column("time")
     last = _before_halt(log, armed).max(initial=-math.inf)
     cycles = log.policy.rows((time >= armed[0] + log.header["blend_time"]) & (time <= last))
     goals = asked_goals(log, cycles)  # meeting a goal that was cut to its bounds is not meeting the task

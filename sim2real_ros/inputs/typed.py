@@ -41,7 +41,8 @@ def parse(kind: type[T], data: Any, where: Where) -> T:
 
 
 def _value(kind: Any, data: Any, where: Where) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    arguments = typing.get_args(kind)
     if kind is Any:
         return data
     if origin is Annotated:

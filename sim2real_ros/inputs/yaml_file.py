@@ -89,7 +89,8 @@ class _Builder:
         for key_node, value_node in node.value:
             if not isinstance(key_node, yaml.ScalarNode):
                 raise self._error(key_node, "a key must be plain text")
-            key, value = key_node.value, self.build(value_node, depth + 1)
+            key = key_node.value
+            value = self.build(value_node, depth + 1)
             if key in lines:
                 raise self._error(key_node, f"the key '{key}' repeats the one on line {lines[key]}")
             lines[key] = key_node.start_mark.line + 1

@@ -25,7 +25,8 @@ _Reader = Callable[[Path, ColumnMap], Recording]
 
 def read_recording(path: Path | str, layout: ColumnMap | None = None) -> Recording:
     """The format is told from the content. `layout` names the columns where the format does not."""
-    path, layout = Path(path), layout or ColumnMap()
+    path = Path(path)
+    layout = layout or ColumnMap()
     if path.name in ("control.csv", "state_motor.csv") and _is_sage(path.parent):
         path = path.parent
     if path.name == "metadata.yaml" and path.is_file():

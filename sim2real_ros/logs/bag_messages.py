@@ -75,7 +75,8 @@ def extractor(topic: Topic) -> Callable[[Any], Numbers]:
 
 def _by_joint(joints: Sequence[str], channels: dict[str, Any]) -> Numbers:
     """A channel that the message leaves empty is absent."""
-    given, values = [], []
+    given = []
+    values = []
     for channel, array in channels.items():
         if len(array) == len(joints):
             given.append(channel)

@@ -44,7 +44,8 @@ def storage_files(folder: Path) -> list[Path]:
 
 def messages(path: Path, counts: Counter[str], notes: list[str]) -> Messages:
     """Every message, counted by topic. A bag that holds fewer than its metadata lists is refused."""
-    files, packed = [path], False
+    files = [path]
+    packed = False
     listed: Counter[str] = Counter()
     if (path / "metadata.yaml").exists():
         files, listed, packed = _metadata(path / "metadata.yaml")

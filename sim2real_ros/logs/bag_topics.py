@@ -23,7 +23,9 @@ class TopicTable:
     """One topic's numbers, each row led by its time of recording and its header's stamp."""
 
     def __init__(self, name: str, kind: str, where: Where) -> None:
-        self.name, self.kind, self._where = name, kind, where
+        self.name = name
+        self.kind = kind
+        self._where = where
         self._tables: dict[tuple[str, ...], tuple[tuple[str, ...], ColumnTable]] = {}
         self._last: tuple[tuple[str, ...], list[int] | None, ColumnTable] | None = None
 

@@ -151,7 +151,8 @@ def _renamed(recording: Recording, rename: dict[str, Renaming]) -> Recording:
     for name, series in recording.columns.items():
         joint, _, channel = name.rpartition(".")
         if joint in rename and channel in JOINT_CHANNELS:
-            name, series = f"{rename[joint].to}.{channel}", _converted(series, channel, rename[joint])
+            name = f"{rename[joint].to}.{channel}"
+            series = _converted(series, channel, rename[joint])
         if name in columns:
             raise Where(recording.source).error(f"renaming gives two columns named '{name}'")
         columns[name] = series
@@ -160,7 +161,8 @@ def _renamed(recording: Recording, rename: dict[str, Renaming]) -> Recording:
 
 def _converted(series: Series, channel: str, renaming: Renaming) -> Series:
     """The scale changes the unit of position and velocity. Efforts take only its sign."""
-    scale, offset = 1.0, renaming.offset if channel in ("command", "position") else 0.0
+    scale = 1.0
+    offset = renaming.offset if channel in ("command", "position") else 0.0
     if channel in ("command", "position", "velocity", "command_velocity"):
         scale = renaming.scale
     elif channel in ("effort", "command_effort", "current"):

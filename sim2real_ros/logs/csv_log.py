@@ -65,7 +65,8 @@ def read_csv_folder(path: Path, layout: ColumnMap) -> Recording:
     """One run in several files. A column that is not a joint's is named `<file>/<column>`."""
     files = sorted(path.glob("*.[cC][sS][vV]"))
     wanted = {name.partition("/")[0] for source in layout.columns.values() for name in source.names()}
-    columns, notes = {}, []
+    columns = {}
+    notes = []
     origin: dict[str, str] = {}
     for file in [file for file in files if file.stem in wanted] or files:
         part = read_csv(file, layout)

@@ -55,7 +55,8 @@ def read_table(path: Path, notes: list[str]) -> tuple[list[str], ColumnTable]:
     first = next(blocks, [])
     header = _find_header(first[:MAX_TITLE_ROWS], path)
     parser = _Parser(header, first, path, notes)
-    table, line = ColumnTable(len(header.names)), header.first_row
+    table = ColumnTable(len(header.names))
+    line = header.first_row
     for block in itertools.chain([first[line:]], blocks):
         table.extend(parser.parse(block, line))
         line += len(block)
@@ -127,10 +128,8 @@ def _candidates(rows: list[list[str]], delimiter: str) -> Iterator[tuple[Header,
         units = [cells.tidy(cell).strip("()[]") for cell in rows[below[0]]] if below else []
         if _are_units(units):
             pairs = itertools.zip_longest(names, units[: len(names)])
-            names, below = (
-                [f"{name} ({unit})" if unit and unit != "-" else name for name, unit in pairs],
-                below[1:],
-            )
+            names = [f"{name} ({unit})" if unit and unit != "-" else name for name, unit in pairs]
+            below = below[1:]
         below = list(itertools.takewhile(numbers.__getitem__, below))
         fitting = [
             i
@@ -153,7 +152,9 @@ class _Parser:
     """NumPy parses a block if it is clean. Otherwise each cell is read with care."""
 
     def __init__(self, header: Header, first: list[str], path: Path, notes: list[str]) -> None:
-        self._header, self._path, self._notes = header, path, notes
+        self._header = header
+        self._path = path
+        self._notes = notes
         self._width = len(header.names)
         self._heading = first[header.line].strip()
         sample = [

@@ -31,7 +31,8 @@ def read_lerobot(path: Path, layout: ColumnMap) -> Recording:
     root = next((p for p in (path, *path.resolve().parents[:3]) if (p / "meta/info.json").exists()), None)
     if root is None:
         raise Where(path).error("is not inside a LeRobot data set: no meta/info.json names its columns")
-    info, where = read_json(root / "meta/info.json"), Where(root / "meta/info.json")
+    info = read_json(root / "meta/info.json")
+    where = Where(root / "meta/info.json")
     features = info.get("features") if isinstance(info, dict) else None
     if not isinstance(features, dict) or not all(isinstance(entry, dict) for entry in features.values()):
         raise (where / "features").error("must be a map of features")

@@ -97,7 +97,8 @@ class Recording:
 
     def between(self, start: float, end: float) -> Recording:
         """The samples stamped from `start` to `end`, both included. Nothing is copied."""
-        columns, cuts = {}, {}
+        columns = {}
+        cuts = {}
         for name, series in self.columns.items():
             if id(series.time) not in cuts:
                 part = slice(np.searchsorted(series.time, start), np.searchsorted(series.time, end, "right"))

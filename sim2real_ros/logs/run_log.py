@@ -52,7 +52,8 @@ def run_header(path: Path) -> dict[str, Any] | None:
 
 class _Records:
     def __init__(self, first: bytes) -> None:
-        self.layout, self._offset = decode_array(first)[0], values_offset(first)
+        self.layout = decode_array(first)[0]
+        self._offset = values_offset(first)
         self.table = ColumnTable(self.layout.size)
 
     def add(self, data: bytes) -> None:
@@ -112,7 +113,8 @@ def _read_records(path: Path, notes: list[str]) -> dict[str, _Records]:
 
 
 def _commands(steps: _Records, header: dict[str, Any], notes: list[str]) -> dict[str, Series]:
-    numbers, sent = steps.column("step"), steps.column("sent") != 0
+    numbers = steps.column("step")
+    sent = steps.column("sent") != 0
     if lost := int(numbers.max()) + 1 - len(np.unique(numbers)):
         notes.append(f"{lost} steps of the supervisor never reached the log")
     if not sent.any():
@@ -133,7 +135,8 @@ def _state(steps: _Records, header: dict[str, Any], layout: ColumnMap, notes: li
         fresh = np.isfinite(received) & np.append(True, received[1:] != received[:-1])
         if not fresh.any():
             continue
-        time, stamp = received + to_stamp_clock, steps.column("state.stamp", index)
+        time = received + to_stamp_clock
+        stamp = steps.column("state.stamp", index)
         if layout.stamps == "header" and (stamp[fresh][1:] > 0).all() and np.ptp(stamp[fresh]) > 0:
             lag = float(np.median((time - stamp)[fresh]))
             time = stamp + (lag if abs(lag) > SAME_CLOCK else 0.0)

@@ -32,7 +32,8 @@ _SLOWEST_STEP = 5.0  # SAGE stamps simulations in s and hardware in µs; neither
 def read_sage(path: Path, layout: ColumnMap) -> Recording:
     joints = _joints(path, layout)
     notes: list[str] = []
-    columns, unit = {}, layout.time_unit
+    columns = {}
+    unit = layout.time_unit
     for file, channels in _FILES.items():
         names, table = _read_vectors(path / file, channels, joints, notes)
         time = table.column(0)
@@ -62,7 +63,8 @@ def _joints(path: Path, layout: ColumnMap) -> list[str]:
 def _read_vectors(
     file: Path, channels: dict[str, str], joints: list[str], notes: list[str]
 ) -> tuple[list[str], ColumnTable]:
-    table, present = None, []
+    table = None
+    present = []
     for row, where in _rows(file, ("timestamp", "positions"), notes):
         if table is None:
             present = [key for key in channels if key in row]
@@ -90,7 +92,8 @@ def _rows(file: Path, needed: tuple[str, ...], notes: list[str]) -> Iterator[tup
             row = [cells.tidy(cell).lower() for cell in split(line, delimiter)]
             names = row if set(needed) <= set(row) else []
         elif cells.tidy(line).strip(delimiter) and not line.startswith("#"):
-            row, where = split(line, delimiter), Where(file, f"line {number}")
+            row = split(line, delimiter)
+            where = Where(file, f"line {number}")
             if not line.endswith("\n") and (len(row) < len(names) or line.count("[") > line.count("]")):
                 notes.append(f"{file.name}: line {number}, the last, is cut short and was left out")
             elif len(row) < len(names) or any(map(cells.tidy, row[len(names) :])):

@@ -54,7 +54,8 @@ class ColumnTable:
 
     def column(self, index: int) -> Array:
         self._flush()
-        values, row = np.empty(len(self)), 0
+        values = np.empty(len(self))
+        row = 0
         for rows in self._blocks:
             self._file.seek(8 * (row * self.width + index * rows))
             values[row : row + rows] = np.frombuffer(self._file.read(8 * rows))
@@ -63,7 +64,8 @@ class ColumnTable:
 
     def _flush(self) -> None:
         if self._pending:
-            rows, self._pending = np.array(self._pending, dtype=np.float64), []
+            rows = np.array(self._pending, dtype=np.float64)
+            self._pending = []
             self.extend(rows)
 
 
@@ -72,7 +74,8 @@ class Timeline:
 
     def __init__(self, time: Array, where: Where, notes: list[str], rows: np.ndarray | None = None) -> None:
         """`rows` marks those to use, if not all."""
-        self._where, self._notes = where, notes
+        self._where = where
+        self._notes = notes
         self._rows: slice | np.ndarray = slice(None)
         self._lacking: dict[str, int] = {}
         self._partial: dict[bytes, Array] = {}
@@ -81,13 +84,15 @@ class Timeline:
             self._note(f"{unstamped} rows have no time and were left out")
         stamped &= True if rows is None else rows
         if not stamped.all():
-            self._rows, time = np.flatnonzero(stamped), time[stamped]
+            self._rows = np.flatnonzero(stamped)
+            time = time[stamped]
         back = np.flatnonzero(np.diff(time) < 0) + 1
         if len(back):
             _refuse_reset_clock(time, back, where)
             self._note(f"{len(back)} rows were out of time order and were sorted")
             order = np.argsort(time, kind="stable")
-            self._rows, time = np.flatnonzero(stamped)[order], time[order]
+            self._rows = np.flatnonzero(stamped)[order]
+            time = time[order]
         self.time = stored(time)
 
     def signals(
@@ -143,7 +148,8 @@ def _refuse_reset_clock(time: Array, back: np.ndarray, where: Where) -> None:
     starts = back[long]
     if not len(starts):
         return
-    lowest, highest = np.minimum.accumulate(time), np.maximum.accumulate(time)
+    lowest = np.minimum.accumulate(time)
+    highest = np.maximum.accumulate(time)
     for start, end in zip(starts, ends[long], strict=True):
         covered = np.searchsorted(time[start:end], [lowest[start - 1], highest[start - 1]])
         # One stamp far in the future covers everything after it, and is named in the same way.

@@ -26,9 +26,12 @@ class BackstopNode(Member):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        host, self._timeout = self.host, self.deployment.limits.deadman_timeout
+        host = self.host
+        self._timeout = self.deployment.limits.deadman_timeout
         self._bridge = Bridge(self.deployment, host, publishes=False)
-        self._driving, self._heard_at, self._ticked_at = False, -math.inf, -math.inf
+        self._driving = False
+        self._heard_at = -math.inf
+        self._ticked_at = -math.inf
         self._load = np.zeros(
             len(self.deployment.joints)
         )  # what the joints carried at the driver's last beat
@@ -60,7 +63,8 @@ class BackstopNode(Member):
 
     def _tick(self) -> None:
         now = self.host.now()
-        awake, self._ticked_at = now - self._ticked_at < self._timeout / 2, now
+        awake = now - self._ticked_at < self._timeout / 2
+        self._ticked_at = now
         if not awake and self._heard_at > -math.inf:  # beats may be waiting behind this timer
             self._heard_at = max(self._heard_at, now - self._timeout / 2)
         if self._driving and now - self._heard_at > self._timeout and not self._bridge.engaged:

@@ -23,14 +23,17 @@ class DriverNode(Member):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        host, deployment, settings = self.host, self.deployment, self.deployment.settings.robot.driver
+        host = self.host
+        deployment = self.deployment
+        settings = self.deployment.settings.robot.driver
         if settings is None:
             raise (deployment.where / "robot.driver").error("is required")
         self._bus = WatchedBus(host, settings)
         self._bridge = Bridge(deployment, self._bus)
         self._bridge.driver = GuardedDriver(self._bridge.driver, self.fail)
         self._controllers = ControllerJoints(host.node, settings)
-        self._engaged_beats, self._tripped = 0, False
+        self._engaged_beats = 0
+        self._tripped = False
         self._decode = CommandDecoder(deployment.joints, setting.mark.value).decode
         host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._hear_command, reliable(1))
         host.every(settings.period, self._tick)
@@ -49,7 +52,8 @@ class DriverNode(Member):
 
     def problem(self) -> str:
         """None bars a shadow run, in which another controller may well have the robot."""
-        lease, node = self.leases.lease, self.host.node
+        lease = self.leases.lease
+        node = self.host.node
         if latched := self._bridge.runs.problem(lease):
             return latched
         if lease.mode == Mode.SHADOW or lease.phase not in (Phase.PREPARE, Phase.RUN):
@@ -80,7 +84,8 @@ class DriverNode(Member):
         if self._gate_manager_is_gone() and self._bridge.engaged and self.deployment.limits.servos.any():
             self._bridge.runs.trip()  # or the servos would get this run's hold for ever
         self._bridge.tick()
-        was_tripped, self._tripped = self._tripped, self._bridge.deadman.tripped
+        was_tripped = self._tripped
+        self._tripped = self._bridge.deadman.tripped
         if self._tripped and not was_tripped:
             self.report()
 

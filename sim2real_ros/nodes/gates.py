@@ -29,7 +29,8 @@ from sim2real_ros.wire.plain import decode_json, encode_json
 class GatesNode:
     def __init__(self, setting: Setting) -> None:
         self.host = host = setting.host
-        self.deployment, settings = setting.deployment, setting.deployment.settings
+        self.deployment = setting.deployment
+        settings = setting.deployment.settings
         stress = stress_command(self.deployment, setting.storage)
         self.keeper = Keeper(settings.gates, setting.mark, setting.storage, time.time, stress)
         self.peers = Peers([role for role in roles(self.deployment) if role != GATES], setting.mark.value)
@@ -70,8 +71,11 @@ class GatesNode:
         return future
 
     def status(self) -> dict[str, Any]:
-        now, standing, settings = self.host.now(), self.keeper.standing, self.deployment.settings
-        goal, problems = settings.policy.goal, self.peers.problems(now)
+        now = self.host.now()
+        standing = self.keeper.standing
+        settings = self.deployment.settings
+        goal = settings.policy.goal
+        problems = self.peers.problems(now)
         if self.host.problem():
             problems[GATES] = f"The gates process says: {self.host.problem()}"
         if ledger := self.keeper.ledger_problems():

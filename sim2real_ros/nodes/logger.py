@@ -76,8 +76,11 @@ class LoggerNode(Member):
         self._recorder = Recorder(functools.partial(RunWriter, path, header, self.deployment.text))
         for topic in self._topics:
             self._recorder.put("add_topic", *topic)
-        self._run, self._taking, self._over_at = lease.run, True, None
-        self._received, self._ends = dict.fromkeys((POLICY, SUPERVISOR, GATES), 0), {}
+        self._run = lease.run
+        self._taking = True
+        self._over_at = None
+        self._received = dict.fromkeys((POLICY, SUPERVISOR, GATES), 0)
+        self._ends = {}
         if self.host.lockstep:
             self._recorder.catch_up()
 
@@ -91,7 +94,8 @@ class LoggerNode(Member):
             self._recorder.wait()
 
     def _raw_topics(self) -> dict[str, str]:
-        topics, goal = self.deployment.settings.topics, self.deployment.settings.policy.goal
+        topics = self.deployment.settings.topics
+        goal = self.deployment.settings.policy.goal
         return {
             topics.joint_states: names.JOINT_STATE,
             topics.imu: names.IMU,
@@ -136,7 +140,8 @@ class LoggerNode(Member):
     def _finish_if_over(self) -> None:
         if not self._taking or self._recorder is None:
             return
-        now, phase = self.host.now(), self.leases.phase(self.host.now())
+        now = self.host.now()
+        phase = self.leases.phase(self.host.now())
         over = phase in (Phase.CLOSE, Phase.IDLE)
         self._over_at = None if not over else now if self._over_at is None else self._over_at
         # With the gate manager gone, the supervisor's ramp is still to come.

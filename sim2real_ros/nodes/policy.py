@@ -22,9 +22,11 @@ class PolicyNode(Member):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        host, deployment = self.host, self.deployment
+        host = self.host
+        deployment = self.deployment
         self._period = deployment.limits.policy_period
-        self._state_time, self._state_interval = -math.inf, 0.0
+        self._state_time = -math.inf
+        self._state_interval = 0.0
         goal = deployment.settings.policy.goal
         if goal is not None:
             self._goal_type = goal.type
@@ -35,7 +37,8 @@ class PolicyNode(Member):
             )
         sources = {SOURCE_OF[field] for field in deployment.builder.needs | deployment.limits.task_needs}
         self._state = subscribe_sensors(host, deployment, sources, self._after_joints).state
-        publish, encode = self.link(names.REQUEST, names.COMMAND), CommandEncoder(deployment.joints).encode
+        publish = self.link(names.REQUEST, names.COMMAND)
+        encode = CommandEncoder(deployment.joints).encode
         self._loop = PolicyLoop(
             deployment,
             self._state,

@@ -33,7 +33,8 @@ class RobotNode(Member):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        host, deployment = self.host, self.deployment
+        host = self.host
+        deployment = self.deployment
         self.robot = SimulatedRobot(deployment)
         self._run = 0  # the run that it was put in place for
         # A new one at each reset: earlier commands were meant for where it used to be.

@@ -32,7 +32,9 @@ class SupervisorNode(Member):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        host, deployment, topics = self.host, self.deployment, self.deployment.settings.topics
+        host = self.host
+        deployment = self.deployment
+        topics = self.deployment.settings.topics
         self._starts = SignedStarts(
             deployment.settings.gates.approval.keys, setting.mark.value, self.instance
         )
@@ -51,7 +53,9 @@ class SupervisorNode(Member):
         )
         self._supervisor = self._loop.supervisor
         self._due = False
-        self._latches, self._was_latched, self._activity = 0, False, int(Activity.OFF)
+        self._latches = 0
+        self._was_latched = False
+        self._activity = int(Activity.OFF)
         self._latency = math.nan
         self._estop_topics = EstopTopics(
             host, topics.estops, self._loop.estops, setting.storage.folder / "estop.json", self._on_press
@@ -88,7 +92,9 @@ class SupervisorNode(Member):
         return self._supervisor.arming.activity != Activity.OFF or super().busy()
 
     def status(self) -> dict[str, Any]:
-        supervisor, state, limits = self._supervisor, self._supervisor.state, self.deployment.limits
+        supervisor = self._supervisor
+        state = self._supervisor.state
+        limits = self.deployment.limits
         holders = self._estop_topics.describe_holders()[:10]
         obstacles = supervisor.obstacles() + holders
         if state.received[JOINTS] == -math.inf and len(missing := self._assembler.unreported()) < len(
@@ -160,10 +166,12 @@ class SupervisorNode(Member):
             self._report_changes()
 
     def _report_changes(self) -> None:
-        latched, activity = bool(self._supervisor.latched), self._supervisor.arming.activity
+        latched = bool(self._supervisor.latched)
+        activity = self._supervisor.arming.activity
         if (latched, activity) != (self._was_latched, self._activity):
             self._latches += latched and not self._was_latched
-            self._was_latched, self._activity = latched, activity
+            self._was_latched = latched
+            self._activity = activity
             self.report()
 
     def _sound_alarms(self) -> None:
@@ -176,7 +184,8 @@ class SupervisorNode(Member):
 
     def _count_competitors(self) -> None:
         """By name, since DDS lists a killed process for a while. The gate manager sees living twins of ours."""
-        node, topics = self.host.node, self.deployment.settings.topics
+        node = self.host.node
+        topics = self.deployment.settings.topics
         owners = {topics.commands: "supervisor"}
         if (
             self.deployment.backend != HARDWARE
@@ -192,7 +201,8 @@ class SupervisorNode(Member):
         self._loop.estops.press(self.host.now())
         self._loop.step(self.host.now())
         self._report_changes()
-        response.success, response.message = True, "The e-stop is latched."
+        response.success = True
+        response.message = "The e-stop is latched."
         return response
 
     def _serve_release(self, request: Any, response: Any) -> Any:

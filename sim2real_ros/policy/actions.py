@@ -25,7 +25,8 @@ class ActionMapper:
     """
 
     def __init__(self, settings: PolicySettings, setup: TermSetup) -> None:
-        self._action, where = settings.action, setup.where / "action"
+        self._action = settings.action
+        where = setup.where / "action"
         self.joints = joints = settings.driven
         self.size = len(joints)
         self._columns = np.array(setup.columns(joints))
@@ -38,7 +39,8 @@ class ActionMapper:
         self._range = np.array([(setup.robot.joints[j].lower, setup.robot.joints[j].upper) for j in joints]).T
         self.rest = new_command(len(setup.joints))  # the default pose, under the contract's gains
         self.rest[POSITION] = setup.default_pose
-        self.rest[KP], self.rest[KD] = settings.kp.resolve(setup.joints), settings.kd.resolve(setup.joints)
+        self.rest[KP] = settings.kp.resolve(setup.joints)
+        self.rest[KD] = settings.kd.resolve(setup.joints)
         self.request = self.rest.copy()
         rows = [_ROWS[kind] for kind in self.types]
         self.places = np.ravel_multi_index(
@@ -64,7 +66,8 @@ class ActionMapper:
     def apply(self, action: NDArray[Any], position: Array, last_action: Array) -> None:
         """Update `request` and `last_action`."""
         last_action[:] = action
-        used, target = last_action, self._target
+        used = last_action
+        target = self._target
         if self._clip is not None:
             used = _clipped(used, self._clip)
             if self._action.feed_back == "clipped":
@@ -81,7 +84,8 @@ class ActionMapper:
 
     def _check_gains(self, setup: TermSetup) -> None:
         kp, kd = self.rest[KP:, self._columns]
-        speeds, places = self.types == "velocity", np.char.startswith(self.types, "position")
+        speeds = self.types == "velocity"
+        places = np.char.startswith(self.types, "position")
         rules = {
             ("kp", "must be above 0 for a position action"): (kp == 0) & places,
             ("kp", "must be 0 for a velocity action"): (kp > 0) & speeds,
@@ -114,7 +118,8 @@ def _bounds(
 ) -> tuple[Any, Any] | None:
     if not isinstance(clip, JointBounds):
         return None if clip is None else clip_bounds(clip, where)
-    low, high = clip.min.resolve(joints, -math.inf), clip.max.resolve(joints, math.inf)
+    low = clip.min.resolve(joints, -math.inf)
+    high = clip.max.resolve(joints, math.inf)
     if (low > high).any():
         raise where.error(f"min must not be above max (see {joints[(low > high).argmax()]})")
     return low, high

@@ -14,12 +14,14 @@ from sim2real_ros.robot.quantities import Array
 class ArrayKeeper:
     def __init__(self, settings: Mapping[str, ArraySettings], values: Mapping[str, Array], simulated: bool):
         """It fills `values` in place. Only on a `simulated` robot may a constant stand in for a topic."""
-        self._settings, self._values = settings, values
+        self._settings = settings
+        self._values = values
         self._times = dict.fromkeys(settings, -math.inf)
         self._causes = dict.fromkeys(settings, "no message has arrived")
         for topic, array in settings.items():
             if simulated and array.simulated is not None:
-                values[topic][:], self._times[topic] = array.simulated, math.inf
+                values[topic][:] = array.simulated
+                self._times[topic] = math.inf
 
     def hear(self, topic: str, values: Sequence[float] | Array, now: float) -> bool:
         """Take a message. One of the wrong size or not finite is refused, and voids the last."""
@@ -30,7 +32,8 @@ class ArrayKeeper:
         elif not np.isfinite(values).all():
             self._causes[topic] = "its last message held a value that is not finite"
         else:
-            self._values[topic][:], self._times[topic] = values, now
+            self._values[topic][:] = values
+            self._times[topic] = now
             self._causes[topic] = f"its last message is over {settings.timeout:g} s old"
         return self._times[topic] == now
 

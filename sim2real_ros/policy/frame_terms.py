@@ -26,7 +26,8 @@ def frame_chain(setup: TermSetup, frame: str) -> Chain:
 
 
 def _point(setup: TermSetup, frame: str, offset: Vector) -> Callable[[Array], Array]:
-    chain, tip = frame_chain(setup, frame), np.array([*offset, 1.0])
+    chain = frame_chain(setup, frame)
+    tip = np.array([*offset, 1.0])
     return chain.point if offset == ZERO else lambda position: chain.pose(position)[..., :3, :] @ tip
 
 
@@ -44,13 +45,15 @@ def frame_position(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Ve
 @observation_term("frame_orientation", needs=["position"])
 def frame_orientation(setup: TermSetup, frame: str, rpy: Vector = ZERO) -> Reader:
     """The quaternion w, x, y, z, with w ≥ 0."""
-    chain, turn = frame_chain(setup, frame), euler2mat(*rpy)
+    chain = frame_chain(setup, frame)
+    turn = euler2mat(*rpy)
     return lambda inputs: _quaternion(chain.pose(inputs.state.position)[:3, :3] @ turn)
 
 
 @observation_term("frame_lin_vel", needs=["position", "velocity"])
 def frame_lin_vel(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Vector = ZERO) -> Reader:
-    point, steps = _point(setup, frame, offset), np.array([[-_STEP], [_STEP]])
+    point = _point(setup, frame, offset)
+    steps = np.array([[-_STEP], [_STEP]])
 
     def read(inputs: TermInputs) -> Array:
         before, after = point(inputs.state.position + steps * inputs.state.velocity)
@@ -79,7 +82,8 @@ def goal_rotation(setup: TermSetup, frame: str, rpy: Vector = ZERO, axes: Vector
     """The shortest turn from the tool to a pose goal, as axis × angle, in rad."""
     if setup.goal_size != POSE_SIZE:
         raise setup.where.error("goal_rotation needs a policy.goal of the type pose")
-    chain, turn = frame_chain(setup, frame), euler2mat(*rpy)
+    chain = frame_chain(setup, frame)
+    turn = euler2mat(*rpy)
 
     def read(inputs: TermInputs) -> Array:
         tool = chain.pose(inputs.state.position)[:3, :3] @ turn

@@ -67,7 +67,8 @@ def _ends_in_rotation(pose: Sequence[float] | Array) -> bool:
 class GoalKeeper:
     def __init__(self, settings: GoalSettings) -> None:
         self._settings = settings
-        self._low, self._high = np.full(settings.size, -math.inf), np.full(settings.size, math.inf)
+        self._low = np.full(settings.size, -math.inf)
+        self._high = np.full(settings.size, math.inf)
         for bound, given in ((self._low, settings.min or ()), (self._high, settings.max or ())):
             bound[: len(given)] = given
         self._pose = settings.type == "pose"
@@ -91,7 +92,8 @@ class GoalKeeper:
         sound = len(values) == self._settings.size and all(map(math.isfinite, values))
         if sound and self._pose:
             sound = _ends_in_rotation(values)
-        self._initial, self._time = False, now if sound else -math.inf
+        self._initial = False
+        self._time = now if sound else -math.inf
         self.asked = None
         if sound:
             self._take(values)

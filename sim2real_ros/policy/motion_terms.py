@@ -60,7 +60,8 @@ def motion_anchor_orientation(setup: TermSetup, stage: str, frame: str, body: In
 
     The motion is turned to the robot's heading at the first step.
     """
-    chain, quaternion = frame_chain(setup, frame), _body(setup, stage, "body_quat_w", body, 4)
+    chain = frame_chain(setup, frame)
+    quaternion = _body(setup, stage, "body_quat_w", body, 4)
     heading = np.eye(3)
 
     def read(inputs: TermInputs) -> Array:
@@ -76,13 +77,17 @@ def motion_anchor_orientation(setup: TermSetup, stage: str, frame: str, body: In
 @observation_term("motion_anchor_position", needs=["position", "base_position", "base_orientation"])
 def motion_anchor_position(setup: TermSetup, stage: str, frame: str, body: Index) -> Reader:
     """The reference body's origin in the robot's `frame`. The motion starts where the robot stands."""
-    chain, quaternion = frame_chain(setup, frame), _body(setup, stage, "body_quat_w", body, 4)
+    chain = frame_chain(setup, frame)
+    quaternion = _body(setup, stage, "body_quat_w", body, 4)
     position = _body(setup, stage, "body_pos_w", body, 3)
-    heading, shift = np.eye(3), np.zeros(3)
+    heading = np.eye(3)
+    shift = np.zeros(3)
 
     def read(inputs: TermInputs) -> Array:
-        base, pose = quat2mat(inputs.state.base_orientation), chain.pose(inputs.state.position)
-        axes, origin = base @ pose[:3, :3], inputs.state.base_position + base @ pose[:3, 3]
+        base = quat2mat(inputs.state.base_orientation)
+        pose = chain.pose(inputs.state.position)
+        axes = base @ pose[:3, :3]
+        origin = inputs.state.base_position + base @ pose[:3, 3]
         if inputs.tick == 0 and not inputs.in_trainer:
             heading[...] = _heading_between(axes, quat2mat(quaternion(inputs)))
             shift[...] = origin - heading @ position(inputs)

@@ -43,7 +43,8 @@ def open_session(path: Path, settings: InferenceSettings, where: Where) -> Any:
                 f"'{provider}' is not available. {suggest(provider, available)}"
             )
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.inter_op_num_threads = settings.threads, 1
+    options.intra_op_num_threads = settings.threads
+    options.inter_op_num_threads = 1
     options.log_severity_level = 4  # failures reach us as exceptions
     for pool in ("intra_op", "inter_op"):
         options.add_session_config_entry(f"session.{pool}.allow_spinning", "0")
@@ -73,7 +74,8 @@ class Network:
         where: Where,
     ) -> None:
         """`wanted` names the outputs to compute. None stands for the only one that is not carried state."""
-        self._session, self._binding = session, session.io_binding()
+        self._session = session
+        self._binding = session.io_binding()
         inputs = {port.name: port for port in session.get_inputs()}
         outputs = {port.name: port for port in session.get_outputs()}
         for source, result in settings.recurrent.items():

@@ -42,7 +42,8 @@ class ObservationBuilder:
         driven: tuple[str, ...],
     ) -> None:
         """`setup.where` is the section that holds `observations`."""
-        self._settings, terms = settings, settings.observations
+        self._settings = settings
+        terms = settings.observations
         places = [setup.where / "observations" / index for index in range(len(terms))]
         self._setups = [dataclasses.replace(setup, where=where) for where in places]
         self._terms = [find_term(t.term, where) for t, where in zip(terms, places, strict=True)]
@@ -86,7 +87,8 @@ class ObservationBuilder:
 
     def write(self, inputs: TermInputs, out: NDArray[Any]) -> None:
         """Advance the history by one tick, and fill `out`."""
-        frames, frame = self._frames, self._frame
+        frames = self._frames
+        frame = self._frame
         if not self._plain:
             frames[1:] = frames[:-1]
         for part, read in self._readers:
@@ -134,7 +136,9 @@ class ObservationBuilder:
         """Widths, from reading a robot at rest in its default pose."""
         state = RobotState(len(section.joints))
         state.values[:] = 0
-        state.position[:], state.orientation[0], state.base_orientation[0] = section.default_pose, 1, 1
+        state.position[:] = section.default_pose
+        state.orientation[0] = 1
+        state.base_orientation[0] = 1
         inputs = TermInputs(state, section.goal_size, action_size)
         inputs.goal[3:4] = 1  # so that a pose has an orientation
         inputs.arrays = {topic: np.zeros(size) for topic, size in section.arrays.items()}
@@ -168,7 +172,8 @@ class ObservationBuilder:
         self._clipped, self._scaled = bool(np.isfinite(self._low).any()), bool((self._scale != 1).any())
 
     def _resolve_order(self, size: int, joints: tuple[str, ...], driven: tuple[str, ...]) -> None:
-        history, terms = self._settings.history, self._settings.observations
+        history = self._settings.history
+        terms = self._settings.observations
         targets = [term.input or self._settings.input for term in terms]
         blocks = [
             (index, rank, lag) for index, lags in enumerate(self._lags) for rank, lag in enumerate(lags)

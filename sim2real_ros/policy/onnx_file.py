@@ -59,7 +59,9 @@ def read_onnx(path: Path) -> OnnxFile:
 
 class _Reader:
     def __init__(self, data: mmap.mmap, path: Path) -> None:
-        self._data, self._path, self._count = data, path, 0
+        self._data = data
+        self._path = path
+        self._count = 0
 
     def model(self) -> OnnxFile:
         whole = (0, len(self._data))

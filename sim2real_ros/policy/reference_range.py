@@ -17,17 +17,21 @@ STILL = 1e-6  # a value that moves less than this over all samples never varied
 
 def reference_band(settings: PolicySettings, observation: Array, where: Where) -> Band:
     """Without a range, it still tells whether an observation is finite."""
-    bounds, size = settings.observation_range, observation.size
-    low, high = np.full(size, -math.inf), np.full(size, math.inf)
+    bounds = settings.observation_range
+    size = observation.size
+    low = np.full(size, -math.inf)
+    high = np.full(size, math.inf)
     if bounds is not None and bounds.margin is not None and settings.samples is not None:
         seen = read_samples(settings.samples).column("observation", size)
         span = np.ptp(seen, axis=0)
         margin = np.where(span > STILL, bounds.margin * span, math.inf)  # a constant shows no range
-        low, high = seen.min(axis=0) - margin, seen.max(axis=0) + margin
+        low = seen.min(axis=0) - margin
+        high = seen.max(axis=0) + margin
     elif bounds is not None:
         if not len(bounds.min) == len(bounds.max) == size:
             raise where.error(f"min and max need {size} values each, one per observation")
-        low, high = np.array(bounds.min), np.array(bounds.max)
+        low = np.array(bounds.min)
+        high = np.array(bounds.max)
         if (low > high).any():
             raise where.error("min must not be above max")
     with np.errstate(over="ignore"):

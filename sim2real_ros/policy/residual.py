@@ -32,10 +32,8 @@ class ResidualBounds:
 
     def apply(self, wanted: ArrayLike, previous: Array) -> Array:
         """What is not finite becomes NaN, never a bound, and the supervisor takes that as a fault."""
-        low, high = (
-            np.maximum(previous - self.step, -self.limit),
-            np.minimum(previous + self.step, self.limit),
-        )
+        low = np.maximum(previous - self.step, -self.limit)
+        high = np.minimum(previous + self.step, self.limit)
         return np.where(np.isfinite(wanted), np.minimum(np.maximum(wanted, low), high), np.nan)
 
     def stiffness(self, command: Array) -> Array:
@@ -74,7 +72,9 @@ class ComposedRunner(PolicyRunner):
 
     def step(self, goal: Array | None) -> None:
         """While the base holds still for want of a goal, so does the residual."""
-        inputs, request, motion = self.inputs, self.request, self.inputs.state.motion
+        inputs = self.inputs
+        request = self.request
+        motion = self.inputs.state.motion
         if self.cycle >= 0:
             inputs.last_effort[:] = pd_effort(request, *(self._motion + motion) / 2)
         self._motion[...] = motion
@@ -95,7 +95,8 @@ class ComposedRunner(PolicyRunner):
         request[self.bounds.row] += inputs.last_residual
 
     def _open(self, settings: ResidualSettings, setup: TermSetup, inference: InferenceSettings) -> None:
-        where, joints = setup.where / "residual", setup.joints
+        where = setup.where / "residual"
+        joints = setup.joints
         assert self.builder.residual is not None
         self._builder, self.bounds = self.builder.residual, ResidualBounds.of(settings, joints, setup.period)
         idle = (self.bounds.stiffness(self.actions.rest) == 0) & (self.bounds.limit > 0)

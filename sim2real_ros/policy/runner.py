@@ -61,7 +61,8 @@ class PolicyRunner:
     def __init__(
         self, settings: PolicySettings, setup: TermSetup, inference: InferenceSettings, state: RobotState
     ) -> None:
-        where, goal_size = setup.where, settings.goal.size if settings.goal else 0
+        where = setup.where
+        goal_size = settings.goal.size if settings.goal else 0
         self.actions = ActionMapper(settings, setup)
         self.builder = new_builder(settings, setup)
         self.inputs = TermInputs(state, goal_size, self.actions.size)
@@ -80,7 +81,8 @@ class PolicyRunner:
         session = open_session(settings.model, inference, Where(where.file, "runtime.inference"))
         self.network = Network(session, settings, self.builder, [settings.output], where)
         self.observation = self.network.observation
-        (output,), chunk = self.network.results.values(), settings.action.chunk
+        (output,) = self.network.results.values()
+        chunk = settings.action.chunk
         if output.size != self.actions.size * chunk.length:
             raise (where / ("action.joints" if settings.action.joints else "joints")).error(
                 f"lists {self.actions.size} joints{f', in chunks of {chunk.length}' * (chunk.length > 1)}, "
@@ -109,9 +111,11 @@ class PolicyRunner:
 
     def step(self, goal: Array | None) -> None:
         """With no goal, a velocity policy is told zero, and any other keeps its last target."""
-        inputs, actions = self.inputs, self.actions
+        inputs = self.inputs
+        actions = self.actions
         self.cycle += 1
-        self.inferred, self.outside = False, -1
+        self.inferred = False
+        self.outside = -1
         if self.cycle < self._delay_cycles:
             actions.request[...] = actions.rest
             return

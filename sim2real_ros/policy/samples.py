@@ -18,7 +18,8 @@ from sim2real_ros.robot.state import SOURCE_OF
 
 VERSION = 1
 MAX_BYTES = 256 * MEGABYTE
-MIN_ROWS, MAX_ROWS = 20, 100_000
+MIN_ROWS = 20
+MAX_ROWS = 100_000
 _KEYS = (*SOURCE_OF, "goal", "observation", "action", "target")
 
 

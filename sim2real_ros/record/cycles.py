@@ -60,7 +60,8 @@ def _command(name: str, joints: int) -> dict[str, int]:
 
 class PolicyRecord(_Record):
     def __init__(self, runner: PolicyRunner, more: dict[str, Array] | None = None) -> None:
-        self._runner, inputs = runner, runner.inputs
+        self._runner = runner
+        inputs = runner.inputs
         arrays = {f"array.{topic}": values for topic, values in inputs.arrays.items()} | (more or {})
         arrays |= {f"part.{name}": values for name, values in runner.parts.items()}
         super().__init__(
@@ -89,7 +90,8 @@ class PolicyRecord(_Record):
 
 class SupervisorRecord(_Record):
     def __init__(self, supervisor: Supervisor) -> None:
-        self._supervisor, joints = supervisor, len(supervisor.limits.joints)
+        self._supervisor = supervisor
+        joints = len(supervisor.limits.joints)
         super().__init__(
             [
                 dict.fromkeys([*_SUPERVISOR_SCALARS, *(f"signal.{name}" for name in SIGNALS)], 1),

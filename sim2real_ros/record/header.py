@@ -26,13 +26,15 @@ _LIBRARIES = ("numpy", "onnxruntime", "mcap", "mujoco", "rclpy", "ros-rclpy")
 
 def describe_deployment(deployment: Deployment, mark: Fingerprint) -> dict[str, Any]:
     """The part of the header that all of a deployment's runs share."""
-    settings, limits = deployment.settings, deployment.limits
+    settings = deployment.settings
+    limits = deployment.limits
     files = {
         "deployment": deployment.path,
         "policy": settings.policy.model,
         "robot": settings.robot.description,
     }
-    levels, task = limits.temperature, settings.gates.task
+    levels = limits.temperature
+    task = settings.gates.task
     return {
         "version": VERSION,
         "name": settings.name,

@@ -25,8 +25,10 @@ class Interventions:
 
 
 def read_interventions(log: RunLog) -> Interventions:
-    table, period = log.policy, log.header["policy_period"]
-    possible, cycles = "teleop.share" in table.layout.sizes, table.column("cycle")
+    table = log.policy
+    period = log.header["policy_period"]
+    possible = "teleop.share" in table.layout.sizes
+    cycles = table.column("cycle")
     driven, recovery = np.zeros((2, len(table)), dtype=bool)
     if possible:
         driven = (table.column("teleop.share") != 0) | (table.column("teleop.driving") != 0)

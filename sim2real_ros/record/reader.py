@@ -118,7 +118,8 @@ def read_run(path: Path) -> RunLog:
             made = end["records"] if end else int(numbers.max(initial=-1)) + 1
             losses[f"{source} records"] = made - len(numbers)
     lost = {name: count for name, count in losses.items() if count}
-    policy, supervisor = tables[POLICY], tables[SUPERVISOR]
+    policy = tables[POLICY]
+    supervisor = tables[SUPERVISOR]
     return RunLog(
         path, header, content.text or "", policy, supervisor, events, dict(content.counts), lost, damage
     )
@@ -195,7 +196,8 @@ class _Content:
             self.events[event["source"], event["number"]] = event
         elif source := _SOURCES.get(topic):
             if source not in self._layouts:
-                layout, start = decode_array(data)[0], values_offset(data)
+                layout = decode_array(data)[0]
+                start = values_offset(data)
                 self._layouts[source] = layout, slice(start, start + 8 * layout.size)
             part = self._layouts[source][1]
             if len(data) < part.stop:

@@ -23,7 +23,8 @@ class Recorder:
         self._capacity = capacity
         self._queue: queue.SimpleQueue[tuple[str, tuple[Any, ...]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._write, args=(open_writer,), name="log writer")
-        self._wake, self._caught_up = threading.Event(), threading.Event()
+        self._wake = threading.Event()
+        self._caught_up = threading.Event()
         self._thread.start()
 
     @property

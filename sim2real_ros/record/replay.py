@@ -27,7 +27,8 @@ class Comparison:
     largest: float = 0.0
 
     def add(self, number: float, logged: Array, replayed: Array) -> None:
-        logged, replayed = logged.ravel(), replayed.astype(np.float64).ravel()
+        logged = logged.ravel()
+        replayed = replayed.astype(np.float64).ravel()
         self.compared += 1
         if logged.shape != replayed.shape:
             gap = np.array([np.inf])
@@ -93,8 +94,10 @@ def _states(table: Table, state: RobotState) -> Array:
 
 def _replay_policy(table: Table, deployment: Deployment, result: Replay) -> dict[int, Array]:
     state = RobotState(len(deployment.joints))
-    runner, requests = deployment.new_runner(state), {}
-    states, logged = _states(table, state), table.command("requested")
+    runner = deployment.new_runner(state)
+    requests = {}
+    states = _states(table, state)
+    logged = table.command("requested")
     taught = deployment.settings.teleop is not None and "teleop.driving" in table.layout.sizes
     handover = Handover(deployment, runner) if taught else None
     for row, cycle in enumerate(table.column("cycle")):
@@ -115,12 +118,11 @@ def _replay_policy(table: Table, deployment: Deployment, result: Replay) -> dict
 def _replay_supervisor(
     log: RunLog, supervisor: Supervisor, requests: dict[int, Array], result: Replay
 ) -> None:
-    table, signals = log.supervisor, supervisor.signals
-    states, requested, applied = (
-        _states(table, supervisor.state),
-        table.command("requested"),
-        table.command("applied"),
-    )
+    table = log.supervisor
+    signals = supervisor.signals
+    states = _states(table, supervisor.state)
+    requested = table.command("requested")
+    applied = table.command("applied")
     resets = {event["step"] for event in log.events_of("reset")}
     kinds = {name: float if name.endswith("_time") else int for name in SIGNALS}
     for row, step in enumerate(table.column("step")):

@@ -23,12 +23,16 @@ class Timings:
 
 
 def timings(log: RunLog) -> Timings:
-    policy, steps, sources = log.policy, log.supervisor, log.header["sources"]
-    time, joints = policy.column("time"), sources.index("joints")
+    policy = log.policy
+    steps = log.supervisor
+    sources = log.header["sources"]
+    time = policy.column("time")
+    joints = sources.index("joints")
     # A version 1 log does not say which of the sources in use its policy read.
     observed = log.header.get("sources_observed", log.header["sources_used"])
     fast = [joints, *(sources.index(name) for name in ("imu", "odometry") if name in observed)]
-    arrival, stamp = policy["state.received"][:, joints], policy["state.stamp"][:, joints]
+    arrival = policy["state.received"][:, joints]
+    stamp = policy["state.stamp"][:, joints]
     ours = steps.rows(steps.column("signal.request_run") == log.header["run"])
     _, cycle, step = np.intersect1d(policy.column("cycle"), ours.column("signal.cycle"), return_indices=True)
     return Timings(

@@ -21,7 +21,9 @@ from sim2real_ros.wire.definitions import definition
 from sim2real_ros.wire.plain import decode_array, encode_json
 from sim2real_ros.wire.sensors import JointStateEncoder
 
-HEADER, FOOTER, DEPLOYMENT = "sim2real", "sim2real_end", "deployment.yaml"
+HEADER = "sim2real"
+FOOTER = "sim2real_end"
+DEPLOYMENT = "deployment.yaml"
 RECORD_TOPICS = {POLICY: "/policy/cycle", SUPERVISOR: "/supervisor/step"}
 EVENTS_TOPIC = "/events"
 _FIELDS = ("position", "velocity", "effort")
@@ -34,7 +36,8 @@ class RunWriter:
 
     def __init__(self, path: Path, header: dict[str, Any], deployment_text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        self.path, self._offset = path, header["clock_offset"]
+        self.path = path
+        self._offset = header["clock_offset"]
         self._file = path.open("xb")  # never over another run's evidence
         self._writer = Writer(self._file, enable_data_crcs=True)
         self._schemas: dict[str, int] = {}
@@ -73,7 +76,8 @@ class RunWriter:
         if source not in self._layouts:
             self._layouts[source] = decode_array(data)[0], values_offset(data)
         layout, offset = self._layouts[source]
-        values, at = np.frombuffer(data, "<f8", layout.size, offset), layout.slices
+        values = np.frombuffer(data, "<f8", layout.size, offset)
+        at = layout.slices
         now = float(values[at["time"].start])
         self.message(RECORD_TOPICS[source], data, now)
         if source == SUPERVISOR:

@@ -12,7 +12,8 @@ class Band:
 
     def __init__(self, low: Array, high: Array) -> None:
         largest = np.finfo(low.dtype).max
-        self.low, self.high = np.maximum(low, -largest), np.minimum(high, largest)
+        self.low = np.maximum(low, -largest)
+        self.high = np.minimum(high, largest)
         self._inside = np.ones((2, *self.low.shape), dtype=bool)
         self._above, self._below = self._inside
         self._all = self._inside.tobytes()

@@ -125,7 +125,8 @@ class Calibration:
 
 
 def load_calibration(path: Path, robot: Robot | None = None) -> Calibration:
-    data, where = read_yaml(path), Where(path)
+    data = read_yaml(path)
+    where = Where(path)
     version = data.get("version") if isinstance(data, dict) else None
     if isinstance(version, int | float):  # first, since a newer file may have keys that are unknown here
         _check_version(version, where)

@@ -19,11 +19,16 @@ class Chain:
 
     def __init__(self, robot: Robot, frame: str, joints: Sequence[str], where: Where) -> None:
         # A joint's transform is A + B·u + C·v, with (u, v) = (sin, cos) for a hinge and (q, ·) for a slide.
-        terms, columns, references, slides, axes = [], [], [], [], []
+        terms = []
+        columns = []
+        references = []
+        slides = []
+        axes = []
         fixed = np.eye(4)
         for step in _path(robot, frame, where):
             placed = np.eye(4)
-            placed[:3, :3], placed[:3, 3] = quat2mat(step.orientation), step.position
+            placed[:3, :3] = quat2mat(step.orientation)
+            placed[:3, 3] = step.position
             fixed = fixed @ placed
             if step.joint is None:
                 continue
@@ -43,8 +48,10 @@ class Chain:
             fixed = np.eye(4)
         self._terms = np.array(terms).reshape(-1, 3, 4, 4).swapaxes(0, 1)
         self._columns = np.array(columns, dtype=int)
-        self._references, self._slides = np.array(references), np.array(slides, dtype=bool)
-        self._axes, self._tip = np.array(axes), fixed
+        self._references = np.array(references)
+        self._slides = np.array(slides, dtype=bool)
+        self._axes = np.array(axes)
+        self._tip = fixed
 
     def saved(self) -> dict[str, Any]:
         """As plain data, so that a log can carry it."""
@@ -84,7 +91,8 @@ class Chain:
 
     def angular_velocity(self, position: Array, velocity: Array) -> Array:
         """How fast the frame turns relative to the base, in the base frame, in rad/s."""
-        total, pose = np.zeros(3), np.eye(4)
+        total = np.zeros(3)
+        pose = np.eye(4)
         for index, step in enumerate(self._steps(position)):
             pose = pose @ step
             if not self._slides[index]:

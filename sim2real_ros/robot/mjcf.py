@@ -58,9 +58,11 @@ def read_mjcf(root: Element, path: Path) -> Robot:
 
 class _Reader:
     def __init__(self, root: Element, path: Path) -> None:
-        self._root, self._path = root, path
+        self._root = root
+        self._path = path
         self._compiler = {k: v for part in root.findall("compiler") for k, v in part.attrib.items()}
-        angle, self._sequence = self._compiler.get("angle", "degree"), self._compiler.get("eulerseq", "xyz")
+        angle = self._compiler.get("angle", "degree")
+        self._sequence = self._compiler.get("eulerseq", "xyz")
         if angle not in _ANGLES:
             raise Where(path, "compiler.angle").error(f"'{angle}' is no unit. {suggest(angle, _ANGLES)}")
         if len(self._sequence) != 3 or set(self._sequence) - set("xyzXYZ"):

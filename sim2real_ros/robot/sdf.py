@@ -35,8 +35,10 @@ def sdf_model(root: Element, path: Path) -> Element:
 
 
 def sdf_as_urdf(root: Element, path: Path) -> Element:
-    model, where = sdf_model(root, path), Where(path)
-    poses, robot = Poses(model, where), Element("robot", name=model.get("name", path.stem))
+    model = sdf_model(root, path)
+    where = Where(path)
+    poses = Poses(model, where)
+    robot = Element("robot", name=model.get("name", path.stem))
     links = [link.get("name", "") for link in model.findall("link")]
     if not links:
         raise where.error("its model has no <link>")
@@ -105,13 +107,15 @@ def _add_joint(robot: Element, source: Element, parent: str, child: str, poses: 
     def number(path: str, default: str) -> float:
         return numbers(text_of(source, f"axis/{path}", default), 1, where / path)[0]
 
-    name, kind = source.get("name", ""), source.get("type", "")
+    name = source.get("name", "")
+    kind = source.get("type", "")
     pivot = poses.of(child) if kind == "fixed" else poses.placed(source)
     if not np.allclose(pivot, poses.of(child), rtol=0, atol=1e-12):  # URDF puts a link's frame on its joint
         between = SubElement(robot, "link", name=f"{child}#pivot").attrib["name"]
         _join(robot, between, "fixed", between, child, _from(pivot, poses.of(child)))
         child = between
-    lower, upper = number("limit/lower", "-inf"), number("limit/upper", "inf")
+    lower = number("limit/lower", "-inf")
+    upper = number("limit/upper", "inf")
     if kind == "revolute" and min(-lower, upper) > _UNBOUNDED:
         kind = "continuous"
     joint = _join(robot, name, kind, parent, child, _from(poses.of(parent), pivot))

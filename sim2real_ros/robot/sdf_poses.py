@@ -26,7 +26,8 @@ def is_true(text: str) -> bool:
 
 def own_pose(element: Element, where: Where) -> Array:
     """The element's <pose> as a homogeneous transform, whatever it is relative to."""
-    pose, transform = element.find("pose"), np.eye(4)
+    pose = element.find("pose")
+    transform = np.eye(4)
     if pose is not None and (pose.text or "").strip():
         quaternion = pose.get("rotation_format") == "quat_xyzw"
         values = numbers(pose.text or "", 7 if quaternion else 6, where / "pose")

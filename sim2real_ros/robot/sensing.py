@@ -102,15 +102,18 @@ class StateAssembler:
         """All in the IMU's own frame; `orientation` is wxyz."""
         if not self._accept(IMU, None, stamp, now):
             return
-        state, orientation = self.state, _normalized(orientation)
+        state = self.state
+        orientation = _normalized(orientation)
         if self._mounted:
-            to_base, own_motion = self._mount, np.zeros(3)
+            to_base = self._mount
+            own_motion = np.zeros(3)
             if self._carrier is not None:
                 to_base = self._carrier.pose(state.position)[:3, :3] @ self._mount
                 own_motion = self._carrier.angular_velocity(state.position, state.velocity)
             known = np.isfinite(to_base).all()
             orientation = qmult(orientation, qconjugate(mat2quat(to_base))) if known else math.nan
-            angular_velocity, acceleration = to_base @ angular_velocity - own_motion, to_base @ acceleration
+            angular_velocity = to_base @ angular_velocity - own_motion
+            acceleration = to_base @ acceleration
             if not known:  # the joints that carry the IMU have not reported yet
                 state.received[IMU] = -math.inf
         state.orientation[:] = orientation

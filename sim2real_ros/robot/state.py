@@ -46,8 +46,12 @@ class RobotState:
         part = self.layout.split(self.values)
         self.motion = self.values[: 2 * joints].reshape(2, joints)  # position over velocity
         self.readings = self.values[: 3 * joints].reshape(3, joints)  # the same, over effort
-        self.position, self.velocity, self.effort = part["position"], part["velocity"], part["effort"]
-        self.current, self.temperature, self.voltage = part["current"], part["temperature"], part["voltage"]
+        self.position = part["position"]
+        self.velocity = part["velocity"]
+        self.effort = part["effort"]
+        self.current = part["current"]
+        self.temperature = part["temperature"]
+        self.voltage = part["voltage"]
         self.orientation = part["orientation"]  # of the base, from the IMU; wxyz
         self.angular_velocity = part["angular_velocity"]  # base frame
         self.linear_acceleration = part["linear_acceleration"]  # base frame; +9.81 on z at rest

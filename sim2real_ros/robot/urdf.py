@@ -26,7 +26,8 @@ def read_urdf(root: Element, path: Path) -> Robot:
     floating: str | None = None
     seen: set[str] = set()
     for element in root.findall("joint"):
-        name, kind = element.get("name", ""), element.get("type", "")
+        name = element.get("name", "")
+        kind = element.get("type", "")
         where = Where(path, f"joint '{name}'")
         if not name or name in seen:
             raise where.error("every joint needs a name of its own")

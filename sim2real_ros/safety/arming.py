@@ -16,7 +16,9 @@ class Activity(IntEnum):
 
 
 OFF, ARMED, STOPPING = Activity  # plain names, since looking up a member costs as much as a check
-_RUN, _REFUSE, _EMERGENCY = Phase.RUN, Response.REFUSE_TO_ARM, Response.EMERGENCY_STOP
+_RUN = Phase.RUN
+_REFUSE = Response.REFUSE_TO_ARM
+_EMERGENCY = Response.EMERGENCY_STOP
 _NO_RUN = (0, 0)  # a run and its mode; runs count from 1
 
 
@@ -56,16 +58,21 @@ class Arming:
             if signals.phase == Phase.PREPARE:
                 self._prepared = signals.run, signals.mode
             elif self.would_arm(signals):
-                self.run, self.mode = signals.run, signals.mode
+                self.run = signals.run
+                self.mode = signals.mode
                 if response < _REFUSE and not latched:
-                    self.activity, self.since = ARMED, now
+                    self.activity = ARMED
+                    self.since = now
             else:  # the run was called off, so a late lease cannot begin it
                 self._prepared = _NO_RUN
         elif response == _EMERGENCY:
-            self.activity, self.since = OFF, now
+            self.activity = OFF
+            self.since = now
         elif self.activity == ARMED:
             leased = signals.phase == _RUN and signals.run == self.run and signals.mode == self.mode
             if response >= _REFUSE or not leased:
-                self.activity, self.since = STOPPING, now
+                self.activity = STOPPING
+                self.since = now
         elif now - self.since >= self._ramp_time:
-            self.activity, self.since = OFF, now
+            self.activity = OFF
+            self.since = now

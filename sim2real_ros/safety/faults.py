@@ -63,7 +63,8 @@ class Fault(Enum):
     HOT_HOLD = _WARN, "{subject} cannot keep up its hold: {note}"
 
     def __init__(self, response: Response, sentence: str) -> None:
-        self.response, self.sentence = response, sentence
+        self.response = response
+        self.sentence = sentence
 
     @property
     def label(self) -> str:

@@ -33,7 +33,8 @@ class HeatMonitor:
     }
 
     def __init__(self, limits: SafetyLimits) -> None:
-        self._limits, motors = limits, limits.motors
+        self._limits = limits
+        motors = limits.motors
         self._budget = (motors.peak_current**2 - motors.rated_current**2) * motors.peak_time
         self.load = np.zeros(len(limits.joints))
         self.winding = self.load + (motors.ambient if motors.has_thermal_model else np.nan)
@@ -43,7 +44,8 @@ class HeatMonitor:
         self._overheated = self.load > 0  # from the trip level until it has cooled to the reset level
         self._squares = self.load.copy()  # A²·s since the last judgement
         self._elapsed = 0.0
-        self._scratch, self._dt = self.load.copy(), np.zeros(())
+        self._scratch = self.load.copy()
+        self._dt = np.zeros(())
 
     def update(self, state: RobotState, dt: float, armed: bool, at_once: bool) -> bool:
         """Account for `dt` more seconds. True when `findings` and `effort_scale` were judged anew."""
@@ -54,14 +56,16 @@ class HeatMonitor:
         self._elapsed += dt
         if self._elapsed < PERIOD and not at_once:
             return False
-        motors, levels = self._limits.motors, self._limits.temperature
+        motors = self._limits.motors
+        levels = self._limits.temperature
         # While current is unknown, so is the cooling: the estimates stand still.
         mean = self._squares / max(self._elapsed, 1e-9)
         load = np.maximum(self.load + (mean - motors.rated_current**2) * self._elapsed / self._budget, 0)
         self.load = np.where(np.isfinite(load), load, self.load)
         winding = motors.heated(self.winding, mean, self._elapsed)
         self.winding = np.where(np.isfinite(winding), winding, self.winding)
-        self._squares, self._elapsed = np.zeros_like(mean), 0.0
+        self._squares = np.zeros_like(mean)
+        self._elapsed = 0.0
 
         self.findings = list(self._overloads(armed))
         strain = (self.load - DERATE_LOAD) / (1 - DERATE_LOAD)
@@ -132,7 +136,8 @@ class HeatMonitor:
         self._warm = temperature >= levels.warn - WARNING_HYSTERESIS * self._warm
         self._overheated = temperature >= np.where(self._overheated, levels.reset, levels.trip)
         for i, joint in self._each(self._warm | (temperature >= levels.reset)):
-            value, reset = temperature[i], f"Reset is possible below {levels.reset[i]:g} °C."
+            value = temperature[i]
+            reset = f"Reset is possible below {levels.reset[i]:g} °C."
             if value >= levels.trip[i]:
                 yield Finding(Fault.OVERHEAT, joint, value, levels.trip[i], f" {reset}")
             elif not armed and value >= levels.reset[i]:

@@ -47,7 +47,8 @@ class FreezeWatch:
         findings = []
         for source in self._sources[mode]:
             if readings[source] != self._readings[source]:
-                self._readings[source], self._since[source] = readings[source], now
+                self._readings[source] = readings[source]
+                self._since[source] = now
             elif self._moves(now, source, state, driving) and now - self._since[source] > self._timeout:
                 findings.append(Finding(Fault.FROZEN_STATE, SOURCES[source], now - self._since[source]))
         if self._since[JOINTS] == now or driving is None:
@@ -92,7 +93,8 @@ class MotionChecks:
 
     def check(self, now: float, state: RobotState, command: Array, flags: NDArray[np.int64]) -> list[Finding]:
         """`flags` are the limits that acted on `command`."""
-        limits, findings = self._limits, []
+        limits = self._limits
+        findings = []
         if limits.tracking is not None:
             error = np.abs(command[POSITION] - state.position)
             # The effort limit pulls a blocked joint's target in, which would hide its error.

@@ -76,7 +76,8 @@ def saturate(
     previous = np.where(np.isfinite(previous), previous, 0.0)
     command = np.where(bad, 0.0, request)
     command[POSITION] = np.where(bad, previous, request[POSITION])
-    position, velocity = np.where(known, position, 0.0), np.where(known, velocity, 0.0)
+    position = np.where(known, position, 0.0)
+    velocity = np.where(known, velocity, 0.0)
     flags = bad * int(Limit.NON_FINITE)
 
     def bound(row: int, low: Array | float, high: Array | float, limit: Limit) -> None:
@@ -104,7 +105,8 @@ def saturate(
             sag += np.clip(np.nan_to_num(inward), np.minimum(sag, 0), np.maximum(sag, 0))
             least, most = _less_sag(least, most, sag)
         bound(POSITION, least, most, Limit.BRAKE)
-        rising, falling = (travel > 0) & (position > high), (travel < 0) & (position < low)
+        rising = (travel > 0) & (position > high)
+        falling = (travel < 0) & (position < low)
         if load is not None:  # it stays on for a joint that stands past the end, or the joint would creep out
             rising = known & (position + travel > envelope.upper)
             falling = known & (position + travel < envelope.lower)

@@ -16,9 +16,12 @@ class Screen:
     """True only where `saturate` would return the request as it is."""
 
     def __init__(self, envelope: Envelope) -> None:
-        e, zero = envelope, np.zeros_like(envelope.lower)
-        slew, effort = e.slew * _MARGIN, e.effort * _MARGIN
-        lower, upper = e.lower + (1 - _MARGIN), e.upper - (1 - _MARGIN)
+        e = envelope
+        zero = np.zeros_like(envelope.lower)
+        slew = e.slew * _MARGIN
+        effort = e.effort * _MARGIN
+        lower = e.lower + (1 - _MARGIN)
+        upper = e.upper - (1 - _MARGIN)
         self._band = Band(
             np.array([e.lower, -e.velocity, -e.effort, zero, zero, -slew, -effort, *[lower] * 4]),
             np.array([e.upper, e.velocity, e.effort, e.kp, e.kd, slew, effort, *[upper] * 4]),
@@ -33,7 +36,8 @@ class Screen:
         self._sag_per_effort = np.divide(SAG_SHARE, e.kp, out=zero.copy(), where=e.kp > 0)
         self._terms = np.zeros_like(self._targets)
         self._spring, self._damper = self._terms
-        self._lead, self._latency = 1 / (2 * e.deceleration), zero + e.latency
+        self._lead = 1 / (2 * e.deceleration)
+        self._latency = zero + e.latency
 
     def passes(
         self, request: Array, motion: Array, previous: Array, dt: float, load: Array | None = None
@@ -41,7 +45,9 @@ class Screen:
         """The arguments are `saturate`'s, with `motion` as position over velocity."""
         if not dt > 0:
             return False
-        position, velocity, travel = motion[0], motion[1], self._stop
+        position = motion[0]
+        velocity = motion[1]
+        travel = self._stop
         self._request[...] = request
         np.subtract(self._target, previous, self._slew)
         np.divide(self._slew, dt, self._slew)

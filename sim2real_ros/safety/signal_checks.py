@@ -21,14 +21,17 @@ def needs_heartbeat(limits: SafetyLimits, mode: int) -> bool:
 
 class SignalChecks:
     def __init__(self, limits: SafetyLimits) -> None:
-        self._limits, self._timeouts = limits, limits.settings.timeouts
+        self._limits = limits
+        self._timeouts = limits.settings.timeouts
         self._heartbeat = [needs_heartbeat(limits, mode) for mode in Mode]
         self._late = LATE_PERIODS * limits.policy_period
         self._outside_since = math.inf
 
     def check(self, now: float, signals: Signals, mode: int, armed_at: float | None) -> list[Finding]:
         """`armed_at` is when the current run began, or None outside one."""
-        limits, timeouts, findings = self._limits, self._timeouts, []
+        limits = self._limits
+        timeouts = self._timeouts
+        findings = []
         if signals.estop:
             findings.append(Finding(Fault.ESTOP))
         if self._heartbeat[mode] and not now - signals.heartbeat_time <= timeouts.estop:

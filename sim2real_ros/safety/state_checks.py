@@ -31,7 +31,8 @@ class StateChecks:
         self._limits = limits
         settings = limits.settings
         layout = state_layout(len(limits.joints))
-        low, high = np.full(layout.size, -math.inf), np.full(layout.size, math.inf)
+        low = np.full(layout.size, -math.inf)
+        high = np.full(layout.size, math.inf)
         speed = (envelope or limits.envelope(mode)).velocity * settings.overspeed
         peak = np.nan_to_num(limits.motors.peak_current, nan=math.inf)
         bounds: dict[str, tuple[Array | float, Array | float]] = {
@@ -42,7 +43,8 @@ class StateChecks:
         if settings.voltage is not None:
             bounds["voltage"] = settings.voltage.min, settings.voltage.max
         for field, (least, most) in bounds.items():
-            low[layout.slices[field]], high[layout.slices[field]] = least, most
+            low[layout.slices[field]] = least
+            high[layout.slices[field]] = most
         fields = [field for field in SOURCE_OF if field in limits.needs_in(mode)]
         self._entries = [(field, place) for field in fields for place in range(layout.sizes[field])]
         self._indices = np.array([layout.slices[field].start + place for field, place in self._entries])

@@ -21,7 +21,8 @@ class Actuators:
     """Heat lasts from one run to the next, as it does in metal."""
 
     def __init__(self, deployment: Deployment, physics: Physics) -> None:
-        self._physics, self._motors = physics, deployment.limits.motors
+        self._physics = physics
+        self._motors = deployment.limits.motors
         self._settings = deployment.settings.simulation
         self._continuous = deployment.limits.continuous
         self._limit = np.array([deployment.robot.joints[name].effort for name in deployment.joints])
@@ -90,7 +91,8 @@ class Actuators:
         current_squared = self._squares / max(self._steps, 1) / motors.torque_constant**2
         heated = motors.heated(self.temperature, current_squared, duration)
         self.temperature = np.where(np.isnan(heated), self.temperature, heated)
-        self._squares[:], self._steps = 0, 0
+        self._squares[:] = 0
+        self._steps = 0
 
     @property
     def current(self) -> Array:

@@ -38,7 +38,8 @@ def goal_warnings(deployment: Deployment, goal: Sequence[float] | None) -> list[
     settings = deployment.settings.policy.goal
     if goal is None or settings is None:
         return []
-    keeper, count = GoalKeeper(settings), len(settings.min or settings.max or ())
+    keeper = GoalKeeper(settings)
+    count = len(settings.min or settings.max or ())
     used = keeper.current(0.0) if keeper.hear(goal, 0.0) else None
     if used is None or np.array_equal(used[:count], goal[:count]):
         return []

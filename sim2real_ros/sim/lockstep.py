@@ -42,7 +42,9 @@ class Lockstep:
         self.state = self.assembler.state
         self.goal: Sequence[float] | Array | None = None
         self.events: list[Event] = []  # of the current run
-        self.run, self.mode, self.phase = 0, Mode.SHADOW, Phase.IDLE
+        self.run = 0
+        self.mode = Mode.SHADOW
+        self.phase = Phase.IDLE
         self.halting = False
         self.leases = LeaseWatch("", deployment.settings.safety.timeouts.lease)
         self.writer: RunWriter | None = None
@@ -126,7 +128,10 @@ class Lockstep:
 
     def start(self, mode: Mode, log: Path | None = None) -> bool:
         """Put the robot at its start and begin a run. False if the supervisor refuses to arm."""
-        self.run, self.mode, self.phase, self.events = self.run + 1, mode, Phase.PREPARE, []
+        self.run = self.run + 1
+        self.mode = mode
+        self.phase = Phase.PREPARE
+        self.events = []
         self.halting = False
         self.robot.reset(tethered=mode == Mode.TETHERED)
         if log is not None:

@@ -69,7 +69,8 @@ def state_period(deployment: Deployment) -> float:
 
 
 def fitted_step(deployment: Deployment, model_step: float) -> float:
-    period, step = state_period(deployment), deployment.settings.simulation.step
+    period = state_period(deployment)
+    step = deployment.settings.simulation.step
     fitted = period / math.ceil(period / (step or model_step) - 1e-6)
     if step is not None and not math.isclose(step, fitted, rel_tol=1e-6):
         raise (deployment.where / "simulation.step").error(f"must divide the state period, {period:g} s")

@@ -51,7 +51,8 @@ class SimulatedRobot:
         """Become another robot, between runs or during one: swap a payload, say, or the floor's friction."""
         calibration.check(self._deployment.robot, Where("the calibration"))
         self.physics.calibrate(calibration)
-        self.calibration, self._seed = calibration, seed
+        self.calibration = calibration
+        self._seed = seed
         self._calibrate_above_physics()
 
     @property
@@ -60,7 +61,8 @@ class SimulatedRobot:
         return self.ticks * self.period
 
     def reset(self, tethered: bool) -> None:
-        robot, settings = self._deployment.robot, self._deployment.settings.simulation.tether
+        robot = self._deployment.robot
+        settings = self._deployment.settings.simulation.tether
         self.physics.reset(self.start_pose)
         self._steps = round(self.period / self.physics.step_size)
         self._calibrate_above_physics()  # Gazebo takes a calibration, and perhaps a finer step, only now

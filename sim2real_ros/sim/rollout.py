@@ -89,7 +89,9 @@ def run_once(
     log: Path | None = None,
     until_rest: bool = False,
 ) -> Rollout:
-    deployment, state, wall = loop.deployment, loop.state, time.perf_counter()
+    deployment = loop.deployment
+    state = loop.state
+    wall = time.perf_counter()
     settings = deployment.settings.policy.goal
     loop.goal = (
         (0.0, 0.0, 0.0)
@@ -98,20 +100,21 @@ def run_once(
     )
     first = loop.now()
     loop.start(mode, log)
-    total, peak, limited, ticks = (
-        np.zeros_like(state.values),
-        np.abs(state.values),
-        np.zeros_like(state.position),
-        0,
-    )
+    total = np.zeros_like(state.values)
+    peak = np.abs(state.values)
+    limited = np.zeros_like(state.position)
+    ticks = 0
     while loop.armed and ticks < seconds / loop.robot.period - 1e-9:
         loop.tick()
         total += state.values
         np.maximum(peak, np.abs(state.values), out=peak)
         limited += loop.supervisor.shaper.flags != 0
         ticks += 1
-    mean, peaks = state.layout.split(total / max(ticks, 1)), state.layout.split(peak)
-    chain, floating, place = deployment.task_chain(), deployment.robot.floating, state.base_position.tolist()
+    mean = state.layout.split(total / max(ticks, 1))
+    peaks = state.layout.split(peak)
+    chain = deployment.task_chain()
+    floating = deployment.robot.floating
+    place = state.base_position.tolist()
     error = (
         float(np.linalg.norm(chain.point(state.position) - loop.policy.runner.inputs.goal[:3]))
         if chain

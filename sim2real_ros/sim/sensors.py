@@ -55,7 +55,9 @@ class Sensors:
     def __init__(self, deployment: Deployment, physics: Physics, actuators: Actuators) -> None:
         robot = deployment.settings.robot
         needed = {SOURCE_OF[field] for field in deployment.limits.needs_in(Mode.POWERED)}
-        self._physics, self._actuators, self._names = physics, actuators, deployment.joints
+        self._physics = physics
+        self._actuators = actuators
+        self._names = deployment.joints
         self._base = deployment.robot.base
         self._imu_frame = robot.imu.frame or self._base
         self._mount = euler2quat(*robot.imu.rpy) if any(robot.imu.rpy) else None
@@ -72,7 +74,8 @@ class Sensors:
         self._last: tuple[float, Array] | None = None  # the IMU's time and velocity
 
     def read(self, now: float) -> Readings:
-        physics, actuators = self._physics, self._actuators
+        physics = self._physics
+        actuators = self._actuators
         joints = np.array([physics.position, physics.velocity, actuators.effort])
         readings = Readings(self._names, joints)
         if self.has_imu:
@@ -93,11 +96,9 @@ class Sensors:
             readings.current = actuators.current
         if now - self._slow_at >= SLOW_PERIOD - 1e-9:
             actuators.heat(min(now - self._slow_at, now))
-            readings.temperature, readings.voltage, self._slow_at = (
-                actuators.temperature.copy(),
-                actuators.voltage,
-                now,
-            )
+            readings.temperature = actuators.temperature.copy()
+            readings.voltage = actuators.voltage
+            self._slow_at = now
         return readings
 
     def _imu(self, now: float, motion: FrameMotion) -> tuple[Any, Any, Any]:

@@ -16,7 +16,9 @@ DAMPING_TIME = 0.02  # s: damping over stiffness
 class Tether:
     def __init__(self, settings: TetherSettings, frame: str, physics: Physics, mass: float) -> None:
         """Tied where the robot is now. `mass` is what it is sized for, in kg."""
-        self._settings, self.frame, self._physics = settings, frame, physics
+        self._settings = settings
+        self.frame = frame
+        self._physics = physics
         self._stiffness = mass * GRAVITY / STRETCH
         motion = physics.frame(frame)
         self._hook = rotate((motion.orientation * [1, -1, -1, -1]).tolist(), (0.0, 0.0, settings.hook_height))

@@ -24,14 +24,18 @@ class Handover:
     """
 
     def __init__(self, deployment: Deployment, runner: PolicyRunner) -> None:
-        settings, size = deployment.settings.teleop, len(deployment.joints)
+        settings = deployment.settings.teleop
+        size = len(deployment.joints)
         assert settings is not None
-        self._runner, self._state = runner, runner.inputs.state
-        self._period, self._shortest = deployment.limits.policy_period, settings.handover
+        self._runner = runner
+        self._state = runner.inputs.state
+        self._period = deployment.limits.policy_period
+        self._shortest = settings.handover
         self._continuous = deployment.limits.continuous > 0
         self.steering = Steering(deployment, settings, runner.actions.rest, self._state)
         self.driving, self.share = np.zeros(1), np.zeros(1)  # `share` is the operator's, from 0 to 1
-        self.position, self.velocity = np.full(size, math.nan), np.full(size, math.nan)
+        self.position = np.full(size, math.nan)
+        self.velocity = np.full(size, math.nan)
         self.proposed = runner.actions.rest.copy()  # by the policy
         self.outside = -1  # the policy's observation that is out of range, whoever drives
         self.inputs = {
@@ -45,18 +49,21 @@ class Handover:
             **{f"proposed.{row}": self.proposed[index] for index, row in enumerate(ROWS)},
         }
         self._last = runner.actions.rest.copy()
-        self._origin, self._origin_share = self._last.copy(), 0.0
+        self._origin = self._last.copy()
+        self._origin_share = 0.0
         self._drove = False
         self._faded = self._fade_cycles = 0
 
     def step(self, goal: Array | None) -> None:
-        runner, driving = self._runner, bool(self.driving[0])
+        runner = self._runner
+        driving = bool(self.driving[0])
         if runner.cycle < 0:
             self._begin_run(driving)
         elif self.share[0]:  # an increment, or a wait for a goal, starts from where the operator left off
             runner.actions.hold(self._last[POSITION])
         runner.step(goal)
-        self.proposed[...], self.outside = runner.request, runner.outside
+        self.proposed[...] = runner.request
+        self.outside = runner.outside
         if driving != self._drove:
             self._switch(driving)
         if driving:
@@ -75,7 +82,8 @@ class Handover:
         """The supervisor blends a run in, so there is nothing to fade from."""
         self._last[...] = self._runner.actions.rest
         self._last[POSITION] = self._state.position
-        self._drove, self._fade_cycles = driving, 0
+        self._drove = driving
+        self._fade_cycles = 0
         self.steering.grip(self._last)
 
     def _switch(self, driving: bool) -> None:

@@ -17,7 +17,8 @@ import numpy as np
 from sim2real_ros.robot.quantities import Array
 
 _PREAMBLE = b"\x00\x01\x00\x00"  # alignment counts from its end
-_COUNT, _TIME = struct.Struct("<I"), struct.Struct("<iI")
+_COUNT = struct.Struct("<I")
+_TIME = struct.Struct("<iI")
 _NOTHING = np.zeros(0)
 MALFORMED = (ValueError, IndexError, struct.error)
 _Arguments = ParamSpec("_Arguments")
@@ -110,7 +111,8 @@ class Cursor:
     def __init__(self, data: bytes) -> None:
         if data[:2] != _PREAMBLE[:2]:
             raise ValueError("not little-endian CDR")
-        self.data, self.at = data, 4
+        self.data = data
+        self.at = 4
 
     def count(self) -> int:
         self.at += -self.at % 4 + 4
@@ -144,7 +146,8 @@ class NameCache:
     """Joint names rarely change, so compare their bytes before parsing them again."""
 
     def __init__(self) -> None:
-        self._bytes, self._names = b"\0\0\0\0", tuple[str, ...]()
+        self._bytes = b"\0\0\0\0"
+        self._names = tuple[str, ...]()
 
     def read(self, cursor: Cursor) -> tuple[str, ...]:
         start = cursor.at = cursor.at + -cursor.at % 4

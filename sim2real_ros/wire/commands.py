@@ -55,7 +55,8 @@ class CommandDecoder:
     def __init__(self, joints: Sequence[str], mark: str = "") -> None:
         """Given a `mark`, it refuses a command that lacks it."""
         self._ending = mark and f" for={mark}"
-        self._joints, self._names = tuple(joints), NameCache()
+        self._joints = tuple(joints)
+        self._names = NameCache()
         self._command = new_command(len(joints))
         self._rows = list(self._command)
 
@@ -63,7 +64,9 @@ class CommandDecoder:
     def decode(self, data: bytes) -> tuple[float, Tag, Array]:
         """Stamp, tag and command. The next call overwrites the array."""
         cursor = Cursor(data)
-        stamp, text, names = cursor.time(), cursor.string(), self._names.read(cursor)
+        stamp = cursor.time()
+        text = cursor.string()
+        names = self._names.read(cursor)
         if not text.endswith(self._ending):
             raise ValueError("the command is for another deployment or back end")
         if cursor.count() != 2:

@@ -23,8 +23,10 @@ def encode_joy(stamp: float, axes: Sequence[float], buttons: Sequence[int]) -> b
 @decoder
 def decode_joy(data: bytes) -> tuple[tuple[float, ...], tuple[int, ...], float]:
     """Axes, buttons and stamp."""
-    cursor, rows = Cursor(data), []
-    stamp, _ = cursor.time(), cursor.string()
+    cursor = Cursor(data)
+    rows = []
+    stamp = cursor.time()
+    _ = cursor.string()
     for code in "fi":
         size = cursor.count()
         rows.append(struct.unpack_from(f"<{size}{code}", data, cursor.at))

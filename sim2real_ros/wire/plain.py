@@ -75,7 +75,8 @@ class ArrayEncoder:
 @decoder
 def decode_array(data: bytes, kind: str = "float64") -> tuple[Layout, Array]:
     """`kind` is one of `ARRAY_TYPES`."""
-    cursor, sizes = Cursor(data), {}
+    cursor = Cursor(data)
+    sizes = {}
     for _ in range(cursor.count()):
         name = cursor.string()
         sizes[name], _ = cursor.count(), cursor.count()

@@ -15,7 +15,8 @@ class JointStateEncoder:
     def __init__(self, names: Sequence[str], fields: Sequence[str], frame_width: int = 0) -> None:
         """`fields` are those of position, velocity and effort that are sent."""
         self._template = template = Template()
-        self._frame, self._width = template.header(" " * frame_width), frame_width
+        self._frame = template.header(" " * frame_width)
+        self._width = frame_width
         template.strings(names)
         slots = {
             name: template.doubles(len(names) * (name in fields))
@@ -39,7 +40,8 @@ class JointStateDecoder:
     def decode(self, data: bytes) -> tuple[tuple[str, ...], Array, Array, Array, float]:
         """Names, position, velocity, effort and stamp."""
         cursor = Cursor(data)
-        stamp, _ = cursor.time(), cursor.string()
+        stamp = cursor.time()
+        _ = cursor.string()
         return self._names.read(cursor), cursor.doubles(), cursor.doubles(), cursor.doubles(), stamp
 
 
@@ -51,8 +53,10 @@ class ImuEncoder:
 
     def encode(self, stamp: float, orientation: Any, angular_velocity: Any, acceleration: Any) -> bytes:
         self._template.stamp(stamp)
-        self._values[:3], self._values[3] = orientation[1:], orientation[0]
-        self._values[13:16], self._values[25:28] = angular_velocity, acceleration
+        self._values[:3] = orientation[1:]
+        self._values[3] = orientation[0]
+        self._values[13:16] = angular_velocity
+        self._values[25:28] = acceleration
         return bytes(self._template.data)
 
 
@@ -60,7 +64,8 @@ class ImuEncoder:
 def decode_imu(data: bytes) -> tuple[Any, Any, Any, float]:
     """Orientation, angular velocity, acceleration and stamp. A covariance of −1 marks one as absent."""
     cursor = Cursor(data)
-    stamp, _ = cursor.time(), cursor.string()
+    stamp = cursor.time()
+    _ = cursor.string()
     v = cursor.doubles(37).tolist()
     return (
         (v[3], v[0], v[1], v[2]) if v[4] != -1 else (math.nan,) * 4,
@@ -81,8 +86,11 @@ class OdometryEncoder:
         self, stamp: float, position: Any, orientation: Any, velocity: Any, angular_velocity: Any
     ) -> bytes:
         self._template.stamp(stamp)
-        self._values[:3], self._values[3:6], self._values[6] = position, orientation[1:], orientation[0]
-        self._values[43:46], self._values[46:49] = velocity, angular_velocity
+        self._values[:3] = position
+        self._values[3:6] = orientation[1:]
+        self._values[6] = orientation[0]
+        self._values[43:46] = velocity
+        self._values[46:49] = angular_velocity
         return bytes(self._template.data)
 
 
@@ -90,7 +98,9 @@ class OdometryEncoder:
 def decode_odometry(data: bytes) -> tuple[Any, Any, Any, float]:
     """Position, orientation, linear velocity and stamp."""
     cursor = Cursor(data)
-    stamp, _, _ = cursor.time(), cursor.string(), cursor.string()
+    stamp = cursor.time()
+    _ = cursor.string()
+    _ = cursor.string()
     v = cursor.doubles(46).tolist()
     return v[:3], (v[6], v[3], v[4], v[5]), v[43:46], stamp
 
@@ -111,5 +121,6 @@ def encode_battery(stamp: float, voltage: float) -> bytes:
 def decode_battery(data: bytes) -> tuple[float, float]:
     """Voltage and stamp."""
     cursor = Cursor(data)
-    stamp, _ = cursor.time(), cursor.string()
+    stamp = cursor.time()
+    _ = cursor.string()
     return struct.unpack_from("<f", data, cursor.at + -cursor.at % 4)[0], stamp

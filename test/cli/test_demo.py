@@ -14,7 +14,8 @@ pytest.importorskip("rclpy")
 
 @pytest.mark.timeout(1500)
 def test_a_wheel_takes_the_arm_through_every_gate(tmp_path, request):
-    source, site = tmp_path / "source", tmp_path / "site"
+    source = tmp_path / "source"
+    site = tmp_path / "site"
     unbuilt = shutil.ignore_patterns(".*", "build", "install", "log", "runs", "*.egg-info", "__pycache__")
     shutil.copytree(request.config.rootpath, source, ignore=unbuilt)
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source]

@@ -101,7 +101,8 @@ def test_ctrl_c_ends_in_the_safe_state_with_a_whole_log_and_no_orphan_and_the_cl
 
 def test_watch_shows_each_joint_and_its_key_is_an_e_stop(tmp_path):
     screen, terminal = pty.openpty()
-    before, shown = termios.tcgetattr(terminal), [""]
+    before = termios.tcgetattr(terminal)
+    shown = [""]
 
     def read_until(text):
         while text not in shown[0]:

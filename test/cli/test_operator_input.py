@@ -82,7 +82,8 @@ def test_start_refuses_a_goal_outside_its_bounds(box, said):
 
 
 def test_a_goal_from_another_publisher_is_bounded_said_and_logged(box, said):
-    operator, warning = box.operator, "It was bounded to 0.55,0,0.3."
+    operator = box.operator
+    warning = "It was bounded to 0.55,0,0.3."
     operator.goal = (0.8, 0.0, 0.3)
     status = operator.wait_for(lambda status: status["warnings"])
     assert warning in "".join(frame(status, 0.0))
@@ -96,7 +97,8 @@ def test_a_goal_from_another_publisher_is_bounded_said_and_logged(box, said):
 
 
 def test_odd_text_stays_one_line_and_the_demotion_happens(box, said):
-    operator, home = box.operator, box.stack.bringup.home
+    operator = box.operator
+    home = box.stack.bringup.home
     assert said("start", "--seconds", 0.2, "--operator", TYPED)[0] == 0
     log = last_log(box)
     assert said("report", log)[0] == 0

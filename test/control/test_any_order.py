@@ -40,9 +40,14 @@ class AnyOrder(RuleBasedStateMachine):
         super().__init__()
         self.folder = tempfile.TemporaryDirectory()
         self.arm = Watched(Path(self.folder.name), self.moves)
-        self.earned, self.passes, self.drilled, self.pressed, self.tampered = SHADOW, [], False, False, set()
+        self.earned = SHADOW
+        self.passes = []
+        self.drilled = False
+        self.pressed = False
+        self.tampered = set()
         self.allowed, self.spoiled, self.judged = None, set(), 0  # the run that may move, with its mode
-        self.evidence, self.beat = "", -1.0
+        self.evidence = ""
+        self.beat = -1.0
 
     def teardown(self):
         problems = audit(self.arm.storage.ledger).problems
@@ -80,7 +85,8 @@ class AnyOrder(RuleBasedStateMachine):
 
     def lower(self, mode):
         if mode < self.earned:
-            self.earned, self.passes = mode, []
+            self.earned = mode
+            self.passes = []
 
     def until_idle(self):
         while self.arm.runs.phase != Phase.IDLE:
@@ -138,7 +144,8 @@ class AnyOrder(RuleBasedStateMachine):
 
     @rule(mode=st.none() | MODES, operator=st.sampled_from(["ann", " "]), fresh=st.booleans())
     def approve(self, mode, operator, fresh):
-        keeper, mode = self.arm.keeper, Mode(min(self.earned + 1, POWERED)) if mode is None else mode
+        keeper = self.arm.keeper
+        mode = Mode(min(self.earned + 1, POWERED)) if mode is None else mode
         current = keeper.review().evidence
         evidence = current if fresh else self.evidence
         if not keeper.approve(mode, operator, evidence).ok:
@@ -148,7 +155,8 @@ class AnyOrder(RuleBasedStateMachine):
         assert len(self.passes) >= RUNS
         assert not self.tampered & set(self.passes[-RUNS:])
         assert self.drilled or mode != TETHERED
-        self.earned, self.passes = mode, []
+        self.earned = mode
+        self.passes = []
 
     @rule(mode=st.none() | MODES)
     def demote(self, mode):
@@ -158,7 +166,8 @@ class AnyOrder(RuleBasedStateMachine):
     @rule()
     def reset(self):
         if self.arm.reset():
-            self.pressed, self.allowed = False, None
+            self.pressed = False
+            self.allowed = None
 
     @rule(passed=st.booleans())
     def drill(self, passed):
@@ -196,7 +205,9 @@ class AnyOrder(RuleBasedStateMachine):
         self.allowed = None
         self.take_verdicts()
         if "another" in who:
-            self.earned, self.passes, self.drilled = SHADOW, [], False
+            self.earned = SHADOW
+            self.passes = []
+            self.drilled = False
 
     @invariant()
     def the_clearance_is_what_was_earned(self):

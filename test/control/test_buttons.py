@@ -8,8 +8,11 @@ from sim2real_ros.control.buttons import NOBODY, Buttons, Message, Way
 from sim2real_ros.control.standing_presses import StandingPresses
 from sim2real_ros.safety.authority import EstopSources, Signals
 
-ANY, RELIABLE, STORED = Way(False, False), Way(True, False), Way(True, True)
-WALL, WATCH = b"wall", b"watch"
+ANY = Way(False, False)
+RELIABLE = Way(True, False)
+STORED = Way(True, True)
+WALL = b"wall"
+WATCH = b"watch"
 
 
 def new_buttons(ids_are_listed=True):

@@ -64,7 +64,8 @@ def test_a_changed_value_changes_its_part_of_the_fingerprint(old, new, part):
 
 
 def test_the_files_count_by_their_content(copy):
-    policy, robot = copy.with_name("policy.onnx"), copy.with_name("arm.urdf")
+    policy = copy.with_name("policy.onnx")
+    robot = copy.with_name("arm.urdf")
     policy.write_bytes(policy.read_bytes() + b"\x32\x01x")  # the model's doc_string
     robot.write_text(robot.read_text() + "<!-- a comment -->")
     assert fingerprint(load_deployment(copy)).differences(MARK.parts) == ["policy"]

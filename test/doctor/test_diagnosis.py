@@ -11,7 +11,8 @@ from transforms3d.euler import euler2mat, euler2quat
 from sim2real_ros.doctor.diagnosis import diagnose
 from sim2real_ros.doctor.survey import Endpoint, Survey
 
-IMU, START = "sensor_msgs/msg/Imu", 1_800_000_000.0
+IMU = "sensor_msgs/msg/Imu"
+START = 1_800_000_000.0
 POSE = np.array([0, 0.4, 1.3, 0.8, 0, 0])
 
 
@@ -27,13 +28,15 @@ def deployment(**robot):
 def survey(
     joints=lambda m: m, imu=lambda m: m, rate=100, stamp=lambda t: START + t - 0.002, swing=0.2, roll=0.4
 ):
-    found, noise = Survey("left", 2.0, started=START), np.random.default_rng(0)
+    found = Survey("left", 2.0, started=START)
+    noise = np.random.default_rng(0)
     found.publishers["/left/joint_states"].append(Endpoint("/left/broadcaster", JOINT_STATE, reliable=False))
     found.publishers["/left/imu"].append(Endpoint("/left/imu_driver", IMU))
     found.subscribers["/left/controller/commands"].append(Endpoint("/left/controller", ARRAY))
     found.controller_joints["controller/commands"] = tuple(CONTROLLER_ORDER)
     for t in np.arange(0, 2, 1 / rate):
-        angle, speed = swing * math.sin(5 * t), 5 * swing * math.cos(5 * t)
+        angle = swing * math.sin(5 * t)
+        speed = 5 * swing * math.cos(5 * t)
         state = {
             "name": list(ARM_JOINTS),
             "position": POSE + angle + noise.normal(0, 1e-3, 6),

@@ -19,10 +19,16 @@ class Wired(Lockstep):
     """The lockstep loop with a driver, and what is behind it, for its robot."""
 
     def __init__(self, deployment, bus, body, substep):
-        self.bus, self.body, self.substep, self.bridge = bus, body, substep, Bridge(deployment, bus)
-        self.period, self.physics = deployment.limits.command_period, body.physics
+        self.bus = bus
+        self.body = body
+        self.substep = substep
+        self.bridge = Bridge(deployment, bus)
+        self.period = deployment.limits.command_period
+        self.physics = body.physics
         super().__init__(deployment, robot=self)
-        topics, into, joints = deployment.settings.topics, self.assembler, JointStateDecoder().decode
+        topics = deployment.settings.topics
+        into = self.assembler
+        joints = JointStateDecoder().decode
         feeds = {
             (topics.joint_states, "sensor_msgs/msg/JointState"): lambda d: into.joints(*joints(d), bus.time),
             (topics.temperatures, "sensor_msgs/msg/JointState"): lambda d: into.temperatures(
@@ -58,7 +64,8 @@ class Wired(Lockstep):
 
 
 def arm(kind, interface):
-    settings, bus = arm_settings(kind, interface), MemoryBus()
+    settings = arm_settings(kind, interface)
+    bus = MemoryBus()
     settings["simulation"] = {"step": 0.002}
     deployment = hardware(settings)
     return Wired(deployment, bus, Body(deployment, JointRobot(bus, kind, interface), WIRING), 0.002)
@@ -97,7 +104,8 @@ def test_the_arm_stops_when_the_supervisor_dies_in_mid_move(interface):
 def test_the_go1_policy_walks_through_unitree_go(data, request):
     settings = yaml.safe_load((request.config.rootpath / "config/go1.yaml").read_text())
     settings["robot"]["driver"] = "unitree_go"
-    policy, robot = data / "policies/playground/go1_policy.onnx", data / "robots/go1_playground"
+    policy = data / "policies/playground/go1_policy.onnx"
+    robot = data / "robots/go1_playground"
     deployment = hardware(settings, policy=policy, robot=robot / "scene_mjx_feetonly_flat_terrain.xml")
     bus = MemoryBus()
     loop = Wired(deployment, bus, Body(deployment, UnitreeRobot(bus, "unitree_go", GO1_SLOTS)), 0.02)
@@ -108,7 +116,9 @@ def test_the_go1_policy_walks_through_unitree_go(data, request):
 
 
 def test_the_arm_reaches_its_goal_on_the_motors_of_a_g1s_arm_through_unitree_hg():
-    settings, bus, slots = arm_settings(), MemoryBus(), [22, 23, 24, 27, 26, 25]
+    settings = arm_settings()
+    bus = MemoryBus()
+    slots = [22, 23, 24, 27, 26, 25]
     settings["robot"]["driver"] = {
         "type": "unitree_hg",
         "slots": dict(zip(settings["policy"]["joints"], slots, strict=True)),

@@ -18,7 +18,9 @@ def test_the_single_interface_drivers_conform(kind, interface):
 
 @pytest.mark.parametrize("family", ["unitree_go", "unitree_hg"])
 def test_the_unitree_drivers_conform(family):
-    settings, bus, slots = arm_settings(), MemoryBus(), [5, 0, 19, 7, 2, 11]
+    settings = arm_settings()
+    bus = MemoryBus()
+    slots = [5, 0, 19, 7, 2, 11]
     settings["robot"]["driver"] = {
         "type": family,
         "slots": dict(zip(settings["policy"]["joints"], slots, strict=True)),
@@ -27,7 +29,8 @@ def test_the_unitree_drivers_conform(family):
 
 
 class Registers:
-    state, told = None, None
+    state = None
+    told = None
 
     def measure(self, position, velocity, effort):
         self.state = np.array([position, velocity, effort])

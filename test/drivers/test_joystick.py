@@ -14,11 +14,16 @@ VELOCITY = {"type": "velocity", "min": [-0.5, -0.4, -1], "max": [1.0, 0.4, 1]}
 
 class Pad:
     def __init__(self, goal=None, **joystick):
-        settings, self.bus, self.estops, self.goals = arm_settings(), MemoryBus(), [], []
-        settings["joystick"], kind = {**PAD, **joystick}, "geometry_msgs/msg/PointStamped"
+        settings = arm_settings()
+        self.bus = MemoryBus()
+        self.estops = []
+        self.goals = []
+        settings["joystick"] = {**PAD, **joystick}
+        kind = "geometry_msgs/msg/PointStamped"
         if goal:
             settings["policy"].update(goal=goal, observations=["goal"])
-            settings["gates"], kind = {}, "geometry_msgs/msg/Twist"
+            settings["gates"] = {}
+            kind = "geometry_msgs/msg/Twist"
         Joystick(hardware(settings).settings, self.bus)
         self.bus.subscribe_sensor("goal", kind, lambda data: self.goals.append(decode(kind, data)))
         self.bus.subscribe_sensor(

@@ -22,7 +22,8 @@ FAMILIES = [("unitree_go", Go, 0x571B00F1), ("unitree_hg", Hg, 0xF983C773)]
 def test_a_command_has_the_crc_that_the_vendors_code_gives(package, family, crc):
     message = decode(f"{package}/msg/LowCmd", family().encode(SLOT, COMMAND, 5))
     assert message.crc == vendor_crc(package, message) == crc
-    motor, unused = message.motor_cmd[4], message.motor_cmd[12]
+    motor = message.motor_cmd[4]
+    unused = message.motor_cmd[12]
     assert (motor.mode, motor.q, motor.dq, motor.tau, motor.kp, motor.kd) == pytest.approx(
         (1, 0.4, -2, 1, 24, 0.5)
     )
@@ -50,7 +51,9 @@ def test_the_installed_packages_read_our_commands_and_we_their_states(package, f
     command = deserialize_message(family().encode(SLOT, COMMAND, 5), messages.LowCmd)
     assert (command.crc, command.motor_cmd[11].kp) == (crc, 31)
     state = messages.LowState(tick=77)
-    state.motor_state[19].tau_est, state.imu_state.accelerometer[2], state.wireless_remote[39] = 2.5, 9.5, 7
+    state.motor_state[19].tau_est = 2.5
+    state.imu_state.accelerometer[2] = 9.5
+    state.wireless_remote[39] = 7
     read = family().decode(serialize_message(state))
     assert (read.tick, read.motors[2, 19], read.imu[9], read.remote[39]) == (77, 2.5, 9.5, 7)
 
@@ -61,7 +64,8 @@ def test_the_usual_slots_are_the_joints_of_the_vendors_g1_in_order(data):
 
 
 def unitree_arm(**driver):
-    settings, bus = arm_settings(), MemoryBus()
+    settings = arm_settings()
+    bus = MemoryBus()
     slots = dict(zip(settings["policy"]["joints"], range(6), strict=True))
     settings["robot"]["driver"] = {"type": "unitree_go", "slots": slots, **driver}
     return Bridge(hardware(settings), bus), UnitreeRobot(bus, "unitree_go", range(6)), bus

@@ -49,7 +49,8 @@ def test_readings_are_calibrated_by_hand_worked_figures():
 def test_the_pd_law_stays_within_the_effort_limit_between_commands():
     bridge, robot, bus = wired()
     command = new_command(6)
-    command[POSITION, 0], command[KP, 0] = 0.1, 200
+    command[POSITION, 0] = 0.1
+    command[KP, 0] = 200
     bridge.command(1, command)
     assert robot.told[0] == 0
     bus.time += 0.001
@@ -103,7 +104,8 @@ def test_states_that_need_no_change_are_not_relayed_and_renamed_ones_are():
 
 def health(quantity, source, topic, kind, **fields):
     settings = arm_settings()
-    settings["robot"]["driver"][quantity], settings["robot"]["motors"]["current_from"] = source, "topic"
+    settings["robot"]["driver"][quantity] = source
+    settings["robot"]["motors"]["current_from"] = "topic"
     _, _, bus = wired(settings=settings)
     heard = listen(bus, f"joint_{quantity}s")
     bus.publisher(topic, kind)[0](encode(kind, header=header(7.0), **fields))
@@ -118,7 +120,8 @@ def test_current_comes_from_a_dynamic_joint_state_by_name():
         {"interface_names": ["current"], "values": [1.0]},
         {"interface_names": ["position"], "values": [9.0]},
     ]
-    source, kind = {"source": "dynamic_joint_states", "scale": 0.001}, "control_msgs/msg/DynamicJointState"
+    source = {"source": "dynamic_joint_states", "scale": 0.001}
+    kind = "control_msgs/msg/DynamicJointState"
     fields = {"joint_names": ["elbow", "gripper", "wrist_yaw"], "interface_values": values}
     assert health("current", source, "dynamic_joint_states", kind, **fields) == {"elbow": 1.5}
 

@@ -147,7 +147,8 @@ def test_only_one_gate_manager_holds_a_ledger(ledger):
 
 
 def test_an_entry_and_a_new_ledgers_name_are_synced_before_they_count(tmp_path, monkeypatch):
-    synced, path = [], tmp_path / "ledger.jsonl"
+    synced = []
+    path = tmp_path / "ledger.jsonl"
     monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, path.stat().st_size)))
     Ledger(path, 0.0).close()
     assert synced == [
@@ -164,7 +165,8 @@ def test_an_entry_that_could_not_be_synced_is_taken_back(ledger):
 
 
 def test_a_write_that_the_kernel_cuts_short_leaves_no_part_behind(ledger):
-    before, limits = ledger.path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    before = ledger.path.read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) + 10, limits[1]))
     try:
@@ -181,7 +183,8 @@ def test_a_write_that_the_kernel_cuts_short_leaves_no_part_behind(ledger):
 
 @pytest.mark.parametrize("harm", ["replace", "cut", "delete"])
 def test_nothing_is_acknowledged_once_another_program_has_taken_the_file(ledger, harm):
-    path, data = ledger.path, ledger.path.read_bytes()
+    path = ledger.path
+    data = ledger.path.read_bytes()
     if harm != "cut":
         path.unlink()
     if harm != "delete":

@@ -99,7 +99,9 @@ def test_the_suggested_command_names_the_deployment_and_the_home(storage, tmp_pa
 
 def test_the_suggested_command_repeats_all_that_replaced_the_files_own(storage, tmp_path, monkeypatch):
     folder = shutil.copytree(ARM.parent, tmp_path / "a b")
-    policy, robot, plugin = folder / "policy.onnx", folder / "arm.urdf", folder / "terms.py"
+    policy = folder / "policy.onnx"
+    robot = folder / "arm.urdf"
+    plugin = folder / "terms.py"
     deployment = load_deployment(ARM, policy, robot, "gazebo")
     monkeypatch.setenv(PLUGINS_VARIABLE, str(plugin))
     flags = [

@@ -30,7 +30,8 @@ def recorded(estop):
         return Path(folder, "run.mcap").read_bytes()
 
 
-PASSING, TRIPPED = recorded(estop=False), recorded(estop=True)
+PASSING = recorded(estop=False)
+TRIPPED = recorded(estop=True)
 
 
 def stored(tmp_path, content, mode="shadow"):

@@ -23,7 +23,11 @@ class Script:
     """There is no logger, so each verdict ends with `no usable log`. The ramp takes 0.5 s."""
 
     def __init__(self, desk, motors="robot", halt_time=0.0):
-        self.desk, self.now, self.events, self.verdicts, self.slow = desk, 0.0, [], [], False
+        self.desk = desk
+        self.now = 0.0
+        self.events = []
+        self.verdicts = []
+        self.slow = False
         common = {"instance": "one", "fingerprint": MARK.value, "problem": "", "run": 0}
         self.reports = {name: {**common, "node": name} for name in ("supervisor", "logger", motors)}
         self.supervisor = self.reports["supervisor"]
@@ -87,7 +91,8 @@ def script(desk):
 
 def test_a_run_goes_through_its_phases_in_order(script):
     assert script.start(operator="o" * 200).text == "Run 1 has started in shadow."
-    lease, started = script.runs.lease(), script.desk.last
+    lease = script.runs.lease()
+    started = script.desk.last
     assert (lease.run, lease.phase, lease.fingerprint, lease.ledger) == (
         1,
         PREPARE,
@@ -107,7 +112,8 @@ def test_a_run_goes_through_its_phases_in_order(script):
     script.runs.stop("An operator asked.", script.now)
     script.supervisor["activity"] = "stopping"
     assert script.after(0.25) == script.after(0.25) == STOP
-    script.supervisor["activity"], script.reports["logger"]["open"] = "off", True
+    script.supervisor["activity"] = "off"
+    script.reports["logger"]["open"] = True
     assert [script.after(seconds) for seconds in (0, 0.125, 0.125, 1)] == [STOP, STOP, CLOSE, CLOSE]
     script.reports["logger"]["open"] = False
     assert script.after(0) == script.after(1) == IDLE
@@ -155,7 +161,9 @@ def test_a_trip_while_coming_to_rest_ends_the_run_at_once(desk):
 def test_each_lease_is_newer_and_a_restarted_gate_manager_offers_no_run(desk):
     desk.promote(TETHERED)
     runs = Script(desk).runs
-    first, second, other = runs.lease(), runs.lease(), Script(desk).runs.lease()
+    first = runs.lease()
+    second = runs.lease()
+    other = Script(desk).runs.lease()
     assert (first.run, first.mode, first.phase, first.serial, second.serial) == (2, TETHERED, IDLE, 1, 2)
     assert first.issuer == second.issuer != other.issuer
     runs.stop("Nothing runs.", 0.0)
@@ -197,7 +205,8 @@ def test_run_numbers_end_where_a_command_cannot_carry_them(script):
 def test_preparation_gives_up_after_three_seconds_with_what_was_missing(script):
     script.running().ended()
     script.start(), script.prepared()
-    script.reports["logger"]["run"], script.supervisor["obstacles"] = 1, ["No imu data has arrived."]
+    script.reports["logger"]["run"] = 1
+    script.supervisor["obstacles"] = ["No imu data has arrived."]
     assert [script.after(seconds) for seconds in (3, 0.125, 0)] == [PREPARE, CLOSE, IDLE]
     reasons = ["The logger process has not prepared run 2.", "No imu data has arrived."]
     assert script.runs.refusal == script.desk.last["reasons"] == reasons
@@ -302,7 +311,8 @@ def test_losing_the_supervisor_is_a_trip(script, successor):
 )
 def test_a_lost_process_fails_the_run_and_trips_it_if_it_drove_the_motors(desk, lost, mode, trips):
     script = Script(desk.promote(TETHERED), "driver" if lost == "driver" else "robot").running(mode=mode)
-    report, silent = script.reports.pop(lost), f"The {lost} process is silent."
+    report = script.reports.pop(lost)
+    silent = f"The {lost} process is silent."
     assert script.after(1.25) == STOP
     script.reports[lost] = report
     entry = script.ended()
@@ -378,7 +388,8 @@ def test_a_stop_while_preparing_does_not_wait_for_rest(desk):
 
 
 def test_requests_and_evidence_cannot_be_changed_once_made(desk):
-    keeper, verdict = desk.promote(TETHERED).keeper, Verdict([Figure("", 1, 0)], [], 0)
+    keeper = desk.promote(TETHERED).keeper
+    verdict = Verdict([Figure("", 1, 0)], [], 0)
     check = read_check(keeper.storage.checks, "drill", "")
     assert (check.passed, verdict.passed) == (False, False)
     values = StartRequest(), keeper.reset(), keeper.review(), audit(keeper.ledger.path), check
@@ -420,7 +431,8 @@ def test_a_stop_succeeds_though_its_run_failed(script):
 
 
 def test_a_run_has_not_passed_until_a_full_disk_takes_its_verdict(passing):
-    runs, keeper = passing.runs, passing.desk.keeper
+    runs = passing.runs
+    keeper = passing.desk.keeper
     cause = f"The ledger {keeper.ledger.path} cannot be written: No space left on device."
     with full_disk():
         passing.ended()

@@ -34,7 +34,8 @@ def desk(new_desk):
 
 def test_keygen_makes_a_private_file_and_prints_the_key_that_verifies_it(tmp_path, capsys):
     assert main(["keygen", str(tmp_path / "ann.key")]) == 0
-    keys, signed = {"ann": capsys.readouterr().out.strip()}, sign(tmp_path / "ann.key", b"go")
+    keys = {"ann": capsys.readouterr().out.strip()}
+    signed = sign(tmp_path / "ann.key", b"go")
     assert (tmp_path / "ann.key").stat().st_mode & 0o777 == 0o600
     assert is_signed(keys, "ann", b"go", signed)
     assert not is_signed(keys, "ann", b"go!", signed) and not is_signed(keys, "bo", b"go", signed)

@@ -15,7 +15,8 @@ from sim2real_ros.record.reader import RunLog, Table
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.layout import Layout
 
-JOINTS, NAN = ("hip", "knee"), math.nan
+JOINTS = ("hip", "knee")
+NAN = math.nan
 CYCLES = np.arange(9)
 TIME = 8 + CYCLES / 4
 REACH = {"type": "reach", "tolerance": 0.5}
@@ -88,7 +89,8 @@ def fault(response, text):
 )
 def test_a_healthy_run_passes_the_criteria_of_its_mode(mode, names):
     log = log_of(mode, task=REACH)
-    verdict, found = judge(log), figures(log)
+    verdict = judge(log)
+    found = figures(log)
     assert (verdict.passed, verdict.failures, verdict.trips, verdict.latency) == (True, [], [], 0.125)
     assert list(found) == [*EVERY_MODE, *TIMING, *names]
     values = {name: figure.value for name, figure in found.items() if figure.value}

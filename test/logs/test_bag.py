@@ -11,7 +11,8 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.logs import ColumnMap, read_recording
 
 typesys = pytest.importorskip("rosbags.typesys", reason="bags need the analysis extra")
-rosbag1, rosbag2 = pytest.importorskip("rosbags.rosbag1"), pytest.importorskip("rosbags.rosbag2")
+rosbag1 = pytest.importorskip("rosbags.rosbag1")
+rosbag2 = pytest.importorskip("rosbags.rosbag2")
 
 STORE = typesys.get_typestore(typesys.Stores.ROS2_JAZZY)
 CUSTOM = {
@@ -25,7 +26,8 @@ CUSTOM = {
 }
 for kind, text in CUSTOM.items():
     STORE.register(typesys.get_types_from_msg(text, kind))
-STATE, ARRAY = "sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"
+STATE = "sensor_msgs/msg/JointState"
+ARRAY = "std_msgs/msg/Float64MultiArray"
 
 
 def header(time):
@@ -157,9 +159,11 @@ def test_damage_inside_a_bag_is_refused(read, tmp_path):
 
 @pytest.mark.parametrize("form", ["ros1", "sqlite3", "FILE", "MESSAGE"])
 def test_ros1_sqlite3_and_compressed_bags_give_the_same_values(tmp_path, form):
-    store, path = STORE, tmp_path / "bag"
+    store = STORE
+    path = tmp_path / "bag"
     if form == "ros1":
-        store, path = typesys.get_typestore(typesys.Stores.ROS1_NOETIC), tmp_path / "run.bag"
+        store = typesys.get_typestore(typesys.Stores.ROS1_NOETIC)
+        path = tmp_path / "run.bag"
     writer = rosbag1.Writer(path) if form == "ros1" else rosbag2.Writer(path, version=8)
     if form.isupper():
         writer.set_compression(rosbag2.CompressionMode[form], rosbag2.CompressionFormat.ZSTD)

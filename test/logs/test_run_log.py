@@ -12,7 +12,8 @@ from sim2real_ros.sim.rollout import rollout
 
 def test_a_run_log_gives_what_was_applied_and_each_reading_once(tmp_path):
     rollout(load_deployment(ARM), 1.0, log=tmp_path / "run.mcap")
-    log, steps = read_recording(tmp_path / "run.mcap"), read_run(tmp_path / "run.mcap").supervisor
+    log = read_recording(tmp_path / "run.mcap")
+    steps = read_run(tmp_path / "run.mcap").supervisor
     sent = steps.column("sent") != 0
     assert np.array_equal(log.series("elbow", "command").values, steps["applied.position"][sent, 2])
     assert np.array_equal(log.series("elbow", "position").values, steps["state.position"][:, 2])

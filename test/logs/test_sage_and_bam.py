@@ -46,7 +46,8 @@ def test_every_real_bam_run_keeps_its_raw_samples(data):
     files = sorted((data / "logs/bam_xl330/raw").glob("*.json"))
     assert len(files) == 16
     for file in files:
-        log, raw = read_recording(file), json.loads(file.read_text())
+        log = read_recording(file)
+        raw = json.loads(file.read_text())
         assert log.series("servo", "velocity").values.tolist() == [e["speed"] for e in raw["entries"]]
         assert log.series("servo", "enabled").time.tolist() == [e["timestamp"] for e in raw["entries"]]
         assert log.metadata["kp"] == raw["kp"]

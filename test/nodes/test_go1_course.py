@@ -33,12 +33,14 @@ class Listener(Operator):
 
 @pytest.fixture(scope="module")
 def course(tmp_path_factory, data):
-    home, words = tmp_path_factory.mktemp("go1"), go1_arguments(data)
+    home = tmp_path_factory.mktemp("go1")
+    words = go1_arguments(data)
     found = {"drill": json.loads(sim2real("drill", *words, "--home", home, "--json")[1]), "runs": []}
     deployment, policy, robot = map(Path, words[::2])
     with sandbox(Bringup(deployment, "mujoco", policy, robot, home, lockstep=True), hands=Listener) as box:
         operator = box.operator
-        operator.goal, operator.heartbeat = (0.5, 0, 0), True
+        operator.goal = (0.5, 0, 0)
+        operator.heartbeat = True
         for mode, following in (("shadow", "tethered"), ("tethered", "powered"), ("powered", None)):
             for _ in range(5):
                 reply = operator.start(mode, 2.1, support_confirmed=True)

@@ -73,7 +73,8 @@ def test_a_forward_controller_is_checked_driven_and_stopped_when_the_driver_dies
             del robot.also["rival"]
             box.operator.wait_for(lambda status: status["phase"] == "idle")
 
-            robot.device.told, robot.body.braked = None, False
+            robot.device.told = None
+            robot.body.braked = False
             reach(box, robot)
             box.operator.goal = (0.35, 0.3, 0.45)
             robot.until(lambda: robot.speed() > 0.3)
@@ -90,7 +91,8 @@ def test_a_tripped_deadman_ends_its_own_run_and_no_later_one(tmp_path):
         bench(tmp_path, settings, lambda host: JointRobot(host, "joint_state", "position")) as robot,
         sandbox(robot.bringup, robot.domain) as box,
     ):
-        operator, supervisor = box.operator, box.stack.children["supervisor"]
+        operator = box.operator
+        supervisor = box.stack.children["supervisor"]
         clear_for_tethered(box, robot)
         reach(box, robot)
         supervisor.send_signal(signal.SIGSTOP)
@@ -133,7 +135,8 @@ def test_the_doctor_finds_nothing_on_a_healthy_graph_and_then_each_planted_fault
 
 def test_joint_state_commands_obey_only_their_own_supervisor_and_the_joystick_stops_them(tmp_path):
     settings = arm_settings("joint_state", "position")
-    settings["joystick"], settings["safety"]["heartbeat_from"] = {"estop_button": 1}, "tethered"
+    settings["joystick"] = {"estop_button": 1}
+    settings["safety"]["heartbeat_from"] = "tethered"
     with bench(tmp_path, settings, lambda host: JointRobot(host, "joint_state", "position")) as robot:
         buttons = [0, 0]
         send, _ = robot.in_thread(robot.host.publisher, "joy", "sensor_msgs/msg/Joy")
@@ -144,7 +147,8 @@ def test_joint_state_commands_obey_only_their_own_supervisor_and_the_joystick_st
         )
         with sandbox(robot.bringup, robot.domain) as box, robot.command("joystick", robot.path) as joystick:
             try:
-                command, sent = new_command(6), []
+                command = new_command(6)
+                sent = []
                 command[KP] = 10
                 simulated = CommandEncoder(ARM_JOINTS, fingerprint(load_deployment(robot.path)).value)
                 stranger = robot.in_thread(
@@ -184,7 +188,8 @@ def test_a_driver_of_the_users_own_is_loaded_as_a_plugin_and_feeds_a_shadow_run(
 @pytest.mark.parametrize("family", ["unitree_go", "unitree_hg"])
 def test_unitrees_own_message_types_carry_the_loop(tmp_path, family):
     pytest.importorskip(f"{family}.msg", reason=f"{family} is not built here")
-    settings, slots = arm_settings(), [5, 0, 19, 7, 2, 11]
+    settings = arm_settings()
+    slots = [5, 0, 19, 7, 2, 11]
     settings["robot"]["driver"] = {
         "type": family,
         "slots": dict(zip(ARM_JOINTS, slots, strict=True)),

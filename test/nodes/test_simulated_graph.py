@@ -59,7 +59,8 @@ def finish(operator, mode, seconds=2.5):
 
 
 def clear_for_powered(operator, goal, seconds):
-    operator.goal, operator.heartbeat = goal, True
+    operator.goal = goal
+    operator.heartbeat = True
     for mode, following in (("shadow", "tethered"), ("tethered", "powered")):
         assert finish(operator, mode, seconds)["failures"] == []
         assert operator.approve(following, "a tester", operator.review()["evidence"]).ok
@@ -133,7 +134,8 @@ def test_two_robots_share_a_graph_without_crosstalk_and_the_doctor_finds_nothing
         sandbox(arm(tmp_path, namespace="left", gates=BRIEF), domain) as left,
         sandbox(arm(tmp_path, namespace="right", gates=BRIEF), domain) as right,
     ):
-        right.operator.goal, right.operator.heartbeat = goals["right"], True
+        right.operator.goal = goals["right"]
+        right.operator.heartbeat = True
         clear_for_powered(left.operator, goals["left"], 0.6)
         status = right.operator.status()
         assert (status["run"], status["clearance"], status["supervisor"]["engaged"]) == (0, "shadow", False)

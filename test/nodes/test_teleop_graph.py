@@ -21,7 +21,8 @@ def test_a_demonstration_is_logged_earns_no_clearance_and_replays_from_an_archiv
 ):
     from sensor_msgs.msg import Joy
 
-    path, home = arm_file(tmp_path / "arm", SECTION), tmp_path / "home"
+    path = arm_file(tmp_path / "arm", SECTION)
+    home = tmp_path / "home"
     with sandbox(Bringup(path, home=home, lockstep=True)) as box:
         monkeypatch.setenv("ROS_DOMAIN_ID", str(box.domain))
         operator = box.operator
@@ -46,7 +47,8 @@ def test_a_demonstration_is_logged_earns_no_clearance_and_replays_from_an_archiv
         assert operator.status()["passes"] == 0
 
     log = read_run(home / "arm/mujoco/logs/run-000002-shadow.mcap")
-    found, velocity = read_interventions(log), log.policy["teleop.velocity"]
+    found = read_interventions(log)
+    velocity = log.policy["teleop.velocity"]
     assert (len(found.takeovers), len(found.recoveries), found.outcome) == (1, 1, "success")
     assert (velocity[:, 0] == -0.2).any() and (velocity[:, 5] == -1.0).any()
     assert main(["archive", "pack", str(path), "--home", str(home), "-o", str(tmp_path / "c.zip")]) == 0

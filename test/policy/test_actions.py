@@ -105,7 +105,8 @@ def test_a_chunk_is_played_out_before_the_network_runs_again(tmp_path):
         tmp_path / "policy.onnx", [("Add", "obs k", "y")], {"obs": [1, 3]}, {"y": [1, 3, 3]}, {"k": steps}
     )
     action = {"chunk": {"length": 3, "execute": 2}, "offset": 0}
-    rig, targets = Rig(deployment_of(tmp_path, observations=["joint_vel"], action=action)), []
+    rig = Rig(deployment_of(tmp_path, observations=["joint_vel"], action=action))
+    targets = []
     for velocity in (1, 2, 3, 4, 5, 6):
         if velocity == 6:
             rig.runner.reset()

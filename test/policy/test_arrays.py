@@ -67,5 +67,6 @@ def test_poses_and_single_precision_arrays_are_the_bytes_that_rclpy_makes():
     pose.header.frame_id = "base"
     assert decode_goal("pose", wire.serialize_message(pose)).tolist() == [1, 2, 3, 4, 5, 6, 7]
     array = Float32MultiArray(data=[9.0, 0.5, -2.0])
-    array.layout.dim, array.layout.data_offset = [MultiArrayDimension(label="ray", size=2)], 1
+    array.layout.dim = [MultiArrayDimension(label="ray", size=2)]
+    array.layout.data_offset = 1
     assert decode_array(wire.serialize_message(array), "float32")[1].tolist() == [0.5, -2]

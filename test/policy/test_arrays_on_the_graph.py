@@ -21,7 +21,8 @@ def test_a_run_waits_for_its_array_and_replays_with_it(tmp_path):
     linear(tmp_path / "policy.onnx", np.full((9, 3), 0.01))
     terms = [{"term": "array", "params": {"topic": "scan"}}, "goal"]
     arrays = {"scan": {"size": 2, "type": "float32", "timeout": 0.5}}
-    deployment, scan = deployment_of(tmp_path, observations=terms, arrays=arrays, goal="pose"), []
+    deployment = deployment_of(tmp_path, observations=terms, arrays=arrays, goal="pose")
+    scan = []
 
     def publish_scan(host, status):
         send, _ = host.publisher("scan", "std_msgs/msg/Float32MultiArray")
@@ -29,7 +30,8 @@ def test_a_run_waits_for_its_array_and_replays_with_it(tmp_path):
 
     with sandbox(Bringup(deployment.path, home=tmp_path, lockstep=True), start=False) as box:
         operator = box.operator
-        operator.on_join, operator.goal = publish_scan, (1, 2, 3, 0, 0, 1, 0)
+        operator.on_join = publish_scan
+        operator.goal = (1, 2, 3, 0, 0, 1, 0)
         box.stack.start()
         operator.wait_for(lambda status: "topic scan" in status["problems"].get("policy", ""), limit=60)
         assert "topic scan" in operator.start("shadow", 0.5).text

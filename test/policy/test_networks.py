@@ -129,7 +129,8 @@ def chained(folder, size=3):
 
 def test_an_estimator_feeds_the_policy_in_the_same_step(tmp_path):
     linear(tmp_path / "estimator.onnx", np.r_[-np.eye(3), np.eye(3)])
-    rig, seen = Rig(chained(tmp_path)), []
+    rig = Rig(chained(tmp_path))
+    seen = []
     for rate in (1, 3, 7):
         rig.imu(gyro=(rate, 0, 0))
         seen += targets(rig, 1)
@@ -159,7 +160,8 @@ def test_a_chained_model_counts_in_the_fingerprint(tmp_path):
 def test_external_weights_are_used_and_count_in_the_fingerprint(tmp_path):
     linear(tmp_path / "policy.onnx", np.eye(3), 0.5, **EXTERNAL)
     deployment = deployment_of(tmp_path, observations=["joint_vel"], action=RAW)
-    before, weights = fingerprint(deployment), tmp_path / "policy.data"
+    before = fingerprint(deployment)
+    weights = tmp_path / "policy.data"
     assert targets(Rig(deployment), 1) == [0.5]
     weights.write_bytes(bytes(weights.stat().st_size))
     assert fingerprint(deployment).differences(before.parts) == ["policy"]
@@ -228,7 +230,8 @@ def test_our_reading_of_real_models_is_that_of_the_onnx_library(data):
     files = sorted((data / "policies").rglob("*.onnx"))
     assert len(files) >= 10
     for file in files:
-        ours, theirs = read_onnx(file), onnx.load(file, load_external_data=False)
+        ours = read_onnx(file)
+        theirs = onnx.load(file, load_external_data=False)
         assert ours.metadata == tuple((pair.key, pair.value) for pair in theirs.metadata_props)
         for found, ports in ((ours.inputs, theirs.graph.input), (ours.outputs, theirs.graph.output)):
             assert found == {

@@ -91,7 +91,8 @@ def test_a_wrong_term_is_refused_and_never_skipped(tmp_path, term, message):
 
 
 def test_joint_states_that_are_shuffled_padded_or_split_give_the_same_observation(tmp_path):
-    rig, expected = observer(tmp_path, 6, "joint_pos_rel", "joint_vel"), approx([0.9, 1.8, 2.7, 4, 5, 6])
+    rig = observer(tmp_path, 6, "joint_pos_rel", "joint_vel")
+    expected = approx([0.9, 1.8, 2.7, 4, 5, 6])
     for messages in (["abc"], ["cab"], ["xbyac"], ["c", "ba"]):
         rig.joints([0, 0, 0.3])
         for names in messages:

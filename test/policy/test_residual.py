@@ -37,7 +37,8 @@ def runner(**policy):
     settings["safety"]["safe_state"] = {"kind": "damp", "kd": 1}
     deployment = load_deployment(ARM, text=json.dumps(settings))
     state = deployment.new_assembler().state
-    state.position[:], state.velocity[:] = deployment.setup.default_pose, 0
+    state.position[:] = deployment.setup.default_pose
+    state.velocity[:] = 0
     return deployment.new_runner(state)
 
 
@@ -55,7 +56,8 @@ def residual(folder, values, **changes):
 
 @pytest.mark.parametrize("kind", ["position", "velocity", "effort"])
 def test_a_residual_climbs_at_its_slew_to_its_limit_on_top_of_an_unchanged_base(tmp_path, kind):
-    base, composed = runner(), runner(residual=residual(tmp_path, [9, -9, 0.5, 0, 0, 0], type=kind))
+    base = runner()
+    composed = runner(residual=residual(tmp_path, [9, -9, 0.5, 0, 0, 0], type=kind))
     for _ in range(2):
         for expected in ([0.4, -0.4, 0.4], [0.8, -0.8, 0.5], [1, -1, 0.5], [1, -1, 0.5]):
             base.step(GOAL), composed.step(GOAL)

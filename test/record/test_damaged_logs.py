@@ -54,7 +54,8 @@ def complaints(path):
 
 
 def test_a_log_cut_anywhere_is_said_to_be_cut_there(whole, tmp_path):
-    data, path = whole.read_bytes(), tmp_path / "run.mcap"
+    data = whole.read_bytes()
+    path = tmp_path / "run.mcap"
     for size in places(data):
         path.write_bytes(data[:size])
         for said in complaints(path):
@@ -62,7 +63,8 @@ def test_a_log_cut_anywhere_is_said_to_be_cut_there(whole, tmp_path):
 
 
 def test_a_bit_changed_anywhere_is_called_damage(whole, tmp_path):
-    data, path = whole.read_bytes(), tmp_path / "run.mcap"
+    data = whole.read_bytes()
+    path = tmp_path / "run.mcap"
     for place in places(data):
         path.write_bytes(flipped(data, place))
         for said in complaints(path):

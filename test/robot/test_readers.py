@@ -40,7 +40,8 @@ MJCF = """<mujoco model="odd">
 
 
 def assert_agrees_with_mujoco(robot, model):
-    data, names = mujoco.MjData(model), list(robot.joints)
+    data = mujoco.MjData(model)
+    names = list(robot.joints)
     single = [i for i in range(model.njnt) if model.jnt_type[i] >= int(mujoco.mjtJoint.mjJNT_SLIDE)]
     assert sorted(names) == sorted(model.joint(i).name for i in single)
     position = np.random.default_rng(0).uniform(-1, 1, len(names))
@@ -65,7 +66,8 @@ def assert_agrees_with_mujoco(robot, model):
         assert min(ours.effort, 1e6) == pytest.approx(min(effort, 1e6)), name
 
     base = data.body(robot.base)
-    turn, compared = base.xmat.reshape(3, 3), 0
+    turn = base.xmat.reshape(3, 3)
+    compared = 0
     frames = [
         data.body(i)
         for i in range(1, model.nbody)

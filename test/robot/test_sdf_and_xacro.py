@@ -38,7 +38,8 @@ def test_an_sdf_models_frames_move_as_worked_out_by_hand(tmp_path):
     hook = Chain(robot, "hook", ["slew", "travel"], Where())
     assert hook.point(np.zeros(2)) == pytest.approx([1, 1, 1])
     assert hook.point(np.array([math.pi / 2, 0.5])) == pytest.approx([-0.5, 0, 1])
-    slew, travel = robot.joints["slew"], robot.joints["travel"]
+    slew = robot.joints["slew"]
+    travel = robot.joints["travel"]
     assert (slew.kind, slew.effort) == ("continuous", math.inf)
     assert (travel.upper, travel.effort, travel.velocity, travel.damping) == (2, 40, 0.5, 3)
 

@@ -12,7 +12,8 @@ ALL_SOURCES = ("orientation", "linear_velocity", "voltage")
 
 def frozen(driving, needs=ALL_SOURCES, **fields):
     """What has frozen, of a state that repeats itself from 1 s on."""
-    watch, state = FreezeWatch(limits_of(needs=needs)), state_of(**fields)
+    watch = FreezeWatch(limits_of(needs=needs))
+    state = state_of(**fields)
     assert watch.check(1.0, state, driving, POWERED) == watch.check(1.125, state, driving, POWERED) == []
     return [found.subject for found in watch.check(past(1.125), state, driving, POWERED)]
 
@@ -46,7 +47,8 @@ def test_odometry_that_only_judges_the_task_can_freeze_only_in_a_powered_run():
 
 
 def test_any_change_restarts_the_wait():
-    watch, state = FreezeWatch(limits_of()), state_of(velocity=[1, 0])
+    watch = FreezeWatch(limits_of())
+    state = state_of(velocity=[1, 0])
     watch.check(1.0, state, None, POWERED)
     state.position[1] = 1e-9
     assert watch.check(2.0, state, None, POWERED) == watch.check(2.125, state, None, POWERED) == []
@@ -59,7 +61,9 @@ def test_any_change_restarts_the_wait():
     ("target", "kp", "trips"), [(0.1, 10, False), (past(0.1), 0.5, True), (-0.2, 10, True), (1, 0, False)]
 )
 def test_joints_at_rest_are_frozen_if_they_ignore_a_moved_target_for_the_timeout(target, kp, trips):
-    watch, state, driving = FreezeWatch(limits_of()), state_of(), command_of(kp=kp)
+    watch = FreezeWatch(limits_of())
+    state = state_of()
+    driving = command_of(kp=kp)
     assert [watch.check(now, state, driving, POWERED) for now in (0.0, 1.0, 60.0)] == [[], [], []]
     driving[0, 1] = target
     assert watch.check(60.125, state, driving, POWERED) == []  # however long they have stood
@@ -68,7 +72,8 @@ def test_joints_at_rest_are_frozen_if_they_ignore_a_moved_target_for_the_timeout
 
 @pytest.mark.parametrize("between", ["moved", "stopped"])
 def test_the_target_is_measured_from_where_it_stood_at_the_last_news(between):
-    watch, state = FreezeWatch(limits_of()), state_of()
+    watch = FreezeWatch(limits_of())
+    state = state_of()
     watch.check(0.0, state, command_of(), POWERED), watch.check(1.0, state, command_of(), POWERED)
     state.position[0] = 0.5 * (between == "moved")
     watch.check(2.0, state, command_of(0.5) if between == "moved" else None, POWERED)
@@ -110,7 +115,8 @@ def test_a_blocked_joint_trips_though_the_effort_limit_hides_its_error(tracking)
 def swing(speeds, period=1 / 16, **more):
     """The step at which the knee first trips, and the sentence."""
     limits = limits_of(oscillation={"velocity": 1, **more})
-    checks, state = MotionChecks(limits, 0.0), state_of()
+    checks = MotionChecks(limits, 0.0)
+    state = state_of()
     for step, speed in enumerate(speeds):
         state.velocity[1] = speed
         if found := checks.check(1 + step * period, state, command_of(), np.zeros(2, dtype=int)):

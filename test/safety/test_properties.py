@@ -165,6 +165,7 @@ def test_whatever_a_supervisor_hears_it_sends_only_what_its_envelope_allows(seed
             trusted = limits.plausible(*state.motion)
             assert (np.abs(pd_effort(bench.applied, *state.motion)) <= envelope.effort)[trusted].all()
             assert trusted.all() or activity == OFF
-        bench.silent, bench.signals.estop = set(), 1
+        bench.silent = set()
+        bench.signals.estop = 1
         assert bench.step() == OFF
         bench.signals.estop = 0

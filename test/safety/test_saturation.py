@@ -96,7 +96,8 @@ def test_without_a_spring_the_damping_and_feedforward_give_way():
 
 
 def test_a_joint_at_its_effort_limit_is_left_alone_beside_one_that_is_over():
-    request, rest = command_of([1, 1.5]), np.zeros(2)
+    request = command_of([1, 1.5])
+    rest = np.zeros(2)
     command, flags = saturate(request, rest, rest, rest, 8.0, envelope_of())
     assert (command[:, 0].tolist(), flags.tolist()) == ([1, 0, 0, 10, 1], [0, EFFORT])
     assert (request == command_of([1, 1.5])).all()
@@ -164,7 +165,8 @@ def test_a_joint_whose_state_is_unknown_is_not_taken_to_be_moving():
 
 
 def test_only_the_joint_that_nears_its_limit_is_braked():
-    position, velocity = np.array([1.9, 0]), np.array([2.0, 2.0])
+    position = np.array([1.9, 0])
+    velocity = np.array([2.0, 2.0])
     command, flags = saturate(command_of(kp=0, kd=0), position, velocity, np.zeros(2), 8.0, envelope_of())
     assert (command[4].tolist(), flags.tolist()) == ([0.5, 0], [BRAKE, 0])
 

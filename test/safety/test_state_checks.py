@@ -61,7 +61,8 @@ def test_tilt_is_the_angle_from_upright_whatever_the_heading():
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_each_source_goes_stale_after_its_own_timeout(source):
-    timeout, state = 2 if source in ("temperature", "voltage") else 0.125, state_of(received=8.0)
+    timeout = 2 if source in ("temperature", "voltage") else 0.125
+    state = state_of(received=8.0)
     state.received[SOURCES.index(source)] = 8.0 - timeout
     assert check(state, 8.0) == []
     assert said(check(state, past(8.0))) == [
@@ -84,7 +85,8 @@ def test_an_interlock_with_no_data_says_so_once():
     "field", ["position", "velocity", "effort", "current", "temperature", "voltage", "linear_velocity"]
 )
 def test_a_value_that_is_not_finite_is_a_fault_even_where_there_is_no_bound(field, bad):
-    state, owner = state_of(), "the base" if field in ("voltage", "linear_velocity") else "hip"
+    state = state_of()
+    owner = "the base" if field in ("voltage", "linear_velocity") else "hip"
     getattr(state, field)[0] = bad
     name = field.replace("_", " ")
     assert said(check(state)) == [f"The {name} of {owner} is {bad}: missing, or not a finite number."]

@@ -87,7 +87,8 @@ def bench():
 
 @pytest.mark.parametrize("fault", [*EMERGENCIES, *STOPS])
 def test_each_trip_acts_in_its_time_and_latches_though_its_cause_goes(fault):
-    bench, (cause, steps) = Bench(**GUARDED).running(), {**EMERGENCIES, **STOPS}[fault]
+    bench = Bench(**GUARDED).running()
+    (cause, steps) = {**EMERGENCIES, **STOPS}[fault]
     sound = bench.state.values.copy()
     cause(bench)
     expected = [ARMED] * (steps - 1) + [OFF if fault in EMERGENCIES else STOPPING]
@@ -96,7 +97,9 @@ def test_each_trip_acts_in_its_time_and_latches_though_its_cause_goes(fault):
     assert fault in STOPS or holds(bench, bench.applied[0])
 
     bench.state.values[:], bench.silent = sound, set()
-    bench.signals.estop, bench.signals.competitors, bench.signals.outside = 0, 0, -1
+    bench.signals.estop = 0
+    bench.signals.competitors = 0
+    bench.signals.outside = -1
     bench.ask()
     assert bench.wait(0.5) == bench.start() == OFF and holds(bench, bench.applied[0])
     assert bench.supervisor.obstacles()[-1].startswith("A stop is latched, and needs a reset: ")
@@ -104,7 +107,8 @@ def test_each_trip_acts_in_its_time_and_latches_though_its_cause_goes(fault):
 
 def test_nothing_is_sent_before_a_run_has_armed(bench):
     assert (bench.step(), bench.sent, bench.supervisor.obstacles()) == (OFF, False, [])
-    bench.signals.run, bench.signals.mode = 1, TETHERED
+    bench.signals.run = 1
+    bench.signals.mode = TETHERED
     assert (bench.lease(Phase.PREPARE), bench.sent) == (OFF, False)
 
 
@@ -127,7 +131,8 @@ def test_in_shadow_a_robot_that_does_not_follow_and_a_stall_are_no_faults():
 def test_the_hold_lasts_between_runs_until_a_shadow_run_hands_the_robot_back(bench, phase):
     bench.running().lease(Phase.STOP), bench.wait(0.5)
     assert bench.lease(Phase.PREPARE) == OFF and holds(bench)
-    bench.signals.run, bench.signals.mode = 2, SHADOW
+    bench.signals.run = 2
+    bench.signals.mode = SHADOW
     assert bench.lease(Phase.IDLE) == OFF and holds(bench)
     assert (bench.lease(phase), bench.sent) == (OFF, False)
 
@@ -193,7 +198,8 @@ def test_an_ordinary_stop_is_a_ramp_that_latches_nothing_though_the_policy_falls
 
 def test_an_emergency_during_a_ramp_holds_where_the_robot_then_is_and_stays_there(bench):
     bench.running().lease(Phase.STOP)
-    bench.state.position[:], bench.signals.estop = 0.25, 1
+    bench.state.position[:] = 0.25
+    bench.signals.estop = 1
     assert bench.step(0) == OFF and holds(bench, 0.25)
     bench.state.position[:] = 0.125
     assert bench.step() == OFF and holds(bench, 0.25)
@@ -277,7 +283,8 @@ def test_a_holds_effort_is_bounded_while_only_another_source_is_lost(source, age
 
 def test_a_fault_after_an_untrusted_state_does_not_restore_trust():
     bench = Bench(voltage={"min": 20, "max": 28}).running()
-    bench.state.position[0], bench.state.voltage[0] = NAN, 19
+    bench.state.position[0] = NAN
+    bench.state.voltage[0] = 19
     assert bench.step() == OFF and holds(bench)
 
 
@@ -296,7 +303,8 @@ def test_the_reduced_speed_binds_a_tethered_run_and_not_its_stop(bench):
 
 
 def test_a_lease_for_a_lower_mode_does_not_switch_off_a_runs_interlocks(bench):
-    bench.running().signals.mode, bench.signals.competitors = SHADOW, 1
+    bench.running().signals.mode = SHADOW
+    bench.signals.competitors = 1
     assert bench.step() == OFF
 
 
@@ -364,7 +372,8 @@ def test_after_overheating_a_reset_waits_for_the_reset_level():
 
 def test_a_warm_motor_bars_the_next_run_but_not_the_reset_of_an_estop():
     bench = Bench(temperature={"trip": 80})
-    bench.state.temperature[1], bench.signals.estop = 75, 1
+    bench.state.temperature[1] = 75
+    bench.signals.estop = 1
     bench.step()
     bench.signals.estop = 0
     assert (bench.step(), bench.supervisor.reset(), bench.start()) == (OFF, [], OFF)
@@ -381,7 +390,8 @@ def test_derating_takes_effect_during_a_run_and_from_the_first_step_of_the_next(
 
 def test_a_second_run_starts_from_the_hold_so_that_an_arm_does_not_sag_twice(bench):
     bench.running().lease(Phase.STOP), bench.wait(0.5)
-    bench.state.position[:], bench.state.effort[:] = -0.125, 1
+    bench.state.position[:] = -0.125
+    bench.state.effort[:] = 1
     assert bench.start() == ARMED and holds(bench)
 
 
@@ -453,7 +463,8 @@ def test_limits_and_findings_cannot_be_changed_and_a_misspelt_signal_is_an_error
     bench.step()
     bench.signals.estop = 1
     bench.step()
-    limits, finding = bench.supervisor.limits, bench.supervisor.findings[0]
+    limits = bench.supervisor.limits
+    finding = bench.supervisor.findings[0]
     for value in (limits, limits.powered, limits.temperature, limits.zones[0], finding, bench.signals):
         with pytest.raises(AttributeError):
             value.e_stop = 0
@@ -465,7 +476,8 @@ def test_limits_and_findings_cannot_be_changed_and_a_misspelt_signal_is_an_error
     ids=["lasting", "over twice the level", "backwards"],
 )
 def test_with_patience_only_a_brief_and_moderate_overspeed_is_let_pass(speeds, steps):
-    bench, seen = Bench(overspeed_patience=2 * PERIOD).running(), []
+    bench = Bench(overspeed_patience=2 * PERIOD).running()
+    seen = []
     for bench.state.velocity[0] in speeds:  # the trip level is 5
         seen.append(bench.step())
     assert (seen, list(bench.supervisor.latched)) == ([ARMED] * (steps - 1) + [OFF], ["overspeed"])
@@ -473,7 +485,8 @@ def test_with_patience_only_a_brief_and_moderate_overspeed_is_let_pass(speeds, s
 
 def test_patience_with_speed_hides_no_other_fault_and_does_not_let_a_run_begin():
     bench = Bench(overspeed_patience=2 * PERIOD).running()
-    bench.state.velocity[0], bench.signals.estop = 6, 1
+    bench.state.velocity[0] = 6
+    bench.signals.estop = 1
     assert (bench.step(), list(bench.supervisor.latched)) == (OFF, ["estop"])
     bench = Bench(overspeed_patience=0.1)
     bench.state.velocity[0] = 6

@@ -164,7 +164,8 @@ def test_the_alarm_of_a_hold_that_cannot_last_comes_at_once_with_the_right_time(
 
 def test_a_hot_hold_can_lower_the_arm_slowly_and_so_save_the_winding():
     rig = hot_hold("lower")
-    hottest, fastest = 0.0, 0.0
+    hottest = 0.0
+    fastest = 0.0
     while rig.time < 50:
         rig.tick()
         hottest = max(hottest, rig.hardware.winding[1])
@@ -182,7 +183,8 @@ def test_an_arm_whose_motors_report_no_true_effort_still_holds_a_load_that_is_pu
     settle(rig)
     rig.guard.estops.press(rig.time)
     rig.wait(2.5)
-    before, weight = rig.physics.position[1], rig.hardware.weight[1]
+    before = rig.physics.position[1]
+    weight = rig.hardware.weight[1]
     rig.hand_over(2.0)
     rig.wait(4)
     spring = (weight - rig.hardware.weight[1]) / 300

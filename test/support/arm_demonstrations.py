@@ -25,7 +25,9 @@ class Session(Lockstep):
 
     def __init__(self, path):
         super().__init__(load_deployment(path), logged=True)
-        self.goal, self.positions, self.velocities = GOAL, {}, {}
+        self.goal = GOAL
+        self.positions = {}
+        self.velocities = {}
 
     def operate(self):
         super().operate()

@@ -10,7 +10,8 @@ import numpy as np
 from sim2real_ros.sim.mujoco.model import load_spec
 from support.trainers import attitude, real_rows
 
-FREE, PLANE = mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtGeom.mjGEOM_PLANE
+FREE = mujoco.mjtJoint.mjJNT_FREE
+PLANE = mujoco.mjtGeom.mjGEOM_PLANE
 
 
 def standing_robot(deployment):
@@ -23,8 +24,12 @@ def standing_robot(deployment):
     for name, kp in zip(policy.joints, policy.kp.resolve(policy.joints), strict=True):
         limit = deployment.robot.joints[name].effort
         servo = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-        servo.gainprm[0], servo.biasprm[1], servo.biastype = kp, -kp, mujoco.mjtBias.mjBIAS_AFFINE
-        servo.forcelimited, servo.forcerange, servo.ctrllimited = 1, [-limit, limit], 0
+        servo.gainprm[0] = kp
+        servo.biasprm[1] = -kp
+        servo.biastype = mujoco.mjtBias.mjBIAS_AFFINE
+        servo.forcelimited = 1
+        servo.forcerange = [-limit, limit]
+        servo.ctrllimited = 0
     model = spec.compile()
     if (
         deployment.settings.simulation.joint_damping is None
@@ -45,7 +50,9 @@ def standing_robot(deployment):
 def walk(folder, name, deployment, goal, seconds):
     """The base's velocity in its own frame at each cycle, and the fastest that any joint moved."""
     model, data = standing_robot(deployment)
-    period, velocities, peaks = deployment.settings.policy.period, [], []
+    period = deployment.settings.policy.period
+    velocities = []
+    peaks = []
 
     def states():
         for _ in range(round(seconds / period)):

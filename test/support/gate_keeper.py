@@ -39,7 +39,8 @@ def full_disk():
 
 def rewrite(path, entries):
     """Write a ledger with a sound chain around any entries."""
-    previous, lines = "", []
+    previous = ""
+    lines = []
     for entry in entries:
         body = {**{key: value for key, value in entry.items() if key != "hash"}, "previous": previous}
         previous = digest(body)
@@ -52,7 +53,8 @@ class Desk:
 
     def __init__(self, home, **gates):
         self.settings = parse(GateSettings, {"runs": 2, "checks": {"tethered": []}, **gates}, Where())
-        self.storage, self.time = Storage.of(home, "robot", "hardware"), 1000 * HOUR
+        self.storage = Storage.of(home, "robot", "hardware")
+        self.time = 1000 * HOUR
         self.keeper = Keeper(self.settings, MARK, self.storage, lambda: self.time)
 
     @property
@@ -68,7 +70,8 @@ class Desk:
         self.keeper = Keeper(self.settings, mark, self.storage, lambda: self.time)
 
     def begin(self, mode=None):
-        mode, run = self.clearance if mode is None else mode, self.keeper.standing.last_run + 1
+        mode = self.clearance if mode is None else mode
+        run = self.keeper.standing.last_run + 1
         return self.keeper.record("run_started", run=run, mode=mode.label, operator="")
 
     def run(self, mode=None, failures=(), trip="", latency=0.0):
@@ -87,7 +90,8 @@ class Desk:
 
     def approval(self, name="ann", signer=None):
         """The arguments of `Keeper.approve` for the next gate, signed."""
-        mode, evidence = Mode(min(self.clearance + 1, POWERED)), self.keeper.review().evidence
+        mode = Mode(min(self.clearance + 1, POWERED))
+        evidence = self.keeper.review().evidence
         message = approval_message(self.keeper.mark.value, mode.label, evidence, name)
         return mode, name, evidence, signature(signer or name, message)
 

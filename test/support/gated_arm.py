@@ -47,7 +47,9 @@ class GatedArm(Lockstep):
     def __init__(self, home):
         super().__init__(_deployment(), logged=True)
         self.storage, self.mark = Storage.of(home, "arm", "mujoco"), fingerprint(self.deployment)
-        self.faults, self.keeper, self._logged = set(), None, 0
+        self.faults = set()
+        self.keeper = None
+        self._logged = 0
         self.restart_supervisor()
         self.restart_gates()
 
@@ -66,7 +68,8 @@ class GatedArm(Lockstep):
         journal = Journal("supervisor", self._event, functools.partial(self._record, "supervisor"))
         self.guard = SupervisorLoop(self.deployment, self.state, self.leases, journal, self.actuate, self.now)
         self.supervisor, self._instance = self.guard.supervisor, next(_INSTANCES)
-        self._latches, self._was_latched = 0, False
+        self._latches = 0
+        self._was_latched = False
 
     def reset(self):
         """As the service does it."""
@@ -97,11 +100,14 @@ class GatedArm(Lockstep):
         self.runs.poll(self.now())
         lease = self.runs.lease()
         self._log(lease)
-        self.run, self.mode, self.phase = lease.run, lease.mode, lease.phase
+        self.run = lease.run
+        self.mode = lease.mode
+        self.phase = lease.phase
         self.leases.hear(dataclasses.replace(lease, fingerprint=""), self.now())
 
     def _report(self):
-        supervisor, common = self.supervisor, {"fingerprint": self.mark.value, "problem": ""}
+        supervisor = self.supervisor
+        common = {"fingerprint": self.mark.value, "problem": ""}
         self._latches += bool(supervisor.latched) and not self._was_latched
         self._was_latched = bool(supervisor.latched)
         status = {
@@ -128,7 +134,9 @@ class GatedArm(Lockstep):
             self.writer.close({})
             self.writer = None
         if lease.phase == Phase.PREPARE and lease.run != self._logged and not dead:
-            self.run, self.mode, self._logged = lease.run, lease.mode, lease.run
+            self.run = lease.run
+            self.mode = lease.mode
+            self._logged = lease.run
             self.robot.reset(tethered=False)
             header = {**self._header(), "ledger": lease.ledger}
             self.writer = RunWriter(self.storage.log(lease.run, lease.mode.label), header, "")

@@ -24,15 +24,19 @@ class Bench:
     """The robot's side of the graph, on a thread. `also` holds what else it does at each step."""
 
     def __init__(self, folder, settings, domain, device):
-        self.path, self.domain, self.also = folder / "robot.yaml", domain, {}
+        self.path = folder / "robot.yaml"
+        self.domain = domain
+        self.also = {}
         self.path.write_text(json.dumps(settings))
         self.bringup = Bringup(self.path, "hardware", home=folder)
         self.host = host = Host(Graph("controller", domain=domain, waits=True))
-        self.device, self.order = device(host), CONTROLLER_ORDER
+        self.device = device(host)
+        self.order = CONTROLLER_ORDER
         self.body = Body(hardware(settings), self.device, WIRING)
         host.node.create_service(GetParameters, "controller/get_parameters", self._tell_order)
         host.every(0.01, self._step)
-        self._ended, self._steps = threading.Event(), threading.Condition()
+        self._ended = threading.Event()
+        self._steps = threading.Condition()
         self._thread = threading.Thread(target=self._spin, daemon=True)
         self._thread.start()
 

@@ -36,7 +36,8 @@ def write_for_ever(loop, folder, number, pipe):
     """The ledger goes on from the last victim's. Simulated time never outruns the logger's clock."""
     ledger = Ledger(folder / f"ledger-{number % AT_ONCE}.jsonl", 0.0)
     loop.run = 1
-    header, loop.run = loop._header(), 0
+    header = loop._header()
+    loop.run = 0
     recorder = Recorder(lambda: RunWriter(folder / f"{number}.mcap", header, ""))
     recorder.opened.wait()
     loop.writer = Queued(recorder)
@@ -49,7 +50,8 @@ def write_for_ever(loop, folder, number, pipe):
 
 
 def main(folder, count):
-    loop, moments = Lockstep(load_deployment(ARM), logged=True), random.Random(0)
+    loop = Lockstep(load_deployment(ARM), logged=True)
+    moments = random.Random(0)
     for first in range(0, count, AT_ONCE):
         victims = []
         for number in range(first, first + AT_ONCE):

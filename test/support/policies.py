@@ -96,8 +96,10 @@ class Rig:
     """A runner behind the real assembler, with a robot at rest at zero."""
 
     def __init__(self, deployment):
-        self.deployment, self.assembler = deployment, deployment.new_assembler()
-        self.state, self.time = self.assembler.state, 0.0
+        self.deployment = deployment
+        self.assembler = deployment.new_assembler()
+        self.state = self.assembler.state
+        self.time = 0.0
         self.runner = deployment.new_runner(self.state)
         self.joints([0.0] * len(deployment.joints))
         self.imu()

@@ -15,7 +15,8 @@ from sim2real_ros.robot.rotations import unrotate
 from sim2real_ros.sim.engines import open_physics
 from support.vendor_messages import decode, encode, header
 
-JOINT_STATE, ARRAY = "sensor_msgs/msg/JointState", "std_msgs/msg/Float64MultiArray"
+JOINT_STATE = "sensor_msgs/msg/JointState"
+ARRAY = "std_msgs/msg/Float64MultiArray"
 ARM_JOINTS = ["shoulder_pan", "shoulder_lift", "elbow", "wrist_pitch", "wrist_yaw", "wrist_roll"]
 CONTROLLER_ORDER = [ARM_JOINTS[index] for index in (2, 0, 5, 1, 4, 3)]
 WIRING = {"sign": [1, -1, 1, -1, 1, 1], "offset": [0.1, 0, -0.3, 0.2, 0, 0], "gear": [1, 1, 2, 1, 50, 1]}
@@ -57,7 +58,9 @@ class JointRobot:
     """ros2_control's forward controller and broadcaster, or Isaac Sim's JointState bridge."""
 
     def __init__(self, bus, kind, interface):
-        self.bus, self.interface, self.told = bus, interface, None
+        self.bus = bus
+        self.interface = interface
+        self.told = None
         self._publish, _ = bus.publisher("joint_states", JOINT_STATE)
         self._diagnose, _ = bus.publisher("motor_diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
         self._kind = ARRAY if kind == "forward_controller" else JOINT_STATE
@@ -88,7 +91,8 @@ def _c_struct(*fields):
 
 def vendor_crc(family, message):
     """Bit by bit over the C struct, as the robot checks it."""
-    byte, word = ctypes.c_uint8, ctypes.c_uint32
+    byte = ctypes.c_uint8
+    word = ctypes.c_uint32
     numbers = [("mode", byte), *((name, ctypes.c_float) for name in ("q", "dq", "tau", "kp", "kd"))]
     if family == "unitree_go":
         motors = _c_struct(*numbers, ("reserve", word * 3)) * 20
@@ -100,11 +104,13 @@ def vendor_crc(family, message):
             ("c", ctypes.c_uint16),
         ]
         raw = _c_struct(*start, ("motors", motors), ("rest", byte * 59), ("reserve", word))()
-        raw.head[:], raw.level_flag = message.head.tolist(), message.level_flag
+        raw.head[:] = message.head.tolist()
+        raw.level_flag = message.level_flag
     else:
         motors = _c_struct(*numbers, ("reserve", word)) * 35
         raw = _c_struct(("pr", byte), ("machine", byte), ("motors", motors), ("reserve", word * 4))()
-        raw.pr, raw.machine = message.mode_pr, message.mode_machine
+        raw.pr = message.mode_pr
+        raw.machine = message.mode_machine
     for motor, given in zip(raw.motors, message.motor_cmd, strict=True):
         for name, _ in numbers:
             setattr(motor, name, getattr(given, name))
@@ -122,8 +128,13 @@ class UnitreeRobot:
     MACHINE = 5
 
     def __init__(self, bus, family, slots):
-        self.bus, self.family, self.slots, self.remote = bus, family, slots, []
-        self._waiting, self._told, self._tick = None, {}, 0
+        self.bus = bus
+        self.family = family
+        self.slots = slots
+        self.remote = []
+        self._waiting = None
+        self._told = {}
+        self._tick = 0
         self._publish, _ = bus.publisher("lowstate", f"{family}/msg/LowState")
         self._odometry, _ = bus.publisher("odom", "nav_msgs/msg/Odometry")
         bus.subscribe_sensor("lowcmd", f"{family}/msg/LowCmd", lambda data: setattr(self, "_waiting", data))
@@ -132,7 +143,8 @@ class UnitreeRobot:
     def command(self):
         if self._waiting != self._last:
             self._last = self._waiting
-            message, go = decode(f"{self.family}/msg/LowCmd", self._last), self.family == "unitree_go"
+            message = decode(f"{self.family}/msg/LowCmd", self._last)
+            go = self.family == "unitree_go"
             addressed = (
                 [*message.head, message.level_flag] == [0xFE, 0xEF, 0xFF]
                 if go
@@ -148,7 +160,8 @@ class UnitreeRobot:
         return self._told
 
     def measure(self, position, velocity, effort, body=None):
-        go, self._tick = self.family == "unitree_go", self._tick + 2
+        go = self.family == "unitree_go"
+        self._tick = self._tick + 2
         motors = [{} for _ in range(max(self.slots) + 1)]
         for slot, q, dq, tau in zip(self.slots, position, velocity, effort, strict=True):
             motors[slot] = {"q": q, "dq": dq, "tau_est": tau}
@@ -179,7 +192,8 @@ class Body:
     braked = False
 
     def __init__(self, deployment, device, wiring=None):
-        self.physics, self.device = open_physics(dataclasses.replace(deployment, backend="mujoco")), device
+        self.physics = open_physics(dataclasses.replace(deployment, backend="mujoco"))
+        self.device = device
         self.physics.reset(deployment.setup.default_pose)
         self._base = deployment.robot.base if deployment.robot.floating else None
         self._ratio = np.multiply(wiring["sign"], wiring["gear"]) if wiring else 1.0
@@ -188,9 +202,12 @@ class Body:
         self._effort = np.zeros(len(deployment.joints))
 
     def advance(self, seconds):
-        physics, told, ratio = self.physics, self.device.command(), self._ratio
+        physics = self.physics
+        told = self.device.command()
+        ratio = self._ratio
         for _ in range(round(seconds / physics.step_size) * bool(told and not self.braked)):
-            q, dq = physics.position, physics.velocity
+            q = physics.position
+            dq = physics.velocity
             kp, kd = (told["kp"] * ratio**2, told["kd"] * ratio**2) if "kp" in told else self._servo
             self._effort = told.get("effort", 0 * q) * ratio
             if "position" in told:

@@ -82,20 +82,24 @@ def drawn(seed):
     if case.scene == "range":  # braking that allows for the load and the deadman is a default of version 2
         case.version = VERSION
     if case.scene == "hot":  # the one scene that needs a setting, which needs the motors in our hands
-        case.hardware, case.safe_state, case.payload = pick(("pd", "effort")), "hold", 4.0
+        case.hardware = pick(("pd", "effort"))
+        case.safe_state = "hold"
+        case.payload = 4.0
         case.cause = pick(("e-stop", "ordinary stop", "policy dies"))
     return case
 
 
 def rig_for(case):
-    settings, pose = arm_settings(case.action, case.hardware, case.payload, case.version), np.array(case.pose)
+    settings = arm_settings(case.action, case.hardware, case.payload, case.version)
+    pose = np.array(case.pose)
     safety = settings["safety"]
     safety["safe_state"]["kp"] = (case.stiffness * KP_OF_ARM).tolist()
     safety["timeouts"] = {"slow_state": 0.3}
     safety["envelopes"][case.mode.label] = safety["envelopes"].get(case.mode.label, {})
     safety["envelopes"][case.mode.label]["position_margin"] = case.margin
     if case.safe_state == "damp":  # as an arm that carries its own weight may
-        safety["safe_state"], settings["simulation"]["gravity_compensation"] = "damp", True
+        safety["safe_state"] = "damp"
+        settings["simulation"]["gravity_compensation"] = True
     if case.scene == "zone":
         safety["zones"], pose = [TABLE], np.array([pose[0], 0.2, 0.8 + 0.2 * pose[2], 0.3, 0, 0])
         if case.seed % 2:  # the default, which is far more than this arm can do under a load
@@ -140,7 +144,8 @@ def settle(rig, seconds=4.0):
 
 def act_out(case, rig, pose):
     """Bring the arm into the scene, up to the moment of the stop."""
-    random, one_joint = np.random.default_rng([case.seed, 1]), np.eye(6)[case.joint]
+    random = np.random.default_rng([case.seed, 1])
+    one_joint = np.eye(6)[case.joint]
     inside = np.clip(pose, case.margin - RANGE, RANGE - case.margin)
     side = random.choice([-1.0, 1.0])
     if case.scene != "hot":
@@ -159,7 +164,8 @@ def act_out(case, rig, pose):
         distance = (RANGE - np.abs(inside))[case.joint] + 0.5
         rig.wait(sweep(rig, inside, direction, max(case.speed, 0.7), distance) * random.uniform(0.7, 1.2))
     elif case.scene == "zone":
-        direction, speed = np.array([0, 0.6, 1, 0.3, 0, 0]), case.speed
+        direction = np.array([0, 0.6, 1, 0.3, 0, 0])
+        speed = case.speed
         sweep(rig, inside, direction, max(speed, 0.5), 2.0)
         if random.random() < 0.5 and case.safe_state == "hold":  # a standing start, close to the zone
             approach = random.uniform(0.06, 0.3)
@@ -172,7 +178,8 @@ def act_out(case, rig, pose):
             rig.path = lambda time: here + direction * speed * (time - began)
         elif speed < 0.5:  # the last stretch at its own pace
             rig.until(lambda: rig.physics.frame("tool").position[2] < 0.09 or not rig.armed, 6)
-            here, began = rig.path(rig.time), rig.time
+            here = rig.path(rig.time)
+            began = rig.time
             rig.path = lambda time: here + direction * speed * (time - began)
         rig.until(lambda: not rig.armed, 6)
     elif case.scene in ("blocked", "grip"):
@@ -201,7 +208,8 @@ def stop(case, rig):
 
 def aftermath(case, rig):
     """What the arm must not do between runs."""
-    hardware, witness = rig.hardware, rig.witness
+    hardware = rig.hardware
+    witness = rig.witness
     if case.aftermath == "deadman":
         rig.dead.add("supervisor")
         rig.wait(0.8)
@@ -210,14 +218,16 @@ def aftermath(case, rig):
         # A servo's effort is its own drive's to bound, and nothing resists a push on an arm that damps.
         rig.dead.add("battery")
         rig.wait(0.4)
-        start, began = rig.physics.position[0], rig.time
+        start = rig.physics.position[0]
+        began = rig.time
         side = -np.sign(start)
         hardware.obstacle = 0, lambda time: start + side * min(time - began, 0.8), 4000, -side
         rig.wait(1.2)
         hardware.obstacle = None
         settle(rig)
     if case.aftermath == "moved":
-        start, distance = rig.physics.position.copy(), np.zeros(6)
+        start = rig.physics.position.copy()
+        distance = np.zeros(6)
         distance[case.joint] = -1.5 * np.sign(start[case.joint])
         for share in (*np.linspace(0, 1, 50), *[1.0] * 20):
             hardware.move_by_another_controller(start + share * distance, distance * (share < 1))
@@ -241,18 +251,21 @@ def aftermath(case, rig):
 
 def allowed_push(case, pressed, stiffness):
     """A quarter of the limit passes for a load. And a hold where the joint stood keeps a soft obstacle bent."""
-    spring, limit = case.stiffness * KP_OF_ARM[case.joint], EFFORT_LIMITS[case.joint]
+    spring = case.stiffness * KP_OF_ARM[case.joint]
+    limit = EFFORT_LIMITS[case.joint]
     return max(0.25 * limit, pressed * spring / (spring + stiffness) + 0.1 * limit)
 
 
 def violations(case):
     """By the rule that each breaks."""
     rig, pose = rig_for(case)
-    hardware, witness = rig.hardware, rig.witness
+    hardware = rig.hardware
+    witness = rig.witness
     if not rig.start(case.mode):
         return {"arming": rig.supervisor.obstacles()}
     act_out(case, rig, pose)
-    pressed, tripped = hardware.contact, rig.stops
+    pressed = hardware.contact
+    tripped = rig.stops
     if case.scene == "blocked":  # once relieved, the obstacle springs back, and takes the arm with it
         witness.slack = 2 * REACH * pressed / hardware.obstacle[2]
     stop(case, rig)

@@ -62,7 +62,9 @@ class FiveRows(Driver):
 def arm_settings(action="position", hardware="pd", payload=0.0, version=1):
     settings = yaml.safe_load(ARM.read_text())
     settings["version"] = version
-    robot, policy, safety = settings["robot"], settings["policy"], settings["safety"]
+    robot = settings["robot"]
+    policy = settings["policy"]
+    safety = settings["safety"]
     robot.update(description=str(ARM.with_name("arm.urdf")))
     robot["limits"] = {"lower": (-RANGE).tolist(), "upper": RANGE.tolist()}
     robot["motors"].update(current_from="effort", peak_current=None, rated_current=None)
@@ -102,7 +104,9 @@ class Hardware:
         self.active = True  # our controller has the motors
         self.report_scale = 1.0  # of the effort that it reports
         self.misreading = np.zeros(6)  # rad
-        self._motors, self._bus, self._noise = deployment.settings.robot.motors, bus, noise
+        self._motors = deployment.settings.robot.motors
+        self._bus = bus
+        self._noise = noise
         self._random = np.random.default_rng(0)
         self._publish = bus.publisher("joint_states", JOINT_STATE)[0]
         self._encode = JointStateEncoder(deployment.joints, ("position", "velocity", "effort")).encode
@@ -121,7 +125,8 @@ class Hardware:
 
     def move_by_another_controller(self, position, velocity):
         """As in ros2_control, ours forgets its command, and the hardware stays where the other one leaves it."""
-        self.active, self.told = False, None
+        self.active = False
+        self.told = None
         self.physics.reset(position)
         self.physics.velocity[:] = velocity
         self.effort = self.weight
@@ -169,13 +174,18 @@ class Rig(Lockstep):
 
     def __init__(self, settings, hardware, pose, noise=0.0):
         deployment = load_deployment("rig.yaml", backend="hardware", text=json.dumps(settings))
-        self.bus, self.period, self.dead = MemoryBus(), deployment.limits.command_period, set()
+        self.bus = MemoryBus()
+        self.period = deployment.limits.command_period
+        self.dead = set()
         self.hardware = Hardware(deployment, self.bus, hardware, pose, noise)
         self.physics, self.bridge = self.hardware.physics, Bridge(deployment, self.bus)
         self.witness = Witness(deployment)
         super().__init__(deployment, robot=self)
-        self.path, self.spoil, self._cycle = lambda time: pose, None, 0
-        self._backstop, self._backstop_due = None, math.inf
+        self.path = lambda time: pose
+        self.spoil = None
+        self._cycle = 0
+        self._backstop = None
+        self._backstop_due = math.inf
         self._unlearnt = np.zeros(6)  # N·m
         decode = JointStateDecoder().decode
         self.bus.subscribe_sensor(

@@ -17,11 +17,10 @@ from sim2real_ros.sim.mujoco.model import load_spec
 
 GO1 = "robots/go1_playground/scene_mjx_feetonly_flat_terrain.xml"
 G1 = "robots/g1_playground/scene_mjx_feetonly_flat_terrain.xml"
-G1_MJLAB, G1_LEGS = "robots/unitree_mjlab/g1.xml", "robots/unitree_rl_gym/g1_12dof.xml"
-GO2, GO1_WHOLE = (
-    "robots/go2_mujoco/go2.xml",
-    "robots/go1_playground/scene_mjx_fullcollisions_flat_terrain.xml",
-)
+G1_MJLAB = "robots/unitree_mjlab/g1.xml"
+G1_LEGS = "robots/unitree_rl_gym/g1_12dof.xml"
+GO2 = "robots/go2_mujoco/go2.xml"
+GO1_WHOLE = "robots/go1_playground/scene_mjx_fullcollisions_flat_terrain.xml"
 UR10 = "robots/example_robot_data/ur10_robot.urdf"
 # The source under policies/, the robot, and the flags.
 REAL = {
@@ -129,9 +128,12 @@ def mujoco_joints(path):
 def playground(policy, robot, states):
     """Its sim2sim scripts, reading MuJoCo's own sensors."""
     model, names = mujoco_joints(robot)
-    data, network, biped = mujoco.MjData(model), Model(policy), len(names) == 29
+    data = mujoco.MjData(model)
+    network = Model(policy)
+    biped = len(names) == 29
     default = model.keyframe("knees_bent" if biped else "home").qpos[7:]
-    action, phase = np.zeros(len(names)), np.array([0, np.pi])
+    action = np.zeros(len(names))
+    phase = np.array([0, np.pi])
     for state in states:
         q, dq = joint_values(state, names)
         data.qpos[3:] = *state["orientation"], *q
@@ -142,7 +144,8 @@ def playground(policy, robot, states):
         joints = [q - default, dq, action]
         rest = [state["goal"], *joints, np.cos(phase), np.sin(phase)] if biped else [*joints, state["goal"]]
         observation = np.hstack(base + rest)
-        action, phase = network(observation), phase + 2 * np.pi * 1.5 * 0.02
+        action = network(observation)
+        phase = phase + 2 * np.pi * 1.5 * 0.02
         yield row(state, observation, action, names, default + 0.5 * action)
 
 
@@ -151,10 +154,13 @@ def unitree_deploy(folder, sdk, states):
     config = yaml.safe_load(
         (folder / "deploy.yaml").read_text().replace("!!python/object/apply:builtins.slice", "")
     )
-    names, network = [sdk[motor] for motor in config["joint_ids_map"]], Model(folder / "policy.onnx")
-    terms, mapping = config["observations"], config["actions"]["JointPositionAction"]
+    names = [sdk[motor] for motor in config["joint_ids_map"]]
+    network = Model(folder / "policy.onnx")
+    terms = config["observations"]
+    mapping = config["actions"]["JointPositionAction"]
     frame_major = terms.pop("use_gym_history", False)
-    action, buffers = np.zeros(len(names)), {}
+    action = np.zeros(len(names))
+    buffers = {}
     for tick, state in enumerate(states):
         q, dq = joint_values(state, names)
         values = {
@@ -186,8 +192,10 @@ def unitree_deploy(folder, sdk, states):
 
 def unitree_gym(folder, names, states):
     """deploy_mujoco.py."""
-    config, network = yaml.safe_load((folder / "g1.yaml").read_text()), Model(folder / "policy.onnx")
-    action, default = np.zeros(len(names)), np.array(config["default_angles"])
+    config = yaml.safe_load((folder / "g1.yaml").read_text())
+    network = Model(folder / "policy.onnx")
+    action = np.zeros(len(names))
+    default = np.array(config["default_angles"])
     for counter, state in enumerate(states, 1):
         q, dq = joint_values(state, names)
         phase = counter * 0.02 % 0.8 / 0.8
@@ -208,8 +216,11 @@ def by_metadata(policy, states):
     stated = {
         key: text.split(",") for key, text in network.session.get_modelmeta().custom_metadata_map.items()
     }
-    names, default = stated["joint_names"], np.array(stated["default_joint_pos"], float)
-    action, buffers, count = np.zeros(len(names)), {}, len(stated["observation_names"])
+    names = stated["joint_names"]
+    default = np.array(stated["default_joint_pos"], float)
+    action = np.zeros(len(names))
+    buffers = {}
+    count = len(stated["observation_names"])
     for tick, state in enumerate(states):
         q, dq = joint_values(state, names)
         phase = 2 * np.pi * 1.5 * 0.02 * tick + np.array([0, np.pi])
@@ -242,7 +253,8 @@ def rl_sar(folder, states):
     base = yaml.safe_load((folder / "base.yaml").read_text())["go2"]
     config = yaml.safe_load((folder / "robot_lab/config.yaml").read_text())["go2/robot_lab"]
     names = [base["joint_names"][motor] for motor in config["joint_mapping"]]
-    network, action = Model(folder / "robot_lab/policy.onnx"), np.zeros(len(names))
+    network = Model(folder / "robot_lab/policy.onnx")
+    action = np.zeros(len(names))
     for state in states:
         q, dq = joint_values(state, names)
         values = {
@@ -265,8 +277,10 @@ def legged_control(folder, states):
     config = yaml.safe_load((folder / "controllers.yaml").read_text())["walking_controller"][
         "ros__parameters"
     ]
-    names, default = config["joint_names"], np.array(config["default_position"])
-    network, action = Model(folder / "policy.onnx"), np.zeros(len(names))
+    names = config["joint_names"]
+    default = np.array(config["default_position"])
+    network = Model(folder / "policy.onnx")
+    action = np.zeros(len(names))
     for state in states:
         q, dq = joint_values(state, names)
         base = [state["linear_velocity"], state["angular_velocity"], gravity(state)]
@@ -281,7 +295,9 @@ def isaac_reach(policy, states):
         f"{name}_joint"
         for name in ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
     ]
-    network, action, default = Model(policy), np.zeros(6), np.array([0, -1.712, 1.712, 0, 0, 0])
+    network = Model(policy)
+    action = np.zeros(6)
+    default = np.array([0, -1.712, 1.712, 0, 0, 0])
     for state in states:
         q, dq = joint_values(state, names)
         observation = np.hstack([q - default, dq, state["goal"], action])
@@ -291,7 +307,8 @@ def isaac_reach(policy, states):
 
 def real_rows(data, name, states):
     """One row for each state, worked out only when it is asked for."""
-    source, robot = data / "policies" / REAL[name][0], data / REAL[name][1]
+    source = data / "policies" / REAL[name][0]
+    robot = data / REAL[name][1]
     if name.startswith("playground"):
         return playground(source, robot, states)
     if name == "bringup_go2":

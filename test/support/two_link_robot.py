@@ -19,7 +19,8 @@ from sim2real_ros.safety.supervisor import Supervisor
 
 SHADOW, TETHERED, POWERED = Mode
 PERIOD = 1 / 32
-NAN, INF = math.nan, math.inf
+NAN = math.nan
+INF = math.inf
 ROBOT = Robot(
     name="planar",
     path=Path("planar.urdf"),
@@ -102,7 +103,8 @@ def envelope_of(**changes):
 def state_of(received=0.0, **fields):
     """At rest at zero, upright, cool and charged."""
     state = RobotState(2)
-    state.values[:], state.received[:] = 0.0, received
+    state.values[:] = 0.0
+    state.received[:] = received
     upright = {"orientation": (1, 0, 0, 0), "base_orientation": (1, 0, 0, 0)}
     for name, value in {**upright, "temperature": 25, "voltage": 24, **fields}.items():
         getattr(state, name)[:] = value
@@ -139,7 +141,10 @@ class Bench:
     """Keeps every input of a supervisor fresh, but for those named in `silent`."""
 
     def __init__(self, **settings):
-        self.state, self.now, self.silent, self.sent = state_of(), 8.0, set(), False
+        self.state = state_of()
+        self.now = 8.0
+        self.silent = set()
+        self.sent = False
         self.supervisor = Supervisor(limits_of(**settings), self.state)
         self.signals, self.applied = self.supervisor.signals, self.supervisor.applied
         self.ask()
@@ -167,7 +172,8 @@ class Bench:
         return self.step()
 
     def start(self, mode=POWERED):
-        self.signals.run, self.signals.mode = self.signals.run + 1, mode
+        self.signals.run = self.signals.run + 1
+        self.signals.mode = mode
         self.lease(Phase.PREPARE)
         activity = self.lease(Phase.RUN)
         self.signals.request_run = self.signals.run

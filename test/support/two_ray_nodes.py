@@ -16,7 +16,8 @@ from sim2real_ros.lab.trials.cases import Case
 from sim2real_ros.lab.trials.workers import RayCluster
 from support.studies import arm_rig
 
-CASES, SECONDS = 16, 2.0
+CASES = 16
+SECONDS = 2.0
 
 
 def no_dashboard(node, **_):
@@ -36,7 +37,8 @@ def main(folder):
     try:
         cluster.add_node(**options, include_dashboard=False, no_monitor=True, temp_dir=folder)
         second = cluster.add_node(**options)
-        workers, found = RayCluster(arm_rig(SECONDS).study, cluster.address), {"results": {}}
+        workers = RayCluster(arm_rig(SECONDS).study, cluster.address)
+        found = {"results": {}}
         found["before"] = alive()
         for key, result in workers.run({str(seed): Case(seed) for seed in range(CASES)}):
             found["results"][key] = dataclasses.asdict(result)

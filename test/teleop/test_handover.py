@@ -19,7 +19,8 @@ from sim2real_ros.safety.authority import Mode
 from sim2real_ros.teleop.gamepad import Gamepad
 from sim2real_ros.teleop.steering import Steering
 
-PAN, ELBOW = 0, 2
+PAN = 0
+ELBOW = 2
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +161,8 @@ def test_an_operator_moves_nothing_in_shadow(tmp_path):
 
 def test_a_policy_with_no_goal_holds_where_the_operator_left_it(tmp_path):
     session = taken_over(tmp_path)
-    session.goal, session.velocities = None, {"shoulder_pan": 0.5}
+    session.goal = None
+    session.velocities = {"shoulder_pan": 0.5}
     session.wait(1.0)
     left = target(session, PAN)
     session.act("hand_back")
@@ -241,11 +243,14 @@ def test_marks_out_of_turn_are_refused(tmp_path):
 
 
 def test_a_blocked_joints_target_does_not_wind_up_and_a_wheel_gets_a_velocity(tmp_path):
-    deployment, state = load_deployment(arm_file(tmp_path)), RobotState(6)
+    deployment = load_deployment(arm_file(tmp_path))
+    state = RobotState(6)
     state.motion[:] = 0
     rest = np.zeros((5, 6))
-    rest[3], rest[4] = [200, 200, 200, 200, 200, 0], 1
-    steering, nothing = Steering(deployment, deployment.settings.teleop, rest, state), np.full(6, math.nan)
+    rest[3] = [200, 200, 200, 200, 200, 0]
+    rest[4] = 1
+    steering = Steering(deployment, deployment.settings.teleop, rest, state)
+    nothing = np.full(6, math.nan)
     for _ in range(100):
         steering.advance(nothing, np.array([1, 0, 0, 0, 0, 7.0]))
     assert 200 * steering.command[0, PAN] == pytest.approx(deployment.limits.powered.effort[PAN])

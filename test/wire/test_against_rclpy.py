@@ -37,7 +37,9 @@ def xyz(vector):
 def test_a_joint_state_reads_as_ros_wrote_it(names, frame, present):
     values = {field: [10.0 * FIELDS.index(field) + i for i in range(len(names))] for field in present}
     message = JointState(name=names, **values)
-    message.header.frame_id, message.header.stamp.sec, message.header.stamp.nanosec = frame, 7, 250_000_000
+    message.header.frame_id = frame
+    message.header.stamp.sec = 7
+    message.header.stamp.nanosec = 250_000_000
     found, *arrays, stamp = sensors.JointStateDecoder().decode(serialize_message(message))
     assert (list(found), stamp) == (names, 7.25)
     assert [array.tolist() for array in arrays] == [values.get(field, []) for field in FIELDS]
@@ -97,7 +99,8 @@ def test_quaternions_change_order_at_the_boundary_and_an_absent_field_is_nan():
 
     data = sensors.OdometryEncoder("odom", "b").encode(1, (1, 2, 3), (4, 5, 6, 7), (8, 9, 10), (11, 12, 13))
     odometry = deserialize_message(data, Odometry)
-    pose, twist = odometry.pose.pose, odometry.twist.twist
+    pose = odometry.pose.pose
+    twist = odometry.twist.twist
     assert (xyz(pose.position), pose.orientation.w, xyz(pose.orientation)) == ((1, 2, 3), 4, (5, 6, 7))
     assert (xyz(twist.linear), xyz(twist.angular)) == ((8, 9, 10), (11, 12, 13))
     found = sensors.decode_odometry(serialize_message(odometry))[:3]

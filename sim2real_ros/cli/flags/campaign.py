@@ -40,7 +40,8 @@ def report_campaign(paths: Sequence[Path], page: Path, args: argparse.Namespace)
     refuse_to_overwrite([page], files)
     if page.suffix == ".mcap":
         raise Where(page).error("would be taken for a run log. Choose another name.")
-    trials, left_out = [], []
+    trials = []
+    left_out = []
     seen: dict[tuple[object, ...], Path] = {}
     for count, file in enumerate(files.values(), 1):
         if count % 25 == 0:

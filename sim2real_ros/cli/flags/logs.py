@@ -71,7 +71,8 @@ def read_log(path: Path, args: argparse.Namespace) -> Recording:
     print_notes(path, recording)
     if args.start is None and args.end is None:
         return recording
-    start, end = args.start or 0.0, math.inf if args.end is None else args.end
+    start = args.start or 0.0
+    end = math.inf if args.end is None else args.end
     if not start < end:
         raise InputError(f"--start {start:g} must be before --end {end:g}")
     return recording.between(recording.start + start, recording.start + end)

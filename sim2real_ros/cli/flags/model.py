@@ -40,11 +40,13 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_model(args: argparse.Namespace) -> tuple[Robot | None, Drive, Calibration | None]:
-    kp, kd = _gain("--kp", args.kp), _gain("--kd", args.kd)
+    kp = _gain("--kp", args.kp)
+    kd = _gain("--kd", args.kd)
     if args.deployment is not None:
         use_plugins(args)
         deployment = load_deployment(args.deployment, args.policy, args.robot)
-        robot, settings = deployment.robot, deployment.settings.simulation
+        robot = deployment.robot
+        settings = deployment.settings.simulation
         twin = (
             load_calibration(args.calibration, robot)
             if args.calibration

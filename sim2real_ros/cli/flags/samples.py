@@ -13,7 +13,8 @@ from sim2real_ros.robot.state import RobotState
 
 
 def against_samples(deployment: Deployment, path: Path) -> SampleDiagnosis:
-    base, setup = base_alone(deployment.settings.policy), deployment.setup
+    base = base_alone(deployment.settings.policy)
+    setup = deployment.setup
     runner = PolicyRunner(base, setup, deployment.settings.runtime.inference, RobotState(len(setup.joints)))
     return diagnose(runner, base, setup, read_samples(path))
 

@@ -16,7 +16,8 @@ def frame(status: dict[str, Any], age: float) -> list[str]:
     """`age` is how old `status` is. An old one is never shown as if it were live."""
     if age > SILENCE:
         return [f"SILENT: nothing from the gate manager for {age:.0f} s. The robot's state is unknown."]
-    supervisor, needed = status["supervisor"], status["needed_runs"]
+    supervisor = status["supervisor"]
+    needed = status["needed_runs"]
     rows = [row for row in summary(status) if row[0] != "folder"]
     rows[2] = "passes", f"{_bar(status['passes'] / needed, min(needed, _BAR))} {rows[2][1]}"
     if supervisor.get("latency") is not None and supervisor["activity"] == "armed":

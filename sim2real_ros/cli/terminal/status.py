@@ -10,7 +10,8 @@ _PHASES = {"prepare": "preparing", "run": "running", "stop": "stopping", "close"
 
 
 def summary(status: dict[str, Any]) -> list[tuple[str, str]]:
-    supervisor, last = status["supervisor"], status["last_result"]
+    supervisor = status["supervisor"]
+    last = status["last_result"]
     run = (
         "none"
         if status["phase"] == "idle"

@@ -23,7 +23,8 @@ class Origin:
 class Lineage:
     def __init__(self, present: Deployment, spares: Sequence[Path]) -> None:
         """A policy or a description that a log names is also sought among `spares`, by its hash."""
-        self._present, self._spares = present, spares
+        self._present = present
+        self._spares = spares
         self._origins: dict[str, Origin] = {}
         self._hash = functools.cache(lambda path: sha256(path) if path.is_file() else None)
 
@@ -40,10 +41,12 @@ class Lineage:
         return self._origins[key]
 
     def _load(self, log: RunLog, place: Path) -> Origin:
-        header, settings = log.header, self._present.settings
+        header = log.header
+        settings = self._present.settings
         policy = self._matching(log, "policy", settings.policy.model)
         if policy is None:
-            name, mark = header["files"]["policy"], header["sha256"]["policy"]
+            name = header["files"]["policy"]
+            mark = header["sha256"]["policy"]
             return Origin(None, f"its policy {name} (SHA-256 {mark[:12]}…) has been replaced or removed")
         robot = self._matching(log, "robot", settings.robot.description)
         try:

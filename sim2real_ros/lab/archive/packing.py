@@ -79,9 +79,12 @@ def pack(
 
 class _Campaign:
     def __init__(self, present: Deployment, storage: Storage, added: list[Path]) -> None:
-        self._present, self._folder, self._checks = present, storage.folder.parent, storage.checks
+        self._present = present
+        self._folder = storage.folder.parent
+        self._checks = storage.checks
         self._stored = files_under(self._folder) if self._folder.is_dir() else []
-        self.contents, self._lineage = Contents(self._folder.parent, self._stored), Lineage(present, added)
+        self.contents = Contents(self._folder.parent, self._stored)
+        self._lineage = Lineage(present, added)
         self.contents.add([present.path])
         self.contents.add(added, referred_to=False)
         self.logs = sorted({place_of(path) for path in (*self._stored, *added) if path.suffix == ".mcap"})
@@ -98,7 +101,8 @@ class _Campaign:
         except InputError as error:  # someone else's bag, or a log that died before its header
             self._notes.setdefault(str(error).removeprefix(one_line(f"{path}: ")), []).append(path)
             return
-        origin, why = self._lineage.origin(log), _why_no_replay(log)
+        origin = self._lineage.origin(log)
+        why = _why_no_replay(log)
         if origin.remark:
             remarks = self._gaps if origin.deployment is None else self._notes
             remarks.setdefault(origin.remark, []).append(path)
@@ -122,7 +126,8 @@ class _Campaign:
         )
 
     def manifest(self) -> Manifest:
-        name, home = self.contents.name, self._folder.parent
+        name = self.contents.name
+        home = self._folder.parent
         audits = {path: audit_within(path, home) for path in self._stored if path.name == "ledger.jsonl"}
         gaps = [problem for found in audits.values() for problem in found.problems]
         gaps += [
@@ -189,7 +194,8 @@ class _Campaign:
     def _check(self, path: Path) -> PackedCheck:
         name, _, mark = path.stem.rpartition("-")
         check = read_check(self._checks, name, mark)
-        seed, priors = check.details.get("seed"), check.details.get("priors")
+        seed = check.details.get("seed")
+        priors = check.details.get("priors")
         return PackedCheck(self.contents.name(path), name, check.passed, check.summary, seed, priors)
 
     def _sentences(self, remarks: dict[str, list[Path]]) -> list[str]:

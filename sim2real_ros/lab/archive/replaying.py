@@ -44,7 +44,8 @@ def replay_runs(archive: Unpacked) -> Iterator[ReplayedRun]:
 
 def _replay_run(archive: Unpacked, run: PackedRun) -> ReplayedRun:
     assert run.deployment is not None
-    log, packed = read_run(archive.folder / run.log), archive.manifest.deployments[run.deployment]
+    log = read_run(archive.folder / run.log)
+    packed = archive.manifest.deployments[run.deployment]
     try:
         deployment = _deployment(archive.folder, packed, log)
     except InputError as error:
@@ -75,7 +76,8 @@ def _difference(result: Replay, log: RunLog) -> str:
         for name, found in vars(result).items()
         if found.different
     ]
-    then, now = log.header["versions"], {"sim2real_ros": __version__, "machine": platform.machine()}
+    then = log.header["versions"]
+    now = {"sim2real_ros": __version__, "machine": platform.machine()}
     now |= {name: importlib.import_module(name).__version__ for name in ("numpy", "onnxruntime")}
     changed = [
         f"{name} was {then.get(name)} and is {now.get(name)}"

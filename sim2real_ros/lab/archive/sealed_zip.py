@@ -22,7 +22,8 @@ from sim2real_ros.inputs.outputs import require_new
 MAX_MEMBERS = 100_000
 MAX_NAME_BYTES = 1024
 NEVER_REPLACED = "An archive is never replaced, and replaces nothing."
-_MARK, _DIGITS = b"sim2real archive, sha256:", 64
+_MARK = b"sim2real archive, sha256:"
+_DIGITS = 64
 
 
 class Damaged(InputError):
@@ -40,7 +41,8 @@ def name_problem(name: str) -> str | None:
 
 def copy(source: IO[bytes], target: IO[bytes] | None) -> tuple[int, str]:
     """Returns the size and the SHA-256 of what was read."""
-    size, digest = 0, hashlib.sha256()
+    size = 0
+    digest = hashlib.sha256()
     while block := source.read(MEGABYTE):
         size += len(block)
         digest.update(block)
@@ -107,7 +109,8 @@ class SealedReader:
     """The seal is checked before anything is parsed. Anyone can seal a file, so the rest is checked too."""
 
     def __init__(self, stream: IO[bytes], path: Path) -> None:
-        self.sha256, self._path = check_seal(stream, path), path
+        self.sha256 = check_seal(stream, path)
+        self._path = path
         size = stream.tell()
         with self._parsing():
             self._archive = zipfile.ZipFile(stream)
@@ -134,7 +137,8 @@ class SealedReader:
             return self._archive.read(name)
 
     def check_room(self, folder: Path) -> None:
-        needed, free = sum(self.sizes.values()), shutil.disk_usage(folder).free
+        needed = sum(self.sizes.values())
+        free = shutil.disk_usage(folder).free
         if needed > free:
             raise Where(folder).error(
                 f"has {free / MEGABYTE:.0f} MB free, and {self._path} needs {needed / MEGABYTE:.0f} MB"

@@ -53,7 +53,8 @@ def latencies(bringup: Bringup, goal: Sequence[float] | None, cycles: int, press
         ours, theirs = (percentile(np.array(values), share) for values in both)
         return Measurement(name, what, ours, baseline, theirs, target, len(both[0]))
 
-    what, three = "state published to command received, logger on", "three bare hops and inference"
+    what = "state published to command received, logger on"
+    three = "three bare hops and inference"
     return [
         figure("loop_median", f"{what}, median", three, 0.5, 1.5, loop, bare_loop),
         figure("loop_p99", f"{what}, p99", three, 0.99, 2.0, loop, bare_loop),
@@ -71,7 +72,9 @@ def latencies(bringup: Bringup, goal: Sequence[float] | None, cycles: int, press
 
 class _Bench:
     def __init__(self, stack: Stack, probe: Probe) -> None:
-        self._stack, self._probe, self._random = stack, probe, random.Random(0)
+        self._stack = stack
+        self._probe = probe
+        self._random = random.Random(0)
         self._reset = probe.graph.node.create_client(Trigger, names.SUPERVISOR_RESET)
 
     @classmethod
@@ -110,7 +113,8 @@ class _Bench:
         probe.states.clear()
         for _ in range(count + 5):
             probe.tick()
-        states, answered = probe.states[:count], {tag.cycle: at for at, _, tag in reversed(probe.commands)}
+        states = probe.states[:count]
+        answered = {tag.cycle: at for at, _, tag in reversed(probe.commands)}
         if latched := probe.statuses["supervisor"]["latched"]:
             raise Spoiled(f"The supervisor stopped: {latched[0]}")
         probe.enter(Phase.STOP)
@@ -132,7 +136,8 @@ class _Bench:
 
     def press(self) -> float:
         """One run, and an e-stop at a random moment of the policy's period."""
-        probe, pressed = self._probe, []
+        probe = self._probe
+        pressed = []
 
         def act() -> None:
             probe.listen(clock() + self._random.uniform(0, probe.period))
@@ -153,7 +158,8 @@ class _Bench:
         return safe - pressed[0]
 
     def echoes(self, estop: bool, count: int) -> list[float]:
-        probe, found = self._probe, []
+        probe = self._probe
+        found = []
         for _ in range(count):
             probe.listen(clock() + probe.period)
             if (seconds := probe.echo(estop)) is None:
@@ -174,7 +180,8 @@ class _Bench:
                 child.send_signal(signal.SIGCONT)
 
     def _ready(self) -> bool:
-        statuses, run = self._probe.statuses, self._probe.lease.run
+        statuses = self._probe.statuses
+        run = self._probe.lease.run
         return (
             all(role in statuses and not statuses[role]["problem"] for role in OURS)
             and all(statuses[role]["run"] == run for role in OURS)

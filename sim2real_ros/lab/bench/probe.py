@@ -31,9 +31,14 @@ class Probe:
     """Single-threaded: it hears only while it waits."""
 
     def __init__(self, graph: Graph, deployment: Deployment, goal: Sequence[float] | None) -> None:
-        host, topics, wanted = Host(graph), deployment.settings.topics, deployment.settings.policy.goal
-        self.graph, self.period, self._goal = graph, deployment.limits.policy_period, goal
-        self.robot, self._sensors = SimulatedRobot(deployment), SensorTopics(host, deployment)
+        host = Host(graph)
+        topics = deployment.settings.topics
+        wanted = deployment.settings.policy.goal
+        self.graph = graph
+        self.period = deployment.limits.policy_period
+        self._goal = goal
+        self.robot = SimulatedRobot(deployment)
+        self._sensors = SensorTopics(host, deployment)
         self.watchdog: Callable[[], object] = lambda: None
         self.statuses: dict[str, dict[str, Any]] = {}
         self.commands: list[tuple[float, float, Tag]] = []  # when each came, its stamp and its tag
@@ -42,7 +47,8 @@ class Probe:
         self.echoes: list[float] = []  # when each of the baseline's answers came
         self.lease = Lease(mode=Mode.TETHERED, fingerprint=fingerprint(deployment).value, issuer="bench")
         self._command: Array | None = None
-        self._due, self._renewed = 0.0, 0.0
+        self._due = 0.0
+        self._renewed = 0.0
         self._decode = CommandDecoder(deployment.joints).decode
         self._send_lease, _ = host.publisher(names.LEASE, names.STRING)
         self._send_estop, _ = host.publisher(topics.estops[0], names.BOOL)
@@ -52,7 +58,8 @@ class Probe:
         host.subscribe(topics.commands, names.COMMAND, self._hear_command)
         host.subscribe(names.STATUS, names.STRING, self._hear_status, reliable(50))
         host.subscribe(names.EVENTS, names.STRING, lambda data: self.events.append(decode_json(data)))
-        state, zeros = message_class(names.JOINT_STATE), [0.0] * len(deployment.joints)
+        state = message_class(names.JOINT_STATE)
+        zeros = [0.0] * len(deployment.joints)
         self._bare_state = state(name=deployment.joints, position=zeros, velocity=zeros, effort=zeros)
         self._bare_press = message_class(names.BOOL)(data=True)
         self._send_bare_state = graph.advertise(bare.STATE, names.JOINT_STATE, reliable()).publish

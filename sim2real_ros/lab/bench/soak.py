@@ -53,7 +53,8 @@ def soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, say: Ca
         tempfile.TemporaryDirectory() as home,
         sandbox(Soaked(**{**vars(bringup), "home": Path(home)}), start=False) as box,
     ):
-        stack, operator = box.stack, box.operator
+        stack = box.stack
+        operator = box.operator
         prepare(stack)
         stack.start()
         operator.wait_until_ready()
@@ -61,7 +62,8 @@ def soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, say: Ca
         operator.join()
         if not (reply := operator.start(support_confirmed=True)).ok:
             raise Spoiled(reply.text)
-        began, memory = operator.status(), []
+        began = operator.status()
+        memory = []
         for percent in range(round(100 * WARM_UP), 101):
             _run_until(operator, began["time"] + seconds * percent / 100)
             memory.append(_resident(stack))

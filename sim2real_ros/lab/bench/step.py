@@ -37,7 +37,8 @@ def bare_inference(deployment: Deployment) -> Callable[[], object]:
     runner = deployment.new_runner(RobotState(len(deployment.joints)))
     settings = deployment.settings
     session = open_session(settings.policy.model, settings.runtime.inference, deployment.where)
-    feed, outputs = runner.network.feed, runner.network.outputs
+    feed = runner.network.feed
+    outputs = runner.network.outputs
     return lambda: session.run(outputs, feed)
 
 
@@ -48,12 +49,12 @@ def whole_step(deployment: Deployment, goal: Sequence[float] | None) -> Measurem
     state = RobotState(len(deployment.joints))
     states = np.hstack([cycles[f"state.{name}"] for name in state.layout.sizes])
     goals = [goal if known else None for goal, known in zip(cycles["goal"], cycles["has_goal"], strict=True)]
-    times, runner, bare = (
-        cycles.column("time").tolist(),
-        deployment.new_runner(state),
-        bare_inference(deployment),
-    )
-    ours, theirs, clock = [], [], time.perf_counter
+    times = cycles.column("time").tolist()
+    runner = deployment.new_runner(state)
+    bare = bare_inference(deployment)
+    ours = []
+    theirs = []
+    clock = time.perf_counter
     for _ in range(ROUNDS):
         runner.reset()
         state.values[:] = states[0]
@@ -103,13 +104,20 @@ def _snake(joints: int, folder: Path) -> Deployment:
 
 
 def _wave(deployment: Deployment, steps: int = 250) -> list[float]:
-    state, limits, found = RobotState(len(deployment.joints)), deployment.limits, []
-    state.values[:], state.temperature[:], state.voltage[:], state.orientation[0] = 0, 30, 24, 1
-    supervisor, phases = _armed(deployment, state, 0.0), np.arange(len(deployment.joints)) * 0.1
+    state = RobotState(len(deployment.joints))
+    limits = deployment.limits
+    found = []
+    state.values[:] = 0
+    state.temperature[:] = 30
+    state.voltage[:] = 24
+    state.orientation[0] = 1
+    supervisor = _armed(deployment, state, 0.0)
+    phases = np.arange(len(deployment.joints)) * 0.1
     for step in range(1, steps + 1):
         now = step * limits.policy_period
         state.position[:], state.velocity[:] = 0.3 * np.sin(now + phases), 0.3 * np.cos(now + phases)
-        state.current[:], state.received[:] = state.position, now
+        state.current[:] = state.position
+        state.received[:] = now
         state.orientation[:2] = math.cos(now / 100), math.sin(now / 100)
         supervisor.request[...] = limits.safe_command(state.position)
         _renew(supervisor, now)
@@ -123,7 +131,9 @@ def _wave(deployment: Deployment, steps: int = 250) -> list[float]:
 def _armed(deployment: Deployment, state: RobotState, now: float) -> Supervisor:
     supervisor = Supervisor(deployment.limits, state)
     signals = supervisor.signals
-    signals.run, signals.mode, signals.request_run = 1, Mode.POWERED, 1
+    signals.run = 1
+    signals.mode = Mode.POWERED
+    signals.request_run = 1
     for signals.phase in (Phase.PREPARE, Phase.RUN):
         _renew(supervisor, now)
         supervisor.step(now)

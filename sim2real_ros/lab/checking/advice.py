@@ -8,8 +8,11 @@ from sim2real_ros.deployment.loading import HARDWARE, Deployment
 
 
 def advice(deployment: Deployment) -> list[str]:
-    settings, limits, floating = deployment.settings, deployment.limits, deployment.robot.floating
-    safety, hardware = settings.safety, deployment.backend == HARDWARE
+    settings = deployment.settings
+    limits = deployment.limits
+    floating = deployment.robot.floating
+    safety = settings.safety
+    hardware = deployment.backend == HARDWARE
     gaps = {
         "No current limit guards the motors: set robot.motors.peak_current.": np.isnan(
             limits.motors.peak_current

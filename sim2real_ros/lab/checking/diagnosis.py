@@ -53,7 +53,8 @@ class SampleDiagnosis:
 def diagnose(
     runner: PolicyRunner, settings: PolicySettings, setup: TermSetup, samples: Samples
 ) -> SampleDiagnosis:
-    playback, builder = Playback(runner, settings, samples), runner.builder
+    playback = Playback(runner, settings, samples)
+    builder = runner.builder
     with np.errstate(all="ignore"):
         mistakes = [
             *_observations(playback, builder, settings, setup, samples),
@@ -97,7 +98,8 @@ def _observations(
             ]
             text = f"Training's history has {', '.join(changed)}"
             yield Mistake("history order", "observation", (), found.largest(found.wrong()), text)
-            found, builder = others[best], builders[best]
+            found = others[best]
+            builder = builders[best]
     wrong = found.wrong()
     if _standardized(found, wrong):
         text = (
@@ -170,11 +172,14 @@ def _whole_term(
 
 
 def _network(playback: Playback, settings: PolicySettings, samples: Samples) -> Iterator[Mistake]:
-    ours, theirs, joints = playback.our_action(), playback.action, settings.driven
+    ours = playback.our_action()
+    theirs = playback.action
+    joints = settings.driven
     found = SampleComparison(
         ours, theirs, [f"the action of {name}" for name in joints], _NETWORK_SLACK * TOLERANCE
     )
-    wrong, first = found.wrong(), np.array(samples.resets)
+    wrong = found.wrong()
+    first = np.array(samples.resets)
     if not wrong:
         return
     causes = {column: found.explain(column) for column in wrong}
@@ -204,16 +209,15 @@ def _network(playback: Playback, settings: PolicySettings, samples: Samples) -> 
 
 
 def _targets(playback: Playback, settings: PolicySettings) -> Iterator[Mistake]:
-    (ours, rest), joints = playback.our_target(), settings.driven
+    (ours, rest) = playback.our_target()
+    joints = settings.driven
     found = SampleComparison(
         ours - rest, playback.target - rest, [f"the action of {name}" for name in joints], TOLERANCE
     )
     causes = {column: found.explain(column) for column in found.wrong()}
     for column in [column for column, cause in causes.items() if cause.kind == UNEXPLAINED]:
-        target, position = (
-            playback.target[:, column],
-            playback.state["position"][:, settings.joints.index(joints[column])],
-        )
+        target = playback.target[:, column]
+        position = playback.state["position"][:, settings.joints.index(joints[column])]
         forms = {"an absolute target": target, "an increment of the measured position": target - position}
         for form, values in forms.items():
             if np.ptp(values) > TOLERANCE and fit_lines(playback.action[:, [column]], values).exact[0]:
@@ -228,7 +232,8 @@ def _header(runner: PolicyRunner, settings: PolicySettings, samples: Samples) ->
         yield Mistake("timing", "period", (), abs(header.period - settings.period), text)
     for name, row, gains in (("kp", KP, header.kp), ("kd", KD, header.kd)):
         if gains is not None:
-            ours, theirs = runner.actions.rest[row], np.array(gains)[samples.order(settings.joints)]
+            ours = runner.actions.rest[row]
+            theirs = np.array(gains)[samples.order(settings.joints)]
             off = np.flatnonzero(~np.isclose(ours, theirs, rtol=0.06))  # people round these to one decimal
             if off.size:
                 text = f"Training has {theirs[off[0]]:g}, and the contract {ours[off[0]]:g}"

@@ -28,7 +28,8 @@ class Lines(NamedTuple):
 
 
 def fit_lines(series: Array, theirs: Array) -> Lines:
-    centred, wanted = series - series.mean(axis=0), theirs - theirs.mean()
+    centred = series - series.mean(axis=0)
+    wanted = theirs - theirs.mean()
     slope = wanted @ centred / np.maximum((centred**2).sum(axis=0), 1e-30)
     worst = np.abs(centred * slope - wanted[:, None]).max(axis=0)
     exact = (worst <= 2e-3 * np.ptp(theirs) + 2e-4) & (np.ptp(series, axis=0) > 1e-6)
@@ -58,11 +59,13 @@ class SampleComparison:
         return float(np.abs(self.ours - self.theirs)[:, columns].max())
 
     def explain(self, column: int) -> Explanation:
-        ours, theirs = self.ours[:, column], self.theirs[:, column]
+        ours = self.ours[:, column]
+        theirs = self.theirs[:, column]
         if not np.isfinite(ours).all():
             return Explanation(UNEXPLAINED, "ours is not finite")
         lines = fit_lines(np.nan_to_num(self.ours), theirs)
-        slope, intercept = lines.slope[column], lines.intercept[column]
+        slope = lines.slope[column]
+        intercept = lines.intercept[column]
         if self.agree(-ours, theirs):
             return Explanation("sign", "training has the opposite sign")
         if np.ptp(theirs - ours) < self.tolerance / 10:
@@ -92,7 +95,8 @@ class SampleComparison:
 
     def explain_together(self, columns: Sequence[int]) -> Explanation | None:
         """One factor on a whole term, which a value that hardly moves cannot tell from an offset."""
-        ours, theirs = self.ours[:, columns], self.theirs[:, columns]
+        ours = self.ours[:, columns]
+        theirs = self.theirs[:, columns]
         factor = (ours * theirs).sum() / (ours * ours).sum()
         if len(columns) > 1 and factor > 0 and self.agree(factor * ours, theirs):
             return Explanation("scale", f"training has {factor:.4g} × ours")
@@ -100,7 +104,8 @@ class SampleComparison:
 
     def explain_vector(self, columns: Sequence[int], spin: Array | None) -> Explanation | None:
         """For three values that should be one vector. `spin` is the angular velocity, if this is a velocity."""
-        ours, theirs = self.ours[:, columns], self.theirs[:, columns]
+        ours = self.ours[:, columns]
+        theirs = self.theirs[:, columns]
         if not np.isfinite(ours).all():
             return None
         if spin is not None and np.isfinite(spin).all():
@@ -129,7 +134,8 @@ class SampleComparison:
     def is_noise(self, columns: Sequence[int]) -> bool:
         """The difference has no mean, no memory, and nothing to do with the value."""
         ours = self.ours[:, columns]
-        error, centred = self.theirs[:, columns] - ours, ours - ours.mean(axis=0)
+        error = self.theirs[:, columns] - ours
+        centred = ours - ours.mean(axis=0)
         power = float((error**2).mean())
         signs = (
             (error.mean(axis=0) ** 2).mean() / power,

@@ -20,7 +20,8 @@ def base_alone(settings: PolicySettings) -> PolicySettings:
     """Without the residual, and the last stages that only it reads: what the base's own samples are about."""
     if settings.residual is None:
         return settings
-    read, kept = {term.params.get("stage") for term in settings.observations}, {}
+    read = {term.params.get("stage") for term in settings.observations}
+    kept = {}
     for name, stage in reversed(settings.stages.items()):
         if name in read or stage.bound is None:
             kept[name] = stage
@@ -33,8 +34,11 @@ def check_residual(runner: PolicyRunner, settings: PolicySettings) -> list[str]:
     if settings.residual is None or settings.residual.samples is None:
         return []
     assert isinstance(runner, ComposedRunner) and runner.residual and runner.builder.residual
-    samples, inputs, joints = read_samples(settings.residual.samples), runner.inputs, settings.joints
-    order, listed = samples.order(joints), len(samples.header.joints)
+    samples = read_samples(settings.residual.samples)
+    inputs = runner.inputs
+    joints = settings.joints
+    order = samples.order(joints)
+    listed = len(samples.header.joints)
     given = [
         (values, samples.column(f"arrays.{topic}", values.size)) for topic, values in inputs.arrays.items()
     ]

@@ -22,8 +22,11 @@ class Playback:
     """Holds the trainer's `observation`, `action` and `target`. Its methods compute ours, row for row."""
 
     def __init__(self, runner: PolicyRunner, settings: PolicySettings, samples: Samples) -> None:
-        self._runner, self._resets, inputs = runner, samples.resets, runner.inputs
-        listed, rows = len(samples.header.joints), len(samples.resets)
+        self._runner = runner
+        self._resets = samples.resets
+        inputs = runner.inputs
+        listed = len(samples.header.joints)
+        rows = len(samples.resets)
         self.observation = samples.column("observation", runner.builder.size)
         self.action = samples.column("action", runner.actions.size)
         self.target = samples.column("target", listed)[:, samples.order(settings.driven)]
@@ -42,7 +45,8 @@ class Playback:
 
     def our_observation(self, builder: ObservationBuilder) -> Array:
         """From the trainer's states and its earlier actions."""
-        runner, ours = self._runner, np.zeros_like(self.observation)
+        runner = self._runner
+        ours = np.zeros_like(self.observation)
         for row in self._rows():
             if self._resets[row]:
                 builder.reset()
@@ -53,7 +57,8 @@ class Playback:
 
     def our_action(self) -> Array:
         """From the trainer's observations."""
-        runner, ours = self._runner, np.zeros_like(self.action)
+        runner = self._runner
+        ours = np.zeros_like(self.action)
         for row in self._rows():
             runner.observation[:] = self.observation[row]
             runner.infer()
@@ -62,8 +67,10 @@ class Playback:
 
     def our_target(self) -> tuple[Array, Array]:
         """From the trainer's actions. Also returns what the target would be at an action of zero."""
-        actions, inputs = self._runner.actions, self._runner.inputs
-        ours, rest = np.zeros_like(self.target), np.zeros_like(self.target)
+        actions = self._runner.actions
+        inputs = self._runner.inputs
+        ours = np.zeros_like(self.target)
+        rest = np.zeros_like(self.target)
         for row in self._rows():
             rest[row] = actions.start(inputs.state.position) + actions.offset
             actions.apply(self.action[row], inputs.state.position, inputs.last_action)
@@ -72,7 +79,8 @@ class Playback:
         return ours, rest
 
     def _rows(self) -> Iterator[int]:
-        runner, inputs = self._runner, self._runner.inputs
+        runner = self._runner
+        inputs = self._runner.inputs
         for row, reset in enumerate(self._resets):
             inputs.state.values[:] = self._states[row]
             if reset:

@@ -43,7 +43,8 @@ def stops(stage: Stage) -> Iterator[DrillResult]:
 
     rig = stage.running()
     rig.dead.add("supervisor")
-    start, bound = rig.now(), limits.deadman_timeout + rig.robot.period
+    start = rig.now()
+    bound = limits.deadman_timeout + rig.robot.period
     fault_at = rig.witness.mark()
     while not rig.robot.deadman.tripped and rig.now() - start < 2 * bound:
         rig.witness.mark()
@@ -72,7 +73,9 @@ def stops(stage: Stage) -> Iterator[DrillResult]:
 
 def ordinary_stop(stage: Stage) -> Iterator[DrillResult]:
     rig = stage.running()
-    limits, start, before = rig.limits, rig.now(), rig.supervisor.applied.copy()
+    limits = rig.limits
+    start = rig.now()
+    before = rig.supervisor.applied.copy()
     fault_at = rig.witness.mark()
     rig.phase = Phase.STOP
     rig.tick()
@@ -92,13 +95,15 @@ def ordinary_stop(stage: Stage) -> Iterator[DrillResult]:
 
 
 def requests(stage: Stage) -> Iterator[DrillResult]:
-    limits, period = stage.deployment.limits, stage.deployment.limits.policy_period
+    limits = stage.deployment.limits
+    period = stage.deployment.limits.policy_period
     for name, row, value in (("NaN", POSITION, math.nan), ("infinity", EFFORT, math.inf)):
         rig = stage.running()
         rig.twist = lambda _, command, row=row, value=value: command[row].fill(value)
         yield rig.expect_stop(f"{name} reaches a clamp", Fault.NON_FINITE_COMMAND, period)
 
-    rig, action = stage.running(), [0.0]
+    rig = stage.running()
+    action = [0.0]
     actions = rig.policy.runner.actions
     scale = float(np.abs(actions.scale).max()) or 1.0
     row = (
@@ -146,7 +151,8 @@ def requests(stage: Stage) -> Iterator[DrillResult]:
 def stall(stage: Stage) -> Iterator[DrillResult]:
     """The stalled cycle's request turns up when the stall is over."""
     rig = stage.running()
-    limits, name = rig.limits, f"inference stalls for {3e3 * rig.limits.policy_period:g} ms"
+    limits = rig.limits
+    name = f"inference stalls for {3e3 * rig.limits.policy_period:g} ms"
     while rig.armed and rig.supervisor.signals.policy_time < rig.now() - rig.robot.period - 1e-9:
         rig.tick()
     rig.wait(limits.policy_period - rig.robot.period)
@@ -175,7 +181,8 @@ def clocks(stage: Stage) -> Iterator[DrillResult]:
 
 
 def goals(stage: Stage) -> Iterator[DrillResult]:
-    name, settings = "the goal's source dies", stage.deployment.settings.policy.goal
+    name = "the goal's source dies"
+    settings = stage.deployment.settings.policy.goal
     if settings is None:
         yield not_applicable(name, "the policy takes no goal")
         return

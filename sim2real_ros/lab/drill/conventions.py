@@ -78,7 +78,8 @@ def contract(stage: Stage) -> Iterator[DrillResult]:
 
 
 def joint_names(stage: Stage) -> Iterator[DrillResult]:
-    plain, mixed = stage.deployment.new_assembler(), stage.deployment.new_assembler()
+    plain = stage.deployment.new_assembler()
+    mixed = stage.deployment.new_assembler()
     names = stage.deployment.joints
     values = np.random.default_rng(0).uniform(-1, 1, (3, len(names)))
     plain.joints(names, values[0], values[1], values[2], 1.0, 1.0)
@@ -95,7 +96,8 @@ def joint_names(stage: Stage) -> Iterator[DrillResult]:
     same = plain.state.values.tobytes() == mixed.state.values.tobytes()
     yield held("joint states shuffled, split, and with extra joints", "the same state", same, "another state")
 
-    name, turning = "a continuous joint's encoder wraps", stage.deployment.limits.continuous == 1
+    name = "a continuous joint's encoder wraps"
+    turning = stage.deployment.limits.continuous == 1
     if not turning.any():
         yield not_applicable(name, "no joint is continuous")
         return
@@ -105,7 +107,8 @@ def joint_names(stage: Stage) -> Iterator[DrillResult]:
         readings.joints[0, turning] -= 2 * math.pi
 
     rig = stage.still()
-    position, target = rig.state.position.copy(), rig.supervisor.applied[POSITION].copy()
+    position = rig.state.position.copy()
+    target = rig.supervisor.applied[POSITION].copy()
     rig.tamper = wrap
     rig.wait(0.1)
     jump = max(
@@ -116,13 +119,16 @@ def joint_names(stage: Stage) -> Iterator[DrillResult]:
 
 def frames(stage: Stage) -> Iterator[DrillResult]:
     """What an IMU and odometry mounted as declared would say, for a known motion of the base."""
-    deployment, robot = stage.deployment, stage.deployment.settings.robot
-    pose, assembler = deployment.setup.default_pose + 0.1, deployment.new_assembler()
+    deployment = stage.deployment
+    robot = stage.deployment.settings.robot
+    pose = deployment.setup.default_pose + 0.1
+    assembler = deployment.new_assembler()
     assembler.joints(deployment.joints, pose, pose * 0, pose * 0, 1.0, 1.0)
     carrier = Chain(
         deployment.robot, robot.imu.frame or deployment.robot.base, deployment.joints, deployment.where
     )
-    mount, state = carrier.pose(pose)[:3, :3] @ euler2mat(*robot.imu.rpy), assembler.state
+    mount = carrier.pose(pose)[:3, :3] @ euler2mat(*robot.imu.rpy)
+    state = assembler.state
 
     def check(
         name: str, needs: str, rpy: tuple[float, float, float], read: Any, expected: tuple[float, ...]
@@ -156,10 +162,12 @@ def frames(stage: Stage) -> Iterator[DrillResult]:
 
 def lossy_log(stage: Stage) -> Iterator[DrillResult]:
     with tempfile.TemporaryDirectory() as folder:
-        rig, path = stage.fresh(logged=True), Path(folder) / "run.mcap"
+        rig = stage.fresh(logged=True)
+        path = Path(folder) / "run.mcap"
         rig.start(Mode.SHADOW, path)
         rig.wait(0.2)
-        writer, rig.writer = rig.writer, None
+        writer = rig.writer
+        rig.writer = None
         rig.wait(3 * rig.limits.policy_period)
         rig.writer = writer
         rig.wait(0.2)

@@ -40,14 +40,17 @@ def current(stage: Stage) -> Iterator[DrillResult]:
     if np.isnan(motors.peak_current).all():
         yield not_applicable("a current spike", "robot.motors.peak_current is not set")
     else:
-        rig, joint = stage.still(), int(np.nanargmin(motors.peak_current))
+        rig = stage.still()
+        joint = int(np.nanargmin(motors.peak_current))
         rig.tamper = functools.partial(_draw, rig, joint, -1.01 * motors.peak_current[joint])
         yield rig.expect_stop("a current spike", Fault.PEAK_CURRENT)
     if np.isnan(motors.rated_current).all():
         yield not_applicable("a lasting overload", "robot.motors.rated_current is not set")
         return
-    rig, joint = stage.still(), int(np.nanargmin(motors.rated_current))
-    peak, rated = motors.peak_current[joint], motors.rated_current[joint]
+    rig = stage.still()
+    joint = int(np.nanargmin(motors.rated_current))
+    peak = motors.peak_current[joint]
+    rated = motors.rated_current[joint]
     # Half the excess heating of the peak current, so the budget lasts twice the peak time.
     rig.tamper = functools.partial(_draw, rig, joint, np.sqrt((peak**2 + rated**2) / 2))
     yield rig.expect_stop("a lasting overload", Fault.OVERLOAD, 2 * motors.peak_time[joint] + 2 * heat.PERIOD)
@@ -59,8 +62,10 @@ def temperature(stage: Stage) -> Iterator[DrillResult]:
     if levels is None:
         yield not_applicable("a motor overheats", "safety.temperature is not set")
         return
-    rig, scales = stage.still(), []
-    start, first = rig.now(), levels.warn[0] - 5
+    rig = stage.still()
+    scales = []
+    start = rig.now()
+    first = levels.warn[0] - 5
 
     def heat_up(readings: Readings) -> None:
         scales.append(rig.supervisor.heat.effort_scale[0])
@@ -78,8 +83,10 @@ def temperature(stage: Stage) -> Iterator[DrillResult]:
 
 
 def forecast(stage: Stage) -> Iterator[DrillResult]:
-    limits, name = stage.deployment.limits, "the winding model sees a trip coming"
-    levels, motors = limits.temperature, limits.motors
+    limits = stage.deployment.limits
+    name = "the winding model sees a trip coming"
+    levels = limits.temperature
+    motors = limits.motors
     if levels is None or not levels.model:
         yield not_applicable(name, "safety.temperature has no model as its source")
         return

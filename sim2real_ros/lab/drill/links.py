@@ -40,7 +40,8 @@ def stuck() -> Link:
 
 def reordering(one_in: int) -> Link:
     """Now and then a message is overtaken by the next."""
-    count, overtaken = itertools.count(), list[bytes]()
+    count = itertools.count()
+    overtaken = list[bytes]()
 
     def link(messages: list[bytes], _: float) -> list[bytes]:
         through = []

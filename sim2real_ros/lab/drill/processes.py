@@ -38,7 +38,8 @@ def _unless(result: DrillResult, wrong: object, what: str) -> DrillResult:
 
 
 def lost_processes(scene: Scene) -> Iterator[DrillResult]:
-    limits, timeouts = scene.limits, scene.limits.settings.timeouts
+    limits = scene.limits
+    timeouts = scene.limits.settings.timeouts
     responses = {
         "policy": _expecting(scene, Fault.STALE_COMMAND, limits.command_timeout + limits.policy_period),
         "supervisor": (DEADMAN, limits.deadman_timeout + STATUS_PERIOD),
@@ -59,7 +60,8 @@ def lost_processes(scene: Scene) -> Iterator[DrillResult]:
 
 def full_disk(scene: Scene) -> Iterator[DrillResult]:
     """A file size limit of zero makes every write fail, as a full disk does, and needs no privilege."""
-    relay, unlimited = scene.relay, resource.getrlimit(resource.RLIMIT_FSIZE)
+    relay = scene.relay
+    unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def set_limit(limit: tuple[int, int]) -> None:
         for role in ("logger", "gates"):
@@ -76,7 +78,8 @@ def full_disk(scene: Scene) -> Iterator[DrillResult]:
 
 
 def bad_links(scene: Scene) -> Iterator[DrillResult]:
-    limits, relay = scene.limits, scene.relay
+    limits = scene.limits
+    relay = scene.relay
     scene.begin()
     for name, make in (
         ("one message in ten is dropped", lambda: links.dropping(10)),
@@ -105,7 +108,8 @@ def bad_links(scene: Scene) -> Iterator[DrillResult]:
 
 
 def estops(scene: Scene) -> Iterator[DrillResult]:
-    relay, topic = scene.relay, scene.stack.deployment.settings.topics.estops[0]
+    relay = scene.relay
+    topic = scene.stack.deployment.settings.topics.estops[0]
     scene.begin()
     press = functools.partial(setattr, relay, "second_button", True)
     name = "two e-stop sources disagree, and the pressed one is best effort"
@@ -165,7 +169,8 @@ def held_button(scene: Scene) -> Iterator[DrillResult]:
 
 
 def competitor(scene: Scene) -> Iterator[DrillResult]:
-    relay, topic = scene.relay, scene.stack.deployment.settings.topics.commands
+    relay = scene.relay
+    topic = scene.stack.deployment.settings.topics.commands
     rival = relay.in_thread(lambda: relay.graph.advertise(topic, names.COMMAND, reliable()))
     relay.until(
         lambda: any(fault[0] == "competing_publisher" for fault in relay.statuses["supervisor"]["faults"]),

@@ -31,7 +31,8 @@ class Rehearsal(Bringup):
 
 def prepare(stack: Stack) -> None:
     """Make a stack that has not started a rehearsal, and write its scratch ledger."""
-    deployment, bringup = stack.deployment, stack.bringup
+    deployment = stack.deployment
+    bringup = stack.bringup
     for command in stack.commands.values():
         command[2:4] = ["sim2real_ros.cli._rehearsal", type(bringup).__name__]
     storage = Storage.of(bringup.home, deployment.settings.name, deployment.backend, bringup.namespace)

@@ -95,7 +95,9 @@ class Relay(Operator):
     @contextlib.contextmanager
     def conducting(self, graph: Graph, roles: set[str]) -> Iterator[None]:
         """Keep time running for `roles` while the simulator, which normally does, is down. Closes `graph`."""
-        host, period, time = LockstepHost(graph, ROBOT), self.deployment.limits.command_period, [0.0]
+        host = LockstepHost(graph, ROBOT)
+        period = self.deployment.limits.command_period
+        time = [0.0]
         conductor = Conductor(host, lambda: time[0], period, lambda: False)
         everyone = roles | {self.graph.node.get_name()}
 

@@ -44,7 +44,8 @@ class Rig(Lockstep):
         logged: bool = False,
     ) -> None:
         super().__init__(deployment, robot, logged)
-        self.goal, self.limits = goal, deployment.limits
+        self.goal = goal
+        self.limits = deployment.limits
         self.seen: dict[Fault, float] = {}  # when each was first found in a run
         self.dead: set[str] = set()  # of: gates, operator, policy, supervisor
         self.tamper: Callable[[Readings], object] | None = None
@@ -105,7 +106,8 @@ class Rig(Lockstep):
     def request(self, stamp: float, tag: Tag, command: Array) -> None:
         command = command.copy()
         if self._still is not None and self._still.joints is not None:
-            command, tag = self.policy.runner.actions.rest.copy(), tag._replace(outside=-1)
+            command = self.policy.runner.actions.rest.copy()
+            tag = tag._replace(outside=-1)
             command[POSITION] = self._still.joints[0]
         if self.twist is not None and tag.cycle >= 0:
             tag = self.twist(tag, command) or tag
@@ -144,10 +146,8 @@ class Rig(Lockstep):
 
     def expect_stop(self, name: str, fault: Fault, detection: float = 0.0) -> DrillResult:
         """The fault is in place. See it stop the robot in time, latch, and stay stopped through a reset."""
-        expected, bound = (
-            f"{fault.response.label}: {fault.label}",
-            stop_bound(self.limits, detection, fault.response),
-        )
+        expected = f"{fault.response.label}: {fault.label}"
+        bound = stop_bound(self.limits, detection, fault.response)
         if not self.armed:
             return judged(
                 name, expected, f"tripped before the drill: {' '.join(self.supervisor.obstacles())}"
@@ -176,7 +176,8 @@ class Rig(Lockstep):
         return judged(name, expected, expected if fault is None or fault in self.seen else "runs on")
 
     def expect_refusal(self, name: str, fault: Fault) -> DrillResult:
-        armed, found = self.start(Mode.POWERED), {finding.fault for finding in self.supervisor.findings}
+        armed = self.start(Mode.POWERED)
+        found = {finding.fault for finding in self.supervisor.findings}
         cause = fault.label if fault in found else ", ".join(sorted(other.label for other in found))
         moved = armed or self.at_motors() is not None
         return judged(name, f"refuse to arm: {fault.label}", "armed" if moved else f"refuse to arm: {cause}")

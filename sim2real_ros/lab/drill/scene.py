@@ -23,7 +23,8 @@ from sim2real_ros.nodes.process.graph import Graph
 from sim2real_ros.nodes.process.member import STATUS_PERIOD
 from sim2real_ros.sim.witness import Witness
 
-DEADMAN, ORDINARY = "driver's deadman", "ordinary stop"
+DEADMAN = "driver's deadman"
+ORDINARY = "ordinary stop"
 SIGNALS = (signal.SIGSTOP, signal.SIGKILL)  # each process is brought down once by each
 # A process that takes over a killed one's shared-memory port may never hear the others: Fast DDS leaves them
 # writing to the old one. A participant id that nobody has had gives it ports of its own.
@@ -36,7 +37,9 @@ _PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profi
 class Scene:
     def __init__(self, box: Sandbox, relay: Relay, clocks: list[Graph]) -> None:
         """Each time that the simulator is down, one of `clocks` is used up to stand in for it."""
-        self.box, self.stack, self.relay = box, box.stack, relay
+        self.box = box
+        self.stack = box.stack
+        self.relay = relay
         self.limits = box.stack.deployment.limits
         self._warm = 0.0  # when the run is past its blend
         self._healthy = self._killed = False
@@ -45,7 +48,8 @@ class Scene:
 
     def begin(self) -> None:
         """A healthy tethered run, past its blend."""
-        relay, policy = self.relay, self.stack.deployment.settings.policy
+        relay = self.relay
+        policy = self.stack.deployment.settings.policy
         reply = relay.start("tethered", support_confirmed=True)
         if not reply.ok:
             raise Unreachable(reply.text)
@@ -73,7 +77,8 @@ class Scene:
 
     def expect_stop(self, name: str, expected: str, bound: float, fault: Callable[[], object]) -> DrillResult:
         """`expected` is a fault's label, or one of the two constants above."""
-        relay, found = self.relay, list[str]()
+        relay = self.relay
+        found = list[str]()
 
         times: list[float] = []
         marks: list[int] = []  # the witness's, from the fault to when a guard acted
@@ -127,11 +132,13 @@ class Scene:
 
     def revive(self) -> None:
         """Bring back what is down, and wait until it takes part again."""
-        relay, roles = self.relay, set(self.relay.absent)
+        relay = self.relay
+        roles = set(self.relay.absent)
         relay.absent.clear()
         relay.links.clear()
         for role in roles:
-            child, gone = self.stack.children[role], relay.statuses.get(role, {}).get("instance")
+            child = self.stack.children[role]
+            gone = relay.statuses.get(role, {}).get("instance")
             if self._killed or role == "robot":  # its clock would fight the one that stood in for it
                 child.kill()
                 child.wait()
@@ -204,7 +211,9 @@ def open_scene(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Scene
             prepare(box.stack)
             box.stack.commands["supervisor"] += REMAPS
             box.stack.start()
-            relay.deployment, relay.goal, relay.heartbeat = box.stack.deployment, goal, True
+            relay.deployment = box.stack.deployment
+            relay.goal = goal
+            relay.heartbeat = True
             relay.join()
             relay.wait_until_ready()
             # They join before anything is killed, so that they take over no dead process's ports.

@@ -32,7 +32,8 @@ def _silence(source: str, readings: Readings) -> None:
 
 
 def silent_sources(stage: Stage) -> Iterator[DrillResult]:
-    limits, timeouts = stage.deployment.limits, stage.deployment.limits.settings.timeouts
+    limits = stage.deployment.limits
+    timeouts = stage.deployment.limits.settings.timeouts
     for source in (SOURCES[index] for index in sorted({SOURCE_OF[field] for field in limits.needs})):
         if source == "current" and stage.deployment.settings.robot.motors.current_from == "effort":
             continue  # it comes and goes with the joint states
@@ -49,7 +50,8 @@ def silent_sources(stage: Stage) -> Iterator[DrillResult]:
 
 def bad_contents(stage: Stage) -> Iterator[DrillResult]:
     limits = stage.deployment.limits
-    rig, last = stage.still(), stage.robot.read()
+    rig = stage.still()
+    last = stage.robot.read()
     assert last.joints is not None
     last.joints[1:] = [[0.01], [0.0]]  # frozen in mid-motion
     rig.tamper = lambda readings: setattr(readings, "joints", copy.copy(last.joints))
@@ -72,7 +74,8 @@ def bad_contents(stage: Stage) -> Iterator[DrillResult]:
 
 
 def joint_bounds(stage: Stage) -> Iterator[DrillResult]:
-    limits, name = stage.deployment.limits, "a joint passes its position limit"
+    limits = stage.deployment.limits
+    name = "a joint passes its position limit"
     bounded = np.flatnonzero(np.isfinite(limits.upper))
     if bounded.size:
         rig = stage.still()
@@ -90,13 +93,15 @@ def joint_bounds(stage: Stage) -> Iterator[DrillResult]:
 
 
 def joint_behaviour(stage: Stage) -> Iterator[DrillResult]:
-    limits, settings = stage.deployment.limits, stage.deployment.limits.settings
+    limits = stage.deployment.limits
+    settings = stage.deployment.limits.settings
     if limits.tracking is None or settings.tracking is None:
         yield not_applicable("a joint is blocked", "safety.tracking is not set")
     else:
         rig = stage.still()
         joint = int(np.where(rig.supervisor.applied[KP] > 0, limits.tracking, math.inf).argmin())
-        here, error = rig.state.position[joint], 1.2 * limits.tracking[joint]
+        here = rig.state.position[joint]
+        error = 1.2 * limits.tracking[joint]
         target = here + (error if limits.upper[joint] - here > here - limits.lower[joint] else -error)
         rig.twist = lambda _, command: command[POSITION].put(joint, target)
         detection = limits.policy_period + error / limits.powered.slew[joint] + settings.tracking.duration
@@ -104,8 +109,10 @@ def joint_behaviour(stage: Stage) -> Iterator[DrillResult]:
     if limits.oscillation is None or settings.oscillation is None:
         yield not_applicable("a joint oscillates", "safety.oscillation is not set")
     else:
-        rig, joint = stage.still(), int(limits.oscillation.argmin())
-        swing, rate = 1.05 * limits.oscillation[joint], 2 * math.pi * 1.3 * settings.oscillation.frequency
+        rig = stage.still()
+        joint = int(limits.oscillation.argmin())
+        swing = 1.05 * limits.oscillation[joint]
+        rate = 2 * math.pi * 1.3 * settings.oscillation.frequency
         rig.tamper = lambda readings: set_joint(
             1, joint, math.copysign(swing, math.sin(rate * rig.now())), readings
         )
@@ -117,14 +124,16 @@ def base(stage: Stage) -> Iterator[DrillResult]:
     if settings.tilt is None:
         yield not_applicable("the base tips over", "safety.tilt is not set")
     else:
-        rig, tipped = stage.still(), euler2quat(min(settings.tilt + 0.4, math.pi), 0, 0)
+        rig = stage.still()
+        tipped = euler2quat(min(settings.tilt + 0.4, math.pi), 0, 0)
         rig.tamper = lambda r: setattr(r, "imu", r.imu and (qmult(tipped, r.imu[0]), *r.imu[1:]))
         yield rig.expect_stop("the base tips over", Fault.TILT)
     for fault, word, side in ((Fault.UNDERVOLTAGE, "sags", 0), (Fault.OVERVOLTAGE, "surges", 1)):
         if settings.voltage is None:
             yield not_applicable(f"the battery {word}", "safety.voltage is not set")
         else:
-            rig, volts = stage.still(), (settings.voltage.min - 0.1, settings.voltage.max + 0.1)[side]
+            rig = stage.still()
+            volts = (settings.voltage.min - 0.1, settings.voltage.max + 0.1)[side]
             rig.tamper = lambda readings, volts=volts: setattr(readings, "voltage", volts)
             yield rig.expect_stop(f"the battery {word}", fault, SLOW_PERIOD)
 
@@ -133,7 +142,8 @@ def zones(stage: Stage) -> Iterator[DrillResult]:
     if not stage.deployment.limits.zones:
         yield not_applicable("a zone is crossed", "safety.zones is empty")
     for zone in stage.deployment.limits.zones:
-        name, rig = f"the zone '{zone.settings.name}' is crossed", stage.still()
+        name = f"the zone '{zone.settings.name}' is crossed"
+        rig = stage.still()
         state = find_trespass(stage, zone, copy.deepcopy(rig.state.values))
         if state is None:
             yield not_applicable(name, "no pose within the joints' limits crosses it")
@@ -149,7 +159,9 @@ def _move_to(state: RobotState, readings: Readings) -> None:
 
 def find_trespass(stage: Stage, zone: Zone, values: Any) -> RobotState | None:
     """The state `values`, moved to a place on the wrong side of `zone`."""
-    limits, rng, box = stage.deployment.limits, np.random.default_rng(0), zone.settings
+    limits = stage.deployment.limits
+    rng = np.random.default_rng(0)
+    box = zone.settings
     state = RobotState(len(limits.joints))
     state.values[:] = values
     for _ in range(3000):

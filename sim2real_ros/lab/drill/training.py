@@ -28,9 +28,13 @@ class _Trainer:
     """Stands in for one that agrees with the contract, on states scattered about the robot's own."""
 
     def __init__(self, stage: Stage) -> None:
-        deployment, live, rng = stage.deployment, stage.running().policy.runner, np.random.default_rng(0)
-        self._deployment, self.contract = deployment, base_alone(deployment.settings.policy)
-        inference, state = deployment.settings.runtime.inference, RobotState(len(deployment.joints))
+        deployment = stage.deployment
+        live = stage.running().policy.runner
+        rng = np.random.default_rng(0)
+        self._deployment = deployment
+        self.contract = base_alone(deployment.settings.policy)
+        inference = deployment.settings.runtime.inference
+        state = RobotState(len(deployment.joints))
         self.runner = runner = PolicyRunner(self.contract, deployment.setup, inference, state)
         given = {name: getattr(live.inputs.state, name) for name in SOURCE_OF} | {"goal": live.inputs.goal}
         given |= {f"arrays.{topic}": values for topic, values in live.inputs.arrays.items()}
@@ -46,7 +50,8 @@ class _Trainer:
         self.columns["observation"] = self.playback().our_observation(runner.builder)
 
     def samples(self, **changed: Array) -> Samples:
-        header, resets = SampleHeader(VERSION, self._deployment.joints), (True, *[False] * (ROWS - 1))
+        header = SampleHeader(VERSION, self._deployment.joints)
+        resets = (True, *[False] * (ROWS - 1))
         return Samples(self._deployment.path, header, resets, self.columns | changed)
 
     def playback(self, **changed: Array) -> Playback:
@@ -59,7 +64,8 @@ class _Trainer:
 
 def samples(stage: Stage) -> Iterator[DrillResult]:
     trainer = _Trainer(stage)
-    joint, column = trainer.contract.driven[-1], trainer.driven[-1]
+    joint = trainer.contract.driven[-1]
+    column = trainer.driven[-1]
     stronger = trainer.columns["action"][:, -1] * trainer.runner.actions.scale[-1] / 2
     for name, change in (("action scale", stronger), ("default pose", 0.05)):
         target = trainer.columns["target"].copy()
@@ -81,7 +87,8 @@ def samples(stage: Stage) -> Iterator[DrillResult]:
 
 def history(stage: Stage) -> Iterator[DrillResult]:
     """Terms A = 1, 2, 3 and B = 10, 20, 30 over three ticks."""
-    deployment, state = stage.deployment, RobotState(len(stage.deployment.joints))
+    deployment = stage.deployment
+    state = RobotState(len(stage.deployment.joints))
     first = {"joints": [deployment.joints[0]]}
     terms = tuple(TermSettings(name, params=first) for name in ("joint_pos", "joint_vel"))
     cases: list[tuple[dict[str, Any], int, list[int]]] = [
@@ -92,14 +99,16 @@ def history(stage: Stage) -> Iterator[DrillResult]:
         ({}, 1, [1, 1, 1, 10, 10, 10]),
         ({"fill": "zero"}, 1, [0, 0, 1, 0, 0, 10]),
     ]
-    wrong, built = [], np.zeros(6)
+    wrong = []
+    built = np.zeros(6)
     for options, ticks, expected in cases:
         contract = dataclasses.replace(
             deployment.settings.policy, observations=terms, history=HistorySettings(3, **options)
         )
         builder = ObservationBuilder(contract, deployment.setup, deployment.joints)
         for tick in range(1, ticks + 1):
-            state.position[0], state.velocity[0] = tick, 10 * tick
+            state.position[0] = tick
+            state.velocity[0] = 10 * tick
             builder.write(TermInputs(state, 0, 0), built)
         wrong += [f"{built.tolist()} for {expected}"] * (built.tolist() != expected)
     yield held("history in each layout, order and fill", "as specified", not wrong, "; ".join(wrong))

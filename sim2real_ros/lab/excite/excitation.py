@@ -58,7 +58,9 @@ def plan_motion(deployment: Deployment, plan: ExcitationPlan) -> Motion:
 
 
 def _room(deployment: Deployment, plan: ExcitationPlan) -> Room:
-    joints, envelope, centre = deployment.joints, deployment.limits.tethered, deployment.setup.default_pose
+    joints = deployment.joints
+    envelope = deployment.limits.tethered
+    centre = deployment.setup.default_pose
     moving = np.zeros(len(joints), dtype=bool)
     for pattern in plan.joints:
         chosen = [fnmatchcase(joint, pattern) for joint in joints]
@@ -78,7 +80,8 @@ def _room(deployment: Deployment, plan: ExcitationPlan) -> Room:
 def motion_model(motion: Motion) -> bytes:
     """A recurrent network that counts its steps, and gives that row of the table. The last row lasts."""
     onnx = require("onnx", "analysis")
-    make, joints = onnx.helper, motion.offsets.shape[1]
+    make = onnx.helper
+    joints = motion.offsets.shape[1]
     constants = {
         "table": motion.offsets.astype(np.float32),
         "one": np.ones(1, np.float32),
@@ -108,7 +111,8 @@ def motion_model(motion: Motion) -> bytes:
 
 def deployment_text(deployment: Deployment, plan: ExcitationPlan, motion: Motion) -> str:
     """The robot, limits, topics and approvals stay. The policy and what is particular to it go."""
-    settings, joints = deployment.settings, deployment.joints
+    settings = deployment.settings
+    joints = deployment.joints
     data = _with_absolute_paths(parse_yaml(deployment.text, deployment.path), settings)
     data["name"] = f"{settings.name[:57]}-excite"
     robot = data["robot"] if isinstance(data["robot"], dict) else {}
@@ -157,7 +161,9 @@ def timetable(deployment: Deployment, motion: Motion) -> list[tuple[str, float, 
 
 def _narrow_bands(data: dict[str, Any], deployment: Deployment, plan: ExcitationPlan) -> None:
     """Stop where the deployment would derate: a derated motor would be identified as a weak one."""
-    safety, levels, band = data["safety"], deployment.limits.temperature, deployment.settings.safety.voltage
+    safety = data["safety"]
+    levels = deployment.limits.temperature
+    band = deployment.settings.safety.voltage
     if levels is not None:
         trip = np.minimum(levels.derate, np.inf if plan.max_temperature is None else plan.max_temperature)
         safety["temperature"] |= {

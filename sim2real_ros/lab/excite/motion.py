@@ -45,7 +45,9 @@ def design(
     """`seconds` is the length of the bias, chirp and multisine parts, and `highest` their top frequency."""
     maker = _Maker(room, period, seconds, highest, np.random.default_rng(seed))
     makers: dict[str, Callable[[], Array]] = {name: getattr(maker, name) for name in PARTS}
-    pieces, spans, start = [], [], 0
+    pieces = []
+    spans = []
+    start = 0
     for name in parts:
         pieces.append(np.concatenate([maker.still(0.5), makers[name](), maker.still(0.5)]))
         spans.append((name, start * period, (start + len(pieces[-1])) * period))
@@ -57,9 +59,13 @@ class _Maker:
     def __init__(
         self, room: Room, period: float, seconds: float, highest: float, random: np.random.Generator
     ) -> None:
-        self._room, self._period, self._highest, self._random = room, period, highest, random
+        self._room = room
+        self._period = period
+        self._highest = highest
+        self._random = random
         self._time = np.arange(round(seconds / period) + 1)[:, None] * period
-        self._seconds, self._joints = float(self._time[-1, 0]), len(room.below)
+        self._seconds = float(self._time[-1, 0])
+        self._joints = len(room.below)
         # A joint that rests near a limit swings about a point further in.
         self._half = (room.above + room.below) / 2 * _DYNAMIC_SHARE
         self._middle = np.clip(0.0, self._half - room.below, room.above - self._half)
@@ -74,7 +80,8 @@ class _Maker:
     def poses(self) -> Array:
         """Gravity and compliance. Each pose is reached from both sides, so that friction cancels."""
         levels = np.array([self._random.permutation(np.linspace(0.1, 0.9, 4)) for _ in range(self._joints)]).T
-        pieces, here = [], np.zeros(self._joints)
+        pieces = []
+        here = np.zeros(self._joints)
         for level in levels:
             for side, hold in ((-0.1, 0.0), (0.0, 1.0), (0.1, 0.0), (0.0, 1.0)):
                 there = self._across(level + side)
@@ -85,8 +92,10 @@ class _Maker:
     def sweeps(self) -> Array:
         """Friction and backlash: there and back at three steady speeds, neighbours in opposite directions."""
         odd = (np.arange(self._joints) % 2).astype(np.float64)
-        near, far = self._across(odd), self._across(1 - odd)
-        pieces, least = [self._move(0 * near, near, 1.0)], self._ramp_time(far - near)
+        near = self._across(odd)
+        far = self._across(1 - odd)
+        pieces = [self._move(0 * near, near, 1.0)]
+        least = self._ramp_time(far - near)
         for share in (0.4, 0.2, 0.1):
             out = self._ramp(near, far, max(self._seconds, 10 * least) * share)
             pieces += [out, self.still(0.3) + far, out[::-1], self.still(0.3) + near]

@@ -59,7 +59,8 @@ def rehearse(deployment: Deployment, motion: Motion, log: Path | None) -> Excita
 
 def _collisions(physics: MujocoPhysics, deployment: Deployment, poses: Array) -> list[str]:
     """Pairs of bodies that touch in some pose, and not in the first."""
-    model, data = physics.model, physics.data
+    model = physics.model
+    data = physics.data
     addresses = [model.joint(name).qposadr[0] for name in deployment.joints]
     travelled = np.append(0.0, np.cumsum(np.abs(np.diff(poses, axis=0)).max(axis=1)))
     touching: list[set[tuple[int, ...]]] = []

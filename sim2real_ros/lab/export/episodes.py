@@ -67,10 +67,13 @@ def read_episode(log: RunLog) -> Episode:
     """From the first request that the supervisor acted on to the last."""
     if cause := why_no_episode(log):
         raise Where(log.path).error(f"is no episode: {cause}")
-    header, answers = log.header, log.supervisor.rows(_answers(log))
-    answered, numbers = answers.column("signal.cycle"), log.policy.column("cycle")
+    header = log.header
+    answers = log.supervisor.rows(_answers(log))
+    answered = answers.column("signal.cycle")
+    numbers = log.policy.column("cycle")
     kept = (numbers >= answered[0]) & (numbers <= answered[-1])
-    cycles, operator = log.policy.rows(kept), read_interventions(log)
+    cycles = log.policy.rows(kept)
+    operator = read_interventions(log)
     # The command in force when the cycle ended. For a request that was dropped, that is an earlier one's.
     steps = answers.rows(np.searchsorted(answered, numbers[kept], side="right") - 1)
     proposed = "proposed" if operator.possible else "requested"
@@ -97,7 +100,8 @@ def read_episode(log: RunLog) -> Episode:
         if name.startswith("state.") and name not in _NO_STATE:
             values = cycles[name] if np.isfinite(cycles[name]).any() else first[name]
             arrays |= {name: values} if np.isfinite(values).any() else {}
-    verdict, settings = judge(log), parse_settings(log.deployment_text, log.path)
+    verdict = judge(log)
+    settings = parse_settings(log.deployment_text, log.path)
     about = {
         "log": log.path.name,
         "log_sha256": sha256(log.path),

@@ -31,17 +31,20 @@ Features = dict[str, tuple[NDArray[Any], list[str] | None]]  # (frames, width) v
 
 def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[str]:
     """Returns notes on what was left out."""
-    arrow, parquet = require("pyarrow", "analysis"), require("pyarrow.parquet", "analysis")
+    arrow = require("pyarrow", "analysis")
+    parquet = require("pyarrow.parquet", "analysis")
 
     def write(name: str, table: Any) -> None:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         parquet.write_table(table, folder / name)
 
     def column(values: NDArray[Any]) -> Any:
-        flat, width = arrow.array(values.ravel()), values.shape[1]
+        flat = arrow.array(values.ravel())
+        width = values.shape[1]
         return flat if width == 1 else arrow.FixedSizeListArray.from_arrays(flat, width)
 
-    first, rate = episodes[0], 1 / episodes[0].about["policy_period"]
+    first = episodes[0]
+    rate = 1 / episodes[0].about["policy_period"]
     fps = round(rate) if abs(rate - round(rate)) < 1e-6 else rate
     starts = np.cumsum([0, *map(len, episodes)]).tolist()
     frames = [_features(episode, index, starts[index], fps) for index, episode in enumerate(episodes)]
@@ -96,8 +99,12 @@ def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[
 
 def _features(episode: Episode, index: int, start: int, fps: float) -> Features:
     """LeRobot trains on whatever is called `observation…` or `action…`, so the other commands are not."""
-    about, arrays, frame = episode.about, episode.arrays, np.arange(len(episode))
-    joints, rows, last = about["joints"], about["driven_by"], frame == len(episode) - 1
+    about = episode.about
+    arrays = episode.arrays
+    frame = np.arange(len(episode))
+    joints = about["joints"]
+    rows = about["driven_by"]
+    last = frame == len(episode) - 1
     driven = [f"{joint}.{_SUFFIXES[row]}" for joint, row in zip(joints, rows, strict=True)]
 
     def command(name: str) -> tuple[NDArray[Any], list[str]]:
@@ -145,7 +152,8 @@ def _shared_features(episodes: Sequence[Episode], frames: list[Features]) -> tup
                 raise Where(episode.source, key).error(
                     f"differs from that of {episodes[0].source}, and a data set has one layout. Export them apart."
                 )
-    keys, notes = [], []
+    keys = []
+    notes = []
     for key in dict.fromkeys(key for own in frames for key in own):
         unfit = [
             episode.source

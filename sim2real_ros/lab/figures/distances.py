@@ -38,7 +38,8 @@ def mmd(a: Array, b: Array, bandwidth: float | None = None) -> float:
         squared = _squared_distances(sample, sample)
         apart = squared[squared > 1e-12 * np.sum(sample**2, axis=1).max()]
         bandwidth = float(np.sqrt(np.median(apart))) if len(apart) else 1.0
-    m, n = len(a), len(b)
+    m = len(a)
+    n = len(b)
     return (
         (_kernel_sum(a, a, bandwidth) - m) / (m * (m - 1))
         + (_kernel_sum(b, b, bandwidth) - n) / (n * (n - 1))

@@ -30,7 +30,8 @@ def success_rate(outcomes: Sequence[bool]) -> Proportion:
 
 def success_drop(before: Sequence[bool], after: Sequence[bool]) -> Proportion:
     """The first rate less the second, with Newcombe's interval from the two Wilson intervals."""
-    a, b = success_rate(before), success_rate(after)
+    a = success_rate(before)
+    b = success_rate(after)
     drop = round(a.value - b.value, 12)  # so that 19/20 − 18/20 is not under 5 points
     return Proportion(
         drop,

@@ -33,7 +33,8 @@ class Alignment:
 def find_alignment(reference: Recording, other: Recording) -> Alignment:
     """Only commands are compared: aligning on the response would hide the robot's delay."""
     names = [name for name in reference.columns if name.endswith(".command") and name in other.columns]
-    ours, theirs = [reference.columns[name] for name in names], [other.columns[name] for name in names]
+    ours = [reference.columns[name] for name in names]
+    theirs = [other.columns[name] for name in names]
     if not names:
         shared = min(reference.end, other.end) - max(reference.start, other.start)
         if shared >= 0.9 * min(reference.end - reference.start, other.end - other.start):
@@ -107,7 +108,8 @@ def _longest_rising(values: np.ndarray) -> np.ndarray:
     for index, value in enumerate(values.tolist()):
         pile = piles[index] = bisect.bisect_left(tops, value)
         tops[pile : pile + 1] = [value]
-    chosen, wanted = [], len(tops) - 1
+    chosen = []
+    wanted = len(tops) - 1
     for index in reversed(range(len(values))):
         if piles[index] == wanted:
             chosen.append(index)
@@ -130,10 +132,12 @@ def _by_correlation(ours: list[Series], theirs: list[Series]) -> Alignment:
     def spectrum(values: Array) -> np.ndarray:
         return np.fft.rfft(values, size)
 
-    our_window, their_window = spectrum(np.ones(len(grids[0]))).conj(), spectrum(np.ones(len(grids[1])))
+    our_window = spectrum(np.ones(len(grids[0]))).conj()
+    their_window = spectrum(np.ones(len(grids[1])))
     total = np.zeros(size // 2 + 1, dtype=complex)
     for one, two in zip(ours, theirs, strict=True):
-        a, b = one.held(grids[0]) - one.values[0], two.held(grids[1]) - one.values[0]
+        a = one.held(grids[0]) - one.values[0]
+        b = two.held(grids[1]) - one.values[0]
         total += spectrum(a * a).conj() * their_window + our_window * spectrum(b * b)
         total -= 2 * spectrum(a).conj() * spectrum(b)
     overlap = np.fft.irfft(our_window * their_window, size)

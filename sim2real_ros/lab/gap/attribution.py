@@ -73,7 +73,8 @@ def measure_gap(
     progress: Callable[[str], None] = lambda text: None,
 ) -> Gap:
     """Without a `simulated` run, the log's commands are replayed on `robot` with `calibration`."""
-    drive, rest = drive or Drive(), (calibration, simulated, training, end_effector, targets, progress)
+    drive = drive or Drive()
+    rest = (calibration, simulated, training, end_effector, targets, progress)
     gap = _measure(log, robot, drive, *rest)
     delays = (cause for cause in gap.attribution.causes if cause.mechanism == "delay")
     if (
@@ -100,7 +101,8 @@ def _measure(
     notes: list[str] = []
     bench = None
     if robot is not None:
-        log, simulated = checked(log, robot), simulated and checked(simulated, robot)
+        log = checked(log, robot)
+        simulated = simulated and checked(simulated, robot)
     if simulated is not None:
         other = align(log, simulated)
     elif robot is None:
@@ -196,7 +198,8 @@ def _onset(log: Recording, other: Recording, joint: str, contact: Array) -> Onse
     measured = log.series(joint, "position")
     edges = np.ravel(stretches(log, [joint]))
     used = np.searchsorted(edges, measured.time) % 2 == 1
-    time, values = measured.time[used], measured.values[used]
+    time = measured.time[used]
+    values = measured.values[used]
     effort = log.get(joint, "effort") or log.get(joint, "current") or other.get(joint, "effort")
     error = other.series(joint, "position").at(time) - values
     return find_onset(

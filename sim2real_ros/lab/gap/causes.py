@@ -60,7 +60,8 @@ def attribute(
     # A mechanism that hides part of the error has a value below zero. The others share what is explained.
     scale = max(sum(falls.values()), 0.0) / (sum(fall for fall in falls.values() if fall > 0) or 1.0)
     for parameter in sorted(falls, key=lambda p: -falls[p]):
-        fall, effect = scale * falls[parameter], _effect(problem, fit, parameter)
+        fall = scale * falls[parameter]
+        effect = _effect(problem, fit, parameter)
         slight = _SLIGHTEST_SHIFT * math.hypot(*(problem.speed(joint) for joint in parameter.scope))
         seen = math.hypot(*(gaps[joint] for joint in parameter.scope))
         if fall < _SMALLEST_SHARE * total or not slight < effect < _LARGEST_EFFECT * seen:
@@ -79,9 +80,12 @@ def _shapley_values(problem: Problem, fit: Fit) -> tuple[dict[Parameter, float],
 
     Nothing is refitted, so no mechanism can take credit by standing in for another.
     """
-    falls, total, random = dict.fromkeys(fit.active, 0.0), 0.0, np.random.default_rng(0)
+    falls = dict.fromkeys(fit.active, 0.0)
+    total = 0.0
+    random = np.random.default_rng(0)
     for joint, fitted in enumerate(problem.fitted):
-        felt, measured = [p for p in fit.active if joint in p.scope], problem.measured[joint][fitted:]
+        felt = [p for p in fit.active if joint in p.scope]
+        measured = problem.measured[joint][fitted:]
         if not len(measured):
             continue
         orders = [random.permutation(len(felt)) for _ in range(_ORDERS if len(felt) > 2 else 1)]
@@ -106,7 +110,8 @@ def _effect(problem: Problem, fit: Fit, parameter: Parameter) -> float:
 
 
 def _cause(problem: Problem, fit: Fit, parameter: Parameter, share: float, with_rivals: bool) -> Cause:
-    mechanism, value = parameter.mechanism, float(fit.vector[parameter.index])
+    mechanism = parameter.mechanism
+    value = float(fit.vector[parameter.index])
     close = [
         rival.active[-1].mechanism.name
         for rival in (rivals(problem, fit, parameter) if with_rivals else [])

@@ -32,7 +32,8 @@ def evidence_log(deployment: Deployment, path: Path) -> RunLog:
 
 def record_gap_check(deployment: Deployment, log: RunLog, gap: GapFigures, home: Path | None) -> Check:
     """Every target of `gates.gap` must be met. One that could not be measured is not."""
-    header, targets = log.header, deployment.settings.gates.gap
+    header = log.header
+    targets = deployment.settings.gates.gap
     values = {name: figure.value for name, figure in gap.figures.items()}
     needs = {name: figure.basis for name, figure in gap.figures.items()}
     damaged: list[str] = []

@@ -94,7 +94,8 @@ def gap_figures(
     success: tuple[Sequence[bool], Sequence[bool]] | None = None,
 ) -> GapFigures:
     """Errors are `other` less `reference`, at the reference's stamps. `success` is each side's trials."""
-    pair, targets = RunPair(reference, other), targets or GapTargets()
+    pair = RunPair(reference, other)
+    targets = targets or GapTargets()
     frames = [end_effector] if isinstance(end_effector, str) else list(end_effector or ())
     tips = pair.end_effector_errors(robot, frames)
     joints = {joint: _joint_errors(pair, joint, robot) for joint in pair.joints}
@@ -173,16 +174,19 @@ def _forces(pair: RunPair) -> _Measured:
     if not sensors:
         efforts = [name for joint in pair.joints if pair.has(name := f"{joint}.effort")]
         return measured | {"force_correlation": _correlation(pair, efforts, "joint efforts")}
-    magnitudes, directions = [], []
+    magnitudes = []
+    directions = []
     for stem, names in sensors.items():
         a, b = pair.values(names, *pair.instants(names[0]))
-        ours, theirs = np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1)
+        ours = np.linalg.norm(a, axis=1)
+        theirs = np.linalg.norm(b, axis=1)
         magnitudes.append((_rms(theirs - ours), stem))
         loaded = np.minimum(ours, theirs) > 0.1 * np.quantile(
             ours, 0.99
         )  # out of contact, direction is noise
         if loaded.any():
-            a, b = a[loaded], b[loaded]
+            a = a[loaded]
+            b = b[loaded]
             angles = np.arctan2(np.linalg.norm(np.cross(a, b), axis=1), np.sum(a * b, axis=1))
             directions.append((float(angles.mean()), stem))
     correlations = [_correlation(pair, names, stem) for stem, names in sensors.items()]
@@ -199,7 +203,8 @@ def _correlation(pair: RunPair, names: list[str], basis: str) -> tuple[float | N
     for name in names:
         if len(pair.instants(name)[0]):
             a, b = (x[:, 0] - x[0, 0] for x in pair.values([name], *pair.instants(name)))
-            a, b = a - a.mean(), b - b.mean()
+            a = a - a.mean()
+            b = b - b.mean()
             sums += a @ b, a @ a, b @ b
     if not sums[1:].any():
         return None, f"{basis} never change" if names else "needs forces or joint efforts in both runs"

@@ -49,7 +49,8 @@ def split_gap(
         time = time[(time >= max(s.time[0] for s in found)) & (time <= min(s.time[-1] for s in found))]
         if len(time):
             real, checked, trained = (series.at(time) for series in found)
-            first, second = checked - trained, real - checked
+            first = checked - trained
+            second = real - checked
             moments[joint] = np.array([first @ first, second @ second, first @ second]) / len(time)
     if not moments:
         raise Where(training.source).error("shares no joint position, at any time, with both other runs")

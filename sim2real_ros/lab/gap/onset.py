@@ -35,7 +35,9 @@ def find_onset(time: Array, measured: Array, error: Array, effort: Array | None,
     def mean(values: Array) -> Array:
         return np.add.reduceat(values, starts) / (ends - starts)
 
-    noise, squares, middle = white_noise(error), mean(error**2), mean(time)
+    noise = white_noise(error)
+    squares = mean(error**2)
+    middle = mean(time)
     excess = np.sqrt(np.maximum(squares - noise**2, 0))
     trace = np.array([middle, np.sqrt(squares)])
     beyond = rms(excess) if rms(excess) > _NEGLIGIBLE else 0.0
@@ -51,7 +53,8 @@ def find_onset(time: Array, measured: Array, error: Array, effort: Array | None,
     steady = np.corrcoef(middle, excess + 1e-12 * middle)[0, 1] > 0.6
     kind: Kind = "at once"
     if len(contact) and _starts_at_contact(time[ends - 1], time[starts], excess, contact):
-        kind, first = "at contact", max(float(contact[0]), 0.0)
+        kind = "at contact"
+        first = max(float(contact[0]), 0.0)
     elif steady and by_time > max(_CONTRAST, by_load):
         kind = "slowly growing"
     elif by_load > _CONTRAST:
@@ -67,5 +70,6 @@ def _starts_at_contact(ends: Array, starts: Array, excess: Array, contact: Array
 
 def _contrast(error: Array, condition: Array) -> float:
     """The error in the condition's highest quarter over that in its lowest."""
-    ordered, quarter = error[np.argsort(condition)], max(len(error) // 4, 1)
+    ordered = error[np.argsort(condition)]
+    quarter = max(len(error) // 4, 1)
     return rms(ordered[-quarter:]) / (rms(ordered[:quarter]) + 1e-12)

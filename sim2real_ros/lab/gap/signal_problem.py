@@ -32,10 +32,12 @@ _STEP = 0.002  # s
 class SignalProblem(Problem):
     def __init__(self, spans: Sequence[Span], other: Recording, joints: Sequence[str]) -> None:
         """`other` is on the clock of the spans' log."""
-        self.joints, self.parameters = tuple(joints), joint_parameters(len(joints))
+        self.joints = tuple(joints)
+        self.parameters = joint_parameters(len(joints))
         self.start = as_vector(law.parameters(JointTwin()) for _ in joints)
         self.restrict(FROM_SIGNALS)
-        self.measured, self.fitted = [], []
+        self.measured = []
+        self.fitted = []
         self._tracks: list[list[tuple[Array, Array, Any]]] = []
         self._speeds: list[float] = []
         for name in joints:
@@ -55,8 +57,11 @@ class SignalProblem(Problem):
             self.fitted.append(fitted)
 
     def predict(self, joint: int, vectors: Array) -> Array:
-        sets, out = as_records(vectors, joint), np.empty((len(vectors), len(self.measured[joint])))
-        no_tables, at_rest, no_limits = np.zeros((0, 4)), np.zeros((1, 3)), np.zeros(2)
+        sets = as_records(vectors, joint)
+        out = np.empty((len(vectors), len(self.measured[joint])))
+        no_tables = np.zeros((0, 4))
+        at_rest = np.zeros((1, 3))
+        no_limits = np.zeros(2)
         for inputs, stamps, places in self._tracks[joint]:
             first = inputs[round(LEAD / _STEP), 0]
             simulate(sets, inputs, no_tables, at_rest, no_limits, first, 0.0, _STEP, 1.0, stamps, places, out)

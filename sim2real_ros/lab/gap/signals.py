@@ -25,7 +25,8 @@ class RunPair:
     """The joints that both runs measured, over the time that both cover."""
 
     def __init__(self, reference: Recording, other: Recording) -> None:
-        self.reference, self.other = reference, other
+        self.reference = reference
+        self.other = other
         self.joints = [joint for joint in reference.joints if self.has(f"{joint}.position")]
         if not self.joints:
             raise InputError(
@@ -44,7 +45,8 @@ class RunPair:
 
     def instants(self, name: str) -> tuple[Array, Array]:
         """The reference's own stamps where the other run has data, and the same on the other's clock."""
-        ours, theirs = self.reference.columns[name], self.other.columns[name]
+        ours = self.reference.columns[name]
+        theirs = self.other.columns[name]
         key = id(ours.time), id(theirs.time)
         if key not in self._instants:
             time = np.unique(ours.time)
@@ -93,14 +95,17 @@ def _sampled(recording: Recording, names: Sequence[str], time: Array) -> Array:
 
 def _covered(series: Series, time: Array) -> np.ndarray:
     after = np.searchsorted(series.time, time).clip(1, max(len(series) - 1, 1))
-    left, right = series.time[after - 1], series.time[np.minimum(after, len(series) - 1)]
+    left = series.time[after - 1]
+    right = series.time[np.minimum(after, len(series) - 1)]
     exact = np.minimum(np.abs(time - left), np.abs(time - right)) < 1e-6
     return exact | ((time >= left) & (time <= right) & (right - left <= _DROPOUT * series.period))
 
 
 def _tips(robot: Robot, joints: list[str]) -> dict[str, Chain]:
     """Frames named as tools or feet; failing that, the outermost frame of each limb."""
-    chains, reach, limbs = {}, {}, {}
+    chains = {}
+    reach = {}
+    limbs = {}
     pose = np.random.default_rng(0).uniform(-1, 1, (4, len(joints)))
     for frame in robot.frames:
         try:

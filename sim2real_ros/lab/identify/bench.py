@@ -113,7 +113,8 @@ def make_bench(
     order = [name for name in logs[0].joints if name in robot.joints]  # a list of gains goes by the log
     places = [order.index(name) for name in joints]
     given = [per_joint(gain, order, math.nan)[places] for gain in (drive.kp, drive.kd)]
-    start, ramped = start or Calibration(VERSION), drive.commands == "ramped"
+    start = start or Calibration(VERSION)
+    ramped = drive.commands == "ramped"
     return Bench(robot, joints, model, start, np.array(given), np.array(usual), constants, ramped, (*notes,))
 
 
@@ -144,7 +145,8 @@ def _usable_joints(robot: Robot, logs: Sequence[Recording]) -> tuple[list[str], 
 
 def _servo_gains(model: Any) -> tuple[dict[str, float], dict[str, float]]:
     """The gains of the model's own position actuators."""
-    kp, kd = {}, {}
+    kp = {}
+    kd = {}
     for index in range(model.nu):
         actuator = model.actuator(index)
         on_joint = actuator.trntype[0] == mujoco.mjtTrn.mjTRN_JOINT
@@ -158,6 +160,7 @@ def _touch_only_the_scene(model: Any, floating: bool) -> None:
     """Collision shapes that overlap each other are common in descriptions, and would jam a replay."""
     solid = (model.geom_contype | model.geom_conaffinity) != 0
     scene = solid & (model.geom_bodyid == 0)
-    model.geom_contype[:], model.geom_conaffinity[:] = scene, solid & ~scene
+    model.geom_contype[:] = scene
+    model.geom_conaffinity[:] = solid & ~scene
     if floating or not scene.any():
         model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)

@@ -22,7 +22,8 @@ _LEAST_LEAD = 6e-4  # s: two sound simulators differ by this much
 
 def step_commands(bench: Bench, log: Recording, joint: int, start: float, steps: int, dt: float) -> Array:
     """(5, steps). Each logged command holds until the next, or ramps to it. The first holds before the log."""
-    name, rows = bench.joints[joint], np.zeros((5, steps))
+    name = bench.joints[joint]
+    rows = np.zeros((5, steps))
     for row, channel in _CHANNELS.items():
         if series := log.get(name, channel):
             rows[row] = (ramped_mean if bench.ramped else held_mean)(series, start, steps, dt)
@@ -35,9 +36,11 @@ def step_commands(bench: Bench, log: Recording, joint: int, start: float, steps:
 
 def gains(bench: Bench, log: Recording, joint: int) -> list[Series | float]:
     """kp and kd: as given, or else as logged, or else the deployment's or the model's."""
-    name, found = bench.joints[joint], []
+    name = bench.joints[joint]
+    found = []
     for k, channel in enumerate(("kp", "kd")):
-        given, usual = float(bench.given_gains[k, joint]), float(bench.usual_gains[k, joint])
+        given = float(bench.given_gains[k, joint])
+        usual = float(bench.usual_gains[k, joint])
         gain = given if math.isfinite(given) else log.get(name, channel) or usual
         if not isinstance(gain, Series) and math.isnan(gain):
             raise Where(log.source, name).error(

@@ -44,7 +44,8 @@ def advantage(problem: Problem, better: Fit, worse: Fit, joints: Sequence[int], 
         change = worse.residuals[joint][part] - left
         if len(left) < BLOCKS:
             continue
-        noise, size = float(left @ left) / len(left) + FLOOR, float(change @ change)
+        noise = float(left @ left) / len(left) + FLOOR
+        size = float(change @ change)
         sums = np.add.reduceat(change * left, block_starts(len(left)))
         fall += (size + 2 * float(sums.sum())) / noise
         variance += 4 * max(sums.var(ddof=1) * BLOCKS / noise**2, size / noise)

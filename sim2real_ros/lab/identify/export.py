@@ -25,7 +25,8 @@ _DETAILS = ("intervals", "backlash_form", "encoder_in_loop", "stop_stiffness")
 
 def export_model(result: Identification, path: Path) -> list[str]:
     """Returns the mechanisms that the file cannot hold, for which the calibration is still needed."""
-    bench, calibration = result.bench, result.calibration
+    bench = result.bench
+    calibration = result.calibration
     source = bench.robot.path
     root = read_description(source)
     if root.tag == "robot":

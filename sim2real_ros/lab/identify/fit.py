@@ -90,7 +90,8 @@ def identify(
     remarks = bench.notes
     if (drive is None or drive.commands is None) and _leads_by_half_a_period(problem, fit, logs[0]):
         progress("fitting again, with commands that ramp")
-        bench, remarks = dataclasses.replace(bench, ramped=True), (*remarks, RAMPED_NOTE)
+        bench = dataclasses.replace(bench, ramped=True)
+        remarks = (*remarks, RAMPED_NOTE)
         problem = make_problem(bench, parts, FIT_SECONDS, held_out=False)
         problem.restrict(only)
         fit = select(problem, progress)
@@ -125,7 +126,8 @@ def _leads_by_half_a_period(problem: ModelProblem, fit: Fit, log: Recording) -> 
     """Where a delay has come out below zero, see how far it would go. One joint of many may do so by chance."""
     early = [p for p in fit.active if p.mechanism.name == "delay" and fit.vector[p.index] < 0]
     free = copy.copy(problem)
-    free.least_delay, leading = -0.1, 0
+    free.least_delay = -0.1
+    leading = 0
     for p in early:
         own = [other for other in fit.active if other.body is None and other.joint == p.joint]
         leading += suggests_ramps(log, problem.joints[p.joint], improve(free, fit, own, 12).vector[p.index])

@@ -25,8 +25,10 @@ def as_calibration(
     problem: ModelProblem, fit: Fit, found: dict[Parameter, Estimate] | None = None
 ) -> Calibration:
     """The starting calibration, with what the fit changed."""
-    start, found = problem.bench.calibration, found or {}
-    joints, bodies = dict(start.joints), dict(start.bodies)
+    start = problem.bench.calibration
+    found = found or {}
+    joints = dict(start.joints)
+    bodies = dict(start.bodies)
     for index, name in enumerate(problem.joints):
         own = [p for p in problem.parameters if p.body is None and p.joint == index]
         values: dict[str, Any] = _joint_values(fit, own) | _sensor(problem, fit, index)
@@ -48,7 +50,8 @@ def _joint_values(fit: Fit, own: list[Parameter]) -> dict[str, Any]:
     stopped = any(p.mechanism.name.endswith("_stop") for p in own if p in fit.active)
     values: dict[str, Any] = {}
     for p in own:
-        name, field = p.mechanism.name, p.mechanism.field
+        name = p.mechanism.name
+        field = p.mechanism.field
         if p in fit.active or name in _ALWAYS or (stopped and name == "stop_stiffness"):
             values[name] = max(_rounded(fit.vector[p.index]), p.mechanism.low)
             if name == "backlash":

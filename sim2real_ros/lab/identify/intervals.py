@@ -71,9 +71,11 @@ def with_bias_or_center(
 
     The slopes cannot show it, since they leave out what a bias does to the neighbouring joints.
     """
-    found, centres = dict(found), [p for p in fit.active if p.mechanism.name == "center_of_mass"]
+    found = dict(found)
+    centres = [p for p in fit.active if p.mechanism.name == "center_of_mass"]
     for bias in [p for p in found if p.mechanism.field == "loop_bias"]:
-        own, was = [p for p in centres if p.joint == bias.joint], found[bias]
+        own = [p for p in centres if p.joint == bias.joint]
+        was = found[bias]
         turn = problem.links.turn(own[0].body, fit.vector) if own and own[0].body is not None else 0.0
         if not _LEAST_TURN < turn <= bias.mechanism.high:
             continue
@@ -90,7 +92,9 @@ class _Information:
     """Each block of samples' curvature and pull, from which any subset's covariance follows."""
 
     def __init__(self, problem: Problem, fit: Fit, parameters: Sequence[Parameter]) -> None:
-        self._problem, self._fit, self._parameters = problem, fit, parameters
+        self._problem = problem
+        self._fit = fit
+        self._parameters = parameters
         self._rows = {parameter: row for row, parameter in enumerate(parameters)}
         self._sizes = np.array([problem.size(p, fit.vector) for p in parameters])
         self._moves = [
@@ -111,7 +115,8 @@ class _Information:
     def estimates(self, chosen: Sequence[Parameter]) -> dict[Parameter, Estimate]:
         found = {}
         for p, width, shift in zip(chosen, *self._solve(chosen), strict=True):
-            value, size = float(self._fit.vector[p.index]), self._sizes[self._rows[p]]
+            value = float(self._fit.vector[p.index])
+            size = self._sizes[self._rows[p]]
             change = abs(value - self._problem.start[p.index])
             width += _NUMERICAL_SHARE * min(change, abs(value)) + self._timing_allowance(p)
             width += _SCALE_SHARE * value if p.mechanism.name in ("gain", "mass") else 0.0
@@ -120,7 +125,8 @@ class _Information:
             least, most = self._problem.bounds(p)
             least = max(least, p.mechanism.low)
             value = max(value, least)
-            low, high = max(value + min(-width, shift), least), min(value + max(width, shift), most)
+            low = max(value + min(-width, shift), least)
+            high = min(value + max(width, shift), most)
             # A position's distance from zero says nothing about how well it is known.
             placed = p.mechanism.name in ("lower_stop", "upper_stop", "center_of_mass")
             known = bool(width < max(p.mechanism.resolution * size, 0.0 if placed else 0.5 * abs(value)))
@@ -143,17 +149,21 @@ class _Information:
     def _solve(self, chosen: Sequence[Parameter]) -> tuple[Array, Array]:
         """Half-widths, and how far each would move if all of `chosen` were fitted."""
         rows = [self._rows[p] for p in chosen]
-        blocks, pulls = self._curvature[:, rows][:, :, rows], self._pull[:, rows]
+        blocks = self._curvature[:, rows][:, :, rows]
+        pulls = self._pull[:, rows]
         total = blocks.sum(axis=0) + np.eye(len(rows)) / _PRIOR**2
         # The jackknife: how the estimate moves without each block, to first order.
         moves = np.linalg.solve(total - blocks, (pulls.sum(axis=0) - pulls)[..., None])[..., 0]
         variance = np.maximum((BLOCKS - 1) * moves.var(axis=0), np.abs(np.diag(np.linalg.inv(total))))
-        sizes, values = self._sizes[rows], self._fit.vector[[p.index for p in chosen]]
+        sizes = self._sizes[rows]
+        values = self._fit.vector[[p.index for p in chosen]]
         room = (np.reshape([self._problem.bounds(p) for p in chosen], (-1, 2)).T - values) / sizes
         return _T * np.sqrt(variance) * sizes, bounded_step(total, pulls.sum(axis=0), 1e-12, *room) * sizes
 
     def _gather(self, spans: dict[Parameter, float]) -> None:
-        problem, fit, count = self._problem, self._fit, len(self._parameters)
+        problem = self._problem
+        fit = self._fit
+        count = len(self._parameters)
         if not spans:
             self._slopes = {
                 joint: jacobian(
@@ -168,7 +178,8 @@ class _Information:
             for k, p in enumerate(felt):
                 if p in spans:
                     slopes[k] = jacobian(problem, fit, joint, [p], spans[p] / self._sizes[self._rows[p]])[0]
-            rows, residual = [self._rows[p] for p in felt], fit.residuals[joint][: problem.fitted[joint]]
+            rows = [self._rows[p] for p in felt]
+            residual = fit.residuals[joint][: problem.fitted[joint]]
             weight = 1 / (np.exp(fit.costs[joint]) * correlation_length(residual))
             edges = block_starts(len(residual))[1:]
             for block, (part, left) in enumerate(
@@ -180,5 +191,6 @@ class _Information:
 
 
 def _unreached(problem: Problem, fit: Fit, parameter: Parameter) -> Estimate:
-    mechanism, value = parameter.mechanism, float(fit.vector[parameter.index])
+    mechanism = parameter.mechanism
+    value = float(fit.vector[parameter.index])
     return Estimate(value, *problem.bounds(parameter), False, False, mechanism.unit, mechanism.motion)

@@ -12,7 +12,9 @@ from sim2real_ros.sim.twin import law
 
 LEAD, TRAIL = 0.5, 0.11  # s of commands kept before and after a span, for delays of either sign
 # A joint limit as MuJoCo has it by default: critically damped, with a time constant of 20 ms.
-_LIMIT_SHARE, _LIMIT_DAMPING, _LIMIT_STIFFNESS = 0.95, 2 / (0.95 * 0.02), 1 / (0.95 * 0.02**2)
+_LIMIT_SHARE = 0.95
+_LIMIT_DAMPING = 2 / (0.95 * 0.02)
+_LIMIT_STIFFNESS = 1 / (0.95 * 0.02**2)
 
 
 @law.compiled
@@ -36,12 +38,18 @@ def simulate(
     and `motion` (nodes, 3) is what they were computed along. With no tables, the joint simply is where its
     shaped command says. The implicit midpoint rule is second-order and stable at any gain.
     """
-    count, lead, driven = len(sets), round(LEAD / dt), len(tables) > 0
+    count = len(sets)
+    lead = round(LEAD / dt)
+    driven = len(tables) > 0
     states = np.zeros(count, law.STATE)
-    position, velocity, shown = np.empty(count), np.full(count, motion[0, 1]), np.empty(count)
-    back, part = np.empty(count, np.int64), np.empty(count)
+    position = np.empty(count)
+    velocity = np.full(count, motion[0, 1])
+    shown = np.empty(count)
+    back = np.empty(count, np.int64)
+    part = np.empty(count)
     for i in range(count):
-        p, s = sets[i], states[i]
+        p = sets[i]
+        s = states[i]
         back[i] = int(np.floor(p.delay / dt))
         part[i] = p.delay / dt - back[i]
         shown[i] = first_reading
@@ -52,13 +60,17 @@ def simulate(
         for k in range(lead):
             row = max(k - back[i], 0)
             law.shape(p, s, commands[row, 0], commands[row, 1], dt)
-    sample, k, lower, upper = 0, 0, limits[0], limits[1]
+    sample = 0
+    k = 0
+    lower = limits[0]
+    upper = limits[1]
     inertia = load = slope = gravity = reference = 0.0
     while sample < len(stamps):
         if driven:
             at = min((k + 0.5) * dt / node_period, len(tables) - 1.000001)
             n = int(at)
-            after, before = at - n, 1 - (at - n)
+            after = at - n
+            before = 1 - (at - n)
             inertia = before * tables[n, INERTIA] + after * tables[n + 1, INERTIA]
             load = before * tables[n, LOAD] + after * tables[n + 1, LOAD]
             slope = before * tables[n, SLOPE] + after * tables[n + 1, SLOPE]
@@ -68,8 +80,12 @@ def simulate(
         while stop < len(stamps) and stamps[stop] <= (k + 1) * dt:
             stop += 1
         for i in range(count):
-            p, s, q, v = sets[i], states[i], position[i], velocity[i]
-            row, old = lead + k - back[i], part[i]
+            p = sets[i]
+            s = states[i]
+            q = position[i]
+            v = velocity[i]
+            row = lead + k - back[i]
+            old = part[i]
             target = commands[row, 0] + old * (commands[row - 1, 0] - commands[row, 0])
             push = commands[row, 1] + old * (commands[row - 1, 1] - commands[row, 1])
             law.shape(p, s, target, push, dt)
@@ -93,11 +109,13 @@ def simulate(
                     if (held - free) * depth < 0:
                         free += _LIMIT_SHARE * (held - free)
                 q += 0.5 * dt * (v + free)
-                position[i], velocity[i] = q, free
+                position[i] = q
+                velocity[i] = free
             else:
                 q = s.target
             now = law.reading(p, s, q)
             for m in range(sample, stop):
                 out[i, slots[m]] = shown[i] + (now - shown[i]) * (stamps[m] / dt - k)
             shown[i] = now
-        sample, k = stop, k + 1
+        sample = stop
+        k = k + 1

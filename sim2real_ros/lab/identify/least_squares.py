@@ -59,7 +59,9 @@ def evaluate(
 
 def jacobian(problem: Problem, fit: Fit, joint: int, free: Sequence[Parameter], step: float = 2e-3) -> Array:
     """(free, fitted samples), by forward differences of `step` times each parameter's size."""
-    count, vectors, steps = problem.fitted[joint], np.tile(fit.vector, (len(free), 1)), np.empty(len(free))
+    count = problem.fitted[joint]
+    vectors = np.tile(fit.vector, (len(free), 1))
+    steps = np.empty(len(free))
     if not free:
         return np.zeros((0, count))
     for row, parameter in enumerate(free):
@@ -76,7 +78,8 @@ def improve(
     """Stops when a round lowers the cost, a logarithm, by less than `tolerance`."""
     indices = [parameter.index for parameter in free]
     low, high = np.array([problem.bounds(parameter) for parameter in free]).reshape(-1, 2).T
-    joints, damping = scope_of(free), 1e-3
+    joints = scope_of(free)
+    damping = 1e-3
     for _ in range(rounds if free else 0):
         curvature, downhill = _normal_equations(problem, fit, free, joints)
         values = fit.vector[indices]
@@ -93,7 +96,8 @@ def improve(
             damping *= 2500
         gained = fit.cost - trial.cost
         if gained > 0:
-            fit, damping = trial, max(damping * _DAMPINGS[best], 1e-7)
+            fit = trial
+            damping = max(damping * _DAMPINGS[best], 1e-7)
         if not gained > tolerance:
             break
     return fit
@@ -103,24 +107,28 @@ def bounded_step(curvature: Array, downhill: Array, damping: float, low: Array, 
     """The Gauss-Newton step, solved again with each parameter that leaves its bounds held on them."""
     scale = np.sqrt(np.diag(curvature)) + 1e-150
     matrix = curvature / scale / scale[:, None] + damping * np.eye(len(scale))
-    step, loose = np.zeros(len(scale)), np.ones(len(scale), bool)
+    step = np.zeros(len(scale))
+    loose = np.ones(len(scale), bool)
     while loose.any():
         pull = downhill[loose] / scale[loose] - matrix[np.ix_(loose, ~loose)] @ (step * scale)[~loose]
         step[loose] = np.linalg.solve(matrix[np.ix_(loose, loose)], pull) / scale[loose]
         outside = (step < low) | (step > high)
         if not outside.any():
             break
-        step, loose = np.clip(step, low, high), loose & ~outside
+        step = np.clip(step, low, high)
+        loose = loose & ~outside
     return step
 
 
 def _normal_equations(
     problem: Problem, fit: Fit, free: Sequence[Parameter], joints: Sequence[int]
 ) -> tuple[Array, Array]:
-    curvature, downhill = np.zeros((len(free), len(free))), np.zeros(len(free))
+    curvature = np.zeros((len(free), len(free)))
+    downhill = np.zeros(len(free))
     for joint in joints:
         rows = [row for row, parameter in enumerate(free) if joint in parameter.scope]
-        slopes, count = jacobian(problem, fit, joint, [free[row] for row in rows]), problem.fitted[joint]
+        slopes = jacobian(problem, fit, joint, [free[row] for row in rows])
+        count = problem.fitted[joint]
         weight = np.exp(-fit.costs[joint]) / max(count, 1)
         curvature[np.ix_(rows, rows)] += weight * slopes @ slopes.T
         downhill[rows] += weight * slopes @ np.nan_to_num(fit.residuals[joint][:count])

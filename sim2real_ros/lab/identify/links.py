@@ -21,7 +21,8 @@ class Links:
     """Of the bodies that are welded to one joint, the heaviest stands for them all."""
 
     def __init__(self, model: Any) -> None:
-        self._model, self._first = model, model.njnt * WIDTH
+        self._model = model
+        self._first = model.njnt * WIDTH
         self._described = [calibrated_inertial(model, body, BodyTwin()) for body in range(model.nbody)]
         self._scopes: dict[int, tuple[int, ...]] = {}
         for moved in dict.fromkeys(model.jnt_bodyid.tolist()):
@@ -74,12 +75,14 @@ class Links:
 
     def turn(self, body: int, vector: Array) -> float:
         """The angle by which `vector` moves a link's centre of mass about its own hinge, in rad."""
-        model, joint = self._model, self._scopes[body][-1]
+        model = self._model
+        joint = self._scopes[body][-1]
         if model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_HINGE:
             return 0.0
         data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, data)
-        origin, axes = data.xpos[body] - data.xanchor[joint], data.xmat[body].reshape(3, 3)
+        origin = data.xpos[body] - data.xanchor[joint]
+        axes = data.xmat[body].reshape(3, 3)
         old, new = (
             np.cross(data.xaxis[joint], origin + axes @ centre)
             for centre in (self._described[body][1], self.inertial(body, vector)[1])
@@ -95,7 +98,8 @@ class Links:
 
 
 def _carriers(model: Any, body: int) -> tuple[int, ...]:
-    joints, dof = [], model.body_dofadr[body] + model.body_dofnum[body] - 1
+    joints = []
+    dof = model.body_dofadr[body] + model.body_dofnum[body] - 1
     while dof >= 0:
         joints.append(int(dof))
         dof = model.dof_parentid[dof]

@@ -22,7 +22,9 @@ from sim2real_ros.sim.twin import law
 
 class ModelProblem(Problem):
     def __init__(self, bench: Bench, spans: Sequence[Span]) -> None:
-        self.bench, self.spans, self.joints = bench, spans, bench.joints
+        self.bench = bench
+        self.spans = spans
+        self.joints = bench.joints
         self.links = Links(bench.calibrated(bench.calibration))
         records = [_described(bench, joint) for joint in range(len(self.joints))]
         self.start = np.concatenate([as_vector(records), self.links.start])

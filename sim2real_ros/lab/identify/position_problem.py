@@ -32,7 +32,8 @@ class PositionProblem(ModelProblem):
         super().__init__(bench, spans)
         seconds = sum(span.end - span.start for span in spans)
         self.dt = 0.004 if seconds > 100 and self.period > 0.015 else 0.002
-        self.measured, self.fitted = [], []
+        self.measured = []
+        self.fitted = []
         self._tracks: list[list[tuple[Array, float, Array, Any]]] = []
         self._demands: list[tuple[float, ...]] = []
         for joint, name in enumerate(self.joints):
@@ -59,7 +60,8 @@ class PositionProblem(ModelProblem):
 
     def refine(self, vector: Array) -> None:
         """Follow the twin's true positions, free of noise, bias and backlash, plus its slow misfit."""
-        positions, everywhere = np.empty_like(self.positions), np.arange(len(self.positions))
+        positions = np.empty_like(self.positions)
+        everywhere = np.arange(len(self.positions))
         for joint, tracks in enumerate(self._tracks):
             pieces = zip(tracks, self.nodes, self.cuts, strict=True)
             at_nodes = [(track[0], track[1], nodes, everywhere[cut]) for track, nodes, cut in pieces]
@@ -84,7 +86,8 @@ class PositionProblem(ModelProblem):
 
     def _simulate(self, joint: int, vectors: Array, tracks: Any, samples: int, sets: Any = None) -> Array:
         sets = as_records(vectors, joint) if sets is None else sets
-        tables, out = self.links.tables(joint, vectors[0]), np.empty((len(sets), samples))
+        tables = self.links.tables(joint, vectors[0])
+        out = np.empty((len(sets), samples))
         model = self.bench.model
         limits = model.jnt_range[joint] if model.jnt_limited[joint] else np.array([-math.inf, math.inf])
         for (commands, heat, stamps, places), nodes, cut in zip(tracks, self.nodes, self.cuts, strict=True):
@@ -126,7 +129,8 @@ class PositionProblem(ModelProblem):
 
     def _earlier_heat(self, span: Span, joint: int) -> float:
         """The mean square torque asked for before the span, as the motor remembers it."""
-        log, memory = span.part.log, float(as_records(self.start[None], joint)["thermal_time_constant"][0])
+        log = span.part.log
+        memory = float(as_records(self.start[None], joint)["thermal_time_constant"][0])
         steps = int(min(span.start - log.start, 4 * memory) / _HEAT_STEP)
         if steps < 1:
             return 0.0

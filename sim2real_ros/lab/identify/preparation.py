@@ -38,7 +38,8 @@ def checked(log: Recording, robot: Robot) -> Recording:
         position = log.get(name, "position")
         if position is None:
             continue
-        low, high = float(position.values.min()), float(position.values.max())
+        low = float(position.values.min())
+        high = float(position.values.max())
         margin = max(joint.upper - joint.lower, 1.0 if joint.kind == "revolute" else 0.0)
         if low < joint.lower - margin or high > joint.upper + margin:
             raise Where(log.source, f"{name}.position").error(

@@ -62,7 +62,8 @@ class Problem(abc.ABC):
         return parameter.mechanism.size(self.sizes(parameter, vector))
 
     def bounds(self, parameter: Parameter) -> tuple[float, float]:
-        mechanism, start = parameter.mechanism, self.start[parameter.index]
+        mechanism = parameter.mechanism
+        start = self.start[parameter.index]
         if mechanism.name == "center_of_mass":
             reach = 3 * self.size(parameter, self.start)
             return start - reach, start + reach

@@ -28,7 +28,8 @@ _FINEST_STEP = 5e-5  # s
 
 def replay(bench: Bench, calibration: Calibration, log: Recording) -> Recording:
     """Positions, velocities and torques at the log's own stamps. After a hole, it starts as measured."""
-    model, count = bench.calibrated(calibration), len(bench.joints)
+    model = bench.calibrated(calibration)
+    count = len(bench.joints)
     twins = [calibration.joints.get(name) for name in bench.joints]
     model.opt.timestep = _stable_step(bench, model, twins, log)
     stamps = log.series(bench.joints[0], "position").distinct().time
@@ -58,17 +59,24 @@ def _run(
     stamps: Array,
     out: Array,
 ) -> None:
-    data, dt, count = mujoco.MjData(model), model.opt.timestep, len(twins)
-    actuators, passive = TwinActuators(bench.effort_limit), model.dof_damping.copy()
+    data = mujoco.MjData(model)
+    dt = model.opt.timestep
+    count = len(twins)
+    actuators = TwinActuators(bench.effort_limit)
+    passive = model.dof_damping.copy()
     actuators.tune(twins, least_inertia(model, slice(None)), dt)
     opening = np.linspace(0, 0.5, 101)
     first = np.array([smoothed(log.series(name, "position"), start, opening)[:2] for name in bench.joints])
     data.qpos[:] = first[:, 0] - [twin.encoder_bias if twin else 0.0 for twin in twins]
     data.qvel[:] = (first[:, 1] - first[:, 0]) / opening[1]
-    position, velocity, applied, step = data.qpos, data.qvel, data.qfrc_applied, mujoco.mj_step
+    position = data.qpos
+    velocity = data.qvel
+    applied = data.qfrc_applied
+    step = mujoco.mj_step
     trace = np.zeros((_CHUNK + 1, 3 * count + 1))
     shown, speed, torque = (trace[:, k * count : (k + 1) * count] for k in range(3))
-    shown[0], speed[0] = actuators.read(position), velocity
+    shown[0] = actuators.read(position)
+    speed[0] = velocity
     total = math.ceil(stamps[-1] / dt) + 1
     for done in range(0, total, _CHUNK):
         steps = min(_CHUNK, total - done)
@@ -81,7 +89,9 @@ def _run(
                 model.dof_damping[:] = passive + damping
             np.add(actuators.step(command, position, velocity), damping * velocity, out=applied)
             step(model, data)
-            shown[k], speed[k], torque[k] = actuators.read(position), velocity, actuators.motor_torque
+            shown[k] = actuators.read(position)
+            speed[k] = velocity
+            torque[k] = actuators.motor_torque
             trace[k, -1] = data.ncon
         if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
             raise Where(log.source).error(
@@ -98,7 +108,8 @@ def _run(
 
 def _stable_step(bench: Bench, model: Any, twins: list[JointTwin | None], log: Recording) -> float:
     """The model's own step, halved until the explicit spring of the PD law is stable with room to spare."""
-    dt, inertia = float(model.opt.timestep), least_inertia(model, slice(None))
+    dt = float(model.opt.timestep)
+    inertia = least_inertia(model, slice(None))
     for joint, twin in enumerate(twins):
         kp, kd = (g.values.max() if isinstance(g, Series) else g for g in gains(bench, log, joint))
         while (twin.gain if twin else 1.0) * (kp * dt - kd) * dt > inertia[joint]:

@@ -59,7 +59,8 @@ def inertial_vector(mass: float, centre: Array, inertia: Array) -> Array:
 def regressors(model: Any, motion: Array) -> Iterator[tuple[int, int, Array]]:
     """(body, joint that carries it, (10, 4, samples) terms), along a (3, samples, joints) motion."""
     count = motion.shape[1]
-    zero, up = np.zeros((3, count)), np.tile(-model.opt.gravity[:, None], count)
+    zero = np.zeros((3, count))
+    up = np.tile(-model.opt.gravity[:, None], count)
     links = [_Link(np.tile(np.eye(3)[..., None], count), zero, zero, zero, up)]
     for body in range(1, model.nbody):
         link = _child(model, body, links[model.body_parentid[body]], motion)
@@ -130,7 +131,8 @@ def _effort(
 
 def _symmetric(a: Array, b: Array) -> Array:
     """The coefficients of xx, yy, zz, xy, xz and yz in aᵀ·I·b."""
-    first, second = [0, 0, 1], [1, 2, 2]
+    first = [0, 0, 1]
+    second = [1, 2, 2]
     return np.concatenate([a * b, a[first] * b[second] + a[second] * b[first]])
 
 

@@ -24,7 +24,8 @@ def screen(
     trials = [(p, value) for p in candidates for value in _starts(problem, fit, p)]
     terms = np.zeros((len(problem.joints), 2, len(trials)))  # over the squared error: d·r and d·d
     for joint in scope_of(candidates):
-        rows, count = [k for k, (p, _) in enumerate(trials) if joint in p.scope], problem.fitted[joint]
+        rows = [k for k, (p, _) in enumerate(trials) if joint in p.scope]
+        count = problem.fitted[joint]
         if not rows or count < FEWEST_FITTED:
             continue
         vectors = np.array([with_value(problem, fit.vector, *trials[k]) for k in rows])
@@ -52,7 +53,8 @@ def screen(
 
 
 def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]:
-    mechanism, sizes = parameter.mechanism, problem.sizes(parameter, fit.vector)
+    mechanism = parameter.mechanism
+    sizes = problem.sizes(parameter, fit.vector)
     now, size, (low, high) = fit.vector[parameter.index], mechanism.size(sizes), problem.bounds(parameter)
     origin = now if mechanism.name == "center_of_mass" else mechanism.origin(sizes)
     values = [origin + start * size for start in mechanism.starts]

@@ -190,15 +190,18 @@ def _bias_before_center(problem: Problem, fit: Fit) -> Fit:
     """
     biases = {p.joint: p for p in problem.parameters if p.mechanism.field == "loop_bias"}
     for centre in [p for p in fit.active if p.mechanism.name == "center_of_mass" and p.joint in biases]:
-        bias, joint = biases[centre.joint], centre.joint
+        bias = biases[centre.joint]
+        joint = centre.joint
         if not {bias, *problem.other_forms(bias)} & set(fit.active):
             vector = with_value(problem, fit.vector, centre, problem.start[centre.index])
             trial = evaluate(
                 problem, vector, [*(p for p in fit.active if p is not centre), bias], fit, centre.scope
             )
             own = [p for p in trial.active if p.body is None and p.joint == joint]
-            lost, trial = np.exp(trial.costs[joint]), improve(problem, trial, own, 6)
-            won, needed = lost - np.exp(trial.costs[joint]), lost - np.exp(fit.costs[joint])
+            lost = np.exp(trial.costs[joint])
+            trial = improve(problem, trial, own, 6)
+            won = lost - np.exp(trial.costs[joint])
+            needed = lost - np.exp(fit.costs[joint])
             if won > 0.9 * needed > 0 and abs(trial.vector[bias.index]) < _USUAL_BIAS:
                 fit = trial
     return fit

@@ -28,7 +28,9 @@ class TorqueProblem(ModelProblem):
         inner = np.concatenate([(nodes > _EDGE) & (nodes < nodes[-1] - _EDGE) for nodes in self.nodes])
         fitted = inner & np.concatenate([span.part.is_fitted(span.start + nodes) for span, nodes in pieces])
         held = inner & np.concatenate([span.part.is_held_out(span.start + nodes) for span, nodes in pieces])
-        self.measured, self.fitted, self._rows = [], [], []
+        self.measured = []
+        self.fitted = []
+        self._rows = []
         for joint, name in enumerate(self.joints):
             logged = [
                 span.part.log.get(name, "effort") or span.part.log.series(name, "command_effort")
@@ -57,5 +59,6 @@ class TorqueProblem(ModelProblem):
         return predicted
 
     def sizes(self, parameter: Parameter, vector: Array) -> Sizes:
-        sizes, torque = super().sizes(parameter, vector), self.measured[parameter.joint]
+        sizes = super().sizes(parameter, vector)
+        torque = self.measured[parameter.joint]
         return dataclasses.replace(sizes, torque=max(rms(torque), 1e-6)) if len(torque) else sizes

@@ -63,7 +63,8 @@ class Validation:
 
 def validate_positions(bench: Bench, calibration: Calibration, parts: Sequence[Part]) -> Validation:
     """Whole-robot replays in MuJoCo, which see no measurement but the starting state."""
-    squares, counts = np.zeros((2, len(bench.joints))), np.zeros(len(bench.joints))
+    squares = np.zeros((2, len(bench.joints)))
+    counts = np.zeros(len(bench.joints))
     traces: dict[str, Array] = {}
     for part in parts:
         if part.held_out[0] == math.inf:
@@ -78,7 +79,8 @@ def validate_positions(bench: Bench, calibration: Calibration, parts: Sequence[P
         for joint, name in enumerate(bench.joints):
             measured = log.series(name, "position")
             used = part.is_held_out(measured.time) & (np.searchsorted(edges, measured.time) % 2 == 1)
-            time, values = measured.time[used], measured.values[used]
+            time = measured.time[used]
+            values = measured.values[used]
             predicted = np.array([run.series(name, "position").at(time) for run in runs])
             squares[:, joint] += ((predicted - values) ** 2).sum(axis=1)
             counts[joint] += len(time)
@@ -93,7 +95,9 @@ def validate_positions(bench: Bench, calibration: Calibration, parts: Sequence[P
 
 
 def validate_torques(problem: Problem, vector: Array) -> Validation:
-    stock, twin, traces = {}, {}, {}
+    stock = {}
+    twin = {}
+    traces = {}
     for joint, name in enumerate(problem.joints):
         measured = problem.measured[joint][problem.fitted[joint] :]
         predicted = problem.predict(joint, np.array([problem.start, vector]))[:, problem.fitted[joint] :]

@@ -33,7 +33,8 @@ class ActionPart:
 def set_action(draft: Draft, parts: Sequence[ActionPart], section: Section) -> None:
     if not parts:
         raise section.where.error("has no action term")
-    note, joints = section.cite(), [name for part in parts for name in part.joints]
+    note = section.cite()
+    joints = [name for part in parts for name in part.joints]
     draft.set("policy.action.type", parts[0].type, note)
     others = {name: part.type for part in parts if part.type != parts[0].type for name in part.joints}
     if others:

@@ -52,7 +52,8 @@ def import_policy(
     measure: Measure | None = None,
 ) -> Imported:
     """`path` is where the text is meant to go. Its folder must exist, and nothing is written."""
-    draft, robot = read_source(source), source.robot
+    draft = read_source(source)
+    robot = source.robot
     draft.set("version", VERSION)
     draft.set("name", name or re.sub(r"[^\w.-]+", "_", robot.name).strip("_.-")[:64] or "robot")
     draft.values = {"policy.model": draft.values.pop("policy.model"), **draft.values}

@@ -24,7 +24,9 @@ from sim2real_ros.lab.importing.trainers.unitree_gym import read_unitree_gym
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.robot.description import Robot
 
-MAX_DEPTH, MAX_ENTRIES, MAX_YAML_FILES = 3, 20_000, 100
+MAX_DEPTH = 3
+MAX_ENTRIES = 20_000
+MAX_YAML_FILES = 100
 _YAML = (".yaml", ".yml")
 # A file has a role if it holds these words as keys. The first that fits counts.
 _ROLES = {
@@ -78,7 +80,8 @@ def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) 
 
 
 def read_source(source: TrainerFiles) -> Draft:
-    answers, described = source.answers, "joint_names" in dict(source.model.metadata)
+    answers = source.answers
+    described = "joint_names" in dict(source.model.metadata)
     present = {*source.files, *(["metadata"] if described else [])}
     readers = [read for kind, role, read in _READERS if role in present and answers.kind in (None, kind)]
     if answers.preset is not None:

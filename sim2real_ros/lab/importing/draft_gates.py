@@ -117,7 +117,8 @@ def _allow_for_soft_joints(draft: Draft, efforts: list[float]) -> None:
     """A soft joint carries its load by standing off its target."""
     if draft.values["policy.action.type"] != "position":
         return
-    kp, scale = draft.by_joint("policy.kp"), draft.by_joint("policy.action.scale")
+    kp = draft.by_joint("policy.kp")
+    scale = draft.by_joint("policy.action.scale")
     bounds = {
         joint: round(min(_WORKING_EFFORT * effort / kp[joint], _WORKING_ACTION * abs(scale.get(joint, 0))), 2)
         for joint, effort in zip(draft.joints, efforts, strict=True)

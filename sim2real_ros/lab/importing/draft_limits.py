@@ -32,7 +32,8 @@ def set_limits(draft: Draft, robot: Robot, answers: LimitAnswers) -> dict[str, l
 
 
 def _fill(draft: Draft, robot: Robot, answers: LimitAnswers, name: str) -> list[float]:
-    joints, known = draft.joints, recognize(robot)
+    joints = draft.joints
+    known = recognize(robot)
     sources: list[tuple[Mapping[str, float], str]] = []
     if answers.other is not None:
         sources.append(
@@ -49,7 +50,8 @@ def _fill(draft: Draft, robot: Robot, answers: LimitAnswers, name: str) -> list[
         )
 
     limits = {joint: getattr(robot.joints[joint], name) for joint in joints}
-    missing, used = [joint for joint in joints if math.isinf(limits[joint])], []
+    missing = [joint for joint in joints if math.isinf(limits[joint])]
+    used = []
     for values, origin in sources:
         # Trainers write a huge number for "no limit".
         found = {j: values[j] for j in missing if math.isinf(limits[j]) and 0 < values.get(j, 0) < 1e5}

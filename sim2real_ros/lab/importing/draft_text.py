@@ -34,7 +34,8 @@ def draft_text(draft: Draft, folder: Path, heading: list[str]) -> str:
 
 
 def _lines(draft: Draft, folder: Path, name: str, branch: Any, key: str, indent: str) -> list[str]:
-    lines, inner = _comment(draft.notes.get(key, ""), indent), indent + "  "
+    lines = _comment(draft.notes.get(key, ""), indent)
+    inner = indent + "  "
     if isinstance(branch, dict):
         lines.append(f"{indent}{name}:")
         for child, below in branch.items():

@@ -88,14 +88,16 @@ class TrainerFiles:
 
     def set_gain(self, draft: Draft, gain: str, values: Sequence[float] | None, place: str) -> None:
         """`values` is None where the source has none."""
-        given, size = getattr(self.answers, gain), len(draft.joints)
+        given = getattr(self.answers, gain)
+        size = len(draft.joints)
         if given is not None and len(given) not in (1, size):
             raise InputError(f"--{gain} has {len(given)} values. Give one, or one for each of {size} joints.")
         given = given and list(given * size)[:size]
         if values is None:
             if given is None:
                 raise InputError(f"{place} gives no {gain}. Pass --{gain}: one value, or one per joint.")
-            values, place = given, f"--{gain}"
+            values = given
+            place = f"--{gain}"
         for name, ours, theirs in zip(draft.joints, values, given or values, strict=True):
             if not math.isclose(ours, theirs, rel_tol=_ROUNDING):
                 raise conflict(f"{gain} of {name}", (f"{ours:g}", place), (f"{theirs:g}", f"--{gain}"))

@@ -55,7 +55,8 @@ def set_ports(source: TrainerFiles, draft: Draft) -> None:
 
 
 def read_template(source: TrainerFiles) -> Draft:
-    draft, answers = Draft("template"), source.answers
+    draft = Draft("template")
+    answers = source.answers
     if answers.period is None:
         draft.leave_open("policy.period", "s between steps: the simulator's step × the decimation")
     else:
@@ -76,7 +77,8 @@ def read_template(source: TrainerFiles) -> Draft:
 
 def leave_open(source: TrainerFiles, draft: Draft) -> None:
     """Ask for the observation and the action, with the sizes that they must have."""
-    model, carried = source.model, carried_state(source.model)
+    model = source.model
+    carried = carried_state(source.model)
     shapes = [
         ", ".join(
             f"{name} {[size or 1 for size in shape]}" for name, shape in ports.items() if name not in skip

@@ -17,7 +17,11 @@ _CLUSTERS = 9  # the longest averaging time fits into the log this often
 _GAP = 20  # periods; no average spans a longer silence
 
 # σ²(τ) is a sum of coefficients times these powers of τ.
-_SHORT, _WHITE, _FLICKER, _WALK, _RAMP = -2, -1, 0, 1, 2
+_SHORT = -2
+_WHITE = -1
+_FLICKER = 0
+_WALK = 1
+_RAMP = 2
 _MARKOV = 3  # not a power: a bias that wanders and returns, which makes a hump
 _PRICE = 6.0  # the deviance that a term must save to be believed
 
@@ -45,7 +49,8 @@ class Allan:
 def allan(series: Series) -> Allan | None:
     """None if there are too few samples. Nothing is interpolated, since that would smooth the noise."""
     fresh = np.append(True, (np.diff(series.time) > 0) | (np.diff(series.values) != 0))
-    time, values = series.time[fresh], series.values[fresh]
+    time = series.time[fresh]
+    values = series.values[fresh]
     if len(time) < MIN_SAMPLES or time[0] == time[-1]:
         return None
     steps = np.diff(time)
@@ -57,7 +62,8 @@ def allan(series: Series) -> Allan | None:
         return None
     sizes = np.unique(np.rint(2 ** np.arange(0, math.log2(longest) + 1e-9, 0.5)).astype(int))
     variance, terms = overlapping_variance(stretches, sizes)
-    tau, freedom = sizes * period, np.maximum(terms / sizes, 1.0)
+    tau = sizes * period
+    freedom = np.maximum(terms / sizes, 1.0)
     if not variance.all():  # a constant, or a pattern that cancels exactly
         variance = np.maximum(variance, variance.max() * 1e-24)
     first, found, memory = _fit(tau, variance, freedom) if variance.any() else (0, {}, math.nan)
@@ -85,7 +91,8 @@ def allan(series: Series) -> Allan | None:
 
 def overlapping_variance(stretches: list[Array], sizes: np.ndarray) -> tuple[Array, Array]:
     """Half the mean squared difference of adjacent averages of each size, and the number of differences."""
-    total, terms = np.zeros(len(sizes)), np.zeros(len(sizes))
+    total = np.zeros(len(sizes))
+    terms = np.zeros(len(sizes))
     for values in stretches:
         summed = np.append(0.0, np.cumsum(values - values.mean()))
         for index, size in enumerate(sizes[2 * sizes <= len(values)]):

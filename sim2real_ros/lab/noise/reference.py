@@ -47,7 +47,8 @@ def paired(sensor: Series, reference: Series | float, invalid: float | None) -> 
         covered = (sensor.time >= reference.time[0]) & (sensor.time <= reference.time[-1])
         truth = reference.values if reference.time is sensor.time else reference.at(sensor.time)
     else:
-        covered, truth = np.full(len(sensor), True), np.full(len(sensor), reference)
+        covered = np.full(len(sensor), True)
+        truth = np.full(len(sensor), reference)
     valid = covered if invalid is None else covered & (sensor.values != invalid)
     dropouts = 1 - valid[covered].mean() if covered.any() else 0.0
     return Series(sensor.time[valid], sensor.values[valid]), truth[valid], float(dropouts)
@@ -61,7 +62,8 @@ def sensor_error(readings: Array, truth: Array, dropouts: float, where: Where) -
     error = readings - truth
     edges = np.unique(np.quantile(truth, np.linspace(0, 1, min(_BINS, len(truth) // MIN_PAIRS) + 1)[1:-1]))
     ranges = np.searchsorted(edges, truth)
-    usual, bins = np.empty(len(error), dtype=bool), []
+    usual = np.empty(len(error), dtype=bool)
+    bins = []
     for index in np.unique(ranges):
         inside = ranges == index
         rest = _without_trend(truth[inside], error[inside])

@@ -25,7 +25,8 @@ class _Ranges:
     """Remembers what was taken, so that the rest can be reported."""
 
     def __init__(self, randomization: Randomization, twin: TwinValues) -> None:
-        self._left, self.twin = dict(randomization.ranges), twin
+        self._left = dict(randomization.ranges)
+        self.twin = twin
 
     def take(self, name: str, owner: str = "", less: float = 0.0, over: float = 1.0) -> Pair | None:
         span = self._left.pop(f"{name}.{owner}" if owner else name, None)
@@ -37,7 +38,8 @@ class _Ranges:
 
     def mass(self, link: str) -> Pair | None:
         """With any payload on the link itself, which these trainers can only add to its mass."""
-        own, load = self.take("mass", link), self.take("payload", link)
+        own = self.take("mass", link)
+        load = self.take("payload", link)
         if load is None:
             return own
         low, high = own or (self.twin.values[f"mass.{link}"],) * 2
@@ -98,7 +100,8 @@ class _Terms:
 
 def isaac_lab(ranges: _Ranges) -> Export:
     """Joint friction is left out: its meaning there depends on the version of Isaac Sim."""
-    terms, friction = _Terms("    {name} = {term}"), ranges.take("friction")
+    terms = _Terms("    {name} = {term}")
+    friction = ranges.take("friction")
     terms.add(
         "mdp.randomize_rigid_body_material", "body", None,
         static_friction_range=friction, dynamic_friction_range=friction,
@@ -120,7 +123,8 @@ def isaac_lab(ranges: _Ranges) -> Export:
             com_range=dict(zip("xyz", ranges.shift(link), strict=True)),
         )
     for joint in ranges.twin.deployment.joints:
-        gain, armature = ranges.take("gain", joint), ranges.take("armature", joint)
+        gain = ranges.take("gain", joint)
+        armature = ranges.take("armature", joint)
         terms.add(
             "mdp.randomize_actuator_gains", "joint", joint,
             stiffness_distribution_params=gain, damping_distribution_params=gain, operation="scale",
@@ -145,7 +149,8 @@ def isaac_lab(ranges: _Ranges) -> Export:
 
 
 def mjlab(ranges: _Ranges) -> Export:
-    terms, joints = _Terms('    "{name}": {term},'), ranges.twin.deployment.joints
+    terms = _Terms('    "{name}": {term},')
+    joints = ranges.twin.deployment.joints
     terms.add(
         "dr.geom_friction", "geom", None, ranges=ranges.take("friction"), operation="abs", shared_random=True
     )

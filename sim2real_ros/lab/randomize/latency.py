@@ -12,7 +12,8 @@ from sim2real_ros.gates.margin import NEGLIGIBLE
 
 def measured_latency(deployment: Deployment, home: Path | None) -> float | None:
     """The worst of the latest passing runs, in s: on hardware if it has any, else on any back end."""
-    name, found = deployment.settings.name, {}
+    name = deployment.settings.name
+    found = {}
     for ledger in sorted(Storage.of(home, name, HARDWARE).folder.parent.glob("*/ledger.jsonl")):
         runs = [e for e in read_ledger(ledger)[0] if e["kind"] == "run_finished" and e["passed"]]
         worst = max((run.get("latency") or 0.0 for run in runs[-deployment.settings.gates.runs :]), default=0)

@@ -79,7 +79,8 @@ def _link(latency: float | None) -> dict[str, ParameterRange]:
 
 
 def _surroundings(twin: TwinValues, frame: str | None, payload: float | None) -> dict[str, ParameterRange]:
-    floating, contact = twin.deployment.robot.floating, twin.calibration.contact
+    floating = twin.deployment.robot.floating
+    contact = twin.calibration.contact
     ranges = {"friction_swap": ParameterRange(0.7, 1.4, 1.0)}
     if floating or contact.friction is not None:
         friction = twin.values["friction"]
@@ -100,7 +101,8 @@ def _joint(twin: TwinValues, joint: str) -> dict[str, ParameterRange]:
     scatter = START_SCATTER * (0.1 if twin.deployment.robot.joints[joint].kind == "prismatic" else 1.0)
     ranges = {f"initial_pose.{joint}": ParameterRange(-scatter, scatter, 0.0)}
     for name in JOINT_TWIN:
-        value, effort = twin.values.get(f"{name}.{joint}", math.inf), twin.values[f"effort_limit.{joint}"]
+        value = twin.values.get(f"{name}.{joint}", math.inf)
+        effort = twin.values[f"effort_limit.{joint}"]
         if name in intervals:
             span = _measured(value, *intervals[name])
         elif name == "coulomb_friction" and value == 0 and math.isfinite(effort):
@@ -133,13 +135,16 @@ def _body(twin: TwinValues, link: str) -> dict[str, ParameterRange]:
 
 
 def _measured(value: float, low: float, high: float) -> ParameterRange:
-    low, high = min(low, value - DRIFT * abs(value)), max(high, value + DRIFT * abs(value))
+    low = min(low, value - DRIFT * abs(value))
+    high = max(high, value + DRIFT * abs(value))
     return ParameterRange(low, high, value, deviation=(high - low) / 4 or None, source="measured")
 
 
 def _tidy(key: str, span: ParameterRange) -> ParameterRange:
     """Within physics, and with ends of four figures. The nominal stays exact: it must be the twin's own."""
-    bounds, centre = parameter(key), float(span.centre)
+    bounds = parameter(key)
+    centre = float(span.centre)
     low, high, deviation = (float(f"{x:.4g}") for x in (span.low, span.high, span.deviation or 0))
-    low, high = min(max(low, bounds.least), centre), max(min(high, bounds.most), centre)
+    low = min(max(low, bounds.least), centre)
+    high = max(min(high, bounds.most), centre)
     return dataclasses.replace(span, low=low, high=high, nominal=centre, deviation=deviation or None)

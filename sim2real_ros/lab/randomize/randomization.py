@@ -112,7 +112,8 @@ class Randomization:
 
 
 def load_randomization(path: Path | str) -> Randomization:
-    data, where = read_yaml(Path(path)), Where(path)
+    data = read_yaml(Path(path))
+    where = Where(path)
     version = data.get("version") if isinstance(data, dict) else None
     if isinstance(version, int | float):  # first, since a newer file may have keys that are unknown here
         _check_version(version, where)

@@ -48,12 +48,15 @@ def _draw(ranges: dict[str, ParameterRange], random: np.random.Generator) -> Val
 
 
 def _quantile(span: ParameterRange, share: float, whole: bool) -> float:
-    low, high = span.low, span.high
+    low = span.low
+    high = span.high
     if whole:  # so that the ends are as likely as the numbers between them
-        low, high = round(low) - 0.5, round(high) + 0.5
+        low = round(low) - 0.5
+        high = round(high) + 0.5
     value = low + share * (high - low)
     if span.deviation is not None:
         normal = NormalDist(span.centre, span.deviation)
-        first, last = normal.cdf(low), normal.cdf(high)
+        first = normal.cdf(low)
+        last = normal.cdf(high)
         value = normal.inv_cdf(min(max(first + share * (last - first), _EDGE), 1 - _EDGE))
     return min(max(float(round(value)) if whole else value, span.low), span.high)

@@ -46,13 +46,16 @@ class TwinValues:
     """`values` holds what the calibrated twin has for each key, and `described` what the description has."""
 
     def __init__(self, deployment: Deployment, randomization: Randomization) -> None:
-        robot, simulation = deployment.robot, deployment.settings.simulation
+        robot = deployment.robot
+        simulation = deployment.settings.simulation
         if randomization.calibration is not None:
             self.calibration = load_calibration(randomization.calibration, robot)
         else:
             self.calibration = simulation.twin(robot, deployment.where) or Calibration(VERSION)
-        self.deployment, physics = deployment, described_physics(deployment)
-        model, self.step = physics.model, physics.step_size
+        self.deployment = deployment
+        physics = described_physics(deployment)
+        model = physics.model
+        self.step = physics.step_size
         movers = [model.body(index) for index in np.flatnonzero(model.body_weldid)]
         self.links = [b.name for b in movers if b.name in robot.frames and b.mass[0] >= _MASSLESS]
         self.frames = [name for name in robot.frames if "#" not in name]
@@ -110,7 +113,8 @@ class TwinValues:
         return BodyTwin(own.get("mass", mass), (x, y, z), inertia_values(spread.trace() * np.eye(3) - spread))
 
     def _values(self, physics: MujocoPhysics, twin: Calibration) -> Values:
-        deployment, model = self.deployment, physics.model
+        deployment = self.deployment
+        model = physics.model
         values = {"observation_delay": 0.0, "action_hold": 0.0, "dropout": 0.0, "friction_swap": 1.0}
         friction = twin.contact.friction
         values["friction"] = _floor_friction(physics, deployment) if friction is None else friction
@@ -141,7 +145,8 @@ def second_moments(inertia: Array) -> Array:
 
 def _floor_friction(physics: MujocoPhysics, deployment: Deployment) -> float:
     """As MuJoCo mixes it from the two shapes and any declared pair, with the robot stood on the floor."""
-    model, data = physics.model, physics.data
+    model = physics.model
+    data = physics.data
     if deployment.robot.floating:
         physics.reset(deployment.setup.default_pose)
         data.qpos[model.jnt_qposadr[model.body(deployment.robot.base).jntadr[0]] + 2] -= 0.002

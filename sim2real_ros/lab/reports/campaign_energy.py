@@ -36,9 +36,13 @@ def energy(
     """
     last = np.append(np.diff(time) > 0, True)  # of the steps that saw the same reading
     position, velocity, effort, current = (values[last] for values in state)
-    held, step = command[:, last][:, :-1], np.diff(time[last])[:, None]
-    moved, leaving, arriving = np.diff(position, axis=0), velocity[:-1] * step, velocity[1:] * step
-    square, cube = 3 * moved - 2 * leaving - arriving, leaving + arriving - 2 * moved
+    held = command[:, last][:, :-1]
+    step = np.diff(time[last])[:, None]
+    moved = np.diff(position, axis=0)
+    leaving = velocity[:-1] * step
+    arriving = velocity[1:] * step
+    square = 3 * moved - 2 * leaving - arriving
+    cube = leaving + arriving - 2 * moved
     unexplained = effort[1:] - pd_effort(held, position[1:], velocity[1:])
     unexplained = np.concatenate([unexplained[:1], unexplained])
     totals = np.zeros(3)
@@ -47,7 +51,8 @@ def energy(
         place = position[:-1] + leaving * x + square * x**2 + cube * x**3
         torque = pd_effort(held, place, speed) + _between(unexplained, x)
         extra = np.nan_to_num((np.abs(torque) - _between(np.abs(effort), x)) / torque_constant)
-        power, heat = torque * speed, resistance * (_between(np.abs(current), x) + extra) ** 2
+        power = torque * speed
+        heat = resistance * (_between(np.abs(current), x) + extra) ** 2
         totals += [np.sum(watts.clip(min=0) * step) / _SUBSTEPS for watts in (power + heat, power, -power)]
     return Energy(*totals.tolist())
 

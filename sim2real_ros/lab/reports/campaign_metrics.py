@@ -55,7 +55,9 @@ def joint_impulse(time: Array, effort: Array, period: float) -> float:
     """The largest area of one spike of a joint's effort beyond its running median, in N·m·s."""
     if not np.isfinite(effort).all():
         return math.nan
-    half, largest, step = min(max(round(SPIKE_WINDOW / period / 2), 1), 100), 0.0, np.gradient(time)
+    half = min(max(round(SPIKE_WINDOW / period / 2), 1), 100)
+    largest = 0.0
+    step = np.gradient(time)
     for joint in effort.T:
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(joint, half, mode="edge"), 2 * half + 1)
         usual = np.concatenate(

@@ -122,7 +122,8 @@ def _plot_figures(page: Page, campaign: Campaign) -> None:
     for axes, name in zip(panels, shown, strict=True):
         for place, (trials, colour) in enumerate(zip(campaign.groups.values(), itertools.cycle(_COLOURS))):
             at = place + 0.5 * ((np.arange(len(trials)) + 0.5) / len(trials) - 0.5)
-            values, good = np.array([t.figures[name] for t in trials]), np.array([t.success for t in trials])
+            values = np.array([t.figures[name] for t in trials])
+            good = np.array([t.success for t in trials])
             axes.plot(at[good], values[good], "o", ms=3.5, color=colour)
             axes.plot(at[~good], values[~good], "x", ms=5, color=colour)
         axes.set_xticks(range(len(campaign.groups)), [group.replace(" ", "\n") for group in campaign.groups])

@@ -70,9 +70,11 @@ def why_no_trial(log: RunLog) -> str | None:
 
 
 def read_trial(log: RunLog) -> Trial:
-    header, steps = log.header, _armed(log)
+    header = log.header
+    steps = _armed(log)
     settings = parse_settings(log.deployment_text, log.path)
-    time, period = steps.column("time"), header["command_period"]
+    time = steps.column("time")
+    period = header["command_period"]
     stops = [event for event in log.events_of("fault") if event["response"] not in MILD]
     spells, unrecovered = metrics.recoveries(time, _intervening(steps, header["fault_names"]))
     figures = dict.fromkeys(FIGURES, math.nan) | _margins(log, steps)
@@ -127,7 +129,8 @@ def _failure(log: RunLog, armed: Array, operator: Interventions) -> str | None:
 
 
 def _energy(steps: Table, settings: DeploymentSettings) -> dict[str, float]:
-    motors, joints = settings.robot.motors, settings.policy.joints
+    motors = settings.robot.motors
+    joints = settings.policy.joints
     resistance, constant = (
         per_joint(value, joints, math.nan) for value in (motors.resistance, motors.torque_constant)
     )
@@ -155,7 +158,8 @@ def _intervening(steps: Table, fault_names: list[str]) -> np.ndarray:
 
 def _margins(log: RunLog, steps: Table) -> dict[str, float]:
     """The least over all joints and steps. Negative means past the limit."""
-    header, position = log.header, steps["state.position"]
+    header = log.header
+    position = steps["state.position"]
     lower, upper = (np.array(header[name], dtype=float) for name in ("lower", "upper"))
     margins = {"position_margin": np.fmin(position - lower, upper - position)}
     for name in ("velocity", "effort"):
@@ -166,7 +170,8 @@ def _margins(log: RunLog, steps: Table) -> dict[str, float]:
 
 
 def _start(log: RunLog, steps: Table, settings: DeploymentSettings) -> dict[str, float]:
-    header, position = log.header, steps["state.position"][0]
+    header = log.header
+    position = steps["state.position"][0]
     offset = position - settings.policy.default_pose.resolve(header["joints"])
     start = {"start_offset": np.sqrt(np.mean(offset**2))}
     start["tilt"] = np.arccos(np.clip(-gravity_direction(*steps["state.orientation"][0].tolist())[2], -1, 1))

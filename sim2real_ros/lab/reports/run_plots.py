@@ -18,7 +18,8 @@ def _time(log: RunLog) -> Array:
 
 
 def _shade_the_stop(panel: Any, log: RunLog) -> None:
-    time, armed = _time(log), log.supervisor.column("activity") == Activity.ARMED
+    time = _time(log)
+    armed = log.supervisor.column("activity") == Activity.ARMED
     if not armed[-1]:
         panel.axvspan(
             time[armed][-1] if armed.any() else 0,
@@ -31,7 +32,9 @@ def _shade_the_stop(panel: Any, log: RunLog) -> None:
 
 def commands(log: RunLog) -> Any:
     """Each joint in the quantity that the policy drives it by."""
-    steps, joints, time = log.supervisor, log.header["joints"], _time(log)
+    steps = log.supervisor
+    joints = log.header["joints"]
+    time = _time(log)
     live = (steps.column("activity") == Activity.ARMED) & (
         steps.column("signal.request_run") == log.header["run"]
     )
@@ -39,7 +42,8 @@ def commands(log: RunLog) -> Any:
     for index, (joint, panel) in enumerate(zip(joints, panels, strict=True)):
         sprung, turned = (steps[f"requested.{row}"][live, index].any() for row in ("kp", "velocity"))
         field = "position" if sprung or not live.any() else "velocity" if turned else "effort"
-        requested, applied = steps[f"requested.{field}"][:, index], steps[f"applied.{field}"][:, index]
+        requested = steps[f"requested.{field}"][:, index]
+        applied = steps[f"applied.{field}"][:, index]
         _shade_the_stop(panel, log)
         panel.plot(*thinned(time[live], requested[live]), color=ORANGE, lw=2.6, label="requested")
         panel.plot(*thinned(time, applied), color=BLUE, lw=1.1, label="applied")
@@ -53,7 +57,9 @@ def commands(log: RunLog) -> Any:
 
 
 def load(log: RunLog) -> Any:
-    steps, header, time = log.supervisor, log.header, _time(log)
+    steps = log.supervisor
+    header = log.header
+    time = _time(log)
     levels = header["temperature"]
     series = [
         ("effort (N·m or N)", steps["state.effort"], None),

@@ -93,16 +93,19 @@ def _events(page: Page, log: RunLog) -> None:
 
 
 def _margins(page: Page, log: RunLog) -> None:
-    header, steps = log.header, log.supervisor.rows(log.supervisor.column("activity") == Activity.ARMED)
+    header = log.header
+    steps = log.supervisor.rows(log.supervisor.column("activity") == Activity.ARMED)
     if not len(steps):
         return
-    lower, upper = np.array(header["lower"], dtype=float), np.array(header["upper"], dtype=float)
+    lower = np.array(header["lower"], dtype=float)
+    upper = np.array(header["upper"], dtype=float)
     room = np.fmin(steps["state.position"] - lower, upper - steps["state.position"]).min(axis=0)
     used = [
         np.abs(steps[f"state.{name}"]).max(axis=0) / np.array(header["envelope"][name], dtype=float)
         for name in ("velocity", "effort")
     ]
-    flags, rows = steps["limits"].astype(int), []
+    flags = steps["limits"].astype(int)
+    rows = []
     for index, joint in enumerate(header["joints"]):
         shares = {name: (flags[:, index] >> bit & 1).mean() for bit, name in enumerate(header["limit_names"])}
         acted = ", ".join(f"{name} {share:.1%}" for name, share in shares.items() if share) or "none"
@@ -125,7 +128,8 @@ def _percent(share: float) -> str:
 
 
 def _timing(page: Page, log: RunLog) -> None:
-    times, header = timings(log), log.header
+    times = timings(log)
+    header = log.header
     series = {
         "policy period": (header["policy_period"], times.policy_period),
         "actuator command period": (header["command_period"], times.command_period),

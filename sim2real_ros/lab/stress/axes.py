@@ -40,10 +40,14 @@ class StressAxis:
 
 def stress_axes(rig: CaseRunner, latency: float = 0.0, margin: float = 0.0) -> dict[str, StressAxis]:
     """Those that apply to this robot. The delay reaches at least `margin` times the measured `latency`."""
-    twin, ranges = rig.twin, rig.study.randomization.ranges
-    nominal, joints = twin.values | rig.study.randomization.nominal, twin.deployment.joints
+    twin = rig.twin
+    ranges = rig.study.randomization.ranges
+    nominal = twin.values | rig.study.randomization.nominal
+    joints = twin.deployment.joints
     carriers = [split(key)[1] for key in ranges if split(key)[0] == "payload"]
-    floating, frame, axes = twin.deployment.robot.floating, carriers[0] if carriers else twin.carrier, {}
+    floating = twin.deployment.robot.floating
+    frame = carriers[0] if carriers else twin.carrier
+    axes = {}
 
     def add(
         name: str, unit: str, meaning: str, span: tuple[float, float], gains: Values, quantum: float = 0

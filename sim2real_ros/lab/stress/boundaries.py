@@ -95,14 +95,16 @@ def stress(batches: Batches, axes: Sequence[StressAxis], trials: int, draws: int
     wanted = [
         (axis, q) for axis in axes for q in sorted({round(axis.count * k / GRID) for k in range(GRID + 1)})
     ]
-    sweeps, title = [], "sweeping"
+    sweeps = []
+    title = "sweeping"
     while wanted:
         cases = [axis_case(axis, axis.at(quanta), each) for axis, quanta in wanted for each in seeds]
         results = iter(batches.run(cases, title))
         for axis, quanta in wanted:
             points[axis.name][quanta] = {each: next(results) for each in seeds}
         sweeps = [Sweep(axis, dict(sorted(points[axis.name].items()))) for axis in axes]
-        wanted, title = [], "narrowing"
+        wanted = []
+        title = "narrowing"
         for sweep in sweeps:
             last, first = sweep.bracket
             if last is not None and first is not None and first - last > 1:

@@ -46,7 +46,8 @@ class StressReport:
     @property
     def problems(self) -> list[str]:
         """A boundary is a finding. These are what fails the test."""
-        success, nominal = self.found.success, list(self.found.nominal)
+        success = self.found.success
+        nominal = list(self.found.nominal)
         nominal += [result for sweep in self.found.sweeps.values() for result in sweep.points[0].values()]
         problems = [f"The nominal robot fails already. {r.failure}" for r in nominal if not r.passed][:1]
         if self.margin and not self.margin[0]:
@@ -57,7 +58,8 @@ class StressReport:
 
     @property
     def summary(self) -> list[str]:
-        lines, success = goal_warnings(self.study.deployment, self.study.goal), self.found.success
+        lines = goal_warnings(self.study.deployment, self.study.goal)
+        success = self.found.success
         if success:
             lines.append(
                 f"{success.value:.0%} of {len(self.found.draws)} drawn robots pass "
@@ -103,7 +105,8 @@ class StressReport:
         return rows
 
     def as_json(self) -> dict[str, Any]:
-        sweeps, success = self.found.sweeps, self.found.success
+        sweeps = self.found.sweeps
+        success = self.found.success
         return {
             "passed": not self.problems,
             "problems": self.problems,
@@ -118,7 +121,8 @@ class StressReport:
 
     def evidence(self) -> Check | None:
         """Only a sweep of the delay that is long enough, and untethered, speaks to the gates."""
-        study, sweep = self.study, self.found.sweeps.get(DELAY)
+        study = self.study
+        sweep = self.found.sweeps.get(DELAY)
         if sweep is None or study.seconds < LEAST_SECONDS or study.mode.label != "powered":
             return None
         seeds = list(sweep.points[0])
@@ -140,7 +144,8 @@ class StressReport:
         return Check(EVIDENCE, fingerprint(study.deployment).portable, not self.problems, summary, details)
 
     def page(self) -> Page:
-        page, task = Page(f"Stress test of {self.study.deployment.settings.name}"), self._task()
+        page = Page(f"Stress test of {self.study.deployment.settings.name}")
+        task = self._task()
         page.banner(" ".join(self.summary) or "The nominal robot passes.", not self.problems)
         if self.found.sweeps:
             page.heading("Boundaries, the most sensitive axis first")

@@ -21,7 +21,8 @@ class Widening:
 
 def widen(batches: Batches, trials: int, seed: int = 0) -> tuple[Randomization, dict[str, Widening]]:
     """Each parameter is drawn alone, and stops at the first factor with a failure. None is narrowed."""
-    ranges, seeds = batches.rig.study.randomization, range(seed, seed + trials)
+    ranges = batches.rig.study.randomization
+    seeds = range(seed, seed + trials)
     for each, result in zip(seeds, batches.run([Case(each, ()) for each in seeds], "nominal"), strict=True):
         if not result.passed:
             raise InputError(

@@ -20,7 +20,8 @@ TRUTH = "truth.yaml"
 
 def perturbed_arm(seed: int) -> Calibration:
     """Late commands, weak motors, friction, coarse and noisy encoders, and a gripper that nobody described."""
-    random, arm = np.random.default_rng(seed), load_deployment(ARM).robot
+    random = np.random.default_rng(seed)
+    arm = load_deployment(ARM).robot
     delay = random.uniform(0.006, 0.014)
     joints = {
         name: JointTwin(
@@ -41,12 +42,14 @@ class StandIn:
     """Its parameters are on disk only while it runs, so no tool that works on its logs can read them."""
 
     def __init__(self, folder: Path, seed: int) -> None:
-        self._folder, self._truth = folder, perturbed_arm(seed)
+        self._folder = folder
+        self._truth = perturbed_arm(seed)
 
     @contextlib.contextmanager
     def running(self, deployment: Path, name: str) -> Iterator[Path]:
         """The same deployment, on this robot."""
-        data, file = source_data(load_deployment(deployment)), self._folder / f"{name}.yaml"
+        data = source_data(load_deployment(deployment))
+        file = self._folder / f"{name}.yaml"
         data["simulation"] = {**(data.get("simulation") or {}), "calibration": TRUTH}
         write_whole(file, as_text(data, "On the stand-in for hardware."))
         try:

@@ -31,7 +31,9 @@ def write_base(
         raise InputError(
             "These bases cannot balance a floating robot. Train a residual on its policy instead."
         )
-    data, policy, joints = source_data(deployment), deployment.settings.policy, deployment.joints
+    data = source_data(deployment)
+    policy = deployment.settings.policy
+    joints = deployment.joints
     own, model = _pd(deployment, reach) if trajectory is None else _trajectory(deployment, trajectory)
     data["name"] = f"{data['name'][:53]}-{'pd' if trajectory is None else 'trajectory'}"
     gains = {name: getattr(policy, name).resolve(joints).tolist() for name in ("kp", "kd")}
@@ -57,9 +59,12 @@ def _masses(deployment: Deployment) -> dict[str, list[float]]:
 
 def _pd(deployment: Deployment, reach: float) -> tuple[dict[str, Any], bytes]:
     """action = the last action, moved toward the goal by at most one step."""
-    onnx, envelope, pose = require("onnx", "train"), deployment.limits.tethered, deployment.setup.default_pose
+    onnx = require("onnx", "train")
+    envelope = deployment.limits.tethered
+    pose = deployment.setup.default_pose
     step = SPEED_SHARE * np.minimum(envelope.slew, envelope.velocity) * deployment.setup.period
-    make, constants = onnx.helper, {"pose": pose, "most": step, "least": -step}
+    make = onnx.helper
+    constants = {"pose": pose, "most": step, "least": -step}
     steps = [
         ("Sub", "goal", "pose", "wanted"),
         ("Sub", "wanted", "last", "gap"),
@@ -98,7 +103,8 @@ def _pd(deployment: Deployment, reach: float) -> tuple[dict[str, Any], bytes]:
 
 def _trajectory(deployment: Deployment, log: Recording) -> tuple[dict[str, Any], bytes]:
     """It goes to the first pose, follows the log's commands or else its positions, and stays at the last."""
-    period, envelope = deployment.setup.period, deployment.limits.powered
+    period = deployment.setup.period
+    envelope = deployment.limits.powered
     if not 1 <= (steps := round((log.end - log.start) / period)) <= MAX_STEPS:
         raise Where(log.source).error(f"lasts {steps} policy periods, and must last from 1 to {MAX_STEPS}")
     time = log.start + period * np.arange(steps + 1)

@@ -47,7 +47,8 @@ class _Paused(RandomizedRun):
             super().request(stamp, tag, command)
 
     def run_to_cycle(self) -> None:
-        self.pausing, self.pending = True, None
+        self.pausing = True
+        self.pending = None
         while not self.over:
             self.earlier = self.policy.runner.actions.request.copy()  # which an increment starts from
             self.look()
@@ -91,12 +92,15 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         )
         self._penalties = slew_penalty, effort_penalty
         self._loop: _Paused | None = None
-        joints, policy = len(deployment.joints), deployment.settings.policy
+        joints = len(deployment.joints)
+        policy = deployment.settings.policy
         self.bounds = None
-        sizes, edge = (deployment.builder.size, len(policy.driven)), _LARGEST
+        sizes = (deployment.builder.size, len(policy.driven))
+        edge = _LARGEST
         if control == "residual":
             self.bounds = ResidualBounds(ROWS.index(kind), limit, limit * policy.period / RISE_TIME)
-            sizes, edge = (deployment.builder.size + 3 * joints, joints), 1.0
+            sizes = (deployment.builder.size + 3 * joints, joints)
+            edge = 1.0
         elif isinstance(policy.action.clip, float):
             edge = policy.action.clip
         self.observation_space = gymnasium.spaces.Box(-_LARGEST, _LARGEST, sizes[:1], np.float32)
@@ -122,7 +126,8 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
             raise gymnasium.error.ResetNeeded("Call reset() first, and again once an episode has ended.")
         if np.shape(action) != self.action_space.shape:
             raise InputError(f"The action has the shape {np.shape(action)}, not {self.action_space.shape}.")
-        applied, envelope = loop.supervisor.applied, loop.deployment.limits.envelope(loop.mode)
+        applied = loop.supervisor.applied
+        envelope = loop.deployment.limits.envelope(loop.mode)
         before = applied[POSITION].copy()
         loop.answer(self._request(loop, np.asarray(action, dtype=float)))
         slew = (applied[POSITION] - before) / (envelope.slew * loop.deployment.setup.period)
@@ -130,7 +135,8 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         cost = np.dot(self._penalties, [np.mean(slew**2), np.mean(effort**2)])
         limited = loop.supervisor.shaper.flags.copy()
         loop.run_to_cycle()
-        info, tripped = {**self._info(loop), "limits": limited}, not loop.armed
+        info = {**self._info(loop), "limits": limited}
+        tripped = not loop.armed
         task = loop.deployment.settings.gates.task
         reward = 1.0 if task is None else 1 / (1 + info["task_error"] / task.tolerance)
         reward = -TRIP_PENALTY if tripped else float(reward - cost)
@@ -160,11 +166,14 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         return np.nan_to_num(np.concatenate(parts).astype(np.float32))
 
     def _info(self, loop: _Paused) -> dict[str, Any]:
-        task, runner, error = loop.deployment.settings.gates.task, loop.policy.runner, 0.0
+        task = loop.deployment.settings.gates.task
+        runner = loop.policy.runner
+        error = 0.0
         if task is not None and task.type == "reach":
             error = self._rig.distance(loop)
         elif task is not None:
-            (vx, vy, _), (x, y, yaw) = loop.state.linear_velocity, runner.inputs.goal
+            (vx, vy, _) = loop.state.linear_velocity
+            (x, y, yaw) = runner.inputs.goal
             turning = (loop.state.angular_velocity[2] - yaw) * task.tolerance / task.yaw_tolerance
             error = math.hypot(vx - x, vy - y, turning)
         return {"task_error": error, "policy_action": runner.action.copy(), "faults": loop.stops}

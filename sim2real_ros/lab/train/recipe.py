@@ -15,7 +15,8 @@ from sim2real_ros.robot.quantities import Array
 RESIDUAL, ENCODER, SAMPLES, RECORD, RANGES = FILES = (
     "residual.onnx", "encoder.onnx", "samples.jsonl", "training.json", "ranges.yaml",
 )  # fmt: skip
-STAGE, LATENT = "adaptation", "latent"
+STAGE = "adaptation"
+LATENT = "latent"
 LATENT_BOUND = 4.0  # standard deviations of the training data
 LIMIT_SHARE, RISE_TIME = 0.25, 0.1  # of the effort limit, and s from zero to the residual's limit
 _BODY_TERMS = {"angular_velocity": "base_ang_vel", "orientation": "projected_gravity"}
@@ -41,12 +42,14 @@ class Recipe:
 
 def residual_limits(deployment: Deployment, kind: str | None, share: float) -> tuple[str, Array]:
     """Its type, and the residual that makes this `share` of each joint's effort limit."""
-    policy, joints = deployment.settings.policy, deployment.joints
+    policy = deployment.settings.policy
+    joints = deployment.joints
     if policy.residual is not None:
         raise (deployment.where / "policy.residual").error(
             "is there already. Start from the base's deployment."
         )
-    kp, kd = policy.kp.resolve(joints), policy.kd.resolve(joints)
+    kp = policy.kp.resolve(joints)
+    kd = policy.kd.resolve(joints)
     kind = kind or ("position" if kp.all() else "effort")
     stiffness = {"position": kp, "velocity": kd, "effort": np.ones_like(kp)}[kind]
     if not stiffness.all():

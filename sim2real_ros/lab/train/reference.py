@@ -27,18 +27,24 @@ def reference_samples(
     rows: list[dict[str, Any]] = []
     for seed in seeds:
         loop = rig.episode(Case(seed))
-        runner, cycle, steps = loop.policy.runner, -1, 0
+        runner = loop.policy.runner
+        cycle = -1
+        steps = 0
         assert isinstance(runner, ComposedRunner) and runner.residual is not None
-        encoder, residual = runner.stage_networks.get(STAGE), np.zeros(len(deployment.joints))
+        encoder = runner.stage_networks.get(STAGE)
+        residual = np.zeros(len(deployment.joints))
         while steps < STEPS and not loop.over:
             if runner.cycle > cycle:
-                observation, wanted = np.zeros(runner.residual.observation.size), residual * 0
+                observation = np.zeros(runner.residual.observation.size)
+                wanted = residual * 0
                 if runner.inferred:
                     history = None if encoder is None else encoder.observation[None]
                     observation = observed(runner.residual.observation[None], history)[0]
-                    wanted, steps = act(observation[None])[0], steps + 1
+                    wanted = act(observation[None])[0]
+                    steps = steps + 1
                     residual = runner.bounds.apply(wanted, residual)
-                state, inputs = loop.state.layout.split(loop.state.values), runner.inputs
+                state = loop.state.layout.split(loop.state.values)
+                inputs = runner.inputs
                 values = {name: state[name] for name in sorted(runner.builder.needs)}
                 values |= (
                     {"goal": inputs.goal if loop.goal is None else np.asarray(loop.goal)}

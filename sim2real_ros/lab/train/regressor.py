@@ -19,7 +19,8 @@ class Regressor:
     """Zero until it is fitted. Each fit goes on from the last, on the scales of the first."""
 
     def __init__(self, inputs: int, outputs: int, seed: int) -> None:
-        self._mean, self._spread = np.zeros(inputs), np.ones(inputs)
+        self._mean = np.zeros(inputs)
+        self._spread = np.ones(inputs)
         self._scale = np.zeros(outputs)
         self._linear = require("sklearn.linear_model", "train").Ridge()
         self._perceptron = require("sklearn.neural_network", "train").MLPRegressor(
@@ -31,7 +32,8 @@ class Regressor:
         if not self._fitted:
             self._mean, self._spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 1e-3)
             self._scale = np.maximum(outputs.std(axis=0), 1e-9)
-        x, y = self._standard(inputs), (outputs / self._scale).astype(np.float32)
+        x = self._standard(inputs)
+        y = (outputs / self._scale).astype(np.float32)
         self._linear.set_params(alpha=0.003 * len(x)).fit(x, y)
         rest = (y - self._linear.predict(x).reshape(y.shape)).squeeze()
         with warnings.catch_warnings():
@@ -59,7 +61,9 @@ class Regressor:
     def onnx(self, output: str) -> bytes:
         """With its scaling inside, so that it takes and gives physical units."""
         onnx = require("onnx", "train")
-        make, count, nodes = onnx.helper, itertools.count(), []
+        make = onnx.helper
+        count = itertools.count()
+        nodes = []
         weights: list[Any] = []
 
         def node(kind: str, *sources: Any, name: str = "") -> str:

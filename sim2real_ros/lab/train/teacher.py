@@ -53,20 +53,21 @@ class Teacher:
         self, loop: RandomizedRun, encoder: str | None, new_goals: np.random.Generator | None
     ) -> Lesson:
         """Run an episode to its end. `encoder` names the stage whose input is wanted too."""
-        runner, robot, lesson = loop.policy.runner, loop.robot, Lesson()
+        runner = loop.policy.runner
+        robot = loop.robot
+        lesson = Lesson()
         assert isinstance(runner, ComposedRunner) and runner.residual is not None
-        cycle, turn, share = (
-            runner.cycle,
-            round(GOAL_PERIOD / robot.period),
-            robot.period / loop.deployment.setup.period,
-        )
+        cycle = runner.cycle
+        turn = round(GOAL_PERIOD / robot.period)
+        share = robot.period / loop.deployment.setup.period
         while not loop.over:
             if new_goals is not None and loop.ticks % turn == turn - 1:
                 loop.goal = drawn_goal(loop.deployment, new_goals)
             previous = loop.supervisor.applied[POSITION].copy()
             loop.think()
             if runner.cycle != cycle and runner.inferred:
-                cycle, base = runner.cycle, runner.request.copy()
+                cycle = runner.cycle
+                base = runner.request.copy()
                 base[runner.bounds.row] -= runner.inputs.last_residual
                 lesson.add(base=base, motion=loop.state.motion, previous=previous, missing=0 * previous)
                 lesson.add(observation=runner.residual.observation, residual=runner.inputs.last_residual)
@@ -78,11 +79,14 @@ class Teacher:
         return lesson
 
     def _advance(self, loop: RandomizedRun) -> Array:
-        robot, ours = loop.robot, self._physics
-        theirs, h = robot.physics, robot.period
+        robot = loop.robot
+        ours = self._physics
+        theirs = robot.physics
+        h = robot.period
         assert isinstance(theirs, MujocoPhysics)
         command = robot.command_in_force()
-        ours.data.qpos[:], ours.data.qvel[:] = theirs.data.qpos, theirs.data.qvel
+        ours.data.qpos[:] = theirs.data.qpos
+        ours.data.qvel[:] = theirs.data.qvel
         # As the encoders have it: no residual can know their bias.
         ours.data.qpos[self._addresses] = ours.position[:] = robot.actuators.position
         ours.velocity[:] = theirs.velocity
@@ -93,7 +97,8 @@ class Teacher:
         self._actuators.run(round(h / ours.step_size))
         momentum = np.empty(ours.model.nv)
         mujoco.mj_mulM(ours.model, ours.data, momentum, ours.data.qvel - theirs.data.qvel)
-        ahead, faster = ours.position - robot.actuators.position, ours.velocity - theirs.velocity
+        ahead = ours.position - robot.actuators.position
+        faster = ours.velocity - theirs.velocity
         # The PD law takes back some of it: kd × the lead, and kp × the lead's integral, as of a cubic.
         resisted = (command[KD] + ours.passive_damping) * ahead + command[KP] * (
             ahead - faster * h / 6
@@ -114,7 +119,8 @@ def attainable(
     wanted: Array, lesson: Lesson, bounds: ResidualBounds, envelope: Envelope, period: float
 ) -> Array:
     """As much of a residual as its own bounds, and then the robot's saturation function, would let through."""
-    bounded, last = np.empty_like(wanted), np.zeros(wanted.shape[1])
+    bounded = np.empty_like(wanted)
+    last = np.zeros(wanted.shape[1])
     for row, value in enumerate(wanted):
         bounded[row] = last = bounds.apply(value, last)
     request, (position, velocity) = lesson["base"].swapaxes(0, 1), lesson["motion"].swapaxes(0, 1)

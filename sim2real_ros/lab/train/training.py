@@ -61,7 +61,8 @@ class Training:
 
     @property
     def helps(self) -> bool:
-        before, after = self.before, self.after
+        before = self.before
+        after = self.after
         if before.error is None:
             return after.success >= before.success and after.missing_effort < before.missing_effort
         return after.success >= before.success and after.error is not None and after.error < before.error
@@ -71,9 +72,12 @@ class Pupil:
     """The residual's network and the encoder, which it writes where the composed deployment reads them."""
 
     def __init__(self, deployment: Deployment, recipe: Recipe) -> None:
-        policy, builder = deployment.settings.policy, deployment.builder
+        policy = deployment.settings.policy
+        builder = deployment.builder
         assert policy.residual is not None and builder.residual is not None
-        self._recipe, self._folder, self._period = recipe, deployment.path.parent, policy.period
+        self._recipe = recipe
+        self._folder = deployment.path.parent
+        self._period = policy.period
         self.bounds = ResidualBounds.of(policy.residual, deployment.joints, policy.period)
         self.stiffness = self.bounds.stiffness(ActionMapper(policy, deployment.setup).rest)
         self._head = Regressor(builder.residual.size, len(deployment.joints), recipe.seed)
@@ -85,7 +89,8 @@ class Pupil:
         self._write()
 
     def take(self, lesson: Lesson, envelope: Any) -> None:
-        recipe, wanted = self._recipe, lesson["missing"] / self.stiffness
+        recipe = self._recipe
+        wanted = lesson["missing"] / self.stiffness
         smooth = penalized(wanted, recipe.effort_penalty, recipe.slew_penalty)
         label = attainable(smooth, lesson, self.bounds, envelope, self._period)
         self._seen.add(observation=lesson["observation"], label=label)
@@ -133,7 +138,8 @@ def train(
     keep: bool = False,
 ) -> Training:
     """Writes a deployment into a new `folder`, but only if it beats the base, or is to be kept anyway."""
-    study, source = base.study, base.study.deployment
+    study = base.study
+    source = base.study.deployment
     if source.backend != "mujoco":
         raise InputError("Training needs MuJoCo, whose state the teacher reads. Leave out --backend.")
     if recipe.latent > len(source.joints):
@@ -142,12 +148,11 @@ def train(
     text = as_text(composed_data(source, recipe), heading)
     with new_folder(folder, files.FILES):
         deployment = load_deployment(folder / FILE, text=text)
-        pupil, teacher = Pupil(deployment, recipe), Teacher(deployment)
-        rig, first, steps = (
-            CaseRunner(dataclasses.replace(study, deployment=deployment)),
-            (recipe.seed + 1) * _SEEDS,
-            0,
-        )
+        pupil = Pupil(deployment, recipe)
+        teacher = Teacher(deployment)
+        rig = CaseRunner(dataclasses.replace(study, deployment=deployment))
+        first = (recipe.seed + 1) * _SEEDS
+        steps = 0
         for turn in range(recipe.rounds):
             for seed in range(first + turn * recipe.episodes, first + (turn + 1) * recipe.episodes):
                 mode = Mode.TETHERED if seed % 4 == 3 else Mode.POWERED  # it must pass that gate too

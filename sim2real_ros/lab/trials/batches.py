@@ -30,7 +30,8 @@ class Batches:
         folder: Path | None = None,
         show_progress: bool = False,
     ) -> None:
-        self.rig, self._hiring = rig, (workers, ray)
+        self.rig = rig
+        self._hiring = (workers, ray)
         self._path = folder and folder / f"unfinished-v{VERSION}-{identity(rig.study)}.jsonl"
         self._known = _read_finished(self._path) if self._path and self._path.exists() else {}
         self.resumed = len(self._known)
@@ -59,7 +60,8 @@ class Batches:
         left = {key: case for key, case in zip(keys, cases, strict=True) if key not in self._known}
         if left:
             self._workers = self._workers or make_workers(self.rig, *self._hiring)
-            total, bar = len(set(keys)), require("tqdm", "sim").tqdm
+            total = len(set(keys))
+            bar = require("tqdm", "sim").tqdm
             options = {
                 "unit": "run",
                 "mininterval": 0.2 if sys.stderr.isatty() else 10.0,

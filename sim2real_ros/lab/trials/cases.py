@@ -63,7 +63,8 @@ class CaseRunner:
     """It keeps one simulator, which each case resets."""
 
     def __init__(self, study: Study, source: Path | str = "the ranges") -> None:
-        self.study, deployment = study, study.deployment
+        self.study = study
+        deployment = study.deployment
         check_goal(deployment, study.goal)
         if study.mode == Mode.SHADOW:
             raise InputError("Nothing moves in shadow, so nothing can fail. Use --mode tethered or powered.")
@@ -100,17 +101,20 @@ class CaseRunner:
         """Begun, unless the supervisor refused to arm."""
         study, (values, sampler) = self.study, self.values(case)
         self._robot = self._robot or LinkedRobot(study.deployment, self.twin.calibration)
-        steps, seconds = sampler.steps(case.seed), study.seconds
+        steps = sampler.steps(case.seed)
+        seconds = study.seconds
         loop = kind(study.deployment, self._robot, self.twin, values, case.seed, seconds, steps, bool(log))
         goal = study.goal or drawn_goal(study.deployment, np.random.default_rng([case.seed, 5]))
         loop.begin(goal, study.mode if mode is None else mode, log)
         return loop
 
     def run(self, case: Case, log: Path | None = None) -> CaseResult:
-        loop, rows = None, []
+        loop = None
+        rows = []
         try:
             loop = self.episode(case, log=log)
-            height, state = self._height(loop), loop.state
+            height = self._height(loop)
+            state = loop.state
             while not loop.over:
                 loop.tick()
                 rows.append(state.values.copy())
@@ -135,8 +139,10 @@ class CaseRunner:
 
     def _task(self, loop: RandomizedRun, rows: Array) -> tuple[float | None, str]:
         """As the gates judge a powered run."""
-        settings, period = self.study.deployment.settings, loop.robot.period
-        task, rows = settings.gates.task, rows[round(settings.safety.blend_time / period) :]
+        settings = self.study.deployment.settings
+        period = loop.robot.period
+        task = settings.gates.task
+        rows = rows[round(settings.safety.blend_time / period) :]
         if task is None or not len(rows):
             return None, ""
         if task.type == "reach":
@@ -148,7 +154,8 @@ class CaseRunner:
         )
         windows = np.array_split(actual, max(int(len(rows) * period / VELOCITY_WINDOW), 1))
         errors = np.array([part.mean(axis=0) for part in windows]) - loop.policy.runner.inputs.goal
-        error, yaw = float(np.hypot(errors[:, 0], errors[:, 1]).mean()), float(np.abs(errors[:, 2]).mean())
+        error = float(np.hypot(errors[:, 0], errors[:, 1]).mean())
+        yaw = float(np.abs(errors[:, 2]).mean())
         missed = _missed("velocity error", error, task.tolerance, "m/s")
         return error, missed or _missed("yaw rate error", yaw, task.yaw_tolerance, "rad/s")
 

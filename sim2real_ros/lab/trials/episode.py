@@ -36,9 +36,13 @@ class RandomizedRun(Lockstep):
         logged: bool = False,
     ) -> None:
         """`steps` gives the values that change at each state period."""
-        self._twin, self.values, self._seed, self._stepwise = twin, dict(values), seed, steps
+        self._twin = twin
+        self.values = dict(values)
+        self._seed = seed
+        self._stepwise = steps
         self._random = np.random.default_rng([seed, 4])
-        self._length, self.ticks = math.ceil(seconds / robot.period - 1e-9), 0
+        self._length = math.ceil(seconds / robot.period - 1e-9)
+        self.ticks = 0
         self._running = self._swapped = self._pushing = False
         self._pushed = any(of_kind(values, "push").values())
         robot.renew(twin.drawn(values), seed)
@@ -57,12 +61,14 @@ class RandomizedRun(Lockstep):
     def begin(self, goal: Sequence[float] | Array | None, mode: Mode, log: Path | None = None) -> None:
         """The link loses nothing until the run has begun, and its first readings have time to arrive."""
         self.goal, robot = goal, self.robot
-        dropout, robot.dropout = robot.dropout, 0.0
+        dropout = robot.dropout
+        robot.dropout = 0.0
         if robot.delay > PREPARE_TIME / 2:
             robot.reset(tethered=False)
             self.wait(robot.delay)
         self.start(mode, log)
-        robot.dropout, self._running = dropout, True
+        robot.dropout = dropout
+        self._running = True
 
     def sense(self) -> None:
         for stamp, readings in self.robot.arrivals():
@@ -106,12 +112,14 @@ class RandomizedRun(Lockstep):
             self._push()
 
     def _set_link(self) -> None:
-        robot, values = self.robot, self.values
+        robot = self.robot
+        values = self.values
         robot.delay, robot.dropout = values.get("observation_delay", 0.0), values.get("dropout", 0.0)
         robot.hold = round(values.get("action_hold", 0.0))
 
     def _become(self) -> None:
-        values, factor = self.values, self.values.get("friction_swap", 1.0)
+        values = self.values
+        factor = self.values.get("friction_swap", 1.0)
         if self._swapped and factor != 1:
             swapped = ("friction", "coulomb_friction", "static_friction")
             present = self._twin.values | values
@@ -127,7 +135,8 @@ class RandomizedRun(Lockstep):
 
     def _push(self) -> None:
         """Level, in a new direction each time."""
-        time, end = self.ticks * self.robot.period - SETTLING_TIME, self._length * self.robot.period
+        time = self.ticks * self.robot.period - SETTLING_TIME
+        end = self._length * self.robot.period
         due = (
             0 < time < end - 2 * SETTLING_TIME
             and 1e-9 < time % PUSH_PERIOD <= max(PUSH_TIME, self.robot.period) + 1e-9

@@ -31,7 +31,10 @@ class LinkedRobot(SimulatedRobot):
         self._clear(0)
 
     def _clear(self, seed: int) -> None:
-        self.delay, self.dropout, self.hold, self._held = 0.0, 0.0, 0, 0
+        self.delay = 0.0
+        self.dropout = 0.0
+        self.hold = 0
+        self._held = 0
         self._drops, self._holds = (np.random.default_rng([seed, stream]) for stream in (2, 3))
         self._on_the_way: list[tuple[int, float, Readings]] = []
 
@@ -41,7 +44,8 @@ class LinkedRobot(SimulatedRobot):
         self.physics.set_damping(np.zeros(len(deployment.joints)))
         self.actuators = quick_actuators(deployment, self.physics)
         self.sensors = Sensors(deployment, self.physics, self.actuators)
-        self.deadman, self.ticks = Deadman(deployment.limits), 0
+        self.deadman = Deadman(deployment.limits)
+        self.ticks = 0
         self.recalibrate(calibration, seed)
         self._clear(seed)
 

@@ -66,8 +66,10 @@ class Order:
 
     @classmethod
     def of(cls, study: Study) -> Order:
-        d, rest = study.deployment, (study.seconds, study.goal, study.mode)
-        file, plugins = (d.path, d.text, d.backend), os.environ.get(PLUGINS_VARIABLE, "")
+        d = study.deployment
+        rest = (study.seconds, study.goal, study.mode)
+        file = (d.path, d.text, d.backend)
+        plugins = os.environ.get(PLUGINS_VARIABLE, "")
         return cls(identity(study), d.settings, file, study.randomization, rest, Path.cwd(), plugins)
 
     def __hash__(self) -> int:
@@ -116,13 +118,15 @@ class LocalProcesses:
     """A worker that dies is replaced, and its cases run again."""
 
     def __init__(self, study: Study, count: int) -> None:
-        self._order, self._count = Order.of(study), count
+        self._order = Order.of(study)
+        self._count = count
         self._pool: ProcessPoolExecutor | None = None
         for name, value in _ONE_THREAD.items():
             os.environ.setdefault(name, value)
 
     def run(self, cases: dict[str, Case]) -> Iterator[tuple[str, CaseResult]]:
-        left, losses = dict(cases), 0
+        left = dict(cases)
+        losses = 0
         while left:
             context = multiprocessing.get_context("spawn")  # a fork would copy ONNX Runtime's locks
             self._pool = self._pool or ProcessPoolExecutor(self._count, context, _serve_parent)
@@ -197,7 +201,8 @@ def _knock(address: str) -> None:
         return
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
-        host, port = parts.hostname, parts.port
+        host = parts.hostname
+        port = parts.port
     except ValueError:
         host = port = None
     if not host or not port:

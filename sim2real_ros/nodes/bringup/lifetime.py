@@ -74,7 +74,8 @@ def _run(role: str, bringup: Bringup, ros_args: Sequence[str], told: list[float]
 def _spin(graph: Graph, node: Any, told: list[float], grace: float) -> None:
     from rclpy.task import Future
 
-    finished, busy_at = Future(), [0.0]
+    finished = Future()
+    busy_at = [0.0]
 
     def watch() -> None:
         if told:

@@ -15,11 +15,13 @@ class Stack:
     def __init__(
         self, bringup: Bringup, environment: Mapping[str, str] | None = None, output: IO[Any] | None = None
     ) -> None:
-        self.bringup, self.deployment = bringup, bringup.load()
+        self.bringup = bringup
+        self.deployment = bringup.load()
         self.commands = processes(bringup, self.deployment)
         self.stop_timeout = SHUTDOWN_GRACE + self.deployment.settings.safety.ramp_time + 10  # s
         self.children: dict[str, subprocess.Popen[bytes]] = {}
-        self._environment, self._output = {**os.environ, **ENVIRONMENT, **(environment or {})}, output
+        self._environment = {**os.environ, **ENVIRONMENT, **(environment or {})}
+        self._output = output
 
     def start(self, role: str | None = None, environment: Mapping[str, str] | None = None) -> None:
         """One role, or all that are not running."""

@@ -118,11 +118,9 @@ class Operator:
 
         from sim2real_ros.nodes.process.fields import to_request
 
-        client, start, answered = (
-            self.client(service, fields is not None),
-            time.monotonic(),
-            threading.Event(),
-        )
+        client = self.client(service, fields is not None)
+        start = time.monotonic()
+        answered = threading.Event()
         while not client.service_is_ready():
             if answered.wait(0.01) or time.monotonic() - start > self.timeout:
                 raise Unreachable(f"The service {client.service_name} is not there. {_HINT}")
@@ -155,7 +153,8 @@ class Operator:
         signature = None
         if key is not None:
             status = self.status()
-            mode, supervisor = mode or status["clearance"], status["supervisor"].get("instance", "")
+            mode = mode or status["clearance"]
+            supervisor = status["supervisor"].get("instance", "")
             signature = sign(
                 key, start_message(status["fingerprint"], mode, status["run"] + 1, supervisor, operator)
             )

@@ -26,7 +26,8 @@ class _Listener(Host):
 
     def __init__(self, graph: Graph, survey: Survey) -> None:
         super().__init__(graph)
-        self.survey, self.start = survey, time.monotonic()
+        self.survey = survey
+        self.start = time.monotonic()
 
     def subscribe_sensor(
         self, topic: str, kind: str, receiver: Callable[[bytes], object], depth: int = 10
@@ -71,7 +72,8 @@ def take_survey(deployment: Deployment, namespace: str, seconds: float, domain: 
 
 
 def _topics(deployment: Deployment) -> dict[str, str]:
-    topics, driver = deployment.settings.topics, deployment.settings.robot.driver
+    topics = deployment.settings.topics
+    driver = deployment.settings.robot.driver
     found = {getattr(topics, SENSORS[source][0]): SENSORS[source][1] for source in needed_sources(deployment)}
     found.update({topic: kind for topic, (_, kind) in hardware_inputs(deployment).items()})
     if deployment.backend == HARDWARE and driver is not None and driver.type in BUILT_IN:
@@ -80,12 +82,14 @@ def _topics(deployment: Deployment) -> dict[str, str]:
 
 
 def _discover(listener: _Listener) -> None:
-    seen, changed_at = None, listener.start
+    seen = None
+    changed_at = listener.start
     while time.monotonic() < min(changed_at + QUIET, listener.start + LONGEST_DISCOVERY):
         listener.spin(0.1)
         found = len(listener.node.get_node_names()), len(listener.node.get_topic_names_and_types())
         if found != seen:
-            seen, changed_at = found, time.monotonic()
+            seen = found
+            changed_at = time.monotonic()
 
 
 def _list_endpoints(node: Any, survey: Survey) -> None:

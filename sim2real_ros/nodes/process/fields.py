@@ -34,7 +34,8 @@ def to_request(fields: dict[str, Any]) -> Any:
 
 def from_request(kind: type[T], request: Any) -> T:
     """People who type a request leave out `type`, so a value that is set speaks for itself."""
-    where, fields = Where("the request"), {}
+    where = Where("the request")
+    fields = {}
     for parameter in request.parameters:
         if parameter.name in fields:
             raise (where / parameter.name).error("is given twice")

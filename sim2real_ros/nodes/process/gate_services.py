@@ -60,7 +60,10 @@ def _mode(name: str | None) -> Mode | None:
 
 class GateServices:
     def __init__(self, gates: GatesNode) -> None:
-        self._gates, self._runs, self._keeper, self._now = gates, gates.runs, gates.keeper, gates.host.now
+        self._gates = gates
+        self._runs = gates.runs
+        self._keeper = gates.keeper
+        self._now = gates.host.now
         self._group = ReentrantCallbackGroup()  # a stop must get in while a start waits
         self._support_at: float | None = None
         self._supervisor = gates.host.node.create_client(
@@ -98,7 +101,8 @@ class GateServices:
         self._gates.host.node.create_service(kind, name, callback, callback_group=self._group)
 
     async def _start(self, fields: StartFields) -> Reply:
-        runs, now = self._runs, self._now()
+        runs = self._runs
+        now = self._now()
         if self._gates.leaving:
             return refusal("start", ["The gate manager is shutting down."])
         confirmed = fields.support_confirmed or (
@@ -110,7 +114,8 @@ class GateServices:
         )
         if not reply.ok:
             return reply
-        self._support_at, mode = None, runs.mode
+        self._support_at = None
+        mode = runs.mode
         self._gates.renew()
         await self._gates.until(
             lambda: runs.phase == Phase.IDLE or (runs.phase != Phase.PREPARE and not runs.refusal)
@@ -123,7 +128,8 @@ class GateServices:
 
     async def _stop(self, reason: str = "") -> Reply:
         """With a `reason`, the run has lost its clearance, and gets no time to come to rest."""
-        runs, run = self._runs, self._keeper.standing.last_run
+        runs = self._runs
+        run = self._keeper.standing.last_run
         if runs.phase == Phase.IDLE:
             return runs.stop_reply(None)
         if reason:
@@ -153,7 +159,8 @@ class GateServices:
         if self._runs.phase != Phase.IDLE:
             self._runs.note("operator", "An operator asked for a reset, which was refused.", self._now())
             return refusal("reset", [f"Run {self._keeper.standing.last_run} is not over."])
-        answer, deadline = self._supervisor.call_async(Trigger.Request()), self._now() + RESET_PATIENCE
+        answer = self._supervisor.call_async(Trigger.Request())
+        deadline = self._now() + RESET_PATIENCE
         await self._gates.until(lambda: answer.done() or self._now() > deadline)
         if not answer.done():
             self._supervisor.remove_pending_request(answer)

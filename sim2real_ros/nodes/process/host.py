@@ -17,7 +17,8 @@ class Host:
     lockstep = False
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.node = graph, graph.node
+        self.graph = graph
+        self.node = graph.node
         self.now: Callable[[], float] = time.monotonic
         self.stamp_now: Callable[[], float] = time.time
         self.malformed: dict[str, str] = {}  # by topic, the last reason that a message was ignored

@@ -22,7 +22,9 @@ from sim2real_ros.wire.plain import decode_json, encode_json
 
 EARLY, SUPERVISOR, ROBOT = 10, 20, 30  # the stages of a tick
 # In s of real time: how long to wait for a listed message. A newcomer's links may not be up, and lose it.
-MESSAGE_PATIENCE, NEWCOMER_PATIENCE, NEWCOMER_TIME = 2.0, 0.1, 5.0
+MESSAGE_PATIENCE = 2.0
+NEWCOMER_PATIENCE = 0.1
+NEWCOMER_TIME = 5.0
 
 
 def checksum(data: bytes) -> int:
@@ -64,7 +66,9 @@ class LockstepHost(Host):
 
     def __init__(self, graph: Graph, stage: int) -> None:
         super().__init__(graph)
-        self.stage, self.name, self.time = stage, str(graph.node.get_name()), 0.0
+        self.stage = stage
+        self.name = str(graph.node.get_name())
+        self.time = 0.0
         self._stamp = 0.0
         self.now, self.stamp_now = lambda: self.time, lambda: self._stamp
         self._inboxes: list[_Inbox] = []
@@ -136,7 +140,8 @@ class LockstepHost(Host):
         if turn is None or not self._holds(turn["sent"], time.monotonic() - self._turn_came):
             return
         self._turn, self._awaited = None, self.name in turn["nodes"]
-        self.time, self._stamp = max(turn["time"], self.time), turn["stamp"]
+        self.time = max(turn["time"], self.time)
+        self._stamp = turn["stamp"]
         for inbox in self._inboxes:
             while inbox.waiting:
                 inbox.receiver(inbox.waiting.popleft())
@@ -159,7 +164,8 @@ class LockstepHost(Host):
             patience = (
                 MESSAGE_PATIENCE if time.monotonic() - self._born > NEWCOMER_TIME else NEWCOMER_PATIENCE
             )
-            sent, self._sent = [(topic, mark, patience) for topic, mark in self._sent.items()], {}
+            sent = [(topic, mark, patience) for topic, mark in self._sent.items()]
+            self._sent = {}
             self.report(
                 {
                     "node": self.name,

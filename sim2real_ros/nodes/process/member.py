@@ -54,7 +54,9 @@ class Member:
     """A subclass makes its other subscriptions after this one, so in lockstep the lease comes first."""
 
     def __init__(self, setting: Setting) -> None:
-        self.setting, self.host, self.deployment = setting, setting.host, setting.deployment
+        self.setting = setting
+        self.host = setting.host
+        self.deployment = setting.deployment
         self.instance = secrets.token_hex(8)
         self.leases = LeaseWatch(setting.mark.value, self.deployment.settings.safety.timeouts.lease)
         self.failure = ""  # the first error in its code, which bars every later run

@@ -19,7 +19,9 @@ def subscribe_sensors(
     after_joints: Callable[[], object] | None = None,
 ) -> StateAssembler:
     """Joint states always. `after_joints` runs once each has been taken in."""
-    assembler, topics, now = deployment.new_assembler(), deployment.settings.topics, host.now
+    assembler = deployment.new_assembler()
+    topics = deployment.settings.topics
+    now = host.now
 
     def by_name(topic: str, take: Callable[..., None]) -> None:
         decoder = JointStateDecoder()

@@ -27,12 +27,15 @@ class TeleopPort:
 
         settings = deployment.settings.teleop
         assert settings is not None
-        self._now, self._desk, self._decoder = host.now, desk, JointStateDecoder()
+        self._now = host.now
+        self._desk = desk
+        self._decoder = JointStateDecoder()
         self._stamps: dict[object, float] = {}
         host.subscribe_sensor(settings.topic, names.JOINT_STATE, self._hear_joints)
         if settings.gamepad is not None:
             speeds = dict(zip(deployment.joints, desk.handover.steering.speed.tolist(), strict=True))
-            self._gamepad, self._jogged = Gamepad(settings.gamepad, speeds), tuple(settings.gamepad.axes)
+            self._gamepad = Gamepad(settings.gamepad, speeds)
+            self._jogged = tuple(settings.gamepad.axes)
             host.subscribe_sensor(settings.gamepad.topic, JOY, self._hear_gamepad)
         for act, name in SERVICES.items():
             host.node.create_service(Trigger, name, functools.partial(self._serve, act))
@@ -59,5 +62,6 @@ class TeleopPort:
     def _is_new(self, source: object, stamp: float) -> bool:
         if len(self._stamps) > 256:
             self._stamps.clear()
-        last, self._stamps[source] = self._stamps.get(source), stamp
+        last = self._stamps.get(source)
+        self._stamps[source] = stamp
         return not stamp or stamp != last

@@ -14,7 +14,10 @@ from sim2real_ros.nodes.bringup.lifetime import PR_SET_PDEATHSIG
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import Graph, message_class, reliable
 
-STATE, REQUEST, ESTOP, COMMAND = "bare/state", "bare/request", "bare/estop", "bare/command"
+STATE = "bare/state"
+REQUEST = "bare/request"
+ESTOP = "bare/estop"
+COMMAND = "bare/command"
 ROLES = ("bare_policy", "bare_supervisor")
 
 
@@ -22,12 +25,14 @@ def run_bare(role: str, infer: Callable[[], object]) -> NoReturn:
     """Pass each message on unread, on the executor that our own nodes use, until a signal ends it."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    graph, kind = Graph(role), message_class(names.JOINT_STATE)
+    graph = Graph(role)
+    kind = message_class(names.JOINT_STATE)
     if role == ROLES[0]:
         request = graph.advertise(REQUEST, names.JOINT_STATE, reliable()).publish
         graph.node.create_subscription(kind, STATE, lambda state: (infer(), request(state)), reliable())
     else:
-        command, safe = graph.advertise(COMMAND, names.JOINT_STATE, reliable()).publish, [kind()]
+        command = graph.advertise(COMMAND, names.JOINT_STATE, reliable()).publish
+        safe = [kind()]
 
         def relay(request: object) -> None:
             command(request)

@@ -36,7 +36,9 @@ class Conductor:
     def __init__(
         self, host: LockstepHost, clock: Callable[[], float], period: float, idle: Callable[[], bool]
     ) -> None:
-        self._host, self._clock, self._idle = host, clock, idle
+        self._host = host
+        self._clock = clock
+        self._idle = idle
         self._stages = {host.name: ROBOT}
         self._unannounced: dict[int, list[Any]] = {ROBOT: []}  # what each stage has not been told was sent
         self._tick, self._stage = 0, 0  # stage 0: between ticks
@@ -87,7 +89,8 @@ class Conductor:
                 return
         self._stage = min(stage for stage in self._stages.values() if stage > self._stage)
         self._awaited = {name for name, stage in self._stages.items() if stage == self._stage}
-        sent, self._unannounced[self._stage] = self._unannounced[self._stage], []
+        sent = self._unannounced[self._stage]
+        self._unannounced[self._stage] = []
         turn = {
             "stage": self._stage,
             "tick": self._tick,

@@ -18,7 +18,8 @@ from sim2real_ros.nodes.process.fields import from_request
 if TYPE_CHECKING:
     from sim2real_ros.nodes.robot import RobotNode
 
-PUSH, PAYLOAD = "robot/push", "robot/payload"
+PUSH = "robot/push"
+PAYLOAD = "robot/payload"
 Force = Annotated[float, Range(-1e4, 1e4)]  # N
 
 
@@ -39,7 +40,8 @@ class Payload:
 
 class Disturbances:
     def __init__(self, node: RobotNode) -> None:
-        self._node, self._robot = node, node.robot
+        self._node = node
+        self._robot = node.robot
         self._pushes: dict[str, tuple[float, str]] = {}  # by frame: its end, and what is to be said of it
         self._loads: dict[str, str] = {}  # what is to be said of each frame's payload
         self._offer(PUSH, Push, self._push)

@@ -11,7 +11,8 @@ from sim2real_ros.wire.sensors import ImuEncoder, JointStateEncoder, OdometryEnc
 
 class SensorTopics:
     def __init__(self, host: Host, deployment: Deployment) -> None:
-        topics, base = deployment.settings.topics, deployment.robot.base
+        topics = deployment.settings.topics
+        base = deployment.robot.base
         self._joints = JointStateEncoder(deployment.joints, ("position", "velocity", "effort"))
         self._by_name = JointStateEncoder(deployment.joints, ("effort",))
         self._imu = ImuEncoder(deployment.settings.robot.imu.frame or base)

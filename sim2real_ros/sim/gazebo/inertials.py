@@ -24,9 +24,12 @@ def carrier(robot: Robot, frame: str, links: Container[str]) -> tuple[str | None
     offset = np.eye(4)
     name: str | None = frame
     while name is not None and name not in links:
-        step, placed = robot.frames[name], np.eye(4)
-        placed[:3, :3], placed[:3, 3] = quat2mat(step.orientation), step.position
-        offset, name = placed @ offset, step.parent
+        step = robot.frames[name]
+        placed = np.eye(4)
+        placed[:3, :3] = quat2mat(step.orientation)
+        placed[:3, 3] = step.position
+        offset = placed @ offset
+        name = step.parent
     return name, offset
 
 
@@ -43,7 +46,8 @@ def calibrate_link(link: Element, twin: BodyTwin, sdf: bool, where: Where) -> No
 def add_point_mass(link: Element, added: float, point: Array, where: Where) -> None:
     """To an SDF link."""
     mass, centre, inertia = read_inertial(link, True, where)
-    arm, total = point - centre, mass + added
+    arm = point - centre
+    total = mass + added
     inertia = inertia + mass * added / total * (arm @ arm * np.eye(3) - np.outer(arm, arm))
     _write(link, True, total, centre + arm * added / total, inertia)
 
@@ -53,11 +57,15 @@ def read_inertial(link: Element, sdf: bool, where: Where) -> tuple[float, Array,
     inertial = reach(link, "inertial")
     if sdf:
         pose = own_pose(inertial, where)
-        centre, axes, mass = pose[:3, 3], pose[:3, :3], text_of(inertial, "mass", "1")
+        centre = pose[:3, 3]
+        axes = pose[:3, :3]
+        mass = text_of(inertial, "mass", "1")
         moments = [text_of(inertial, f"inertia/{key}", "1" if key[1] == key[2] else "0") for key in MOMENTS]
     else:
         xyz, rpy = (numbers(reach(inertial, "origin").get(key, "0 0 0"), 3, where) for key in ("xyz", "rpy"))
-        centre, axes, mass = np.array(xyz), euler2mat(*rpy), reach(inertial, "mass").get("value", "0")
+        centre = np.array(xyz)
+        axes = euler2mat(*rpy)
+        mass = reach(inertial, "mass").get("value", "0")
         moments = [reach(inertial, "inertia").get(key, "0") for key in MOMENTS]
     xx, yy, zz, xy, xz, yz = numbers(" ".join(moments), 6, where / "inertia")
     inertia = axes @ inertia_matrix((xx, yy, zz, xy, xz, yz)) @ axes.T

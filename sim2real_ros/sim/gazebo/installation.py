@@ -47,7 +47,8 @@ def has_display() -> bool:
 
 def environment_for(python: Path) -> dict[str, str]:
     """A conda environment brings every library, and ROS's copies must not come before them."""
-    environment, prefix = dict(os.environ), python.parents[1]
+    environment = dict(os.environ)
+    prefix = python.parents[1]
     if (prefix / "conda-meta").is_dir() and python != Path(sys.executable):
         for name in ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "GZ_CONFIG_PATH"):
             environment.pop(name, None)

@@ -33,8 +33,10 @@ def build_model(
     convert: Callable[[str], str],
 ) -> Element:
     """`convert` is Gazebo's own, from URDF to SDF. It merges links that are fixed to each other."""
-    robot, sensed = deployment.robot, deployment.settings.simulation.contacts
-    root, where = read_source(robot.path), Where(robot.path)
+    robot = deployment.robot
+    sensed = deployment.settings.simulation.contacts
+    root = read_source(robot.path)
+    where = Where(robot.path)
     if root.tag == "mujoco":
         raise where.error(
             "is MJCF, which Gazebo cannot load. Give the robot's URDF, xacro or SDF with --robot."
@@ -102,7 +104,8 @@ def _find_meshes(model: Element, folder: Path) -> None:
 
 def _cut_floating_joint(urdf: Element, robot: Robot) -> None:
     """In SDF a base floats by having no joint at all."""
-    above, name = set(), robot.frames[robot.base].parent
+    above = set()
+    name = robot.frames[robot.base].parent
     while name is not None:
         above.add(name)
         name = robot.frames[name].parent
@@ -131,7 +134,8 @@ def _mount(model: Element, robot: Robot) -> None:
 
 
 def _tune_joints(model: Element, deployment: Deployment, calibration: Calibration) -> None:
-    joints, robot = {joint.get("name"): joint for joint in model.findall("joint")}, deployment.robot
+    joints = {joint.get("name"): joint for joint in model.findall("joint")}
+    robot = deployment.robot
     described = [robot.joints[name].damping for name in deployment.joints]
     dampings = per_joint(deployment.settings.simulation.joint_damping, deployment.joints, described)
     for name, damping in zip(deployment.joints, dampings.tolist(), strict=True):

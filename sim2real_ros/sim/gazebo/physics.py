@@ -32,20 +32,21 @@ class GazeboPhysics:
     """Gazebo cannot change a body that it has loaded, so a payload or calibration counts from the next reset."""
 
     def __init__(self, deployment: Deployment) -> None:
-        self._deployment, self._robot, self._settings = (
-            deployment,
-            deployment.robot,
-            deployment.settings.simulation,
-        )
+        self._deployment = deployment
+        self._robot = deployment.robot
+        self._settings = deployment.settings.simulation
         self._world = World(deployment)
         self._calibration = self._settings.twin(self._robot, deployment.where) or Calibration(VERSION)
-        self._changed, self._used, self._alone = False, False, True
+        self._changed = False
+        self._used = False
+        self._alone = True
         self._brake: Brake | None = None
         self._stance: tuple[list[float], float] = [], 0.0  # a pose, and the height at which it stands
         self._payloads: dict[str, float] = {}
         for name, mass in self._settings.payloads.items():
             self.set_payload(name, mass)
-        self.position, self.velocity = np.zeros(len(deployment.joints)), np.zeros(len(deployment.joints))
+        self.position = np.zeros(len(deployment.joints))
+        self.velocity = np.zeros(len(deployment.joints))
         self._load(fitted_step(deployment, self._world.step))
 
     @property
@@ -74,7 +75,9 @@ class GazeboPhysics:
         pose = [*origin, *mat2quat(self._origin[:3, :3])] if self._robot.floating else None
         named = dict(zip(self._deployment.joints, position.tolist(), strict=True))
         self._gazebo.call("place", position=named, pose=pose)
-        self.position[:], self.velocity[:], self._at_rest = position, 0.0, False
+        self.position[:] = position
+        self.velocity[:] = 0.0
+        self._at_rest = False
         self._motions: dict[str | None, list[float]] = {}
         if self._rotors is not None:
             self._rotors.reset()
@@ -95,7 +98,8 @@ class GazeboPhysics:
         if self._rotors is not None:
             effort = self._rotors.transmit(effort, self.velocity)
         self.position[:], self.velocity[:] = state = self._gazebo.step(effort)
-        self._at_rest, self._used = False, True
+        self._at_rest = False
+        self._used = True
         self._motions.clear()
         if not abs(state.sum()) < 1e9:
             raise InputError(f"{self._robot.path}: the simulation diverged. Lower simulation.step.")
@@ -147,7 +151,8 @@ class GazeboPhysics:
             self._load(stable)
 
     def _open(self, step: float) -> None:
-        deployment, where = self._deployment, Where(self._robot.path)
+        deployment = self._deployment
+        where = Where(self._robot.path)
         model = build_model(deployment, self._calibration, self._payloads, self._convert)
         masses = {link.get("name", ""): read_inertial(link, True, where)[0] for link in model.findall("link")}
         window = os.environ.get(GUI_VARIABLE) == "1"
@@ -166,7 +171,8 @@ class GazeboPhysics:
             contacts=[contact_topic(index) for index in range(len(self._settings.contacts))],
         )
         self.step_size, self.mass, self._links = step, sum(masses.values()), set(masses)
-        self._origin, self._changed = own_pose(model, where), False
+        self._origin = own_pose(model, where)
+        self._changed = False
         self._frames: dict[str, tuple[str | None, list[float], Array]] = {}
         self._stance = [], 0.0
         self._rotors: Rotors | None = None
@@ -179,14 +185,17 @@ class GazeboPhysics:
         self._brake = Brake(self, deployment) if self._robot.floating else None
         links = link_inertia(self, deployment)
         self.release = f"gazebo {opened['version']}"
-        self._alone, self._used = opened["alone"], False
+        self._alone = opened["alone"]
+        self._used = False
         self.least_inertia = links + armature
         self._rotors = Rotors(armature, links, step) if armature.any() else None
 
     def _stable_step(self) -> float:
         """The longest step at which the PD law is stable on the lightest link."""
-        deployment, step = self._deployment, self.step_size
-        policy, limits = deployment.settings.policy, deployment.limits
+        deployment = self._deployment
+        step = self.step_size
+        policy = deployment.settings.policy
+        limits = deployment.limits
         kp = np.maximum(per_joint(policy.kp, deployment.joints, 0.0), limits.safe_kp)
         kd = np.maximum(per_joint(policy.kd, deployment.joints, 0.0), limits.safe_kd)
         room = 2 * _STABLE * self.least_inertia

@@ -25,11 +25,14 @@ class Brake:
     """Stops a floating base by impulses. Harmonic would hold it for ever at a velocity that was set."""
 
     def __init__(self, physics: GazeboPhysics, deployment: Deployment) -> None:
-        self._physics, self._pose, self._base = physics, deployment.setup.default_pose, deployment.robot.base
+        self._physics = physics
+        self._pose = deployment.setup.default_pose
+        self._base = deployment.robot.base
         before = self._kick(np.zeros(6))
         self._fall = self._kick(np.zeros(6)) - before  # what one step adds
         # Kicks hard enough to move the joints against their friction find the least inertia: never overshoot.
-        sizes, responses = physics.mass / physics.step_size * np.repeat([1.0, 0.01], 3), []
+        sizes = physics.mass / physics.step_size * np.repeat([1.0, 0.01], 3)
+        responses = []
         for wrench, size in zip(np.diag(sizes), sizes, strict=True):
             responses.append((self._kick(wrench) - self._kick(-wrench) + self._fall) / size)
         self._inertia = np.linalg.inv(np.transpose(responses))
@@ -37,12 +40,14 @@ class Brake:
 
     def stop(self) -> None:
         """Leaves the base such that the step of placing it brings it to rest."""
-        wrench, last = np.zeros(6), self._kick(np.zeros(6)) + self._fall
+        wrench = np.zeros(6)
+        last = self._kick(np.zeros(6)) + self._fall
         for _ in range(300):
             error = self._kick(wrench) + self._fall
             if np.abs(error).max() < _STOPPED:
                 break
-            wrench, last = wrench - self._inertia @ (2 * error - last), error
+            wrench = wrench - self._inertia @ (2 * error - last)
+            last = error
         self._physics.set_wrench(self._base, np.zeros(3), np.zeros(3))
 
     def _kick(self, wrench: Array) -> Array:
@@ -53,9 +58,11 @@ class Brake:
 
 def link_inertia(physics: GazeboPhysics, deployment: Deployment) -> Array:
     """What each joint's effort accelerates while the others are free. Two kicks, so that gravity cancels."""
-    pose, inertia = deployment.setup.default_pose, np.zeros(len(deployment.joints))
+    pose = deployment.setup.default_pose
+    inertia = np.zeros(len(deployment.joints))
     for index, name in enumerate(deployment.joints):
-        joint, speeds = deployment.robot.joints[name], []
+        joint = deployment.robot.joints[name]
+        speeds = []
         kick = min(joint.effort, 1e3) * (
             1.0 if pose[index] - joint.lower < joint.upper - pose[index] else -1.0
         )
@@ -84,7 +91,9 @@ def standing_height(physics: GazeboPhysics, brake: Brake, robot: Robot, pose: Ar
 
 
 def _drop(physics: GazeboPhysics, robot: Robot, height: float) -> float:
-    limp, falling, above = np.zeros_like(physics.position), 0.0, height
+    limp = np.zeros_like(physics.position)
+    falling = 0.0
+    above = height
     for count in range(round(_FALL_TIME / physics.step_size)):
         physics.step(limp)
         base = physics.frame(robot.base)
@@ -92,7 +101,9 @@ def _drop(physics: GazeboPhysics, robot: Robot, height: float) -> float:
             if count:
                 return above  # a touch acts one step after it happens
             break
-        above, height, falling = height, float(base.position[2]), -base.velocity[2]
+        above = height
+        height = float(base.position[2])
+        falling = -base.velocity[2]
     raise Where(robot.path).error(
         "Gazebo found no height at which it stands. Are its collision meshes missing, or is the floor far "
         "from z = 0? Give simulation.start_height."

@@ -7,18 +7,21 @@ import numpy as np
 from sim2real_ros.robot.quantities import Array
 
 # In units of the step and the two bodies' reduced inertia: well damped, and stable with coupled joints.
-_STIFFNESS, _DAMPING = 0.15, 0.45
+_STIFFNESS = 0.15
+_DAMPING = 0.45
 
 
 class Rotors:
     """The motor drives the rotor. Below about 1/(20·step) Hz, rotor and link move as one."""
 
     def __init__(self, armature: Array, link_inertia: Array, step: float) -> None:
-        self._geared, self._step = armature > 0, step
+        self._geared = armature > 0
+        self._step = step
         self._armature = np.where(self._geared, armature, 1.0)
         self._link_share = link_inertia / (link_inertia + armature)
         self._gain = armature * self._link_share / step
-        self._velocity, self._spring = np.zeros_like(armature), np.zeros_like(armature)
+        self._velocity = np.zeros_like(armature)
+        self._spring = np.zeros_like(armature)
 
     def reset(self) -> None:
         self._velocity[:] = self._spring[:] = 0.0

@@ -59,9 +59,12 @@ class Server:
     def __init__(self, channel: socket.socket, folder: str) -> None:
         *needed, self._transport, self._msgs = module_names()
         self.math, self.sdf, self.sim = map(importlib.import_module, needed)
-        self._channel, self._requests, self._folder = channel, channel.makefile("rb"), folder
+        self._channel = channel
+        self._requests = channel.makefile("rb")
+        self._folder = folder
         self._window: subprocess.Popen[bytes] | None = None
-        self._iteration, self._stepped_at = 0, 0.0
+        self._iteration = 0
+        self._stepped_at = 0.0
         self._wrenches: dict[str, tuple[Any, Any]] = {}
         self._touches: dict[str, bytes] = {}
         self._clock = b""
@@ -112,7 +115,9 @@ class Server:
         try:
             if info.iterations < self._iteration:
                 raise RuntimeError("The world was reset from outside. Runs reset the robot themselves.")
-            self._ecm, self._time, self._iteration = ecm, info.sim_time, info.iterations
+            self._ecm = ecm
+            self._time = info.sim_time
+            self._iteration = info.iterations
             if not info.paused:
                 next(self._script)
         except RuntimeError as error:
@@ -167,7 +172,9 @@ class Server:
 
     def _bind(self) -> list[Any]:
         """Returns the world's other models."""
-        sim, ecm, scene = self.sim, self._ecm, self._scene
+        sim = self.sim
+        ecm = self._ecm
+        scene = self._scene
         world = sim.World(sim.world_entity(ecm))
         self._model = model = sim.Model(world.model_by_name(ecm, scene["model"]))
         if not model.valid(ecm):
@@ -202,7 +209,8 @@ class Server:
 
     def _motion(self, link: str) -> list[float]:
         """Position, orientation (wxyz), velocity and angular velocity."""
-        body, ecm = self._links[link], self._ecm
+        body = self._links[link]
+        ecm = self._ecm
         pose = body.world_pose(ecm)
         parts = (pose.pos(), pose.rot(), body.world_linear_velocity(ecm), body.world_angular_velocity(ecm))
         values = [value for part in parts for value in (part.x(), part.y(), part.z())]
@@ -247,10 +255,8 @@ class Server:
     def _contact(self, topic: str) -> list[float]:
         """The last step's force. A sensor is silent while it touches nothing."""
         self._await_contacts()
-        found, total = (
-            self._message("contacts", "Contacts").FromString(self._touches.get(topic, b"")),
-            [0.0] * 3,
-        )
+        found = self._message("contacts", "Contacts").FromString(self._touches.get(topic, b""))
+        total = [0.0] * 3
         stamp = found.header.stamp.sec + found.header.stamp.nsec * 1e-9
         if abs(self._stepped_at - stamp) < self._scene["step"] / 2:
             for wrench in (wrench for contact in found.contact for wrench in contact.wrench):

@@ -41,7 +41,8 @@ class World:
     def write(
         self, folder: Path, model: Element, step: float, contact: ContactTwin, systems: list[str]
     ) -> Path:
-        root, model = copy.deepcopy(self._root), copy.deepcopy(model)
+        root = copy.deepcopy(self._root)
+        model = copy.deepcopy(model)
         world = root.findall("world")[0]
         for physics in world.findall("physics") or [SubElement(world, "physics", name="default", type="ode")]:
             put(physics, "max_step_size", step)

@@ -55,7 +55,8 @@ def calibrate_model(
     for body, extra, place in payloads:
         mass, centre, inertia = calibrated_inertial(model, body, BodyTwin())
         if extra > 0:
-            arm, share = place - centre, extra / (mass + extra)
+            arm = place - centre
+            share = extra / (mass + extra)
             inertia = inertia + mass * share * (arm @ arm * np.eye(3) - np.outer(arm, arm))
             _set_inertial(model.body(body), mass + extra, centre + share * arm, inertia)
     if calibration.contact.friction is not None:
@@ -81,7 +82,8 @@ def free_inertial_frames(spec: Any) -> None:
 def calibrated_inertial(model: Any, name: str | int, twin: BodyTwin) -> tuple[float, Array, Array]:
     """Mass, centre of mass, and inertia about it, in the link's frame."""
     body = model.body(name)
-    described, axes = float(body.mass[0]), quat2mat(body.iquat)
+    described = float(body.mass[0])
+    axes = quat2mat(body.iquat)
     mass = described if twin.mass is None else twin.mass
     inertia = axes @ np.diag(body.inertia) @ axes.T * (mass / described if described > 0 else 1.0)
     centre = np.array(body.ipos if twin.center_of_mass is None else twin.center_of_mass)
@@ -94,14 +96,16 @@ def least_inertia(model: Any, dofs: Any) -> Array:
 
 
 def _set_inertial(body: Any, mass: float, centre: Array, inertia: Array) -> None:
-    body.mass[0], body.ipos[:] = mass, centre
+    body.mass[0] = mass
+    body.ipos[:] = centre
     body.inertia[:], axes = np.linalg.eigh(inertia)
     body.iquat[:] = mat2quat(axes * np.sign(np.linalg.det(axes)))
 
 
 def _bounce(restitution: float, time_constant: float) -> tuple[float, float]:
     """MuJoCo's negative stiffness and damping for a contact that rebounds at this share of its speed."""
-    low, high = 0.0, 1.0
+    low = 0.0
+    high = 1.0
     for _ in range(40):
         # A contact that cannot pull lets go early, so it rebounds faster than the textbook oscillator.
         ratio = (low + high) / 2

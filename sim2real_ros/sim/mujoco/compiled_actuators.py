@@ -28,10 +28,13 @@ class CompiledActuators(Actuators):
         self._no_twin = TwinActuators(self._limit)  # gives the arguments their types
 
     def run(self, steps: int) -> None:
-        physics, twin = self._physics, self.twin
+        physics = self._physics
+        twin = self.twin
         if twin is not None:
             self.effort = twin.motor_torque
-        model, data, step = physics.model, physics.data, mujoco.mj_step
+        model = physics.model
+        data = physics.data
+        step = mujoco.mj_step
         began = data.time
         for _ in _torques(
             steps,

@@ -44,7 +44,8 @@ def _prepare_urdf(root: Element, folder: Path, where: Where) -> None:
     for link in root.findall("link"):
         for visual in link.findall("visual"):
             link.remove(visual)
-        inertia, mass = link.find("inertial/inertia"), link.find("inertial/mass")
+        inertia = link.find("inertial/inertia")
+        mass = link.find("inertial/mass")
         if inertia is not None and mass is not None and numbers(mass.get("value", "0"), 1, where)[0] < 1e-3:
             # A placeholder link often has one tiny number in all six places, which is no inertia at all.
             inertia.attrib.update(ixy="0", ixz="0", iyz="0")

@@ -21,8 +21,10 @@ from sim2real_ros.sim.mujoco.calibration import (
 from sim2real_ros.sim.mujoco.model import compile_spec, load_spec, mujoco
 from sim2real_ros.sim.physics import FrameMotion, fitted_step
 
-_BODY, _SITE = mujoco.mjtObj.mjOBJ_XBODY, mujoco.mjtObj.mjOBJ_SITE
-_PLANE, _FREE = mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtJoint.mjJNT_FREE
+_BODY = mujoco.mjtObj.mjOBJ_XBODY
+_SITE = mujoco.mjtObj.mjOBJ_SITE
+_PLANE = mujoco.mjtGeom.mjGEOM_PLANE
+_FREE = mujoco.mjtJoint.mjJNT_FREE
 
 
 class Diverged(InputError):
@@ -33,7 +35,9 @@ class MujocoPhysics:
     release = f"mujoco {mujoco.__version__}"
 
     def __init__(self, deployment: Deployment) -> None:
-        settings, robot, joints = deployment.settings.simulation, deployment.robot, deployment.joints
+        settings = deployment.settings.simulation
+        robot = deployment.robot
+        joints = deployment.joints
         self.model = model = compile_spec(_scene(deployment), robot.path)
         self.data = mujoco.MjData(model)
         model.opt.timestep = self.step_size = fitted_step(deployment, model.opt.timestep)
@@ -44,17 +48,20 @@ class MujocoPhysics:
         self._base = model.body(robot.base).id if robot.floating else 0
         self._start_height = settings.start_height
         self._path = robot.path
-        self.position, self.velocity = np.zeros(len(joints)), np.zeros(len(joints))
+        self.position = np.zeros(len(joints))
+        self.velocity = np.zeros(len(joints))
         self._frames: dict[str, tuple[Any, int, int]] = {}
         self._placed = False  # the frames' poses belong to the present joint positions
-        self._kd, self._payloads = np.zeros(len(joints)), dict(settings.payloads)
+        self._kd = np.zeros(len(joints))
+        self._payloads = dict(settings.payloads)
         data = self.data  # what compiled code needs in order to do as `step` does
         self.buffers = self._kd, self._qpos, self.dofs, data.qpos, data.qvel, data.qfrc_applied
         self.calibrate(settings.twin(robot, deployment.where) or Calibration(VERSION))
 
     def calibrate(self, calibration: Calibration) -> None:
         """In place of any earlier one, and without disturbing the motion."""
-        model, points = self.model, []
+        model = self.model
+        points = []
         for name, mass in self._payloads.items():
             kind, index, body = self._find(name)
             points.append((body, mass, model.site_pos[index] if kind is _SITE else np.zeros(3)))
@@ -73,17 +80,21 @@ class MujocoPhysics:
         self.calibrate(self._calibration)
 
     def contact(self, name: str) -> Array:
-        model, data, body = self.model, self.data, self._find(name)[2]
+        model = self.model
+        data = self.data
+        body = self._find(name)[2]
         # MuJoCo gives the force on a contact's second shape, in the contact's own frame.
         signs = (model.geom_bodyid[data.contact.geom] == body) @ np.array([-1, 1])
-        total, wrench = np.zeros(3), np.zeros(6)
+        total = np.zeros(3)
+        wrench = np.zeros(6)
         for index in np.flatnonzero(signs):
             mujoco.mj_contactForce(model, data, index, wrench)
             total += signs[index] * wrench[:3] @ data.contact.frame[index].reshape(3, 3)
         return total
 
     def reset(self, position: Array) -> None:
-        model, data = self.model, self.data
+        model = self.model
+        data = self.data
         mujoco.mj_resetData(model, data)
         data.qpos[self._qpos] = position
         if self._base:
@@ -98,7 +109,8 @@ class MujocoPhysics:
 
     def step(self, effort: Array) -> None:
         # MuJoCo applies −kd·velocity itself, implicitly, which keeps light joints stable.
-        data, time = self.data, self.data.time
+        data = self.data
+        time = self.data.time
         data.qfrc_applied[self.dofs] = effort + self._kd * self.velocity
         mujoco.mj_step(self.model, data)
         self.stepped(time, 1)
@@ -113,14 +125,16 @@ class MujocoPhysics:
         self._placed = False
 
     def frame(self, name: str) -> FrameMotion:
-        model, data = self.model, self.data
+        model = self.model
+        data = self.data
         kind, index, _ = self._find(name)
         if not self._placed:  # a step leaves them as they were before it
             mujoco.mj_kinematics(model, data)
             mujoco.mj_comPos(model, data)
             mujoco.mj_comVel(model, data)
             self._placed = True
-        twist, orientation = np.empty(6), np.empty(4)
+        twist = np.empty(6)
+        orientation = np.empty(4)
         mujoco.mj_objectVelocity(model, data, kind, index, twist, 0)
         if kind is _SITE:
             mujoco.mju_mat2Quat(orientation, data.site_xmat[index])
@@ -154,7 +168,8 @@ class MujocoPhysics:
 
     def _standing_height(self, address: int) -> float:
         """The base's height at which the lowest shape that can touch the floor does."""
-        model, data = self.model, self.data
+        model = self.model
+        data = self.data
         data.qpos[address] = 10.0
         mujoco.mj_kinematics(model, data)
         floor = int(np.flatnonzero(model.geom_type == _PLANE)[0])

@@ -15,7 +15,8 @@ from sim2real_ros.sim.twin import law
 
 # Sticking is a stiff spring and damper, in units of inertia and the step: near critically damped, and
 # stable under explicit integration with room for coupling between joints.
-_STICK_STIFFNESS, _STICK_DAMPING = 0.15, 0.45
+_STICK_STIFFNESS = 0.15
+_STICK_DAMPING = 0.45
 
 
 class TwinActuators:
@@ -29,15 +30,19 @@ class TwinActuators:
     def __init__(self, effort_limit: Array) -> None:
         count = len(effort_limit)
         self._limit = effort_limit
-        self._state, self._history = np.zeros(count, law.STATE), np.zeros((2, 5, count))
-        self._stretch, self._applied, self._steps = np.zeros(count), np.zeros(count), 0
+        self._state = np.zeros(count, law.STATE)
+        self._history = np.zeros((2, 5, count))
+        self._stretch = np.zeros(count)
+        self._applied = np.zeros(count)
+        self._steps = 0
         self._reported = np.zeros(count)
         self.motor_torque = np.zeros(count)  # without friction: what current and heat follow
         self.tune([None] * count, np.ones(count), 1.0)
 
     def tune(self, twins: Sequence[JointTwin | None], inertia: Array, dt: float, seed: int = 0) -> None:
         """At any time. `inertia` is the least that each joint's torque has to accelerate, in kg·m²."""
-        given, self._dt = [twin or JointTwin() for twin in twins], dt
+        given = [twin or JointTwin() for twin in twins]
+        self._dt = dt
         pairs = zip(given, self._limit, strict=True)
         self._parameters = np.array([law.parameters(twin, effort_limit=limit) for twin, limit in pairs])
         self._inertia, self._exact = np.array(inertia, float), np.array([twin is not None for twin in twins])
@@ -46,14 +51,17 @@ class TwinActuators:
         self._mean_delay = self._parameters["delay"] / self._dt + 0.5 * self._exact
         self._jitter = np.array([twin.jitter for twin in given]) / self._dt
         self._delay, self._random = self._mean_delay.copy(), np.random.default_rng(seed)
-        had, slots = len(self._history), math.ceil(max(self._mean_delay + self._jitter)) + 2
+        had = len(self._history)
+        slots = math.ceil(max(self._mean_delay + self._jitter)) + 2
         if slots > had:
             ages = np.minimum((self._steps - 1 - np.arange(slots)) % slots, had - 1)
             self._history = self._history[(self._steps - 1 - ages) % had]
 
     def reset(self) -> None:
         """At rest, and as warm as before. Until the first command arrives, its gains hold the joints."""
-        self._steps, self._stretch[:], self.motor_torque[:] = 0, 0.0, 0.0
+        self._steps = 0
+        self._stretch[:] = 0.0
+        self.motor_torque[:] = 0.0
 
     def new_command(self) -> None:
         """Draw the next delay. Joints share a bus, so one draw serves them all."""
@@ -75,7 +83,8 @@ class TwinActuators:
 
     def take_steps(self, count: int) -> tuple[Any, ...]:
         """The first arguments of `twin_torques`, for a caller that is about to make `count` steps."""
-        first, self._steps = self._steps, self._steps + count
+        first = self._steps
+        self._steps = self._steps + count
         motors = self._parameters, self._state, self._history
         return *motors, first, self._delay, self._stretch, self._inertia, self._dt
 
@@ -105,7 +114,10 @@ def twin_torques(
 ) -> None:
     slots = len(history)
     for j in range(len(parameters)):
-        p, s, q, v = parameters[j], states[j], position[j], velocity[j]
+        p = parameters[j]
+        s = states[j]
+        q = position[j]
+        v = velocity[j]
         if steps == 0:
             law.begin(s, q, q + p.loop_bias, 0.0)
             for slot in range(slots):
@@ -116,7 +128,8 @@ def twin_torques(
             history[steps % slots, row, j] = command[row, j]
         back = int(delay[j])
         part = delay[j] - back
-        new, old = (steps - back) % slots, (steps - back - 1) % slots
+        new = (steps - back) % slots
+        old = (steps - back - 1) % slots
         target = push = kp = kd = 0.0
         for slot, weight in ((new, 1 - part), (old, part)):
             target += weight * history[slot, POSITION, j]

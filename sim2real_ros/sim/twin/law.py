@@ -126,7 +126,9 @@ def motor_torque(p: Any, s: Any, q: float, v: float, kp: float, kd: float, dt: f
         limited = clamp(limited, stall * strength * spare) if spare > 0 else 0.0
     slope = gain if limited == torque else 0.0
     emf = p.back_emf if kp > 0 or kd > 0 or s.push != 0 else 0.0
-    s.stiffness, s.damping, s.torque = slope * kp, slope * kd + emf, limited - emf * v
+    s.stiffness = slope * kp
+    s.damping = slope * kd + emf
+    s.torque = limited - emf * v
     return s.torque
 
 

@@ -30,13 +30,15 @@ class SensorNoise:
         return noise if noise._spread.any() or noise._steps.any() or len(noise._played) else None
 
     def __init__(self, calibration: Calibration, joints: Sequence[str], seed: int) -> None:
-        twins, noise = [calibration.joints.get(name, JointTwin()) for name in joints], calibration.noise
+        twins = [calibration.joints.get(name, JointTwin()) for name in joints]
+        noise = calibration.noise
         self._steps = np.array([twin.quantization for twin in twins])
         self._coarse = np.flatnonzero(self._steps)
         spreads = [[twin.position_noise for twin in twins], [twin.velocity_noise for twin in twins]]
         self._spread = np.concatenate([*spreads, [noise.gyro] * 3, [noise.accelerometer] * 3])
         self._random = np.random.default_rng([seed, 1])
-        self._played, self._period = np.zeros((0, len(self._spread))), 1.0
+        self._played = np.zeros((0, len(self._spread)))
+        self._period = 1.0
         if noise.recording is not None:
             changed = noise.recording.stat().st_mtime_ns if noise.recording.exists() else 0
             self._played, self._period = _recorded(noise.recording, changed, tuple(joints))

@@ -43,7 +43,8 @@ def archive(capsys):
 @pytest.fixture(scope="module")
 def packed(tmp_path_factory):
     """An archive of a campaign whose own files are gone."""
-    source, output = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("packed") / "arm.zip"
+    source = tmp_path_factory.mktemp("source")
+    output = tmp_path_factory.mktemp("packed") / "arm.zip"
     twin = "simulation:\n  calibration: ../twin/arm.yaml\n"
     path = arm_file(source / "arm", "teleop: {}\n", [("simulation:\n", twin)])
     (source / "twin").mkdir()
@@ -51,9 +52,11 @@ def packed(tmp_path_factory):
     (source / "priors.yaml").write_text("friction: [0.3, 1.2]\n")
     model = onnx.load(source / "arm/policy.onnx")
     onnx.save(model, source / "arm/policy.onnx", save_as_external_data=True, location="weights.bin")
-    storage, mark = Storage.of(source / "home", "arm", "mujoco"), fingerprint(load_deployment(path))
+    storage = Storage.of(source / "home", "arm", "mujoco")
+    mark = fingerprint(load_deployment(path))
     log = rescue(path, storage.log(1, "shadow"))
-    ledger, run = Ledger(storage.ledger, 0.0), {"run": 1, "mode": "shadow"}
+    ledger = Ledger(storage.ledger, 0.0)
+    run = {"run": 1, "mode": "shadow"}
     ledger.append("run_started", 1.0, **run, operator="")
     bound = {"log": "logs/" + log.name, "log_sha256": sha256(log)}
     ledger.append("run_finished", 2.0, **run, **bound, passed=False, failures=[], trip="")
@@ -105,7 +108,8 @@ def repacked(path, members, edit=lambda manifest: None):
 
 def pack_rollout(archive, path, *more):
     """Packs one short run, removes the folder that it came from, and gives the archive."""
-    folder, output = path.parent, path.parent.parent / "out.zip"
+    folder = path.parent
+    output = path.parent.parent / "out.zip"
     rollout(load_deployment(path), 0.2, log=folder / "run.mcap")
     code, result = archive("pack", path, "--home", folder, "--add", folder / "run.mcap", "-o", output, *more)
     assert code == 0, result
@@ -131,7 +135,9 @@ def test_it_holds_the_whole_campaign_and_says_what_that_is(packed, archive):
     ]
     assert [name[6:] for name in manifest["files"] if name.startswith("files/")] == named
     assert [(c["name"], c["seed"], c["priors"]) for c in manifest["checks"]] == [("stress", 7, {"mass": 0.2})]
-    (deployment,), (run,), (schema,) = manifest["deployments"], manifest["runs"], manifest["schemas"]
+    (deployment,) = manifest["deployments"]
+    (run,) = manifest["runs"]
+    (schema,) = manifest["schemas"]
     assert deployment["history"]["length"] == 1
     assert deployment["files"]["simulation.calibration"] == "files/twin/arm.yaml"
     assert run["build"]["versions"]["mujoco"] and run["build"]["simulator_step"] > 0
@@ -185,7 +191,8 @@ def test_a_change_under_a_new_seal_is_caught_by_the_manifest_the_ledger_or_repla
         assert code == 1
         return result["problems"][0]
 
-    members, path = members_of(packed), tmp_path / "other.zip"
+    members = members_of(packed)
+    path = tmp_path / "other.zip"
     longer = {**members, LOG: members[LOG] + b"\0"}
     assert f"{LOG} was changed" in failure("verify", sealed(path, longer.items()))
     assert "'extra' was added" in failure("verify", sealed(path, [*members.items(), ("extra", "")]))
@@ -223,7 +230,8 @@ def entry(name, **attributes):
     ],
 )
 def test_a_member_that_is_no_plain_file_inside_the_folder_is_refused(packed, archive, tmp_path, name, cause):
-    members, name = members_of(packed), name.format(tmp_path) if isinstance(name, str) else name
+    members = members_of(packed)
+    name = name.format(tmp_path) if isinstance(name, str) else name
     manifest = json.loads(members["manifest.json"])
     manifest["files"][getattr(name, "filename", name)] = {
         "size": 1,
@@ -262,7 +270,8 @@ def test_a_manifest_that_cannot_be_followed_is_bad_input(packed, archive, tmp_pa
 
 
 def test_a_replaced_policy_is_a_gap_until_the_old_one_is_given(archive, tmp_path):
-    path, logs = arm_file(tmp_path / "arm"), tmp_path / "logs"
+    path = arm_file(tmp_path / "arm")
+    logs = tmp_path / "logs"
     rollout(load_deployment(path), 0.2, log=logs / "1.mcap")
     model = onnx.load(shutil.copy(tmp_path / "arm/policy.onnx", tmp_path / "old.onnx"))
     first = model.graph.initializer[0]
@@ -381,7 +390,8 @@ def test_meshes_and_a_calibrations_recording_come_along(tmp_path):
     mesh = '<link name="shell"><visual><geometry><mesh filename="package://arm/meshes/a.stl"/></geometry></visual></link>'
     joint = '<joint name="shell" type="fixed"><parent link="tool"/><child link="shell"/></joint></robot>'
     path = arm_file(tmp_path / "arm", "", [("simulation:\n", "simulation:\n  calibration: twin.yaml\n")])
-    urdf, expected = path.with_name("arm.urdf"), [tmp_path / "arm/rest.csv", tmp_path / "arm/meshes/a.stl"]
+    urdf = path.with_name("arm.urdf")
+    expected = [tmp_path / "arm/rest.csv", tmp_path / "arm/meshes/a.stl"]
     urdf.write_text(urdf.read_text().replace("</robot>", mesh + joint))
     path.with_name("twin.yaml").write_text("version: 1\nnoise: {recording: rest.csv}\n")
     for file in expected:

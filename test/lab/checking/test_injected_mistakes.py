@@ -27,7 +27,8 @@ POLICIES = [name for name in REAL if not name.endswith("_go2")]  # the eight of 
 
 
 def states_in_motion(deployment, rng):
-    loop, states = Lockstep(deployment), []
+    loop = Lockstep(deployment)
+    states = []
     loop.start(Mode.POWERED)
     for step in range(60):
         if step % 10 == 0:
@@ -56,7 +57,9 @@ class Planter:
     """Each method makes one mistake in `policy`, and returns a term and joint that the diagnosis must name."""
 
     def __init__(self, deployment, folder, rng):
-        self.deployment, self.folder, self.rng = deployment, folder, rng
+        self.deployment = deployment
+        self.folder = folder
+        self.rng = rng
         self.clean = read_yaml(deployment.path)["policy"]
         resolved = resolved_contract(deployment)
         self.clean.update({key: resolved[key] for key in ("default_pose", "kp", "kd")})
@@ -93,7 +96,8 @@ class Planter:
         return "joint_vel", joints[i]
 
     def swap_terms(self, policy):
-        terms, i = policy["observations"], self.rng.integers(len(policy["observations"]) - 1)
+        terms = policy["observations"]
+        i = self.rng.integers(len(policy["observations"]) - 1)
         terms[i], terms[i + 1] = terms[i + 1], terms[i]
         return terms[i]["term"], None
 
@@ -128,7 +132,8 @@ class Planter:
         return "target", name
 
     def turn_axes(self, policy):
-        term, rpy = self.pick([t for t in policy["observations"] if t["term"] in VECTORS]), [0.0] * 3
+        term = self.pick([t for t in policy["observations"] if t["term"] in VECTORS])
+        rpy = [0.0] * 3
         rpy[self.rng.integers(3)] = self.pick([0.2, np.pi / 2, -np.pi / 2, np.pi])
         term["params"] = {**term.get("params", {}), "rpy": rpy}
         return term["term"], None
@@ -163,7 +168,10 @@ class Planter:
 
 
 def test_check_catches_every_planted_mistake_and_names_the_kind_of_nine_in_ten(data, tmp_path):
-    rng, planted, named, placed = np.random.default_rng(5), collections.Counter(), collections.Counter(), 0
+    rng = np.random.default_rng(5)
+    planted = collections.Counter()
+    named = collections.Counter()
+    placed = 0
     for name in POLICIES:
         deployment = import_real(data, name, tmp_path / name)
         rows = list(real_rows(data, name, states_in_motion(deployment, rng)))
@@ -171,7 +179,8 @@ def test_check_catches_every_planted_mistake_and_names_the_kind_of_nine_in_ten(d
         planter = Planter(deployment, tmp_path / name, rng)
         assert planter.check(planter.clean, samples) == []
         for _ in range(25):
-            policy, kind = copy.deepcopy(planter.clean), planter.pick(list(planter.kinds))
+            policy = copy.deepcopy(planter.clean)
+            kind = planter.pick(list(planter.kinds))
             plant = planter.pick(planter.kinds[kind])
             term, joint = plant(policy)
             found = planter.check(policy, samples)

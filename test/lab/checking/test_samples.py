@@ -25,7 +25,8 @@ def same(value):
 
 def record(folder, see=same, feed=same, act=same, aim=lambda q, action: POSE + 0.5 * action, **header):
     """Samples of a trainer that may differ from the contract in one step."""
-    action, rows = np.zeros(3), []
+    action = np.zeros(3)
+    rows = []
     for index, state in enumerate(random_states("abc", POSE, 80)):
         q, dq = joint_values(state, "abc")
         action = action * (index != 40)
@@ -51,7 +52,8 @@ def check(deployment, capsys):
 
 def test_a_true_contract_passes_and_its_evidence_is_tied_to_it(tmp_path, capsys):
     record(tmp_path, period=0.02, kp=[20] * 3, kd=[2] * 3)
-    true, checks = contract(tmp_path), tmp_path / "probe/checks"
+    true = contract(tmp_path)
+    checks = tmp_path / "probe/checks"
     assert check(true, capsys) == []
     assert read_check(checks, "check", fingerprint(true).portable).passed
     wrong = contract(tmp_path, action={"scale": [0.5, 0.25, 0.5]})
@@ -121,7 +123,8 @@ def test_a_quaternion_in_the_wrong_order_is_a_matter_of_frames(tmp_path, capsys)
 
 def test_another_checkpoint_is_told_from_a_missing_normalizer(tmp_path, capsys):
     record(tmp_path)
-    deployment, nodes = contract(tmp_path), [("Sub", "obs mean", "x"), ("MatMul", "x w", "y")]
+    deployment = contract(tmp_path)
+    nodes = [("Sub", "obs mean", "x"), ("MatMul", "x w", "y")]
     save_model(
         tmp_path / "policy.onnx", nodes, {"obs": [1, 12]}, {"y": [1, 3]}, {"mean": 0.0, "w": WEIGHTS[::-1]}
     )

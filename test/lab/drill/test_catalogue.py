@@ -29,8 +29,10 @@ def test_a_drill_fails_when_its_guard_is_taken_out(monkeypatch):
 def test_a_hundred_healthy_seeded_rollouts_trip_nothing(example, request):
     files = [ARM] if example == "arm" else map(Path, go1_arguments(request.getfixturevalue("data"))[::2])
     deployment = load_deployment(*files)
-    loop, bounds = Lockstep(deployment), deployment.settings.policy.goal
-    pose, faults = loop.robot.start_pose, {}
+    loop = Lockstep(deployment)
+    bounds = deployment.settings.policy.goal
+    pose = loop.robot.start_pose
+    faults = {}
     for seed in range(100):
         loop.robot.start_pose = scattered_start(deployment, pose, seed)
         goal = np.random.default_rng(seed).uniform(bounds.min, bounds.max).tolist()

@@ -64,7 +64,8 @@ def test_the_excitation_is_a_deployment_that_moves_only_the_chosen_joints(excite
     sweeps = log.between(log.start + result["parts"][1]["start"], log.start + result["parts"][1]["end"] - 0.1)
     assert np.ptp(sweeps.series("wrist_yaw", "command").values) == pytest.approx(0.1, abs=1e-6)
     assert np.ptp(sweeps.series("elbow", "command").values) == 0
-    written, source = load_deployment(result["deployment"]), load_deployment(ARM)
+    written = load_deployment(result["deployment"])
+    source = load_deployment(ARM)
     assert written.settings.safety.zones == source.settings.safety.zones
     assert written.settings.gates.runs == source.settings.gates.runs
     assert excite(*SHORT) == (
@@ -106,7 +107,8 @@ def test_flags_never_widen_a_band(excite):
 
 def test_a_motion_that_would_hit_something_is_not_written(excite):
     shape = '<collision><origin xyz="{}"/><geometry><box size="{}"/></geometry></collision>'
-    wall, hand = shape.format("0.4 0.1 0", "0.4 0.02 2"), shape.format("0 0 0", "0.04 0.04 0.04")
+    wall = shape.format("0.4 0.1 0", "0.4 0.02 2")
+    hand = shape.format("0 0 0", "0.04 0.04 0.04")
     links = {'<link name="base_link">': wall, '<link name="wrist_3_link">': hand}
     flags = "--joints", "shoulder_pan", "--parts", "sweeps", "--seconds", "1"
     code, result = excite(*flags, urdf=[(link, link + added) for link, added in links.items()])

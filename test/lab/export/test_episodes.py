@@ -48,7 +48,8 @@ def export(capsys, *words):
 
 def test_arrays_hold_the_logs_own_numbers(logs, tmp_path, capsys):
     export(capsys, logs / "a.mcap", "-o", tmp_path / "out", "--format", "arrays")
-    arrays, log = np.load(tmp_path / "out/episode-000000.npz"), read_run(logs / "a.mcap")
+    arrays = np.load(tmp_path / "out/episode-000000.npz")
+    log = read_run(logs / "a.mcap")
     for name in ("state.position", "observation", "requested.position", "proposed.position"):
         assert (arrays[name] == log.policy[name][arrays["cycle"]]).all()
     assert (arrays["intervention"].sum(), arrays["recovery"].sum()) == (65, 25)
@@ -84,7 +85,8 @@ def test_the_data_sets_index_agrees_with_its_frames(data_set):
 
 
 def test_the_data_set_reads_back_as_a_recording(logs, data_set):
-    recording, log = read_recording(data_set, ColumnMap(episode=1)), read_run(logs / "b.mcap")
+    recording = read_recording(data_set, ColumnMap(episode=1))
+    log = read_run(logs / "b.mcap")
     position = recording.series("elbow", "position").values
     assert position == pytest.approx(log.policy["state.position"][: len(position), 2], abs=1e-6)
     assert len(position) >= 110 and recording.get("elbow", "command") is not None

@@ -13,7 +13,8 @@ def test_the_frechet_distance_agrees_with_scipys_matrix_root():
     linalg = pytest.importorskip("scipy.linalg", reason="the comparison needs SciPy")
     random = np.random.default_rng(0)
     a, b = (random.normal(size=(200, 5)) @ random.normal(size=(5, 5)) + shift for shift in (0, 1))
-    one, two = np.cov(a.T), np.cov(b.T)
+    one = np.cov(a.T)
+    two = np.cov(b.T)
     expected = np.sum((a.mean(0) - b.mean(0)) ** 2) + np.trace(one + two - 2 * linalg.sqrtm(one @ two).real)
     assert frechet_distance(a, b) == pytest.approx(expected)
 
@@ -34,7 +35,8 @@ def test_intervals_match_newcombes_published_examples():
     def trials(won, of):
         return [True] * won + [False] * (of - won)
 
-    rate, drop = success_rate(trials(81, 263)), success_drop(trials(56, 70), trials(48, 80))
+    rate = success_rate(trials(81, 263))
+    drop = success_drop(trials(56, 70), trials(48, 80))
     assert (rate.low, rate.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
     assert (drop.value, drop.low, drop.high) == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
 

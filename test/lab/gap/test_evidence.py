@@ -20,7 +20,8 @@ class Bench:
     """The arm, asked for a gap check before powered runs. Its "hardware" is the simulator by that name."""
 
     def __init__(self, folder, targets="{}"):
-        self.home, self.file = folder / "home", shutil.copytree(ARM.parent, folder / "arm") / ARM.name
+        self.home = folder / "home"
+        self.file = shutil.copytree(ARM.parent, folder / "arm") / ARM.name
         gates = f"gates:\n  checks: {{powered: [gap]}}\n  gap: {targets}"
         self.file.write_text(ARM.read_text().replace("gates:", gates))
 
@@ -37,7 +38,8 @@ class Bench:
         )
 
     def objections(self, backend):
-        deployment, standing = load_deployment(self.file, backend=backend), Standing()
+        deployment = load_deployment(self.file, backend=backend)
+        standing = Standing()
         standing.clearance = Mode.TETHERED
         storage = Storage.of(self.home, "arm", backend)
         found = review(standing, deployment.settings.gates, fingerprint(deployment), storage, [])

@@ -32,7 +32,8 @@ def arm(tmp_path):
 
 def test_a_bias_of_12_mrad_on_half_a_metre_is_6_mm(arm, tmp_path):
     gap = gap_figures(log(j_position=CHIRP, j_current=1), log(j_position=CHIRP + 0.012, j_current=0.75), arm)
-    rmse, final = gap.figures["end_effector_rmse"], gap.figures["final_positioning"]
+    rmse = gap.figures["end_effector_rmse"]
+    final = gap.figures["final_positioning"]
     assert (rmse.value, final.value) == pytest.approx((math.sin(0.006),) * 2)
     assert (rmse.basis, rmse.passed, final.passed, gap.passed) == ("hand", True, False, False)
     assert gap.joints["j"]["current"] == {"rmse": 0.25, "mean": -0.25, "largest": 0.25}

@@ -58,7 +58,8 @@ def test_held_out_data_has_no_say_in_the_fit(rig):
 
 
 def test_uneven_stamps_repeats_a_hole_and_an_epoch_clock_are_ordinary(rig):
-    log, columns = rig.log(1, delay=0.015), {}
+    log = rig.log(1, delay=0.015)
+    columns = {}
     for name, series in log.columns.items():
         keep = np.arange(len(series))
         if name.endswith("position"):
@@ -160,7 +161,8 @@ def test_the_error_is_no_worse_than_that_of_mujoco_sysid():
 def test_a_bias_that_the_fit_took_for_a_turned_centre_of_mass_is_not_called_determined(tmp_path):
     case = planted.draw_case(20087, "encoder_bias", tmp_path)
     result = identify([case.log], case.robot, case.drive)
-    bias, centre = result.joints["elbow"]["encoder_bias"], result.bodies["link2"]["center_of_mass_x"]
+    bias = result.joints["elbow"]["encoder_bias"]
+    centre = result.bodies["link2"]["center_of_mass_x"]
     assert centre.changed
     assert bias.low <= case.truth.values["encoder_bias"][1] <= bias.high
     assert centre.low <= 0 <= centre.high

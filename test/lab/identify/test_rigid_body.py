@@ -17,7 +17,8 @@ TREE = """<mujoco><default><geom type="box" size=".05 .1 .2" pos=".1 .02 -.05" e
 
 def test_the_tables_agree_with_mujocos_inverse_dynamics():
     model = mujoco.MjModel.from_xml_string(TREE)
-    data, motion = mujoco.MjData(model), np.random.default_rng(0).normal(size=(3, 4, model.nv))
+    data = mujoco.MjData(model)
+    motion = np.random.default_rng(0).normal(size=(3, 4, model.nv))
     tables = np.zeros((model.nv, 4, 4))
     for body, joint, terms in regressors(model, motion):
         tables[joint] += np.tensordot(
@@ -25,12 +26,15 @@ def test_the_tables_agree_with_mujocos_inverse_dynamics():
         )
 
     def torque(q, v, a):
-        data.qpos[:], data.qvel[:], data.qacc[:] = q, v, a
+        data.qpos[:] = q
+        data.qvel[:] = v
+        data.qacc[:] = a
         mujoco.mj_inverse(model, data)
         return data.qfrc_inverse.copy()
 
     for sample, (q, v, a) in enumerate(motion.swapaxes(0, 1)):
-        table, still = tables[..., sample], np.zeros(model.nv)
+        table = tables[..., sample]
+        still = np.zeros(model.nv)
         assert table[:, INERTIA] * a + table[:, LOAD] == pytest.approx(torque(q, v, a))
         for joint, unit in enumerate(np.eye(model.nv)):
             assert table[joint, INERTIA] == pytest.approx((torque(q, v, a + unit) - torque(q, v, a))[joint])

@@ -89,7 +89,9 @@ def isaac_env():
 
 def isaac_rows(policy, clip_actions=np.inf):
     """The observation and action managers, for an articulation in the order c, b, a."""
-    network, action, before = Model(policy), np.zeros(3), None
+    network = Model(policy)
+    action = np.zeros(3)
+    before = None
     for state in STATES:
         (a, b, _), _ = joint_values(state, "abc")
         gyro = np.clip(state["angular_velocity"], -0.5, 0.5) * 0.25
@@ -105,7 +107,8 @@ def isaac_rows(policy, clip_actions=np.inf):
                 action,
             ]
         )
-        action, before = np.clip(network(observation), -clip_actions, clip_actions), gyro
+        action = np.clip(network(observation), -clip_actions, clip_actions)
+        before = gyro
         target = [5 * action[0], np.clip(0.4 + action[1], 0.35, 0.45), 0.1 + 0.25 * action[2]]
         yield row(state, observation, action, "cba", target)
 
@@ -237,10 +240,8 @@ def test_unitrees_groups_feed_inputs_of_the_same_names(tmp_path):
     )
     rows = []
     for state in STATES:
-        now, more = (
-            np.clip(0.2 * state["angular_velocity"], -0.1, 0.1),
-            0.2 * list(joint_values(state, "cab"))[1],
-        )
+        now = np.clip(0.2 * state["angular_velocity"], -0.1, 0.1)
+        more = 0.2 * list(joint_values(state, "cab"))[1]
         target = np.clip((now - more) * [0.25, 0.5, 1] + [0.3, 0, 0.2], [0.2, -1, 0.2], [0.35, 1, 1])
         rows.append(row(state, np.r_[now, more], now - more, "cab", target))
     assert_matches(load(tmp_path, "--joint-order", "c,a,b"), rows)
@@ -254,7 +255,8 @@ def test_the_real_robot_file_of_unitree_rl_gym_holds_the_arms(data, tmp_path):
         tmp_path / "g1.yaml",
         {**legs, **arms, **motors, "control_dt": 0.02, "imu_type": "torso", "max_cmd": [0.8, 0.5, 1.57]},
     )
-    robot, model = data / "robots/unitree_mjlab/g1.xml", data / "policies/g1_lstm_converted/policy.onnx"
+    robot = data / "robots/unitree_mjlab/g1.xml"
+    model = data / "policies/g1_lstm_converted/policy.onnx"
     deployment = imported(tmp_path / "g1.yaml", robot, tmp_path / "out", "--policy", model)
     policy = deployment.settings.policy
     assert (len(policy.joints), policy.driven[-1], deployment.builder.size) == (
@@ -292,8 +294,10 @@ def test_rl_sar_with_lags_a_wheel_and_a_clipped_action(tmp_path, priority):
     }
     save(tmp_path / "probe/base.yaml", {"probe": base})
     save(tmp_path / "probe/lab/config.yaml", {"probe/lab": config})
-    network, action = Model(random_model(tmp_path / "probe/lab/policy.onnx", 63, 3)), np.zeros(3)
-    buffer, rows = [np.zeros((7, 3))] * 4, []
+    network = Model(random_model(tmp_path / "probe/lab/policy.onnx", 63, 3))
+    action = np.zeros(3)
+    buffer = [np.zeros((7, 3))] * 4
+    rows = []
     for state in STATES:
         q, dq = joint_values(state, "bac")
         base_terms = [
@@ -342,7 +346,8 @@ def test_mjlabs_metadata_with_scales_clips_and_history(tmp_path, capsys):
 
 def tracking_model(path):
     """As BeyondMimic exports it: the actor, and the motion's frame at `time_step`."""
-    rng, frames = np.random.default_rng(4), 20
+    rng = np.random.default_rng(4)
+    frames = 20
     motion = {
         "joint_pos": rng.normal(size=(frames, 3)),
         "joint_vel": rng.normal(size=(frames, 3)),
@@ -377,8 +382,11 @@ def tracking_model(path):
 @pytest.mark.parametrize("on_robot", [False, True])
 def test_beyondmimic_tracks_its_motion_from_where_the_robot_stands(tmp_path, on_robot):
     motion = tracking_model(tmp_path / "run/policy.onnx")
-    network, actions, rows = Model(tmp_path / "run/policy.onnx"), [np.zeros(3)] * 2, []
-    heading, shift = Rotation.identity(), np.zeros(3)
+    network = Model(tmp_path / "run/policy.onnx")
+    actions = [np.zeros(3)] * 2
+    rows = []
+    heading = Rotation.identity()
+    shift = np.zeros(3)
     for tick, state in enumerate(STATES):
         frame = {name: values[min(tick, 19)] for name, values in motion.items()}
         anchor = attitude(state) * Rotation.from_euler("ZY", [state["position"]["a"], state["position"]["b"]])
@@ -422,10 +430,8 @@ def test_a_conflict_is_refused_with_both_readings(tmp_path, capsys, flags, readi
 
 def test_a_missing_limit_is_asked_for_and_its_source_is_written_down(tmp_path, capsys):
     metadata = {**METADATA, "observation_names": "joint_pos"}
-    policy, robot = (
-        random_model(tmp_path / "policy.onnx", 3, 3, metadata=metadata.items()),
-        tmp_path / "bare.urdf",
-    )
+    policy = random_model(tmp_path / "policy.onnx", 3, 3, metadata=metadata.items())
+    robot = tmp_path / "bare.urdf"
     robot.write_text(URDF.replace('velocity="30" ', ""))
     assert run_import(policy, robot, tmp_path / "out", "--period", 0.02) == 2
     assert "no velocity limit for c. Pass --limits" in capsys.readouterr().err

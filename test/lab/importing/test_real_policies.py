@@ -69,7 +69,8 @@ def test_a_soft_walker_that_aims_far_past_its_range_walks_as_trained_and_stays_i
 ):
     deployment = real("rl_sar_go2")
     result = rollout(deployment, 10, (1.0, 0, 0), log=tmp_path / "run.mcap")
-    steps, limits = read_run(result.log).supervisor, deployment.limits
+    steps = read_run(result.log).supervisor
+    limits = deployment.limits
     steps = steps.rows(steps.column("activity") == 1)
     assert result.faults == []
     assert (steps["applied.position"] - limits.upper).max() > 1
@@ -117,7 +118,9 @@ def test_a_policy_with_a_pose_goal_is_drilled_at_the_middle_of_its_box(real):
 
 
 def test_the_ur10_reaches_goals_from_its_training_box(real):
-    deployment, rng, errors = real("ur10"), np.random.default_rng(0), []
+    deployment = real("ur10")
+    rng = np.random.default_rng(0)
+    errors = []
     for _ in range(7):
         *place, yaw = rng.uniform([0.35, -0.2, 0.15, -3.14], [0.65, 0.2, 0.5, 3.14])
         turn = np.roll(Rotation.from_euler("xyz", [0, np.pi / 2, yaw]).as_quat(), 1)
@@ -130,20 +133,21 @@ def test_the_ur10_reaches_goals_from_its_training_box(real):
 
 def ur5e_tool(position):
     """In the controller's base frame, by the maker's Denavit-Hartenberg table, 0.14 m past the flange."""
-    a, d = [0, -0.425, -0.3922, 0, 0, 0], [0.1625, 0, 0, 0.1333, 0.0997, 0.0996 + 0.14]
-    point, turn = np.zeros(3), Rotation.identity()
+    a = [0, -0.425, -0.3922, 0, 0, 0]
+    d = [0.1625, 0, 0, 0.1333, 0.0997, 0.0996 + 0.14]
+    point = np.zeros(3)
+    turn = Rotation.identity()
     for angle, length, offset, twist in zip(position, a, d, [1, 0, 0, 1, -1, 0], strict=True):
         turn = turn * Rotation.from_euler("z", angle)
-        point, turn = (
-            point + turn.apply([length, 0, offset]),
-            turn * Rotation.from_euler("x", twist * np.pi / 2),
-        )
+        point = point + turn.apply([length, 0, offset])
+        turn = turn * Rotation.from_euler("x", twist * np.pi / 2)
     return point
 
 
 def test_the_ur5e_reaches_its_authors_goals(data):
     folder = data / "policies/ur5e_reach"
-    loop, errors = Lockstep(load_deployment(UR5E, folder / "policy.onnx", data / "robots/ur5e/ur5e.xml")), []
+    loop = Lockstep(load_deployment(UR5E, folder / "policy.onnx", data / "robots/ur5e/ur5e.xml"))
+    errors = []
     to_world = Rotation.from_euler("z", -np.pi / 2)
     for goal in json.loads((folder / "goals_handmade.json").read_text()):
         place = np.subtract(goal[:3], [-0.52, 0.32, 0.02])  # from the table's centre to the base
@@ -220,7 +224,8 @@ def test_a_repeated_metadata_key_is_reported_with_both_readings(data, tmp_path, 
 
 
 def test_a_model_without_metadata_takes_its_contract_from_the_controllers_file(data, tmp_path, capsys):
-    source, robot = data / "policies/unitree_bringup/go2", data / "robots/go2_mujoco/scene.xml"
+    source = data / "policies/unitree_bringup/go2"
+    robot = data / "robots/go2_mujoco/scene.xml"
     assert run_import(source, robot, tmp_path) == 2
     assert "--period" in capsys.readouterr().err
     assert run_import(source, robot, tmp_path, "--period", 0.02, "--json") == 0
@@ -233,7 +238,8 @@ def test_a_model_without_metadata_takes_its_contract_from_the_controllers_file(d
 
 
 def test_a_direct_task_gets_a_template_with_what_its_file_does_give(data, tmp_path, capsys):
-    source, robot = data / "policies/ur5e_reach", data / "robots/ur5e/ur5e.xml"
+    source = data / "policies/ur5e_reach"
+    robot = data / "robots/ur5e/ur5e.xml"
     assert run_import(source, robot, tmp_path, "--joint-order", "robot", "--json") == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["kp"], found["default_pose"]) == ([800] * 3 + [350] * 3, [0, -1.57, 0, -1.57, 0, 0])

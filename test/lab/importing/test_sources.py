@@ -119,7 +119,8 @@ def test_a_file_with_edits_is_not_replaced_unasked(data, tmp_path, capsys):
 def test_a_bare_model_gets_a_template_that_loads_only_once_it_is_filled_in(tmp_path, capsys):
     policy = random_model(tmp_path / "policy.onnx", 6, 3)
     assert run_import(policy, write_robot(tmp_path), tmp_path / "out", "--json") == 0
-    found, path = json.loads(capsys.readouterr().out), tmp_path / "out/deployment.yaml"
+    found = json.loads(capsys.readouterr().out)
+    path = tmp_path / "out/deployment.yaml"
     assert (found["observation_size"], found["joints"], found["kind"]) == (6, None, "template")
     text = path.read_text()
     assert "obs [1, 6]" in text
@@ -159,7 +160,8 @@ def test_text_from_a_model_cannot_add_a_setting(tmp_path):
 def test_samples_given_to_import_are_checked_and_set_the_range(data, tmp_path, capsys):
     plain = import_real(data, "lstm_g1", tmp_path / "plain")
     rows = list(real_rows(data, "lstm_g1", random_states(plain.joints, plain.setup.default_pose)))
-    source, robot = data / "policies" / REAL["lstm_g1"][0], data / REAL["lstm_g1"][1]
+    source = data / "policies" / REAL["lstm_g1"][0]
+    robot = data / REAL["lstm_g1"][1]
     samples = write_samples(tmp_path / "samples.jsonl", rows)
     policy = imported(source, robot, tmp_path / "out", "--samples", samples).settings.policy
     assert (policy.samples.resolve(), policy.observation_range.margin) == (samples, 1)

@@ -66,14 +66,18 @@ def test_white_noise_alone_claims_nothing_else():
 
 @pytest.mark.parametrize("flaw", ["filtered", "held", "lost", "repeated", "jitter", "gap", "coarse stamps"])
 def test_the_density_survives_what_real_logs_do(flaw):
-    time, values, random = TIME, white(1e-3), np.random.default_rng(5)
+    time = TIME
+    values = white(1e-3)
+    random = np.random.default_rng(5)
     if flaw == "filtered":
         values = np.convolve(values, 0.2 * 0.8 ** np.arange(60))[: len(time)]
     elif flaw == "held":
-        time, values = np.arange(2 * len(time)) / (2 * RATE), values.repeat(2)
+        time = np.arange(2 * len(time)) / (2 * RATE)
+        values = values.repeat(2)
     elif flaw in ("lost", "repeated"):
         copies = np.where(random.random(len(time)) < 0.15, 0 if flaw == "lost" else 2, 1)
-        time, values = time.repeat(copies), values.repeat(copies)
+        time = time.repeat(copies)
+        values = values.repeat(copies)
     elif flaw == "jitter":
         time = time + random.uniform(0, 0.009, len(time))
     elif flaw == "gap":
@@ -84,7 +88,8 @@ def test_the_density_survives_what_real_logs_do(flaw):
 
 
 def test_a_lattice_is_found_through_rounding_and_none_in_smooth_values():
-    step, motion = math.tau / 16384, np.sin(TIME[:3000] ** 1.3)
+    step = math.tau / 16384
+    motion = np.sin(TIME[:3000] ** 1.3)
     assert quantization_step((np.rint(motion / step) * step + 0.1).round(5)) == pytest.approx(step, rel=1e-3)
     assert quantization_step(motion) is None
     assert quantization_step(white(1, count=30)) is None

@@ -41,7 +41,8 @@ def test_what_was_measured_is_a_gaussian_about_it_and_the_file_finds_its_calibra
     words = ["--calibration", tmp_path / "a/twin.yaml", "-o", tmp_path / "a/ranges.yaml", "--home", tmp_path]
     assert command(capsys, "randomize", "example:arm", *words)[0] == 0
     found = load_randomization((tmp_path / "a").rename(tmp_path / "b") / "ranges.yaml")
-    gain, friction = found.ranges["gain.elbow"], found.ranges["coulomb_friction.elbow"]
+    gain = found.ranges["gain.elbow"]
+    friction = found.ranges["coulomb_friction.elbow"]
     assert (gain.low, gain.nominal, gain.high, gain.deviation) == (0.72, 0.8, 0.88, 0.04)  # 10% of drift
     assert (friction.low, friction.high, friction.source) == (0.5, 1.6, "measured")
     assert found.ranges["gain.wrist_yaw"].source == "prior"

@@ -114,13 +114,17 @@ def test_a_walking_robots_energy_agrees_with_the_simulators_own_steps(data, tmp_
     path = ARM.parents[3] / "config/go1.yaml"
     strict = path.read_text().replace("tolerance: 0.2", "tolerance: 0.001, yaw_tolerance: 0.0001")
     go1 = load_deployment(path, files[0], files[1] / "scene_mjx_feetonly_flat_terrain.xml", text=strict)
-    loop, truth = Lockstep(go1, logged=True), np.zeros(3)
-    motors, physics, step = loop.robot.actuators, loop.robot.physics, loop.robot.actuators.step
+    loop = Lockstep(go1, logged=True)
+    truth = np.zeros(3)
+    motors = loop.robot.actuators
+    physics = loop.robot.physics
+    step = loop.robot.actuators.step
 
     def metered():
         before = physics.position.copy()
         step()
-        work, heat = motors.effort * (physics.position - before), 0.15 * motors.current**2 * physics.step_size
+        work = motors.effort * (physics.position - before)
+        heat = 0.15 * motors.current**2 * physics.step_size
         truth[:] += loop.armed * np.array([work + heat, work, -work]).clip(0).sum(axis=1)
 
     motors.step = metered

@@ -32,12 +32,14 @@ def test_jerk_is_exact_for_a_cubic_path_and_names_its_filter():
 
 
 def test_two_steps_close_together_are_not_a_fast_slew():
-    time, target = np.array([0, 0.02, 0.039, 0.04, 0.06]), np.array([[0], [0.02], [0.02], [0.04], [0.06]])
+    time = np.array([0, 0.02, 0.039, 0.04, 0.06])
+    target = np.array([[0], [0.02], [0.02], [0.04], [0.06]])
     assert metrics.slew(time, target, 0.02) == pytest.approx(1)
 
 
 def test_the_largest_single_blow_is_the_impulse():
-    felt, effort = np.tile([0, 0, 9.81], (201, 1)), np.full((201, 1), 20.0)
+    felt = np.tile([0, 0, 9.81], (201, 1))
+    effort = np.full((201, 1), 20.0)
     felt[50:53, 2] += 100
     felt[150:152, 2] += 100
     effort[80:84] -= 5

@@ -30,7 +30,8 @@ WALK = ("--command", "0.5,0,0", "--seconds", 5, "--workers", 1)
 
 def shadow_runs(deployment, home, latency):
     """The gate keeper, after real shadow runs whose readings each came `latency` late."""
-    storage, mark = Storage.of(home, "go1", "mujoco"), fingerprint(deployment)
+    storage = Storage.of(home, "go1", "mujoco")
+    mark = fingerprint(deployment)
     keeper = Keeper(deployment.settings.gates, mark, storage, lambda: 1000.0)
     rig = CaseRunner(Study(deployment, derive_ranges(deployment), 2.1, (0.5, 0, 0)))
     write_check(storage.checks, Check("drill", mark.portable, True, "not the subject here"))
@@ -92,7 +93,8 @@ def test_each_failure_comes_with_a_command_that_replays_it_into_a_log(capsys, tm
     assert (code, found["success"]["draws"]) == (0, 3)
     assert "Replay a failure" in (tmp_path / "s.html").read_text()
     for name in ("payload", None):
-        failure, log = next(f for f in found["failures"] if f["axis"] == name), tmp_path / f"{name}.mcap"
+        failure = next(f for f in found["failures"] if f["axis"] == name)
+        log = tmp_path / f"{name}.mcap"
         code, again = command(capsys, *shlex.split(failure["replay"])[1:], "--log", log, "--json")
         assert (code, again["error"], again["failure"]) == (1, failure["error"], failure["failure"])
         assert command(capsys, "replay", log, "--json")[1]["identical"]
@@ -147,7 +149,8 @@ def test_the_search_finds_each_cliff_to_one_step_for_the_worst_seed_and_ranks_th
 def test_every_axis_changes_the_run(data):
     deployment = load_deployment(*go1_arguments(data)[::2])
     rig = CaseRunner(Study(deployment, derive_ranges(deployment), 2.4, (0.5, 0, 0)))
-    axes, nominal = stress_axes(rig), rig.run(Case(0, ()))
+    axes = stress_axes(rig)
+    nominal = rig.run(Case(0, ()))
     assert {"observation_delay", "action_hold", "dropout", "push", "payload_swap", "friction_swap"} < set(
         axes
     )
@@ -163,7 +166,8 @@ def test_a_reading_is_as_old_as_the_delay(tmp_path, delay):
 
 
 def test_a_payload_is_swapped_at_half_time():
-    loop, masses = arm_rig(1.0).episode(Case(0, (), {"payload.tool": 0.5, "payload_swap.tool": 0.25})), []
+    loop = arm_rig(1.0).episode(Case(0, (), {"payload.tool": 0.5, "payload_swap.tool": 0.25}))
+    masses = []
     while not loop.over:
         loop.tick()
         masses.append(loop.robot.physics.mass)

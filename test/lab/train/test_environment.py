@@ -27,7 +27,9 @@ def test_it_passes_gymnasiums_own_checker(control):
 @pytest.mark.parametrize("control", ["policy", "residual"])
 def test_the_policys_own_action_or_no_residual_repeats_a_stress_run(control):
     rig = arm_rig(2.0)
-    env, steps, over = TwinEnv("example:arm", rig.study.randomization, control, seconds=2.0), 0, False
+    env = TwinEnv("example:arm", rig.study.randomization, control, seconds=2.0)
+    steps = 0
+    over = False
     _, info = env.reset(options={"case": 3})
     while not over:
         _, _, tripped, over, info = env.step(info["policy_action"] * (control == "policy"))
@@ -52,7 +54,8 @@ def test_the_supervisor_ends_an_episode_on_an_action_that_is_not_finite(control)
 
 
 def test_thrashing_is_clamped_and_costs_more_than_holding_still():
-    rewards, limited = {}, {}
+    rewards = {}
+    limited = {}
     for size in (0.0, 2.5):
         env = TwinEnv("example:arm", goal=(0.4, 0.2, 0.4))
         env.reset(options={"case": 0})

@@ -40,8 +40,10 @@ def test_after_a_payload_swap_the_latent_moves_and_tracking_recovers(adapter, tm
     assert adapted.error < base.error / 2
 
     log = read_run(tmp_path / "run.mcap").policy
-    latent, residual = log["part.adaptation.latent"], log["part.residual"]
-    before, after = latent[75:95], latent[175:195]
+    latent = log["part.adaptation.latent"]
+    residual = log["part.residual"]
+    before = latent[75:95]
+    after = latent[175:195]
     assert np.linalg.norm(after.mean(axis=0) - before.mean(axis=0)) > 5 * np.linalg.norm(before.std(axis=0))
     assert np.abs(latent).max() <= 4
     limit = 0.25 * np.array([60, 80, 50, 15, 15, 10]) / [200, 300, 200, 60, 40, 20]
@@ -65,7 +67,8 @@ def test_the_teacher_finds_the_torque_that_carries_a_payload(adapter):
     rig = arm_rig(3.0, adapter, GOAL)
     loop = rig.episode(Case(0, (), {"payload.tool": 1.0, "observation_delay": 0.0}))
     missing = Teacher(rig.study.deployment).watch(loop, None, None)["missing"][-20:-2].mean(axis=0)
-    height, pose = rig.study.deployment.task_chain().point, loop.robot.physics.position
+    height = rig.study.deployment.task_chain().point
+    pose = loop.robot.physics.position
     slopes = [(height(pose + step)[2] - height(pose - step)[2]) / 2e-5 for step in 1e-5 * np.eye(6)]
     assert missing == pytest.approx(9.81 * np.array(slopes), abs=0.1)  # of up to 4.5 N·m
 
@@ -106,7 +109,8 @@ def test_a_pd_base_sags_only_without_its_gravity_compensation(capsys, tmp_path, 
 
 
 def test_a_trajectory_base_follows_its_log_and_refuses_one_that_leaves_the_range(capsys, tmp_path):
-    joints, pose = load_deployment(ARM).joints, np.array([0, 0.4, 1.3, 0.8, 0, 0])
+    joints = load_deployment(ARM).joints
+    pose = np.array([0, 0.4, 1.3, 0.8, 0, 0])
     for name, start in (("fine", pose), ("far", pose + 2)):
         rows = [",".join(map(str, [time, *(start + 0.2 * time)])) for time in np.linspace(0, 1, 51)]
         header = ",".join(["time", *(f"{joint}.position" for joint in joints)])

@@ -34,7 +34,9 @@ def test_a_result_does_not_depend_on_what_ran_before(expected):
 
 
 def test_two_processes_give_the_same_results_though_one_is_killed(expected):
-    workers, found, others = LocalProcesses(arm_rig(2.0).study, 2), {}, set(multiprocessing.active_children())
+    workers = LocalProcesses(arm_rig(2.0).study, 2)
+    found = {}
+    others = set(multiprocessing.active_children())
     try:
         for key, result in workers.run(dict(enumerate(CASES))):
             if not found:
@@ -75,7 +77,8 @@ def test_a_ray_address_where_nothing_listens_is_refused_at_once():
 
 def counted(rig, interrupt_at=None):
     """The seeds that this rig goes on to run."""
-    seeds, run = [], rig.run
+    seeds = []
+    run = rig.run
 
     def counting(case):
         if case.seed == interrupt_at:

@@ -97,7 +97,8 @@ def test_a_torque_spins_a_wheel_past_the_described_speed_limit(standing):
     standing.reset(np.zeros(1))
     run(standing, 0.2, effort=0.5)
     assert standing.velocity[0] == pytest.approx(0.5 / 0.02 * 0.2, rel=0.01)
-    rim, angle = standing.frame("rim"), standing.position[0]
+    rim = standing.frame("rim")
+    angle = standing.position[0]
     assert rim.position[:2] == pytest.approx([0.2 * np.cos(angle), 0.2 * np.sin(angle)], abs=1e-3)
     assert np.linalg.norm(rim.velocity) == pytest.approx(0.2 * 5, rel=0.01)
 
@@ -220,13 +221,15 @@ def test_the_arms_step_response_agrees_with_mujocos(twin):
         pytest.skip("the twin's motors need numba")
     elbow = JointTwin(delay=0.02, gain=0.7, armature=0.05, coulomb_friction=0.3)
     calibration = Calibration(1, {"elbow": elbow}, {"forearm_link": BodyTwin(mass=2.5)}) if twin else None
-    path, traces = example_path("example:arm"), []
+    path = example_path("example:arm")
+    traces = []
     text = path.read_text() + f"  gravity_compensation: {str(not twin).lower()}\n"
     for backend in ("mujoco", "gazebo"):
         deployment = load_deployment(path, backend=backend, text=text)
         command = new_command(6)
         command[POSITION] = deployment.setup.default_pose + 0.1
-        command[KP], command[KD] = deployment.limits.safe_kp, deployment.limits.safe_kd
+        command[KP] = deployment.limits.safe_kp
+        command[KD] = deployment.limits.safe_kd
         with contextlib.closing(SimulatedRobot(deployment, calibration)) as robot:
             trace = []
             for _ in range(30):

@@ -28,7 +28,8 @@ def test_both_give_the_same_motion_effort_and_heat(twinned):
     found = []
     for kind in (Actuators, CompiledActuators):
         (actuators, physics), command = motors(kind, twinned and perturbed_arm(0)), new_command(6)
-        command[KP], command[KD] = 200, 3
+        command[KP] = 200
+        command[KD] = 3
         for target in np.random.default_rng(0).uniform(-1, 1, (10, 6)):  # far enough to saturate
             command[POSITION] = target
             actuators.set_command(command)

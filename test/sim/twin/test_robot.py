@@ -36,7 +36,8 @@ def test_a_deployment_names_its_calibration_and_a_change_voids_its_fingerprint(t
     twin = tmp_path / "twin.yaml"
     twin.write_text("{version: 1, joints: {elbow: {encoder_bias: 0.02}}}")
     deployment = load_deployment(ARM, text=ARM.read_text() + f"  calibration: {twin}\n")
-    robot, before = SimulatedRobot(deployment), fingerprint(deployment)
+    robot = SimulatedRobot(deployment)
+    before = fingerprint(deployment)
     assert robot.read().joints[0] - robot.physics.position == pytest.approx([0, 0, 0.02, 0, 0, 0])
     twin.write_text("{version: 1, joints: {knee: {}}}")
     assert fingerprint(deployment).differences(before.parts) == ["backend"]
@@ -87,9 +88,11 @@ def test_noise_has_its_spread_lies_on_the_lattice_and_repeats_with_its_seed(arm)
 
 
 def test_recorded_noise_is_played_in_its_own_order(arm, tmp_path):
-    period, path = SimulatedRobot(arm).period, tmp_path / "rest.csv"
+    period = SimulatedRobot(arm).period
+    path = tmp_path / "rest.csv"
     path.write_text("time,elbow.position\n" + "".join(f"{k * period},{0.7 + 0.001 * k}\n" for k in range(5)))
-    robot, noise = SimulatedRobot(arm, Calibration(1, noise=NoiseTwin(recording=path))), []
+    robot = SimulatedRobot(arm, Calibration(1, noise=NoiseTwin(recording=path)))
+    noise = []
     for _ in range(10):
         noise.append(round(1000 * (robot.read().joints[0, 2] - 1.3)))
         robot.advance()

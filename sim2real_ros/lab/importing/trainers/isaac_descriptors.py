@@ -19,7 +19,8 @@ _GOALS = {3: "velocity", 7: "pose"}
 def read_isaac_descriptors(source: TrainerFiles) -> Draft:
     file = source.files["descriptors"]
     robot = file / "articulations.robot"
-    names, place = robot.get("joint_names", tuple[str, ...]), robot.cite("joint_names")
+    names = robot.get("joint_names", tuple[str, ...])
+    place = robot.cite("joint_names")
     joints = source.stated_order(names, robot.where / "joint_names", place)
     pose = robot.numbers("default_joint_pos", len(joints))
     # env.yaml says more: descriptors leave out terms that have none, and the gains of explicit actuators.
@@ -86,7 +87,8 @@ def _term(source: TrainerFiles, draft: Draft, entry: Section) -> Term:
 
 def _action(source: TrainerFiles, entry: Section) -> ActionPart:
     joints = source.named(entry.get("joint_names", tuple[str, ...]), entry.where / "joint_names")
-    kind, clips = action_type(entry, "full_path"), entry.get("clip", tuple[tuple[Bound, Bound], ...], ())
+    kind = action_type(entry, "full_path")
+    clips = entry.get("clip", tuple[tuple[Bound, Bound], ...], ())
     if clips and (len(clips) != len(joints) or kind == "position_increment"):
         raise (entry.where / "clip").error(
             "needs one range for each joint, of an action that is not relative"
@@ -98,5 +100,6 @@ def _action(source: TrainerFiles, entry: Section) -> ActionPart:
         },
         entry.where,
     )
-    scale, offset = flat.numbers("scale", len(joints), 1.0), flat.numbers("offset", len(joints), 0.0)
+    scale = flat.numbers("scale", len(joints), 1.0)
+    offset = flat.numbers("offset", len(joints), 0.0)
     return ActionPart(kind, joints, _short(scale), _short(offset), dict(zip(joints, clips, strict=False)))

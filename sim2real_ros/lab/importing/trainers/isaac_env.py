@@ -21,7 +21,8 @@ from sim2real_ros.robot.quantities import Positive
 
 def read_isaac_env(source: TrainerFiles, order: tuple[list[str], str] | None = None) -> Draft:
     """`order` is the articulation's joints and where they stand, if another file gives them."""
-    env, draft = source.files["env"], Draft("isaac_lab")
+    env = source.files["env"]
+    draft = Draft("isaac_lab")
     source.set_period(draft)
     why = (
         f"{env.where.file} lacks the order of the joints: in Isaac Lab, print env.scene['robot'].joint_names."
@@ -55,7 +56,8 @@ def _read_actuators(source: TrainerFiles, draft: Draft, section: Section) -> Non
     keys = ("stiffness", "damping", "armature", "effort_limit", "velocity_limit")
     found: dict[str, dict[str, float]] = {key: {} for key in keys}
     for _, group in section.maps():
-        patterns, where = group.get("joint_names_expr", tuple[str, ...]), group.where / "joint_names_expr"
+        patterns = group.get("joint_names_expr", tuple[str, ...])
+        where = group.where / "joint_names_expr"
         joints = [name for name in draft.joints if any(matches(each, name, where) for each in patterns)]
         if "network_file" in group:
             draft.warnings.append(f"{group.cite()} is a learned actuator. Here the motors run a PD law.")
@@ -76,7 +78,8 @@ def _read_actuators(source: TrainerFiles, draft: Draft, section: Section) -> Non
 
 def _read_observations(source: TrainerFiles, draft: Draft, env: Section) -> None:
     group = env / ("observations.actor" if "observations.actor" in env else "observations.policy")
-    terms, layouts = [], set()
+    terms = []
+    layouts = set()
     for name, entry in group.maps():
         if "modifiers" in entry and entry.data["modifiers"] != []:
             raise (entry.where / "modifiers").error("are code, and cannot be imported")
@@ -86,7 +89,8 @@ def _read_observations(source: TrainerFiles, draft: Draft, env: Section) -> None
         owner = group if "history_length" in group else entry  # a group's history overrides its terms'
         length = owner.get("history_length", int, 0)
         layouts |= {owner.get("flatten_history_dim", bool, True)} if length > 1 else set()
-        scale, clip = entry.get("scale", float | Numbers, 1.0), entry.get("clip", tuple[Bound, Bound], None)
+        scale = entry.get("scale", float | Numbers, 1.0)
+        clip = entry.get("clip", tuple[Bound, Bound], None)
         terms.append(shaped(term, scale, clip, length))
     if len(layouts) > 1:
         raise group.where.error(
@@ -98,7 +102,8 @@ def _read_observations(source: TrainerFiles, draft: Draft, env: Section) -> None
 
 
 def _read_params(source: TrainerFiles, draft: Draft, term: Term, entry: Section) -> None:
-    ours, env = term["term"], source.files["env"]
+    ours = term["term"]
+    env = source.files["env"]
     if ours != "array" and entry.get("params.asset_cfg.name", str, "robot") != "robot":
         raise entry.where.error("observes another asset than the robot. Pass --term to read it from a topic.")
     if ours.startswith("joint_") and "params.asset_cfg.joint_names" in entry:
@@ -138,18 +143,19 @@ def _read_command(source: TrainerFiles, draft: Draft, term: Term, command: Secti
 
 
 def _read_actions(draft: Draft, section: Section) -> None:
-    parts, pose = [], draft.by_joint("policy.default_pose")
+    parts = []
+    pose = draft.by_joint("policy.default_pose")
     for _, entry in section.maps():
-        kind, joints = action_type(entry, "class_type"), select(entry, "joint_names", draft.joints)
-        scale, offset = by_pattern(entry, "scale", joints), by_pattern(entry, "offset", joints)
+        kind = action_type(entry, "class_type")
+        joints = select(entry, "joint_names", draft.joints)
+        scale = by_pattern(entry, "scale", joints)
+        offset = by_pattern(entry, "offset", joints)
         if entry.get("use_default_offset", bool, False) or entry.get("use_zero_offset", bool, False):
             offset = pose if kind == "position" else {}
         clip = by_pattern(entry, "clip", joints, tuple[Bound, Bound])
         if clip and kind == "position_increment":
             raise (entry.where / "clip").error("of a relative action is not supported")
-        scales, offsets = (
-            [scale.get(name, 1.0) for name in joints],
-            [offset.get(name, 0.0) for name in joints],
-        )
+        scales = [scale.get(name, 1.0) for name in joints]
+        offsets = [offset.get(name, 0.0) for name in joints]
         parts.append(ActionPart(kind, joints, scales, offsets, clip))
     set_action(draft, parts, section)

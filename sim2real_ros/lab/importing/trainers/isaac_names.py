@@ -52,7 +52,8 @@ def matches(pattern: str, joint: str, where: Where) -> bool:
 
 def select(section: Section, key: str, joints: Sequence[str]) -> list[str]:
     """The joints that the patterns name: in the articulation's order, unless `preserve_order` is set."""
-    found, where = section.get(key, str | tuple[str, ...]), section.where / key
+    found = section.get(key, str | tuple[str, ...])
+    where = section.where / key
     chosen = []
     for pattern in [found] if isinstance(found, str) else found:
         own = [name for name in joints if matches(pattern, name, where)]

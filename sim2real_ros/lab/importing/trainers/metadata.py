@@ -44,7 +44,8 @@ def metadata_section(model: OnnxFile, warnings: list[str]) -> Section:
                 f"the last: {text}. Not used, the earlier: {texts[key]}."
             )
         texts[key] = text
-    where, data = Where(model.path, "metadata"), dict[str, Any](texts)
+    where = Where(model.path, "metadata")
+    data = dict[str, Any](texts)
     for key, text in texts.items():
         words = [word.strip() for word in text.split(",")] if text.strip() else []
         if key in _NAMES:
@@ -83,8 +84,10 @@ def read_metadata(source: TrainerFiles) -> Draft:
         source.set_gain(draft, gain, values if len(values) == len(names) else None, file.cite(key))
     driven = _driven(source, draft, file)
     _read_observations(source, draft, file, len(driven))
-    pose, size = draft.by_joint("policy.default_pose"), len(driven)
-    scale, offset = file.get("action_scale", Numbers), file.get("action_offset", Numbers, ())
+    pose = draft.by_joint("policy.default_pose")
+    size = len(driven)
+    scale = file.get("action_scale", Numbers)
+    offset = file.get("action_offset", Numbers, ())
     for key, values in (("action_scale", scale), ("action_offset", offset or (0.0,))):
         if len(values) not in (1, size):
             raise (file.where / key).error(f"has {len(values)} values for {size} joints")
@@ -151,7 +154,8 @@ def _read_motion(source: TrainerFiles, draft: Draft, file: Section, terms: list[
         raise Where(model.path).error(f"tracks a motion, and has no '{name}'. Export it with its motion.")
     for term in terms:
         if term["term"].startswith("motion_anchor"):
-            anchor, bodies = file.get("anchor_body_name", str), file.get("body_names", tuple[str, ...])
+            anchor = file.get("anchor_body_name", str)
+            bodies = file.get("body_names", tuple[str, ...])
             if anchor not in bodies:
                 raise (file.where / "anchor_body_name").error(f"'{anchor}' is not among body_names")
             term["params"] = {"stage": "motion", "frame": anchor, "body": bodies.index(anchor)}
@@ -168,7 +172,8 @@ def _read_clock(source: TrainerFiles, draft: Draft, terms: list[Term], actions: 
     clock = next((term for term in terms if term["term"] == "gait_phase"), None)
     if clock is None:
         return
-    joints, period = len(draft.joints), source.answers.gait_period
+    joints = len(draft.joints)
+    period = source.answers.gait_period
     widths = {"joint_pos_rel": joints, "joint_vel": joints, "last_action": actions, "gait_phase": 4}
     with_four = sum(widths.get(term["term"], 3) * term.get("history", 1) for term in terms)
     if with_four in map(width, source.model.inputs.values()):
@@ -199,7 +204,8 @@ def compare_with_metadata(source: TrainerFiles, draft: Draft) -> None:
         ("kp", "joint_stiffness"),
         ("kd", "joint_damping"),
     ):
-        ours, values = draft.by_joint(f"policy.{key}"), file.get(theirs, Numbers, ())
+        ours = draft.by_joint(f"policy.{key}")
+        values = file.get(theirs, Numbers, ())
         rounding = 0.006 if key == "default_pose" else 0.06  # people shorten these when they copy them
         for name, value in zip(names, values if len(values) == len(names) else (), strict=False):
             if not math.isclose(ours[name], value, rel_tol=0.005, abs_tol=rounding):

@@ -65,7 +65,8 @@ PRESETS = {
 
 
 def read_playground(source: TrainerFiles) -> Draft:
-    preset, draft = _choose(source), Draft("playground")
+    preset = _choose(source)
+    draft = Draft("playground")
     note = f"MuJoCo Playground's {preset.task}"
     source.set_period(draft, (0.02, note))
     draft.set_joints(source.stated_order(preset.joints, Where("--preset"), note), note)

@@ -89,7 +89,8 @@ def _read_joints(source: TrainerFiles, draft: Draft, mapped: Section, named: Sec
 
 
 def _read_observations(source: TrainerFiles, draft: Draft, file: Section, wheels: tuple[int, ...]) -> None:
-    terms, bound = [], file.get("clip_obs", Positive)
+    terms = []
+    bound = file.get("clip_obs", Positive)
     for index, name in enumerate(file.get("observations", tuple[str, ...])):
         term = source.translate(draft, name, _TERMS, file.where / "observations" / index)
         ours = term["term"]

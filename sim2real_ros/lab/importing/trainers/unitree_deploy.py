@@ -26,7 +26,8 @@ _MJLAB_STILL = 0.1  # unitree_rl_mjlab stops its gait clock under this command
 
 
 def read_unitree_deploy(source: TrainerFiles) -> Draft:
-    file, draft = source.files["deploy"], Draft(source.answers.kind or "unitree_deploy")
+    file = source.files["deploy"]
+    draft = Draft(source.answers.kind or "unitree_deploy")
     motors = file.get("joint_ids_map", tuple[int, ...])
     gains = {gain: file.get(key, Numbers) for gain, key in (("kp", "stiffness"), ("kd", "damping"))}
     count = min(map(len, gains.values()))
@@ -84,7 +85,8 @@ def _sdk_joints(robot: Robot) -> tuple[str, dict[int, str]]:
 def _read_observations(source: TrainerFiles, draft: Draft, section: Section) -> None:
     first = next((entry for _, entry in section.maps()), section)
     several = not {"params", "scale", "history_length"} & first.data.keys()
-    terms, orders = [], set()
+    terms = []
+    orders = set()
     for input_, group in section.maps() if several else [("", section)]:
         scale_first = False  # the flag holds for the terms after it
         for name in group.data:
@@ -124,7 +126,8 @@ def _term(source: TrainerFiles, draft: Draft, name: str, entry: Section) -> Term
         joints := _chosen(draft, entry, "params.asset_cfg.joint_ids")
     ):
         term["params"] = {"joints": joints}
-    scale, clip = entry.get("scale", float | Numbers, 1.0), entry.get("clip", tuple[float, float], None)
+    scale = entry.get("scale", float | Numbers, 1.0)
+    clip = entry.get("clip", tuple[float, float], None)
     return shaped(term, scale, clip, entry.get("history_length", int, 1))
 
 
@@ -147,7 +150,8 @@ def _read_actions(draft: Draft, section: Section) -> None:
         clips = entry.get("clip", tuple[tuple[Bound, Bound], ...], None)
         if clips is not None and len(clips) != len(joints):
             raise (entry.where / "clip").error(f"has {len(clips)} ranges for {len(joints)} joints")
-        scale, offset = entry.numbers("scale", len(joints), 1.0), entry.numbers("offset", len(joints), 0.0)
+        scale = entry.numbers("scale", len(joints), 1.0)
+        offset = entry.numbers("offset", len(joints), 0.0)
         parts.append(
             ActionPart(_ACTIONS[name], joints, scale, offset, dict(zip(joints, clips or (), strict=False)))
         )

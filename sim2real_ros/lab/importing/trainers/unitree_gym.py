@@ -30,7 +30,8 @@ class _ArmMotor:
 
 
 def read_unitree_gym(source: TrainerFiles) -> Draft:
-    file, draft = source.files["gym"], Draft("unitree_rl_gym")
+    file = source.files["gym"]
+    draft = Draft("unitree_rl_gym")
     if "control_dt" in file:
         source.set_period(draft, (file.get("control_dt", Period), file.cite("control_dt")))
     else:
