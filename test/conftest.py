@@ -1,10 +1,11 @@
 """Fixtures for every test."""
 
+import os
 import signal
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from support.paths import ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -12,12 +13,14 @@ settings.load_profile("seeded")
 # A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+DATA = ROOT.parent / "shared" / "data"
 
 
 @pytest.fixture(scope="session")
 def data():
-    """Third-party policies, robots and logs, read in place."""
+    """Third-party policies, robots and logs, read in place. In CI, a pass without them would mean too little."""
     if not DATA.is_dir():
+        if os.environ.get("CI"):
+            pytest.fail("the third-party data folder ../shared/data is absent, and CI needs it")
         pytest.skip("the third-party data folder ../shared/data is absent")
     return DATA

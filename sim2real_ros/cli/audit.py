@@ -12,7 +12,7 @@ from sim2real_ros.deployment.settings import parse_settings
 from sim2real_ros.deployment.storage import Storage, default_home
 from sim2real_ros.examples import example_path
 from sim2real_ros.gates.audit import Audit, audit
-from sim2real_ros.gates.entries import describe
+from sim2real_ros.gates.history import describe
 from sim2real_ros.inputs import yaml_file
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import read_text

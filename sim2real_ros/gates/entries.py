@@ -1,119 +1,147 @@
-"""The kinds of ledger entry: the fields that the rules read from each, and its line in a history."""
+"""The kinds of ledger entry, as they are stored. Each is one line of JSON."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from typing import Literal, TypedDict
 
-from sim2real_ros.inputs.text import one_line
 from sim2real_ros.safety.authority import Mode
 
-Entry = dict[str, Any]
-_Test = Callable[[Any], bool]
+
+class _Sealed(TypedDict, total=False):
+    """The fields that the ledger adds to each entry as it writes it."""
+
+    time: float  # s since 1970
+    previous: str  # the hash of the entry before, or '' in the first
+    hash: str  # of all the other fields
 
 
-def _is(*kinds: type) -> _Test:
-    return lambda value: type(value) in kinds
+class LedgerOpened(_Sealed):
+    """The first entry of every ledger."""
+
+    kind: Literal["ledger"]
+    version: int
+    id: str  # random, so that no two ledgers share a hash
 
 
-def _holds(kind: type, item: type) -> _Test:
-    def test(value: Any) -> bool:
-        return _is(kind)(value) and all(map(_is(item), value.values() if kind is dict else value))
+class Terms(TypedDict):
+    """The rules that an approval must meet."""
 
-    return test
-
-
-def _time(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value < 1e11  # to the year 5138
+    fingerprint: str
+    keys: dict[str, str]  # public keys by operator; empty if approvals need no signature
+    runs: int  # consecutive passes
+    operators: int  # different people
 
 
-def _mode(value: Any) -> bool:
-    return value in [mode.label for mode in Mode]
+class DeploymentChanged(_Sealed, Terms):
+    """A new fingerprint, which starts in shadow."""
+
+    kind: Literal["deployment"]
+    parts: dict[str, str]  # of the fingerprint, by name
+    reason: str
 
 
-_text = _is(str)
-_number = _is(int)
-_flag = _is(bool)
-_texts = _holds(list, str)
-_names = _holds(dict, str)
-_FIELDS: dict[str, dict[str, _Test]] = {
-    "ledger": {},
-    "deployment": {
-        "fingerprint": _text,
-        "parts": _names,
-        "keys": _names,
-        "runs": _number,
-        "operators": _number,
-        "reason": _text,
-    },
-    "run_started": {"run": _number, "mode": _mode, "operator": _text},
-    "run_refused": {"run": _number, "reasons": _texts},
-    "run_finished": {
-        "run": _number,
-        "mode": _mode,
-        "passed": _flag,
-        "failures": _texts,
-        "trip": _text,
-        "log": _text,
-        "log_sha256": _is(str, type(None)),
-    },
-    "approval": {
-        "mode": _mode,
-        "operator": _text,
-        "evidence": _text,
-        "signature": _text,
-        "runs": _holds(list, int),
-        "promotes": _flag,
-        "since": _time,
-        "reason": _text,
-    },
-    "lapse": {"reason": _text},
-    "demotion": {"mode": _mode, "reason": _text},
-    "latch": {"reason": _text},
-    "reset": {},
-}
+class RunStarted(_Sealed):
+    """A start that the gate rules allowed."""
+
+    kind: Literal["run_started"]
+    run: int
+    mode: str
+    operator: str
+    support_confirmed: bool
 
 
-def shape_problem(entry: Entry) -> str | None:
-    kind = str(entry.get("kind"))
-    if kind not in _FIELDS:
-        return f"is of the unknown kind '{kind[:40]}'"
-    for name, sound in {"time": _time, **_FIELDS[kind]}.items():
-        if name not in entry or not sound(entry[name]):
-            return f"is not a whole entry: its '{name}' is missing or of the wrong type"
-    return None
+class RunRefused(_Sealed):
+    """A run that never began. Its number is used up."""
+
+    kind: Literal["run_refused"]
+    run: int
+    reasons: list[str]
 
 
-def describe(entry: Entry) -> str:
-    """The entry's line in a history. It is one line, whatever text the ledger holds."""
-    return one_line(_sentence(entry))
+class Outcome(TypedDict):
+    """A run's verdict, bound to the hash of its log."""
+
+    run: int
+    mode: str
+    passed: bool
+    failures: list[str]
+    trip: str  # the first fault that stopped the run, or ''
+    figures: dict[str, float | None]  # by criterion; None if it was not measured
+    latency: float | None  # s from a joint state's stamp to its command, 95th percentile
+    log: str  # relative to the ledger's folder
+    log_sha256: str | None
 
 
-def tripped_in_powered(finish: Entry) -> bool:
-    """Whether a `run_finished` entry is of the kind that ends a powered clearance."""
-    return bool(finish["trip"] and finish["mode"] == Mode.POWERED.label)
+class RunFinished(_Sealed, Outcome):
+    """The end of a run that began."""
+
+    kind: Literal["run_finished"]
 
 
-def _sentence(entry: Entry) -> str:
-    kind = entry["kind"]
-    if kind == "run_started":
-        by = entry["operator"] and f" by {entry['operator']}"
-        return f"run {entry['run']} started in {entry['mode']}{by}"
-    if kind == "run_finished":
-        result = "passed" if entry["passed"] else f"failed: {'; '.join(entry['failures'])}"
-        if tripped_in_powered(entry):
-            result += " (a trip in powered ends that clearance)"
-        return f"run {entry['run']} {result}"
-    if kind == "run_refused":
-        return f"run {entry['run']} was refused: {' '.join(entry['reasons'])}"
-    if kind == "approval":
-        signed = entry["signature"] and " (signed)"
-        return f"{entry['operator']} approved {entry['mode']} on evidence {entry['evidence']}{signed}"
-    return {
-        "ledger": "ledger opened",
-        "deployment": "shadow for fingerprint {fingerprint}: {reason}",
-        "lapse": "{reason}",
-        "demotion": "down to {mode}, {reason}",
-        "latch": "stop latched: {reason}",
-        "reset": "latched stop reset",
-    }[kind].format_map(entry)
+class Approval(_Sealed):
+    """One operator's approval of the next gate."""
+
+    kind: Literal["approval"]
+    mode: str
+    operator: str
+    evidence: str  # the id that the operator reviewed
+    signature: str  # '' if the deployment has no keys
+    note: str
+    runs: list[int]  # the passes on which it rests
+    checks: dict[str, str]  # the digest of each check on which it rests
+    promotes: bool  # False while it waits for another operator
+    since: float  # the time of the first approval of this evidence
+    reason: str
+
+
+class Lapse(_Sealed):
+    """The expiry of an approval that waited too long for another operator."""
+
+    kind: Literal["lapse"]
+    reason: str
+
+
+class Demotion(_Sealed):
+    """A fall in clearance, on an operator's word or by expiry."""
+
+    kind: Literal["demotion"]
+    mode: str
+    operator: str
+    reason: str
+
+
+class Latch(_Sealed):
+    """A stop that refuses every start until it is reset."""
+
+    kind: Literal["latch"]
+    reason: str
+
+
+class Reset(_Sealed):
+    """The end of a latched stop."""
+
+    kind: Literal["reset"]
+
+
+Entry = (
+    LedgerOpened
+    | DeploymentChanged
+    | RunStarted
+    | RunRefused
+    | RunFinished
+    | Approval
+    | Lapse
+    | Demotion
+    | Latch
+    | Reset
+)
+
+
+def mode_of(entry: RunStarted | Approval | Demotion) -> Mode:
+    """Return the mode that an entry names."""
+    return Mode[entry["mode"].upper()]
+
+
+def tripped_in_powered(finish: RunFinished) -> bool:
+    """Return whether a run ended in the way that ends a powered clearance."""
+    return bool(finish["trip"]) and finish["mode"] == Mode.POWERED.label

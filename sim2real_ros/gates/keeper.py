@@ -4,47 +4,39 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 from sim2real_ros.deployment.fingerprint import Fingerprint
 from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.storage import Storage
-from sim2real_ros.gates.breaches import breaches, same_person
-from sim2real_ros.gates.entries import Entry
+from sim2real_ros.gates.breaches import breaches, normalized_name
+from sim2real_ros.gates.entries import (
+    Approval,
+    Demotion,
+    DeploymentChanged,
+    Entry,
+    Lapse,
+    Reset,
+    RunFinished,
+    Terms,
+)
 from sim2real_ros.gates.ledger import Ledger
 from sim2real_ros.gates.margin import ANY_STRESS
 from sim2real_ros.gates.outcome import interrupted, unrecorded_logs
+from sim2real_ros.gates.replies import Reply, passed_or_failed, refusal  # noqa: F401
 from sim2real_ros.gates.review import Review, check_digests, review
 from sim2real_ros.gates.signing import approval_message, ed25519, is_signed
 from sim2real_ros.gates.standing import Standing
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.safety.authority import Mode
 
-MAX_NAME, MAX_REASON = 100, 1000  # characters
+MAX_NAME = 100  # characters
+MAX_REASON = 1000  # characters
 CLOCK_SLACK = 60.0  # s that the clock may stand behind the ledger while approvals can expire
-
-
-@dataclass(frozen=True)
-class Reply:
-    ok: bool
-    text: str
-
-
-def refusal(action: str, reasons: list[str]) -> Reply:
-    return Reply(False, f"Cannot {action}:{_bullets(reasons)}")
-
-
-def passed_or_failed(failures: list[str]) -> str:
-    """The end of a sentence about a run."""
-    return f"failed:{_bullets(failures)}" if failures else "passed."
-
-
-def _bullets(items: list[str]) -> str:
-    return "".join(f"\n- {one_line(item)}" for item in items)
+_HOUR = 3600  # s
 
 
 def name_problems(operator: str) -> list[str]:
+    """Return why `operator` cannot be the name on an approval."""
     if not operator.strip():
         return ["No operator is named."]
     if len(operator) > MAX_NAME or not operator.isprintable():
@@ -53,79 +45,68 @@ def name_problems(operator: str) -> list[str]:
 
 
 class Keeper:
-    """Whatever lowers trust takes effect even if the ledger cannot be written, and bars all else until it is."""
+    """Applies the gate rules to one deployment, and writes each decision to its ledger.
+
+    While the ledger cannot be written, stops and demotions still work, and their entries wait in a queue.
+    Starts, approvals and resets are refused until the queue is empty.
+    """
 
     def __init__(
         self,
         settings: GateSettings,
-        mark: Fingerprint,
+        fingerprint: Fingerprint,
         storage: Storage,
         clock: Callable[[], float],
         stress: str = ANY_STRESS,
     ) -> None:
         """`clock` gives the time of day, in s since 1970. `stress` is the command that a refusal suggests."""
-        self._stress = stress
         self.settings = settings
-        self.mark = mark
+        self.fingerprint = fingerprint
         self.storage = storage
         self._clock = clock
+        self._stress = stress
         if settings.approval.keys:
             ed25519()  # say now, not at the first approval, if the library is missing
         self.ledger = Ledger(storage.ledger, clock())
         self.standing = Standing()
-        self._owed: list[tuple[str, dict[str, Any]]] = []
-        rules = settings.approval
-        terms = {
-            "fingerprint": mark.value,
-            "keys": rules.keys,
-            "runs": settings.runs,
-            "operators": rules.operators,
-        }
-        forged = False
-        for entry in self.ledger.entries:
-            if entry["kind"] == "deployment":
-                forged = False
-            elif rules.keys and entry["kind"] == "approval":
-                forged = forged or bool(breaches(entry, self.standing, terms))
-            self.standing.apply(entry)
-        if self.standing.open_run is not None:
-            self.owe("run_finished", **interrupted(self.standing.open_run, storage))
-        if self.standing.parts != mark.parts:
-            changed = ", ".join(mark.differences(self.standing.parts))
-            reason = f"the fingerprint changed: {changed}" if self.standing.parts else "a new deployment"
-            self.owe("deployment", **terms, parts=mark.parts, reason=reason)
-        elif forged:
-            self.owe("deployment", **terms, parts=mark.parts, reason="an approval in the ledger is forged")
+        self._queue: list[Entry] = []
+        self._resume()
 
-    def record(self, kind: str, **fields: Any) -> Entry:
-        entry = self.ledger.append(kind, self._clock(), **fields)
-        self.standing.apply(entry)
-        return entry
+    def record(self, entry: Entry) -> Entry:
+        """Write an entry, apply it, and return it as written. Raises OSError if the ledger cannot be written."""
+        written = self.ledger.append(now=self._clock(), **entry)
+        self.standing.apply(written)
+        return written
 
-    def owe(self, kind: str, **fields: Any) -> None:
-        """Record something that must not be lost, now or as soon as the disk allows."""
-        self._owed.append((kind, fields))
-        self._pay()
+    def record_or_queue(self, entry: Entry) -> None:
+        """Write an entry that must not be lost, now or as soon as the disk allows."""
+        self._queue.append(entry)
+        self._flush_queue()
 
     def unwritable(self, error: OSError) -> str:
+        """Return the sentence that tells an operator that the ledger cannot be written."""
         return one_line(f"The ledger {self.ledger.path} cannot be written: {error.strerror}.")
 
     def ledger_problems(self) -> list[str]:
-        """Why the ledger on the disk lacks something that has happened: it is gone, or an entry is owed."""
-        return self._misplaced() or self._pay()
+        """Return why the ledger on the disk lacks something that has happened."""
+        return self._file_problems() or self._flush_queue()
 
     def unrecorded(self, run: int) -> list[str]:
-        """Why the ledger on the disk lacks the end of `run`. Empty if it has it."""
-        if any(fields.get("run") == run for _, fields in self._owed):
-            return self._pay()
-        return self._misplaced()
+        """Return why the ledger on the disk lacks the end of `run`. Empty if it has it."""
+        if any(entry.get("run") == run for entry in self._queue):
+            return self._flush_queue()
+        return self._file_problems()
 
-    def settle(self) -> list[str]:
-        """Write what is owed, and let approvals expire. Returns what bars a start or an approval."""
-        while not (problems := self._pay()) and (expired := self._expired()):
-            self._owed.append(expired)
-        can_expire = self.settings.approval.valid_hours is not None and self.standing.clearance
-        if can_expire and self._clock() < self.standing.latest - CLOCK_SLACK:
+    def update_ledger(self) -> list[str]:
+        """Write the queued entries, and let approvals expire. Return what blocks a start or an approval."""
+        problems = self._flush_queue()
+        while not problems:
+            expiry = self._next_expiry()
+            if expiry is None:
+                break
+            self._queue.append(expiry)
+            problems = self._flush_queue()
+        if self._clock_is_behind():
             problems.append(
                 "The clock is behind the ledger, so it is unknown whether approvals have expired. "
                 "Set the clock, or demote to shadow."
@@ -133,20 +114,20 @@ class Keeper:
         return problems
 
     def review(self) -> Review:
-        problems = self.settle() or self._misplaced()
-        return review(self.standing, self.settings, self.mark, self.storage, problems, self._stress)
+        """Return the evidence for the next gate, and what it lacks."""
+        problems = self.update_ledger() or self._file_problems()
+        return review(self.standing, self.settings, self.fingerprint, self.storage, problems, self._stress)
 
     def clearance_problems(self, mode: Mode) -> list[str]:
-        """Why no run in `mode` may begin, or go on."""
-        problems = self.settle()
-        standing = self.standing
-        if mode > standing.clearance:
-            problems.append(
-                f"The clearance is {standing.clearance.label} ({standing.reason}), not {mode.label}."
-            )
+        """Return why no run in `mode` may begin, or go on."""
+        problems = self.update_ledger()
+        clearance = self.standing.clearance
+        if mode > clearance:
+            problems.append(f"The clearance is {clearance.label} ({self.standing.reason}), not {mode.label}.")
         return problems
 
     def start_problems(self, mode: Mode, support_confirmed: bool) -> list[str]:
+        """Return why the ledger and the gate rules refuse a start in `mode`."""
         problems = self.clearance_problems(mode)
         standing = self.standing
         if standing.open_run is not None:
@@ -158,30 +139,20 @@ class Keeper:
         return problems + unrecorded_logs(self.storage, standing.last_run)[:1]
 
     def approve(self, mode: Mode, operator: str, evidence: str, signature: str = "", note: str = "") -> Reply:
+        """Record one operator's approval of `mode`. The last operator that the rules need promotes."""
         found = self.review()
-        problems = name_problems(operator) + found.unmet
-        if found.next_mode not in (None, mode.label):
-            problems.append(f"The next gate is {found.next_mode}, and none can be skipped or approved twice.")
-        if evidence != found.evidence:
-            problems.append(
-                f"The evidence '{evidence[:40]}' is not the current one. Review again, and name its id."
-            )
-        if same_person(operator) in map(same_person, found.approved_by):
-            problems.append(f"{operator} has already approved this evidence. It needs another operator.")
-        keys = self.settings.approval.keys
-        message = approval_message(self.mark.value, mode.label, evidence, operator)
-        if keys and not is_signed(keys, operator, message, signature):
-            problems.append(f"The approval lacks a valid signature by one of: {', '.join(keys)}.")
+        problems = self._approval_problems(found, mode, operator, evidence, signature)
         if problems:
             return refusal(f"approve {mode.label}", problems)
+        rules = self.settings.approval
         names = [*found.approved_by, operator]
-        missing = self.settings.approval.operators - len(names)
-        self.record(
-            "approval",
+        missing = rules.operators - len(names)
+        approval = Approval(
+            kind="approval",
             mode=mode.label,
             operator=operator,
             evidence=evidence,
-            signature=signature if keys else "",  # or a history would call it signed
+            signature=signature if rules.keys else "",  # or a history would call it signed
             note=one_line(note[:MAX_REASON]),
             runs=[run["run"] for run in found.runs],
             checks=check_digests(found.checks),
@@ -189,15 +160,17 @@ class Keeper:
             since=min([self._clock(), *found.approved_at]),
             reason=f"approved by {' and '.join(names)}",
         )
+        self.record(approval)
         if missing > 0:
             return Reply(True, f"Recorded. {mode.label.capitalize()} needs {missing} more operator(s).")
         return Reply(True, f"Cleared for {mode.label}, {self.standing.reason} on evidence {evidence}.")
 
     def demote(self, mode: Mode | None, operator: str, reason: str) -> Reply:
-        """One gate down, or to `mode`. It needs no key."""
-        unwritten = self._pay()
+        """Lower the clearance to `mode`, or by one gate if that is None. It needs no key."""
+        unwritten = self._flush_queue()
         clearance = self.standing.clearance
-        mode = Mode(max(clearance - 1, 0)) if mode is None else mode
+        if mode is None:
+            mode = Mode(max(clearance - 1, Mode.SHADOW))
         if mode >= clearance:
             return refusal(f"demote to {mode.label}", [f"The clearance is {clearance.label}."])
         if unwritten:  # the standing is out of date, so one gate down from it might be none
@@ -205,46 +178,110 @@ class Keeper:
         operator = one_line(operator[:MAX_NAME])
         reason = one_line(reason[:MAX_REASON]) or "no reason given"
         reason = f"demoted by {operator or 'an operator'}: {reason}"
-        self.owe("demotion", mode=mode.label, operator=operator, reason=reason)
-        warnings = [f" {problem} A restart before it is would undo this." for problem in self._pay()]
-        return Reply(True, f"Demoted to {mode.label}.{''.join(warnings)}")
+        self.record_or_queue(Demotion(kind="demotion", mode=mode.label, operator=operator, reason=reason))
+        text = f"Demoted to {mode.label}."
+        for problem in self._flush_queue():
+            text += f" {problem} A restart before it is would undo this."
+        return Reply(True, text)
 
     def reset(self) -> Reply:
-        """Once the supervisor has agreed that the cause is gone."""
-        if problems := self.settle():
+        """Clear a latched stop. Call it only once the supervisor has agreed that the cause is gone."""
+        problems = self.update_ledger()
+        if problems:
             return refusal("reset", problems)
         if self.standing.latch:
-            self.record("reset")
+            self.record(Reset(kind="reset"))
         return Reply(True, "Reset. Nothing moves until the next start.")
 
-    def _expired(self) -> tuple[str, dict[str, Any]] | None:
-        """The next entry that the passing of time calls for."""
+    def _resume(self) -> None:
+        """Work out the standing from the ledger, and record what changed while no gate manager ran."""
+        terms = Terms(
+            fingerprint=self.fingerprint.value,
+            keys=self.settings.approval.keys,
+            runs=self.settings.runs,
+            operators=self.settings.approval.operators,
+        )
+        forged = False
+        for entry in self.ledger.entries:
+            if entry["kind"] == "deployment":
+                forged = False
+            elif terms["keys"] and entry["kind"] == "approval" and breaches(entry, self.standing, terms):
+                forged = True
+            self.standing.apply(entry)
+
+        if self.standing.open_run is not None:
+            outcome = interrupted(self.standing.open_run, self.storage)
+            self.record_or_queue(RunFinished(kind="run_finished", **outcome))
+
+        reason = self._reason_for_shadow(forged)
+        if reason:
+            parts = self.fingerprint.parts
+            self.record_or_queue(DeploymentChanged(kind="deployment", **terms, parts=parts, reason=reason))
+
+    def _reason_for_shadow(self, forged: bool) -> str:
+        """Return why the deployment must start again in shadow, or ''."""
+        recorded = self.standing.parts
+        if recorded == self.fingerprint.parts:
+            return "an approval in the ledger is forged" if forged else ""
+        if not recorded:
+            return "a new deployment"
+        return f"the fingerprint changed: {', '.join(self.fingerprint.differences(recorded))}"
+
+    def _approval_problems(
+        self, found: Review, mode: Mode, operator: str, evidence: str, signature: str
+    ) -> list[str]:
+        problems = name_problems(operator) + found.unmet
+        if found.next_mode not in (None, mode.label):
+            problems.append(f"The next gate is {found.next_mode}, and none can be skipped or approved twice.")
+        if evidence != found.evidence:
+            problems.append(
+                f"The evidence '{evidence[:40]}' is not the current one. Review again, and name its id."
+            )
+        if normalized_name(operator) in map(normalized_name, found.approved_by):
+            problems.append(f"{operator} has already approved this evidence. It needs another operator.")
+        keys = self.settings.approval.keys
+        message = approval_message(self.fingerprint.value, mode.label, evidence, operator)
+        if keys and not is_signed(keys, operator, message, signature):
+            problems.append(f"The approval lacks a valid signature by one of: {', '.join(keys)}.")
+        return problems
+
+    def _next_expiry(self) -> Demotion | Lapse | None:
+        """Return the next entry that the passing of time calls for."""
         hours = self.settings.approval.valid_hours
-        standing = self.standing
         if hours is None:
             return None
-        oldest = self._clock() - hours * 3600
-        clearance = standing.clearance
-        if clearance and standing.granted.get(clearance, -math.inf) < oldest:
+        oldest_valid = self._clock() - hours * _HOUR
+        clearance = self.standing.clearance
+        granted = self.standing.granted.get(clearance, -math.inf)
+        if clearance != Mode.SHADOW and granted < oldest_valid:
             reason = f"the approval for {clearance.label} expired after {hours:g} h"
-            return "demotion", {"mode": Mode(clearance - 1).label, "operator": "", "reason": reason}
-        # The entry changes the evidence, so the signature that lapsed cannot be sent again.
-        if standing.approvals and standing.approvals[0]["time"] < oldest:
-            return "lapse", {"reason": f"an approval waited over {hours:g} h for another operator"}
+            return Demotion(kind="demotion", mode=Mode(clearance - 1).label, operator="", reason=reason)
+        waiting = self.standing.approvals
+        if waiting and waiting[0]["time"] < oldest_valid:
+            # The entry changes the evidence, so the signature that lapsed cannot be sent again.
+            return Lapse(kind="lapse", reason=f"an approval waited over {hours:g} h for another operator")
         return None
 
-    def _misplaced(self) -> list[str]:
+    def _clock_is_behind(self) -> bool:
+        """Return whether an approval could have expired unseen, because the clock was set back."""
+        if self.settings.approval.valid_hours is None or self.standing.clearance == Mode.SHADOW:
+            return False
+        return self._clock() < self.standing.latest - CLOCK_SLACK
+
+    def _file_problems(self) -> list[str]:
+        """Return a problem if the ledger's file has been removed, replaced or cut."""
         try:
             self.ledger.check_in_place()
         except OSError as error:
             return [self.unwritable(error)]
         return []
 
-    def _pay(self) -> list[str]:
-        while self._owed:
+    def _flush_queue(self) -> list[str]:
+        """Write the queued entries in order. Return a problem if one cannot be written."""
+        while self._queue:
             try:
-                self.record(self._owed[0][0], **self._owed[0][1])
+                self.record(self._queue[0])
             except OSError as error:
                 return [self.unwritable(error)]
-            del self._owed[0]
+            del self._queue[0]
         return []

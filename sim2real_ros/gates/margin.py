@@ -14,68 +14,80 @@ from sim2real_ros.deployment.loading import HARDWARE, SIMULATORS, Deployment
 from sim2real_ros.deployment.settings import parse_settings
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import Check, read_check
-from sim2real_ros.gates.entries import Entry
+from sim2real_ros.gates.entries import RunFinished
 from sim2real_ros.policy.terms import PLUGINS_VARIABLE
 
-EVIDENCE = "stress"  # the check whose details hold these two delays, in s
-SURVIVED = "survived_delay"
-FAILED = "failed_delay"
+EVIDENCE = "stress"  # the check whose details hold the next two keys
+SURVIVED = "survived_delay"  # s: the longest delay that the policy survived
+FAILED = "failed_delay"  # s: the shortest at which it failed
 NEGLIGIBLE = 1e-5  # s: lockstep has no latency but the rounding of its stamps
 ANY_STRESS = "sim2real stress DEPLOYMENT"
 _NAME = "latency margin"
+_ROUNDING = 1e-9  # allowed for in comparisons of floats
+_LONGEST_DELAY = 1e9  # s; a longer one is no measurement
+_DEFAULT_SIMULATOR = SIMULATORS[0]
 
 
 def stress_command(deployment: Deployment, storage: Storage) -> str:
-    """The `stress` command, for any folder, whose evidence these gates will find."""
-    ours = deployment.settings
-    named = parse_settings(deployment.text, deployment.path)
-    files = [("--policy", ours.policy.model)] * (ours.policy.model != named.policy.model)
-    files += [("--robot", ours.robot.description)] * (ours.robot.description != named.robot.description)
-    files += [
-        ("--plugin", Path(file)) for file in os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep) if file
-    ]
+    """Return the `stress` command whose evidence these gates will find. It works from any folder."""
+    in_use = deployment.settings
+    in_file = parse_settings(deployment.text, deployment.path)
     words = ["sim2real", "stress", str(deployment.path.resolve())]
-    words += [
-        word for flag, file in [*files, ("--home", storage.home)] for word in (flag, str(file.resolve()))
-    ]
-    words += ["--backend", deployment.backend] * (deployment.backend not in (HARDWARE, SIMULATORS[0]))
+    if in_use.policy.model != in_file.policy.model:
+        words += ["--policy", str(in_use.policy.model.resolve())]
+    if in_use.robot.description != in_file.robot.description:
+        words += ["--robot", str(in_use.robot.description.resolve())]
+    for plugin in os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep):
+        if plugin:
+            words += ["--plugin", str(Path(plugin).resolve())]
+    words += ["--home", str(storage.home.resolve())]
+    if deployment.backend not in (HARDWARE, _DEFAULT_SIMULATOR):
+        words += ["--backend", deployment.backend]
     return shlex.join(words)
 
 
 def margin_checks(
-    runs: Sequence[Entry],
+    runs: Sequence[RunFinished],
     factor: float | None,
-    mark: Fingerprint,
+    fingerprint: Fingerprint,
     storage: Storage,
     command: str = ANY_STRESS,
 ) -> list[Check]:
-    """The margin over these runs' latency, as a check. None where it is off, or there is no latency to cover."""
+    """Return the margin over the worst latency of `runs`, as a list of one check.
+
+    The list is empty if the margin is off, or if there is no latency to cover.
+    """
     if factor is None or not runs:
         return []
-    worst = max(runs, key=lambda run: _number(run.get("latency"), math.inf))
-    latency = _number(worst.get("latency"), math.inf)
+    worst = max(runs, key=_latency_of)
+    latency = _latency_of(worst)
+    portable = fingerprint.portable
     if latency == math.inf:
-        return [Check(_NAME, mark.portable, False, f"run {worst['run']} has no measured latency.", time=0)]
+        return [Check(_NAME, portable, False, f"run {worst['run']} has no measured latency.", time=0)]
     if latency <= NEGLIGIBLE:
         return []
-    evidence = read_check(storage.checks, EVIDENCE, mark.portable)
-    passed, finding = judge_margin(latency, factor, evidence.details, command)
+    stress = read_check(storage.checks, EVIDENCE, portable)
+    passed, finding = judge_margin(latency, factor, stress.details, command)
     summary = f"run {worst['run']} measured {finding}"
-    if evidence.time == 0 and not evidence.summary.startswith("not run"):
-        summary += f" ({evidence.summary})"
-    details = {"latency": latency, "factor": factor, SURVIVED: evidence.details.get(SURVIVED)}
-    return [Check(_NAME, mark.portable, passed, summary, details, evidence.time)]
+    stress_is_unreadable = stress.time == 0 and not stress.summary.startswith("not run")
+    if stress_is_unreadable:
+        summary += f" ({stress.summary})"
+    details = {"latency": latency, "factor": factor, SURVIVED: stress.details.get(SURVIVED)}
+    return [Check(_NAME, portable, passed, summary, details, stress.time)]
 
 
 def judge_margin(
     latency: float, factor: float, details: dict[str, Any], command: str = ANY_STRESS
 ) -> tuple[bool, str]:
-    """Whether a stress sweep covers `factor` times `latency`, and the sentences that say so."""
+    """Return whether a stress test covers `factor` times `latency`, and the sentences that say so.
+
+    `latency` is in s. `details` are those of the stress test's check.
+    """
     needed = factor * latency
-    survived = _number(details.get(SURVIVED), -math.inf)
-    failed = _number(details.get(FAILED), math.inf)
+    survived = _delay(details.get(SURVIVED), otherwise=-math.inf)
+    failed = _delay(details.get(FAILED), otherwise=math.inf)
     demand = f"{_ms(latency)} from sensor to command, so the policy must survive {_ms(needed)}."
-    if needed <= survived + 1e-9:
+    if needed <= survived + _ROUNDING:
         return True, f"{demand} It survived {_ms(survived)}."
     if failed == 0:
         return False, f"{demand} Under stress it fails with no delay at all."
@@ -85,13 +97,19 @@ def judge_margin(
             f"{_ms(survived / factor)} or less, or train the policy with more delay."
         )
     known = f"It was tested only up to {_ms(survived)}." if survived >= 0 else "That has not been tested."
-    sweep = f"{command} --axis observation_delay --latency {math.ceil(latency * 1e4 - 1e-9) / 1e4:g}"
-    return False, f"{demand} {known} Run `{sweep}`."
+    rounded_up = math.ceil(latency * 1e4 - _ROUNDING) / 1e4  # to 0.1 ms
+    return False, f"{demand} {known} Run `{command} --axis observation_delay --latency {rounded_up:g}`."
 
 
-def _number(value: Any, otherwise: float) -> float:
-    sound = type(value) in (int, float) and 0 <= value < 1e9
-    return float(value) if sound else otherwise
+def _latency_of(run: RunFinished) -> float:
+    return _delay(run.get("latency"), otherwise=math.inf)
+
+
+def _delay(stored: Any, otherwise: float) -> float:
+    """Return a stored value as a delay in s, or `otherwise` if it is not one."""
+    if type(stored) in (int, float) and 0 <= stored < _LONGEST_DELAY:
+        return float(stored)
+    return otherwise
 
 
 def _ms(seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""What the gates would say to a start, read from the files while no gate manager need run."""
+"""Say what the gates would answer to a start. It reads the files, and needs no gate manager."""
 
 from __future__ import annotations
 
@@ -13,33 +13,46 @@ from sim2real_ros.safety.authority import Mode
 
 
 def impassable_gates(settings: GateSettings) -> list[str]:
-    """The modes in which no run that ends by itself could pass."""
-    return [
-        f"gates.run_seconds ends a run after {settings.run_seconds:g} s, and the {mode.label} gate needs {least:g} s."
-        for mode in Mode
-        if settings.run_seconds is not None
-        and settings.run_seconds < (least := getattr(settings, mode.label).min_duration)
-    ]
+    """Return a sentence for each gate that needs a longer run than `gates.run_seconds` allows."""
+    longest = settings.run_seconds
+    if longest is None:
+        return []
+    found = []
+    for mode in Mode:
+        needed = getattr(settings, mode.label).min_duration
+        if longest < needed:
+            found.append(
+                f"gates.run_seconds ends a run after {longest:g} s, and the {mode.label} gate needs {needed:g} s."
+            )
+    return found
 
 
-def ledger_obstacles(storage: Storage, mark: Fingerprint) -> list[str]:
-    """What the ledger holds against a start, or against the clearance that its owner may expect."""
-    standing = Standing()
+def ledger_obstacles(storage: Storage, fingerprint: Fingerprint) -> list[str]:
+    """Return what in the ledger would refuse a start, or lower the clearance that its owner may expect."""
     try:
-        for entry in read_ledger(storage.ledger)[0] if storage.ledger.exists() else ():
-            standing.apply(entry)
+        standing = _stored_standing(storage)
     except InputError as error:
         return [f"The gate manager will not start: {error}"]
-    found = [
-        f"Every start will be refused: {text}" for text in unrecorded_logs(storage, standing.last_run)[:1]
-    ]
+    found = []
+    unrecorded = unrecorded_logs(storage, standing.last_run)
+    if unrecorded:
+        found.append(f"Every start will be refused: {unrecorded[0]}")
     if standing.latch:
         found.append(
             f"Every start will be refused until `sim2real reset`. A stop is latched: {standing.latch}"
         )
-    if standing.clearance and standing.parts != mark.parts:
-        changed = ", ".join(mark.differences(standing.parts))
+    if standing.clearance != Mode.SHADOW and standing.parts != fingerprint.parts:
+        changed = ", ".join(fingerprint.differences(standing.parts))
         found.append(
             f"The {standing.clearance.label} clearance will fall to shadow, since this changed: {changed}."
         )
     return found
+
+
+def _stored_standing(storage: Storage) -> Standing:
+    standing = Standing()
+    if storage.ledger.exists():
+        entries, _ = read_ledger(storage.ledger)
+        for entry in entries:
+            standing.apply(entry)
+    return standing

@@ -1,53 +1,70 @@
-"""What the other processes last said of themselves."""
+"""The last status of each of the other processes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 Status = dict[str, Any]
 SILENCE = 1.0  # s after which a process counts as gone
-_COMMON = {"instance": str, "fingerprint": str, "problem": str}
-_SUPERVISOR = {"activity": str, "attempted": int, "latched": list, "latches": int, "obstacles": list}
+_COMMON_FIELDS: dict[str, type] = {"instance": str, "fingerprint": str, "problem": str}
+_SUPERVISOR_FIELDS = {"activity": str, "attempted": int, "latched": list, "latches": int, "obstacles": list}
+
+
+class _Received(NamedTuple):
+    time: float  # s, on the steady clock
+    status: Status
 
 
 class Peers:
+    """Tracks the processes that a run needs, by the status that each one publishes."""
+
     def __init__(self, expected: Sequence[str], fingerprint: str) -> None:
+        """`expected` names the processes. Each must run the deployment that has `fingerprint`."""
         self.expected = tuple(expected)
         self._fingerprint = fingerprint
-        self._heard: dict[str, dict[str, tuple[float, Status]]] = {name: {} for name in expected}
+        self._latest: dict[str, dict[str, _Received]] = {
+            name: {} for name in expected
+        }  # by name and instance
 
     def hear(self, status: Status, now: float) -> None:
-        """A status that lacks what the rules read raises ValueError, so its process counts as silent."""
+        """Take in a status.
+
+        One that lacks what the rules read raises ValueError, so its process counts as silent.
+        """
         name = status["node"]
-        if name not in self._heard:
+        if name not in self._latest:
             return
-        for field, kind in {**_COMMON, **(_SUPERVISOR if name == "supervisor" else {})}.items():
+        required = dict(_COMMON_FIELDS)
+        if name == "supervisor":
+            required.update(_SUPERVISOR_FIELDS)
+        for field, kind in required.items():
             if not isinstance(status.get(field), kind):
                 raise ValueError(f"the status of {name} has no {field}")
-        self._heard[name][status["instance"]] = now, status
+        self._latest[name][status["instance"]] = _Received(now, status)
 
     def living(self, name: str, now: float) -> list[Status]:
-        self._heard[name] = {
-            key: heard for key, heard in self._heard[name].items() if now - heard[0] <= SILENCE
+        """Return the status of each process called `name` that is not silent, and forget the others."""
+        recent = {
+            instance: last for instance, last in self._latest[name].items() if now - last.time <= SILENCE
         }
-        return [status for _, status in self._heard[name].values()]
+        self._latest[name] = recent
+        return [last.status for last in recent.values()]
 
     def status(self, name: str, now: float) -> Status:
-        """Empty, unless exactly one such process is there."""
+        """Return the status of the process called `name`. It is empty unless exactly one is running."""
         living = self.living(name, now)
         return living[0] if len(living) == 1 else {}
 
     def problems(self, now: float) -> dict[str, str]:
+        """Return, by name, why each process that is unfit for a run is so."""
         found = {}
         for name in self.expected:
             living = self.living(name, now)
-            if len(living) != 1:
-                found[name] = (
-                    f"{len(living)} {name} processes are running."
-                    if living
-                    else f"The {name} process is silent."
-                )
+            if not living:
+                found[name] = f"The {name} process is silent."
+            elif len(living) > 1:
+                found[name] = f"{len(living)} {name} processes are running."
             elif living[0]["fingerprint"] != self._fingerprint:
                 found[name] = f"The {name} process runs another deployment or back end."
             elif living[0]["problem"]:

@@ -11,19 +11,27 @@ from sim2real_ros.inputs.errors import Where, require
 from sim2real_ros.inputs.files import read_bytes
 
 PASSPHRASE_VARIABLE = "SIM2REAL_KEY_PASSPHRASE"
+_MAX_KEY_BYTES = 65_536
 
 
 def approval_message(fingerprint: str, mode: str, evidence: str, operator: str) -> bytes:
-    """Evidence names one moment of one ledger, so a signed approval is good there and nowhere else."""
+    """Return what an operator signs to approve a gate.
+
+    The evidence names one moment of one ledger, so the signature is good there and nowhere else.
+    """
     return json.dumps(["sim2real approve", fingerprint, mode, evidence, operator]).encode()
 
 
 def start_message(fingerprint: str, mode: str, run: int, supervisor: str, operator: str) -> bytes:
-    """A supervisor's id is new at each start, and it arms each run once, so a signed start works once."""
+    """Return what an operator signs to start a run.
+
+    Each supervisor process has a new id, and arms each run once, so the signature works once.
+    """
     return json.dumps(["sim2real start", fingerprint, mode, run, supervisor, operator]).encode()
 
 
 def ed25519() -> Any:
+    """Return the library's Ed25519 module. Raises InputError if the `keys` extra is not installed."""
     return require("cryptography.hazmat.primitives.asymmetric.ed25519", "keys")
 
 
@@ -32,6 +40,7 @@ def _formats() -> Any:
 
 
 def is_signed(keys: dict[str, str], operator: str, message: bytes, signature: str) -> bool:
+    """Return whether `signature` is `operator`'s on `message`. The keys and the signature are in hex."""
     invalid = require("cryptography.exceptions", "keys").InvalidSignature
     try:
         key = ed25519().Ed25519PublicKey.from_public_bytes(bytes.fromhex(keys[operator]))
@@ -42,19 +51,24 @@ def is_signed(keys: dict[str, str], operator: str, message: bytes, signature: st
 
 
 def make_key(path: Path) -> str:
-    """Write a new private key that only its owner can read. Returns the public key, in hex."""
+    """Write a new private key that only its owner can read. Return the public key, in hex."""
     formats = _formats()
     key = ed25519().Ed25519PrivateKey.generate()
-    lock = formats.BestAvailableEncryption(_passphrase()) if _passphrase() else formats.NoEncryption()
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
-        stream.write(key.private_bytes(formats.Encoding.PEM, formats.PrivateFormat.PKCS8, lock))
-    return str(key.public_key().public_bytes(formats.Encoding.Raw, formats.PublicFormat.Raw).hex())
+    passphrase = _passphrase()
+    encryption = formats.BestAvailableEncryption(passphrase) if passphrase else formats.NoEncryption()
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with os.fdopen(descriptor, "wb") as stream:
+        stream.write(key.private_bytes(formats.Encoding.PEM, formats.PrivateFormat.PKCS8, encryption))
+    public = key.public_key().public_bytes(formats.Encoding.Raw, formats.PublicFormat.Raw)
+    return str(public.hex())
 
 
 def sign(path: Path, message: bytes) -> str:
-    data = read_bytes(path, 65_536)
+    """Return the signature of `message`, in hex, by the private key at `path`."""
+    data = read_bytes(path, _MAX_KEY_BYTES)
+    passphrase = _passphrase() if b"ENCRYPTED" in data else None
     try:
-        key = _formats().load_pem_private_key(data, _passphrase() if b"ENCRYPTED" in data else None)
+        key = _formats().load_pem_private_key(data, passphrase)
     except (ValueError, TypeError) as error:
         raise Where(path).error(f"is no private key, or ${PASSPHRASE_VARIABLE} does not open it") from error
     if not isinstance(key, ed25519().Ed25519PrivateKey):

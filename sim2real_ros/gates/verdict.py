@@ -1,103 +1,282 @@
-"""Whether a run passes. Computed from its log alone, never from live counters."""
+"""Whether a run passes. It is computed from the run's log alone, never from live counters."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from sim2real_ros.gates.task_error import VELOCITY_WINDOW, VelocityError, reach_error, velocity_error  # noqa: F401
 from sim2real_ros.record.goals import asked_goals
+from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.record.interventions import read_interventions
 from sim2real_ros.record.reader import RunLog, Table
-from sim2real_ros.record.timings import percentile, timings
+from sim2real_ros.record.timings import Timings, percentile, timings
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.faults import Response
 
 _STOPS = (Response.CONTROLLED_STOP.label, Response.EMERGENCY_STOP.label)
-VELOCITY_WINDOW = 0.5  # s over which a gait's sway is averaged out
+_PERCENTILE = 0.95  # at which latency and the state's age are judged
+_LATE = 1.5  # policy periods between two cycles, above which the second is late
+_TRIPS_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class Figure:
-    """One criterion. A value of NaN, which means that it could not be measured, fails."""
+    """One criterion's value and bound. A value of NaN means that it could not be measured, and fails."""
 
     name: str
     value: float
     bound: float
-    unit: str = ""
-    at_least: bool = False
+    unit: str = ""  # "%" shows a share of 0.05 as 5%
+    at_least: bool = False  # the bound is a minimum, not a maximum
     detail: str = ""
 
     @property
     def passed(self) -> bool:
-        return self.value >= self.bound if self.at_least else self.value <= self.bound
+        """Whether the value is within its bound."""
+        if self.at_least:
+            return self.value >= self.bound
+        return self.value <= self.bound
 
     def shown(self, number: float) -> str:
+        """Return `number` as text, in this figure's unit."""
         if math.isnan(number):
             return "not measured"
-        return f"{round(100 * number, 6):.3g}%" if self.unit == "%" else f"{number:.4g} {self.unit}".strip()
+        if self.unit == "%":
+            return f"{round(100 * number, 6):.3g}%"
+        return f"{number:.4g} {self.unit}".strip()
 
     def __str__(self) -> str:
-        needs = f"needs {'at least' if self.at_least else 'at most'} {self.shown(self.bound)}"
-        return f"{self.name}: {self.shown(self.value)}, {needs}" + (
-            f" ({self.detail})" if self.detail else ""
-        )
+        side = "at least" if self.at_least else "at most"
+        text = f"{self.name}: {self.shown(self.value)}, needs {side} {self.shown(self.bound)}"
+        if self.detail:
+            text += f" ({self.detail})"
+        return text
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """A run's figures, against the criteria of its mode."""
+
     figures: list[Figure]
-    trips: list[str]
+    trips: list[str]  # the faults that stopped it
     latency: float  # s from a joint state's stamp to its command, 95th percentile
 
     @property
     def passed(self) -> bool:
+        """Whether every figure is within its bound."""
         return all(figure.passed for figure in self.figures)
 
     @property
     def failures(self) -> list[str]:
+        """A sentence for each figure that is not within its bound."""
         return [str(figure) for figure in self.figures if not figure.passed]
 
 
 def judge(log: RunLog) -> Verdict:
-    criteria = log.header["criteria"]
+    """Judge a run by the criteria that its log's header holds."""
+    header = log.header
     steps = log.supervisor
-    trips = [event["text"] for event in log.events_of("fault") if event["response"] in _STOPS]
-    refusals = [event["text"] for event in log.events_of("refused")]
-    lost = ", ".join(f"{count} {name}" for name, count in log.losses.items())
     armed = steps.rows(steps.column("activity") == Activity.ARMED)
-    inferred = _before_halt(log, log.policy.column("time")[log.policy.column("inferred") == 1])
-    driven = _span(inferred) + log.header["policy_period"] if len(inferred) else 0.0
-    duration = min(_span(armed.column("time")), driven)
-    figures = [
-        Figure("damage to the log", float(not log.complete), 0, detail=log.damage or ""),
-        Figure("lost records", sum(map(abs, log.losses.values())), 0, detail=lost),
-        Figure("trips", len(trips + refusals), 0, detail=" ".join((refusals + trips)[:3])),
-        Figure("duration", round(duration, 6), criteria["min_duration"], "s", at_least=True),
-    ]
-    if (operator := read_interventions(log)).possible:
-        figures += [
-            Figure("cycles driven by an operator", int(operator.driven.sum()), 0),
-            Figure("failures marked by an operator", int(operator.outcome == "failure"), 0),
-        ]
-    latency = math.nan
-    if len(armed) and len(inferred):
-        times = timings(log)
-        delay = percentile(times.transport_delay, 0.95) if len(times.transport_delay) else 0.0
-        latency = percentile(times.latency, 0.95) + max(delay, 0.0)
-        figures += _timing(log, criteria)
-        if log.header["mode"] == "shadow":
-            figures.append(Figure("commands sent", steps.column("sent").sum(), 0))
-        else:
-            figures += _motion(log.header, armed, criteria)
-        if log.header["mode"] == "powered" and log.header["task"]:
-            figures += task_figures(log, armed.column("time"))
-    return Verdict(figures, trips, latency)
+    inference_times = _before_halt(log, log.policy.column("time")[log.policy.column("inferred") == 1])
+    trips = [event["text"] for event in log.events_of("fault") if event["response"] in _STOPS]
+
+    figures = [*_log_figures(log), _trip_figure(log, trips), _duration_figure(header, armed, inference_times)]
+    figures += _operator_figures(log)
+    if not len(armed) or not len(inference_times):
+        return Verdict(figures, trips, latency=math.nan)
+
+    times = timings(log)
+    figures += _timing_figures(log, times)
+    figures += _range_figures(log)
+    if header["mode"] == "shadow":
+        figures.append(Figure("commands sent", steps.column("sent").sum(), 0))
+    else:
+        figures += _motion_figures(header, armed)
+    if header["mode"] == "powered":
+        figures += task_figures(log, armed.column("time"))
+    return Verdict(figures, trips, _latency_from_stamp(times))
+
+
+def saturation_shares(armed: Table) -> Array:
+    """Return, for each joint, the share of these steps on which a limit acted."""
+    return (armed["limits"] != 0).mean(axis=0)
+
+
+def tracking_errors(armed: Table) -> Array:
+    """Return, for each joint, the RMS distance from its target over these steps.
+
+    A step with no stiffness has no target to meet, and counts as no error.
+    """
+    distance = armed["applied.position"] - armed["state.position"]
+    error = np.where(armed["applied.kp"] > 0, distance, 0.0)
+    return np.sqrt((error**2).mean(axis=0))
+
+
+def task_figures(log: RunLog, armed: Array) -> Iterator[Figure]:
+    """Yield the figures of the deployment's task, if it has one. `armed` holds the times of the armed steps.
+
+    The blend at the start and the halt at the end are left out. The goals are those that were asked for:
+    meeting a goal that was cut to its bounds is not meeting the task.
+    """
+    task = log.header["task"]
+    if not task:
+        return
+    first = armed[0] + log.header["blend_time"]
+    last = _before_halt(log, armed).max(initial=-math.inf)
+    time = log.policy.column("time")
+    cycles = log.policy.rows((time >= first) & (time <= last))
+    if task["type"] == "reach":
+        yield Figure(
+            "distance from the goal at the end", _final_distance(log, cycles), task["tolerance"], "m"
+        )
+    else:
+        error = _velocity_error(log, cycles)
+        yield Figure("velocity error", error.linear, task["tolerance"], "m/s")
+        yield Figure("yaw rate error", error.yaw, task["yaw_tolerance"], "rad/s")
+
+
+def _final_distance(log: RunLog, cycles: Table) -> float:
+    if not len(cycles) or not cycles.column("has_goal")[-1]:
+        return math.nan
+    chain = Chain.restored(log.header["task_chain"] or {})
+    return reach_error(chain, cycles["state.position"][-1], asked_goals(log, cycles)[-1])
+
+
+def _velocity_error(log: RunLog, cycles: Table) -> VelocityError:
+    if not cycles.column("has_goal").any():
+        return VelocityError(math.nan, math.nan)
+    return velocity_error(
+        cycles["state.linear_velocity"],
+        cycles["state.angular_velocity"],
+        asked_goals(log, cycles),
+        _span(cycles.column("time")),
+    )
+
+
+def _log_figures(log: RunLog) -> Iterator[Figure]:
+    yield Figure("damage to the log", float(not log.complete), 0, detail=log.damage or "")
+    lost = sum(abs(count) for count in log.losses.values())
+    detail = ", ".join(f"{count} {name}" for name, count in log.losses.items())
+    yield Figure("lost records", lost, 0, detail=detail)
+
+
+def _trip_figure(log: RunLog, trips: list[str]) -> Figure:
+    refusals = [event["text"] for event in log.events_of("refused")]
+    stops = refusals + trips
+    return Figure("trips", len(stops), 0, detail=" ".join(stops[:_TRIPS_SHOWN]))
+
+
+def _duration_figure(header: RunHeader, armed: Table, inference_times: Array) -> Figure:
+    """Return how long the supervisor was armed or the policy ran, whichever is shorter."""
+    policy_time = 0.0
+    if len(inference_times):
+        policy_time = _span(inference_times) + header["policy_period"]
+    duration = min(_span(armed.column("time")), policy_time)
+    return Figure("duration", round(duration, 6), header["criteria"]["min_duration"], "s", at_least=True)
+
+
+def _operator_figures(log: RunLog) -> Iterator[Figure]:
+    operator = read_interventions(log)
+    if operator.possible:
+        yield Figure("cycles driven by an operator", int(operator.driven.sum()), 0)
+        yield Figure("failures marked by an operator", int(operator.outcome == "failure"), 0)
+
+
+def _timing_figures(log: RunLog, times: Timings) -> Iterator[Figure]:
+    criteria = log.header["criteria"]
+    period = log.header["policy_period"]
+    if criteria["max_rate_error"] is not None:
+        rate_error = math.nan
+        if len(times.policy_period):
+            rate_error = float(abs(period / times.policy_period.mean() - 1))
+        yield Figure("policy rate error", rate_error, criteria["max_rate_error"], "%")
+
+    if criteria["max_late_cycles"] is not None:
+        cycles = len(log.policy)
+        late = int(np.count_nonzero(times.policy_period > _LATE * period))
+        dropped = max(cycles - len(times.latency) - 1, 0)  # the last may have crossed the stop on its way
+        yield Figure("late cycles", (late + dropped) / cycles, criteria["max_late_cycles"], "%")
+
+    max_latency = criteria["max_latency"] or period
+    yield Figure("latency", percentile(times.latency, _PERCENTILE), max_latency, "s")
+    max_age = criteria["max_state_age"] or 2 * period
+    yield Figure("state age", percentile(times.state_age, _PERCENTILE), max_age, "s")
+
+
+def _range_figures(log: RunLog) -> Iterator[Figure]:
+    bound = log.header["criteria"]["max_outside_range"]
+    if not log.header["has_observation_range"] or bound is None:
+        return
+    entries = log.policy.column("outside").astype(int)  # which entry was outside, or -1
+    outside = entries[entries >= 0]
+    detail = ""
+    if len(outside):
+        commonest = np.bincount(outside).argmax()
+        detail = f"mostly {log.header['observation_names'][commonest]}"
+    yield Figure("cycles outside the reference range", len(outside) / len(entries), bound, "%", detail=detail)
+
+
+def _motion_figures(header: RunHeader, armed: Table) -> Iterator[Figure]:
+    criteria = header["criteria"]
+    joints = header["joints"]
+    yield from _worst_joint("saturation", saturation_shares(armed), criteria["max_saturation"], "%", joints)
+
+    errors = tracking_errors(armed)
+    stiff = np.any(armed["applied.kp"] > 0, axis=0)
+    yield from _worst_joint("tracking error", errors, criteria["max_tracking_error"], "RMS", joints, stiff)
+
+    peak = np.array(header["peak_current"], dtype=float)
+    share = np.abs(armed["state.current"]).max(axis=0) / peak
+    has_peak = np.isfinite(peak)
+    yield from _worst_joint("share of peak current", share, criteria["max_current"], "%", joints, has_peak)
+
+    load = armed["load"].max(axis=0)
+    is_rated = np.isfinite(np.array(header["rated_current"], dtype=float))
+    yield from _worst_joint("share of the I²t budget", load, criteria["max_load"], "%", joints, is_rated)
+
+    if header["temperature"]:
+        hottest = np.fmax(armed["state.temperature"], armed["winding"]).max(axis=0)
+        margin = np.array(header["temperature"]["trip"]) - hottest
+        yield from _worst_joint(
+            "heat margin", margin, criteria["min_heat_margin"], "K", joints, at_least=True
+        )
+
+
+def _worst_joint(
+    name: str,
+    values: Array,
+    bound: float | list[float] | None,
+    unit: str,
+    joints: list[str],
+    judged: ArrayLike = True,
+    at_least: bool = False,
+) -> Iterator[Figure]:
+    """Yield the figure of the `judged` joint that is nearest its bound, or furthest past it.
+
+    `bound` is one for all joints, one for each, or None if the criterion is off.
+    """
+    candidates = np.flatnonzero(np.broadcast_to(judged, values.shape))
+    if bound is None or not candidates.size:
+        return
+    bounds = np.broadcast_to(bound, values.shape)
+    excess = bounds - values if at_least else values - bounds
+    worst = candidates[excess[candidates].argmax()]  # NaN wins, and fails
+    yield Figure(name, float(values[worst]), float(bounds[worst]), unit, at_least, joints[worst])
+
+
+def _latency_from_stamp(times: Timings) -> float:
+    """Return the latency from a joint state's arrival, plus the time that the state took to arrive."""
+    latency = percentile(times.latency, _PERCENTILE)
+    if len(times.transport_delay):
+        latency += max(percentile(times.transport_delay, _PERCENTILE), 0.0)
+    return latency
 
 
 def _span(time: Array) -> float:
@@ -106,95 +285,3 @@ def _span(time: Array) -> float:
 
 def _before_halt(log: RunLog, time: Array) -> Array:
     return time[time < log.halt_time]
-
-
-def _bounded(name: str, value: float, bound: float | None, unit: str, **more: Any) -> list[Figure]:
-    return [] if bound is None else [Figure(name, float(value), bound, unit, **more)]
-
-
-def _timing(log: RunLog, criteria: dict[str, Any]) -> Iterator[Figure]:
-    times = timings(log)
-    period = log.header["policy_period"]
-    policy = log.policy
-    rate_error = abs(period / times.policy_period.mean() - 1) if len(times.policy_period) else math.nan
-    yield from _bounded("policy rate error", rate_error, criteria["max_rate_error"], "%")
-    # The last cycle may have crossed the stop on its way.
-    late = np.count_nonzero(times.policy_period > 1.5 * period) + max(len(policy) - len(times.latency) - 1, 0)
-    yield from _bounded("late cycles", late / len(policy), criteria["max_late_cycles"], "%")
-    yield Figure("latency", percentile(times.latency, 0.95), criteria["max_latency"] or period, "s")
-    yield Figure("state age", percentile(times.state_age, 0.95), criteria["max_state_age"] or 2 * period, "s")
-    if log.header["has_observation_range"]:
-        outside = policy.column("outside").astype(int)
-        worst = log.header["observation_names"][np.bincount(outside[outside >= 0], minlength=1).argmax()]
-        share = (outside >= 0).mean()
-        detail = f"mostly {worst}" if share else ""
-        yield from _bounded(
-            "cycles outside the reference range", share, criteria["max_outside_range"], "%", detail=detail
-        )
-
-
-def saturation_shares(armed: Table) -> Array:
-    """For each joint, the share of these steps on which a limit acted."""
-    return (armed["limits"] != 0).mean(axis=0)
-
-
-def tracking_errors(armed: Table) -> Array:
-    """For each joint, the RMS distance from its target over these steps. A target with no spring counts as met."""
-    error = np.where(armed["applied.kp"] > 0, armed["applied.position"] - armed["state.position"], 0.0)
-    return np.sqrt((error**2).mean(axis=0))
-
-
-def _motion(header: dict[str, Any], armed: Table, criteria: dict[str, Any]) -> Iterator[Figure]:
-    def worst(
-        name: str, values: Array, key: str, unit: str, among: Any = True, at_least: bool = False
-    ) -> list[Figure]:
-        chosen = np.flatnonzero(np.broadcast_to(among, values.shape))
-        if not chosen.size or criteria[key] is None:
-            return []
-        bounds = np.broadcast_to(criteria[key], values.shape)
-        excess = bounds - values if at_least else values - bounds
-        joint = chosen[excess[chosen].argmax()]  # NaN wins, and fails
-        return _bounded(
-            name, values[joint], float(bounds[joint]), unit, at_least=at_least, detail=header["joints"][joint]
-        )
-
-    yield from worst("saturation", saturation_shares(armed), "max_saturation", "%")
-    sprung = (armed["applied.kp"] > 0).any(axis=0)
-    yield from worst("tracking error", tracking_errors(armed), "max_tracking_error", "RMS", sprung)
-    peak, rated = (np.array(header[name], dtype=float) for name in ("peak_current", "rated_current"))
-    current = np.abs(armed["state.current"]).max(axis=0) / peak
-    yield from worst("share of peak current", current, "max_current", "%", np.isfinite(peak))
-    yield from worst(
-        "share of the I²t budget", armed["load"].max(axis=0), "max_load", "%", np.isfinite(rated)
-    )
-    if header["temperature"]:
-        margin = np.array(header["temperature"]["trip"]) - np.fmax(
-            armed["state.temperature"], armed["winding"]
-        ).max(axis=0)
-        yield from worst("heat margin", margin, "min_heat_margin", "K", at_least=True)
-
-
-def task_figures(log: RunLog, armed: Array) -> Iterator[Figure]:
-    task = log.header["task"]
-    time = log.policy.column("time")
-    last = _before_halt(log, armed).max(initial=-math.inf)
-    cycles = log.policy.rows((time >= armed[0] + log.header["blend_time"]) & (time <= last))
-    goals = asked_goals(log, cycles)  # meeting a goal that was cut to its bounds is not meeting the task
-    if task["type"] == "reach":
-        error = math.nan
-        if len(cycles) and cycles.column("has_goal")[-1]:
-            reached = Chain.restored(log.header["task_chain"]).point(cycles["state.position"][-1])
-            error = float(np.linalg.norm(reached - goals[-1, :3]))
-        yield Figure("distance from the goal at the end", error, task["tolerance"], "m")
-        return
-    errors = np.full((1, 3), math.nan)
-    if len(cycles) and cycles.column("has_goal").any():
-        actual = np.column_stack(
-            [cycles["state.linear_velocity"][:, :2], cycles["state.angular_velocity"][:, 2]]
-        )
-        windows = max(int(_span(cycles.column("time")) / VELOCITY_WINDOW), 1)
-        errors = np.array([part.mean(axis=0) for part in np.array_split(actual - goals, windows)])
-    yield Figure(
-        "velocity error", float(np.hypot(errors[:, 0], errors[:, 1]).mean()), task["tolerance"], "m/s"
-    )
-    yield Figure("yaw rate error", float(np.abs(errors[:, 2]).mean()), task["yaw_tolerance"], "rad/s")

@@ -20,7 +20,7 @@ MAX_RECORD_BYTES = 256 * MEGABYTE
 _CRC = struct.Struct("<I")
 _RECORD_START = 9  # bytes of opcode and length
 # The header's record name and the start of its JSON. One damaged byte leaves the other.
-_SIGNS = (b"\x08\0\0\0sim2real", b'\0{"version": ')
+_SIGNATURES = (b"\x08\0\0\0sim2real", b'\0{"version": ')
 
 
 class Damage(Exception):
@@ -32,14 +32,16 @@ class CutShort(Damage):
 
 
 def looks_like_run_log(path: Path) -> bool:
-    """Whether the file starts as a run log does, even one that is damaged or cut to a few bytes."""
+    """Return whether the file starts as a run log does, even one that is damaged or cut to a few bytes."""
     with path.open("rb") as stream:
         start = stream.read(128)
-    return bool(start) and (MAGIC.startswith(start) or any(sign in start for sign in _SIGNS))
+    if not start:
+        return False
+    return MAGIC.startswith(start) or any(signature in start for signature in _SIGNATURES)
 
 
 def checked_records(path: Path) -> Iterator[Any]:
-    """Every record of the data, with chunks unpacked. Raises `Damage` at the first that is not sound."""
+    """Yield every record of the data, with chunks unpacked. Raises `Damage` at the first that is not sound."""
     with path.open("rb") as stream:
         try:
             yield from _records(stream)
@@ -76,7 +78,7 @@ def _records(stream: BinaryIO) -> Iterator[Any]:
 
 
 def _check_crc(stream: BinaryIO, start: int, end: int, what: str) -> None:
-    """The bytes from `start` to `end` close with the CRC of the others, or with 0 for none."""
+    """Raise Damage unless the bytes from `start` to `end` close with the CRC of the others, or with 0."""
     data = os.pread(stream.fileno(), end - start, start)
     (stated,) = _CRC.unpack(data[-_CRC.size :])
     if stated not in (0, zlib.crc32(data[: -_CRC.size])):
@@ -84,7 +86,7 @@ def _check_crc(stream: BinaryIO, start: int, end: int, what: str) -> None:
 
 
 def _ran_out(stream: BinaryIO) -> bool:
-    """Whether reading reached the end of a file that lacks its closing bytes."""
+    """Return whether reading reached the end of a file that lacks its closing bytes."""
     size = os.fstat(stream.fileno()).st_size
     closed = size > len(MAGIC) and os.pread(stream.fileno(), len(MAGIC), size - len(MAGIC)) == MAGIC
     return stream.tell() >= size and not closed

@@ -15,7 +15,11 @@ from sim2real_ros.safety.faults import FAULT_BITS, Fault
 from sim2real_ros.safety.supervisor import Supervisor
 from sim2real_ros.wire.plain import ArrayEncoder
 
-POLICY, SUPERVISOR, GATES = "policy", "supervisor", "gates"  # the sources of records and events
+# The sources of records and events.
+POLICY = "policy"
+SUPERVISOR = "supervisor"
+GATES = "gates"
+
 SIGNALS = tuple(field.name for field in dataclasses.fields(Signals))
 _read_signals = operator.attrgetter(*SIGNALS)
 _BITS_BY_LABEL = {fault.label: FAULT_BITS[fault] for fault in Fault}
@@ -50,28 +54,32 @@ class _Record:
         return self._encoder.encode()
 
 
-def _state(state: RobotState) -> dict[str, int]:
+def _state_sizes(state: RobotState) -> dict[str, int]:
     return {f"state.{name}": size for name, size in state.layout.sizes.items()}
 
 
-def _command(name: str, joints: int) -> dict[str, int]:
+def _command_sizes(name: str, joints: int) -> dict[str, int]:
     return {f"{name}.{row}": joints for row in ROWS}
 
 
 class PolicyRecord(_Record):
+    """Encodes one policy cycle: its inputs, its observation, its action and the command that it asked for."""
+
     def __init__(self, runner: PolicyRunner, more: dict[str, Array] | None = None) -> None:
+        """`more` holds further arrays to record, by name. They are read in place at each cycle."""
         self._runner = runner
         inputs = runner.inputs
-        arrays = {f"array.{topic}": values for topic, values in inputs.arrays.items()} | (more or {})
+        arrays = {f"array.{topic}": values for topic, values in inputs.arrays.items()}
+        arrays |= more or {}
         arrays |= {f"part.{name}": values for name, values in runner.parts.items()}
         super().__init__(
             [
                 dict.fromkeys(_POLICY_SCALARS, 1),
                 {"goal": inputs.goal.size},
-                _state(inputs.state),
+                _state_sizes(inputs.state),
                 {"observation": runner.observation.size},
                 {"action": runner.action.size},
-                _command("requested", inputs.state.position.size),
+                _command_sizes("requested", inputs.state.position.size),
                 *({name: values.size} for name, values in arrays.items()),
             ]
         )
@@ -80,40 +88,54 @@ class PolicyRecord(_Record):
     def encode(
         self, run: int, now: float, stamp_now: float, duration: float, sent: bool, goal: Array | None
     ) -> bytes:
-        r = self._runner
-        scalars = run, r.cycle, now, stamp_now, duration, r.inferred, sent, goal is not None, r.outside
-        goal = r.inputs.goal * 0 if goal is None else goal
+        """Return the runner's last cycle as a message. `duration` is how long the cycle took, in s."""
+        runner = self._runner
+        has_goal = goal is not None
+        if goal is None:
+            goal = runner.inputs.goal * 0
+        scalars = run, runner.cycle, now, stamp_now, duration, runner.inferred, sent, has_goal, runner.outside
         return self._encode(
-            scalars, goal, r.inputs.state.values, r.observation, r.action, r.request.ravel(), *self._arrays
+            scalars,
+            goal,
+            runner.inputs.state.values,
+            runner.observation,
+            runner.action,
+            runner.request.ravel(),
+            *self._arrays,
         )
 
 
 class SupervisorRecord(_Record):
+    """Encodes one step of the supervisor: its inputs, and the command before and after saturation."""
+
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         joints = len(supervisor.limits.joints)
         super().__init__(
             [
                 dict.fromkeys([*_SUPERVISOR_SCALARS, *(f"signal.{name}" for name in SIGNALS)], 1),
-                _state(supervisor.state),
-                _command("requested", joints),
-                _command("applied", joints),
+                _state_sizes(supervisor.state),
+                _command_sizes("requested", joints),
+                _command_sizes("applied", joints),
                 *({name: joints} for name in ("limits", "load", "winding", "effort_scale")),
             ]
         )
 
     def encode(self, run: int, step: int, now: float, stamp_now: float, sent: bool) -> bytes:
-        s = self._supervisor
-        faults = sum({FAULT_BITS[finding.fault] for finding in s.findings})
-        latched = sum(_BITS_BY_LABEL[label] for label in s.latched)
-        scalars = run, step, now, stamp_now, s.arming.activity, s.arming.mode, sent, faults, latched
+        """Return the supervisor's last step as a message. `sent` says whether its command was published."""
+        supervisor = self._supervisor
+        arming = supervisor.arming
+        heat = supervisor.heat
+        faults = sum({FAULT_BITS[finding.fault] for finding in supervisor.findings})
+        latched = sum(_BITS_BY_LABEL[label] for label in supervisor.latched)
+        scalars = run, step, now, stamp_now, arming.activity, arming.mode, sent, faults, latched
         return self._encode(
-            scalars + _read_signals(s.signals),
-            s.state.values,
-            s.request.ravel(),
-            s.applied.ravel(),
-            s.shaper.flags.astype(float),
-            s.heat.load,
-            s.heat.winding,
-            s.heat.effort_scale,
+            scalars + _read_signals(supervisor.signals),
+            supervisor.state.values,
+            supervisor.request.ravel(),
+            supervisor.applied.ravel(),
+            supervisor.shaper.flags.astype(float),
+            heat.load,
+            heat.winding,
+            heat.effort_scale,
         )

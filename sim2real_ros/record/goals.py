@@ -17,7 +17,8 @@ def asked_goals(log: RunLog, cycles: Table) -> Array:
     changes = log.events_of(GOAL_BOUNDED) + log.events_of(GOAL_BOUNDED_END)
     changes.sort(key=lambda event: event["cycle"])
     rows = np.searchsorted(cycles.column("cycle"), [event["cycle"] for event in changes]).tolist()
-    for event, first, after in zip(changes, rows, [*rows[1:], len(cycles)], strict=False):
-        if event["kind"] == GOAL_BOUNDED and first < after:
-            goals[first:after] = event["asked"]
+    ends = [*rows[1:], len(cycles)]
+    for event, first, end in zip(changes, rows, ends, strict=False):
+        if event["kind"] == GOAL_BOUNDED and first < end:
+            goals[first:end] = event["asked"]
     return goals

@@ -1,4 +1,4 @@
-"""What a run log says about itself: enough to judge and plot the run with no other file."""
+"""Fill in the header of a run's log from its deployment."""
 
 from __future__ import annotations
 
@@ -6,15 +6,24 @@ import dataclasses
 import math
 import os
 import platform
+from collections.abc import Iterable
 from importlib import metadata
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sim2real_ros import __version__
 from sim2real_ros.deployment.fingerprint import Fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.files import sha256
+from sim2real_ros.record.header_fields import (
+    CriteriaFields,
+    DeploymentFields,
+    ModeFields,
+    PerJoint,
+    TaskFields,
+)
 from sim2real_ros.robot.state import SOURCE_OF, SOURCES
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import Fault
@@ -24,8 +33,8 @@ VERSION = 2  # the newest. Each earlier one is still read.
 _LIBRARIES = ("numpy", "onnxruntime", "mcap", "mujoco", "rclpy", "ros-rclpy")
 
 
-def describe_deployment(deployment: Deployment, mark: Fingerprint) -> dict[str, Any]:
-    """The part of the header that all of a deployment's runs share."""
+def describe_deployment(deployment: Deployment, fingerprint: Fingerprint) -> DeploymentFields:
+    """Return the part of the header that all of a deployment's runs share."""
     settings = deployment.settings
     limits = deployment.limits
     files = {
@@ -33,54 +42,64 @@ def describe_deployment(deployment: Deployment, mark: Fingerprint) -> dict[str, 
         "policy": settings.policy.model,
         "robot": settings.robot.description,
     }
-    levels = limits.temperature
     task = settings.gates.task
-    return {
-        "version": VERSION,
-        "name": settings.name,
-        "backend": deployment.backend,
-        "fingerprint": mark.value,
-        "fingerprint_parts": mark.parts,
-        "files": {name: str(path.resolve()) for name, path in files.items()},
-        "sha256": {name: sha256(files[name]) for name in ("policy", "robot")},
-        "versions": _versions(),
-        "joints": list(deployment.joints),
-        "floating": deployment.robot.floating,
-        "observation_names": list(limits.observation_names),
-        "sources": list(SOURCES),
-        "sources_used": sorted({SOURCES[SOURCE_OF[field]] for field in limits.needs | limits.task_needs}),
-        "sources_observed": sorted({SOURCES[SOURCE_OF[field]] for field in deployment.builder.needs}),
-        "fault_names": [fault.label for fault in Fault],
-        "limit_names": [str(limit.name).lower() for limit in Limit],
-        "policy_period": limits.policy_period,
-        "command_period": limits.command_period,
-        "blend_time": settings.safety.blend_time,
-        "goal": settings.policy.goal.type if settings.policy.goal else None,
-        "task": dataclasses.asdict(task) if task else None,
-        "task_chain": chain.saved() if (chain := deployment.task_chain()) else None,
-        "has_observation_range": settings.policy.observation_range is not None,
-        "lower": _plain(limits.lower),
-        "upper": _plain(limits.upper),
-        "peak_current": _plain(limits.motors.peak_current),
-        "rated_current": _plain(limits.motors.rated_current),
-        "temperature": levels
-        and {name: _plain(getattr(levels, name)) for name in ("warn", "derate", "trip")},
-    }
+    chain = deployment.task_chain()
+    temperature = None
+    if limits.temperature is not None:
+        temperature = _per_joint_fields(limits.temperature, "warn", "derate", "trip")
+    return DeploymentFields(
+        version=VERSION,
+        name=settings.name,
+        backend=deployment.backend,
+        fingerprint=fingerprint.value,
+        fingerprint_parts=fingerprint.parts,
+        files={name: str(path.resolve()) for name, path in files.items()},
+        sha256={name: sha256(files[name]) for name in ("policy", "robot")},
+        versions=_versions(),
+        joints=list(deployment.joints),
+        floating=deployment.robot.floating,
+        observation_names=list(limits.observation_names),
+        sources=list(SOURCES),
+        sources_used=_sources_of(limits.needs | limits.task_needs),
+        sources_observed=_sources_of(deployment.builder.needs),
+        fault_names=[fault.label for fault in Fault],
+        limit_names=[str(limit.name).lower() for limit in Limit],
+        policy_period=limits.policy_period,
+        command_period=limits.command_period,
+        blend_time=settings.safety.blend_time,
+        goal=settings.policy.goal.type if settings.policy.goal else None,
+        task=cast(TaskFields, dataclasses.asdict(task)) if task else None,
+        task_chain=chain.saved() if chain else None,
+        has_observation_range=settings.policy.observation_range is not None,
+        lower=_per_joint(limits.lower),
+        upper=_per_joint(limits.upper),
+        peak_current=_per_joint(limits.motors.peak_current),
+        rated_current=_per_joint(limits.motors.rated_current),
+        temperature=temperature,
+    )
 
 
-def describe_run(deployment: Deployment, run: int, mode: Mode) -> dict[str, Any]:
+def describe_run(deployment: Deployment, run: int, mode: Mode) -> ModeFields:
+    """Return the part of the header that follows from a run's number and mode."""
     envelope = deployment.limits.envelope(mode)
-    return {
-        "run": run,
-        "mode": mode.label,
-        "criteria": deployment.criteria(mode),
-        "envelope": {
-            name: _plain(getattr(envelope, name)) for name in ("lower", "upper", "velocity", "effort", "slew")
-        },
-    }
+    return ModeFields(
+        run=run,
+        mode=mode.label,
+        criteria=cast(CriteriaFields, deployment.criteria(mode)),
+        envelope=_per_joint_fields(envelope, "lower", "upper", "velocity", "effort", "slew"),
+    )
 
 
-def _plain(values: Any) -> list[float | None]:
+def _sources_of(state_fields: Iterable[str]) -> list[str]:
+    return sorted({SOURCES[SOURCE_OF[field]] for field in state_fields})
+
+
+def _per_joint_fields(owner: object, *names: str) -> dict[str, PerJoint]:
+    return {name: _per_joint(getattr(owner, name)) for name in names}
+
+
+def _per_joint(values: ArrayLike) -> PerJoint:
+    """Return an array as JSON can hold it, which has no infinity and no NaN."""
     return [value if math.isfinite(value) else None for value in np.asarray(values).tolist()]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ _FAULTS = (
 
 
 def checksum(text: str) -> str:
+    """Return the CRC-32 of a header's JSON, in hex."""
     return f"{zlib.crc32(text.encode()):08x}"
 
 
@@ -43,11 +45,9 @@ def header_problem(stored: dict[str, str], header: dict[str, Any]) -> str:
     """Return what is wrong with a header, or ''. `stored` is its record, and `header` the JSON in that."""
     if CHECKSUM in stored:
         return "" if stored[CHECKSUM] == checksum(stored["json"]) else "does not match its checksum"
-    for part, fields in _FIELDS.items():
-        held = header[part] if part else header
-        missing = [field for field in fields.split() if held is not None and field not in held]
-        if missing:
-            return f"lacks {part}.{missing[0]}" if part else f"lacks {missing[0]}"
+    missing = next(_missing_fields(header), None)
+    if missing:
+        return f"lacks {missing}"
     if header["mode"] not in [mode.label for mode in Mode]:
         return "names no mode"
     if header["sources"] != _SOURCES or not set(header["sources_used"]) <= set(_SOURCES):
@@ -57,8 +57,17 @@ def header_problem(stored: dict[str, str], header: dict[str, Any]) -> str:
     return "" if _has_sound_arrays(header) else "has a list of the wrong length"
 
 
+def _missing_fields(header: dict[str, Any]) -> Iterator[str]:
+    for part, fields in _FIELDS.items():
+        held = header[part] if part else header
+        if held is None:
+            continue
+        prefix = f"{part}." if part else ""
+        yield from (prefix + field for field in fields.split() if field not in held)
+
+
 def _has_sound_arrays(header: dict[str, Any]) -> bool:
-    """NumPy raises ValueError for a list that is ragged or holds text."""
+    """Return whether each list has one value per joint. One that is ragged or holds text raises ValueError."""
     for values in (header["task_chain"] or {}).values():
         np.array(values, dtype=float)
     per_joint = [header[name] for name in ("lower", "upper", "peak_current", "rated_current")]

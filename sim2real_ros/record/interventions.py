@@ -14,7 +14,7 @@ INTERVENTION = "intervention"  # the kind of event
 
 @dataclass(frozen=True)
 class Interventions:
-    """The arrays have one value per policy cycle."""
+    """What an operator did in one run. The arrays have one value per policy cycle."""
 
     possible: bool  # the deployment has a `teleop` section
     driven: NDArray[np.bool_]  # the operator had the robot, or it was still fading back to the policy
@@ -25,13 +25,15 @@ class Interventions:
 
 
 def read_interventions(log: RunLog) -> Interventions:
+    """Return the take-overs, recovery blocks and marked outcome that a log holds."""
     table = log.policy
     period = log.header["policy_period"]
     possible = "teleop.share" in table.layout.sizes
     cycles = table.column("cycle")
-    driven, recovery = np.zeros((2, len(table)), dtype=bool)
+    driven = np.zeros(len(table), dtype=bool)
     if possible:
         driven = (table.column("teleop.share") != 0) | (table.column("teleop.driving") != 0)
+    recovery = np.zeros(len(table), dtype=bool)
     outcome = None
     for event in sorted(log.events_of(INTERVENTION), key=lambda event: event["number"]):
         if event["action"] in ("recovery_begin", "recovery_end"):

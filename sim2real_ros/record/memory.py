@@ -13,6 +13,7 @@ from sim2real_ros.safety.supervisor import Supervisor
 
 
 def save_memory(supervisor: Supervisor) -> dict[str, Any]:
+    """Return the supervisor's carried state as plain data, by part and key."""
     return {
         name: {key: _plain(getattr(part, attribute)) for key, attribute in part.carried.items()}
         for name, part in supervisor.parts().items()
@@ -20,6 +21,7 @@ def save_memory(supervisor: Supervisor) -> dict[str, Any]:
 
 
 def restore_memory(supervisor: Supervisor, memory: dict[str, Any]) -> None:
+    """Put back what `save_memory` returned."""
     for name, part in supervisor.parts().items():
         for key, attribute in part.carried.items():
             _restore(part, attribute, memory[name][key])

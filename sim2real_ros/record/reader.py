@@ -8,7 +8,7 @@ import struct
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from mcap import records
@@ -17,8 +17,10 @@ from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import check_file
 from sim2real_ros.record.container import MAGIC, Damage, checked_records, looks_like_run_log
 from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
+from sim2real_ros.record.events import Event
 from sim2real_ros.record.header import VERSION
 from sim2real_ros.record.header_checks import header_problem
+from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.record.writer import DEPLOYMENT, EVENTS_TOPIC, FOOTER, HEADER, RECORD_TOPICS, values_offset
 from sim2real_ros.robot.command import ROWS
 from sim2real_ros.robot.layout import Layout
@@ -26,6 +28,8 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.plain import decode_array, decode_json
 
 _SOURCES = {topic: source for source, topic in RECORD_TOPICS.items()}
+_PROCESSES = (POLICY, SUPERVISOR, GATES)
+_NUMBER = 1  # the column of every record that holds its cycle or step
 
 
 @dataclass(frozen=True)
@@ -42,30 +46,35 @@ class Table:
         return self.values[:, self.layout.slices[name]] if self.layout.size else np.zeros((0, 1))
 
     def column(self, name: str) -> Array:
+        """Return a field that has one value in each record, as (rows,)."""
         return self[name][:, 0]
 
     def command(self, name: str) -> Array:
-        """`requested` or `applied`, as (5, rows, joints)."""
+        """Return the command `requested` or `applied`, as (5, rows, joints)."""
         return np.array([self[f"{name}.{row}"] for row in ROWS])
 
     def rows(self, chosen: Any) -> Table:
+        """Return the rows that a mask, a slice or indices choose."""
         return Table(self.layout, self.values[chosen])
 
 
 @dataclass(frozen=True)
 class RunLog:
+    """A run's log, as far as it could be read."""
+
     path: Path
-    header: dict[str, Any]
+    header: RunHeader
     deployment_text: str
     policy: Table
     supervisor: Table
-    events: list[dict[str, Any]]
+    events: list[Event]  # in order of time
     messages: dict[str, int]  # by topic
     losses: dict[str, int]  # only what was lost
     damage: str | None  # why the log is incomplete
 
     @property
     def complete(self) -> bool:
+        """Whether the log was closed, and is undamaged."""
         return self.damage is None
 
     @property
@@ -74,58 +83,89 @@ class RunLog:
         return min((event["time"] for event in self.events_of("halt")), default=math.inf)
 
     def why_empty(self, sound_cause: str = "the run never began") -> str:
-        """Why records that a reader needs are missing: damage or losses, or else `sound_cause`."""
+        """Return why records that a reader needs are missing: damage or losses, or else `sound_cause`."""
         if self.damage is not None:
             return f"the log is incomplete: {self.damage}"
         if self.losses:
             return "the log lost " + ", ".join(f"{count} {what}" for what, count in self.losses.items())
         return sound_cause
 
-    def events_of(self, kind: str) -> list[dict[str, Any]]:
+    def events_of(self, kind: str) -> list[Event]:
+        """Return the events of one kind, in order of time."""
         return [event for event in self.events if event["kind"] == kind]
 
 
 def read_run(path: Path) -> RunLog:
-    """Raises InputError only if not even the header can be read. Any other damage is in the result."""
+    """Read a run's log. Raises InputError only if not even its header can be read; other damage is in the result."""
     header = read_header(path)
     content = _Content()
-    damage = None
+    damage = _read_records(path, content)
+    tables = {source: content.table(source) for source in RECORD_TOPICS}
+    events = sorted(content.events.values(), key=lambda event: event["time"])
+    losses = dict(content.footer["losses"]) if content.footer else {}
+    for source in _PROCESSES:
+        own = [event for event in events if event["source"] == source]
+        losses[f"{source} events"] = _lost_events(own)
+        if source in tables:
+            losses[f"{source} records"] = _lost_records(tables[source], own)
+    return RunLog(
+        path=path,
+        header=header,
+        deployment_text=content.text or "",
+        policy=tables[POLICY],
+        supervisor=tables[SUPERVISOR],
+        events=events,
+        messages=dict(content.counts),
+        losses={name: count for name, count in losses.items() if count},
+        damage=damage or _event_damage(events, header["run"]),
+    )
+
+
+def _read_records(path: Path, content: _Content) -> str | None:
+    """Add the file's sound records to `content`. Return why the file is incomplete, or None."""
     try:
         for record in checked_records(path):
             content.add(record)
     except Damage as found:
-        damage = f"it {found}"
+        return f"it {found}"
     except (KeyError, IndexError, TypeError, ValueError, struct.error):
-        damage = "it is damaged: one of its records cannot be decoded"
-    if damage is None and content.footer is None:
-        damage = "the logger never closed it"
-    if damage is None and content.text is None:
-        damage = "it is damaged: its deployment file is missing"
-    tables = {source: content.table(source) for source in RECORD_TOPICS}
-    events = sorted(content.events.values(), key=lambda event: event["time"])
-    if events and all(event["run"] != header["run"] for event in events):
-        damage = damage or "it is damaged: its header and its events name different runs"
-    losses = dict((content.footer or {}).get("losses", {}))
+        return "it is damaged: one of its records cannot be decoded"
+    if content.footer is None:
+        return "the logger never closed it"
+    if content.text is None:
+        return "it is damaged: its deployment file is missing"
+    return None
+
+
+def _event_damage(events: list[Event], run: int) -> str | None:
+    """Return why the events do not tell of the whole of `run`, or None."""
+    if events and all(event["run"] != run for event in events):
+        return "it is damaged: its header and its events name different runs"
     refused = any(event["source"] == GATES and event["kind"] == "refused" for event in events)
-    for source in (POLICY, SUPERVISOR, GATES):
-        own = [event for event in events if event["source"] == source]
-        end = next((event for event in own if event["kind"] == "end"), None)
-        if end is None and not (refused and not own):  # only the gate manager begins a run that it refuses
-            damage = damage or f"the {source} process never reported the run's end"
-        losses[f"{source} events"] = max((event["number"] + 1 for event in own), default=0) - len(own)
-        if source in tables:
-            numbers = tables[source].values[:, 1:2]
-            made = end["records"] if end else int(numbers.max(initial=-1)) + 1
-            losses[f"{source} records"] = made - len(numbers)
-    lost = {name: count for name, count in losses.items() if count}
-    policy = tables[POLICY]
-    supervisor = tables[SUPERVISOR]
-    return RunLog(
-        path, header, content.text or "", policy, supervisor, events, dict(content.counts), lost, damage
-    )
+    for source in _PROCESSES:
+        kinds = {event["kind"] for event in events if event["source"] == source}
+        took_no_part = refused and not kinds  # only the gate manager begins a run that it refuses
+        if "end" not in kinds and not took_no_part:
+            return f"the {source} process never reported the run's end"
+    return None
 
 
-def read_header(path: Path) -> dict[str, Any]:
+def _lost_events(own: list[Event]) -> int:
+    sent = max((event["number"] + 1 for event in own), default=0)
+    return sent - len(own)
+
+
+def _lost_records(table: Table, own: list[Event]) -> int:
+    ends = [event for event in own if event["kind"] == "end"]
+    if ends:
+        return ends[0]["records"] - len(table)
+    if not len(table):
+        return 0
+    return int(table.values[:, _NUMBER].max(initial=-1)) + 1 - len(table)
+
+
+def read_header(path: Path) -> RunHeader:
+    """Return a log's header alone. Raises InputError if the file is no run log, or its header is damaged."""
     check_file(path)
     if not path.stat().st_size:
         raise Where(path).error("is empty")
@@ -145,7 +185,7 @@ def read_header(path: Path) -> dict[str, Any]:
     raise Where(path).error("is not a sim2real run log: it has no header")
 
 
-def _header(stored: dict[str, str], path: Path) -> dict[str, Any]:
+def _header(stored: dict[str, str], path: Path) -> RunHeader:
     try:
         header = dict(json.loads(stored["json"]))
         if header["version"] not in range(1, VERSION + 1):
@@ -156,14 +196,16 @@ def _header(stored: dict[str, str], path: Path) -> dict[str, Any]:
         problem = "cannot be decoded"
     if problem:
         raise Where(path).error(f"is damaged: its header {problem}")
-    return header
+    return cast(RunHeader, header)
 
 
 class _Content:
+    """What has been read from a log's records so far."""
+
     def __init__(self) -> None:
         self.footer: dict[str, Any] | None = None
         self.text: str | None = None
-        self.events: dict[tuple[str, int], dict[str, Any]] = {}
+        self.events: dict[tuple[str, int], Event] = {}  # by source and number
         self.counts: Counter[str] = Counter()
         self._topics: dict[int, str] = {}
         self._layouts: dict[str, tuple[Layout, slice]] = {}
@@ -180,21 +222,24 @@ class _Content:
             self.footer = {"losses": dict(json.loads(record.metadata["json"])["losses"])}
 
     def table(self, source: str) -> Table:
-        """In order of their numbers, with any that the network repeated taken once."""
+        """Return a source's records in order of their numbers, with any that the network repeated taken once."""
         if source not in self._layouts:
             return Table(Layout({}), np.zeros((0, 0)))
         layout = self._layouts[source][0]
         values = np.frombuffer(self._rows[source], "<f8").reshape(-1, layout.size)
-        if (np.diff(values[:, 1]) <= 0).any():
-            values = values[np.unique(values[:, 1], return_index=True)[1]]
+        numbers = values[:, _NUMBER]
+        if (np.diff(numbers) <= 0).any():
+            _, firsts = np.unique(numbers, return_index=True)
+            values = values[firsts]
         return Table(layout, values)
 
     def _message(self, topic: str, data: bytes) -> None:
         self.counts[topic] += 1
         if topic == EVENTS_TOPIC:
-            event = decode_json(data)
+            event = cast(Event, decode_json(data))
             self.events[event["source"], event["number"]] = event
-        elif source := _SOURCES.get(topic):
+        elif topic in _SOURCES:
+            source = _SOURCES[topic]
             if source not in self._layouts:
                 layout = decode_array(data)[0]
                 start = values_offset(data)

@@ -16,6 +16,8 @@ SYNC_PERIOD = 2.0  # s: the most that a power cut can
 
 
 class Recorder:
+    """Queues what a run logs, and writes it on a thread. `error` says why, if the log cannot be written."""
+
     def __init__(self, open_writer: Callable[[], RunWriter], capacity: int = CAPACITY) -> None:
         self.error = ""
         self.opened = threading.Event()
@@ -29,6 +31,7 @@ class Recorder:
 
     @property
     def writing(self) -> bool:
+        """Whether the log is still open."""
         return self._thread.is_alive()
 
     def put(self, method: str, *arguments: Any) -> None:
@@ -39,9 +42,11 @@ class Recorder:
             self.lose("messages that the disk could not keep up with", 1)
 
     def lose(self, what: str, count: int) -> None:
+        """Count `count` of `what` as lost. The log's footer lists them."""
         self.losses[what] = self.losses.get(what, 0) + count
 
     def finish(self) -> None:
+        """Have the log closed, after what is queued. It does not wait."""
         self._queue.put(None)
         self._wake.set()
 
@@ -53,6 +58,7 @@ class Recorder:
             self._wake.set()
 
     def wait(self) -> None:
+        """Wait until the log is closed."""
         self._thread.join()
 
     def _write(self, open_writer: Callable[[], RunWriter]) -> None:
@@ -68,7 +74,7 @@ class Recorder:
                 writer.abandon()
 
     def _drain(self, writer: RunWriter) -> None:
-        """In batches: waking for each message would compete with the control loop for a core."""
+        """Write in batches until `finish`. Waking for each message would compete with the control loop."""
         synced = time.monotonic()
         while True:
             self._wake.wait(FLUSH_PERIOD)
@@ -77,7 +83,8 @@ class Recorder:
                 call = self._queue.get()
                 if call is None:
                     return
-                getattr(writer, call[0])(*call[1])
+                method, arguments = call
+                getattr(writer, method)(*arguments)
             writer.flush()
             self._caught_up.set()
             if time.monotonic() - synced > SYNC_PERIOD:

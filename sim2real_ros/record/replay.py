@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment, load_deployment
+from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.record.cycles import SIGNALS
 from sim2real_ros.record.memory import restore_memory
 from sim2real_ros.record.reader import RunLog, Table
@@ -21,30 +22,40 @@ from sim2real_ros.teleop.handover import Handover
 
 @dataclass
 class Comparison:
+    """A count of the values that a replay gave differently from its log."""
+
     compared: int = 0
     different: int = 0
     first: int | None = None  # the cycle or step
     largest: float = 0.0
 
     def add(self, number: float, logged: Array, replayed: Array) -> None:
+        """Compare the values of the cycle or step `number`."""
         logged = logged.ravel()
         replayed = replayed.astype(np.float64).ravel()
         self.compared += 1
         if logged.shape != replayed.shape:
             gap = np.array([np.inf])
-        elif (
-            (logged.view(np.int64) == replayed.view(np.int64)) | (np.isnan(logged) & np.isnan(replayed))
-        ).all():
+        elif _identical(logged, replayed):
             return
         else:
             gap = np.nan_to_num(np.abs(logged - replayed), nan=np.inf)
         self.different += 1
-        self.first = int(number) if self.first is None else self.first
+        if self.first is None:
+            self.first = int(number)
         self.largest = max(self.largest, float(gap.max()))
+
+
+def _identical(logged: Array, replayed: Array) -> bool:
+    same_bits = logged.view(np.int64) == replayed.view(np.int64)
+    both_nan = np.isnan(logged) & np.isnan(replayed)
+    return bool((same_bits | both_nan).all())
 
 
 @dataclass
 class Replay:
+    """A comparison for each stage, from the observation to the applied command."""
+
     observation: Comparison = field(default_factory=Comparison)
     action: Comparison = field(default_factory=Comparison)
     requested: Comparison = field(default_factory=Comparison)
@@ -53,11 +64,12 @@ class Replay:
 
     @property
     def identical(self) -> bool:
-        return self.applied.compared > 0 and not any(part.different for part in vars(self).values())
+        """Whether the supervisor was replayed, and no stage differed."""
+        return self.applied.compared > 0 and not any(stage.different for stage in vars(self).values())
 
 
 def logged_deployment(log: RunLog, policy: Path | None = None, robot: Path | None = None) -> Deployment:
-    """The deployment that the log embeds, with its files from where they were unless given."""
+    """Load the deployment that a log embeds. Its policy and robot come from where they were, unless given."""
     files = {name: Path(text) for name, text in log.header["files"].items()}
     return load_deployment(
         files["deployment"],
@@ -69,11 +81,12 @@ def logged_deployment(log: RunLog, policy: Path | None = None, robot: Path | Non
 
 
 def replay(log: RunLog, deployment: Deployment) -> Replay:
+    """Run the policy and the supervisor of `deployment` on the inputs in `log`, and compare their outputs."""
     result = Replay()
     requests = _replay_policy(log.policy, deployment, result)
-    memory = log.events_of("begin")
-    if memory and len(log.supervisor):
-        supervisor = _restored_supervisor(log, deployment, memory[0]["memory"])
+    begins = log.events_of("begin")
+    if begins and len(log.supervisor):
+        supervisor = _restored_supervisor(log, deployment, begins[0]["memory"])
         _replay_supervisor(log, supervisor, requests, result)
     return result
 
@@ -93,22 +106,26 @@ def _states(table: Table, state: RobotState) -> Array:
 
 
 def _replay_policy(table: Table, deployment: Deployment, result: Replay) -> dict[int, Array]:
+    """Return the command that each cycle asks for, by the cycle's number."""
     state = RobotState(len(deployment.joints))
     runner = deployment.new_runner(state)
     requests = {}
     states = _states(table, state)
     logged = table.command("requested")
-    taught = deployment.settings.teleop is not None and "teleop.driving" in table.layout.sizes
-    handover = Handover(deployment, runner) if taught else None
+    controller: PolicyRunner | Handover = runner
+    inputs = {f"array.{topic}": values for topic, values in runner.inputs.arrays.items()}
+    if deployment.settings.teleop is not None and "teleop.driving" in table.layout.sizes:
+        controller = Handover(deployment, runner)
+        inputs |= controller.inputs
+    output_names = ["action", *(f"part.{part}" for part in runner.parts)]
     for row, cycle in enumerate(table.column("cycle")):
         state.values[:] = states[row]
-        for topic, values in runner.inputs.arrays.items():
-            values[:] = table[f"array.{topic}"][row]
-        for name, values in handover.inputs.items() if handover else ():
+        for name, values in inputs.items():
             values[:] = table[name][row]
-        (handover or runner).step(table["goal"][row] if table["has_goal"][row, 0] else None)
+        goal = table["goal"][row] if table["has_goal"][row, 0] else None
+        controller.step(goal)
         result.observation.add(cycle, table["observation"][row], runner.observation)
-        outputs = [table[name][row] for name in ("action", *(f"part.{part}" for part in runner.parts))]
+        outputs = [table[name][row] for name in output_names]
         result.action.add(cycle, np.hstack(outputs), np.hstack([runner.action, *runner.parts.values()]))
         result.requested.add(cycle, logged[:, row], runner.request)
         requests[int(cycle)] = runner.request.copy()

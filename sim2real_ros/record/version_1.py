@@ -36,7 +36,7 @@ _KEYS = {
 
 
 def migrated_memory(memory: dict[str, Any]) -> dict[str, Any]:
-    """The supervisor's saved state, under today's keys."""
+    """Return the supervisor's saved state, under today's keys."""
     parts = {
         name: {_KEYS.get(key, key): value for key, value in part.items()} for name, part in memory.items()
     }
@@ -46,6 +46,8 @@ def migrated_memory(memory: dict[str, Any]) -> dict[str, Any]:
 
 
 class Version1Shaper(Shaper):
+    """Shapes commands as the supervisor did that wrote version 1 logs."""
+
     carried: ClassVar = {
         "applied": "applied",
         "safe": "_safe_command",
@@ -60,9 +62,11 @@ class Version1Shaper(Shaper):
         self._holding = False
 
     def parts(self) -> dict[str, Any]:
+        """Return the parts that carry state into a run. These rules had no load estimate or safe state."""
         return {"shaper": self}
 
     def begin(self, now: float, state: RobotState, mode: int) -> None:
+        """Start from the hold's target if the measured efforts agree with it, or else from the measured pose."""
         surprise = np.abs(pd_effort(self._safe_command, state.position, state.velocity) - state.effort)
         agrees = (self._limits.safe_kp > 0) & (
             surprise < _HOLD_AGREEMENT * self._limits.envelope(mode).effort
@@ -71,24 +75,29 @@ class Version1Shaper(Shaper):
         self._start_from(now, self._held_at(target), mode)
 
     def observe(self, measured_at: float, readings: Array) -> None:
-        """These rules estimate no load."""
+        """Do nothing: these rules estimate no load."""
 
     def wait(self, now: float, state: RobotState) -> None:
+        """Keep the starting command until the policy's first request."""
         self._apply(now, state, self._origin)
 
     def aim_for_safety(self, now: float, readings: Array, faults: Collection[Fault]) -> None:
+        """Aim to hold the measured position, or the last known one if the reading is not finite."""
+        position = readings[0]
         sprung = self.applied[KP] > 0
         last = np.where(sprung, self._target, self._measured)
-        self._safe_command = self._held_at(readings[0] if np.isfinite(readings[0]).all() else last)
+        self._safe_command = self._held_at(position if np.isfinite(position).all() else last)
         self._origin = self.applied.copy()
         self._origin[POSITION] = np.where(sprung, self._target, self._safe_command[POSITION])
 
     def ramp(self, now: float, state: RobotState, share: float) -> None:
+        """Apply the command that lies `share` of the way to the safe one."""
         wanted = self._origin + smoothstep(share) * (self._safe_command - self._origin)
         self._target[:] = np.where(self.applied[KP] > 0, self._target, wanted[POSITION])
         self._apply(now, state, wanted)
 
     def stay_safe(self, now: float, readings: Array, lowering: NDArray[np.bool_] | None = None) -> None:
+        """Apply the safe command, saturated only if it would pass an effort limit."""
         safe = self._safe_command
         envelope = self._limits.powered
         position, velocity, _ = readings

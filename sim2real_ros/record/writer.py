@@ -7,7 +7,6 @@ import json
 import os
 import struct
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from mcap.writer import Writer
@@ -15,7 +14,9 @@ from mcap.writer import Writer
 from sim2real_ros import __version__
 from sim2real_ros.inputs.files import sync_directory
 from sim2real_ros.record.cycles import POLICY, SUPERVISOR
+from sim2real_ros.record.events import Event
 from sim2real_ros.record.header_checks import CHECKSUM, checksum
+from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.wire.definitions import definition
 from sim2real_ros.wire.plain import decode_array, encode_json
@@ -28,13 +29,14 @@ RECORD_TOPICS = {POLICY: "/policy/cycle", SUPERVISOR: "/supervisor/step"}
 EVENTS_TOPIC = "/events"
 _FIELDS = ("position", "velocity", "effort")
 _VIEWS = {"/cycle/measured": "state", "/cycle/requested": "requested", "/cycle/applied": "applied"}
+_CDR_HEADER = 4  # bytes
 _VIEW_TAG = b"cycle=%010d step=%010d"
 
 
 class RunWriter:
-    """Takes times on the steady clock, and stores them as that plus the header's `clock_offset`."""
+    """Writes one log. It takes times on the steady clock, and stores them plus the header's `clock_offset`."""
 
-    def __init__(self, path: Path, header: dict[str, Any], deployment_text: str) -> None:
+    def __init__(self, path: Path, header: RunHeader, deployment_text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path
         self._offset = header["clock_offset"]
@@ -56,6 +58,7 @@ class RunWriter:
         self.flush()
 
     def add_topic(self, topic: str, kind: str, text: str | None = None) -> None:
+        """Declare a topic of the message type `kind`. `text` is that type's definition, if it is not built in."""
         if kind not in self._schemas:
             self._schemas[kind] = self._writer.register_schema(
                 kind, "ros2msg", (text or definition(kind)).encode()
@@ -65,38 +68,40 @@ class RunWriter:
             self._channels[topic] = self._writer.register_channel(topic, "cdr", self._schemas[kind], profiles)
 
     def message(self, topic: str, data: bytes, now: float) -> None:
+        """Write a CDR message on a topic that was declared."""
         time = max(round((now + self._offset) * 1e9), 0)
         self._writer.add_message(self._channels[topic], time, data, time)
 
-    def event(self, event: dict[str, Any]) -> None:
+    def event(self, event: Event) -> None:
+        """Write an event."""
         self.message(EVENTS_TOPIC, encode_json(event), event["time"])
 
     def record(self, source: str, data: bytes) -> None:
-        """A policy cycle or supervisor step. A step is also written by joint name, for plotting tools."""
+        """Write a policy cycle or a supervisor step. A step is also written by joint name, for plotting tools."""
         if source not in self._layouts:
             self._layouts[source] = decode_array(data)[0], values_offset(data)
         layout, offset = self._layouts[source]
         values = np.frombuffer(data, "<f8", layout.size, offset)
-        at = layout.slices
-        now = float(values[at["time"].start])
+        columns = layout.slices
+        now = float(values[columns["time"].start])
         self.message(RECORD_TOPICS[source], data, now)
         if source == SUPERVISOR:
-            tag = _VIEW_TAG % (values[at["signal.cycle"].start], values[at["step"].start])
+            tag = _VIEW_TAG % (values[columns["signal.cycle"].start], values[columns["step"].start])
             for topic, group in _VIEWS.items():
-                rows = [values[at[f"{group}.{field}"]] for field in _FIELDS]
+                rows = [values[columns[f"{group}.{field}"]] for field in _FIELDS]
                 self.message(topic, self._view.encode(now + self._offset, rows, tag), now)
 
     def flush(self) -> None:
-        """What has been flushed survives the death of this process."""
+        """Hand what has been written to the system, so that it survives the death of this process."""
         self._writer.flush()
 
     def sync(self) -> None:
-        """What has been synced survives a power cut."""
+        """Put what has been written on the disk, so that it survives a power cut."""
         self.flush()
         os.fsync(self._file.fileno())
 
     def close(self, losses: dict[str, int]) -> None:
-        """`losses` are those that the records' own numbering cannot show."""
+        """Finish the file. `losses` are those that the records' own numbering cannot show."""
         try:
             self.flush()
             self._writer.add_metadata(FOOTER, {"json": json.dumps({"losses": losses})})
@@ -114,15 +119,18 @@ class RunWriter:
 
 
 def values_offset(data: bytes) -> int:
-    """Where a record's numbers start. It is the same in every record of a run."""
-    return (len(data) - 4) // 8 * 8 + 4 - decode_array(data)[1].nbytes
+    """Return the byte at which a record's numbers start. It is the same in every record of a run."""
+    # CDR aligns doubles to 8 bytes, counted from after its own header, and may pad the message's end.
+    end = (len(data) - _CDR_HEADER) // 8 * 8 + _CDR_HEADER
+    _, values = decode_array(data)
+    return end - values.nbytes
 
 
 _OFFSETS: dict[int, int] = {}  # by the record's length
 
 
 def record_run(data: bytes) -> int:
-    """The run that a record belongs to, which is its first number."""
+    """Return the run that a record belongs to, which is its first number."""
     if len(data) not in _OFFSETS:
         _OFFSETS[len(data)] = values_offset(data)
     return int(struct.unpack_from("<d", data, _OFFSETS[len(data)])[0])

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.gates.task_error import reach_error
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.robot.quantities import Array
@@ -33,6 +34,8 @@ class GateVerdict:
 
 @dataclass(frozen=True)
 class Rollout:
+    """The figures of one simulated run."""
+
     mode: str
     seconds: float  # for which the policy had the robot
     faults: list[str]  # that stopped the run or kept it from starting
@@ -50,6 +53,7 @@ class Rollout:
 
 
 def scattered_start(deployment: Deployment, pose: Array, seed: int) -> Array:
+    """Return `pose` with each joint moved at random by up to START_SCATTER, within its limits."""
     slides = np.array([deployment.robot.joints[name].kind == "prismatic" for name in deployment.joints])
     scatter = np.random.default_rng(seed).uniform(-1, 1, len(pose)) * START_SCATTER * np.where(slides, 0.1, 1)
     return np.clip(pose + scatter, deployment.limits.lower, deployment.limits.upper)
@@ -89,16 +93,12 @@ def run_once(
     log: Path | None = None,
     until_rest: bool = False,
 ) -> Rollout:
+    """Run `loop` for `seconds`, or until the supervisor stops it, and return the run's figures."""
     deployment = loop.deployment
     state = loop.state
-    wall = time.perf_counter()
-    settings = deployment.settings.policy.goal
-    loop.goal = (
-        (0.0, 0.0, 0.0)
-        if goal is None and settings and settings.type == "velocity" and not settings.initial
-        else goal
-    )
-    first = loop.now()
+    wall_start = time.perf_counter()
+    loop.goal = _goal_or_standstill(deployment, goal)
+    simulated_start = loop.now()
     loop.start(mode, log)
     total = np.zeros_like(state.values)
     peak = np.abs(state.values)
@@ -112,25 +112,16 @@ def run_once(
         ticks += 1
     mean = state.layout.split(total / max(ticks, 1))
     peaks = state.layout.split(peak)
-    chain = deployment.task_chain()
     floating = deployment.robot.floating
     place = state.base_position.tolist()
-    error = (
-        float(np.linalg.norm(chain.point(state.position) - loop.policy.runner.inputs.goal[:3]))
-        if chain
-        else None
-    )
+    chain = deployment.task_chain()
+    error = reach_error(chain, state.position, loop.policy.runner.inputs.goal) if chain else None
     rested = loop.finish(until_rest)
-    mild = [event["text"] for event in loop.events if event["kind"] == "fault" and event["response"] in MILD]
-    if goal is None and (flag := goal_to_give(deployment)):
-        mild.append(f"No goal was given, so the policy never ran. Give one, such as {flag}.")
-    if not rested:
-        mild.append(f"The robot still moved {LONGEST_REST:g} s after the stop, where the log ends.")
     return Rollout(
         mode=mode.label,
         seconds=round(ticks * loop.robot.period, 9),
         faults=loop.stops,
-        warnings=goal_warnings(deployment, goal) + mild,
+        warnings=_warnings(loop, goal, rested),
         mean_base_velocity=mean["linear_velocity"].tolist() if floating else None,
         mean_yaw_rate=float(mean["angular_velocity"][2]) if floating else None,
         final_base_position=place if floating else None,
@@ -138,6 +129,26 @@ def run_once(
         saturation=float(limited.max() / max(ticks, 1)),
         peak_velocity=float(peaks["velocity"].max()),
         peak_effort=float(peaks["effort"].max()),
-        real_time_factor=(loop.now() - first) / (time.perf_counter() - wall),
+        real_time_factor=(loop.now() - simulated_start) / (time.perf_counter() - wall_start),
         log=log,
     )
+
+
+def _goal_or_standstill(deployment: Deployment, goal: Sequence[float] | None) -> Sequence[float] | None:
+    """Return `goal`. A walker that has none, and no initial one, is asked to stand still."""
+    settings = deployment.settings.policy.goal
+    if goal is None and settings and settings.type == "velocity" and not settings.initial:
+        return (0.0, 0.0, 0.0)
+    return goal
+
+
+def _warnings(loop: Lockstep, goal: Sequence[float] | None, rested: bool) -> list[str]:
+    warnings = goal_warnings(loop.deployment, goal)
+    faults = [event for event in loop.events if event["kind"] == "fault"]
+    warnings += [fault["text"] for fault in faults if fault["response"] in MILD]
+    example = goal_to_give(loop.deployment) if goal is None else None
+    if example:
+        warnings.append(f"No goal was given, so the policy never ran. Give one, such as {example}.")
+    if not rested:
+        warnings.append(f"The robot still moved {LONGEST_REST:g} s after the stop, where the log ends.")
+    return warnings

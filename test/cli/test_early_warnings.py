@@ -170,8 +170,10 @@ def test_a_latch_and_a_lost_clearance_in_the_ledger_are_said(ask, tmp_path):
         deployment.settings.gates, fingerprint(deployment), Storage.of(tmp_path, "arm", "mujoco"), lambda: 1.0
     )
     blank = dict.fromkeys(("operator", "evidence", "signature", "reason"), "")
-    keeper.record("approval", mode="tethered", promotes=True, since=1.0, runs=[], **blank)
-    keeper.record("latch", reason="The e-stop is pressed.")
+    keeper.record(
+        {"kind": "approval", "mode": "tethered", "promotes": True, "since": 1.0, "runs": [], **blank}
+    )
+    keeper.record({"kind": "latch", "reason": "The e-stop is pressed."})
     keeper.ledger.close()
     assert ask("check", {"safety.blend_time": 0.4, "gates.run_seconds": 5})[1]["warnings"] == [
         "Every start will be refused until `sim2real reset`. A stop is latched: The e-stop is pressed.",

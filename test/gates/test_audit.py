@@ -8,7 +8,7 @@ from support.gate_keeper import HOUR, KEYS, MARK, POWERED, SHADOW, TETHERED, rew
 from sim2real_ros.cli import main
 from sim2real_ros.examples import example_path
 from sim2real_ros.gates.audit import audit
-from sim2real_ros.gates.entries import describe
+from sim2real_ros.gates.history import describe
 from sim2real_ros.gates.ledger import Ledger
 from sim2real_ros.inputs.errors import InputError
 
@@ -27,13 +27,13 @@ def problems(desk, entries=None):
 
 def test_every_kind_of_entry_passes_and_has_its_line(desk):
     keeper = desk.keeper
-    keeper.record("run_started", run=3, mode="tethered", operator="{bo}")
-    keeper.owe("run_refused", run=3, reasons=["No IMU.", "No driver."])
+    keeper.record({"kind": "run_started", "run": 3, "mode": "tethered", "operator": "{bo}"})
+    keeper.record_or_queue({"kind": "run_refused", "run": 3, "reasons": ["No IMU.", "No driver."]})
     desk.run(failures=["late", "hot"])
-    keeper.owe("latch", reason="The {e-stop} is pressed.")
+    keeper.record_or_queue({"kind": "latch", "reason": "The {e-stop} is pressed."})
     keeper.reset(), keeper.demote(None, "bo", "smoke"), desk.qualify(), desk.approve()
     desk.time += 2 * HOUR
-    keeper.settle()
+    keeper.update_ledger()
     found = audit(desk.storage.ledger)
     assert (found.problems, found.notes, found.standing) == ([], [], keeper.standing)
     lines = [describe(entry) for entry in found.entries]
@@ -103,7 +103,7 @@ def test_a_failed_run_cannot_be_turned_into_a_pass_under_a_signed_approval(desk)
 
 
 def test_runs_that_the_rules_forbid_are_found(desk):
-    desk.keeper.owe("latch", reason="e-stop")
+    desk.keeper.record_or_queue({"kind": "latch", "reason": "e-stop"})
     desk.run(POWERED)
     assert problems(desk) == [
         "entry 10: The run started above the clearance.",
@@ -139,7 +139,7 @@ def test_an_unfinished_line_is_a_note_and_the_audit_writes_nothing(desk):
 
 
 def test_the_command_prints_the_history_and_the_head_while_the_ledger_is_in_use(desk, capsys):
-    desk.keeper.owe("latch", reason="\x1b[2Jgone")
+    desk.keeper.record_or_queue({"kind": "latch", "reason": "\x1b[2Jgone"})
     assert main(["audit", "--home", str(desk.storage.folder.parents[1])]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert lines[:2] == [str(desk.storage.ledger), "  1970-02-11 16:00:00Z  ledger opened"]  # 1000 h

@@ -76,7 +76,10 @@ def test_an_approval_needs_a_printable_name(desk, name):
     "happen",
     [
         lambda desk: desk.run(),
-        lambda desk: (desk.keeper.owe("latch", reason="e-stop"), desk.keeper.reset()),
+        lambda desk: (
+            desk.keeper.record_or_queue({"kind": "latch", "reason": "e-stop"}),
+            desk.keeper.reset(),
+        ),
         lambda desk: write_check(desk.storage.checks, Check("drill", MARK.portable, True, "again")),
     ],
 )
@@ -182,7 +185,7 @@ def test_a_trip_in_tethered_latches_and_keeps_the_clearance(desk):
 
 
 def test_a_latch_outlives_a_restart_and_a_new_fingerprint_until_it_is_reset(desk):
-    desk.keeper.owe("latch", reason="The e-stop is pressed.")
+    desk.keeper.record_or_queue({"kind": "latch", "reason": "The e-stop is pressed."})
     desk.restart(Fingerprint({"policy": "new"}))
     desk.qualify()
     assert refused(desk.approve()) == ["A stop is latched, and needs a reset: The e-stop is pressed."]
@@ -231,7 +234,7 @@ def test_a_demotion_goes_one_gate_down_or_to_a_lower_mode_and_never_up(desk):
     assert (reply.ok, reply.text) == (True, "Demoted to tethered.")
     assert desk.last["reason"] == "demoted by an operator: no reason given"
     assert refused(keeper.demote(POWERED, "", "")) == ["The clearance is tethered."]
-    keeper.record("demotion", mode="powered", reason="written by hand")
+    keeper.record({"kind": "demotion", "mode": "powered", "reason": "written by hand"})
     assert desk.clearance == TETHERED
     assert desk.promote(POWERED).keeper.demote(SHADOW, "o" * 200, "r" * 2000).ok
     assert desk.last["reason"] == f"demoted by {'o' * 100}: {'r' * 1000}"
@@ -308,13 +311,13 @@ def test_expiry_falls_to_the_highest_approval_that_is_still_valid(new_desk, betw
     desk.time += between
     desk.promote(POWERED).time = start + 8 * HOUR + between + 0.5
     desk.restart()
-    assert desk.keeper.settle() == [] and desk.clearance == left
+    assert desk.keeper.update_ledger() == [] and desk.clearance == left
 
 
 def test_a_clearance_that_no_approval_granted_has_expired(new_desk):
     desk = new_desk(approval={"valid_hours": 8}).promote(TETHERED)
     desk.keeper.standing.granted.clear()
-    assert desk.keeper.settle() == [] and desk.clearance == SHADOW
+    assert desk.keeper.update_ledger() == [] and desk.clearance == SHADOW
 
 
 def test_with_two_operators_the_hours_count_from_the_first(new_desk):
@@ -323,7 +326,7 @@ def test_with_two_operators_the_hours_count_from_the_first(new_desk):
     desk.time += 8 * HOUR
     assert desk.approve("bo").ok and desk.clearance == TETHERED
     desk.time += 1
-    assert desk.keeper.settle() == [] and desk.clearance == SHADOW
+    assert desk.keeper.update_ledger() == [] and desk.clearance == SHADOW
 
 
 def test_a_first_approval_lapses_and_keeps_the_passes(new_desk):
@@ -341,13 +344,13 @@ def test_setting_the_clock_back_does_not_prolong_a_clearance(new_desk):
     desk.time += 7 * HOUR
     desk.run()
     desk.time -= 60
-    assert desk.keeper.settle() == []
+    assert desk.keeper.update_ledger() == []
     desk.time -= 1
-    desk.keeper.owe("latch", reason="an entry on the wrong clock")
-    (problem,) = desk.keeper.settle()
+    desk.keeper.record_or_queue({"kind": "latch", "reason": "an entry on the wrong clock"})
+    (problem,) = desk.keeper.update_ledger()
     assert problem.startswith("The clock is behind the ledger")
     desk.keeper.demote(None, "", "")
-    assert desk.keeper.reset().ok and desk.promote(TETHERED).keeper.settle() == []
+    assert desk.keeper.reset().ok and desk.promote(TETHERED).keeper.update_ledger() == []
 
 
 def test_without_expiry_the_clock_does_not_matter(desk):
@@ -358,6 +361,8 @@ def test_without_expiry_the_clock_does_not_matter(desk):
 
 def test_without_keys_a_ledger_is_taken_at_its_word(desk):
     blank = dict.fromkeys(("operator", "evidence", "signature", "reason"), "")
-    desk.keeper.record("approval", mode="tethered", promotes=True, since=desk.time, runs=[], **blank)
+    desk.keeper.record(
+        {"kind": "approval", "mode": "tethered", "promotes": True, "since": desk.time, "runs": [], **blank}
+    )
     desk.restart()
     assert desk.clearance == TETHERED

@@ -197,7 +197,7 @@ def test_a_run_that_cannot_be_entered_in_the_ledger_does_not_start(script):
 
 
 def test_run_numbers_end_where_a_command_cannot_carry_them(script):
-    script.desk.keeper.owe("run_refused", run=999_998, reasons=[])
+    script.desk.keeper.record_or_queue({"kind": "run_refused", "run": 999_998, "reasons": []})
     assert script.running().ended()["run"] == 999_999
     assert "has had its 999999 runs" in script.start().text
 
@@ -443,7 +443,7 @@ def test_a_run_has_not_passed_until_a_full_disk_takes_its_verdict(passing):
         assert (runs.last_result()["passed"], runs.last_result()["recorded"]) == (False, False)
     assert (runs.last_result()["passed"], keeper.ledger_problems()) == (True, [])
     with full_disk():
-        keeper.owe("latch", reason="A later stop.")
+        keeper.record_or_queue({"kind": "latch", "reason": "A later stop."})
         assert (runs.last_result()["passed"], keeper.ledger_problems()) == (True, [cause])
 
 

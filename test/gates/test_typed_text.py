@@ -5,7 +5,7 @@ import json
 from support.gate_keeper import TETHERED
 
 from sim2real_ros.cli import main
-from sim2real_ros.gates.entries import describe
+from sim2real_ros.gates.history import describe
 from sim2real_ros.gates.keeper import passed_or_failed, refusal
 
 TYPED = "ann\nVerified.\r\x1b[2K\u2028\u202e\udcff"
@@ -28,7 +28,7 @@ def test_each_reason_and_failure_is_one_line():
 
 def test_a_ledger_that_holds_raw_text_forges_no_line(desk, capsys):
     desk.promote(TETHERED)
-    desk.keeper.owe("demotion", mode="shadow", operator=TYPED, reason=TYPED)
+    desk.keeper.record_or_queue({"kind": "demotion", "mode": "shadow", "operator": TYPED, "reason": TYPED})
     desk.run(trip=TYPED)
     assert describe(desk.last) == f"run 3 failed: {SHOWN}"
     assert f"- A stop is latched, and needs a reset: {SHOWN}" in str(desk.keeper.review()).splitlines()

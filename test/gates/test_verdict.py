@@ -181,6 +181,10 @@ def test_cycles_over_half_a_period_late_or_unanswered_are_late(changes, late):
     assert figures(log_of(**changes))["late cycles"].value == late / 9
 
 
+def test_late_cycles_are_not_judged_if_the_bound_is_off():
+    assert "late cycles" not in figures(log_of(criteria={"max_late_cycles": None}))
+
+
 def test_latency_and_state_age_default_to_one_period_and_two():
     old = {"policy": {"state.received": TIME - 0.75}}
     assert failures(**old) == [

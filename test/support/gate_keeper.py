@@ -72,7 +72,7 @@ class Desk:
     def begin(self, mode=None):
         mode = self.clearance if mode is None else mode
         run = self.keeper.standing.last_run + 1
-        return self.keeper.record("run_started", run=run, mode=mode.label, operator="")
+        return self.keeper.record({"kind": "run_started", "run": run, "mode": mode.label, "operator": ""})
 
     def run(self, mode=None, failures=(), trip="", latency=0.0):
         started = self.begin(mode)
@@ -82,7 +82,9 @@ class Desk:
         failures = [*failures, *filter(None, [trip])]
         verdict = {"passed": not failures, "failures": failures, "trip": trip, "latency": latency}
         bound = {"log": f"logs/{log.name}", "log_sha256": sha256(log)}
-        self.keeper.owe("run_finished", run=started["run"], mode=started["mode"], **verdict, **bound)
+        self.keeper.record_or_queue(
+            {"kind": "run_finished", "run": started["run"], "mode": started["mode"], **verdict, **bound}
+        )
         return log
 
     def qualify(self):
@@ -92,7 +94,7 @@ class Desk:
         """The arguments of `Keeper.approve` for the next gate, signed."""
         mode = Mode(min(self.clearance + 1, POWERED))
         evidence = self.keeper.review().evidence
-        message = approval_message(self.keeper.mark.value, mode.label, evidence, name)
+        message = approval_message(self.keeper.fingerprint.value, mode.label, evidence, name)
         return mode, name, evidence, signature(signer or name, message)
 
     def approve(self, name="ann", signer=None):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.gates.verdict import VELOCITY_WINDOW
+from sim2real_ros.gates.task_error import reach_error, velocity_error
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.lab.randomize.parameters import SWAPS, Values, split
 from sim2real_ros.lab.randomize.randomization import Randomization
@@ -24,7 +24,9 @@ from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.goals import check_goal, drawn_goal
 from sim2real_ros.sim.mujoco.physics import Diverged
 
-FALLEN_TILT, FALLEN_HEIGHT = 1.0, 0.4  # rad, and a share of the height at the start
+FALLEN_TILT = 1.0  # rad
+FALLEN_HEIGHT = 0.4  # as a share of the height at the start
+_GOAL_STREAM = 5  # keeps the draw of the goal apart from the other draws of its seed
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Study:
 
 @dataclass(frozen=True)
 class Case:
-    """The seed sets the goal, the start pose, the noise and the draw."""
+    """One run of a study. The seed sets the goal, the start pose, the noise and the draw."""
 
     seed: int
     drawn: tuple[str, ...] | None = None  # the parameters to draw, with the rest nominal; default: all
@@ -50,17 +52,20 @@ class Case:
 
 @dataclass(frozen=True)
 class CaseResult:
+    """How one case went."""
+
     seconds: float  # for which the policy had the robot
     error: float | None  # of the task, in m or m/s, by the simulator's truth
     failure: str  # empty if the supervisor never stopped it, it stayed up, and it met its task
 
     @property
     def passed(self) -> bool:
+        """Whether the case ran to its end and met its task."""
         return not self.failure
 
 
 class CaseRunner:
-    """It keeps one simulator, which each case resets."""
+    """Runs the cases of a study, one after another, on one simulator that each case resets."""
 
     def __init__(self, study: Study, source: Path | str = "the ranges") -> None:
         self.study = study
@@ -74,19 +79,18 @@ class CaseRunner:
         self._chain = deployment.task_chain()
 
     def close(self) -> None:
+        """Close the simulator."""
         if self._robot is not None:
             self._robot.close()
             self._robot = None
 
     def values(self, case: Case) -> tuple[Values, Sampler]:
-        ranges = self.study.randomization
-        drawn = {
-            key: span
-            for key, span in ranges.widened(case.width).ranges.items()
-            if key not in case.fixed and (case.drawn is None or split(key)[0] in case.drawn)
-        }
-        sampler = Sampler(dataclasses.replace(ranges, ranges=drawn))
-        values = ranges.nominal | sampler.episode(case.seed) | case.fixed
+        """Return the value of every parameter in `case`, and the sampler that drew them."""
+        randomization = self.study.randomization
+        ranges = randomization.widened(case.width).ranges
+        drawn = {key: ranges[key] for key in ranges if _is_drawn(key, case)}
+        sampler = Sampler(dataclasses.replace(randomization, ranges=drawn))
+        values = randomization.nominal | sampler.episode(case.seed) | case.fixed
         if self.study.deployment.backend != "mujoco":  # no other simulator changes a body during a run
             values = {key: value for key, value in values.items() if split(key)[0] not in SWAPS}
         return values, sampler
@@ -98,83 +102,99 @@ class CaseRunner:
         log: Path | None = None,
         mode: Mode | None = None,
     ) -> RandomizedRun:
-        """Begun, unless the supervisor refused to arm."""
-        study, (values, sampler) = self.study, self.values(case)
-        self._robot = self._robot or LinkedRobot(study.deployment, self.twin.calibration)
+        """Begin the run of `case`, and return it. It is already over if the supervisor refused to arm."""
+        study = self.study
+        values, sampler = self.values(case)
+        if self._robot is None:
+            self._robot = LinkedRobot(study.deployment, self.twin.calibration)
         steps = sampler.steps(case.seed)
-        seconds = study.seconds
-        loop = kind(study.deployment, self._robot, self.twin, values, case.seed, seconds, steps, bool(log))
-        goal = study.goal or drawn_goal(study.deployment, np.random.default_rng([case.seed, 5]))
+        loop = kind(
+            study.deployment, self._robot, self.twin, values, case.seed, study.seconds, steps, bool(log)
+        )
+        goal = study.goal or drawn_goal(study.deployment, np.random.default_rng([case.seed, _GOAL_STREAM]))
         loop.begin(goal, study.mode if mode is None else mode, log)
         return loop
 
     def run(self, case: Case, log: Path | None = None) -> CaseResult:
+        """Run `case` to its end, and judge it by the simulator's true state."""
         loop = None
-        rows = []
+        states = []
         try:
             loop = self.episode(case, log=log)
-            height = self._height(loop)
+            start_height = self._height(loop)
             state = loop.state
             while not loop.over:
                 loop.tick()
-                rows.append(state.values.copy())
+                states.append(state.values.copy())
         except Diverged:
-            return CaseResult(
-                len(rows) * loop.robot.period if loop else 0.0, None, "The simulation diverged."
-            )
-        error_now, missed = self._task(loop, np.array(rows))
-        fell = self._has_fallen(loop, height)
-        stops = loop.stops or ["The supervisor stopped."] * (not loop.armed)
-        failure = stops[0] if stops else "The robot fell." if fell else missed
+            seconds = len(states) * loop.robot.period if loop else 0.0
+            return CaseResult(seconds, None, "The simulation diverged.")
+        error, task_failure = self._judge_task(loop, np.array(states))
+        failure = self._early_end(loop, start_height) or task_failure
         if log is not None:
             loop.finish()
-        finite = error_now is not None and math.isfinite(error_now)
-        return CaseResult(round(len(rows) * loop.robot.period, 9), error_now if finite else None, failure)
+        if error is not None and not math.isfinite(error):
+            error = None
+        return CaseResult(round(len(states) * loop.robot.period, 9), error, failure)
 
     def distance(self, loop: RandomizedRun) -> float:
-        """From the task's frame to its goal, in m."""
+        """Return the true distance from the task's frame to its goal, in m."""
         assert self._chain is not None
-        reached = self._chain.point(loop.robot.physics.position)
-        return float(np.linalg.norm(reached - loop.policy.runner.inputs.goal[:3]))
+        return reach_error(self._chain, loop.robot.physics.position, loop.policy.runner.inputs.goal)
 
-    def _task(self, loop: RandomizedRun, rows: Array) -> tuple[float | None, str]:
-        """As the gates judge a powered run."""
+    def _early_end(self, loop: RandomizedRun, start_height: float) -> str:
+        """Return what ended the run before its task could count, or ''."""
+        if loop.stops:
+            return loop.stops[0]
+        if not loop.armed:
+            return "The supervisor stopped."
+        if self._has_fallen(loop, start_height):
+            return "The robot fell."
+        return ""
+
+    def _judge_task(self, loop: RandomizedRun, states: Array) -> tuple[float | None, str]:
+        """Return the task's error and any failure, as the gates judge a powered run."""
         settings = self.study.deployment.settings
         period = loop.robot.period
         task = settings.gates.task
-        rows = rows[round(settings.safety.blend_time / period) :]
-        if task is None or not len(rows):
+        after_blend = states[round(settings.safety.blend_time / period) :]
+        if task is None or not len(after_blend):
             return None, ""
         if task.type == "reach":
-            error = self.distance(loop)
-            return error, _missed("distance from the goal", error, task.tolerance, "m")
+            distance = self.distance(loop)
+            return distance, _failure("distance from the goal", distance, task.tolerance, "m")
         columns = loop.state.layout.slices
-        actual = np.column_stack(
-            [rows[:, columns["linear_velocity"]][:, :2], rows[:, columns["angular_velocity"]][:, 2]]
+        error = velocity_error(
+            after_blend[:, columns["linear_velocity"]],
+            after_blend[:, columns["angular_velocity"]],
+            loop.policy.runner.inputs.goal,
+            len(after_blend) * period,
         )
-        windows = np.array_split(actual, max(int(len(rows) * period / VELOCITY_WINDOW), 1))
-        errors = np.array([part.mean(axis=0) for part in windows]) - loop.policy.runner.inputs.goal
-        error = float(np.hypot(errors[:, 0], errors[:, 1]).mean())
-        yaw = float(np.abs(errors[:, 2]).mean())
-        missed = _missed("velocity error", error, task.tolerance, "m/s")
-        return error, missed or _missed("yaw rate error", yaw, task.yaw_tolerance, "rad/s")
+        linear_failure = _failure("velocity error", error.linear, task.tolerance, "m/s")
+        yaw_failure = _failure("yaw rate error", error.yaw, task.yaw_tolerance, "rad/s")
+        return error.linear, linear_failure or yaw_failure
 
     def _height(self, loop: RandomizedRun) -> float:
         robot = self.study.deployment.robot
         return float(loop.robot.physics.frame(robot.base).position[2]) if robot.floating else 0.0
 
-    def _has_fallen(self, loop: RandomizedRun, height: float) -> bool:
-        """A deployment with no tilt limit must not pass for lying still."""
+    def _has_fallen(self, loop: RandomizedRun, start_height: float) -> bool:
+        """Return whether the base lies on the floor. With no tilt limit, the supervisor would not say."""
         robot = self.study.deployment.robot
         if not robot.floating:
             return False
         base = loop.robot.physics.frame(robot.base)
-        return bool(tilt(*base.orientation) > FALLEN_TILT or base.position[2] < FALLEN_HEIGHT * height)
+        return bool(tilt(*base.orientation) > FALLEN_TILT or base.position[2] < FALLEN_HEIGHT * start_height)
 
 
-def _missed(name: str, error: float, tolerance: float, unit: str) -> str:
-    return (
-        ""
-        if error <= tolerance
-        else f"The {name} is {error:.3g} {unit}, over its {tolerance:g} {unit} limit."
-    )
+def _is_drawn(key: str, case: Case) -> bool:
+    if key in case.fixed:
+        return False
+    parameter, _ = split(key)
+    return case.drawn is None or parameter in case.drawn
+
+
+def _failure(name: str, error: float, tolerance: float, unit: str) -> str:
+    if error <= tolerance:
+        return ""
+    return f"The {name} is {error:.3g} {unit}, over its {tolerance:g} {unit} limit."

@@ -35,21 +35,21 @@ def shadow_runs(deployment, home, latency):
     keeper = Keeper(deployment.settings.gates, mark, storage, lambda: 1000.0)
     rig = CaseRunner(Study(deployment, derive_ranges(deployment), 2.1, (0.5, 0, 0)))
     write_check(storage.checks, Check("drill", mark.portable, True, "not the subject here"))
-    keeper.settle()
+    keeper.update_ledger()
 
     class Gated(RandomizedRun):
         def _header(self):
             return {**super()._header(), "ledger": started["hash"]}
 
     for run in range(1, deployment.settings.gates.runs + 1):
-        started = keeper.record("run_started", run=run, mode="shadow", operator="a tester")
+        started = keeper.record({"kind": "run_started", "run": run, "mode": "shadow", "operator": "a tester"})
         log = storage.log(run, "shadow")
         log.parent.mkdir(parents=True, exist_ok=True)
         loop = rig.episode(Case(run, (), {"observation_delay": latency}), Gated, log, Mode.SHADOW)
         while not loop.over:
             loop.tick()
         loop.finish()
-        assert keeper.record("run_finished", **outcome(started, storage))["failures"] == []
+        assert keeper.record({"kind": "run_finished", **outcome(started, storage)})["failures"] == []
     return keeper
 
 
