@@ -13,89 +13,90 @@ from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.faults import Fault, Finding
 from sim2real_ros.safety.limits import SafetyLimits, TemperatureLevels
 
-PERIOD = 0.1  # s between judgements. Current is summed at every step, so no pulse is missed.
-DERATE_LOAD = 0.7  # of the I²t budget
-RESET_LOAD = 0.5
+PERIOD = 0.1  # s between evaluations. Current is summed at every step, so no pulse is missed.
+DERATE_LOAD = 0.7  # of the I²t budget, over which the effort is reduced
+RESET_LOAD = 0.5  # of the I²t budget, under which a run may begin
 WARNING_HYSTERESIS = 3.0  # K
+_SHORTEST_INTERVAL = 1e-9  # s, so that a step of no length divides nothing by zero
 
 
 class HeatMonitor:
-    """`load` is ∫(i² − rated²)dt over (peak² − rated²)·peak_time, floored at zero: 1 trips."""
+    """Tracks each motor's I²t budget and temperature, and reduces its effort as either nears its trip level.
+
+    `load` is the share of the budget that is used. It never falls below zero, and 1 trips:
+
+        load = ∫(i² − rated²) dt / ((peak² − rated²) · peak_time)
+
+    `winding` is the modelled temperature in °C, or NaN with no model. `effort_scale` multiplies the effort limit.
+    All three have shape (joints,).
+    """
 
     carried: ClassVar = {
         "load": "load",
         "winding": "winding",
         "effort_scale": "effort_scale",
         "warm": "_warm",
-        "squares": "_squares",
+        "squares": "_i2t",
         "elapsed": "_elapsed",
         "overheated": "_overheated",
     }
 
     def __init__(self, limits: SafetyLimits) -> None:
-        self._limits = limits
+        count = len(limits.joints)
         motors = limits.motors
-        self._budget = (motors.peak_current**2 - motors.rated_current**2) * motors.peak_time
-        self.load = np.zeros(len(limits.joints))
-        self.winding = self.load + (motors.ambient if motors.has_thermal_model else np.nan)
-        self.effort_scale = self.load + 1
+        self._limits = limits
+        self._budget = (motors.peak_current**2 - motors.rated_current**2) * motors.peak_time  # A²·s
+
+        self.load = np.zeros(count)
+        self.winding = np.zeros(count) + (motors.ambient if motors.has_thermal_model else np.nan)
+        self.effort_scale = np.ones(count)
         self.findings: list[Finding] = []
-        self._warm = self.load > 0
-        self._overheated = self.load > 0  # from the trip level until it has cooled to the reset level
-        self._squares = self.load.copy()  # A²·s since the last judgement
-        self._elapsed = 0.0
-        self._scratch = self.load.copy()
+        self._warm = np.zeros(count, dtype=bool)  # from the warning level until it has cooled a little
+        self._overheated = np.zeros(count, dtype=bool)  # from the trip level until it is at the reset level
+
+        self._i2t = np.zeros(count)  # A²·s since the last evaluation
+        self._elapsed = 0.0  # s since the last evaluation
+        # Buffers, so that a step allocates nothing. NumPy takes `dt` faster as an array than as a float.
+        self._step_i2t = np.zeros(count)
         self._dt = np.zeros(())
 
     def update(self, state: RobotState, dt: float, armed: bool, at_once: bool) -> bool:
-        """Account for `dt` more seconds. True when `findings` and `effort_scale` were judged anew."""
-        squares, self._dt[()] = self._scratch, dt  # an array, which NumPy takes faster than a float
-        np.multiply(state.current, state.current, squares)
-        np.multiply(squares, self._dt, squares)
-        np.add(self._squares, squares, self._squares)
+        """Account for `dt` more seconds. Return True if `findings` and `effort_scale` were evaluated anew.
+
+        They are evaluated once in each `PERIOD`, or in this very call if `at_once`.
+        """
+        # i2t += current² · dt. Each call writes to its last argument.
+        step_i2t = self._step_i2t
+        self._dt[()] = dt
+        np.multiply(state.current, state.current, step_i2t)
+        np.multiply(step_i2t, self._dt, step_i2t)
+        np.add(self._i2t, step_i2t, self._i2t)
         self._elapsed += dt
         if self._elapsed < PERIOD and not at_once:
             return False
-        motors = self._limits.motors
-        levels = self._limits.temperature
-        # While current is unknown, so is the cooling: the estimates stand still.
-        mean = self._squares / max(self._elapsed, 1e-9)
-        load = np.maximum(self.load + (mean - motors.rated_current**2) * self._elapsed / self._budget, 0)
-        self.load = np.where(np.isfinite(load), load, self.load)
-        winding = motors.heated(self.winding, mean, self._elapsed)
-        self.winding = np.where(np.isfinite(winding), winding, self.winding)
-        self._squares = np.zeros_like(mean)
-        self._elapsed = 0.0
 
-        self.findings = list(self._overloads(armed))
-        strain = (self.load - DERATE_LOAD) / (1 - DERATE_LOAD)
-        if levels is not None:
-            temperature = state.temperature
-            if levels.model:
-                if levels.sensor:  # a winding is never cooler than the case around it
-                    self.winding = np.fmax(
-                        self.winding, np.where(np.isfinite(temperature), temperature, np.nan)
-                    )
-                temperature = self.winding
-                self.findings += self._forecasts(levels, mean)
-            self.findings += self._temperatures(levels, temperature, armed)
-            strain = np.fmax(strain, (temperature - levels.derate) / (levels.trip - levels.derate))
-        self.effort_scale = 1 - (1 - self._limits.settings.derating_floor) * np.clip(strain, 0, 1)
+        mean_square_current = self._i2t / max(self._elapsed, _SHORTEST_INTERVAL)
+        self._advance_estimates(mean_square_current, self._elapsed)
+        self._i2t = np.zeros_like(mean_square_current)
+        self._elapsed = 0.0
+        self._evaluate(state.temperature, mean_square_current, armed)
         return True
 
     @property
     def lowering(self) -> NDArray[np.bool_] | None:
-        """The joints whose hold must give way, if the deployment asks for that."""
-        return self._overheated if self._limits.settings.safe_state.when_hot == "lower" else None
+        """Return the joints whose hold must give way, or None if the deployment does not ask for that."""
+        if self._limits.settings.safe_state.when_hot == "lower":
+            return self._overheated
+        return None
 
     def hold_alarms(self, state: RobotState) -> list[Finding]:
-        """One finding for each joint that will not last if it goes on holding as it does now."""
+        """Return one finding for each joint that will not last if it goes on holding as it does now."""
         limits = self._limits
         if limits.settings.safe_state.kind != "hold":
             return []
-        notes = dict(self._spent_budgets(state.current))
+        notes = self._overcurrent_notes(state.current)
         if limits.temperature is not None:
-            notes.update(self._hot_holds(limits.temperature, state))
+            notes.update(self._temperature_notes(limits.temperature, state))
         if limits.settings.safe_state.when_hot == "lower":
             advice = (
                 "At its temperature limit it sinks slowly. Clear the space under the robot, or support it."
@@ -104,60 +105,118 @@ class HeatMonitor:
             advice = "It holds on however hot it gets. Support the robot or take its load off."
         return [Finding(Fault.HOT_HOLD, joint, note=f"{note} {advice}") for joint, note in notes.items()]
 
-    def _spent_budgets(self, current: Array) -> Iterator[tuple[str, str]]:
-        rated = self._limits.motors.rated_current
-        for i, joint in self._each((np.abs(current) > rated) & (self.load >= RESET_LOAD)):
-            yield joint, f"it draws {abs(current[i]):.1f} A, over its rated {rated[i]:g} A."
+    def _advance_estimates(self, mean_square_current: Array, seconds: float) -> None:
+        """Advance `load` and `winding`. While the current is unknown, so is the cooling, and both stand still."""
+        motors = self._limits.motors
+        excess = mean_square_current - motors.rated_current**2
+        load = np.maximum(self.load + excess * seconds / self._budget, 0)
+        self.load = np.where(np.isfinite(load), load, self.load)
 
-    def _hot_holds(self, levels: TemperatureLevels, state: RobotState) -> Iterator[tuple[str, str]]:
-        temperature = np.fmax(state.temperature, self.winding) if levels.sensor else self.winding
-        if levels.model:
-            for i, joint, remaining in self._times_to_trip(levels, state.current**2):
-                yield joint, f"it will reach its {levels.trip[i]:g} °C limit in {remaining:.0f} s."
-        # With no model there is no forecast, so the alarm begins at the warning level.
-        level = levels.trip if levels.model else levels.warn
-        for i, joint in self._each(temperature >= level):
-            yield joint, f"it is at {temperature[i]:.0f} °C, and its limit is {levels.trip[i]:g} °C."
+        winding = motors.heated(self.winding, mean_square_current, seconds)
+        self.winding = np.where(np.isfinite(winding), winding, self.winding)
 
-    def _each(self, chosen: NDArray[np.bool_]) -> list[tuple[int, str]]:
-        return [(index, self._limits.joints[index]) for index in chosen.nonzero()[0].tolist()]
+    def _evaluate(self, measured: Array, mean_square_current: Array, armed: bool) -> None:
+        """Set `findings` and `effort_scale`. `measured` is what the temperature sensors read."""
+        self.findings = list(self._overload_findings(armed))
+        # The derating goes from 0 at the level where it begins to 1 at the trip level.
+        derating = (self.load - DERATE_LOAD) / (1 - DERATE_LOAD)
 
-    def _overloads(self, armed: bool) -> Iterator[Finding]:
-        for i, joint in self._each(self.load >= RESET_LOAD):
-            if self.load[i] >= 1:
-                yield Finding(Fault.OVERLOAD, joint, self.load[i], RESET_LOAD)
+        levels = self._limits.temperature
+        if levels is not None:
+            if levels.model and levels.sensor:  # a winding is never cooler than the case around it
+                case = np.where(np.isfinite(measured), measured, np.nan)
+                self.winding = np.fmax(self.winding, case)
+            if levels.model:
+                temperature = self.winding
+                self.findings += self._forecast_findings(levels, mean_square_current)
+            else:
+                temperature = measured
+            self._update_hysteresis(levels, temperature)
+            self.findings += self._temperature_findings(levels, temperature, armed)
+            thermal_derating = (temperature - levels.derate) / (levels.trip - levels.derate)
+            derating = np.fmax(derating, thermal_derating)
+
+        full_reduction = 1 - self._limits.settings.derating_floor
+        self.effort_scale = 1 - full_reduction * np.clip(derating, 0, 1)
+
+    def _update_hysteresis(self, levels: TemperatureLevels, temperature: Array) -> None:
+        warm_level = np.where(self._warm, levels.warn - WARNING_HYSTERESIS, levels.warn)
+        self._warm = temperature >= warm_level
+        overheated_level = np.where(self._overheated, levels.reset, levels.trip)
+        self._overheated = temperature >= overheated_level
+
+    def _overload_findings(self, armed: bool) -> Iterator[Finding]:
+        for i, joint in self._joints_where(self.load >= RESET_LOAD):
+            load = self.load[i]
+            if load >= 1:
+                yield Finding(Fault.OVERLOAD, joint, load, RESET_LOAD)
             elif not armed:
-                note = f"it has used {self.load[i]:.0%} of its I²t budget, and needs under {RESET_LOAD:.0%}."
+                note = f"it has used {load:.0%} of its I²t budget, and needs under {RESET_LOAD:.0%}."
                 yield Finding(Fault.COOLING, joint, note=note)
-            elif self.load[i] > DERATE_LOAD:
-                yield Finding(Fault.OVERLOAD_DERATING, joint, self.load[i])
+            elif load > DERATE_LOAD:
+                yield Finding(Fault.OVERLOAD_DERATING, joint, load)
 
-    def _temperatures(self, levels: TemperatureLevels, temperature: Array, armed: bool) -> Iterator[Finding]:
-        self._warm = temperature >= levels.warn - WARNING_HYSTERESIS * self._warm
-        self._overheated = temperature >= np.where(self._overheated, levels.reset, levels.trip)
-        for i, joint in self._each(self._warm | (temperature >= levels.reset)):
-            value = temperature[i]
-            reset = f"Reset is possible below {levels.reset[i]:g} °C."
-            if value >= levels.trip[i]:
-                yield Finding(Fault.OVERHEAT, joint, value, levels.trip[i], f" {reset}")
-            elif not armed and value >= levels.reset[i]:
-                yield Finding(Fault.COOLING, joint, note=f"it is at {value:.0f} °C. {reset}")
-            elif value > levels.derate[i]:
-                yield Finding(Fault.HEAT_DERATING, joint, value, levels.derate[i])
+    def _temperature_findings(
+        self, levels: TemperatureLevels, temperature: Array, armed: bool
+    ) -> Iterator[Finding]:
+        for i, joint in self._joints_where(self._warm | (temperature >= levels.reset)):
+            celsius = temperature[i]
+            reset_advice = f"Reset is possible below {levels.reset[i]:g} °C."
+            if celsius >= levels.trip[i]:
+                yield Finding(Fault.OVERHEAT, joint, celsius, levels.trip[i], f" {reset_advice}")
+            elif not armed and celsius >= levels.reset[i]:
+                yield Finding(Fault.COOLING, joint, note=f"it is at {celsius:.0f} °C. {reset_advice}")
+            elif celsius > levels.derate[i]:
+                yield Finding(Fault.HEAT_DERATING, joint, celsius, levels.derate[i])
             elif self._warm[i]:
-                yield Finding(Fault.WARM, joint, value, levels.warn[i])
+                yield Finding(Fault.WARM, joint, celsius, levels.warn[i])
 
-    def _forecasts(self, levels: TemperatureLevels, current_squared: Array) -> Iterator[Finding]:
-        for i, joint, remaining in self._times_to_trip(levels, current_squared):
-            if remaining < levels.horizon:
-                yield Finding(Fault.HEATING, joint, remaining, levels.trip[i])
+    def _forecast_findings(self, levels: TemperatureLevels, current_squared: Array) -> Iterator[Finding]:
+        for i, joint, seconds in self._times_to_trip(levels, current_squared):
+            if seconds < levels.horizon:
+                yield Finding(Fault.HEATING, joint, seconds, levels.trip[i])
+
+    def _overcurrent_notes(self, current: Array) -> dict[str, str]:
+        """Return a note for each joint that is over its rated current, with much of its budget used."""
+        rated = self._limits.motors.rated_current
+        overloaded = (np.abs(current) > rated) & (self.load >= RESET_LOAD)
+        return {
+            joint: f"it draws {abs(current[i]):.1f} A, over its rated {rated[i]:g} A."
+            for i, joint in self._joints_where(overloaded)
+        }
+
+    def _temperature_notes(self, levels: TemperatureLevels, state: RobotState) -> dict[str, str]:
+        """Return a note for each joint that is hot, or that this current will overheat."""
+        notes = {}
+        if levels.model:
+            alarm_level = levels.trip
+            for i, joint, seconds in self._times_to_trip(levels, state.current**2):
+                notes[joint] = f"it will reach its {levels.trip[i]:g} °C limit in {seconds:.0f} s."
+        else:
+            alarm_level = levels.warn  # with no model there is no forecast, so the alarm begins early
+
+        temperature = np.fmax(state.temperature, self.winding) if levels.sensor else self.winding
+        for i, joint in self._joints_where(temperature >= alarm_level):
+            notes[joint] = f"it is at {temperature[i]:.0f} °C, and its limit is {levels.trip[i]:g} °C."
+        return notes
 
     def _times_to_trip(
         self, levels: TemperatureLevels, current_squared: Array
     ) -> Iterator[tuple[int, str, float]]:
-        """Each joint that this current would heat to its trip level, and in how many seconds."""
+        """Yield the index and name of each joint that this current would heat to its trip level, and when.
+
+        The winding nears its settling temperature with the time constant τ, so in seconds:
+
+            time = τ · ln((settling − winding) / (settling − trip))
+        """
         motors = self._limits.motors
         settling = motors.settling_temperature(current_squared)
-        for i, joint in self._each((settling > levels.trip) & (self.winding < levels.trip)):
+        will_trip = (settling > levels.trip) & (self.winding < levels.trip)
+        for i, joint in self._joints_where(will_trip):
             ratio = (settling[i] - self.winding[i]) / (settling[i] - levels.trip[i])
             yield i, joint, float(motors.thermal_time_constant[i] * np.log(ratio))
+
+    def _joints_where(self, mask: NDArray[np.bool_]) -> list[tuple[int, str]]:
+        """Return the index and name of each joint for which `mask` is true."""
+        (indices,) = mask.nonzero()
+        return [(index, self._limits.joints[index]) for index in indices.tolist()]

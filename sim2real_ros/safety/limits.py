@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.robot.band import Band
-from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, new_command
+from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, nearest_turn, new_command
 from sim2real_ros.robot.motors import Motors
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import SOURCE_OF
@@ -19,79 +19,110 @@ from sim2real_ros.safety.saturation import Envelope
 from sim2real_ros.safety.settings import SafetySettings
 from sim2real_ros.safety.zones import Zone
 
-RUNAWAY_FACTOR = 10  # times the velocity or effort limit
+RUNAWAY_FACTOR = 10  # a request for more than this many times the velocity or effort limit is a runaway
+_LATENCY_PERIODS = 2  # policy periods that a request may take
 
 
 @dataclass(frozen=True)
 class TemperatureLevels:
+    """The temperature interlock. Levels have shape (joints,), in °C."""
+
     warn: Array
-    derate: Array
+    derate: Array  # from here to `trip`, the effort limit falls
     trip: Array
-    reset: Array
-    sensor: bool
-    model: bool
-    horizon: float
+    reset: Array  # a run may begin only below this
+    sensor: bool  # whether measured temperatures count
+    model: bool  # whether the winding model counts
+    horizon: float  # s: warn when the model sees a trip within this time
 
 
 @dataclass(frozen=True)
 class SafetyLimits:
+    """The `safety` section, resolved against the robot and the policy.
+
+    Arrays have shape (joints,), in the order of `joints`. Positions are in rad or m, and efforts in N·m or N.
+    """
+
     settings: SafetySettings
     joints: tuple[str, ...]
+
+    # The joints themselves.
     continuous: Array  # 1 for a joint that turns without end
     length_scale: Array  # what a radian of tolerance is worth: 1, or 0.1 m for a slide
-    lower: Array  # the joints' own range
+    lower: Array  # the ends of the joint's own range
     upper: Array
-    position_tolerance: Array
-    runaway: Array
+    position_tolerance: Array  # how far past the range a joint may be measured
+    runaway: Array  # how far past the range a target may be requested
+
+    # The bounds on a command, by mode.
     tethered: Envelope
     powered: Envelope
-    safe_kp: Array
+
+    # The safe state.
+    safe_kp: Array  # 0 for a joint that only damps
     safe_kd: Array
     grips: NDArray[np.bool_]  # a hold keeps their whole effort, blocked or not
     servos: NDArray[np.bool_]  # the hardware follows a target with gains of its own
     hold_inside: NDArray[np.bool_]  # even a hold's target must stay in the range
     brakes_carry_load: bool  # braking for the end of the range allows for what a held joint carries
+
+    # Timing, in s.
     policy_period: float
     command_period: float
     command_timeout: float
     deadman_timeout: float
+
+    # What must be measured.
     needs: frozenset[str]  # the fields of the state that the policy or an interlock reads
     task_needs: frozenset[str]  # those that judge the task of a powered run
     observation_names: tuple[str, ...]
+
+    # Further interlocks. None stands for one that is off.
     motors: Motors
     temperature: TemperatureLevels | None
-    tracking: Array | None
-    oscillation: Array | None
+    tracking: Array | None  # the largest position error; infinite for a joint that is not checked
+    oscillation: Array | None  # the speed over which a swing counts
     zones: tuple[Zone, ...]
 
     def envelope(self, mode: int) -> Envelope:
+        """Return the bounds on a command in `mode`. A shadow run has the powered ones."""
         return self.tethered if mode == Mode.TETHERED else self.powered
 
     @property
     def max_latency(self) -> float:
-        """A request that took longer than this from its measurement is dropped, in s."""
-        return min(2 * self.policy_period, self.command_timeout)
+        """Return how long a request may take from its measurement, in s. A later one is dropped."""
+        return min(_LATENCY_PERIODS * self.policy_period, self.command_timeout)
 
     def needs_in(self, mode: int) -> frozenset[str]:
-        """The fields of the state that a run in `mode` cannot do without."""
-        return self.needs | self.task_needs if mode == Mode.POWERED else self.needs
+        """Return the fields of the state that a run in `mode` cannot do without."""
+        if mode == Mode.POWERED:
+            return self.needs | self.task_needs
+        return self.needs
 
     def reason_for(self, source: int) -> str:
-        """Why a run needs the data of `source`, as a clause."""
+        """Return why a run needs the data of `source`, as a clause."""
         if any(SOURCE_OF[field] == source for field in self.needs):
             return "the policy or an interlock needs it"
         return "gates.task needs it to judge a powered run"
 
     def plausible(self, position: Array, velocity: Array) -> NDArray[np.bool_]:
-        """Which joints read as finite, and within their range and its tolerance."""
+        """Return which joints read as finite, and within their range and its tolerance."""
         low = self.lower - self.position_tolerance
         high = self.upper + self.position_tolerance
-        return np.isfinite(position) & np.isfinite(velocity) & (low <= position) & (position <= high)
+        finite = np.isfinite(position) & np.isfinite(velocity)
+        return finite & (low <= position) & (position <= high)
+
+    def in_nearest_turn(self, position: Array, reference: Array) -> Array:
+        """Return `position`, with each continuous joint moved by whole turns to lie nearest to `reference`."""
+        return np.where(self.continuous, nearest_turn(position, reference), position)
 
     @functools.cached_property
     def plain_requests(self) -> Band:
-        """A request within these bounds is finite and no runaway. No target of a continuous joint is."""
-        high = new_command(len(self.joints)) + math.inf
+        """Return the bounds within which a request is surely finite and no runaway, with shape (5, joints).
+
+        No target of a continuous joint is within them, since its range depends on where the joint is.
+        """
+        high = np.full_like(new_command(len(self.joints)), math.inf)
         high[VELOCITY] = RUNAWAY_FACTOR * self.powered.velocity
         high[EFFORT] = RUNAWAY_FACTOR * self.powered.effort
         low = -high
@@ -100,14 +131,30 @@ class SafetyLimits:
         return Band(low, high)
 
     def safe_command(self, position: Array, load: Array | float = 0.0) -> Array:
-        """The safe gains, with the target at which a joint at `position` gives the effort `load`."""
-        stretch = np.divide(load, self.safe_kp, out=np.zeros(len(self.joints)), where=self.safe_kp > 0)
+        """Return the command that keeps the effort `load` on joints at `position`, with shape (5, joints).
+
+        This is the one rule for a hold's target. It has the safe gains, no velocity and no feedforward, and:
+
+            target = position + load / safe_kp
+
+        A joint that only damps gets its own position. The joints of `hold_inside` have theirs kept in the range.
+        """
+        count = len(self.joints)
+        deflection = np.divide(load, self.safe_kp, out=np.zeros(count), where=self.safe_kp > 0)
+        target = position + deflection
+
+        range_low = np.minimum(self.lower, self.powered.lower)
+        range_high = np.maximum(self.upper, self.powered.upper)
         # Where the joint already stands is never out of bounds, or the hold would move it.
-        low = np.minimum(np.minimum(self.lower, self.powered.lower), position)
-        high = np.maximum(np.maximum(self.upper, self.powered.upper), position)
-        target = position + stretch
-        command = new_command(len(self.joints))
+        low = np.minimum(range_low, position)
+        high = np.maximum(range_high, position)
+
+        command = new_command(count)
         command[POSITION] = np.where(self.hold_inside, np.clip(target, low, high), target)
         command[KP] = self.safe_kp
         command[KD] = self.safe_kd
         return command
+
+    def hold_effort(self, target: Array, position: Array) -> Array:
+        """Return the effort of a hold's spring, safe_kp · (target − position). It is the inverse of `safe_command`."""
+        return self.safe_kp * (target - position)

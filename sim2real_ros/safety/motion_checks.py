@@ -17,116 +17,168 @@ from sim2real_ros.safety.faults import Fault, Finding
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.saturation import Limit
 
-_EFFORT = int(Limit.EFFORT)
-
-# A robot at rest may repeat its readings. These say when it cannot be at rest.
-STILL_SPEED = 1e-3  # rad/s or m/s, as a source reports of itself
+# A robot at rest may repeat its readings. Over these levels it cannot be at rest.
+STILL_SPEED = 1e-3  # rad/s or m/s, as the joints report of themselves
+STILL_BASE_SPEED = 0.1  # m/s, as the odometry reports of itself
 STILL_TARGET = 0.1  # rad or m that a position target moves
 STIRRING_SPEED = 0.5  # rad/s of a joint, which no base's IMU can miss
 
+GROSS_OVERSPEED = 2  # times the trip level. A faster joint trips at once, whatever the patience.
+OSCILLATION_BATCH = 0.05  # s of samples that are checked together, since it takes many swings to trip
+
+_CAN_FREEZE = (JOINTS, IMU, ODOMETRY)  # the first sources, so each one's number is also its index here
+_EFFORT_FLAG = int(Limit.EFFORT)  # NumPy takes a plain int faster
+
 
 class FreezeWatch:
-    """Finds a source whose messages keep coming with the same contents."""
+    """Finds a source whose messages keep coming with the same contents, although the robot moves."""
 
-    carried: ClassVar = {"readings": "_readings", "since": "_since"}
+    carried: ClassVar = {"readings": "_last_readings", "since": "_changed_at"}
 
     def __init__(self, limits: SafetyLimits) -> None:
         self._timeout = limits.settings.timeouts.state
-        self._sources = [  # by mode
-            sorted({SOURCE_OF[field] for field in limits.needs_in(mode)} & {JOINTS, IMU, ODOMETRY})
-            for mode in Mode
-        ]
-        self._readings = [b""] * 3
-        self._since = [0.0] * 3
-        self._target: Array | None = None  # where the target stood when the joints froze
-        self._slack_at = 0.0  # when it was last near there
+        self._sources_by_mode = [_sources_to_watch(limits, mode) for mode in Mode]
+        self._last_readings = [b""] * len(_CAN_FREEZE)
+        self._changed_at = [0.0] * len(_CAN_FREEZE)
+        self._target_at_freeze: Array | None = None  # where the target stood when the joints began to repeat
+        self._target_near_at = 0.0  # when the target was last near there
 
     def check(self, now: float, state: RobotState, driving: Array | None, mode: int) -> list[Finding]:
-        """`driving` is the command in force, while the policy has the motors."""
-        readings = state.motion.tobytes(), state.orientation.tobytes(), state.base_position.tobytes()
+        """Return a finding for each frozen source.
+
+        `driving` is the command in force while the policy has the motors, and otherwise None.
+        """
+        readings = (
+            state.motion.tobytes(),  # JOINTS
+            state.orientation.tobytes(),  # IMU
+            state.base_position.tobytes(),  # ODOMETRY
+        )
         findings = []
-        for source in self._sources[mode]:
-            if readings[source] != self._readings[source]:
-                self._readings[source] = readings[source]
-                self._since[source] = now
-            elif self._moves(now, source, state, driving) and now - self._since[source] > self._timeout:
-                findings.append(Finding(Fault.FROZEN_STATE, SOURCES[source], now - self._since[source]))
-        if self._since[JOINTS] == now or driving is None:
-            self._target = None
+        for source in self._sources_by_mode[mode]:
+            if readings[source] != self._last_readings[source]:
+                self._last_readings[source] = readings[source]
+                self._changed_at[source] = now
+            elif self._should_change(now, source, state, driving):
+                unchanged_for = now - self._changed_at[source]
+                if unchanged_for > self._timeout:
+                    findings.append(Finding(Fault.FROZEN_STATE, SOURCES[source], unchanged_for))
+        if self._changed_at[JOINTS] == now or driving is None:
+            self._target_at_freeze = None
         return findings
 
-    def _moves(self, now: float, source: int, state: RobotState, driving: Array | None) -> bool:
-        speed = np.abs(state.velocity).max()
-        if source == IMU:
-            return bool(driving is not None and speed > STIRRING_SPEED and state.angular_velocity.any())
+    def _should_change(self, now: float, source: int, state: RobotState, driving: Array | None) -> bool:
+        """Return whether the robot moves so much that `source` cannot be right to repeat itself."""
         if source == ODOMETRY:
-            return bool(np.abs(state.linear_velocity).max() > 100 * STILL_SPEED)
+            return bool(np.abs(state.linear_velocity).max() > STILL_BASE_SPEED)
+        joint_speed = np.abs(state.velocity).max()
+        if source == IMU:
+            joints_stir_base = driving is not None and joint_speed > STIRRING_SPEED
+            return bool(joints_stir_base and state.angular_velocity.any())
         if driving is None:
-            return bool(speed > STILL_SPEED)
-        if self._target is None:
-            self._target = driving[POSITION].copy()
-        pulled = np.abs(driving[POSITION] - self._target) * (driving[KP] > 0)
-        if pulled.max() <= STILL_TARGET:
-            self._slack_at = now
+            return bool(joint_speed > STILL_SPEED)
         # Coarse encoders repeat themselves at rest, so a joint gets time to answer, however long it stood.
-        return bool(speed > STILL_SPEED or now - self._slack_at > self._timeout)
+        target_away_for = self._track_target(now, driving)
+        return bool(joint_speed > STILL_SPEED or target_away_for > self._timeout)
+
+    def _track_target(self, now: float, driving: Array) -> float:
+        """Return for how many seconds a target with a spring has been far from where it was at the freeze."""
+        if self._target_at_freeze is None:
+            self._target_at_freeze = driving[POSITION].copy()
+        distance = np.abs(driving[POSITION] - self._target_at_freeze)
+        spring_distance = np.where(driving[KP] > 0, distance, 0.0)
+        if spring_distance.max() <= STILL_TARGET:
+            self._target_near_at = now
+        return now - self._target_near_at
+
+
+def _sources_to_watch(limits: SafetyLimits, mode: int) -> list[int]:
+    needed = {SOURCE_OF[field] for field in limits.needs_in(mode)}
+    return [source for source in _CAN_FREEZE if source in needed]
 
 
 class MotionChecks:
-    """Made anew at each arming, and used only while the policy has the motors."""
+    """Finds a joint that does not follow its target, or that oscillates.
+
+    It is made anew at each arming, and used only while the policy has the motors.
+    """
 
     def __init__(self, limits: SafetyLimits, now: float) -> None:
+        count = len(limits.joints)
         self._limits = limits
-        self._on_track = np.full(len(limits.joints), now)  # when each joint last was
-        self._direction = np.zeros(len(limits.joints))
-        self._reversals: list[deque[float]] = [deque() for _ in limits.joints]
-        self._pending: list[tuple[float, Array]] = []
-        self._fast_since = math.inf
+        self._overspeed_since = math.inf
+        self._on_track_at = np.full(count, now)  # when each joint last followed its target
+        self._direction = np.zeros(count)  # the sign of each joint's last swing, or 0 before the first
+        self._reversal_times: list[deque[float]] = [deque() for _ in limits.joints]
+        self._batch: list[tuple[float, Array]] = []  # times and velocities that are yet to be checked
 
     def debounce_overspeed(self, now: float, findings: list[Finding]) -> list[Finding]:
-        """A foot that slips flings its joint for a moment, and a collapse would be the greater harm."""
-        fast = [found for found in findings if found.fault is Fault.OVERSPEED]
-        self._fast_since = min(self._fast_since, now) if fast else math.inf
-        if now - self._fast_since >= self._limits.settings.overspeed_patience:
+        """Return `findings` without a mild overspeed that has lasted less than `overspeed_patience`.
+
+        A foot that slips flings its joint for a moment, and a collapse would be the greater harm.
+        """
+        overspeeds = [found for found in findings if found.fault is Fault.OVERSPEED]
+        if overspeeds:
+            self._overspeed_since = min(self._overspeed_since, now)
+        else:
+            self._overspeed_since = math.inf
+        if now - self._overspeed_since >= self._limits.settings.overspeed_patience:
             return findings
-        return [found for found in findings if found not in fast or found.value / found.limit > 2]
+        return [
+            found
+            for found in findings
+            if found not in overspeeds or found.value / found.limit > GROSS_OVERSPEED
+        ]
 
     def check(self, now: float, state: RobotState, command: Array, flags: NDArray[np.int64]) -> list[Finding]:
-        """`flags` are the limits that acted on `command`."""
+        """Return the tracking and oscillation findings. `flags` are the limits that acted on `command`."""
         limits = self._limits
         findings = []
         if limits.tracking is not None:
-            error = np.abs(command[POSITION] - state.position)
-            # The effort limit pulls a blocked joint's target in, which would hide its error.
-            off = (error > limits.tracking) | ((flags & _EFFORT != 0) & (limits.tracking < math.inf))
-            findings += self._tracking(now, error, off & (command[KP] > 0))
+            findings += self._check_tracking(now, state.position, command, flags, limits.tracking)
         if limits.oscillation is not None:
-            self._pending.append((now, state.velocity.copy()))
-            if now - self._pending[0][0] >= 0.05:  # judged in batches: it takes many swings to trip
-                findings += self._oscillation(now, limits.oscillation)
+            self._batch.append((now, state.velocity.copy()))
+            batch_began, _ = self._batch[0]
+            if now - batch_began >= OSCILLATION_BATCH:
+                self._record_reversals(limits.oscillation)
+                findings += self._check_oscillation(now)
         return findings
 
-    def _tracking(self, now: float, error: Array, off: NDArray[np.bool_]) -> list[Finding]:
-        assert self._limits.settings.tracking is not None
-        duration = self._limits.settings.tracking.duration
-        self._on_track[~off] = now
-        late = (now - self._on_track > duration).nonzero()[0]
-        return [Finding(Fault.TRACKING, self._limits.joints[i], error[i], duration) for i in late]
+    def _check_tracking(
+        self, now: float, position: Array, command: Array, flags: NDArray[np.int64], most_error: Array
+    ) -> list[Finding]:
+        settings = self._limits.settings.tracking
+        assert settings is not None
+        error = np.abs(command[POSITION] - position)
+        # The effort limit pulls a blocked joint's target in, which would hide its error.
+        at_effort_limit = (flags & _EFFORT_FLAG) != 0
+        is_checked = most_error < math.inf
+        lags = (error > most_error) | (at_effort_limit & is_checked)
+        off_track = lags & (command[KP] > 0)
 
-    def _oscillation(self, now: float, threshold: Array) -> list[Finding]:
+        self._on_track_at[~off_track] = now
+        (tripped,) = (now - self._on_track_at > settings.duration).nonzero()
+        return [Finding(Fault.TRACKING, self._limits.joints[i], error[i], settings.duration) for i in tripped]
+
+    def _record_reversals(self, least_speed: Array) -> None:
+        """Empty the batch, and record each time that a joint passed `least_speed` in the other direction."""
+        for time, velocity in self._batch:
+            fast = np.abs(velocity) > least_speed
+            new_direction = velocity * self._direction <= 0
+            (swinging,) = (fast & new_direction).nonzero()
+            for i in swinging:
+                if self._direction[i]:  # a joint's first swing reverses nothing
+                    self._reversal_times[i].append(time)
+                self._direction[i] = np.sign(velocity[i])
+        self._batch.clear()
+
+    def _check_oscillation(self, now: float) -> list[Finding]:
         settings = self._limits.settings.oscillation
         assert settings is not None
-        for time, velocity in self._pending:
-            for i in ((np.abs(velocity) > threshold) & (velocity * self._direction <= 0)).nonzero()[0]:
-                if self._direction[i]:
-                    self._reversals[i].append(time)
-                self._direction[i] = math.copysign(1, velocity[i])
-        self._pending.clear()
         findings = []
-        for joint, reversals in zip(self._limits.joints, self._reversals, strict=True):
+        for joint, reversals in zip(self._limits.joints, self._reversal_times, strict=True):
             while reversals and reversals[0] <= now - settings.window:
                 reversals.popleft()
-            frequency = len(reversals) / (2 * settings.window)
+            frequency = len(reversals) / (2 * settings.window)  # a cycle has two reversals
             if frequency >= settings.frequency:
                 findings.append(Finding(Fault.OSCILLATION, joint, frequency, settings.frequency))
         return findings

@@ -5,66 +5,107 @@ from __future__ import annotations
 import numpy as np
 
 from sim2real_ros.robot.band import Band
-from sim2real_ros.robot.command import EFFORT, KP, POSITION, VELOCITY
+from sim2real_ros.robot.command import EFFORT, KP, POSITION, ROWS, VELOCITY
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.safety.saturation import SAG_SHARE, Envelope
-
-_MARGIN = 1 - 1e-9  # this arithmetic rounds differently from `saturate`'s, so it keeps clear of the edge
+from sim2real_ros.safety.saturation import JUST_INSIDE, ROUNDING, SAG_SHARE, Envelope
 
 
 class Screen:
-    """True only where `saturate` would return the request as it is."""
+    """Passes only a request that `saturate` would return as it is.
+
+    Everything that `saturate` bounds is a row of one table, which one comparison checks. The table is filled
+    in place, so the NumPy calls below write to their last argument.
+    """
 
     def __init__(self, envelope: Envelope) -> None:
-        e = envelope
+        # This arithmetic rounds differently from `saturate`'s, so what is computed keeps clear of the edge.
+        slew = envelope.slew * JUST_INSIDE
+        effort = envelope.effort * JUST_INSIDE
+        lower = envelope.lower + ROUNDING
+        upper = envelope.upper - ROUNDING
         zero = np.zeros_like(envelope.lower)
-        slew = e.slew * _MARGIN
-        effort = e.effort * _MARGIN
-        lower = e.lower + (1 - _MARGIN)
-        upper = e.upper - (1 - _MARGIN)
-        self._band = Band(
-            np.array([e.lower, -e.velocity, -e.effort, zero, zero, -slew, -effort, *[lower] * 4]),
-            np.array([e.upper, e.velocity, e.effort, e.kp, e.kd, slew, effort, *[upper] * 4]),
-        )
-        self._values = np.zeros_like(self._band.low)
-        self._request = self._values[:5]
-        self._targets, self._gains = self._request[POSITION : VELOCITY + 1], self._request[KP:]
-        self._target, self._feedforward = self._request[POSITION], self._request[EFFORT]
-        self._slew, self._effort, self._target_stop, self._stop = self._values[5:9]
-        self._sagged, self._sagged_stop = self._values[9:]  # where a load would take the joint
-        self._values[9:] = np.clip(0.0, lower, upper)  # no bar, until a load is given
-        self._sag_per_effort = np.divide(SAG_SHARE, e.kp, out=zero.copy(), where=e.kp > 0)
-        self._terms = np.zeros_like(self._targets)
-        self._spring, self._damper = self._terms
-        self._lead = 1 / (2 * e.deceleration)
-        self._latency = zero + e.latency
+        bounds = [
+            # The request's own rows.
+            (envelope.lower, envelope.upper),
+            (-envelope.velocity, envelope.velocity),
+            (-envelope.effort, envelope.effort),
+            (zero, envelope.kp),
+            (zero, envelope.kd),
+            # The rows that are computed, in the order in which they are named below.
+            (-slew, slew),
+            (-effort, effort),
+            (lower, upper),
+            (lower, upper),
+            (lower, upper),
+            (lower, upper),
+        ]
+        lows = np.array([low for low, _ in bounds])
+        highs = np.array([high for _, high in bounds])
+        self._band = Band(lows, highs)
+        self._table = np.zeros_like(self._band.low)
+
+        # Views into the table.
+        self._request = self._table[: len(ROWS)]
+        self._target = self._request[POSITION]
+        self._feedforward = self._request[EFFORT]
+        self._targets = self._request[POSITION : VELOCITY + 1]
+        self._gains = self._request[KP:]
+        (
+            self._slew,  # how fast the target moves
+            self._effort,  # of the whole PD law
+            self._target_stop,  # the target, plus the stopping distance
+            self._joint_stop,  # the position, plus the stopping distance
+            self._sagged_target,  # where a load would take the joint
+            self._sagged_stop,  # the same, plus the stopping distance
+        ) = self._table[len(ROWS) :]
+        # Until a load is given, these two rows must bar nothing.
+        inside_range = np.clip(zero, lower, upper)
+        self._sagged_target[:] = inside_range
+        self._sagged_stop[:] = inside_range
+
+        self._pd_terms = np.zeros_like(self._targets)
+        self._spring, self._damper = self._pd_terms
+        self._travel = zero.copy()
+        self._sag_per_effort = np.divide(SAG_SHARE, envelope.kp, out=zero.copy(), where=envelope.kp > 0)
+        self._braking_time_per_speed = 1 / (2 * envelope.deceleration)
+        self._latency = zero + envelope.latency
 
     def passes(
         self, request: Array, motion: Array, previous: Array, dt: float, load: Array | None = None
     ) -> bool:
-        """The arguments are `saturate`'s, with `motion` as position over velocity."""
+        """Return True if no limit would act on `request`. False only means that `saturate` must decide.
+
+        `motion` is the position over the velocity, with shape (2, joints). The other arguments are `saturate`'s.
+        """
         if not dt > 0:
             return False
-        position = motion[0]
-        velocity = motion[1]
-        travel = self._stop
+        position = motion[POSITION]
+        velocity = motion[VELOCITY]
         self._request[...] = request
+
+        # slew = (target − previous) / dt
         np.subtract(self._target, previous, self._slew)
         np.divide(self._slew, dt, self._slew)
-        np.subtract(self._targets, motion, self._terms)
-        np.multiply(self._terms, self._gains, self._terms)
+
+        # effort = kp · (target − position) + kd · (velocity target − velocity) + feedforward
+        np.subtract(self._targets, motion, self._pd_terms)
+        np.multiply(self._pd_terms, self._gains, self._pd_terms)
         np.add(self._spring, self._damper, self._effort)
         np.add(self._effort, self._feedforward, self._effort)
+
+        # travel = (|velocity| / (2 · deceleration) + latency) · velocity, as in `stopping_distance`
+        travel = self._travel
         np.absolute(velocity, travel)
-        np.multiply(travel, self._lead, travel)
+        np.multiply(travel, self._braking_time_per_speed, travel)
         np.add(travel, self._latency, travel)
         np.multiply(travel, velocity, travel)
         np.add(self._target, travel, self._target_stop)
+        np.add(position, travel, self._joint_stop)
+
         if load is not None:
             if not request[KP].all():  # a joint with no spring may need easing anywhere in its range
                 return False
             sag = self._sag_per_effort * load
-            np.subtract(self._target, sag, self._sagged)
+            np.subtract(self._target, sag, self._sagged_target)
             np.subtract(self._target_stop, sag, self._sagged_stop)
-        np.add(position, travel, self._stop)
-        return self._band.holds(self._values)
+        return self._band.holds(self._table)

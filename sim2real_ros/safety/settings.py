@@ -20,7 +20,7 @@ from sim2real_ros.robot.quantities import (
 
 @dataclass(frozen=True)
 class SafeStateSettings:
-    """A legged robot damps. An arm holds, since damping would drop it."""
+    """What the motors do after a stop. A legged robot damps. An arm holds, since damping would drop it."""
 
     shorthand = "kind"
     kind: Literal["hold", "damp"]
@@ -32,22 +32,26 @@ class SafeStateSettings:
 
 @dataclass(frozen=True)
 class EnvelopeSettings:
+    """The bounds on the commands of one mode, in SI units."""
+
     scale: Share | None = None  # of the limits below that are not given
-    velocity: PositivePerJoint | None = None
-    effort: PositivePerJoint | None = None
-    slew: PositivePerJoint | None = None
+    velocity: PositivePerJoint | None = None  # rad/s or m/s
+    effort: PositivePerJoint | None = None  # N·m or N
+    slew: PositivePerJoint | None = None  # rad/s or m/s at which the position target may move
     position_margin: PerJoint | None = None  # targets keep this far inside the range; negative: outside
 
 
 @dataclass(frozen=True)
 class Envelopes:
+    """The envelope of each mode. A shadow run is judged against the powered one."""
+
     tethered: EnvelopeSettings = EnvelopeSettings()  # by default, half of powered
     powered: EnvelopeSettings = EnvelopeSettings()  # by default, the robot's limits
 
 
 @dataclass(frozen=True)
 class Timeouts:
-    """In s."""
+    """How long each input may be silent before that is a fault, in s."""
 
     state: Positive = 0.1  # joints, IMU, odometry and current
     slow_state: Positive = 2.0  # temperature and voltage
@@ -59,13 +63,15 @@ class Timeouts:
 
 @dataclass(frozen=True)
 class BrakingSettings:
+    """What decides how early a joint brakes for the end of its range."""
+
     deceleration: PositivePerJoint | None = None  # default: max_acceleration, or full speed to rest in 50 ms
     latency: NonNegative | None = None  # default: the command period
 
 
 @dataclass(frozen=True)
 class TemperatureSettings:
-    """In °C."""
+    """The levels at which a motor's temperature warns, derates and stops a run, in °C."""
 
     trip: PerJoint
     derate: PerJoint | None = None  # default: trip − 10
@@ -77,18 +83,24 @@ class TemperatureSettings:
 
 @dataclass(frozen=True)
 class VoltageBand:
+    """The battery's allowed voltage, in V."""
+
     min: Positive
     max: Positive
 
 
 @dataclass(frozen=True)
 class TrackingSettings:
-    error: PositivePerJoint
+    """Stops a run when a joint stays further than `error` from its target for `duration`."""
+
+    error: PositivePerJoint  # rad or m
     duration: Positive = 0.25  # s
 
 
 @dataclass(frozen=True)
 class OscillationSettings:
+    """Stops a run when a joint's velocity swings at `frequency` or faster, averaged over `window`."""
+
     velocity: PositivePerJoint  # only swings faster than this count
     frequency: Positive = 8.0  # Hz
     window: Positive = 0.5  # s
@@ -110,15 +122,16 @@ class ZoneSettings:
 
 @dataclass(frozen=True)
 class SafetySettings:
+    """The whole `safety` section. `deployment.safety_limits` resolves it into `SafetyLimits`."""
+
     safe_state: SafeStateSettings
     command_period: Period | None = None  # default: the policy's period, and at most 0.02
     blend_time: NonNegative = 0.5  # s
     halt_time: NonNegative = 1.0  # s of a zero velocity goal before an ordinary stop
     ramp_time: Positive = 0.5  # s
     envelopes: Envelopes = Envelopes()
-    targets: Literal["inside", "free"] | None = (
-        None  # whether they may pass the range; default: by the version
-    )
+    # Whether position targets may pass the joint's range. The default depends on the file's version.
+    targets: Literal["inside", "free"] | None = None
     timeouts: Timeouts = Timeouts()
     braking: BrakingSettings = BrakingSettings()
     position_tolerance: NonNegativePerJoint | None = None  # past the range; default 0.1 rad or 5 mm

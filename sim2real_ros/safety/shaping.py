@@ -1,4 +1,4 @@
-"""What the motors are told in each activity: blend in, follow, ramp down, stay safe."""
+"""Make the motors' command in each activity: blend in, follow, ramp down, stay safe."""
 
 from __future__ import annotations
 
@@ -9,57 +9,65 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, nearest_turn, new_command
+from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, new_command
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import Fault
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.safe_state import SafeState
-from sim2real_ros.safety.saturation import Envelope, Limit, saturate
+from sim2real_ros.safety.saturation import Envelope, Limit, clip_between_zero_and, saturate
 from sim2real_ros.safety.screen import Screen
 
-RETREAT_TIME = 0.1  # s: times the speed that a joint has just gained, how far its hold is taken back
+RETREAT_TIME = 0.1  # s. Times the speed that a joint has just gained, it is how far its hold is taken back.
 
 
 def smoothstep(share: float) -> float:
-    """From 0 to 1 with no speed at either end."""
+    """Return 3s² − 2s³ for s = `share`, clipped to [0, 1]. It goes from 0 to 1 with no speed at either end."""
     share = min(max(share, 0.0), 1.0)
     return share * share * (3 - 2 * share)
 
 
 def _widened(envelope: Envelope, least: Array, most: Array) -> Envelope:
+    """Return `envelope`, with its range of positions widened to include `least` and `most`."""
     lower = np.minimum(envelope.lower, least)
     upper = np.maximum(envelope.upper, most)
     return dataclasses.replace(envelope, lower=lower, upper=upper)
 
 
 class Shaper:
-    """Owns `applied`, and `flags`: the limits that acted on it.
+    """Writes `applied`, the command for the motors, and `flags`, the `Limit`s that acted on each joint of it.
 
-    `readings` has rows of position, velocity and effort, with NaN for what cannot be trusted.
+    A run calls `begin`, `wait` until its first request, and `follow`. Its stop calls `aim_for_safety` once,
+    `ramp` unless it is an emergency, and `stay_safe` from then on.
+
+    Commands have shape (5, joints). `readings` has shape (3, joints), with NaN for what cannot be trusted.
     """
 
     carried: ClassVar = {"applied": "applied", "in_shadow": "_in_shadow"}
 
     def __init__(self, limits: SafetyLimits) -> None:
+        count = len(limits.joints)
         self._limits = limits
-        self.applied = new_command(len(limits.joints))
-        self._target = self.applied[POSITION]
-        self.flags = self._no_flags = np.zeros(len(limits.joints), dtype=np.int64)
-        self._wraps = bool(limits.continuous.any())
-        self._full = limits.powered  # the mode's envelope, before derating
-        self._use(limits.powered)
-        self._origin = self.applied.copy()  # of the blend or the ramp
-        self._moved_at = 0.0
+        self._has_continuous_joints = bool(limits.continuous.any())
+        self._no_flags = np.zeros(count, dtype=np.int64)
+
+        self.applied = new_command(count)
+        self.flags = self._no_flags
+        self._target = self.applied[POSITION]  # a view, so it is always the target in force
+        self._target_moved_at = 0.0
+        self._origin = self.applied.copy()  # the command from which the blend or the ramp starts
+        self._full_envelope = limits.powered  # the mode's, before derating
+        self._set_envelope(limits.powered)
+
         # A shadow run stops a robot that is not ours, and must not erase the hold of an earlier run.
         self._hold = SafeState(limits)
         self._shadow_hold = SafeState(limits)
         self._in_shadow = False
-        self._blocked = False  # a joint was, when this run began to stop
+        self._blocked = False  # a joint was blocked when this run began to stop
 
     def parts(self) -> dict[str, Any]:
-        """The objects whose `carried` attributes outlive a run."""
+        """Return the objects whose `carried` attributes outlive a run, by their keys in a log."""
         return {
             "shaper": self,
             "safe_state": self._hold,
@@ -74,32 +82,41 @@ class Shaper:
         self._in_shadow = mode == Mode.SHADOW
         self._blocked = False
         self._safe.begin(now, state.position, load)
-        self._start_from(now, self._limits.safe_command(state.position, load), mode)
+        origin = self._limits.safe_command(state.position, load)
+        self._start_from(now, origin, mode)
 
     def derate(self, effort_scale: Array) -> None:
-        effort = self._full.effort * effort_scale
+        """Set each joint's effort limit to `effort_scale` times that of the mode's envelope."""
+        effort = self._full_envelope.effort * effort_scale
         if not np.array_equal(effort, self._envelope.effort):
-            self._use(dataclasses.replace(self._full, effort=effort))
+            self._set_envelope(dataclasses.replace(self._full_envelope, effort=effort))
 
     def observe(self, measured_at: float, readings: Array) -> None:
-        """Note what the command in force has done to the robot."""
+        """Record what the command in force has done to the robot, for the hold that will end the run."""
         self._safe.observe(measured_at, self.applied, readings)
 
     def wait(self, now: float, state: RobotState) -> None:
-        """Armed, before the first request. A joint inside the margin keeps the target that carries its load."""
+        """Apply the starting command, between arming and the first request.
+
+        A joint inside the envelope keeps the target that carries its load, even if that target lies outside.
+        """
         envelope = self._envelope
-        inside = (envelope.lower <= state.position) & (state.position <= envelope.upper)
-        target = np.where(inside, self._origin[POSITION], envelope.lower)
-        self._use(_widened(envelope, target, target))
+        joint_inside = (envelope.lower <= state.position) & (state.position <= envelope.upper)
+        # For the other joints this is a point of the envelope, which widens nothing.
+        allowed_target = np.where(joint_inside, self._origin[POSITION], envelope.lower)
+        self._set_envelope(_widened(envelope, allowed_target, allowed_target))
         self._apply(now, state, self._origin)
-        self._use(envelope)
+        self._set_envelope(envelope)
 
     def follow(self, now: float, state: RobotState, request: Array, blend: float, late: bool) -> None:
-        """Apply a finite request, `blend` of the way from the origin."""
+        """Apply a finite request.
+
+        `blend` goes from 0, for the starting command, to 1, for the request alone.
+        If the request is `late`, the robot is told to stand still.
+        """
         wanted = request.copy()
-        if self._wraps:
-            nearest = nearest_turn(request[POSITION], self._target)
-            wanted[POSITION] = np.where(self._limits.continuous, nearest, request[POSITION])
+        if self._has_continuous_joints:
+            wanted[POSITION] = self._limits.in_nearest_turn(request[POSITION], self._target)
         if blend < 1:
             wanted = self._blended(wanted, blend)
         if late:
@@ -107,104 +124,146 @@ class Shaper:
         self._apply(now, state, wanted)
 
     def aim_for_safety(self, now: float, readings: Array, faults: Collection[Fault]) -> None:
-        """Fix where the robot is to stop. `faults` are those that stop it."""
+        """Fix where the robot is to stop, and the load that it keeps there. `faults` are those that stop it."""
         loads = self._safe.loads
-        # A ramp eases a blocked joint, which an emergency in the middle of it would no longer find stalled.
-        self._blocked = (
-            self._blocked or loads.stalled or Fault.TRACKING in faults or Fault.PEAK_CURRENT in faults
-        )
-        load = loads.to_hold(self._blocked)
+        # It stays set: a ramp eases a blocked joint, so an emergency in the middle of it would find no stall.
+        if loads.stalled or Fault.TRACKING in faults or Fault.PEAK_CURRENT in faults:
+            self._blocked = True
+        load = loads.effort_to_hold(self._blocked)
+
         # The effort that sped a joint up passes for a load, and would carry it on the way that it went.
-        retreat = RETREAT_TIME * loads.speed_gained(readings[1])
+        retreat = RETREAT_TIME * loads.speed_gained(readings[VELOCITY])
         if Fault.ZONE in faults:
-            readings = readings.copy()
-            low = np.minimum(self._limits.lower, readings[0])
-            high = np.maximum(self._limits.upper, readings[0])
-            readings[0] = np.clip(readings[0] - retreat, low, high)
+            readings = self._moved_back(readings, retreat)
         elif Fault.RUNAWAY in faults:
-            push = np.nan_to_num(self._limits.safe_kp * retreat)
-            load = load - np.clip(push, np.minimum(load, 0), np.maximum(load, 0))
-        self._safe.take(now, readings, load, loose=Fault.STALLED in faults)
-        self._origin = self.applied.copy()
-        self._origin[POSITION] = np.where(self.applied[KP] > 0, self._target, self._safe.wanted[POSITION])
-        # The ramp must not push a joint that stopped outside the mode's margin back inside it.
-        self._full = _widened(self._full, *self._safe.span())
-        self._use(_widened(self._envelope, *self._safe.span()))
+            accelerating_effort = np.nan_to_num(self._limits.safe_kp * retreat)
+            load = load - clip_between_zero_and(accelerating_effort, load)
+
+        deadman_has_robot = Fault.STALLED in faults
+        self._safe.stop_here(now, readings, load, moved_by_others=deadman_has_robot)
+        self._prepare_ramp()
 
     def ramp(self, now: float, state: RobotState, share: float) -> None:
-        """Apply the command that lies `share` of the way to the safe state."""
+        """Apply the command that lies `share` of the way to the safe state, from 0 to 1."""
         wanted = self._faded(self._safe.wanted, state.position, smoothstep(share))
-        # A target with no spring has stood idle, and its slew is no motion.
-        self._target[:] = np.where(self.applied[KP] > 0, self._target, wanted[POSITION])
+        # A target with no spring has had no effect, so it may jump: that is no motion for the slew limit to bound.
+        has_spring = self.applied[KP] > 0
+        self._target[:] = np.where(has_spring, self._target, wanted[POSITION])
         self._apply(now, state, wanted)
 
     def stay_safe(self, now: float, readings: Array, lowering: NDArray[np.bool_] | None = None) -> None:
         """Apply the safe command, with no slew limit or derating: either could drop the robot."""
         self.applied[...] = self._safe.command(now, readings, lowering)
-        self.flags = (self.applied[KD] < self._limits.safe_kd) * int(Limit.EFFORT)
+        gains_lowered = self.applied[KD] < self._limits.safe_kd
+        self.flags = np.where(gains_lowered, int(Limit.EFFORT), 0)
 
     @property
     def _safe(self) -> SafeState:
+        """Return the safe state of the present or last run."""
         return self._shadow_hold if self._in_shadow else self._hold
 
     def _start_from(self, now: float, origin: Array, mode: int) -> None:
-        self._full = self._limits.envelope(mode)
-        self._use(self._full)
+        self._full_envelope = self._limits.envelope(mode)
+        self._set_envelope(self._full_envelope)
         self._origin = origin
         self.applied[...] = origin
-        self._moved_at = now
+        self._target_moved_at = now
 
-    def _use(self, envelope: Envelope) -> None:
+    def _set_envelope(self, envelope: Envelope) -> None:
         self._envelope = envelope
         self._screen = Screen(envelope)
 
     def _blended(self, wanted: Array, blend: float) -> Array:
+        """Return origin + smoothstep(blend) · (wanted − origin). This overwrites the target of `wanted`."""
         envelope = self._envelope
         origin = self._origin.copy()
-        if not self._limits.safe_kp.any():  # rising gains would let a standing robot sink first
+        only_damps = not self._limits.safe_kp.any()
+        if only_damps:  # take the policy's kp and kd at once: rising gains would let a standing robot sink
             origin[KP:] = wanted[KP:]
-        inside = np.clip(wanted[POSITION], envelope.lower, envelope.upper)
-        target = np.where(envelope.overreach > 0, wanted[POSITION], inside)
-        wanted[POSITION] = np.where(wanted[KP] > 0, target, origin[POSITION])
+
+        may_pass_range = envelope.overreach > 0
+        target_in_range = np.clip(wanted[POSITION], envelope.lower, envelope.upper)
+        target = np.where(may_pass_range, wanted[POSITION], target_in_range)
+        has_spring = wanted[KP] > 0
+        wanted[POSITION] = np.where(has_spring, target, origin[POSITION])
         return origin + smoothstep(blend) * (wanted - origin)
 
     def _stand_still(self, command: Array) -> None:
-        """Keep the target, and a spring's feedforward. A held joint with no spring gets its load and damping."""
+        """Change `command` in place to keep the target in force, and ask for no speed.
+
+        A joint with a spring keeps its feedforward. A held joint with no spring gets its load and some damping.
+        """
         command[POSITION] = self._target
         command[VELOCITY] = 0.0
-        unsprung = (command[KP] == 0) & (self._limits.safe_kp > 0)
-        command[KD] = np.where(unsprung & (command[KD] <= 0), self._limits.safe_kd, command[KD])
-        by_effort = unsprung & (command[EFFORT] != 0)
-        by_velocity = unsprung & ~by_effort
+
+        held_without_spring = (command[KP] == 0) & (self._limits.safe_kp > 0)
+        needs_damping = held_without_spring & (command[KD] <= 0)
+        command[KD] = np.where(needs_damping, self._limits.safe_kd, command[KD])
+
+        # The load goes by the row that the policy drives the joint with: the feedforward, or kd · velocity.
         load = self._safe.loads.mean
+        by_effort = held_without_spring & (command[EFFORT] != 0)
+        by_velocity = held_without_spring & ~by_effort
         command[EFFORT, by_effort] = load[by_effort]
         command[VELOCITY, by_velocity] = load[by_velocity] / command[KD, by_velocity]
 
+    def _moved_back(self, readings: Array, retreat: Array) -> Array:
+        """Return `readings` with each position taken back by `retreat`, but not out of the joint's range."""
+        position = readings[POSITION]
+        low = np.minimum(self._limits.lower, position)
+        high = np.maximum(self._limits.upper, position)
+        moved = readings.copy()
+        moved[POSITION] = np.clip(position - retreat, low, high)
+        return moved
+
+    def _prepare_ramp(self) -> None:
+        """Make the command in force the ramp's origin, and let the envelope reach the hold."""
+        has_spring = self.applied[KP] > 0
+        self._origin = self.applied.copy()
+        self._origin[POSITION] = np.where(has_spring, self._target, self._safe.wanted[POSITION])
+
+        # The ramp must not push a joint that stopped outside the mode's margin back inside it.
+        least, most = self._safe.span()
+        self._full_envelope = _widened(self._full_envelope, least, most)
+        self._set_envelope(_widened(self._envelope, least, most))
+
     def _faded(self, safe: Array, position: Array, share: float) -> Array:
-        """From the origin to `safe`. Into a hold the efforts fade, not the targets, so the load stays carried."""
+        """Return the command that lies `share` of the way from the origin to `safe`.
+
+        Each row fades linearly. For a held joint the efforts fade in place of the targets, so that the load stays
+        carried: its targets are those at which the faded gains give the faded efforts.
+        """
         origin = self._origin
         faded = origin + share * (safe - origin)
+
+        origin_spring = (1 - share) * origin[KP] * (origin[POSITION] - position)
+        safe_spring = share * safe[KP] * (safe[POSITION] - position)
+        spring_effort = origin_spring + safe_spring
+        velocity_effort = (1 - share) * origin[KD] * origin[VELOCITY]
+
         held = (safe[KP] > 0) & (faded[KP] > 0) & (faded[KD] > 0)
-        spring = (1 - share) * origin[KP] * (origin[POSITION] - position)
-        spring += share * safe[KP] * (safe[POSITION] - position)
-        drag = (1 - share) * origin[KD] * origin[VELOCITY]
-        faded[POSITION, held] = position[held] + spring[held] / faded[KP, held]
-        faded[VELOCITY, held] = drag[held] / faded[KD, held]
+        faded[POSITION, held] = position[held] + spring_effort[held] / faded[KP, held]
+        faded[VELOCITY, held] = velocity_effort[held] / faded[KD, held]
         return faded
 
     def _apply(self, now: float, state: RobotState, wanted: Array) -> None:
-        # A target may spend the slew of the time that it stood still, up to one policy period.
-        dt = min(now - self._moved_at, self._limits.policy_period)
-        flags = self._no_flags
+        """Bound `wanted` by the envelope, and write it to `applied`. Every command of a run passes through here."""
+        # A target may use the slew of the time that it stood still, up to one policy period.
+        dt = min(now - self._target_moved_at, self._limits.policy_period)
         load = self._safe.loads.mean if self._limits.brakes_carry_load else None
-        if not self._screen.passes(wanted, state.motion, self._target, dt, load):
-            wanted, flags = self._saturate(wanted, state, dt, load)
-        if wanted[POSITION].tobytes() != self._target.tobytes():
-            self._moved_at = now
-        self.applied[...] = wanted
+        if self._screen.passes(wanted, state.motion, self._target, dt, load):
+            command = wanted
+            flags = self._no_flags
+        else:
+            command, flags = self._saturate(wanted, state, dt, load)
+
+        if command[POSITION].tobytes() != self._target.tobytes():  # bytes compare faster than arrays
+            self._target_moved_at = now
+        self.applied[...] = command
         self.flags = flags
 
     def _saturate(
         self, wanted: Array, state: RobotState, dt: float, load: Array | None
     ) -> tuple[Array, NDArray[np.int64]]:
+        """Call `saturate`. The replay of older logs overrides this."""
         return saturate(wanted, state.position, state.velocity, self._target, dt, self._envelope, load)

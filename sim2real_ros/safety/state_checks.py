@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from sim2real_ros.robot.band import Band
+from sim2real_ros.robot.layout import Layout
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.rotations import tilt
 from sim2real_ros.robot.state import SOURCE_OF, SOURCES, TEMPERATURE, VOLTAGE, RobotState, state_layout
@@ -14,79 +15,104 @@ from sim2real_ros.safety.faults import Fault, Finding
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.saturation import Envelope
 
-_FAULTS = {
-    "position": (Fault.POSITION, Fault.POSITION),
-    "velocity": (Fault.OVERSPEED, Fault.OVERSPEED),
-    "current": (Fault.PEAK_CURRENT, Fault.PEAK_CURRENT),
-    "voltage": (Fault.UNDERVOLTAGE, Fault.OVERVOLTAGE),
+# By field of the state, the fault of a value under its lower bound, and of one over its upper bound.
+_FAULT_UNDER = {
+    "position": Fault.POSITION,
+    "velocity": Fault.OVERSPEED,
+    "current": Fault.PEAK_CURRENT,
+    "voltage": Fault.UNDERVOLTAGE,
 }
-_UNKNOWN = (Fault.NO_DATA, Fault.STALE_STATE, Fault.NON_FINITE_STATE)  # no zone can be judged on such a state
+_FAULT_OVER = {**_FAULT_UNDER, "voltage": Fault.OVERVOLTAGE}
+_JOINT_FIELDS = ("position", "velocity", "effort", "current", "temperature")
+_SLOW_SOURCES = (TEMPERATURE, VOLTAGE)
+# No zone can be checked on a state with one of these.
+_STATE_UNKNOWN = (Fault.NO_DATA, Fault.STALE_STATE, Fault.NON_FINITE_STATE)
 
 
 class StateChecks:
-    """Holds no memory. Fields that nothing needs are not looked at, so NaN there is no fault."""
+    """Finds the faults in one `RobotState`, with no memory of earlier ones.
+
+    Fields that nothing needs in this mode are not checked, so NaN there is no fault.
+    """
 
     def __init__(self, limits: SafetyLimits, mode: int, envelope: Envelope | None = None) -> None:
         """The speed is bound by `envelope`, or else by the mode's own."""
         self._limits = limits
-        settings = limits.settings
         layout = state_layout(len(limits.joints))
-        low = np.full(layout.size, -math.inf)
-        high = np.full(layout.size, math.inf)
-        speed = (envelope or limits.envelope(mode)).velocity * settings.overspeed
-        peak = np.nan_to_num(limits.motors.peak_current, nan=math.inf)
-        bounds: dict[str, tuple[Array | float, Array | float]] = {
-            "position": (limits.lower - limits.position_tolerance, limits.upper + limits.position_tolerance),
-            "velocity": (-speed, speed),
-            "current": (-peak, peak),
-        }
-        if settings.voltage is not None:
-            bounds["voltage"] = settings.voltage.min, settings.voltage.max
-        for field, (least, most) in bounds.items():
-            low[layout.slices[field]] = least
-            high[layout.slices[field]] = most
         fields = [field for field in SOURCE_OF if field in limits.needs_in(mode)]
+
+        # An entry is one number to check: its field, and its place in that field.
         self._entries = [(field, place) for field in fields for place in range(layout.sizes[field])]
         self._indices = np.array([layout.slices[field].start + place for field, place in self._entries])
+        low, high = _state_bounds(limits, envelope or limits.envelope(mode), layout)
         self._band = Band(low[self._indices], high[self._indices])
-        self._timeouts = [
-            (
-                source,
-                settings.timeouts.slow_state if source in (TEMPERATURE, VOLTAGE) else settings.timeouts.state,
-            )
-            for source in sorted({SOURCE_OF[field] for field in fields})
-        ]
+
+        timeouts = limits.settings.timeouts
+        self._timeouts = []  # each source that is needed, with its timeout
+        for source in sorted({SOURCE_OF[field] for field in fields}):
+            timeout = timeouts.slow_state if source in _SLOW_SOURCES else timeouts.state
+            self._timeouts.append((source, timeout))
 
     def check(self, now: float, state: RobotState) -> list[Finding]:
+        """Return the faults that are present: old data, values out of bounds, tilt, and then zones."""
         findings = []
         received = state.received.tolist()
         for source, timeout in self._timeouts:
-            if not now - received[source] <= timeout:
-                findings.append(self._missing(source, now - received[source], timeout))
+            age = now - received[source]
+            if not age <= timeout:
+                findings.append(self._timeout_finding(source, age, timeout))
+
         values = state.values.take(self._indices)
         if not self._band.holds(values):
-            for index in self._band.outside():
-                if received[SOURCE_OF[self._entries[index][0]]] != -math.inf:
-                    findings.append(self._explain(index, float(values[index])))
+            for entry in self._band.outside():
+                field, _ = self._entries[entry]
+                has_arrived = received[SOURCE_OF[field]] != -math.inf
+                if has_arrived:  # otherwise NO_DATA has said it all
+                    findings.append(self._bounds_finding(entry, float(values[entry])))
+
         most_tilt = self._limits.settings.tilt
-        if most_tilt is not None and (angle := tilt(*state.orientation.tolist())) > most_tilt:
-            findings.append(Finding(Fault.TILT, "", angle, most_tilt))
-        if not findings or not any(found.fault in _UNKNOWN for found in findings):
-            for zone in self._limits.zones:
-                findings += zone.check(state)
+        if most_tilt is not None:
+            angle = tilt(*state.orientation.tolist())
+            if angle > most_tilt:
+                findings.append(Finding(Fault.TILT, value=angle, limit=most_tilt))
+
+        for found in findings:
+            if found.fault in _STATE_UNKNOWN:
+                return findings
+        for zone in self._limits.zones:
+            findings += zone.check(state)
         return findings
 
-    def _missing(self, source: int, age: float, timeout: float) -> Finding:
-        if age != math.inf:
-            return Finding(Fault.STALE_STATE, SOURCES[source], age, timeout)
-        return Finding(Fault.NO_DATA, SOURCES[source], age, timeout, self._limits.reason_for(source))
+    def _timeout_finding(self, source: int, age: float, timeout: float) -> Finding:
+        if age == math.inf:
+            return Finding(Fault.NO_DATA, SOURCES[source], age, timeout, self._limits.reason_for(source))
+        return Finding(Fault.STALE_STATE, SOURCES[source], age, timeout)
 
-    def _explain(self, index: int, value: float) -> Finding:
-        field, place = self._entries[index]
-        per_joint = field in ("position", "velocity", "effort", "current", "temperature")
-        owner = self._limits.joints[place] if per_joint else "the base"
+    def _bounds_finding(self, entry: int, value: float) -> Finding:
+        field, place = self._entries[entry]
+        owner = self._limits.joints[place] if field in _JOINT_FIELDS else "the base"
         if not math.isfinite(value):
             return Finding(Fault.NON_FINITE_STATE, f"{field.replace('_', ' ')} of {owner}", value)
-        over = value > self._band.high[index]
-        limit = (self._band.high if over else self._band.low)[index]
-        return Finding(_FAULTS[field][int(over)], owner, value, limit)
+        if value > self._band.high[entry]:
+            return Finding(_FAULT_OVER[field], owner, value, self._band.high[entry])
+        return Finding(_FAULT_UNDER[field], owner, value, self._band.low[entry])
+
+
+def _state_bounds(limits: SafetyLimits, envelope: Envelope, layout: Layout) -> tuple[Array, Array]:
+    """Return the lower and the upper bound of every number in a state. One with no limit has infinite bounds."""
+    low = np.full(layout.size, -math.inf)
+    high = np.full(layout.size, math.inf)
+
+    def bound(field: str, least: Array | float, most: Array | float) -> None:
+        low[layout.slices[field]] = least
+        high[layout.slices[field]] = most
+
+    trip_speed = envelope.velocity * limits.settings.overspeed
+    peak_current = np.nan_to_num(limits.motors.peak_current, nan=math.inf)
+    voltage = limits.settings.voltage
+    bound("position", limits.lower - limits.position_tolerance, limits.upper + limits.position_tolerance)
+    bound("velocity", -trip_speed, trip_speed)
+    bound("current", -peak_current, peak_current)
+    if voltage is not None:
+        bound("voltage", voltage.min, voltage.max)
+    return low, high

@@ -16,36 +16,51 @@ from sim2real_ros.safety.settings import ZoneSettings
 
 @dataclass(frozen=True)
 class Zone:
+    """One box, and the frame of the robot that it applies to. Points have shape (3,), in m."""
+
     settings: ZoneSettings
-    chain: Chain
-    in_odometry: bool
+    chain: Chain  # from the base to the frame
+    in_odometry: bool  # whether the box is in the odometry frame, and not the base's
     deceleration: Array  # of each joint when it brakes; infinite where only the lookahead counts
 
     def check(self, state: RobotState) -> list[Finding]:
+        """Return a finding if the frame is on the wrong side of the box, or may be before it can stop.
+
+        Each joint is taken to travel on by velocity · (lookahead + |velocity| / (2 · deceleration)).
+        """
         zone = self.settings
-        travel = state.velocity * (zone.lookahead + np.abs(state.velocity) / (2 * self.deceleration))
-        here, ahead = self.chain.point(np.array([state.position, state.position + travel]))
+        travel_time = zone.lookahead + np.abs(state.velocity) / (2 * self.deceleration)
+        stopping_pose = state.position + state.velocity * travel_time
+        here, ahead = self.chain.point(np.array([state.position, stopping_pose]))
         if self.in_odometry:
-            turn = state.base_orientation.tolist()
-            here = state.base_position + rotate(turn, here)
-            ahead = state.base_position + rotate(turn, ahead + zone.lookahead * state.linear_velocity)
+            orientation = state.base_orientation.tolist()
+            base_travel = zone.lookahead * state.linear_velocity  # in the base frame
+            here = state.base_position + rotate(orientation, here)
+            ahead = state.base_position + rotate(orientation, ahead + base_travel)
         if self._is_clear(here, ahead):
             return []
-        verb = "leaving" if zone.keep == "inside" else "entering"
-        text = f"{zone.frame or 'The base'}, at {_listed(here)}, is {verb} '{zone.name}'"
-        if self._is_clear(here, here):
-            text += f": at its speed it may not stop before {_listed(ahead)}"
-        return [Finding(Fault.ZONE, text)]
+        return [Finding(Fault.ZONE, self._describe(here, ahead))]
 
     def _is_clear(self, here: Array, ahead: Array) -> bool:
-        """Judges the box around both points, so that a fast frame cannot step over a thin zone."""
+        """Check the box around both points, so that a fast frame cannot step over a thin zone."""
         zone = self.settings
         low = np.minimum(here, ahead) - zone.radius
         high = np.maximum(here, ahead) + zone.radius
         if zone.keep == "inside":
-            return bool(np.all((low >= zone.min) & (high <= zone.max)))
-        return bool(np.any((high < zone.min) | (low > zone.max)))
+            contained = (low >= zone.min) & (high <= zone.max)
+            return bool(contained.all())
+        separated = (high < zone.min) | (low > zone.max)
+        return bool(separated.any())
+
+    def _describe(self, here: Array, ahead: Array) -> str:
+        zone = self.settings
+        verb = "leaving" if zone.keep == "inside" else "entering"
+        text = f"{zone.frame or 'The base'}, at {_format_point(here)}, is {verb} '{zone.name}'"
+        if self._is_clear(here, here):
+            text += f": at its speed it may not stop before {_format_point(ahead)}"
+        return text
 
 
-def _listed(place: Array) -> str:
-    return f"({', '.join(f'{value:.2f}' for value in place)}) m"
+def _format_point(point: Array) -> str:
+    coordinates = ", ".join(f"{value:.2f}" for value in point)
+    return f"({coordinates}) m"

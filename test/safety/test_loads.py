@@ -26,14 +26,16 @@ def observed(loads, dt, effort=0.0, position=0.0):
 
 def kept_of(loads):
     """What a stop would keep, if no interlock had found a block."""
-    return loads.to_hold(loads.stalled)
+    return loads.effort_to_hold(loads.stalled)
 
 
 def test_it_starts_still_with_the_load_that_is_known_and_leaves_its_arguments_alone():
     position = np.zeros(2)
     load = np.array([2.0, -3.0])
     loads = LoadEstimate(limits_of(), position, load)
-    assert loads.to_hold(blocked=False).tolist() == loads.to_hold(blocked=True).tolist() == [2, -3]
+    assert (
+        loads.effort_to_hold(blocked=False).tolist() == loads.effort_to_hold(blocked=True).tolist() == [2, -3]
+    )
     assert loads.still.all()
     observed(loads, 8.0, effort=1, position=1)
     assert (position.tolist(), load.tolist()) == ([0, 0], [2, -3])
@@ -104,7 +106,7 @@ def test_motion_explains_twice_kp_of_effort_and_the_pose_explains_the_limit_over
 
 def test_a_slides_weight_may_change_by_its_limit_over_a_tenth_of_a_metre():
     loads = observed(estimate(joints=("hip", "slide")), 8.0, [0, 50], position=[0, 0.01 + PLAY / 10])
-    assert loads.to_hold(blocked=True) == pytest.approx([0, 10])
+    assert loads.effort_to_hold(blocked=True) == pytest.approx([0, 10])
 
 
 @pytest.mark.parametrize(("effort", "kept"), [(7.99, 7.99), (8.01, 0)])
@@ -117,20 +119,22 @@ def test_a_stiff_joint_may_gain_the_effort_that_its_play_hides(effort, kept):
 def test_a_load_that_pushes_the_joint_back_is_a_weight(side):
     # 0.1·10 N·m by the pose, and 0.1·2·10 by giving way.
     loads = observed(estimate(-4 * side), 8.0, [-0.25 * side, -4 * side], [-side * (0.1 + PLAY), 0])
-    assert loads.to_hold(blocked=True)[0] == pytest.approx(-side)
+    assert loads.effort_to_hold(blocked=True)[0] == pytest.approx(-side)
 
 
 def test_giving_way_is_averaged_over_150_ms_as_the_effort_is():
     loads = observed(estimate(), 0.15, [8, 0], position=[-0.01 - PLAY, 0])
-    assert loads.to_hold(blocked=True)[0] == pytest.approx(0.1 + 0.2 * ONE_TIME_CONSTANT)
+    assert loads.effort_to_hold(blocked=True)[0] == pytest.approx(0.1 + 0.2 * ONE_TIME_CONSTANT)
     observed(loads, 0.15, [8, 0], position=[-0.01 - PLAY, 0])
-    assert loads.to_hold(blocked=True)[0] == pytest.approx(0.1 + 0.2 * ONE_TIME_CONSTANT * (1 + 1 / math.e))
+    assert loads.effort_to_hold(blocked=True)[0] == pytest.approx(
+        0.1 + 0.2 * ONE_TIME_CONSTANT * (1 + 1 / math.e)
+    )
 
 
 def test_a_joint_that_moves_is_not_stalled_unless_an_interlock_says_so():
     loads = observed(estimate(), 8.0, [9.5, 0], position=[0.2 + PLAY, 0])
     assert kept_of(loads)[0] == 9.5
-    assert loads.to_hold(blocked=True)[0] == pytest.approx(2)
+    assert loads.effort_to_hold(blocked=True)[0] == pytest.approx(2)
 
 
 @pytest.mark.parametrize(("knee", "kept"), [(1, 1), (past(1), 0), (-1, -1), (past(-1), 0)])
@@ -141,7 +145,7 @@ def test_one_stalled_joint_relieves_each_other_one_that_is_off_by_over_5_percent
 def test_a_grip_keeps_its_effort_and_relieves_no_other_joint():
     gripping = {"safe_state": {**HOLD, "grip": ["knee"]}}
     assert kept_of(observed(estimate(**gripping), 8.0, [1, 19])).tolist() == [1, 19]
-    assert observed(estimate(**gripping), 8.0, [1, 19]).to_hold(blocked=True).tolist() == [0, 19]
+    assert observed(estimate(**gripping), 8.0, [1, 19]).effort_to_hold(blocked=True).tolist() == [0, 19]
 
 
 @pytest.mark.parametrize("side", [1, -1])
@@ -160,7 +164,7 @@ def test_another_joints_motion_may_change_a_joints_weight_by_its_limit_over_a_ra
 )
 def test_the_weaker_of_two_motors_bounds_the_weight_that_couples_them(settings, weight):
     loads = observed(estimate(**settings), 8.0, [0, 15], position=[0.125 + PLAY, 0])
-    assert loads.to_hold(blocked=True) == pytest.approx([0, weight])
+    assert loads.effort_to_hold(blocked=True) == pytest.approx([0, weight])
 
 
 def test_another_joints_motion_explains_no_push_that_was_there_before():
@@ -173,14 +177,14 @@ def test_another_joints_motion_explains_no_push_that_was_there_before():
 def test_a_rebound_by_less_than_the_joint_had_advanced_into_an_obstacle_is_no_weight(back, kept, side):
     loads = observed(estimate(), 8.0, [8 * side, 0], [side * (0.125 + PLAY), 0])
     observed(loads, 8.0, [8 * side, 0], [side * (0.125 - back - PLAY), 0])
-    assert loads.to_hold(blocked=True)[0] == pytest.approx(kept * side)
+    assert loads.effort_to_hold(blocked=True)[0] == pytest.approx(kept * side)
 
 
 @pytest.mark.parametrize(("effort", "kept"), [(0.5, 0.5 + 0.3), (past(0.5), 0.5 + 0.1)])
 def test_an_advance_counts_only_once_the_effort_is_5_percent_from_the_weight(effort, kept):
     loads = observed(estimate(), 8.0, [effort, 0], [0.125 + PLAY, 0])
     observed(loads, 8.0, [8, 0], [0.115 - PLAY, 0])
-    assert loads.to_hold(blocked=True)[0] == pytest.approx(kept)
+    assert loads.effort_to_hold(blocked=True)[0] == pytest.approx(kept)
 
 
 @pytest.mark.parametrize("side", [1, -1])
@@ -193,14 +197,14 @@ def test_the_speed_gained_is_that_over_the_average_and_never_more_than_the_joint
 def test_a_joint_that_goes_the_way_of_its_effort_is_not_giving_way():
     loads = observed(estimate(), 8.0, [8, 0], [-0.1 - PLAY, 0])  # a weight of 3 N·m
     observed(loads, 8.0, [8, 0], [-0.09 + PLAY, 0])
-    assert loads.to_hold(blocked=True)[0] == pytest.approx(3.1)
+    assert loads.effort_to_hold(blocked=True)[0] == pytest.approx(3.1)
 
 
 def test_a_small_load_that_pushes_the_joint_back_is_a_weight_too():
     loads = observed(estimate(), 8.0, [0.5, 0], [-0.01 - PLAY, 0])
     observed(loads, 8.0, [8, 0], [-0.01 - PLAY, 0])
-    assert loads.to_hold(blocked=True)[0] == pytest.approx(0.3)
+    assert loads.effort_to_hold(blocked=True)[0] == pytest.approx(0.3)
 
 
 def test_the_relief_is_measured_from_the_weight():
-    assert observed(estimate(2), 8.0, [2.5, 3.5]).to_hold(blocked=True).tolist() == [2.5, 2]
+    assert observed(estimate(2), 8.0, [2.5, 3.5]).effort_to_hold(blocked=True).tolist() == [2.5, 2]

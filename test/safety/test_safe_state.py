@@ -43,7 +43,7 @@ def holding(load=2.0, bias=0.0, **settings):
     """Stopped at zero, at time 1. The motors reported `bias` more than they were asked for."""
     safe = reporting(**settings)
     safe.observe(0.0, command_of(), readings_of(effort=bias))
-    safe.take(1.0, readings_of(), ZERO + load)
+    safe.stop_here(1.0, readings_of(), ZERO + load)
     return safe
 
 
@@ -59,7 +59,7 @@ def watched(safe, now, *readings):
 def test_a_hold_keeps_its_load_where_the_robot_stopped():
     safe = begun()
     load = np.array([2.0, -4.0])
-    safe.take(1.0, readings_of(0.5), load)
+    safe.stop_here(1.0, readings_of(0.5), load)
     load[:] = 0  # the caller's buffer is used again
     assert safe.load.tolist() == [2, -4]
     assert safe.wanted == near([0.75, 0], kp=8, kd=0.5)
@@ -70,7 +70,7 @@ def test_a_robot_that_damps_gets_no_spring_and_no_load():
     safe = begun(safe_state=DAMP)
     safe.observe(0.0, command_of(effort=2), readings_of(0.5))
     assert safe.loads.mean.tolist() == [0, 0]
-    safe.take(1.0, readings_of(0.5), ZERO + 2)
+    safe.stop_here(1.0, readings_of(0.5), ZERO + 2)
     assert safe.command(60.0, readings_of(-0.5, effort=0)) == near(0.5, kp=0, kd=0.5)
 
 
@@ -109,11 +109,11 @@ def test_the_load_is_learnt_from_the_whole_pd_law_up_to_the_effort_limit():
 @pytest.mark.parametrize("safe_state", [HOLD, DAMP])
 def test_a_joint_whose_position_is_unknown_stops_where_it_was_last_seen(safe_state, unknown):
     safe = begun(0.125, safe_state=safe_state)
-    safe.take(0.0, LOST, ZERO)
+    safe.stop_here(0.0, LOST, ZERO)
     assert safe.wanted[0].tolist() == [0.125, 0.125]
     safe.observe(0.0, command_of(1), readings_of(0.25))
     safe.observe(0.5, command_of(1), LOST)
-    safe.take(1.0, readings_of([unknown, 0.5]), ZERO)
+    safe.stop_here(1.0, readings_of([unknown, 0.5]), ZERO)
     assert safe.wanted[0].tolist() == [0.25, 0.5]
 
 
@@ -126,10 +126,10 @@ def test_a_joint_that_was_moving_when_its_state_was_lost_has_gone_as_far_as_its_
     safe = begun()
     safe.observe(0.0, command_of(0.75, kp=kp), readings_of(position))
     safe.observe(0.05, command_of(0.875, kp=kp), LOST)
-    safe.take(0.1, LOST, ZERO)
+    safe.stop_here(0.1, LOST, ZERO)
     assert safe.wanted[0].tolist() == [anchor, anchor]
     safe.observe(0.2, command_of(0.875, kp=kp), readings_of(1))
-    safe.take(0.3, LOST, ZERO)
+    safe.stop_here(0.3, LOST, ZERO)
     assert safe.wanted[0].tolist() == [1, 1]
 
 
@@ -140,7 +140,7 @@ def test_a_joint_that_was_moving_when_its_state_was_lost_has_gone_as_far_as_its_
 )
 def test_a_guessed_anchor_is_put_right_by_the_first_state_within_two_seconds(now, position, anchor):
     safe = begun()
-    safe.take(1.0, readings_of([NAN, 0]), ZERO)
+    safe.stop_here(1.0, readings_of([NAN, 0]), ZERO)
     assert target(safe, 1.5, NAN, NAN).tolist() == [0, 0]
     assert target(safe, now, position, 1).tolist() == [anchor, 0]
     assert target(safe, now, 1, 1).tolist() == [anchor, 0]
@@ -181,7 +181,7 @@ def test_a_joint_that_is_still_braking_is_pulled_back_for_up_to_two_seconds():
 @pytest.mark.parametrize(("settings", "speed"), [({}, 0.02), ({}, -0.02), (SLIDING, 0.02 * 0.1)])
 def test_a_joint_has_braked_once_it_has_been_still_for_a_fifth_of_a_second(settings, speed):
     safe = reporting(**settings)
-    safe.take(-0.125, readings_of(), ZERO)
+    safe.stop_here(-0.125, readings_of(), ZERO)
     target(safe, 0.0, 0, [1, speed], 0)
     assert target(safe, 0.199, 0.25, [1, 0.99 * speed], 9).tolist() == [0, 0]
     assert target(safe, 0.2, 0, [1, 0.99 * speed], 0).tolist() == [0, 0]
@@ -190,7 +190,7 @@ def test_a_joint_has_braked_once_it_has_been_still_for_a_fifth_of_a_second(setti
 
 def test_a_position_that_is_wrong_for_a_tenth_of_a_second_moves_no_anchor():
     safe = holding(0)
-    safe.take(-8.0, readings_of(), ZERO)
+    safe.stop_here(-8.0, readings_of(), ZERO)
     for now, position, anchor in ((0.0, 0, 0), (0.1, 0.5, 0), (past(0.1), 0.5, 0.5)):
         assert target(safe, now, [position, 0], 1, 0).tolist() == [anchor, 0]
     assert target(safe, 0.125, [0.5, 0], 1, 0).tolist() == [0.5, 0]
@@ -229,9 +229,9 @@ def test_a_motor_that_reports_half_of_its_effort_or_less_is_not_taken_to_be_off(
     if seen == "in the run":
         safe.observe(-7.0, command_of(effort=4 * side), readings)
         safe.observe(0.0, command_of(), readings_of(effort=0))
-        safe.take(1.0, readings_of(), ZERO)
+        safe.stop_here(1.0, readings_of(), ZERO)
     else:
-        safe.take(1.0, readings, ZERO + 4 * side)
+        safe.stop_here(1.0, readings, ZERO + 4 * side)
     before = safe.wanted[0]
     assert (target(safe, 3.0, -0.5 * side, 1, 0) != before).tolist() == followed
 
@@ -248,7 +248,7 @@ def test_our_command_is_known_to_carry_the_weight_only_if_the_motors_report_what
 def test_each_stop_brakes_anew_and_forgets_that_the_robot_was_moved():
     safe = holding(0)
     target(safe, 3.0, 0.5, 1, 0)
-    safe.take(4.0, readings_of(), ZERO)
+    safe.stop_here(4.0, readings_of(), ZERO)
     assert target(safe, 4.125, 0.5, 0, 0).tolist() == [0, 0]
     assert watched(safe, 5.0, 0.01, 0, 0).tolist() == [0, 0]
 
@@ -368,7 +368,7 @@ def test_a_reading_that_is_not_new_or_that_follows_a_gap_says_nothing_of_the_loa
 def test_a_reading_after_a_gap_still_says_where_the_robot_is():
     safe = begun(timeouts=SAFETY["timeouts"])
     safe.observe(0.0, command_of(effort=2), readings_of(0.5))
-    safe.take(0.0, LOST, ZERO)
+    safe.stop_here(0.0, LOST, ZERO)
     assert safe.wanted[0].tolist() == [0.5, 0.5]
 
 
@@ -386,7 +386,7 @@ def test_a_robot_that_comes_to_rest_in_our_hold_is_anchored_there_once_and_keeps
     assert safe.load.tolist() == [3, 3]
     assert safe.load_in_force(readings_of(-0.25, 0, [5, 4.9])).tolist() == [4, 4]  # the biases are 1 and 0
     assert safe.load_in_force(readings_of(-0.25, 0, [5, 3.1])).tolist() == [4, 4]
-    safe.take(3.0, readings_of(), ZERO)
+    safe.stop_here(3.0, readings_of(), ZERO)
     watched(safe, 4.0, -0.125)
     assert safe.load.tolist() == [1, 1]
 
@@ -394,14 +394,14 @@ def test_a_robot_that_comes_to_rest_in_our_hold_is_anchored_there_once_and_keeps
 @pytest.mark.parametrize(("now", "load"), [(0.2, 1), (past(0.2), 0)])
 def test_a_robot_is_not_taken_to_have_been_still_while_nobody_watched(now, load):
     safe = begun()
-    safe.take(0.0, readings_of(), ZERO)
+    safe.stop_here(0.0, readings_of(), ZERO)
     target(safe, now, -0.125)
     assert safe.load.tolist() == [load, load]
 
 
 def test_a_robot_that_another_guard_has_is_weighed_where_that_one_leaves_it():
     safe = reporting()
-    safe.take(1.0, readings_of(), ZERO + 2, loose=True)
+    safe.stop_here(1.0, readings_of(), ZERO + 2, moved_by_others=True)
     assert watched(safe, 2.0, 0.01, 0, 4).tolist() == [0.51, 0.51]
 
 
@@ -409,7 +409,7 @@ def test_the_bias_is_averaged_over_150_ms_and_time_that_goes_back_adds_nothing()
     safe = begun()
     for now, effort in ((0.0, 2), (0.075, 6), (0.0, 100)):
         safe.observe(now, command_of(effort=1), readings_of(effort=effort + 1))
-    safe.take(1.0, readings_of(), ZERO)
+    safe.stop_here(1.0, readings_of(), ZERO)
     pushed = [
         safe.load_in_force(readings_of(-0.25, 0, 2 + 4 + error))[0] for error in (-0.51, -0.49, 0.49, 0.51)
     ]
@@ -466,7 +466,7 @@ def test_a_robot_that_was_moved_is_weighed_by_the_mean_report_since_its_last_joi
 @pytest.mark.parametrize(("asked", "followed"), [(0.019, True), (0.021, False)])
 def test_a_motor_that_was_asked_for_next_to_nothing_is_trusted_with_the_others(asked, followed):
     safe = begun()
-    safe.take(1.0, readings_of(effort=[0, 4]), np.array([asked, 4]))
+    safe.stop_here(1.0, readings_of(effort=[0, 4]), np.array([asked, 4]))
     assert (target(safe, 3.0, [-0.5, 0], 1, 0)[0] < -0.4) == followed
 
 
@@ -480,7 +480,7 @@ def test_one_odd_reading_long_after_the_stop_does_not_move_the_anchor():
 def test_the_way_to_our_own_target_is_measured_from_the_anchor():
     safe = reporting()
     safe.observe(0.0, command_of(), readings_of(effort=5))
-    safe.take(1.0, readings_of(0.5), ZERO + 2)
+    safe.stop_here(1.0, readings_of(0.5), ZERO + 2)
     assert target(safe, 3.0, [0.7, 0.5], 1, 20).tolist() == [0.75, 0.75]
 
 
