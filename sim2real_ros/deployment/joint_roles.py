@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from fnmatch import fnmatchcase
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,31 +19,43 @@ _GRIP_NAME = re.compile("grip|finger|jaw|claw|thumb|knuckle", re.IGNORECASE)
 
 
 def find_servos(settings: DeploymentSettings) -> Mask:
-    """The joints that the driver commands by position or by velocity, so that the hardware's own gains act."""
+    """Return the joints that the driver commands by position or by velocity, so the hardware's own gains act."""
     driver = settings.robot.driver
     joints = settings.policy.joints
     outputs = driver.outputs if driver else ()
-    served = [output.joints or joints for output in outputs if output.interface in ("position", "velocity")]
-    return np.array([any(name in names for names in served) for name in joints])
+    servos: set[str] = set()
+    for output in outputs:
+        if output.interface in ("position", "velocity"):
+            servos.update(output.joints or joints)  # an output that lists no joints has them all
+    return np.array([name in servos for name in joints])
 
 
 def find_free_targets(settings: DeploymentSettings, servos: Mask, where: Where) -> Mask:
-    """The joints whose target may pass the range, since their motor turns it into a bounded effort."""
-    chosen = settings.safety.targets
-    if chosen == "free" and servos.all():
+    """Return the joints whose target may pass the range, since their motor turns it into a bounded effort."""
+    targets = settings.safety.targets
+    if targets == "free" and servos.all():
         raise where.error(
             "cannot be free: a position or velocity interface would drive each joint to its target"
         )
+    if targets is None:
+        targets = _default_targets(settings)
+    if targets == "free":
+        return ~servos
+    return np.zeros_like(servos)
+
+
+def _default_targets(settings: DeploymentSettings) -> Literal["inside", "free"]:
     driver = settings.robot.driver
+    has_own_driver = driver is not None and driver.type not in BUILT_IN
     # A user's own driver may be a position servo's. It cannot be one if it damps.
-    unknown = driver is not None and driver.type not in BUILT_IN and settings.safety.safe_state.kind == "hold"
-    if chosen is None:
-        chosen = "inside" if settings.version == 1 or unknown else "free"
-    return ~servos & (chosen == "free")
+    may_be_servo = has_own_driver and settings.safety.safe_state.kind == "hold"
+    if settings.version == 1 or may_be_servo:
+        return "inside"
+    return "free"
 
 
 def find_named_grips(settings: DeploymentSettings, where: Where) -> Mask:
-    """The joints that `safe_state.grip` lists. Without it, those that are named like a gripper's."""
+    """Return the joints that `safe_state.grip` lists. Without it, those that are named like a gripper's."""
     joints = settings.policy.joints
     patterns = settings.safety.safe_state.grip
     if patterns is None:
@@ -57,7 +70,7 @@ def find_named_grips(settings: DeploymentSettings, where: Where) -> Mask:
 
 
 def find_grips(settings: DeploymentSettings, robot: Robot, where: Where) -> Mask:
-    """The joints whose whole effort a hold keeps.
+    """Return the joints whose whole effort a hold keeps.
 
     To a motor, a grip and a block are the same. If the deployment neither lists nor names any grip, the last
     joint of a chain may still be one, unless `safety.tracking` says that it must never be blocked.
@@ -67,20 +80,25 @@ def find_grips(settings: DeploymentSettings, robot: Robot, where: Where) -> Mask
         return grips
     joints = settings.policy.joints
     tracking = settings.safety.tracking
-    watched = np.isfinite(tracking.error.resolve(joints, np.inf)) if tracking else False
-    return np.isin(joints, list(_chain_ends(robot, joints))) & np.logical_not(watched)
+    chain_ends = np.isin(joints, list(_chain_ends(robot, joints)))
+    if tracking is None:
+        return chain_ends
+    tracked = np.isfinite(tracking.error.resolve(joints, np.inf))
+    return chain_ends & ~tracked
 
 
 def _chain_ends(robot: Robot, joints: tuple[str, ...]) -> set[str]:
-    """Those of `joints` that are carried by another of them, and carry none."""
+    """Return those of `joints` that are carried by another of them, and carry none."""
     carried = set()
     carriers = set()
     for frame in robot.frames.values():
-        parent = frame.parent if frame.joint in joints else None
+        if frame.joint not in joints:
+            continue
+        parent = frame.parent
         while parent is not None:
-            above = robot.frames[parent]
-            if above.joint in joints:
+            ancestor = robot.frames[parent]
+            if ancestor.joint in joints:
                 carried.add(str(frame.joint))
-                carriers.add(str(above.joint))
-            parent = above.parent
+                carriers.add(str(ancestor.joint))
+            parent = ancestor.parent
     return carried - carriers
