@@ -5,4 +5,5 @@ from sim2real_ros.nodes.bringup.launching import describe
 
 
 def generate_launch_description() -> LaunchDescription:
+    """Return the arguments and the processes of a stack for a robot in Gazebo."""
     return describe("gazebo")

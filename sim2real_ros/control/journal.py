@@ -9,47 +9,55 @@ Event = dict[str, Any]
 
 
 class Journal:
+    """Sends one process's events and records to the log of the current run.
+
+    An event is something that happened, as JSON. A record is the numbers of one control step, as bytes.
+    """
+
     def __init__(
         self,
         source: str,
         send_event: Callable[[Event], None],
         send_record: Callable[[bytes], None] | None = None,
     ) -> None:
-        """With no `send_record`, nobody reads records, and `wants_records` says not to build them."""
+        """`source` names the process. Leave out `send_record` where nobody reads records."""
         self._source = source
         self._send_event = send_event
         self._send_record = send_record
-        self.run = 0
-        self.open = False
-        self.records = self._events = 0
+        self.run = 0  # the latest run that was begun
+        self.open = False  # true from `begin` to `end`
+        self.records = 0  # how many were sent in this run
+        self._events = 0  # how many were sent in this run
 
     @property
     def wants_records(self) -> bool:
+        """Return whether a record would be read, and so is worth building."""
         return self.open and self._send_record is not None
 
     def begin(self, run: int) -> None:
+        """Open the journal for `run`, and count its events and records from zero."""
         self.run = run
         self.open = True
         self.records = 0
         self._events = 0
 
     def record(self, data: bytes) -> None:
+        """Send one encoded record. Call it only while `wants_records` is true."""
         assert self._send_record is not None
         self.records += 1
         self._send_record(data)
 
     def event(self, kind: str, now: float, **details: Any) -> None:
-        if self.open:
-            self._events += 1
-            own = {
-                "source": self._source,
-                "run": self.run,
-                "number": self._events - 1,
-                "time": now,
-                "kind": kind,
-            }
-            self._send_event({**own, **details})
+        """Send an event that happened at `now`, in s. While the journal is closed, do nothing."""
+        if not self.open:
+            return
+        number = self._events
+        self._events += 1
+        self._send_event(
+            {"source": self._source, "run": self.run, "number": number, "time": now, "kind": kind, **details}
+        )
 
     def end(self, now: float) -> None:
+        """Close the journal with an `end` event, which tells the logger how many records to expect."""
         self.event("end", now, records=self.records)
         self.open = False

@@ -1,4 +1,4 @@
-"""The lease: the gate manager's word, renewed many times a second, on what may happen now."""
+"""The lease: the gate manager's permission for what may happen now, which it renews many times a second."""
 
 from __future__ import annotations
 
@@ -13,49 +13,60 @@ MAX_RUN = 999_999  # commands carry it in six digits
 
 @dataclass(frozen=True)
 class Lease:
+    """The current run, its mode and its phase. It expires unless a newer one follows."""
+
     run: int = 0
     mode: Mode = Mode.SHADOW
     phase: Phase = Phase.IDLE
-    fingerprint: str = ""
+    fingerprint: str = ""  # of the deployment that it is for
     issuer: str = ""  # new at each start of the gate manager
-    serial: int = 0
+    serial: int = 0  # rises with each lease of one issuer
     operator: str = ""  # who signed the start, where keys are in use
     signature: str = ""
     ledger: str = ""  # the hash of the run's first ledger entry
     halting: bool = False  # the run is about to stop, so a velocity goal is zero
 
     def as_json(self) -> dict[str, Any]:
+        """Return the lease as it is published, with the mode and the phase by name."""
         return {**vars(self), "mode": self.mode.label, "phase": self.phase.name.lower()}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Lease:
+        """Return the lease that `as_json` gave. Raise ValueError for anything else."""
         try:
-            lease = cls(**{**data, "mode": Mode[data["mode"].upper()], "phase": Phase[data["phase"].upper()]})
+            mode = Mode[data["mode"].upper()]
+            phase = Phase[data["phase"].upper()]
+            lease = cls(**{**data, "mode": mode, "phase": phase})
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"not a lease: {error!r}") from error
-        if any(type(value) is not type(getattr(cls, name)) for name, value in vars(lease).items()):
-            raise ValueError("a field of the lease has the wrong type")
+        for name, value in vars(lease).items():
+            default = getattr(cls, name)
+            if type(value) is not type(default):
+                raise ValueError("a field of the lease has the wrong type")
         if not 0 <= lease.run <= MAX_RUN:
             raise ValueError("the lease's run is out of range")
         return lease
 
 
 class LeaseWatch:
-    """The newest lease for our own deployment. A repeated or overtaken one renews nothing."""
+    """Keeps the newest lease for one deployment, and the time at which it arrived."""
 
     def __init__(self, fingerprint: str, timeout: float) -> None:
+        """A lease counts only if it carries `fingerprint`, and only for `timeout` seconds."""
         self._fingerprint = fingerprint
         self._timeout = timeout
         self.lease = Lease()
-        self.time = -math.inf
+        self.time = -math.inf  # s: when `lease` arrived
 
     def hear(self, lease: Lease, now: float) -> bool:
-        old = lease.issuer == self.lease.issuer and lease.serial <= self.lease.serial
-        if old or lease.fingerprint != self._fingerprint:
+        """Keep `lease` unless it is repeated, overtaken or for another deployment. Return whether it was kept."""
+        is_old = lease.issuer == self.lease.issuer and lease.serial <= self.lease.serial
+        if is_old or lease.fingerprint != self._fingerprint:
             return False
         self.lease = lease
         self.time = now
         return True
 
     def phase(self, now: float) -> Phase:
+        """Return the lease's phase, or IDLE once the lease has expired."""
         return self.lease.phase if now - self.time <= self._timeout else Phase.IDLE

@@ -9,7 +9,7 @@ import numpy as np
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
-from sim2real_ros.control.teleop_desk import TeleopDesk
+from sim2real_ros.control.teleop_loop import TeleopLoop
 from sim2real_ros.deployment.loading import SIMULATORS, Deployment
 from sim2real_ros.policy.arrays import ArrayKeeper
 from sim2real_ros.policy.goal import GoalKeeper
@@ -24,6 +24,11 @@ SendCommand = Callable[[float, Tag, Array], None]  # the state's stamp, the tag,
 
 
 class PolicyLoop:
+    """Steps the policy once per policy period during a run, and sends each request to the supervisor.
+
+    Between runs it sends only a sign of life. Nothing here reaches a motor but through the supervisor.
+    """
+
     def __init__(
         self,
         deployment: Deployment,
@@ -34,14 +39,10 @@ class PolicyLoop:
         clock: Callable[[], float],
         stamp_clock: Callable[[], float],
     ) -> None:
-        self.runner = deployment.new_runner(state)
-        goal = deployment.settings.policy.goal
-        self.goals = GoalKeeper(goal) if goal else None
-        arrays = deployment.settings.policy.arrays
-        simulated = deployment.backend in SIMULATORS
-        self.arrays = ArrayKeeper(arrays, self.runner.inputs.arrays, simulated) if arrays else None
-        self.obstacle = ""  # why it sends nothing
-        self.prepared = 0  # the run that it is ready for
+        """The caller keeps `state` and `leases` current.
+
+        `clock` is the steady clock, and `stamp_clock` is the one that stamps messages. Both are in s.
+        """
         self._state = state
         self._leases = leases
         self._journal = journal
@@ -50,82 +51,118 @@ class PolicyLoop:
         self._stamp_clock = stamp_clock
         self._period = deployment.limits.policy_period
         self._max_latency = deployment.limits.max_latency
-        self.teleop = TeleopDesk(deployment, self.runner, journal) if deployment.settings.teleop else None
+
+        settings = deployment.settings.policy
+        simulated = deployment.backend in SIMULATORS
+        self.runner = deployment.new_runner(state)
+        self.goals = GoalKeeper(settings.goal) if settings.goal else None
+        self.arrays = (
+            ArrayKeeper(settings.arrays, self.runner.inputs.arrays, simulated) if settings.arrays else None
+        )
+        self.teleop = TeleopLoop(deployment, self.runner, journal) if deployment.settings.teleop else None
         self._record = PolicyRecord(self.runner, self.teleop.handover.logged if self.teleop else None)
-        self._due = -math.inf
-        self._asked: tuple[float, ...] | None = None  # the goal out of bounds that the log last heard of
+
+        self.obstacle = ""  # why it sends nothing
+        self.prepared = 0  # the run that it is ready for
+        self._due_at = -math.inf  # s: the time of the next cycle
+        self._logged_goal: tuple[float, ...] | None = None  # the out-of-bounds goal that was last logged
 
     def warnings(self) -> list[str]:
-        """What an operator should know, though it bars nothing."""
+        """Return what an operator should know, though it does not bar a run."""
         text = self.goals.warning() if self.goals is not None else ""
         return [text] if text else []
 
     def poll(self, early: float) -> None:
-        """Step, if the next cycle is due within `early` seconds. A negative value waits for a late state."""
+        """Follow the lease, and run a cycle if the next one is due within `early` seconds.
+
+        A negative `early` waits that long for a late state. With `-inf`, only the lease is followed.
+        """
         now = self._clock()
         journal = self._journal
         lease = self._leases.lease
         phase = self._leases.phase(now)
+
         if journal.open and (phase != Phase.RUN or lease.run != journal.run):
             journal.end(now)
-        if phase == Phase.PREPARE and lease.run != self.prepared:
+        is_prepared = lease.run == self.prepared
+        has_begun = lease.run == journal.run
+        if phase == Phase.PREPARE and not is_prepared:
             self.runner.reset()
             self.prepared = lease.run
-        elif phase >= Phase.RUN and lease.run == self.prepared != journal.run:
-            journal.begin(lease.run)
-            self._due = now
-            self.obstacle = ""
-            self._asked = None
-            if self.goals is not None:
-                self.goals.begin_run(now)
-            if phase != Phase.RUN:
+        elif phase >= Phase.RUN and is_prepared and not has_begun:
+            self._begin_run(lease.run, now)
+            if phase != Phase.RUN:  # the run is already over, and the logger waits for our end
                 journal.end(now)
-        if now + early < self._due:
+
+        if now + early < self._due_at:
             return
-        # Keep the beat, but never make up for missed cycles in a burst.
-        self._due = (self._due if now - self._due < self._period else now) + self._period
-        if self.arrays is not None and self._blocked(self.arrays.obstacle(now), now):
-            return
+        if now - self._due_at < self._period:
+            self._due_at += self._period
+        else:  # never make up for missed cycles in a burst
+            self._due_at = now + self._period
+
+        if self.arrays is not None:
+            self._set_obstacle(self.arrays.obstacle(now), now)
+            if self.obstacle:  # silence makes the supervisor refuse to arm, or stop the run
+                return
         if journal.open:
             self._step(now)
-        else:
+        else:  # an empty tag marks a sign of life, whose command the supervisor ignores
             self._send(0.0, Tag(), self.runner.actions.rest)
 
-    def _blocked(self, obstacle: str, now: float) -> bool:
-        """Silence makes the supervisor refuse to arm, or stop the run. The event says what caused it."""
+    def _begin_run(self, run: int, now: float) -> None:
+        self._journal.begin(run)
+        self._due_at = now
+        self.obstacle = ""
+        self._logged_goal = None
+        if self.goals is not None:
+            self.goals.begin_run(now)
+
+    def _set_obstacle(self, obstacle: str, now: float) -> None:
+        """Store why the policy cannot step, or ''. When it first cannot, log the cause of its silence."""
         if obstacle and not self.obstacle:
             self._journal.event("fault", now, fault="stale_array", response="warn", text=obstacle)
         self.obstacle = obstacle
-        return bool(obstacle)
 
     def _step(self, now: float) -> None:
+        """Compute one request, send it unless that took too long, and record the cycle."""
         runner = self.runner
         journal = self._journal
         stamp_now = self._stamp_clock()
+        halting = self._leases.lease.halting
+
         goal = self.goals.current(now) if self.goals is not None else None
-        if halting := self._leases.lease.halting:
+        if halting:
             goal = np.zeros_like(runner.inputs.goal)
         no_goal = self.goals is not None and goal is None
         if self.teleop is None:
             runner.step(goal)
-        elif self.teleop.step(goal, now, halting):
-            no_goal = False
+        else:
+            operator_drives = self.teleop.step(goal, now, halting)
+            if operator_drives:
+                no_goal = False
+
         duration = self._clock() - now
         timely = duration <= self._max_latency
         if timely:
             tag = Tag(journal.run, runner.cycle, runner.outside, no_goal)
             self._send(self._state.stamp[JOINTS], tag, runner.request)
+
         if journal.wants_records:
             journal.record(self._record.encode(journal.run, now, stamp_now, duration, timely, goal))
         if self.goals is not None:
-            self._log_bounding(self.goals, in_use=goal is not None and not halting, now=now)
+            goal_in_use = goal is not None and not halting
+            self._log_bounded_goal(self.goals, goal_in_use, now)
 
-    def _log_bounding(self, goals: GoalKeeper, in_use: bool, now: float) -> None:
-        """The records hold the goal that the policy was given. Events say where another was asked for."""
+    def _log_bounded_goal(self, goals: GoalKeeper, in_use: bool, now: float) -> None:
+        """Log when a goal that is out of bounds begins, changes or ends.
+
+        The records hold only the goal that the policy was given, and not the one that was asked for.
+        """
         asked = goals.asked if in_use else None
-        if asked == self._asked:
+        if asked == self._logged_goal:
             return
-        self._asked = asked
+        self._logged_goal = asked
         cycle = self.runner.cycle
         if asked is None:
             self._journal.event(GOAL_BOUNDED_END, now, cycle=cycle)

@@ -1,4 +1,7 @@
-"""The presses that stand, kept in a file. A button that spoke once does not tell the next supervisor again."""
+"""The e-stop presses that are still held, kept in a file for the next supervisor.
+
+A button that published its press once does not publish it again when the supervisor restarts.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from sim2real_ros.control.buttons import NOBODY
+from sim2real_ros.control.buttons import UNKNOWN_PUBLISHER
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.files import read_text, write_whole
 
@@ -17,7 +20,7 @@ _MAX_BYTES = 1 << 20
 
 
 class StandingPresses:
-    """The file exists only while a press stands. It is written off the caller's thread."""
+    """Reads and writes the file of held presses, which exists only while a press is held."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -25,7 +28,7 @@ class StandingPresses:
         self._writer = ThreadPoolExecutor(1)
 
     def load(self, topics: Sequence[str]) -> Presses:
-        """A file that cannot be read counts as a press on each of `topics`."""
+        """Return the presses in the file. A file that cannot be read counts as a press on each of `topics`."""
         if not self._path.exists():
             return {}
         try:
@@ -36,16 +39,18 @@ class StandingPresses:
             }
         except (InputError, OSError, ValueError, AttributeError, RecursionError) as error:
             _warn(f"{self._path} cannot be read, so the e-stop counts as pressed: {error}")
-            self._saved = {topic: {NOBODY: ""} for topic in topics}
+            self._saved = {topic: {UNKNOWN_PUBLISHER: ""} for topic in topics}
         return self._saved
 
     def save(self, presses: Presses) -> None:
+        """Write `presses` if they have changed. Another thread does it, so the caller never waits for the disk."""
         standing = {topic: holders for topic, holders in presses.items() if holders}
         if standing != self._saved:
             self._saved = standing
             self._writer.submit(self._write, standing)
 
     def close(self) -> None:
+        """Wait until the last write is done."""
         self._writer.shutdown()
 
     def _write(self, presses: Presses) -> None:

@@ -1,4 +1,4 @@
-"""What reaches the supervisor, when it steps, and what it puts on record."""
+"""What reaches the supervisor, what it sends to the motors, and what it logs."""
 
 from __future__ import annotations
 
@@ -19,8 +19,17 @@ from sim2real_ros.safety.faults import Fault
 from sim2real_ros.safety.supervisor import Supervisor
 from sim2real_ros.wire.commands import Tag
 
+_NO_CYCLE = -1  # in the tag of a command that answers no request of its run
+_MAX_LOGGED_FAULTS = 1000  # in one run
+_ROUNDING = 1e-9  # s
+
 
 class SupervisorLoop:
+    """Feeds the supervisor its inputs, sends what it allows to the motors, and logs each step of a run.
+
+    The caller steps it when a `StepSchedule` says so. Every `now` is in s on the steady clock.
+    """
+
     def __init__(
         self,
         deployment: Deployment,
@@ -30,11 +39,14 @@ class SupervisorLoop:
         send: SendCommand,
         stamp_clock: Callable[[], float],
     ) -> None:
+        """The caller keeps `state`, `leases` and this loop's `estops` current.
+
+        `send` passes a command to the motors, with a stamp from `stamp_clock`.
+        """
+        settings = deployment.settings
         self.supervisor = Supervisor(deployment.limits, state)
-        self.estops = EstopSources(
-            len(deployment.settings.topics.estops), deployment.settings.safety.timeouts.estop
-        )
-        self.stepped_at = -math.inf
+        self.estops = EstopSources(len(settings.topics.estops), settings.safety.timeouts.estop)
+        self.stepped_at = -math.inf  # s: the time of the last step
         self.leaving = False  # the process is shutting down, so whatever the lease says, stop
         self._leases = leases
         self._journal = journal
@@ -42,76 +54,110 @@ class SupervisorLoop:
         self._stamp_clock = stamp_clock
         self._max_latency = deployment.limits.max_latency
         self._record = SupervisorRecord(self.supervisor)
-        self._reported: set[tuple[Fault, str]] = set()
+        self._logged_faults: set[tuple[Fault, str]] = set()  # of this run, each with its subject
 
     def hear_request(self, stamp: float, tag: Tag, command: Array, now: float) -> bool:
-        """Take a request, unless it is late, repeated, overtaken or for another run. True if taken."""
+        """Keep the policy's request for the next step, and return whether it was kept.
+
+        One that is for another run, repeated, overtaken or late is dropped. `stamp` is that of the joint
+        state from which the request was computed, in s, or 0 if the driver does not stamp its states.
+        """
         supervisor = self.supervisor
-        signals = self.supervisor.signals
-        if tag.cycle < 0:
+        signals = supervisor.signals
+
+        is_sign_of_life = tag.cycle < 0
+        if is_sign_of_life:
+            # While armed, only a real request shows that the policy works.
             if supervisor.arming.activity != Activity.ARMED:
                 signals.policy_time = now
             return False
-        if tag.run != self._leases.lease.run or (
-            tag.run == signals.request_run and tag.cycle <= signals.cycle
-        ):
+        if tag.run != self._leases.lease.run:
+            return False
+        if tag.run == signals.request_run and tag.cycle <= signals.cycle:
             return False
         # Both stamps are the driver's, so this holds between machines, and whatever its clock reads.
-        if stamp and supervisor.state.stamp[JOINTS] - stamp > self._max_latency + 1e-9:
+        state_age = supervisor.state.stamp[JOINTS] - stamp
+        if stamp and state_age > self._max_latency + _ROUNDING:
             return False
+
         supervisor.request[...] = command
-        signals.request_run, signals.cycle, signals.outside, signals.no_goal = tag
+        signals.request_run = tag.run
+        signals.cycle = tag.cycle
+        signals.outside = tag.outside
+        signals.no_goal = tag.no_goal
         signals.policy_time = now
         return True
 
     def step(self, now: float) -> None:
+        """Step the supervisor on the newest inputs, send its command if it gives one, and log the step."""
         supervisor = self.supervisor
-        signals = self.supervisor.signals
+        signals = supervisor.signals
         journal = self._journal
         lease = self._leases.lease
+
         signals.run = lease.run
         signals.mode = lease.mode
         signals.lease_time = self._leases.time
-        signals.phase = Phase.STOP if self.leaving and lease.phase == Phase.RUN else lease.phase
+        if self.leaving and lease.phase == Phase.RUN:
+            signals.phase = Phase.STOP
+        else:
+            signals.phase = lease.phase
         self.estops.report(signals, now)
-        before = supervisor.arming.activity
-        arming = supervisor.arming.would_arm(signals)
-        if arming:
+
+        activity_before = supervisor.arming.activity
+        tries_to_arm = supervisor.arming.would_arm(signals)
+        if tries_to_arm:  # a replay starts from the supervisor's memory as it is before this step
             journal.begin(lease.run)
             journal.event("begin", now, memory=save_memory(supervisor))
-            self._reported = set()
-        sent = supervisor.step(now)
-        if sent:
-            cycle = signals.cycle if signals.request_run == supervisor.arming.run else -1
-            self._send(self._stamp_clock(), Tag(supervisor.arming.run, cycle), supervisor.applied)
+            self._logged_faults = set()
+
+        has_command = supervisor.step(now)
+        if has_command:
+            run = supervisor.arming.run
+            cycle = signals.cycle if signals.request_run == run else _NO_CYCLE
+            self._send(self._stamp_clock(), Tag(run, cycle), supervisor.applied)
         self.stepped_at = now
+
         if journal.open:
-            self._put_on_record(now, sent, before, arming)
+            self._log_step(now, has_command, activity_before, tries_to_arm)
 
     def reset(self, now: float) -> list[str]:
-        """Judged on a fresh step. Returns why not."""
+        """Clear the latched stops, and return [], or return why they cannot be cleared.
+
+        It steps first, so that the decision rests on the newest inputs.
+        """
         self.step(now)
         self._journal.event("reset", now, step=self._journal.records)
         return self.supervisor.reset()
 
-    def _put_on_record(self, now: float, sent: bool, before: int, arming: bool) -> None:
+    def _log_step(self, now: float, sent: bool, activity_before: int, tried_to_arm: bool) -> None:
+        """Log the step's record and events, and end the journal if the run is over."""
         supervisor = self.supervisor
         journal = self._journal
-        activity = self.supervisor.arming.activity
+        activity = supervisor.arming.activity
+
         if journal.wants_records:
             journal.record(self._record.encode(journal.run, journal.records, now, self._stamp_clock(), sent))
-        if arming and activity == Activity.OFF:
+        if tried_to_arm and activity == Activity.OFF:
             journal.event("refused", now, text=" ".join(supervisor.obstacles()))
-        elif activity != before:
+        elif activity != activity_before:
             journal.event("activity", now, text=Activity(activity).name.lower())
-        if before != Activity.OFF:
-            for finding in supervisor.findings:
-                if (finding.fault, finding.subject) not in self._reported and len(self._reported) < 1000:
-                    self._reported.add((finding.fault, finding.subject))
-                    fault = finding.fault
-                    journal.event(
-                        "fault", now, fault=fault.label, response=fault.response.label, text=str(finding)
-                    )
-        over = self._leases.phase(now) not in (Phase.RUN, Phase.STOP) or self._leases.lease.run != journal.run
-        if over and activity == Activity.OFF:
+        if activity_before != Activity.OFF:
+            self._log_new_faults(now)
+
+        # The ramp of a stop is logged to its end, even if the lease has moved on.
+        lease_is_running = self._leases.phase(now) in (Phase.RUN, Phase.STOP)
+        run_is_over = not lease_is_running or self._leases.lease.run != journal.run
+        if run_is_over and activity == Activity.OFF:
             journal.end(now)
+
+    def _log_new_faults(self, now: float) -> None:
+        """Log each fault once a run for each of its subjects, such as a joint."""
+        for finding in self.supervisor.findings:
+            fault = finding.fault
+            key = (fault, finding.subject)
+            if key not in self._logged_faults and len(self._logged_faults) < _MAX_LOGGED_FAULTS:
+                self._logged_faults.add(key)
+                self._journal.event(
+                    "fault", now, fault=fault.label, response=fault.response.label, text=str(finding)
+                )

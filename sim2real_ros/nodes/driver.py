@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
+from sim2real_ros.control.status import DriverStatus
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.drivers.guarded import GuardedDriver
 from sim2real_ros.drivers.traffic import WatchedBus
@@ -17,92 +17,130 @@ from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.wire.commands import CommandDecoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
+_HANDOVER_BEATS = 5  # of ours, by which the backstop must have let go of the motors
+
 
 class DriverNode(Member):
-    """Obeys only commands that carry its own fingerprint, so a simulated stack cannot move the robot."""
+    """Passes the supervisor's commands to the hardware through a `Bridge`, which has the deadman.
+
+    It obeys only commands that carry its own fingerprint, so a simulated stack cannot move the robot.
+    """
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         host = self.host
         deployment = self.deployment
-        settings = self.deployment.settings.robot.driver
+        settings = deployment.settings.robot.driver
         if settings is None:
             raise (deployment.where / "robot.driver").error("is required")
+
         self._bus = WatchedBus(host, settings)
         self._bridge = Bridge(deployment, self._bus)
         self._bridge.driver = GuardedDriver(self._bridge.driver, self.fail)
         self._controllers = ControllerJoints(host.node, settings)
-        self._engaged_beats = 0
-        self._tripped = False
-        self._decode = CommandDecoder(deployment.joints, setting.mark.value).decode
-        host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._hear_command, reliable(1))
+        self._engaged_beats = 0  # heartbeats in a row that were sent while it commanded the motors
+        self._tripped = False  # the deadman, at the last tick
+
+        self._decode_command = CommandDecoder(deployment.joints, setting.fingerprint.value).decode
+        host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._on_command, reliable(1))
         host.every(settings.period, self._tick)
         host.every(POLL_PERIOD, self._controllers.poll)
         if settings.needs_backstop:
-            self._send_beat, _ = host.publisher(BEAT, names.STRING)
-            host.subscribe_sensor(BEAT, names.STRING, self._hear_beat)
-            host.every(beat_period(deployment), self._beat)
+            self._publish_beat, _ = host.publisher(BEAT, names.STRING)
+            host.subscribe_sensor(BEAT, names.STRING, self._on_beat)
+            host.every(beat_period(deployment), self._send_beat)
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> DriverStatus:
+        """Return whether the driver commands the motors, and whether its deadman has tripped."""
         return {
-            "run": self.leases.lease.run,
+            **self.common_status(self.leases.lease.run),
             "engaged": self._bridge.engaged,
             "deadman": self._bridge.deadman.tripped,
         }
 
     def problem(self) -> str:
-        """None bars a shadow run, in which another controller may well have the robot."""
+        """Return why this driver cannot join the run, or ''.
+
+        Controller checks are skipped in shadow, in which another controller may well have the robot.
+        """
         lease = self.leases.lease
+        problem = self._bridge.runs.problem(lease)
+        needs_motors = lease.mode != Mode.SHADOW and lease.phase in (Phase.PREPARE, Phase.RUN)
+        if not problem and needs_motors:
+            problem = self._controller_problem()
+        return problem or super().problem()
+
+    def on_lease(self, changed: bool) -> None:
+        """Tell the bridge which runs have ended, and ask the controllers anew before each run."""
+        lease = self.leases.lease
+        self._bridge.runs.hear(lease)
+        if changed and lease.phase == Phase.PREPARE:
+            self._controllers.forget()
+
+    def close(self) -> None:
+        """Put the motors in the safe state, and close the connection to the hardware."""
+        self._bridge.close()
+
+    def _controller_problem(self) -> str:
+        """Return why our commands would not be the ones that the motors follow, or ''."""
         node = self.host.node
-        if latched := self._bridge.runs.problem(lease):
-            return latched
-        if lease.mode == Mode.SHADOW or lease.phase not in (Phase.PREPARE, Phase.RUN):
-            return super().problem()
         if self._bus.contested:
             return f"Another controller sends commands on {' or '.join(self._bus.topics)}. Stop it first."
         for topic in self._bus.topics:
-            listeners = node.get_subscriptions_info_by_topic(node.resolve_topic_name(topic))
-            if all(info.node_name in ("driver", "logger") for info in listeners):
+            subscribers = node.get_subscriptions_info_by_topic(node.resolve_topic_name(topic))
+            if all(subscriber.node_name in ("driver", "logger") for subscriber in subscribers):
                 return f"No controller listens on {topic}."
-        return self._controllers.problem() or super().problem()
+        return self._controllers.problem()
 
-    def on_lease(self, changed: bool) -> None:
-        self._bridge.runs.hear(self.leases.lease)
-        if changed and self.leases.lease.phase == Phase.PREPARE:
-            self._controllers.forget()  # each run rests on a fresh answer
-
-    def close(self) -> None:
-        self._bridge.close()
-
-    def _hear_command(self, data: bytes) -> None:
-        _, tag, command = self._decode(data)
+    def _on_command(self, data: bytes) -> None:
+        _, tag, command = self._decode_command(data)
         self._bridge.command(tag.run, command)
 
     def _tick(self) -> None:
-        if self._bridge.deadman.tripped and self._bus.taken_over:
-            self._bridge.release()
-        if self._gate_manager_is_gone() and self._bridge.engaged and self.deployment.limits.servos.any():
-            self._bridge.runs.trip()  # or the servos would get this run's hold for ever
-        self._bridge.tick()
+        bridge = self._bridge
+        if bridge.deadman.tripped and self._bus.taken_over:  # do not fight a controller that has taken over
+            bridge.release()
+        if self._gate_manager_is_gone() and bridge.engaged and self.deployment.limits.servos.any():
+            bridge.runs.trip()  # or the servos would get this run's hold for ever
+        bridge.tick()
+
         was_tripped = self._tripped
-        self._tripped = self._bridge.deadman.tripped
+        self._tripped = bridge.deadman.tripped
         if self._tripped and not was_tripped:
-            self.report()
+            self.publish_status()
 
     def _gate_manager_is_gone(self) -> bool:
-        """Whether the lease lapsed so long ago that the supervisor's ramp is over, with no one left to say so."""
+        """Return whether the lease expired so long ago that the supervisor's ramp must be over.
+
+        Normally the gate manager says when a run is over. Before its first lease, it does not count as gone.
+        """
         safety = self.deployment.settings.safety
         silence = self.host.now() - self.leases.time
-        return 2 * safety.timeouts.lease + safety.ramp_time < silence < math.inf
+        longest_stop = 2 * safety.timeouts.lease + safety.ramp_time
+        return longest_stop < silence < math.inf
 
-    def _beat(self) -> None:
-        self._engaged_beats = (self._engaged_beats + 1) * self._bridge.engaged
-        beat = {"node": "driver", "fingerprint": self.setting.mark.value, "engaged": self._bridge.engaged}
-        self._send_beat(encode_json({**beat, "load": self._bridge.deadman.load().tolist()}))
+    def _send_beat(self) -> None:
+        engaged = self._bridge.engaged
+        if engaged:
+            self._engaged_beats += 1
+        else:
+            self._engaged_beats = 0
+        beat = {
+            "node": "driver",
+            "fingerprint": self.setting.fingerprint.value,
+            "engaged": engaged,
+            "load": self._bridge.deadman.load().tolist(),
+        }
+        self._publish_beat(encode_json(beat))
 
-    def _hear_beat(self, data: bytes) -> None:
-        if b'"backstop"' in data and decode_json(data).get("fingerprint") == self.setting.mark.value:
-            self._bus.forget()  # that traffic was its
-            # It lets go at our first beat. If it speaks long after that, it took us for dead, and the run is over.
-            if self._engaged_beats > 5 and not self._bridge.deadman.tripped and self.busy():
-                self._bridge.make_safe()
+    def _on_beat(self, data: bytes) -> None:
+        """Act on a heartbeat of the backstop, which sends them only while it commands the motors."""
+        if b'"backstop"' not in data:  # our own come back too, and are not worth decoding
+            return
+        if decode_json(data).get("fingerprint") != self.setting.fingerprint.value:
+            return
+        self._bus.forget()  # those commands were the backstop's, and no other controller's
+        # It lets go at our first heartbeat. If it has the motors long after, it took us for dead: end the run.
+        taken_for_dead = self._engaged_beats > _HANDOVER_BEATS
+        if taken_for_dead and not self._bridge.deadman.tripped and self.busy():
+            self._bridge.make_safe()

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
-
-from rclpy.task import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, cast
 
 from sim2real_ros.control.journal import Journal
+from sim2real_ros.control.status import GateStatus, GoalFormat, LastResult, RobotStatus, SupervisorStatus
 from sim2real_ros.gates.keeper import Keeper
 from sim2real_ros.gates.margin import stress_command
 from sim2real_ros.gates.peers import Peers
@@ -19,67 +18,67 @@ from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.diagnostics import diagnostics
 from sim2real_ros.nodes.process.gate_services import GateServices
 from sim2real_ros.nodes.process.graph import reliable
-from sim2real_ros.nodes.process.member import RECORD_DEPTH, STATUS_PERIOD, Setting
-from sim2real_ros.record.cycles import GATES, POLICY
+from sim2real_ros.nodes.process.member import RECORD_DEPTH, STATUS_DEPTH, STATUS_PERIOD, Setting
+from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
 from sim2real_ros.safety.authority import Phase
 from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
+_RENEWALS_PER_TIMEOUT = 5  # of the lease, at least
+_DIAGNOSTICS_PERIOD = 1.0  # s of real time
+
 
 class GatesNode:
+    """Connects the rules in `gates` to the graph: statuses and operators' requests in, leases out.
+
+    It is no `Member`, since it issues the lease that the members follow.
+    """
+
     def __init__(self, setting: Setting) -> None:
-        self.host = host = setting.host
-        self.deployment = setting.deployment
-        settings = setting.deployment.settings
-        stress = stress_command(self.deployment, setting.storage)
-        self.keeper = Keeper(settings.gates, setting.mark, setting.storage, time.time, stress)
-        self.peers = Peers([role for role in roles(self.deployment) if role != GATES], setting.mark.value)
-        self.leaving = False
+        host = setting.host
+        deployment = setting.deployment
+        settings = deployment.settings
+        self.host = host
+        self.deployment = deployment
+
+        stress = stress_command(deployment, setting.storage)
+        self.keeper = Keeper(settings.gates, setting.fingerprint, setting.storage, time.time, stress)
+        other_roles = [role for role in roles(deployment) if role != GATES]
+        self.peers = Peers(other_roles, setting.fingerprint.value)
         self._worker = ThreadPoolExecutor(1)
-        send_event, _ = host.publisher(names.EVENTS, names.STRING, reliable(RECORD_DEPTH))
-        journal = Journal(GATES, lambda event: send_event(encode_json(event)))
+        publish_event, _ = host.publisher(names.EVENTS, names.STRING, reliable(RECORD_DEPTH))
+        journal = Journal(GATES, lambda event: publish_event(encode_json(event)))
         self.runs = RunControl(
             self.keeper,
             self.peers,
             journal,
             settings.safety.ramp_time,
-            self._submit,
-            self.deployment.halt_time,
+            self._run_on_worker,
+            deployment.halt_time,
         )
-        self._send_lease, _ = host.publisher(names.LEASE, names.STRING)
-        self._send_status, _ = host.publisher(names.GATE_STATUS, names.STRING)
-        self._waiting: list[tuple[Callable[[], bool], Future]] = []
-        host.subscribe(names.STATUS, names.STRING, self._hear_status, reliable(50))
-        host.every(min(STATUS_PERIOD, settings.safety.timeouts.lease / 5), self.renew)
-        publisher = host.graph.advertise("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray", reliable())
-        host.graph.repeat(
-            1.0, lambda: publisher.publish(diagnostics(self.status(), host.graph.namespace, host.stamp_now()))
-        )
-        self._services = GateServices(self)
+
+        self._publish_lease, _ = host.publisher(names.LEASE, names.STRING)
+        self._publish_status, _ = host.publisher(names.GATE_STATUS, names.STRING)
+        host.subscribe(names.STATUS, names.STRING, self._on_status, reliable(STATUS_DEPTH))
+        host.every(min(STATUS_PERIOD, settings.safety.timeouts.lease / _RENEWALS_PER_TIMEOUT), self.renew)
+        self._diagnostics = host.graph.advertise("/diagnostics", names.DIAGNOSTICS, reliable())
+        host.graph.repeat(_DIAGNOSTICS_PERIOD, self._publish_diagnostics)
+        self._services = GateServices(host, self.keeper, self.runs, self.renew)
 
     def renew(self) -> None:
+        """Advance the run, publish the next lease and the status, and answer the requests that waited."""
         self.runs.poll(self.host.now())
-        self._send_lease(encode_json(self.runs.lease().as_json()))
-        self._send_status(encode_json(self.status()))
-        for waiter in [waiter for waiter in self._waiting if waiter[0]()]:
-            self._waiting.remove(waiter)
-            waiter[1].set_result(None)
+        self._publish_lease(encode_json(self.runs.lease().as_json()))
+        self._publish_status(encode_json(dict(self.status())))
+        self._services.resume_waiting()
 
-    def until(self, condition: Callable[[], bool]) -> Future:
-        future = Future(executor=self.host.graph.executor)
-        self._waiting.append((condition, future))
-        return future
-
-    def status(self) -> dict[str, Any]:
+    def status(self) -> GateStatus:
+        """Return the status of the whole stack."""
         now = self.host.now()
         standing = self.keeper.standing
         settings = self.deployment.settings
-        goal = settings.policy.goal
-        problems = self.peers.problems(now)
-        if self.host.problem():
-            problems[GATES] = f"The gates process says: {self.host.problem()}"
-        if ledger := self.keeper.ledger_problems():
-            problems["ledger"] = f"Nothing is being recorded. {ledger[0]}"
+        problems = self._problems(now)
+        robot = self.peers.status("robot", now) if "robot" in self.peers.expected else {}
         return {
             "name": settings.name,
             "backend": self.deployment.backend,
@@ -95,40 +94,62 @@ class GatesNode:
             "run": standing.last_run,
             "mode": self.runs.mode.label,
             "phase": self.runs.phase.name.lower(),
-            "last_result": self.runs.last_result(),
+            "last_result": cast(LastResult, self.runs.last_result()),
             "problems": problems,
             "warnings": self.peers.status(POLICY, now).get("warnings", []),
-            "supervisor": self.peers.status("supervisor", now),
-            "robot": self.peers.status("robot", now) if "robot" in self.peers.expected else {},
+            "supervisor": cast(SupervisorStatus, self.peers.status(SUPERVISOR, now)),
+            "robot": cast(RobotStatus, robot),
             "joints": self.deployment.joints,
-            "goal": goal
-            and {
-                "type": goal.type,
-                "size": goal.size,
-                "min": goal.min,
-                "max": goal.max,
-                "topic": settings.topics.goal,
-            },
+            "goal": self._goal_format(),
             "estop_topics": settings.topics.estops,
         }
 
     def begin_shutdown(self) -> None:
-        self.leaving = True
+        """Stop any run, and refuse to start another."""
+        self._services.shutting_down = True
         self.runs.stop("The gate manager is shutting down.", self.host.now())
 
     def busy(self) -> bool:
+        """Return whether a run is in progress, or still waits for its verdict."""
         return self.runs.phase != Phase.IDLE
 
     def close(self) -> None:
+        """Wait for the worker, and close the ledger."""
         self._worker.shutdown()
         self.keeper.ledger.close()
 
+    def _problems(self, now: float) -> dict[str, str]:
+        problems = self.peers.problems(now)
+        if own_problem := self.host.problem():
+            problems[GATES] = f"The gates process says: {own_problem}"
+        if ledger_problems := self.keeper.ledger_problems():
+            problems["ledger"] = f"Nothing is being recorded. {ledger_problems[0]}"
+        return problems
+
+    def _goal_format(self) -> GoalFormat | None:
+        settings = self.deployment.settings
+        goal = settings.policy.goal
+        if goal is None:
+            return None
+        return {
+            "type": goal.type,
+            "size": goal.size,
+            "min": goal.min,
+            "max": goal.max,
+            "topic": settings.topics.goal,
+        }
+
+    def _publish_diagnostics(self) -> None:
+        message = diagnostics(self.status(), self.host.graph.namespace, self.host.stamp_now())
+        self._diagnostics.publish(message)
+
     @decoder
-    def _hear_status(self, data: bytes) -> None:
+    def _on_status(self, data: bytes) -> None:
         self.peers.hear(decode_json(data), self.host.now())
 
-    def _submit(self, *call: Any) -> Any:
-        future = self._worker.submit(*call)
+    def _run_on_worker(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Start slow work, such as judging a log, on another thread, so that the lease is still renewed."""
+        future = self._worker.submit(function, *arguments)
         if self.host.lockstep:  # simulated time waits for the verdict
-            future.exception()
+            future.exception()  # blocks like `result`, and leaves any error to the caller
         return future

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 from sim2real_ros.control.policy_loop import PolicyLoop
+from sim2real_ros.control.status import PolicyStatus
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.member import Member, Setting
 from sim2real_ros.nodes.process.sensing import subscribe_sensors
@@ -16,76 +16,102 @@ from sim2real_ros.wire.cdr import Malformed
 from sim2real_ros.wire.commands import CommandEncoder
 from sim2real_ros.wire.plain import ARRAY_TYPES, GOAL_TYPES, decode_array, decode_goal
 
+_NO_CYCLE = -math.inf  # as the `early` of a poll: follow the lease, and run no cycle
+_SMOOTHING = 0.2  # the weight of the newest interval between joint states in their running mean
+_STATE_SILENCE = 1.5  # policy periods without a joint state, after which no cycle waits for one
+
 
 class PolicyNode(Member):
-    """A cycle starts with the joint state that arrives nearest its due time, so the state is fresh."""
+    """Connects a `PolicyLoop` to the sensors, the goal, the operator and the supervisor.
+
+    A cycle starts with the joint state that arrives nearest its due time, so the state is fresh.
+    If none arrives, a timer starts the cycle.
+    """
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         host = self.host
         deployment = self.deployment
+        settings = deployment.settings
         self._period = deployment.limits.policy_period
-        self._state_time = -math.inf
-        self._state_interval = 0.0
-        goal = deployment.settings.policy.goal
+        self._state_time = -math.inf  # s: when the last whole joint state arrived
+        self._state_interval = 0.0  # s between joint states, on average
+
+        # In lockstep, messages come in the order of these subscriptions. Joint states start the cycle, so
+        # they follow its other inputs.
+        goal = settings.policy.goal
         if goal is not None:
             self._goal_type = goal.type
-            host.subscribe_sensor(deployment.settings.topics.goal, GOAL_TYPES[goal.type], self._hear_goal)
-        for topic, array in deployment.settings.policy.arrays.items():
-            host.subscribe_sensor(
-                topic, ARRAY_TYPES[array.type], functools.partial(self._hear_array, topic, array.type)
-            )
+            host.subscribe_sensor(settings.topics.goal, GOAL_TYPES[goal.type], self._on_goal)
+        for topic, array in settings.policy.arrays.items():
+            on_array = functools.partial(self._on_array, topic, array.type)
+            host.subscribe_sensor(topic, ARRAY_TYPES[array.type], on_array)
         sources = {SOURCE_OF[field] for field in deployment.builder.needs | deployment.limits.task_needs}
         self._state = subscribe_sensors(host, deployment, sources, self._after_joints).state
-        publish = self.link(names.REQUEST, names.COMMAND)
-        encode = CommandEncoder(deployment.joints).encode
+
+        publish_request = self.required_publisher(names.REQUEST, names.COMMAND)
+        encode_request = CommandEncoder(deployment.joints).encode
         self._loop = PolicyLoop(
             deployment,
             self._state,
             self.leases,
-            self.journal(names.POLICY_RECORDS),
-            lambda stamp, tag, command: publish(encode(stamp, tag, command)),
+            self.new_journal(names.POLICY_RECORDS),
+            lambda stamp, tag, command: publish_request(encode_request(stamp, tag, command)),
             host.now,
             host.stamp_now,
         )
         if self._loop.teleop is not None:
-            TeleopPort(host, deployment, self._loop.teleop)
+            TeleopPort(host, deployment, self._loop.teleop)  # its subscriptions and services keep it alive
         host.every(self._period, self._poll_if_overdue)
 
-    def status(self) -> dict[str, Any]:
-        return {"run": self._loop.prepared, "warnings": self._loop.warnings()}
+    def status(self) -> PolicyStatus:
+        """Return the run that the policy is ready for, and its warnings."""
+        return {**self.common_status(self._loop.prepared), "warnings": self._loop.warnings()}
 
     def problem(self) -> str:
-        arrays = self._loop.arrays
-        return super().problem() or (arrays.obstacle(self.host.now()) if arrays else "")
+        """Return why the policy cannot join a run, such as a stale input array, or ''."""
+        problem = super().problem()
+        if not problem and self._loop.arrays is not None:
+            problem = self._loop.arrays.obstacle(self.host.now())
+        return problem
 
     def on_lease(self, changed: bool) -> None:
+        """Prepare, begin or end a run at once. Its first cycle still waits for a joint state."""
         if changed:
-            self._poll(-math.inf)
+            self._poll(_NO_CYCLE)
 
-    def _hear_goal(self, data: bytes) -> None:
+    def _on_goal(self, data: bytes) -> None:
         assert self._loop.goals is not None
-        if not self._loop.goals.hear(decode_goal(self._goal_type, data), self.host.now()):
+        usable = self._loop.goals.hear(decode_goal(self._goal_type, data), self.host.now())
+        if not usable:
             raise Malformed("the goal has the wrong size, is not finite, or has no unit quaternion")
 
-    def _hear_array(self, topic: str, kind: str, data: bytes) -> None:
+    def _on_array(self, topic: str, kind: str, data: bytes) -> None:
         assert self._loop.arrays is not None
-        self._loop.arrays.hear(topic, decode_array(data, kind)[1], self.host.now())
+        _, values = decode_array(data, kind)
+        self._loop.arrays.hear(topic, values, self.host.now())
 
     def _after_joints(self) -> None:
-        time = self._state.received.item(JOINTS)
-        if time > self._state_time:  # of a state split across messages, the last part
-            interval = min(time - self._state_time, self._period)
-            self._state_interval += 0.2 * (interval - self._state_interval)
-            self._state_time = time
-            self._poll(self._state_interval / 2)
+        """Run the cycle now if the next joint state would be farther from its due time than this one."""
+        state_time = self._state.received.item(JOINTS)
+        if state_time > self._state_time:  # of a state split across messages, only the last part
+            interval = min(state_time - self._state_time, self._period)
+            self._state_interval += _SMOOTHING * (interval - self._state_interval)
+            self._state_time = state_time
+            self._poll(early=self._state_interval / 2)
 
     def _poll_if_overdue(self) -> None:
-        self._poll(-self._period / 2 if self.host.now() - self._state_time < 1.5 * self._period else 0.0)
+        states_are_arriving = self.host.now() - self._state_time < _STATE_SILENCE * self._period
+        if states_are_arriving:  # give the next one half a period to start the cycle
+            self._poll(early=-self._period / 2)
+        else:
+            self._poll(early=0.0)
 
     def _poll(self, early: float) -> None:
-        """After an error in a term, no cycle is ever due again, but the run's log is still ended."""
+        """Poll the loop. After an error in a term, no cycle runs again, but the run's log is still ended."""
+        if self.failure:
+            early = _NO_CYCLE
         try:
-            self._loop.poll(-math.inf if self.failure else early)
+            self._loop.poll(early)
         except Exception as error:
             self.fail(error)

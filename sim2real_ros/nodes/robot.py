@@ -8,6 +8,7 @@ from typing import Any
 from std_srvs.srv import Trigger
 
 from sim2real_ros.control.journal import Journal
+from sim2real_ros.control.status import RobotStatus
 from sim2real_ros.drivers.run_latch import RunLatch
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import reliable
@@ -25,11 +26,21 @@ from sim2real_ros.wire.wrench import WRENCH, WrenchEncoder
 
 
 def contact_topic(link: str) -> str:
-    return "contacts/" + re.sub(r"_+", "_", re.sub(r"[^A-Za-z0-9]|^(?=\d)", "_", link))
+    """Return the topic of a link's contact wrench.
+
+    A ROS name has only letters, digits and single underscores, and does not start with a digit.
+    """
+    name = re.sub(r"[^A-Za-z0-9]", "_", link)
+    if name[:1].isdigit():
+        name = "_" + name
+    return "contacts/" + re.sub(r"_+", "_", name)
 
 
 class RobotNode(Member):
-    """Goes back to its start for each run, as if an operator had put it there."""
+    """Steps a simulated robot under the supervisor's commands, and publishes its sensors.
+
+    The robot goes back to its start for each run, as if an operator had put it there.
+    """
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
@@ -38,101 +49,118 @@ class RobotNode(Member):
         self.robot = SimulatedRobot(deployment)
         self._run = 0  # the run that it was put in place for
         # A new one at each reset: earlier commands were meant for where it used to be.
-        self._runs = RunLatch()
-        self._decode = CommandDecoder(deployment.joints, setting.mark.value).decode
-        host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._hear_command)
+        self._run_latch = RunLatch()
+
+        self._decode_command = CommandDecoder(deployment.joints, setting.fingerprint.value).decode
+        host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._on_command)
         self._sensors = SensorTopics(host, deployment)
         host.every(self.robot.period, self._advance)
         host.node.create_service(Trigger, names.STAND_UP, self._serve_stand_up)
-        self._disturbances = Disturbances(self)
-        send_event, _ = host.publisher(names.EVENTS, names.STRING, reliable(RECORD_DEPTH))
-        self._journal = Journal(setting.role, lambda event: send_event(encode_json(event)))
+
+        publish_event, _ = host.publisher(names.EVENTS, names.STRING, reliable(RECORD_DEPTH))
+        self._journal = Journal(setting.role, lambda event: publish_event(encode_json(event)))
+        self._disturbances = Disturbances(
+            host, deployment, self.robot, self._journal, self.busy, self.restart_if_needed
+        )
+
         self._encode_wrench = WrenchEncoder("odom").encode
-        self._contacts = {
-            link: host.publisher(contact_topic(link), WRENCH)[0]
-            for link in deployment.settings.simulation.contacts
-        }
-        self._clock = host.graph.advertise("clock", "rosgraph_msgs/msg/Clock", reliable())
+        self._publish_contact = {}  # by link
+        for link in deployment.settings.simulation.contacts:
+            self._publish_contact[link], _ = host.publisher(contact_topic(link), WRENCH)
+        self._clock = host.graph.advertise("clock", names.CLOCK, reliable())
+
         if isinstance(host, LockstepHost):
-            self._offer_truth()
+            self._offer_ground_truth()
             self._conductor = Conductor(
-                host, lambda: self.robot.time, self.robot.period, lambda: not self.busy()
+                host, clock=lambda: self.robot.time, period=self.robot.period, idle=lambda: not self.busy()
             )
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> RobotStatus:
+        """Return the run that the robot is in place for, its simulator, and whether its deadman has tripped."""
         robot = self.robot
         return {
-            "run": self._run,
+            **self.common_status(self._run),
             "simulator_step": robot.physics.step_size,
             "deadman": robot.deadman.tripped,
             "simulator": robot.physics.release,
         }
 
     def problem(self) -> str:
-        return self._runs.problem(self.leases.lease) or super().problem()
+        """Return why the robot would not obey this run's commands, or ''."""
+        return self._run_latch.problem(self.leases.lease) or super().problem()
 
     def on_lease(self, changed: bool) -> None:
+        """Put the robot at its start for a new run, and begin the journal when the run begins."""
         lease = self.leases.lease
         if lease.phase == Phase.PREPARE and lease.run != self._run:
-            self._run, self._runs = lease.run, RunLatch(lease.run)
+            self._run = lease.run
+            self._run_latch = RunLatch(lease.run)
             self._disturbances.end_pushes()
             self.robot.reset(tethered=lease.mode == Mode.TETHERED)
         elif changed and lease.phase == Phase.RUN:
             self._journal.begin(lease.run)
-            self._disturbances.declare()
+            self._disturbances.log_active()
         elif changed and lease.phase == Phase.IDLE:
             self.restart_if_needed()
 
     def restart_if_needed(self) -> None:
-        """Gazebo takes seconds to start anew, for which a run that is being prepared would not wait."""
+        """Restart the simulator now if its next reset would have to.
+
+        Gazebo takes seconds to start anew, for which a run that is being prepared would not wait.
+        """
         if getattr(self.robot.physics, "needs_restart", False):
             self._stand_up()
 
-    def note(self, kind: str, text: str) -> None:
-        self._journal.event(kind, self.host.now(), text=text)
-
     def close(self) -> None:
+        """Close the simulator."""
         self.robot.close()
 
-    def _hear_command(self, data: bytes) -> None:
-        _, tag, command = self._decode(data)
-        if self._runs.admits(tag.run):
+    def _on_command(self, data: bytes) -> None:
+        _, tag, command = self._decode_command(data)
+        if self._run_latch.admits(tag.run):
             self.robot.command(command)
 
     def _advance(self) -> None:
-        self._disturbances.end_pushes(self.robot.time)
-        was_tripped = self.robot.deadman.tripped
-        self.robot.advance()
-        if self.robot.deadman.tripped and not was_tripped:  # as with a real driver, that run is over
-            self._runs.trip()
-            self.report()
-        stamp = self.robot.time if self.host.lockstep else self.host.stamp_now()
-        self._clock.publish(encode_clock(stamp))
-        for link, publish in self._contacts.items():
-            publish(self._encode_wrench(stamp, self.robot.physics.contact(link)))
-        self._sensors.publish(self.robot.read(), stamp)
+        """Advance the physics by one state period, and publish the clock, the contacts and the sensors."""
+        robot = self.robot
+        self._disturbances.end_pushes(robot.time)
+        was_tripped = robot.deadman.tripped
+        robot.advance()
+        if robot.deadman.tripped and not was_tripped:  # as with a real driver, that run is over
+            self._run_latch.trip()
+            self.publish_status()
 
-    def _offer_truth(self) -> None:
-        """For a drill's witness. It costs nothing while nobody listens."""
+        stamp = robot.time if self.host.lockstep else self.host.stamp_now()
+        self._clock.publish(encode_clock(stamp))
+        for link, publish in self._publish_contact.items():
+            publish(self._encode_wrench(stamp, robot.physics.contact(link)))
+        self._sensors.publish(robot.read(), stamp)
+
+    def _offer_ground_truth(self) -> None:
+        """Publish the robot's true state, by which a drill judges a stop. It costs nothing while nobody listens."""
         robot = self.robot
         frames = watched_frames(self.deployment)
-        send, publisher = self.host.publisher(names.TRUTH, names.STRING)
+        publish, publisher = self.host.publisher(names.TRUTH, names.STRING)
 
-        def publish() -> None:
+        def publish_if_read() -> None:
             if publisher.get_subscription_count():
                 motors = robot.actuators
                 sight = Sight.of(robot.physics, frames, self.host.now(), motors.effort, motors.temperature)
-                send(encode_json(sight.as_json()))
+                publish(encode_json(sight.as_json()))
 
-        self.host.every(robot.period, publish)
+        self.host.every(robot.period, publish_if_read)
 
     def _stand_up(self) -> None:
-        self._runs = RunLatch(self.leases.lease.run + 1)
+        """Put the robot back at its start, where it obeys no command until the next run."""
+        self._run_latch = RunLatch(self.leases.lease.run + 1)
         self.robot.reset(tethered=False)
 
     def _serve_stand_up(self, request: Any, response: Any) -> Any:
-        response.success = not self.busy()
-        response.message = "The robot is back at its start." if response.success else "A run is in progress."
-        if response.success:
+        if self.busy():
+            response.success = False
+            response.message = "A run is in progress."
+        else:
             self._stand_up()
+            response.success = True
+            response.message = "The robot is back at its start."
         return response

@@ -7,9 +7,12 @@ import sys
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from std_srvs.srv import Trigger
 
 from sim2real_ros.control.lease import Lease
+from sim2real_ros.control.status import JointFigures, SupervisorStatus
+from sim2real_ros.control.step_schedule import StepSchedule
 from sim2real_ros.control.supervisor_loop import SupervisorLoop
 from sim2real_ros.deployment.loading import HARDWARE
 from sim2real_ros.gates.signed_starts import SignedStarts
@@ -26,96 +29,92 @@ from sim2real_ros.wire.commands import CommandDecoder, CommandEncoder
 
 ALARM_PERIOD = 10.0  # s between repeats
 
+# These bound the size of a status.
+_MAX_HOLDERS = 10
+_MAX_OBSTACLES = 20
+_MAX_FAULTS = 20
+
 
 class SupervisorNode(Member):
-    """Steps at once on a request, an e-stop or a new phase, and otherwise once per command period."""
+    """Connects a `SupervisorLoop` to the sensors, the policy, the e-stop and the motors' topic.
+
+    It steps at once on a request, an e-stop or a new phase, and otherwise once per command period.
+    """
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         host = self.host
         deployment = self.deployment
-        topics = self.deployment.settings.topics
-        self._starts = SignedStarts(
-            deployment.settings.gates.approval.keys, setting.mark.value, self.instance
+        limits = deployment.limits
+        topics = deployment.settings.topics
+        fingerprint = setting.fingerprint.value
+
+        self._signed_starts = SignedStarts(
+            deployment.settings.gates.approval.keys, fingerprint, self.instance
         )
-        self._assembler = subscribe_sensors(
-            host, deployment, {SOURCE_OF[field] for field in deployment.limits.needs_in(Mode.POWERED)}
-        )
-        publish, self._motors = host.publisher(topics.commands, names.COMMAND)
-        encode = CommandEncoder(deployment.joints, setting.mark.value).encode
+        self._schedule = StepSchedule(limits.command_period, limits.policy_period, host.lockstep)
+        self._latches = 0  # how often it has gone from no latched stop to some
+        self._reported_latched = False
+        self._reported_activity = int(Activity.OFF)
+        self._latency = math.nan  # s from a joint state's stamp to the command for it
+        self._alarmed_at = -math.inf
+
+        sources = {SOURCE_OF[field] for field in limits.needs_in(Mode.POWERED)}
+        self._assembler = subscribe_sensors(host, deployment, sources)
+        publish_command, self._command_publisher = host.publisher(topics.commands, names.COMMAND)
+        encode_command = CommandEncoder(deployment.joints, fingerprint).encode
         self._loop = SupervisorLoop(
             deployment,
             self._assembler.state,
             self.leases,
-            self.journal(names.SUPERVISOR_RECORDS),
-            lambda stamp, tag, command: publish(encode(stamp, tag, command)),
+            self.new_journal(names.SUPERVISOR_RECORDS),
+            lambda stamp, tag, command: publish_command(encode_command(stamp, tag, command)),
             host.stamp_now,
         )
         self._supervisor = self._loop.supervisor
-        self._due = False
-        self._latches = 0
-        self._was_latched = False
-        self._activity = int(Activity.OFF)
-        self._latency = math.nan
-        self._estop_topics = EstopTopics(
-            host, topics.estops, self._loop.estops, setting.storage.folder / "estop.json", self._on_press
-        )
-        self._decode = CommandDecoder(deployment.joints).decode
-        host.subscribe(names.REQUEST, names.COMMAND, self._hear_request)
-        period = deployment.limits.command_period
-        host.every(0 if host.lockstep else period / 2, self._tick)
-        # While requests set the beat, the timer must not slip a step in just ahead of each one.
-        self._longest_wait = (
-            period - 1e-9
-            if host.lockstep
-            else period * (1.25 if period == deployment.limits.policy_period else 0.75)
-        )
+
+        presses_file = setting.storage.folder / "estop.json"
+        self._estop_topics = EstopTopics(host, topics.estops, self._loop.estops, presses_file, self._on_press)
+        self._decode_request = CommandDecoder(deployment.joints).decode
+        host.subscribe(names.REQUEST, names.COMMAND, self._on_request)
+
+        host.every(self._schedule.poll_period, self._tick)
         host.every(STATUS_PERIOD, self._count_competitors)
-        self._alarmed_at = -math.inf
-        host.every(STATUS_PERIOD, self._sound_alarms)
+        host.every(STATUS_PERIOD, self._print_alarms)
         host.every(STATUS_PERIOD, self._estop_topics.survey)
+
         host.node.create_service(Trigger, names.ESTOP, self._serve_estop)
         host.node.create_service(Trigger, names.RELEASE_ESTOP, self._serve_release)
         host.node.create_service(Trigger, names.SUPERVISOR_RESET, self._serve_reset)
 
     def trusts(self, lease: Lease) -> bool:
-        return self._starts.trusts(lease)
+        """Return whether the lease has the signature that it needs, where operators' keys are in use."""
+        return self._signed_starts.trusts(lease)
 
     def on_lease(self, changed: bool) -> None:
+        """Step at once on a new run, mode or phase."""
         if changed:
             self._step_soon()
 
     def begin_shutdown(self) -> None:
+        """Ramp any run to a stop, and arm no other."""
         self._loop.leaving = True
 
     def busy(self) -> bool:
+        """Return whether a run, or the ramp that ends it, is still in progress."""
         return self._supervisor.arming.activity != Activity.OFF or super().busy()
 
-    def status(self) -> dict[str, Any]:
+    def status(self) -> SupervisorStatus:
+        """Return the supervisor's state, its faults, and what keeps a run from starting."""
         supervisor = self._supervisor
-        state = self._supervisor.state
-        limits = self.deployment.limits
-        holders = self._estop_topics.describe_holders()[:10]
-        obstacles = supervisor.obstacles() + holders
-        if state.received[JOINTS] == -math.inf and len(missing := self._assembler.unreported()) < len(
-            limits.joints
-        ):
-            obstacles.append(f"The joint states lack {', '.join(missing)}.")
-        if supervisor.signals.mode != Mode.SHADOW and not self._motors.get_subscription_count():
-            obstacles.append(f"No driver listens on {self._motors.topic_name}.")
-        if supervisor.signals.phase == Phase.PREPARE and supervisor.signals.run <= supervisor.arming.run:
-            obstacles.append(
-                f"The supervisor has already seen run {supervisor.arming.run}. Restart it with the new ledger."
-            )
-        joints = {
-            "margin": np.minimum(state.position - limits.lower, limits.upper - state.position),
-            "current": state.current,
-            "load": supervisor.heat.load,
-            "temperature": np.fmax(state.temperature, supervisor.heat.winding),
-            "limits": supervisor.shaper.flags,
-        }
+        holders = self._estop_topics.describe_holders()[:_MAX_HOLDERS]
+        obstacles = supervisor.obstacles() + holders + self._setup_obstacles()
+        faults = [
+            [finding.fault.label, finding.fault.response.label, str(finding)]
+            for finding in supervisor.findings[:_MAX_FAULTS]
+        ]
         return {
-            "run": supervisor.signals.run,
+            **self.common_status(supervisor.signals.run),
             "attempted": supervisor.arming.run,
             "activity": Activity(supervisor.arming.activity).name.lower(),
             "engaged": supervisor.engaged,
@@ -123,81 +122,113 @@ class SupervisorNode(Member):
             "latched_faults": list(supervisor.latched),
             "latches": self._latches,
             "estop_holders": holders,
-            "obstacles": obstacles[:20],
-            "faults": [
-                [found.fault.label, found.fault.response.label, str(found)]
-                for found in supervisor.findings[:20]
-            ],
+            "obstacles": obstacles[:_MAX_OBSTACLES],
+            "faults": faults,
             "latency": self._latency if math.isfinite(self._latency) else None,
-            "joints": {
-                name: [round(x, 3) if math.isfinite(x) else None for x in v.tolist()]
-                for name, v in joints.items()
-            },
+            "joints": self._joint_figures(),
         }
 
     def close(self) -> None:
+        """Save the held e-stop presses for the next supervisor."""
         self._estop_topics.close()
 
     def _on_press(self) -> None:
-        if not self._supervisor.signals.estop:
+        if not self._supervisor.signals.estop:  # or the last step already knew of one
             self._step_soon()
+
+    def _on_request(self, data: bytes) -> None:
+        stamp, tag, command = self._decode_request(data)
+        if self._loop.hear_request(stamp, tag, command, self.host.now()):
+            self._step_soon()
+            self._latency = self.host.stamp_now() - stamp if stamp else math.nan
 
     def _tick(self) -> None:
         self._estop_topics.take()
         self._step_if_due()
 
-    def _hear_request(self, data: bytes) -> None:
-        stamp, tag, command = self._decode(data)
-        if self._loop.hear_request(stamp, tag, command, self.host.now()):
-            self._step_soon()
-            self._latency = self.host.stamp_now() - stamp if stamp else math.nan
-
     def _step_soon(self) -> None:
-        """Now, or in lockstep once all of this turn's messages are in."""
-        self._due = True
+        """Step now, or in lockstep once all of this turn's messages are in."""
+        self._schedule.step_soon()
         if not self.host.lockstep:
             self._step_if_due()
 
     def _step_if_due(self) -> None:
         now = self.host.now()
-        if self._due or not 0 <= now - self._loop.stepped_at < self._longest_wait:
-            self._due = False
+        if self._schedule.claim_step(now - self._loop.stepped_at):
             self._loop.step(now)
             self._report_changes()
 
     def _report_changes(self) -> None:
+        """Publish the status at once if a stop has latched or cleared, or the activity has changed."""
         latched = bool(self._supervisor.latched)
         activity = self._supervisor.arming.activity
-        if (latched, activity) != (self._was_latched, self._activity):
-            self._latches += latched and not self._was_latched
-            self._was_latched = latched
-            self._activity = activity
-            self.report()
+        if latched == self._reported_latched and activity == self._reported_activity:
+            return
+        if latched and not self._reported_latched:
+            self._latches += 1
+        self._reported_latched = latched
+        self._reported_activity = activity
+        self.publish_status()
 
-    def _sound_alarms(self) -> None:
-        """On the terminal of `up` or `ros2 launch`, since nobody need be watching between runs."""
-        alarms = [found for found in self._supervisor.findings if found.fault is Fault.HOT_HOLD]
+    def _setup_obstacles(self) -> list[str]:
+        """Return the obstacles to a run that only this process can see, and the safety layer cannot."""
+        supervisor = self._supervisor
+        signals = supervisor.signals
+        obstacles = []
+        if supervisor.state.received[JOINTS] == -math.inf:  # no whole joint state has arrived yet
+            missing = self._assembler.unreported()
+            if len(missing) < len(self.deployment.limits.joints):
+                obstacles.append(f"The joint states lack {', '.join(missing)}.")
+        if signals.mode != Mode.SHADOW and not self._command_publisher.get_subscription_count():
+            obstacles.append(f"No driver listens on {self._command_publisher.topic_name}.")
+        if signals.phase == Phase.PREPARE and signals.run <= supervisor.arming.run:
+            obstacles.append(
+                f"The supervisor has already seen run {supervisor.arming.run}. Restart it with the new ledger."
+            )
+        return obstacles
+
+    def _joint_figures(self) -> JointFigures:
+        supervisor = self._supervisor
+        state = supervisor.state
+        limits = self.deployment.limits
+        margin = np.minimum(state.position - limits.lower, limits.upper - state.position)
+        return {
+            "margin": _rounded(margin),
+            "current": _rounded(state.current),
+            "load": _rounded(supervisor.heat.load),
+            "temperature": _rounded(np.fmax(state.temperature, supervisor.heat.winding)),
+            "limits": _rounded(supervisor.shaper.flags),
+        }
+
+    def _print_alarms(self) -> None:
+        """Print on the terminal of `up` or `ros2 launch`, since nobody need be watching between runs."""
+        alarms = [finding for finding in self._supervisor.findings if finding.fault is Fault.HOT_HOLD]
         if alarms and self.host.now() - self._alarmed_at >= ALARM_PERIOD:
             self._alarmed_at = self.host.now()
             for alarm in alarms:
                 print(f"ALARM: {one_line(str(alarm))}", file=sys.stderr, flush=True)
 
     def _count_competitors(self) -> None:
-        """By name, since DDS lists a killed process for a while. The gate manager sees living twins of ours."""
+        """Tell the supervisor how many other nodes publish on a topic that must have one owner.
+
+        It goes by name, since DDS lists a killed process for a while. A second living process with the
+        owner's name is found by the gate manager.
+        """
         node = self.host.node
         topics = self.deployment.settings.topics
         owners = {topics.commands: "supervisor"}
-        if (
-            self.deployment.backend != HARDWARE
-        ):  # a real driver on this graph would obey a simulated clearance
+        if self.deployment.backend != HARDWARE:
+            # A real driver on this graph would obey a simulated clearance.
             owners[topics.joint_states] = "robot"
-        self._supervisor.signals.competitors = sum(
-            (info.node_name, info.node_namespace) != (owner, node.get_namespace())
-            for topic, owner in owners.items()
-            for info in node.get_publishers_info_by_topic(node.resolve_topic_name(topic))
-        )
+        competitors = 0
+        for topic, owner in owners.items():
+            for publisher in node.get_publishers_info_by_topic(node.resolve_topic_name(topic)):
+                if publisher.node_name != owner or publisher.node_namespace != node.get_namespace():
+                    competitors += 1
+        self._supervisor.signals.competitors = competitors
 
     def _serve_estop(self, request: Any, response: Any) -> Any:
+        """Press the e-stop, and step before answering, even in lockstep."""
         self._loop.estops.press(self.host.now())
         self._loop.step(self.host.now())
         self._report_changes()
@@ -206,6 +237,7 @@ class SupervisorNode(Member):
         return response
 
     def _serve_release(self, request: Any, response: Any) -> Any:
+        """Release the presses of publishers that have left. The stop stays latched until a reset."""
         self._estop_topics.release_departed()
         holders = self._estop_topics.describe_holders()
         response.success = not holders
@@ -213,11 +245,18 @@ class SupervisorNode(Member):
         return response
 
     def _serve_reset(self, request: Any, response: Any) -> Any:
+        """Clear the latched stops, or answer with the reasons why not, one to a line."""
         self._estop_topics.take()
         self._estop_topics.survey()
         reasons = self._loop.reset(self.host.now())
         if reasons:
             reasons = reasons + self._estop_topics.describe_holders()
         self._report_changes()
-        response.success, response.message = not reasons, "\n".join(reasons)
+        response.success = not reasons
+        response.message = "\n".join(reasons)
         return response
+
+
+def _rounded(values: NDArray[Any]) -> list[float | None]:
+    """Return `values` for JSON: to three decimals, and None where one is not finite."""
+    return [round(value, 3) if math.isfinite(value) else None for value in values.tolist()]

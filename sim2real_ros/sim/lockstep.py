@@ -1,4 +1,7 @@
-"""The whole loop in one process, on the simulator's clock. It stands in for the gates, and earns no clearance."""
+"""The policy, the supervisor and a simulated robot in one process, on the simulator's clock.
+
+It issues its own leases in place of the gate manager, so its runs earn no clearance.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ from pathlib import Path
 from sim2real_ros.control.journal import Event, Journal
 from sim2real_ros.control.lease import Lease, LeaseWatch
 from sim2real_ros.control.policy_loop import PolicyLoop
+from sim2real_ros.control.step_schedule import StepSchedule
 from sim2real_ros.control.supervisor_loop import SupervisorLoop
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
@@ -25,12 +29,16 @@ from sim2real_ros.sim.robot import SimulatedRobot
 from sim2real_ros.sim.witness import Witness
 from sim2real_ros.wire.commands import Tag
 
-PREPARE_TIME = 0.1  # s
+PREPARE_TIME = 0.1  # s that a run spends being prepared, at least
 LONGEST_REST = 10.0  # s that a log waits for a stopped robot to come to rest
+_ROUNDING = 1e-9  # of a time in s, or of a count of ticks
 
 
 class Lockstep:
-    """Each `tick` is one state period. Each stage is a method, so that a drill can get in between."""
+    """Runs the whole control loop, one state period per `tick`.
+
+    Each stage of a tick is a method, so that a subclass can inject a fault or a delay there.
+    """
 
     def __init__(
         self, deployment: Deployment, robot: SimulatedRobot | None = None, logged: bool = False
@@ -40,8 +48,9 @@ class Lockstep:
         self.robot = robot or SimulatedRobot(deployment)
         self.assembler = deployment.new_assembler()
         self.state = self.assembler.state
-        self.goal: Sequence[float] | Array | None = None
+        self.goal: Sequence[float] | Array | None = None  # sent to the policy at every tick
         self.events: list[Event] = []  # of the current run
+        # The next four go into each lease.
         self.run = 0
         self.mode = Mode.SHADOW
         self.phase = Phase.IDLE
@@ -49,37 +58,39 @@ class Lockstep:
         self.leases = LeaseWatch("", deployment.settings.safety.timeouts.lease)
         self.writer: RunWriter | None = None
         self._journal = Journal(GATES, self._event)
-        journals = [
-            Journal(source, self._event, functools.partial(self._record, source) if logged else None)
-            for source in (POLICY, SUPERVISOR)
-        ]
+        policy_journal = self._new_loop_journal(POLICY, logged)
+        supervisor_journal = self._new_loop_journal(SUPERVISOR, logged)
         self.policy = PolicyLoop(
-            deployment, self.state, self.leases, journals[0], self.request, self.now, self.stamp
+            deployment, self.state, self.leases, policy_journal, self.request, self.now, self.stamp
         )
         self.guard = SupervisorLoop(
-            deployment, self.state, self.leases, journals[1], self.actuate, self.stamp
+            deployment, self.state, self.leases, supervisor_journal, self.actuate, self.stamp
         )
         self.supervisor = self.guard.supervisor
-        self._requested = False
+        limits = deployment.limits
+        self._step_schedule = StepSchedule(limits.command_period, limits.policy_period, lockstep=True)
 
     def now(self) -> float:
+        """Return the time on the steady clock, in s. Here it is the simulator's."""
         return self.robot.time
 
     def stamp(self) -> float:
-        """The clock that stamps messages."""
+        """Return the time on the clock that stamps messages, in s."""
         return self.robot.time
 
     @property
     def armed(self) -> bool:
+        """Return whether the supervisor is armed."""
         return self.supervisor.arming.activity == Activity.ARMED
 
     @property
     def stops(self) -> list[str]:
-        """What stopped the run, or kept it from starting."""
+        """Return a sentence for each thing that stopped the run, or kept it from starting."""
         found = [event for event in self.events if event["kind"] in ("fault", "refused")]
         return [event["text"] for event in found if event.get("response") not in MILD]
 
     def tick(self) -> None:
+        """Run every stage once, from the sensors to the physics."""
         self.sense()
         self.renew()
         self.operate()
@@ -88,47 +99,60 @@ class Lockstep:
         self.advance()
 
     def sense(self) -> None:
+        """Read the robot's sensors into `state`."""
         self.robot.read().deliver(self.assembler, self.stamp(), self.now())
 
     def renew(self) -> None:
+        """Issue the next lease, as the gate manager would."""
         serial = self.leases.lease.serial + 1
-        self.leases.hear(
-            Lease(self.run, self.mode, self.phase, serial=serial, halting=self.halting), self.now()
-        )
+        lease = Lease(self.run, self.mode, self.phase, serial=serial, halting=self.halting)
+        self.leases.hear(lease, self.now())
 
     def operate(self) -> None:
-        """The operator's side: the goal, and the e-stop's heartbeat."""
+        """Send the goal and the e-stop's heartbeat, as an operator would."""
         if self.goal is not None and self.policy.goals is not None:
             self.policy.goals.hear(self.goal, self.now())
         for source in range(len(self.deployment.settings.topics.estops)):
             self.guard.estops.hear(source, False, self.now())
 
     def decide(self) -> None:
+        """Step the policy if this is the tick nearest to its due time. Its request goes to `request`."""
         self.policy.poll(self.robot.period / 2)
 
     def request(self, stamp: float, tag: Tag, command: Array) -> None:
-        self._requested |= self.guard.hear_request(stamp, tag, command, self.now())
+        """Pass the policy's request to the supervisor."""
+        if self.guard.hear_request(stamp, tag, command, self.now()):
+            self._step_schedule.step_soon()
 
     def supervise(self) -> None:
-        due = self.now() - self.guard.stepped_at >= self.deployment.limits.command_period - 1e-9
-        if self._requested or due or self.supervisor.signals.phase != self.phase:
-            self._requested = False
-            self.guard.step(self.now())
+        """Step the supervisor if a step is due. Its command goes to `actuate`."""
+        now = self.now()
+        if self.supervisor.signals.phase != self.phase:
+            self._step_schedule.step_soon()
+        if self._step_schedule.claim_step(now - self.guard.stepped_at):
+            self.guard.step(now)
 
     def actuate(self, stamp: float, tag: Tag, command: Array) -> None:
+        """Pass the supervisor's command to the robot."""
         if tag.run == self.run:  # the robot was put back since any earlier run
             self.robot.command(command)
 
     def advance(self) -> None:
+        """Advance the physics, and so the clock, by one state period."""
         self.robot.advance()
 
     def wait(self, seconds: float) -> None:
-        for _ in range(math.ceil(seconds / self.robot.period - 1e-9)):
+        """Tick until `seconds` of simulated time have passed."""
+        ticks = math.ceil(seconds / self.robot.period - _ROUNDING)
+        for _ in range(ticks):
             self.tick()
 
     def start(self, mode: Mode, log: Path | None = None) -> bool:
-        """Put the robot at its start and begin a run. False if the supervisor refuses to arm."""
-        self.run = self.run + 1
+        """Put the robot at its start and begin a run. Return whether the supervisor armed.
+
+        With `log`, the run is written to that file.
+        """
+        self.run += 1
         self.mode = mode
         self.phase = Phase.PREPARE
         self.events = []
@@ -143,23 +167,21 @@ class Lockstep:
         return self.armed
 
     def finish(self, until_rest: bool = False) -> bool:
-        """An ordinary stop, to the end of its ramp, and the end of the log.
+        """Stop the run in the ordinary way, tick to the end of the ramp, and close the log.
 
-        With `until_rest`, the log goes on until the robot is at rest. False if it was not, in time.
+        With `until_rest`, the log goes on until the robot is at rest. Return False if that took too long.
         """
         if self.armed and self.mode != Mode.SHADOW and self.deployment.halt_time:
-            self._journal.event("halt", self.now(), text="The robot is coming to rest.")
-            self.halting, until = True, self.now() + self.deployment.halt_time
-            while self.armed and self.now() < until - 1e-9:
-                self.tick()
-        self._journal.event(
-            "stop", self.now(), text="The time was up." if self.armed else "The supervisor stopped."
-        )
+            self._halt_base()
+        reason = "The time was up." if self.armed else "The supervisor stopped."
+        self._journal.event("stop", self.now(), text=reason)
         self.phase = Phase.STOP
         self.tick()
         while self.supervisor.arming.activity != Activity.OFF:
             self.tick()
-        rested = not until_rest or self.mode == Mode.SHADOW or self._wait_for_rest()
+        rested = True
+        if until_rest and self.mode != Mode.SHADOW:
+            rested = self._wait_for_rest()
         self.phase = Phase.CLOSE
         self.tick()
         self._journal.end(self.now())
@@ -168,6 +190,14 @@ class Lockstep:
             self.writer.close({})
             self.writer = None
         return rested
+
+    def _halt_base(self) -> None:
+        """Give the policy a goal of zero for the halt time, since a ramp in mid-stride would trip the robot."""
+        self._journal.event("halt", self.now(), text="The robot is coming to rest.")
+        self.halting = True
+        end = self.now() + self.deployment.halt_time
+        while self.armed and self.now() < end - _ROUNDING:
+            self.tick()
 
     def _wait_for_rest(self) -> bool:
         witness = Witness(self.deployment)
@@ -190,6 +220,10 @@ class Lockstep:
             "simulator_step": self.robot.physics.step_size,
             "ledger": "",
         }
+
+    def _new_loop_journal(self, source: str, logged: bool) -> Journal:
+        send_record = functools.partial(self._record, source) if logged else None
+        return Journal(source, self._event, send_record)
 
     def _event(self, event: Event) -> None:
         self.events.append(event)

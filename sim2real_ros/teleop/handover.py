@@ -1,4 +1,4 @@
-"""Whose command goes to the supervisor, and the fade from one driver to the other."""
+"""Whose command goes to the supervisor, and the fade between the policy's and the operator's."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from sim2real_ros.safety.shaping import smoothstep
 from sim2real_ros.teleop.steering import Steering
 
 _PEAK_SLOPE = 1.5  # of a smoothstep
+_ROUNDING = 1e-9  # cycles
 
 
 class Handover:
@@ -25,81 +26,98 @@ class Handover:
 
     def __init__(self, deployment: Deployment, runner: PolicyRunner) -> None:
         settings = deployment.settings.teleop
-        size = len(deployment.joints)
         assert settings is not None
+        joint_count = len(deployment.joints)
         self._runner = runner
         self._state = runner.inputs.state
         self._period = deployment.limits.policy_period
-        self._shortest = settings.handover
+        self._shortest_fade = settings.handover  # s
         self._continuous = deployment.limits.continuous > 0
         self.steering = Steering(deployment, settings, runner.actions.rest, self._state)
-        self.driving, self.share = np.zeros(1), np.zeros(1)  # `share` is the operator's, from 0 to 1
-        self.position = np.full(size, math.nan)
-        self.velocity = np.full(size, math.nan)
-        self.proposed = runner.actions.rest.copy()  # by the policy
-        self.outside = -1  # the policy's observation that is out of range, whoever drives
+
+        # The inputs, which the caller writes in place. Even a flag is an array, so that a log can hold a view.
+        self.driving = np.zeros(1)  # 1 while the operator has the robot
+        self.position = np.full(joint_count, math.nan)  # rad or m; NaN is no input
+        self.velocity = np.full(joint_count, math.nan)  # rad/s or m/s; NaN is no input
         self.inputs = {
             "teleop.driving": self.driving,
             "teleop.position": self.position,
             "teleop.velocity": self.velocity,
         }
+
+        self.share = np.zeros(1)  # the operator's share of the request, from 0 to 1
+        self.proposed = runner.actions.rest.copy()  # the policy's own request, whoever drives
+        self.outside = -1  # the index of the policy's observation that is out of range, whoever drives
         self.logged = {
             **self.inputs,
             "teleop.share": self.share,
             **{f"proposed.{row}": self.proposed[index] for index, row in enumerate(ROWS)},
         }
-        self._last = runner.actions.rest.copy()
-        self._origin = self._last.copy()
-        self._origin_share = 0.0
-        self._drove = False
-        self._faded = self._fade_cycles = 0
+
+        self._last_request = runner.actions.rest.copy()
+        self._was_driving = False
+        self._fade_origin = self._last_request.copy()  # the request at which the fade began
+        self._fade_origin_share = 0.0
+        self._fade_cycles = 0  # the fade's length
+        self._faded_cycles = 0  # how much of it has passed
 
     def step(self, goal: Array | None) -> None:
+        """Run one cycle of the policy, and replace or blend its request with the operator's as needed."""
         runner = self._runner
         driving = bool(self.driving[0])
         if runner.cycle < 0:
             self._begin_run(driving)
         elif self.share[0]:  # an increment, or a wait for a goal, starts from where the operator left off
-            runner.actions.hold(self._last[POSITION])
+            runner.actions.hold(self._last_request[POSITION])
+
         runner.step(goal)
         self.proposed[...] = runner.request
         self.outside = runner.outside
-        if driving != self._drove:
-            self._switch(driving)
+
+        if driving != self._was_driving:
+            self._begin_fade(driving)
         if driving:
             self.steering.advance(self.position, self.velocity)
             runner.request[...] = self.steering.command
             runner.outside = -1  # leaving the policy's range is what a rescue often needs
-        self.share[0] = driving
-        if self._faded < self._fade_cycles:
-            done = smoothstep(self._faded / self._fade_cycles)
-            runner.request[...] = self._origin + done * self._gap(runner.request)
-            self.share[0] = self._origin_share + done * (driving - self._origin_share)
-            self._faded += 1
-        self._last[...] = runner.request
+
+        final_share = 1.0 if driving else 0.0
+        if self._faded_cycles < self._fade_cycles:
+            progress = smoothstep(self._faded_cycles / self._fade_cycles)
+            runner.request[...] = self._fade_origin + progress * self._offset_from_origin(runner.request)
+            self.share[0] = self._fade_origin_share + progress * (final_share - self._fade_origin_share)
+            self._faded_cycles += 1
+        else:
+            self.share[0] = final_share
+        self._last_request[...] = runner.request
 
     def _begin_run(self, driving: bool) -> None:
-        """The supervisor blends a run in, so there is nothing to fade from."""
-        self._last[...] = self._runner.actions.rest
-        self._last[POSITION] = self._state.position
-        self._drove = driving
+        """Start from the robot's position with no fade, since the supervisor blends a run in."""
+        self._last_request[...] = self._runner.actions.rest
+        self._last_request[POSITION] = self._state.position
+        self._was_driving = driving
         self._fade_cycles = 0
-        self.steering.grip(self._last)
+        self.steering.take_over(self._last_request)
 
-    def _switch(self, driving: bool) -> None:
-        self._origin[...], self._origin_share = self._last, float(self.share[0])
-        self._drove, self._faded, seconds = driving, 0, self._shortest
+    def _begin_fade(self, driving: bool) -> None:
+        """Start to fade from the last request to the operator's if `driving`, or else to the policy's."""
+        self._fade_origin[...] = self._last_request
+        self._fade_origin_share = float(self.share[0])
+        self._was_driving = driving
+        self._faded_cycles = 0
+        seconds = self._shortest_fade
         if driving:
-            self.steering.grip(self._last)
+            self.steering.take_over(self._last_request)
         else:  # a policy that wants to be far away gets there no faster than the operator could
-            times = np.abs(self._gap(self.proposed)[POSITION]) / self.steering.speed
-            counted = np.isfinite(times) & (self.proposed[KP] > 0)
-            seconds = max(seconds, _PEAK_SLOPE * times.max(initial=0.0, where=counted))
-        self._fade_cycles = math.ceil(seconds / self._period - 1e-9)
+            distance = np.abs(self._offset_from_origin(self.proposed)[POSITION])
+            travel_time = distance / self.steering.speed
+            counted = np.isfinite(travel_time) & (self.proposed[KP] > 0)
+            seconds = max(seconds, _PEAK_SLOPE * travel_time.max(initial=0.0, where=counted))
+        self._fade_cycles = math.ceil(seconds / self._period - _ROUNDING)
 
-    def _gap(self, command: Array) -> Array:
-        gap = command - self._origin
-        gap[POSITION] = np.where(
-            self._continuous, nearest_turn(gap[POSITION], 0 * gap[POSITION]), gap[POSITION]
-        )
-        return gap
+    def _offset_from_origin(self, command: Array) -> Array:
+        """Return `command` less the fade's origin. A continuous joint goes the short way round."""
+        offset = command - self._fade_origin
+        angle = offset[POSITION]
+        offset[POSITION] = np.where(self._continuous, nearest_turn(angle, np.zeros_like(angle)), angle)
+        return offset

@@ -8,6 +8,7 @@ pytest.importorskip("rclpy")
 from support.protocol_robots import JointRobot, arm_settings, hardware
 
 from sim2real_ros.control.lease import Lease
+from sim2real_ros.control.status import BackstopStatus, DriverStatus
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.drivers.memory_bus import MemoryBus
 from sim2real_ros.nodes.backstop import BEAT, BackstopNode
@@ -122,6 +123,17 @@ def test_the_drivers_beat_carries_the_load_and_the_backstop_holds_with_it(node):
     assert stack.told_within(0.09, Phase.RUN) is None
     assert stack.told_within(0.04, Phase.RUN) == pytest.approx(LOAD)
     assert beats[-1]["node"] == "backstop"
+
+
+def test_their_statuses_have_the_fields_of_their_records_in_order(node):
+    stack = Stack(node, "effort")
+    statuses = []
+    stack.bus.subscribe_sensor(names.STATUS, names.STRING, lambda data: statuses.append(decode_json(data)))
+    stack.wait(0.1, Phase.RUN)
+    assert {status["node"]: list(status) for status in statuses} == {
+        "driver": list(DriverStatus.__annotations__),
+        "backstop": list(BackstopStatus.__annotations__),
+    }
 
 
 def test_a_position_interface_falls_silent_between_runs_and_speaks_in_the_next(node):

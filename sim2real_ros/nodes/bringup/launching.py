@@ -28,7 +28,9 @@ _PATHS = {
 
 
 def describe(backend: str) -> Any:
-    active = os.environ.get("VIRTUAL_ENV")
+    """Return the launch description of a stack on `backend`: hardware, mujoco or gazebo."""
+    virtual_env = os.environ.get("VIRTUAL_ENV")
+    python = str(Path(virtual_env, "bin", "python")) if virtual_env else sys.executable
     arguments = [
         DeclareLaunchArgument("deployment", description="a deployment file, or example:arm"),
         *(DeclareLaunchArgument(name, default_value="", description=text) for name, text in _PATHS.items()),
@@ -37,27 +39,30 @@ def describe(backend: str) -> Any:
         ),
         DeclareLaunchArgument(
             "python",
-            default_value=str(Path(active, "bin", "python")) if active else sys.executable,
+            default_value=python,
             description="one that has onnxruntime and mcap; the active virtual environment's, if any",
         ),
     ]
-    switches = {
+    switches_by_backend = {
         "hardware": {},
         "mujoco": {"lockstep": "false"},
         "gazebo": {"lockstep": "false", "gui": str(has_display()).lower()},
     }
-    for name, default in switches[backend].items():
+    switches = switches_by_backend[backend]
+    for name, default in switches.items():
         arguments.append(DeclareLaunchArgument(name, default_value=default, choices=["true", "false"]))
-    return LaunchDescription([*arguments, OpaqueFunction(function=_nodes, args=[backend, switches[backend]])])
+    return LaunchDescription([*arguments, OpaqueFunction(function=_nodes, args=[backend, switches])])
 
 
 def _nodes(context: Any, backend: str, switches: dict[str, str]) -> list[Any]:
+    """Return an action for each process, now that the launch arguments have their values."""
     given = context.launch_configurations
-    words = [f"--{name}={Path(given[name]).expanduser()}" for name in _PATHS if given[name]]
-    words += [f"--{name}" for name in switches if given[name] == "true"]
-    words += [f"--backend={backend}", f"--namespace={given['namespace']}"]
-    words += ["--", str(Path(given["deployment"]).expanduser())]
-    plan = _plan(str(Path(given["python"]).expanduser()), words, dict(context.environment))
+    arguments = [f"--{name}={Path(given[name]).expanduser()}" for name in _PATHS if given[name]]
+    arguments += [f"--{name}" for name in switches if given[name] == "true"]
+    arguments += [f"--backend={backend}", f"--namespace={given['namespace']}"]
+    arguments += ["--", str(Path(given["deployment"]).expanduser())]
+    python = str(Path(given["python"]).expanduser())
+    plan = _plan(python, arguments, dict(context.environment))
     return [
         Node(
             executable=command[0],
@@ -67,15 +72,18 @@ def _nodes(context: Any, backend: str, switches: dict[str, str]) -> list[Any]:
             additional_env=plan["environment"],
             output="screen",
             sigterm_timeout=str(plan["stop_timeout"]),
-            on_exit=_mourn,
+            on_exit=_report_death,
         )
         for role, command in plan["processes"].items()
     ]
 
 
-def _plan(python: str, words: list[str], environment: dict[str, str]) -> Any:
-    """A fault in the files, or a stack that is already up, stops the launch here, once, before any process starts."""
-    command = [python, "-m", "sim2real_ros", "up", "--dry-run", *words]
+def _plan(python: str, arguments: list[str], environment: dict[str, str]) -> Any:
+    """Return what `sim2real up --dry-run` would start.
+
+    A fault in the files, or a stack that is already up, stops the launch here, once, before any process starts.
+    """
+    command = [python, "-m", "sim2real_ros", "up", "--dry-run", *arguments]
     try:
         result = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
     except OSError as error:
@@ -85,8 +93,8 @@ def _plan(python: str, words: list[str], environment: dict[str, str]) -> Any:
     return json.loads(result.stdout)
 
 
-def _mourn(event: Any, context: Any) -> Any:
-    """The others stay, since they are what keeps the robot in its safe state."""
+def _report_death(event: Any, context: Any) -> Any:
+    """Log that a process has died. The others stay, since they keep the robot in its safe state."""
     if event.returncode and not context.is_shutdown:
         return LogInfo(msg=f"{event.process_name} has died. No run can start until you restart the stack.")
     return None

@@ -23,41 +23,52 @@ from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.nodes.process.member import Member, Setting
 
 _STAGES = {"supervisor": lockstep_host.SUPERVISOR, "robot": lockstep_host.ROBOT}
-PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG = 1  # of linux/prctl.h
 LINGER = 0.3  # s for last messages to leave, and for the others to see that the run is over
+_SHUTDOWN_POLL_PERIOD = 0.05  # s
+_SPIN_TIMEOUT = 5.0  # s
 
 
 def run_role(role: str, bringup: Bringup, ros_args: Sequence[str]) -> int:
-    """A signal does not end the process: it ends the run, and the process follows."""
-    told: list[float] = []
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)  # no orphans, even if the parent is killed
+    """Run this process as `role` until it is told to end, and return its exit code.
+
+    A signal does not end the process at once: it ends the run, and the process follows.
+    """
+    signal_times: list[float] = []  # s, on the steady clock
+    signal_when_parent_dies(signal.SIGTERM)
     with Claim(bringup.namespace, role) as claim:
 
-        def hear_signal(*_: object) -> None:
-            told.append(time.monotonic())
+        def on_signal(*_: object) -> None:
+            signal_times.append(time.monotonic())
             claim.announce_leaving()
 
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, hear_signal)
-        return _run(role, bringup, ros_args, told)
+            signal.signal(number, on_signal)
+        return _run(role, bringup, ros_args, signal_times)
 
 
-def _run(role: str, bringup: Bringup, ros_args: Sequence[str], told: list[float]) -> int:
+def signal_when_parent_dies(number: int) -> None:
+    """Have Linux send this process a signal when its parent ends, so that even a kill leaves no orphan."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, number)
+
+
+def _run(role: str, bringup: Bringup, ros_args: Sequence[str], signal_times: list[float]) -> int:
     deployment = bringup.load()
-    _schedule(role, deployment)
-    # Its place in config/sros2_policy.xml. Without DDS security it is only a name, and a later one wins.
-    enclave = ["--ros-args", "--enclave", f"/sim2real/{'robot' if role in ('driver', 'backstop') else role}"]
-    graph = Graph(role, bringup.namespace, [*enclave, *ros_args], waits=role == "gates")
+    _set_scheduling(role, deployment)
+    # Without DDS security an enclave is only a name, and a later one wins.
+    ros_args = ["--ros-args", "--enclave", _enclave(role), *ros_args]
+    graph = Graph(role, bringup.namespace, ros_args, waits=role == "gates")
     try:
         stage = _STAGES.get(role, lockstep_host.EARLY)
         host = lockstep_host.LockstepHost(graph, stage) if bringup.lockstep else Host(graph)
         storage = Storage.of(bringup.home, deployment.settings.name, deployment.backend, graph.namespace)
-        kind = getattr(importlib.import_module(f"sim2real_ros.nodes.{role}"), f"{role.capitalize()}Node")
-        node = kind(Setting(role, host, deployment, fingerprint(deployment), storage))
+        node_class = _node_class(role)
+        node = node_class(Setting(role, host, deployment, fingerprint(deployment), storage))
         try:
             gc.collect()
             gc.freeze()  # later collections then skip everything built so far
-            _spin(graph, node, told, SHUTDOWN_GRACE + deployment.settings.safety.ramp_time)
+            grace = SHUTDOWN_GRACE + deployment.settings.safety.ramp_time
+            _spin_until_shutdown(graph, node, signal_times, grace)
         except Exception as error:
             if isinstance(error, InputError) or not isinstance(node, Member):
                 raise
@@ -71,36 +82,59 @@ def _run(role: str, bringup: Bringup, ros_args: Sequence[str], told: list[float]
     return 0
 
 
-def _spin(graph: Graph, node: Any, told: list[float], grace: float) -> None:
+def _enclave(role: str) -> str:
+    """Return the role's place in config/sros2_policy.xml."""
+    if role in ("driver", "backstop"):
+        return "/sim2real/robot"
+    return f"/sim2real/{role}"
+
+
+def _node_class(role: str) -> Any:
+    """Return a role's class, such as `PolicyNode` of nodes/policy.py. A process loads only its own."""
+    module = importlib.import_module(f"sim2real_ros.nodes.{role}")
+    return getattr(module, f"{role.capitalize()}Node")
+
+
+def _spin_until_shutdown(graph: Graph, node: Any, signal_times: list[float], grace: float) -> None:
+    """Spin until a signal has come and `node` is no longer busy, or until `grace` seconds after the signal."""
     from rclpy.task import Future
 
     finished = Future()
-    busy_at = [0.0]
+    last_busy_at = 0.0
 
-    def watch() -> None:
-        if told:
-            now = time.monotonic()
-            node.begin_shutdown()
-            if node.busy():
-                busy_at[0] = now
-            if now - max(busy_at[0], told[0]) > LINGER or now - told[0] > grace:
-                finished.set_result(None)
+    def check_shutdown() -> None:
+        nonlocal last_busy_at
+        if not signal_times:
+            return
+        signalled_at = signal_times[0]
+        now = time.monotonic()
+        node.begin_shutdown()
+        if node.busy():
+            last_busy_at = now
+        idle_for = now - max(last_busy_at, signalled_at)
+        if idle_for > LINGER or now - signalled_at > grace:
+            finished.set_result(None)
 
-    graph.repeat(0.05, watch)
+    graph.repeat(_SHUTDOWN_POLL_PERIOD, check_shutdown)
     while not finished.done():
         # In rclpy 7.1.6 the single-threaded executor adds a callback to the future at each spin, so it is
         # replaced often. With no timeout, the events executor spins and never runs a timer.
         finished = Future()
-        graph.executor.spin_until_future_complete(finished, timeout_sec=5.0)
+        graph.executor.spin_until_future_complete(finished, timeout_sec=_SPIN_TIMEOUT)
 
 
-def _schedule(role: str, deployment: Deployment) -> None:
-    """Before DDS starts, so that its threads inherit it. What was asked for and is not granted is an error."""
+def _set_scheduling(role: str, deployment: Deployment) -> None:
+    """Set the role's CPUs and priority. What was asked for and is not granted is an error.
+
+    Call it before DDS starts, so that its threads inherit them.
+    """
     wanted: Any = dict(deployment.settings.runtime.scheduling).get(role)  # type: ignore[call-overload]
+    if wanted is None:
+        return
     try:
-        if wanted is not None and wanted.cpus:
+        if wanted.cpus:
             os.sched_setaffinity(0, wanted.cpus)
-        if wanted is not None and wanted.priority is not None:
+        if wanted.priority is not None:
             os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(wanted.priority))
     except OSError as error:
         cause = f"{error.strerror}. The CPUs must exist, and a priority needs `ulimit -r` at least as high."

@@ -22,8 +22,10 @@ from sim2real_ros.wire.cdr import Malformed
 from sim2real_ros.wire.plain import decode_json
 
 LISTEN = 4.0  # s. Fast DDS can take one of its 3 s periods to find a publisher.
-LEAVING_PATIENCE = 2 * SHUTDOWN_GRACE  # s to wait for processes that have been told to end
+LEAVING_TIMEOUT = 2 * SHUTDOWN_GRACE  # s to wait for processes that have been told to end
 STARTER = "up"  # holds a claim until its processes hold theirs
+_POLL_PERIOD = 0.05  # s
+_DIGEST_LENGTH = 32  # characters: a socket's name has a bounded length, and a namespace does not
 
 
 class Occupied(InputError):
@@ -54,11 +56,13 @@ class Claim:
         self.close()
 
     def announce_leaving(self) -> None:
-        """From now on a newcomer waits for the place, and is not refused."""
-        if len(self._sockets) == 1:
+        """Mark the role as about to end. From now on a newcomer waits for the place, and is not refused."""
+        already_announced = len(self._sockets) != 1
+        if not already_announced:
             self._bind(f"{self._role} leaving")
 
     def close(self) -> None:
+        """Give the place up."""
         for held in self._sockets:
             held.close()
 
@@ -76,14 +80,17 @@ class Claim:
 def check_vacant(namespace: str) -> None:
     """Raise `Occupied` if any process of a stack is there. It only listens."""
     _check_this_computer(namespace, ROLES)
-    if _reaches_other_computers() and (heard := _listen(namespace)):
-        raise Occupied(namespace, f"its {heard} process is on the graph")
+    if not _reaches_other_computers():
+        return
+    if role := _listen(namespace):
+        raise Occupied(namespace, f"its {role} process is on the graph")
 
 
 def _check_this_computer(namespace: str, roles: Sequence[str]) -> None:
-    deadline = time.monotonic() + LEAVING_PATIENCE
+    """Raise `Occupied` if a process here holds one of `roles`. Wait for one that is about to end."""
+    deadline = time.monotonic() + LEAVING_TIMEOUT
     while running := [role for role in roles if _is_held(namespace, role)]:
-        # One that ended between the two looks holds neither name.
+        # One that ended between the two checks holds neither name.
         staying = [
             role
             for role in running
@@ -91,11 +98,12 @@ def _check_this_computer(namespace: str, roles: Sequence[str]) -> None:
         ]
         if staying or time.monotonic() > deadline:
             raise Occupied(namespace, _running_here(running))
-        time.sleep(0.05)
+        time.sleep(_POLL_PERIOD)
 
 
 def _running_here(roles: Sequence[str]) -> str:
-    return f"this computer runs its {', '.join(roles)} process{'es' if len(roles) > 1 else ''}"
+    noun = "processes" if len(roles) > 1 else "process"
+    return f"this computer runs its {', '.join(roles)} {noun}"
 
 
 def _is_held(namespace: str, name: str) -> bool:
@@ -104,10 +112,9 @@ def _is_held(namespace: str, name: str) -> bool:
 
 
 def _address(namespace: str, name: str) -> str:
-    place = hashlib.sha256(f"{_domain()} {namespace.strip('/')}".encode()).hexdigest()[
-        :32
-    ]  # of a bounded length
-    return f"\0sim2real stack {place} {name}"
+    place = f"{_domain()} {namespace.strip('/')}"
+    digest = hashlib.sha256(place.encode()).hexdigest()[:_DIGEST_LENGTH]
+    return f"\0sim2real stack {digest} {name}"
 
 
 def _domain() -> str:
@@ -124,15 +131,16 @@ def _reaches_other_computers() -> bool:
 
 
 def _listen(namespace: str) -> str:
-    """The role of the first process that is heard, or nothing."""
+    """Return the role of the first process whose status arrives, or '' if none does in time."""
     from sim2real_ros.nodes.process.graph import Graph, best_effort  # only here is ROS needed
 
-    heard: list[str] = []
+    found: list[str] = []
 
-    def hear_status(data: bytes) -> None:
+    def on_status(data: bytes) -> None:
         with contextlib.suppress(Malformed):
-            if (role := decode_json(data).get("node")) in ROLES:
-                heard.append(role)
+            role = decode_json(data).get("node")
+            if role in ROLES:
+                found.append(role)
 
     try:
         enclave = ["--ros-args", "--enclave", "/sim2real/observer"]
@@ -142,9 +150,9 @@ def _listen(namespace: str) -> str:
         return ""
     with contextlib.closing(graph):
         # Best effort, so that no process of that stack ever waits for us.
-        graph.subscribe(names.STATUS, names.STRING, hear_status, best_effort())
-        graph.subscribe(names.GATE_STATUS, names.STRING, lambda _: heard.append("gates"), best_effort())
+        graph.subscribe(names.STATUS, names.STRING, on_status, best_effort())
+        graph.subscribe(names.GATE_STATUS, names.STRING, lambda _: found.append("gates"), best_effort())
         deadline = time.monotonic() + LISTEN
-        while not heard and time.monotonic() < deadline:
-            graph.executor.spin_once(0.05)
-    return heard[0] if heard else ""
+        while not found and time.monotonic() < deadline:
+            graph.executor.spin_once(_POLL_PERIOD)
+    return found[0] if found else ""

@@ -25,34 +25,48 @@ SHUTDOWN_GRACE = 8.0  # s, beyond the ramp, that a process may take to see a run
 
 @dataclass(frozen=True)
 class Bringup:
+    """What a stack is started with: its deployment file, its back end, and the options of `sim2real up`."""
+
     deployment: Path
     backend: str = SIMULATORS[0]
-    policy: Path | None = None
-    robot: Path | None = None
-    home: Path | None = None
+    policy: Path | None = None  # in place of the one that the deployment names
+    robot: Path | None = None  # in place of the description that the deployment names
+    home: Path | None = None  # where ledgers and logs go
     namespace: str = ""
     lockstep: bool = False
     plugins: tuple[Path, ...] = ()
 
     def load(self) -> Deployment:
-        """Also finds whatever is wrong with the files, before any process starts."""
+        """Load the deployment with its plugins. This finds what is wrong with the files before any process starts."""
         if self.lockstep and self.backend == HARDWARE:
             raise InputError("Hardware cannot run in lockstep.")
         if self.namespace.strip("/"):
             check_name(self.namespace, Where("the namespace"))
-        files = [*os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep), *map(str, self.plugins)]
-        os.environ[PLUGINS_VARIABLE] = os.pathsep.join(dict.fromkeys(filter(None, files)))
+        _add_plugins_to_environment(self.plugins)
         deployment = load_deployment(self.deployment, self.policy, self.robot, self.backend)
         driver = deployment.settings.robot.driver
         if self.backend == HARDWARE and driver is not None and driver.type in UNITREE:
-            plan_motors(deployment)
+            plan_motors(deployment)  # only for its errors
         return deployment
 
 
+def _add_plugins_to_environment(plugins: tuple[Path, ...]) -> None:
+    files = os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep)
+    files += [str(plugin) for plugin in plugins]
+    each_once = dict.fromkeys(file for file in files if file)
+    os.environ[PLUGINS_VARIABLE] = os.pathsep.join(each_once)
+
+
 def check_installation(backend: str) -> None:
-    """Or one process would fail, among others that carry on."""
-    needed = ["rclpy", "onnxruntime", "mcap", *["mujoco"] * (backend == "mujoco")]
-    if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
+    """Raise `InputError` if this Python lacks what a stack on `backend` needs.
+
+    Otherwise one process would fail, among others that carry on.
+    """
+    needed = ["rclpy", "onnxruntime", "mcap"]
+    if backend == "mujoco":
+        needed.append("mujoco")
+    missing = [name for name in needed if importlib.util.find_spec(name) is None]
+    if missing:
         raise InputError(
             f"{sys.executable} lacks {', '.join(missing)}. Source ROS and activate the environment that "
             "docs/how-to/install.md describes. A launch file also takes its Python as python:=PATH."
@@ -62,21 +76,24 @@ def check_installation(backend: str) -> None:
 
 
 def roles(deployment: Deployment) -> tuple[str, ...]:
+    """Return the role of each process that the deployment needs."""
     driver = deployment.settings.robot.driver
     if deployment.backend != HARDWARE:
         return ("robot", *_CORE)
     if driver is None:
         return _CORE
-    return ("driver", "backstop", *_CORE) if driver.needs_backstop else ("driver", *_CORE)
+    if driver.needs_backstop:
+        return ("driver", "backstop", *_CORE)
+    return ("driver", *_CORE)
 
 
 def processes(bringup: Bringup, deployment: Deployment) -> dict[str, list[str]]:
-    """Each role's command line."""
+    """Return each role's command line."""
     paths = [("policy", bringup.policy), ("robot", bringup.robot), ("home", bringup.home)]
     paths += [("plugin", plugin) for plugin in bringup.plugins]
     options = [f"--{flag}={path.resolve()}" for flag, path in paths if path is not None]
-    options += [f"--backend={bringup.backend}", f"--namespace={bringup.namespace}"] + [
-        "--lockstep"
-    ] * bringup.lockstep
+    options += [f"--backend={bringup.backend}", f"--namespace={bringup.namespace}"]
+    if bringup.lockstep:
+        options.append("--lockstep")
     start = [sys.executable, "-m", "sim2real_ros", "node"]
     return {role: [*start, role, str(bringup.deployment.resolve()), *options] for role in roles(deployment)}

@@ -1,4 +1,4 @@
-"""An operator's hands on the graph: the services, a goal, and the e-stop with its heartbeat."""
+"""An operator's client of a running stack: its status, its services, a goal, and the e-stop's heartbeat."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from sim2real_ros.control.status import GateStatus, GoalFormat, RunVerdict
 from sim2real_ros.gates.keeper import Reply
 from sim2real_ros.gates.signing import approval_message, sign, start_message
 from sim2real_ros.inputs.errors import InputError
@@ -22,8 +23,16 @@ from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.nodes.process.lockstep_host import EARLY, LockstepHost
 from sim2real_ros.wire.plain import GOAL_TYPES, decode_json, encode_bool, encode_goal
 
-Status = dict[str, Any]
-PUBLISH_PERIOD = 0.05  # s
+Status = GateStatus
+PUBLISH_PERIOD = 0.05  # s between goals, and between heartbeats
+
+# In s of real time.
+_WATCHDOG_PERIOD = 0.2
+_DISCOVERY_POLL_PERIOD = 0.01
+_SPIN_TIMEOUT = 0.05  # which bounds how long `close` waits for the thread
+
+_GATE_SERVICE_TIMEOUTS = 10  # times `timeout`: a stop, for one, answers only after the ramp and the verdict
+_HINT = "Is the stack up, with the same ROS_DOMAIN_ID and --namespace?"
 
 
 class Unreachable(InputError):
@@ -31,7 +40,11 @@ class Unreachable(InputError):
 
 
 class Operator:
-    """Spins on a thread of its own. `goal` and `heartbeat` are published for as long as they are set."""
+    """Reads a stack's status and calls its services. Its node spins on a thread of its own.
+
+    After `join`, it publishes `goal` and `heartbeat` for as long as they are set. Only that thread may
+    change the node, so anything that adds a topic, a timer or a client goes through `in_thread`.
+    """
 
     stage = EARLY  # of a lockstep tick
 
@@ -42,14 +55,14 @@ class Operator:
         self.goal: Sequence[float] | None = None
         self.heartbeat = False
         self.heartbeat_until = -math.inf  # on the steady clock: for a button that must keep renewing it
-        self.host: Host | None = None
-        self.watchdog: Callable[[], object] = lambda: None  # may raise, to end a wait early
-        self._status: Status = {}
-        self._heard = time.monotonic()
-        self._news = threading.Condition()
+        self.host: Host | None = None  # set by `join`
+        self.watchdog: Callable[[], object] = lambda: None  # called during a wait; may raise, to end it
+        self._status = cast(GateStatus, {})  # empty until the first arrives
+        self._status_received_at = time.monotonic()
+        self._status_arrived = threading.Condition()
         self._clients: dict[str, Any] = {}
         self._closing = False
-        self.graph.subscribe(names.GATE_STATUS, names.STRING, self._hear, reliable(1))
+        self.graph.subscribe(names.GATE_STATUS, names.STRING, self._store_gate_status, reliable(1))
         self._thread = threading.Thread(target=self._spin, name="operator", daemon=True)
         self._thread.start()
 
@@ -60,6 +73,7 @@ class Operator:
         self.close()
 
     def close(self) -> None:
+        """Stop the thread and leave the graph. The goal and the heartbeat end with it."""
         self._closing = True
         self._thread.join()
         if self.host is not None:
@@ -67,16 +81,21 @@ class Operator:
         self.graph.close()
 
     def wait_for(
-        self, condition: Callable[[Status], object], what: str = "a status", limit: float | None = None
-    ) -> Status:
-        """The first status from now on that meets `condition`, within `limit` seconds of real time."""
+        self, condition: Callable[[GateStatus], object], what: str = "a status", limit: float | None = None
+    ) -> GateStatus:
+        """Return the first status from now on that meets `condition`.
+
+        Raise `Unreachable` if the gate manager falls silent, or after `limit` seconds of real time.
+        `what` names the condition in that error.
+        """
         start = time.monotonic()
-        with self._news:
+        with self._status_arrived:
             while True:
-                if self._news.wait(0.2) and condition(self._status):
+                is_new = self._status_arrived.wait(_WATCHDOG_PERIOD)
+                if is_new and condition(self._status):
                     return self._status
                 self.watchdog()
-                if time.monotonic() - max(self._heard, start) > self.timeout:
+                if self._gate_manager_is_silent(start):
                     raise Unreachable(
                         f"The gate manager is silent in the namespace '/{self.graph.namespace}'. {_HINT}"
                     )
@@ -84,14 +103,16 @@ class Operator:
                     problems = " ".join(self._status.get("problems", {}).values())
                     raise Unreachable(f"Waited {limit:g} s for {what}. {problems}")
 
-    def status(self) -> Status:
+    def status(self) -> GateStatus:
+        """Wait for the next status, and return it."""
         return self.wait_for(lambda _: True)
 
-    def latest(self) -> tuple[Status, float]:
-        """The last status and its age in s, without waiting."""
-        return self._status, time.monotonic() - self._heard
+    def latest(self) -> tuple[GateStatus, float]:
+        """Return the last status and its age in s, without waiting. Before the first, the status is empty."""
+        return self._status, time.monotonic() - self._status_received_at
 
-    def wait_until_ready(self) -> Status:
+    def wait_until_ready(self) -> GateStatus:
+        """Wait until no process has a problem, and return that status."""
         return self.wait_for(lambda status: not status["problems"], "every process to be ready", self.timeout)
 
     def join(self) -> None:
@@ -104,6 +125,8 @@ class Operator:
             )
 
     def client(self, service: str, takes_fields: bool = False) -> Any:
+        """Return the rclpy client of a service. Ask for it early, and a later call need not wait for discovery."""
+        # ROS is imported late throughout this file, so that a missing one is reported by `graph`.
         from rcl_interfaces.srv import SetParametersAtomically
         from std_srvs.srv import Trigger
 
@@ -113,34 +136,35 @@ class Operator:
         return self._clients[service]
 
     def call(self, service: str, fields: dict[str, Any] | None = None) -> Reply:
-        """A `Trigger`, or with `fields` a `SetParametersAtomically`."""
+        """Call a service and return its reply: a `Trigger`, or with `fields` a `SetParametersAtomically`."""
         from std_srvs.srv import Trigger
 
         from sim2real_ros.nodes.process.fields import to_request
 
-        client = self.client(service, fields is not None)
+        client = self.client(service, takes_fields=fields is not None)
         start = time.monotonic()
-        answered = threading.Event()
         while not client.service_is_ready():
-            if answered.wait(0.01) or time.monotonic() - start > self.timeout:
+            time.sleep(_DISCOVERY_POLL_PERIOD)
+            if time.monotonic() - start > self.timeout:
                 raise Unreachable(f"The service {client.service_name} is not there. {_HINT}")
-        future = self.in_thread(
-            lambda: client.call_async(Trigger.Request() if fields is None else to_request(fields))
-        )
+
+        request = Trigger.Request() if fields is None else to_request(fields)
+        answered = threading.Event()
+        future = self.in_thread(lambda: client.call_async(request))
         self.in_thread(lambda: future.add_done_callback(lambda _: answered.set()))
-        while not answered.wait(0.2):
+
+        limit = self.timeout
+        if service.startswith("gates/"):
+            limit *= _GATE_SERVICE_TIMEOUTS
+        while not answered.wait(_WATCHDOG_PERIOD):
             self.watchdog()
-            silent = time.monotonic() - max(self._heard, start) > self.timeout
-            if silent or time.monotonic() - start > self.timeout * (
-                10 if service.startswith("gates/") else 1
-            ):
+            if self._gate_manager_is_silent(start) or time.monotonic() - start > limit:
                 raise Unreachable(f"The service {client.service_name} did not answer.")
+
         answer = future.result()
-        return (
-            Reply(answer.success, answer.message)
-            if fields is None
-            else Reply(answer.result.successful, answer.result.reason)
-        )
+        if fields is None:
+            return Reply(answer.success, answer.message)
+        return Reply(answer.result.successful, answer.result.reason)
 
     def start(
         self,
@@ -150,35 +174,50 @@ class Operator:
         operator: str = "",
         key: Path | None = None,
     ) -> Reply:
+        """Ask for a run, and return once it has begun or has been refused.
+
+        `mode` defaults to the clearance. With `key`, the file of `operator`'s private key, the start is signed.
+        """
         signature = None
         if key is not None:
             status = self.status()
             mode = mode or status["clearance"]
+            next_run = status["run"] + 1
             supervisor = status["supervisor"].get("instance", "")
-            signature = sign(
-                key, start_message(status["fingerprint"], mode, status["run"] + 1, supervisor, operator)
-            )
-        fields = {"mode": mode, "seconds": seconds, "support_confirmed": support_confirmed}
-        return self.call(names.START_WITH, {**fields, "operator": operator, "signature": signature})
+            signature = sign(key, start_message(status["fingerprint"], mode, next_run, supervisor, operator))
+        fields = {
+            "mode": mode,
+            "seconds": seconds,
+            "support_confirmed": support_confirmed,
+            "operator": operator,
+            "signature": signature,
+        }
+        return self.call(names.START_WITH, fields)
 
-    def wait_for_verdict(self, run: int) -> Status:
-        """The ledger's word on a run that has started: `run`, `passed`, `failures` and `log`."""
-        status = self.wait_for(
-            lambda status: status["run"] > run or (status["run"] == run and status["phase"] == "idle")
-        )
-        if status["last_result"]["run"] != run:
+    def wait_for_verdict(self, run: int) -> RunVerdict:
+        """Wait until a run that has started is over, and return its verdict."""
+
+        def is_over(status: GateStatus) -> bool:
+            return status["run"] > run or (status["run"] == run and status["phase"] == "idle")
+
+        status = self.wait_for(is_over)
+        result = status["last_result"]
+        if result["run"] != run:
             return {"run": run, "passed": False, "failures": ["The gate manager restarted."], "log": None}
-        return {**status["last_result"], "log": str(Path(status["folder"]) / status["last_result"]["log"])}
+        assert result["log"] is not None
+        return cast(RunVerdict, {**result, "log": str(Path(status["folder"]) / result["log"])})
 
-    def review(self) -> Status:
+    def review(self) -> dict[str, Any]:
+        """Return the gate manager's review of the evidence for the next mode, as JSON."""
         return dict(json.loads(self.call(names.REVIEW_JSON).text))
 
     def approve(
         self, mode: str, operator: str, evidence: str, key: Path | None = None, note: str = ""
     ) -> Reply:
-        signature = key and sign(
-            key, approval_message(self.status()["fingerprint"], mode, evidence, operator)
-        )
+        """Approve `mode` in `operator`'s name, on the review with the id `evidence`. With `key`, sign it."""
+        signature = None
+        if key:
+            signature = sign(key, approval_message(self.status()["fingerprint"], mode, evidence, operator))
         fields = {
             "mode": mode,
             "operator": operator,
@@ -188,51 +227,66 @@ class Operator:
         }
         return self.call(names.APPROVE, fields)
 
-    def on_join(self, host: Host, status: Status) -> None:
-        """Where a subclass adds topics of its own."""
-
-    def _spin(self) -> None:
-        """Outlives an error in a callback, or no call could reach the e-stop any more."""
-        printed: set[str] = set()
-        while not self._closing:
-            try:
-                self.graph.executor.spin_once(0.05)
-            except Exception as error:
-                if repr(error) not in printed:
-                    printed.add(repr(error))
-                    traceback.print_exception(error)
+    def on_join(self, host: Host, status: GateStatus) -> None:
+        """Add a subclass's own topics and timers. It is called once, on the thread that spins the node."""
 
     def in_thread(self, work: Callable[[], Any]) -> Any:
-        """Return what `work` returns on the thread, or raise what it raises. Nodes change only there."""
+        """Call `work` on the thread that spins the node. Return what it returns, or raise what it raises."""
         outcome = self.graph.submit(work)
         if not futures.wait([outcome], self.timeout).done:
             raise Unreachable("This command has lost the graph.")
         return outcome.result()
 
-    def _hear(self, data: bytes) -> None:
+    def _gate_manager_is_silent(self, start: float) -> bool:
+        """Return whether no status has arrived for `timeout` seconds of a wait that began at `start`."""
+        return time.monotonic() - max(self._status_received_at, start) > self.timeout
+
+    # The rest runs on the thread that spins the node.
+
+    def _spin(self) -> None:
+        """Spin until `close`. It outlives an error in a callback, or no call could reach the e-stop any more."""
+        printed: set[str] = set()
+        while not self._closing:
+            try:
+                self.graph.executor.spin_once(_SPIN_TIMEOUT)
+            except Exception as error:
+                if repr(error) not in printed:
+                    printed.add(repr(error))
+                    traceback.print_exception(error)
+
+    def _store_gate_status(self, data: bytes) -> None:
         try:
             status = decode_json(data)
         except ValueError:
             return
-        with self._news:
-            self._status, self._heard = status, time.monotonic()
-            self._news.notify_all()
+        with self._status_arrived:
+            self._status = cast(GateStatus, status)
+            self._status_received_at = time.monotonic()
+            self._status_arrived.notify_all()
 
-    def _is_beating(self) -> bool:
-        return self.heartbeat or time.monotonic() < self.heartbeat_until
-
-    def _join(self, status: Status) -> None:
+    def _join(self, status: GateStatus) -> None:
         host = LockstepHost(self.graph, self.stage) if status["lockstep"] else Host(self.graph)
-        beat, _ = host.publisher(status["estop_topics"][0], names.BOOL)
-        host.every(PUBLISH_PERIOD, lambda: self._is_beating() and beat(encode_bool(False)))
-        if goal := status["goal"]:
-            send, _ = host.publisher(goal["topic"], GOAL_TYPES[goal["type"]])
-            host.every(
-                PUBLISH_PERIOD,
-                lambda: (values := self.goal) is not None and send(encode_goal(goal["type"], values)),
-            )
+        self._start_heartbeat_timer(host, status["estop_topics"][0])
+        if status["goal"]:
+            self._start_goal_timer(host, status["goal"])
         self.on_join(host, status)
         self.host = host
 
+    def _start_heartbeat_timer(self, host: Host, topic: str) -> None:
+        publish, _ = host.publisher(topic, names.BOOL)
 
-_HINT = "Is the stack up, with the same ROS_DOMAIN_ID and --namespace?"
+        def publish_if_set() -> None:
+            if self.heartbeat or time.monotonic() < self.heartbeat_until:
+                publish(encode_bool(False))  # a heartbeat is a message that says "not pressed"
+
+        host.every(PUBLISH_PERIOD, publish_if_set)
+
+    def _start_goal_timer(self, host: Host, goal_format: GoalFormat) -> None:
+        publish, _ = host.publisher(goal_format["topic"], GOAL_TYPES[goal_format["type"]])
+
+        def publish_if_set() -> None:
+            goal = self.goal  # read once, since another thread sets it
+            if goal is not None:
+                publish(encode_goal(goal_format["type"], goal))
+
+        host.every(PUBLISH_PERIOD, publish_if_set)

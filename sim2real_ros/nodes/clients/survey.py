@@ -7,27 +7,28 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN
+from sim2real_ros.deployment.driver_settings import BUILT_IN, DriverSettings
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.doctor.survey import SENSORS, Endpoint, Survey, needed_sources
 from sim2real_ros.doctor.wiring import hardware_inputs
 from sim2real_ros.drivers.bridge import Bridge, command_type
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.controllers import POLL_PERIOD, ControllerJoints
-from sim2real_ros.nodes.process.graph import Graph, best_effort, no_qos_warnings
+from sim2real_ros.nodes.process.graph import Graph, best_effort, full_node_name, no_qos_warnings
 from sim2real_ros.nodes.process.host import Host
 
-QUIET, LONGEST_DISCOVERY = 1.5, 10.0  # s: discovery is over once the graph has stopped growing
-_DEPTH = 1000
+QUIET = 1.5  # s without a change in the graph, after which discovery is over
+LONGEST_DISCOVERY = 10.0  # s
+_DEPTH = 1000  # messages
 
 
 class _Listener(Host):
-    """What a driver would publish goes into the survey, and nowhere else."""
+    """A `Host` that publishes nothing: what a driver would publish goes into the survey."""
 
     def __init__(self, graph: Graph, survey: Survey) -> None:
         super().__init__(graph)
         self.survey = survey
-        self.start = time.monotonic()
+        self.start = time.monotonic()  # messages are timed from here
 
     def subscribe_sensor(
         self, topic: str, kind: str, receiver: Callable[[bytes], object], depth: int = 10
@@ -35,8 +36,16 @@ class _Listener(Host):
         return self.subscribe(topic, kind, receiver, best_effort(_DEPTH), event_callbacks=no_qos_warnings())
 
     def publisher(self, topic: str, kind: str, qos: Any = None) -> tuple[Callable[[bytes], None], Any]:
-        name = self.survey.resolve(topic)
-        return lambda data: self.survey.messages[name].append((time.monotonic() - self.start, data)), None
+        return self.collector(topic), None
+
+    def collector(self, topic: str) -> Callable[[bytes], None]:
+        """Return a function that adds a message of `topic` to the survey."""
+        full_name = self.survey.resolve(topic)
+
+        def collect(data: bytes) -> None:
+            self.survey.messages[full_name].append((time.monotonic() - self.start, data))
+
+        return collect
 
     def spin(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -45,24 +54,20 @@ class _Listener(Host):
 
 
 def take_survey(deployment: Deployment, namespace: str, seconds: float, domain: int | None = None) -> Survey:
+    """Wait for discovery, listen for `seconds`, and return the messages and the endpoints that were found."""
     graph = Graph(f"doctor_{secrets.token_hex(4)}", namespace, domain=domain, waits=True)
     try:
         survey = Survey(graph.namespace)
         listener = _Listener(graph, survey)
         for topic, kind in _topics(deployment).items():
-            listener.subscribe_sensor(topic, kind, listener.publisher(topic, kind)[0])
+            listener.subscribe_sensor(topic, kind, listener.collector(topic))
         _discover(listener)
-        driver = deployment.settings.robot.driver if deployment.backend == HARDWARE else None
-        if driver is not None:
-            controllers = ControllerJoints(graph.node, driver)
-            graph.repeat(POLL_PERIOD, controllers.poll)
-            survey.controller_joints = controllers.joints
-            running = ("driver", graph.node.get_namespace()) in graph.node.get_node_names_and_namespaces()
-            if driver.type in BUILT_IN and not running:
-                Bridge(deployment, listener)
-            listener.spin(2 * POLL_PERIOD)
+        driver = deployment.settings.robot.driver
+        if deployment.backend == HARDWARE and driver is not None:
+            _listen_to_hardware(listener, deployment, driver)
         survey.messages.clear()
-        survey.started, listener.start = time.time(), time.monotonic()
+        survey.started = time.time()
+        listener.start = time.monotonic()
         listener.spin(seconds)
         survey.seconds = time.monotonic() - listener.start
         _list_endpoints(graph.node, survey)
@@ -71,41 +76,63 @@ def take_survey(deployment: Deployment, namespace: str, seconds: float, domain: 
         graph.close()
 
 
+def _listen_to_hardware(listener: _Listener, deployment: Deployment, driver: DriverSettings) -> None:
+    """Ask the controllers for their joints. If no driver is running, convert the readings as it would."""
+    node = listener.node
+    controllers = ControllerJoints(node, driver)
+    listener.graph.repeat(POLL_PERIOD, controllers.poll)
+    listener.survey.controller_joints = controllers.joints
+    driver_is_running = ("driver", node.get_namespace()) in node.get_node_names_and_namespaces()
+    if driver.type in BUILT_IN and not driver_is_running:
+        Bridge(deployment, listener)  # its subscriptions keep it alive
+    listener.spin(2 * POLL_PERIOD)  # one poll asks, and the next reads the answer
+
+
 def _topics(deployment: Deployment) -> dict[str, str]:
+    """Return the message type of each topic to listen to."""
     topics = deployment.settings.topics
     driver = deployment.settings.robot.driver
-    found = {getattr(topics, SENSORS[source][0]): SENSORS[source][1] for source in needed_sources(deployment)}
-    found.update({topic: kind for topic, (_, kind) in hardware_inputs(deployment).items()})
+    kinds = {}
+    for source in needed_sources(deployment):
+        setting, kind = SENSORS[source]
+        kinds[getattr(topics, setting)] = kind
+    for topic, (_, kind) in hardware_inputs(deployment).items():
+        kinds[topic] = kind
     if deployment.backend == HARDWARE and driver is not None and driver.type in BUILT_IN:
-        found.update({output.topic: command_type(driver) for output in driver.outputs})
-    return {**found, **dict.fromkeys(topics.estops, names.BOOL)}
+        for output in driver.outputs:
+            kinds[output.topic] = command_type(driver)
+    for topic in topics.estops:
+        kinds[topic] = names.BOOL
+    return kinds
 
 
 def _discover(listener: _Listener) -> None:
-    seen = None
+    """Spin until the numbers of nodes and topics have stopped changing."""
+    last_counts = None
     changed_at = listener.start
     while time.monotonic() < min(changed_at + QUIET, listener.start + LONGEST_DISCOVERY):
         listener.spin(0.1)
-        found = len(listener.node.get_node_names()), len(listener.node.get_topic_names_and_types())
-        if found != seen:
-            seen = found
+        counts = (len(listener.node.get_node_names()), len(listener.node.get_topic_names_and_types()))
+        if counts != last_counts:
+            last_counts = counts
             changed_at = time.monotonic()
 
 
 def _list_endpoints(node: Any, survey: Survey) -> None:
-    sides = (
-        (survey.publishers, node.get_publishers_info_by_topic),
-        (survey.subscribers, node.get_subscriptions_info_by_topic),
-    )
     for topic, _ in node.get_topic_names_and_types():
-        for table, infos in sides:
-            table[topic] = [
-                Endpoint(
-                    f"{info.node_namespace.rstrip('/')}/{info.node_name}",
-                    info.topic_type,
-                    info.qos_profile.reliability.name == "RELIABLE",
-                    info.qos_profile.durability.name == "TRANSIENT_LOCAL",
-                )
-                for info in infos(topic)
-                if info.node_name != node.get_name()
-            ]
+        survey.publishers[topic] = _other_endpoints(node, node.get_publishers_info_by_topic(topic))
+        survey.subscribers[topic] = _other_endpoints(node, node.get_subscriptions_info_by_topic(topic))
+
+
+def _other_endpoints(node: Any, infos: list[Any]) -> list[Endpoint]:
+    """Return the graph's endpoints in `infos`, without those of `node` itself."""
+    return [
+        Endpoint(
+            full_node_name(info),
+            info.topic_type,
+            info.qos_profile.reliability.name == "RELIABLE",
+            info.qos_profile.durability.name == "TRANSIENT_LOCAL",
+        )
+        for info in infos
+        if info.node_name != node.get_name()
+    ]

@@ -14,15 +14,16 @@ from rclpy.qos import QoSProfile
 from rclpy.type_support import check_is_valid_msg_type
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from sim2real_ros.control.buttons import NOBODY, Message
+from sim2real_ros.control.buttons import UNKNOWN_PUBLISHER, Message
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import message_class
 
 ID_SIZE = 16  # bytes. Humble pads the id to 24.
-_TAKEN, _NOTHING_TO_TAKE = 0, 401  # RCL_RET_OK and RCL_RET_SUBSCRIPTION_TAKE_FAILED
+_TAKEN = 0  # RCL_RET_OK
+_NOTHING_TO_TAKE = 401  # RCL_RET_SUBSCRIPTION_TAKE_FAILED
 
 _rcl = ctypes.CDLL(rclpy_implementation.__file__)  # finds the symbols of the very librcl that rclpy loaded
-_rcl.rcl_take.argtypes = [ctypes.c_void_p] * 4
+_rcl.rcl_take.argtypes = [ctypes.c_void_p] * 4  # subscription, message, message info, allocation
 
 
 class _MessageInfo(ctypes.Structure):
@@ -40,7 +41,10 @@ class _MessageInfo(ctypes.Structure):
 
 
 def graph_lists_message_ids() -> bool:
-    """Whether the graph knows a publisher by the id in its messages. Cyclone DDS gives a local handle there."""
+    """Return whether the graph knows a publisher by the id in its messages.
+
+    Fast DDS does. Cyclone DDS puts a local handle in the messages.
+    """
     return bool(get_rmw_implementation_identifier().startswith("rmw_fastrtps"))
 
 
@@ -60,7 +64,7 @@ class BoolReader:
         self._arguments = (self._handle.pointer, ctypes.byref(self._value), ctypes.byref(self._info), None)
 
     def take(self) -> list[Message]:
-        """The messages that have come since the last call, oldest first."""
+        """Return the messages that have arrived since the last call, oldest first."""
         messages: list[Message] = []
         with self._handle:
             for _ in range(self._depth):
@@ -71,9 +75,10 @@ class BoolReader:
                     _rcl.rcutils_reset_error()
                     continue
                 gid = bytes(self._info.publisher_gid)
-                publisher = gid if any(gid) else NOBODY
+                publisher = gid if any(gid) else UNKNOWN_PUBLISHER
                 messages.append(Message(publisher, self._info.source_timestamp, self._value.value))
         return messages
 
     def close(self) -> None:
+        """End the subscription, which the node cannot do for us."""
         self._handle.destroy_when_not_in_use()

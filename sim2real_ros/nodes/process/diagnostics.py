@@ -2,53 +2,67 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
+from sim2real_ros.control.status import GateStatus
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.safety.faults import Fault
 from sim2real_ros.wire.cdr import split_time
 
+# The fields of the two statuses that are shown as values.
+_GATES_FIELDS = ("clearance", "mode", "phase", "run", "passes", "needed_runs", "fingerprint")
+_SUPERVISOR_FIELDS = ("activity", "engaged", "latency")
 
-def diagnostics(status: dict[str, Any], namespace: str, stamp: float) -> Any:
-    def entry(name: str, errors: list[str], warnings: list[str], healthy: str, values: dict[str, Any]) -> Any:
-        return DiagnosticStatus(
-            name="/".join(filter(None, (namespace, "sim2real", name))),
-            hardware_id=status["name"],
-            level=DiagnosticStatus.ERROR
-            if errors
-            else DiagnosticStatus.WARN
-            if warnings
-            else DiagnosticStatus.OK,
-            message=one_line(" ".join(errors + warnings)) or healthy,
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
-        )
 
-    supervisor = status["supervisor"]
-    gates = {
-        key: status[key]
-        for key in ("clearance", "mode", "phase", "run", "passes", "needed_runs", "fingerprint")
-    }
-    faults = [text for _, _, text in supervisor.get("faults", [])]
-    alarms = [text for fault, _, text in supervisor.get("faults", []) if fault == Fault.HOT_HOLD.label]
-    stops = supervisor.get("latched", ["The supervisor is silent."]) or list(filter(None, [status["latch"]]))
+def diagnostics(status: GateStatus, namespace: str, stamp: float) -> Any:
+    """Return a `DiagnosticArray` with one entry for the gates and one for the supervisor. `stamp` is in s."""
+    prefix = f"{namespace}/sim2real" if namespace else "sim2real"
     message = DiagnosticArray()
     message.header.stamp.sec, message.header.stamp.nanosec = split_time(stamp)
-    message.status = [
-        entry(
-            "gates",
-            list(status["problems"].values()),
-            status.get("warnings", []),
-            f"Cleared for {status['clearance']}.",
-            gates,
-        ),
-        entry(
-            "supervisor",
-            alarms + stops,
-            [text for text in faults if text not in alarms],
-            "No faults.",
-            {key: supervisor.get(key) for key in ("activity", "engaged", "latency")},
-        ),
-    ]
+    message.status = [_gates_entry(status, prefix), _supervisor_entry(status, prefix)]
     return message
+
+
+def _gates_entry(status: GateStatus, prefix: str) -> Any:
+    errors = list(status["problems"].values())
+    warnings = status.get("warnings", [])
+    return DiagnosticStatus(
+        name=f"{prefix}/gates",
+        hardware_id=status["name"],
+        level=_level(errors, warnings),
+        message=one_line(" ".join(errors + warnings)) or f"Cleared for {status['clearance']}.",
+        values=_values(status, _GATES_FIELDS),
+    )
+
+
+def _supervisor_entry(status: GateStatus, prefix: str) -> Any:
+    supervisor = status["supervisor"]
+    faults = supervisor.get("faults", [])
+    alarms = [text for label, _, text in faults if label == Fault.HOT_HOLD.label]
+    warnings = [text for _, _, text in faults if text not in alarms]
+    stops = supervisor.get("latched", ["The supervisor is silent."])
+    if not stops and status["latch"]:  # in the ledger, a stop outlives the supervisor that latched it
+        stops = [status["latch"]]
+    errors = alarms + stops
+    return DiagnosticStatus(
+        name=f"{prefix}/supervisor",
+        hardware_id=status["name"],
+        level=_level(errors, warnings),
+        message=one_line(" ".join(errors + warnings)) or "No faults.",
+        values=_values(supervisor, _SUPERVISOR_FIELDS),
+    )
+
+
+def _level(errors: list[str], warnings: list[str]) -> Any:
+    if errors:
+        return DiagnosticStatus.ERROR
+    if warnings:
+        return DiagnosticStatus.WARN
+    return DiagnosticStatus.OK
+
+
+def _values(status: Mapping[str, object], fields: tuple[str, ...]) -> list[Any]:
+    return [KeyValue(key=field, value=str(status.get(field))) for field in fields]

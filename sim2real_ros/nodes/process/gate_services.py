@@ -6,32 +6,33 @@ import dataclasses
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from sim2real_ros.gates.keeper import Reply, refusal
-from sim2real_ros.gates.runs import StartRequest
+from sim2real_ros.gates.keeper import Keeper, Reply, refusal
+from sim2real_ros.gates.runs import RunControl, StartRequest
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.text import printable
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.fields import from_request
+from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.robot.quantities import Positive
 from sim2real_ros.safety.authority import Mode, Phase
 
-if TYPE_CHECKING:
-    from sim2real_ros.nodes.gates import GatesNode
-
 ModeName = Literal["shadow", "tethered", "powered"]
 SUPPORT_VALIDITY = 60.0  # s from `confirm_support` to the start that uses it
-RESET_PATIENCE = 3.0  # s
+RESET_TIMEOUT = 3.0  # s to wait for the supervisor's answer
 
 
 @dataclass(frozen=True)
 class StartFields:
-    mode: ModeName | None = None
+    """The fields of a request to start a run."""
+
+    mode: ModeName | None = None  # default: the clearance
     seconds: Positive | None = None
     operator: str = ""
     support_confirmed: bool = False
@@ -40,15 +41,19 @@ class StartFields:
 
 @dataclass(frozen=True)
 class ApproveFields:
+    """The fields of a request to approve a higher mode."""
+
     mode: ModeName
     operator: str = ""
-    evidence: str = ""
+    evidence: str = ""  # the id that the review gave
     signature: str = ""
     note: str = ""
 
 
 @dataclass(frozen=True)
 class DemoteFields:
+    """The fields of a request to lower the clearance."""
+
     mode: ModeName | None = None
     operator: str = ""
     reason: str = ""
@@ -59,75 +64,107 @@ def _mode(name: str | None) -> Mode | None:
 
 
 class GateServices:
-    def __init__(self, gates: GatesNode) -> None:
-        self._gates = gates
-        self._runs = gates.runs
-        self._keeper = gates.keeper
-        self._now = gates.host.now
+    """Serves the operator's requests. The rules are in `gates`; this only asks them, and waits.
+
+    Each handler is a coroutine on the thread that spins the node, so leases go out while it waits.
+    """
+
+    def __init__(self, host: Host, keeper: Keeper, runs: RunControl, renew: Callable[[], None]) -> None:
+        """`renew` publishes the next lease at once. Call `resume_waiting` after each lease."""
+        self.shutting_down = False  # set it to refuse every later start
+        self._host = host
+        self._now = host.now
+        self._keeper = keeper
+        self._runs = runs
+        self._renew = renew
+        self._support_confirmed_at: float | None = None
+        self._waiting: list[tuple[Callable[[], bool], Future]] = []  # each with the condition that ends it
         self._group = ReentrantCallbackGroup()  # a stop must get in while a start waits
-        self._support_at: float | None = None
-        self._supervisor = gates.host.node.create_client(
+        self._supervisor_reset = host.node.create_client(
             Trigger, names.SUPERVISOR_RESET, callback_group=self._group
         )
-        self._serve(names.START, lambda: self._start(StartFields()))
-        self._serve(names.START_WITH, self._start, StartFields)
-        self._serve(names.CONFIRM_SUPPORT, self._confirm_support)
-        self._serve(names.STOP, self._stop)
-        self._serve(names.REVIEW, lambda: self._review(str))
-        self._serve(
-            names.REVIEW_JSON, lambda: self._review(lambda found: json.dumps(dataclasses.asdict(found)))
-        )
-        self._serve(names.APPROVE, self._approve, ApproveFields)
-        self._serve(names.DEMOTE, self._demote, DemoteFields)
-        self._serve(names.RESET, self._reset)
+        self._serve_trigger(names.START, lambda: self._start(StartFields()))
+        self._serve_fields(names.START_WITH, StartFields, self._start)
+        self._serve_trigger(names.CONFIRM_SUPPORT, self._confirm_support)
+        self._serve_trigger(names.STOP, self._stop)
+        self._serve_trigger(names.REVIEW, self._review_as_text)
+        self._serve_trigger(names.REVIEW_JSON, self._review_as_json)
+        self._serve_fields(names.APPROVE, ApproveFields, self._approve)
+        self._serve_fields(names.DEMOTE, DemoteFields, self._demote)
+        self._serve_trigger(names.RESET, self._reset)
 
-    def _serve(self, name: str, handle: Callable[..., Awaitable[Reply]], fields: type | None = None) -> None:
+    def resume_waiting(self) -> None:
+        """Resume each request whose condition has come true."""
+        ready = [(condition, future) for condition, future in self._waiting if condition()]
+        for condition, future in ready:
+            self._waiting.remove((condition, future))
+            future.set_result(None)
+
+    def _until(self, condition: Callable[[], bool]) -> Future:
+        """Return a future that is done after the first lease at which `condition` holds."""
+        future = Future(executor=self._host.graph.executor)
+        self._waiting.append((condition, future))
+        return future
+
+    def _serve_trigger(self, name: str, handle: Callable[[], Awaitable[Reply]]) -> None:
         async def callback(request: Any, response: Any) -> Any:
-            try:
-                reply = await (handle(from_request(fields, request)) if fields else handle())
-            except InputError as error:
-                reply = Reply(False, str(error))
-            except OSError as error:
-                reply = Reply(False, f"The ledger cannot be written: {error.strerror}. Nothing was granted.")
-            if fields:
-                response.result.successful = reply.ok
-                response.result.reason = printable(reply.text)
-            else:
-                response.success = reply.ok
-                response.message = printable(reply.text)
+            reply = await _reply_or_refusal(handle)
+            response.success = reply.ok
+            response.message = printable(reply.text)
             return response
 
-        kind = SetParametersAtomically if fields else Trigger
-        self._gates.host.node.create_service(kind, name, callback, callback_group=self._group)
+        self._host.node.create_service(Trigger, name, callback, callback_group=self._group)
+
+    def _serve_fields(self, name: str, fields: type, handle: Callable[[Any], Awaitable[Reply]]) -> None:
+        """Offer a service whose request is parsed into the dataclass `fields`."""
+
+        async def callback(request: Any, response: Any) -> Any:
+            reply = await _reply_or_refusal(lambda: handle(from_request(fields, request)))
+            response.result.successful = reply.ok
+            response.result.reason = printable(reply.text)
+            return response
+
+        self._host.node.create_service(SetParametersAtomically, name, callback, callback_group=self._group)
 
     async def _start(self, fields: StartFields) -> Reply:
+        """Start a run, and answer once it has begun or has been refused."""
         runs = self._runs
         now = self._now()
-        if self._gates.leaving:
+        if self.shutting_down:
             return refusal("start", ["The gate manager is shutting down."])
-        confirmed = fields.support_confirmed or (
-            self._support_at is not None and now - self._support_at <= SUPPORT_VALIDITY
+        confirmed = fields.support_confirmed or self._support_was_confirmed(now)
+        request = StartRequest(
+            _mode(fields.mode), fields.seconds, fields.operator, confirmed, fields.signature
         )
-        reply = runs.start(
-            StartRequest(_mode(fields.mode), fields.seconds, fields.operator, confirmed, fields.signature),
-            now,
-        )
+        reply = runs.start(request, now)
         if not reply.ok:
             return reply
-        self._support_at = None
+        self._support_confirmed_at = None  # it counts for one run
         mode = runs.mode
-        self._gates.renew()
-        await self._gates.until(
-            lambda: runs.phase == Phase.IDLE or (runs.phase != Phase.PREPARE and not runs.refusal)
-        )
-        return refusal(f"start in {mode.label}", runs.refusal) if runs.refusal else reply
+        self._renew()
+
+        def is_decided() -> bool:
+            has_begun = runs.phase != Phase.PREPARE and not runs.refusal
+            return has_begun or runs.phase == Phase.IDLE  # a refused run is closed before the answer
+
+        await self._until(is_decided)
+        if runs.refusal:
+            return refusal(f"start in {mode.label}", runs.refusal)
+        return reply
+
+    def _support_was_confirmed(self, now: float) -> bool:
+        confirmed_at = self._support_confirmed_at
+        return confirmed_at is not None and now - confirmed_at <= SUPPORT_VALIDITY
 
     async def _confirm_support(self) -> Reply:
-        self._support_at = self._now()
+        self._support_confirmed_at = self._now()
         return Reply(True, f"Support is confirmed for one run that starts within {SUPPORT_VALIDITY:g} s.")
 
     async def _stop(self, reason: str = "") -> Reply:
-        """With a `reason`, the run has lost its clearance, and gets no time to come to rest."""
+        """Stop the run, and answer with its verdict.
+
+        With a `reason`, the run has lost its clearance, and gets no time to come to rest.
+        """
         runs = self._runs
         run = self._keeper.standing.last_run
         if runs.phase == Phase.IDLE:
@@ -136,35 +173,50 @@ class GateServices:
             runs.stop(reason, self._now())
         else:
             runs.wind_down("An operator asked for a stop.", self._now())
-        self._gates.renew()
-        await self._gates.until(lambda: runs.phase == Phase.IDLE)
+        self._renew()
+        await self._until(lambda: runs.phase == Phase.IDLE)
         return runs.stop_reply(run)
 
-    async def _review(self, show: Callable[[Any], str]) -> Reply:
-        found = self._keeper.review()
-        return Reply(not found.unmet, show(found))
+    async def _review_as_text(self) -> Reply:
+        review = self._keeper.review()
+        return Reply(not review.unmet, str(review))
+
+    async def _review_as_json(self) -> Reply:
+        review = self._keeper.review()
+        return Reply(not review.unmet, json.dumps(dataclasses.asdict(review)))
 
     async def _approve(self, fields: ApproveFields) -> Reply:
-        return self._keeper.approve(
-            Mode[fields.mode.upper()], fields.operator, fields.evidence, fields.signature, fields.note
-        )
+        mode = Mode[fields.mode.upper()]
+        return self._keeper.approve(mode, fields.operator, fields.evidence, fields.signature, fields.note)
 
     async def _demote(self, fields: DemoteFields) -> Reply:
+        """Lower the clearance, and stop any run."""
         reply = self._keeper.demote(_mode(fields.mode), fields.operator, fields.reason)
         if reply.ok:
             await self._stop(reply.text)
         return reply
 
     async def _reset(self) -> Reply:
+        """Clear a latched stop: in the supervisor first, and in the ledger only if the supervisor agrees."""
         if self._runs.phase != Phase.IDLE:
             self._runs.note("operator", "An operator asked for a reset, which was refused.", self._now())
             return refusal("reset", [f"Run {self._keeper.standing.last_run} is not over."])
-        answer = self._supervisor.call_async(Trigger.Request())
-        deadline = self._now() + RESET_PATIENCE
-        await self._gates.until(lambda: answer.done() or self._now() > deadline)
+        answer = self._supervisor_reset.call_async(Trigger.Request())
+        deadline = self._now() + RESET_TIMEOUT
+        await self._until(lambda: answer.done() or self._now() > deadline)
         if not answer.done():
-            self._supervisor.remove_pending_request(answer)
+            self._supervisor_reset.remove_pending_request(answer)
             return refusal("reset", ["The supervisor does not answer."])
         if not answer.result().success:
             return refusal("reset", answer.result().message.splitlines())
         return self._keeper.reset()
+
+
+async def _reply_or_refusal(handle: Callable[[], Awaitable[Reply]]) -> Reply:
+    """Return the handler's reply, or a refusal if the request is bad or the ledger cannot be written."""
+    try:
+        return await handle()
+    except InputError as error:
+        return Reply(False, str(error))
+    except OSError as error:
+        return Reply(False, f"The ledger cannot be written: {error.strerror}. Nothing was granted.")

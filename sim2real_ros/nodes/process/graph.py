@@ -20,20 +20,25 @@ Receiver = Callable[[bytes], object]
 
 
 def reliable(depth: int = 10) -> QoSProfile:
+    """Return the quality of service for reliable delivery, with a queue of `depth` messages."""
     return QoSProfile(depth=depth)
 
 
 def best_effort(depth: int = 10) -> QoSProfile:
-    """As a subscriber, this matches a publisher of either reliability."""
+    """Return the quality of service for best effort. As a subscriber's, it matches either kind of publisher."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
 def latching() -> QoSProfile:
+    """Return the quality of service that keeps the last message for subscribers that come later."""
     return QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def no_qos_warnings(end: str = "Subscription") -> Any:
-    """Event callbacks for a subscription, or a publisher, that is meant to match only some of the others."""
+    """Return event callbacks that print no warning about an incompatible quality of service.
+
+    They are for a `Subscription` or a `Publisher`, as `end` says, that is meant to match only some of the others.
+    """
     try:
         events = importlib.import_module("rclpy.event_handler")
     except ImportError:  # its name in Humble
@@ -42,7 +47,7 @@ def no_qos_warnings(end: str = "Subscription") -> Any:
 
 
 def message_class(kind: str) -> Any:
-    """The class of a type such as `std_msgs/msg/String`."""
+    """Return the class of a type such as `std_msgs/msg/String`. Raise `InputError` if it is not installed."""
     package, _, name = kind.split("/")
     try:
         return getattr(importlib.import_module(f"{package}.msg"), name)
@@ -50,8 +55,16 @@ def message_class(kind: str) -> Any:
         raise InputError(f"The message type {kind} is not installed ({error}).") from error
 
 
+def full_node_name(endpoint: Any) -> str:
+    """Return the name, with its namespace, of the node behind a publisher or subscriber that the graph lists."""
+    return f"{endpoint.node_namespace.rstrip('/')}/{endpoint.node_name}"
+
+
 class Graph:
-    """Has a context of its own, so that one process can be on several graphs."""
+    """An rclpy node with its own executor and context, so that one process can be on several graphs.
+
+    Once a thread spins it, only that thread may add or remove a topic, a timer or a client: see `submit`.
+    """
 
     def __init__(
         self,
@@ -79,30 +92,37 @@ class Graph:
             )
         except Exception as error:  # rclpy's exceptions share no base class
             raise InputError(f"ROS cannot start the node '{name}': {' '.join(str(error).split())}") from error
-        self.executor = (SingleThreadedExecutor if waits else _fastest_executor())(context=self.context)
+        executor_class = SingleThreadedExecutor if waits else _fastest_executor()
+        self.executor = executor_class(context=self.context)
         self.executor.add_node(self.node)
 
     @property
     def namespace(self) -> str:
+        """Return the node's namespace, with no slash at either end."""
         return str(self.node.get_namespace()).strip("/")
 
     def subscribe(
         self, topic: str, kind: str, receiver: Callable[..., object], qos: QoSProfile, **options: Any
     ) -> Any:
+        """Subscribe to `topic`, and return the subscription. `receiver` gets each message as CDR bytes."""
         return self.node.create_subscription(message_class(kind), topic, receiver, qos, raw=True, **options)
 
     def advertise(self, topic: str, kind: str, qos: QoSProfile) -> Any:
+        """Return a publisher on `topic`. It takes CDR bytes as well as messages."""
         # The supervisor listens for the e-stop in several ways at once, and one match is enough.
         events = no_qos_warnings("Publisher") if kind == names.BOOL else None
         return self.node.create_publisher(message_class(kind), topic, qos, event_callbacks=events)
 
     def repeat(self, period: float, callback: Callable[[], object]) -> Any:
-        """On the steady clock, whatever the time of day or a simulator does."""
+        """Call `callback` every `period` seconds on the steady clock, whatever the time of day or a simulator does."""
         clock = rclpy.clock.Clock(clock_type=rclpy.clock.ClockType.STEADY_TIME)
         return self.node.create_timer(period, callback, clock=clock)
 
     def submit(self, work: Callable[[], Any]) -> Future[Any]:
-        """Have the thread that spins this node call `work`. rclpy cannot change a node from any other."""
+        """Have the thread that spins this node call `work`, and return a future of its result.
+
+        rclpy cannot change a node from any other thread.
+        """
         outcome: Future[Any] = Future()
 
         def attempt() -> None:
@@ -115,6 +135,7 @@ class Graph:
         return outcome
 
     def close(self) -> None:
+        """Leave the graph. No other thread may still be spinning the node."""
         self.executor.shutdown()
         self.node.destroy_node()
         self.context.try_shutdown()

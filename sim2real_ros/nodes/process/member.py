@@ -13,6 +13,7 @@ from typing import Any
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import Lease, LeaseWatch
+from sim2real_ros.control.status import ProcessStatus
 from sim2real_ros.deployment.fingerprint import Fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
@@ -24,111 +25,144 @@ from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
 STATUS_PERIOD = 0.1  # s
+STATUS_DEPTH = 50  # messages: every process publishes its status on the same topic
 RECORD_DEPTH = 2000  # messages that a slow logger may fall behind before any is lost
 _MAX_ERROR_LENGTH = 300  # characters
-_NOT_THE_USERS = (str(Path(__file__).parents[2]), *sysconfig.get_paths().values())
+_PACKAGE_FOLDER = str(Path(__file__).parents[2])
+_LIBRARY_FOLDERS = (_PACKAGE_FOLDER, *sysconfig.get_paths().values())
 
 
 def describe_error(error: BaseException) -> str:
-    """One line: the error, and the innermost place outside this package and its libraries, if there is one."""
-    frames = traceback.extract_tb(error.__traceback__)
-    foreign = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
+    """Return one line with the error and the place where it was raised.
+
+    That is the innermost place outside this package and its libraries, if there is one, such as a plugin.
+    """
     text = " ".join(f"{type(error).__name__}: {error}".split())[:_MAX_ERROR_LENGTH]
-    for frame in (foreign or frames)[-1:]:
-        text += f" ({frame.filename}, line {frame.lineno})"
-    return text
+    frames = traceback.extract_tb(error.__traceback__)
+    if not frames:
+        return text
+    user_frames = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_FOLDERS)]
+    innermost = user_frames[-1] if user_frames else frames[-1]
+    return f"{text} ({innermost.filename}, line {innermost.lineno})"
 
 
 @dataclass(frozen=True)
 class Setting:
     """What a process is started with."""
 
-    role: str
+    role: str  # also the name of its node, and of its file in `nodes`
     host: Host
     deployment: Deployment
-    mark: Fingerprint
+    fingerprint: Fingerprint  # of the deployment
     storage: Storage
 
 
 class Member:
-    """A subclass makes its other subscriptions after this one, so in lockstep the lease comes first."""
+    """The base of every process but the gate manager: it follows the lease, and publishes a status.
+
+    A subclass makes its own subscriptions after this class's, so in lockstep the lease comes first.
+    Every method runs on the thread that spins the node.
+    """
 
     def __init__(self, setting: Setting) -> None:
         self.setting = setting
         self.host = setting.host
         self.deployment = setting.deployment
-        self.instance = secrets.token_hex(8)
-        self.leases = LeaseWatch(setting.mark.value, self.deployment.settings.safety.timeouts.lease)
+        self.instance = secrets.token_hex(8)  # tells a restarted process from the last one
+        self.leases = LeaseWatch(setting.fingerprint.value, self.deployment.settings.safety.timeouts.lease)
         self.failure = ""  # the first error in its code, which bars every later run
         self._printed_errors: set[object] = set()
-        self._links: list[Any] = []
-        self._send_status, _ = self.host.publisher(names.STATUS, names.STRING, reliable(50))
-        self.host.subscribe(names.LEASE, names.STRING, self._hear_lease)
-        self.host.every(STATUS_PERIOD, self.report)
+        self._required_publishers: list[Any] = []
+        self._send_status, _ = self.host.publisher(names.STATUS, names.STRING, reliable(STATUS_DEPTH))
+        self.host.subscribe(names.LEASE, names.STRING, self._on_lease_message)
+        self.host.every(STATUS_PERIOD, self.publish_status)
 
-    def status(self) -> dict[str, Any]:
-        """Must hold `run`: the run that the process has prepared."""
+    def status(self) -> ProcessStatus:
+        """Return the process's status: `common_status`, and then the fields of its role."""
         raise NotImplementedError
 
     def on_lease(self, changed: bool) -> None:
-        """`changed`: it has another run, mode or phase than the last."""
+        """Act on a new lease, which is in `leases`. It has `changed` if its run, mode or phase is new."""
 
     def trusts(self, lease: Lease) -> bool:
+        """Return whether a lease may be followed. One that may not is ignored."""
         return True
 
     def begin_shutdown(self) -> None:
-        """The process was told to end. It does once it is no longer `busy`."""
+        """Prepare to end, after a signal. It is called repeatedly until the process is no longer `busy`."""
 
     def busy(self) -> bool:
+        """Return whether a run still needs this process."""
         return self.leases.phase(self.host.now()) != Phase.IDLE
 
     def close(self) -> None:
         """Release what outlives the process."""
 
     def problem(self) -> str:
-        unheard = [link.topic_name for link in self._links if not link.get_subscription_count()]
-        return self.host.problem() or (f"No one listens on {', '.join(unheard)}." if unheard else "")
+        """Return why this process cannot take part in a run, or ''."""
+        if host_problem := self.host.problem():
+            return host_problem
+        unread = [
+            publisher.topic_name
+            for publisher in self._required_publishers
+            if not publisher.get_subscription_count()
+        ]
+        return f"No one listens on {', '.join(unread)}." if unread else ""
 
     def fail(self, error: Exception) -> None:
-        """Tell the gate manager, which stops the run with this cause, and print the traceback.
+        """Report an error to the gate manager, which stops the run with this cause, and print the traceback.
 
         An error that comes again from the same line is not printed again.
         """
         if not self.failure:
             self.failure = f"It failed with {describe_error(error)}. Mend that, and restart the stack."
-            self.report()
-        lines = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        origin = (type(error), *lines[-1:])
+            self.publish_status()
+        places = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        origin = (type(error), places[-1] if places else None)
         if origin not in self._printed_errors:
             self._printed_errors.add(origin)
             print(f"error: the {self.setting.role} process failed:", file=sys.stderr)
             traceback.print_exception(error)
 
-    def report(self) -> None:
-        own = {"node": self.setting.role, "instance": self.instance, "fingerprint": self.setting.mark.value}
-        self._send_status(encode_json({**own, "problem": self.failure or self.problem(), **self.status()}))
+    def common_status(self, run: int) -> ProcessStatus:
+        """Return the fields that every status begins with. `run` is the run that the process has prepared."""
+        return {
+            "node": self.setting.role,
+            "instance": self.instance,
+            "fingerprint": self.setting.fingerprint.value,
+            "problem": self.failure or self.problem(),
+            "run": run,
+        }
 
-    def link(self, topic: str, kind: str, depth: int = 10) -> Callable[[bytes], None]:
-        """A publisher that must have a subscriber before a run can start."""
+    def publish_status(self) -> None:
+        """Publish the status now. A timer does so too, so call this only for news that should not wait."""
+        self._send_status(encode_json(dict(self.status())))
+
+    def required_publisher(self, topic: str, kind: str, depth: int = 10) -> Callable[[bytes], None]:
+        """Return a function that publishes on `topic`. No run can start until the topic has a subscriber."""
         publish, publisher = self.host.publisher(topic, kind, reliable(depth))
-        self._links.append(publisher)
+        self._required_publishers.append(publisher)
         return publish
 
-    def journal(self, records_topic: str) -> Journal:
-        send = self.link(names.EVENTS, names.STRING, RECORD_DEPTH)
-        records = self.link(records_topic, names.ARRAY, RECORD_DEPTH)
-        return Journal(self.setting.role, lambda event: send(encode_json(event)), records)
+    def new_journal(self, records_topic: str) -> Journal:
+        """Return a journal that sends its events and records to the logger."""
+        publish_event = self.required_publisher(names.EVENTS, names.STRING, RECORD_DEPTH)
+        publish_record = self.required_publisher(records_topic, names.ARRAY, RECORD_DEPTH)
+        return Journal(self.setting.role, lambda event: publish_event(encode_json(event)), publish_record)
 
     @decoder
-    def _trusted_lease(self, data: bytes) -> Lease | None:
+    def _decode_trusted_lease(self, data: bytes) -> Lease | None:
         lease = Lease.from_json(decode_json(data))
         return lease if self.trusts(lease) else None
 
-    def _hear_lease(self, data: bytes) -> None:
-        lease = self._trusted_lease(data)
+    def _on_lease_message(self, data: bytes) -> None:
+        lease = self._decode_trusted_lease(data)
+        if lease is None:
+            return
         last = self.leases.lease
-        if lease is not None and self.leases.hear(lease, self.host.now()):
-            changed = (lease.run, lease.mode, lease.phase) != (last.run, last.mode, last.phase)
-            self.on_lease(changed)
-            if changed:
-                self.report()
+        if not self.leases.hear(lease, self.host.now()):
+            return
+        changed = lease.run != last.run or lease.mode != last.mode or lease.phase != last.phase
+        self.on_lease(changed)
+        if changed:
+            self.publish_status()

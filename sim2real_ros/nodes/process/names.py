@@ -1,5 +1,6 @@
 """The topics and services between our own processes. All are relative to the namespace."""
 
+# Topics.
 LEASE = "gates/lease"
 GATE_STATUS = "gates/status"
 STATUS = "sim2real/status"
@@ -11,6 +12,7 @@ TURN = "lockstep/turn"
 DONE = "lockstep/done"
 TRUTH = "lockstep/truth"
 
+# Services.
 START = "gates/start"
 START_WITH = "gates/start_with"
 CONFIRM_SUPPORT = "gates/confirm_support"
@@ -25,6 +27,7 @@ RELEASE_ESTOP = "supervisor/release_estop"
 SUPERVISOR_RESET = "supervisor/reset"
 STAND_UP = "robot/stand_up"
 
+# Message types.
 STRING = "std_msgs/msg/String"
 BOOL = "std_msgs/msg/Bool"
 ARRAY = "std_msgs/msg/Float64MultiArray"
@@ -33,3 +36,5 @@ JOINT_STATE = "sensor_msgs/msg/JointState"
 IMU = "sensor_msgs/msg/Imu"
 ODOMETRY = "nav_msgs/msg/Odometry"
 BATTERY = "sensor_msgs/msg/BatteryState"
+CLOCK = "rosgraph_msgs/msg/Clock"
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"

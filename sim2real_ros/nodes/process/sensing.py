@@ -18,17 +18,21 @@ def subscribe_sensors(
     sources: Collection[int],
     after_joints: Callable[[], object] | None = None,
 ) -> StateAssembler:
-    """Joint states always. `after_joints` runs once each has been taken in."""
+    """Subscribe to the joint states and to each of `sources`, and return the assembler that they feed.
+
+    `after_joints` is called after each joint state message has been stored.
+    """
     assembler = deployment.new_assembler()
     topics = deployment.settings.topics
     now = host.now
 
-    def by_name(topic: str, take: Callable[..., None]) -> None:
+    def subscribe_per_joint(topic: str, store: Callable[..., None]) -> None:
+        """Subscribe to a `JointState` topic whose `effort` carries another quantity."""
         decoder = JointStateDecoder()
 
         def receive(data: bytes) -> None:
             joints, _, _, values, stamp = decoder.decode(data)
-            take(joints, values, stamp, now())
+            store(joints, values, stamp, now())
 
         host.subscribe_sensor(topic, names.JOINT_STATE, receive)
 
@@ -39,13 +43,15 @@ def subscribe_sensors(
             topics.odometry, names.ODOMETRY, lambda data: assembler.odometry(*decode_odometry(data), now())
         )
     if CURRENT in sources and deployment.settings.robot.motors.current_from == "topic":
-        by_name(topics.currents, assembler.currents)
+        subscribe_per_joint(topics.currents, assembler.currents)
     if TEMPERATURE in sources:
-        by_name(topics.temperatures, assembler.temperatures)
+        subscribe_per_joint(topics.temperatures, assembler.temperatures)
     if VOLTAGE in sources:
         host.subscribe_sensor(
             topics.battery, names.BATTERY, lambda data: assembler.voltage(*decode_battery(data), now())
         )
+
+    # Last, so that in lockstep the other readings are in before `after_joints` runs.
     decode = JointStateDecoder().decode
 
     def receive_joints(data: bytes) -> None:

@@ -8,98 +8,122 @@ from typing import Any
 
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import reliable
-from sim2real_ros.nodes.process.lockstep_host import ROBOT, LockstepHost, decode_sent
+from sim2real_ros.nodes.process.lockstep_host import (
+    QUEUE_DEPTH,
+    ROBOT,
+    ROLL_CALL_TICK,
+    LockstepHost,
+    SentMessage,
+    decode_sent,
+)
 from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
-PATIENCE = 10.0  # s of real time. Then time moves on without a process, and the watchdogs see it.
+TURN_TIMEOUT = 10.0  # s of real time. Then time moves on without a process, and the watchdogs see it.
 ROLL_CALL_PERIOD = 0.1  # s of real time
+_BETWEEN_TICKS = 0  # in place of a stage, and lower than any
+_ROUNDING = 1e-6  # s
 
 
 @decoder
-def _decode_done(data: bytes) -> dict[str, Any]:
-    done = decode_json(data)
-    if done.get("left"):
-        return {"node": str(done["node"]), "left": True}
+def _decode_answer(data: bytes) -> dict[str, Any]:
+    answer = decode_json(data)
+    if answer.get("left"):
+        return {"node": str(answer["node"]), "left": True}
     return {
-        "node": str(done["node"]),
-        "stage": int(done["stage"]),
-        "tick": int(done["tick"]),
-        "time": float(done["time"]),
-        "sent": decode_sent(done["sent"]),
+        "node": str(answer["node"]),
+        "stage": int(answer["stage"]),
+        "tick": int(answer["tick"]),
+        "time": float(answer["time"]),
+        "sent": decode_sent(answer["sent"]),
     }
 
 
 class Conductor:
-    """Runs as fast as it can, except that it keeps to real time while `idle()`."""
+    """Gives each stage its turn, tick after tick, and waits for all of its processes to answer."""
 
     def __init__(
         self, host: LockstepHost, clock: Callable[[], float], period: float, idle: Callable[[], bool]
     ) -> None:
+        """`clock` gives the simulator's time, which a tick advances by `period` seconds.
+
+        Ticks follow each other as fast as they can, except that they keep to real time while `idle()`.
+        """
         self._host = host
         self._clock = clock
         self._idle = idle
-        self._stages = {host.name: ROBOT}
-        self._unannounced: dict[int, list[Any]] = {ROBOT: []}  # what each stage has not been told was sent
-        self._tick, self._stage = 0, 0  # stage 0: between ticks
-        self._awaited: set[str] = set()
-        self._asked_at = 0.0
-        self._offset = 0.0  # a restarted simulator counts from zero, and watchdogs need time to run on
-        self._turns = host.graph.advertise(names.TURN, names.STRING, reliable(100))
-        host.report = self._hear
-        receive = host.guarded(names.DONE, lambda data: self._hear(_decode_done(data)))
-        host.graph.subscribe(names.DONE, names.STRING, receive, reliable(100))
-        host.graph.repeat(period, self._nudge)
-        host.graph.repeat(
-            ROLL_CALL_PERIOD, lambda: self._turns.publish(encode_json({"stage": None, "tick": -1}))
-        )
+        self._stages = {host.name: ROBOT}  # of each process that has joined
+        self._unannounced: dict[int, list[SentMessage]] = {ROBOT: []}  # for each stage's next turn to list
+        self._tick = 0
+        self._stage = _BETWEEN_TICKS  # whose turn it is
+        self._awaited: set[str] = set()  # the processes that have yet to answer this turn
+        self._turn_given_at = 0.0  # s of real time
+        self._offset = 0.0  # s: a restarted simulator counts from zero, and watchdogs need time to run on
+
+        self._turns = host.graph.advertise(names.TURN, names.STRING, reliable(QUEUE_DEPTH))
+        host.report = self._on_answer
+        receive = host.guarded(names.DONE, lambda data: self._on_answer(_decode_answer(data)))
+        host.graph.subscribe(names.DONE, names.STRING, receive, reliable(QUEUE_DEPTH))
+        host.graph.repeat(period, self._keep_going)
+        host.graph.repeat(ROLL_CALL_PERIOD, self._call_roll)
 
     @property
     def members(self) -> set[str]:
+        """Return the names of the nodes that have joined the lockstep."""
         return set(self._stages)
 
-    def _hear(self, done: dict[str, Any]) -> None:
-        name = done["node"]
-        if done.get("left"):
+    def _call_roll(self) -> None:
+        """Ask every process for an answer, by which a new one joins."""
+        self._turns.publish(encode_json({"stage": None, "tick": ROLL_CALL_TICK}))
+
+    def _on_answer(self, answer: dict[str, Any]) -> None:
+        name = answer["node"]
+        if answer.get("left"):
             self._stages.pop(name, None)
+            ends_its_turn = True
         else:
-            self._stages[name] = done["stage"]
-            if done["time"] > self._clock() + self._offset + 1e-6:
-                self._offset = done["time"] - self._clock()
-            self._unannounced.setdefault(done["stage"], [])
+            self._stages[name] = answer["stage"]
+            if answer["time"] > self._clock() + self._offset + _ROUNDING:
+                self._offset = answer["time"] - self._clock()
+            self._unannounced.setdefault(answer["stage"], [])
             for stage in set(self._stages.values()):
-                self._unannounced[stage] += done["sent"]
-        if name in self._awaited and (done.get("left") or done["tick"] == self._tick):
+                self._unannounced[stage] += answer["sent"]
+            ends_its_turn = answer["tick"] == self._tick
+        if ends_its_turn and name in self._awaited:
             self._awaited.remove(name)
             if not self._awaited:
-                self._next()
+                self._give_next_turn()
 
-    def _nudge(self) -> None:
-        if not self._stage:
-            self._next()
-        elif time.monotonic() - self._asked_at > PATIENCE:
+    def _keep_going(self) -> None:
+        """Begin a tick if none is in progress, or drop the processes that hold one up for too long."""
+        if self._stage == _BETWEEN_TICKS:
+            self._give_next_turn()
+        elif time.monotonic() - self._turn_given_at > TURN_TIMEOUT:
             for name in self._awaited - {self._host.name}:
                 del self._stages[name]
-            self._next()
+            self._give_next_turn()
 
-    def _next(self) -> None:
-        if self._stage == ROBOT:
-            self._tick, self._stage, self._awaited = self._tick + 1, 0, set()
-            if self._idle() or len(self._stages) == 1:
+    def _give_next_turn(self) -> None:
+        if self._stage == ROBOT:  # the last stage, so the tick is over
+            self._tick += 1
+            self._stage = _BETWEEN_TICKS
+            self._awaited = set()
+            is_alone = len(self._stages) == 1
+            if self._idle() or is_alone:  # the timer begins the next one
                 return
         self._stage = min(stage for stage in self._stages.values() if stage > self._stage)
         self._awaited = {name for name, stage in self._stages.items() if stage == self._stage}
         sent = self._unannounced[self._stage]
         self._unannounced[self._stage] = []
         turn = {
-            "stage": self._stage,
+            "stage": self._stage,  # first, since a host reads it without decoding the rest
             "tick": self._tick,
             "time": self._clock() + self._offset,
             "stamp": self._clock(),
             "nodes": list(self._awaited),
             "sent": sent,
         }
-        self._asked_at = time.monotonic()
+        self._turn_given_at = time.monotonic()
         if self._stage == ROBOT:
             self._host.give_turn(turn)
         else:

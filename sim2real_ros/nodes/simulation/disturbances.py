@@ -5,74 +5,104 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from rcl_interfaces.srv import SetParametersAtomically
 
+from sim2real_ros.control.journal import Journal
+from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.inputs.typed import Range
 from sim2real_ros.nodes.process.fields import from_request
-
-if TYPE_CHECKING:
-    from sim2real_ros.nodes.robot import RobotNode
+from sim2real_ros.nodes.process.host import Host
+from sim2real_ros.sim.robot import SimulatedRobot
 
 PUSH = "robot/push"
 PAYLOAD = "robot/payload"
 Force = Annotated[float, Range(-1e4, 1e4)]  # N
+_ROUNDING = 1e-9  # s
 
 
 @dataclass(frozen=True)
 class Push:
+    """The fields of a request to push a frame with a constant force for a while."""
+
     x: Force = 0.0
     y: Force = 0.0
     z: Force = 0.0
-    frame: str | None = None
+    frame: str | None = None  # default: a floating base
     seconds: Annotated[float, Range(0, 3600, above=True)] = 0.2
 
 
 @dataclass(frozen=True)
 class Payload:
+    """The fields of a request to set the extra mass that a frame carries."""
+
     mass: Annotated[float, Range(0, 1e3)] = 0.0  # kg
-    frame: str | None = None
+    frame: str | None = None  # default: a floating base
+
+
+class _ActivePush(NamedTuple):
+    ends_at: float  # s, on the simulator's clock
+    text: str  # for the log
 
 
 class Disturbances:
-    def __init__(self, node: RobotNode) -> None:
-        self._node = node
-        self._robot = node.robot
-        self._pushes: dict[str, tuple[float, str]] = {}  # by frame: its end, and what is to be said of it
-        self._loads: dict[str, str] = {}  # what is to be said of each frame's payload
-        self._offer(PUSH, Push, self._push)
-        self._offer(PAYLOAD, Payload, self._load)
+    """Serves the requests for pushes and payloads, and keeps track of those that are in force."""
+
+    def __init__(
+        self,
+        host: Host,
+        deployment: Deployment,
+        robot: SimulatedRobot,
+        journal: Journal,
+        in_run: Callable[[], bool],
+        restart_if_needed: Callable[[], None],
+    ) -> None:
+        """`restart_if_needed` is called after a change of payload, which Gazebo takes only with a restart."""
+        self._host = host
+        self._deployment = deployment
+        self._robot = robot
+        self._journal = journal
+        self._in_run = in_run
+        self._restart_if_needed = restart_if_needed
+        self._pushes: dict[str, _ActivePush] = {}  # by frame
+        self._payloads: dict[str, str] = {}  # by frame, the text for the log
+        self._serve(PUSH, Push, self._push)
+        self._serve(PAYLOAD, Payload, self._set_payload)
 
     def end_pushes(self, due_by: float = math.inf) -> None:
-        for frame in [frame for frame, (end, _) in self._pushes.items() if end <= due_by + 1e-9]:
+        """End the pushes whose time is up at `due_by`, in s on the simulator's clock. By default, end all."""
+        ended = [frame for frame, push in self._pushes.items() if push.ends_at <= due_by + _ROUNDING]
+        for frame in ended:
             del self._pushes[frame]
             self._robot.push(frame, np.zeros(3))
 
-    def declare(self) -> None:
-        """Tell a new run's log of what is already in force."""
-        for _, text in self._pushes.values():
-            self._node.note("push", text)
-        for text in self._loads.values():
-            self._node.note("payload", text)
+    def log_active(self) -> None:
+        """Log the pushes and payloads that are already in force when a run begins."""
+        for push in self._pushes.values():
+            self._log("push", push.text)
+        for text in self._payloads.values():
+            self._log("payload", text)
 
-    def _offer(self, name: str, kind: type, act: Callable[[Any, str], str]) -> None:
-        def serve(request: Any, response: Any) -> Any:
+    def _serve(self, name: str, kind: type, apply: Callable[[Any, str], str]) -> None:
+        """Offer a service. `apply` takes the request's fields and its frame, and returns the answer."""
+
+        def callback(request: Any, response: Any) -> Any:
             try:
-                asked: Any = from_request(kind, request)
-                response.result.reason = act(asked, self._frame(asked.frame))
+                fields: Any = from_request(kind, request)
+                response.result.reason = apply(fields, self._resolve_frame(fields.frame))
                 response.result.successful = True
             except InputError as error:
                 response.result.reason = one_line(str(error))
             return response
 
-        self._node.host.node.create_service(SetParametersAtomically, name, serve)
+        self._host.node.create_service(SetParametersAtomically, name, callback)
 
-    def _frame(self, name: str | None) -> str:
-        robot = self._node.deployment.robot
+    def _resolve_frame(self, name: str | None) -> str:
+        robot = self._deployment.robot
         known = [frame for frame in robot.frames if "#" not in frame]
         if name is None and not robot.floating:
             raise InputError(f"The base is fixed, so name a frame. {suggest('', known)}")
@@ -83,15 +113,19 @@ class Disturbances:
     def _push(self, push: Push, frame: str) -> str:
         self._robot.push(frame, np.array([push.x, push.y, push.z]))
         text = f"Pushing {frame} with ({push.x:g}, {push.y:g}, {push.z:g}) N for {push.seconds:g} s."
-        self._pushes[frame] = self._robot.time + push.seconds, text
-        self._node.note("push", text)
+        self._pushes[frame] = _ActivePush(self._robot.time + push.seconds, text)
+        self._log("push", text)
         return text
 
-    def _load(self, payload: Payload, frame: str) -> str:
-        if self._node.deployment.backend == "gazebo" and self._node.busy():
+    def _set_payload(self, payload: Payload, frame: str) -> str:
+        if self._deployment.backend == "gazebo" and self._in_run():
             raise InputError("Gazebo can take a payload only between runs.")
         self._robot.physics.set_payload(frame, payload.mass)
-        self._node.restart_if_needed()
-        self._loads[frame] = text = f"{frame} carries {payload.mass:g} kg."
-        self._node.note("payload", text)
+        self._restart_if_needed()
+        text = f"{frame} carries {payload.mass:g} kg."
+        self._payloads[frame] = text
+        self._log("payload", text)
         return text
+
+    def _log(self, kind: str, text: str) -> None:
+        self._journal.event(kind, self._host.now(), text=text)

@@ -10,11 +10,13 @@ from sim2real_ros.wire.sensors import ImuEncoder, JointStateEncoder, OdometryEnc
 
 
 class SensorTopics:
+    """The publishers of a simulated robot's sensors, on the topics that a real driver would use."""
+
     def __init__(self, host: Host, deployment: Deployment) -> None:
         topics = deployment.settings.topics
         base = deployment.robot.base
         self._joints = JointStateEncoder(deployment.joints, ("position", "velocity", "effort"))
-        self._by_name = JointStateEncoder(deployment.joints, ("effort",))
+        self._per_joint = JointStateEncoder(deployment.joints, ("effort",))  # currents and temperatures
         self._imu = ImuEncoder(deployment.settings.robot.imu.frame or base)
         self._odometry = OdometryEncoder("odom", base)
         self._send_joints, _ = host.publisher(topics.joint_states, names.JOINT_STATE)
@@ -25,13 +27,16 @@ class SensorTopics:
         self._send_battery, _ = host.publisher(topics.battery, names.BATTERY)
 
     def publish(self, readings: Readings, stamp: float) -> None:
-        """Joint states go last, since they start the policy's cycle."""
+        """Publish each reading that is present, stamped with `stamp` in s.
+
+        Joint states go last, since they start the policy's cycle.
+        """
         if readings.temperature is not None:
-            self._send_temperatures(self._by_name.encode(stamp, [readings.temperature]))
+            self._send_temperatures(self._per_joint.encode(stamp, [readings.temperature]))
         if readings.voltage is not None:
             self._send_battery(encode_battery(stamp, readings.voltage))
         if readings.current is not None:
-            self._send_currents(self._by_name.encode(stamp, [readings.current]))
+            self._send_currents(self._per_joint.encode(stamp, [readings.current]))
         if readings.odometry is not None:
             self._send_odometry(self._odometry.encode(stamp, *readings.odometry))
         if readings.imu is not None:
