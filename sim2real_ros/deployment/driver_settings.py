@@ -1,4 +1,4 @@
-"""`robot.driver` and `robot.joint_calibration`: how a real robot is spoken to, and how its joints count."""
+"""`robot.driver` and `robot.joint_calibration`: a real robot's interface, and how its readings map to joints."""
 
 from __future__ import annotations
 
@@ -27,13 +27,14 @@ Slot = Annotated[int, Range(0, 34)]  # one of Unitree's motor numbers
 
 @dataclass(frozen=True)
 class JointCalibrationSettings:
-    """position = sign × reading / gear + offset"""
+    """How the hardware's readings map to joint positions: position = sign × reading / gear + offset."""
 
     sign: PerJoint | None = None
     offset: PerJoint | None = None  # rad or m: the joint's position where the hardware reads zero
     gear: PositivePerJoint | None = None  # the hardware's travel per unit of the joint's
 
     def validate(self, where: Where) -> None:
+        """Refuse a sign other than 1 or −1."""
         if self.sign is not None and not set(self.sign.numbers()) <= {1, -1}:
             raise (where / "sign").error("must be 1 or -1. A ratio goes in gear.")
 
@@ -60,12 +61,13 @@ class HealthSource:
     scale: PerJoint | None = None  # to A or °C
 
     def topic_of(self, joint: str) -> str:
-        usual = {"diagnostics": "/diagnostics", "temperature": "{joint}/temperature"}.get(
-            self.source, self.source
-        )
-        return (self.topic or usual).replace("{joint}", joint)
+        """Return the topic that carries the reading of `joint`, which is the hardware's name for it."""
+        usual = {"diagnostics": "/diagnostics", "temperature": "{joint}/temperature"}
+        topic = self.topic or usual.get(self.source, self.source)
+        return topic.replace("{joint}", joint)
 
     def validate(self, where: Where) -> None:
+        """Refuse a topic that is not a ROS name."""
         check_name(self.topic_of("joint"), where / "topic")
 
 
@@ -82,6 +84,8 @@ class HeldMotor:
 
 @dataclass(frozen=True)
 class DriverSettings:
+    """Which driver connects to the robot, and the topics and names that it uses."""
+
     shorthand = "type"
     type: str  # one of BUILT_IN, or the name of the user's own
     state_topic: str | None = None
@@ -100,47 +104,58 @@ class DriverSettings:
 
     @property
     def outputs(self) -> tuple[Output, ...]:
-        given = self.commands if isinstance(self.commands, tuple) else (self.commands,)
-        return given or ((Output("lowcmd"),) if self.type in UNITREE else ())
+        """Return the topics that take commands. Unitree's drivers default to `lowcmd`."""
+        if not isinstance(self.commands, tuple):
+            return (self.commands,)
+        if not self.commands and self.type in UNITREE:
+            return (Output("lowcmd"),)
+        return self.commands
 
     @property
     def states(self) -> str:
-        """Empty for a user's driver that names none."""
+        """Return the topic of the hardware's state, or '' for a user's driver that names none."""
         return self.state_topic or _STATE_TOPICS.get(self.type, "")
 
     @property
     def needs_backstop(self) -> bool:
-        """The last command, held for ever, would not be a safe one."""
+        """Return whether the last command would be unsafe if the hardware held it for ever."""
         return self.type in BUILT_IN and any(output.interface != "position" for output in self.outputs)
 
     def joints_of(self, output: Output, joints: Sequence[str]) -> tuple[str, ...]:
+        """Return the joints that an output commands, which are all of `joints` unless it lists its own."""
         return output.joints or tuple(joints)
 
     def validate(self, where: Where) -> None:
-        topics = {"state_topic": self.state_topic, "remote_topic": self.remote_topic}
-        for key, topic in [*topics.items(), *(("commands", output.topic) for output in self.outputs)]:
-            if topic is not None:
-                check_name(topic, where / key)
-        unitree = self.type in UNITREE
-        plain = self.type in (FORWARD, JOINT_STATE)
-        rules = {
-            "options: only a driver of your own takes them": self.options and self.type in BUILT_IN,
-            "slots and remote_topic: only Unitree's drivers take them": (self.slots or self.remote_topic)
-            and not unitree,
-            "model, motor_mode, hold and limp: only Unitree's drivers take them": not unitree
-            and (self.model or self.motor_mode or self.hold or self.limp),
-            "commands: give a topic and its interface, which is position, velocity or effort": plain
-            and not (self.outputs and all(output.interface for output in self.outputs)),
-            "commands: give joints, in the order of the controller's own `joints` parameter": self.type
-            == FORWARD
-            and not all(output.joints for output in self.outputs),
-            "commands: Unitree's drivers take one topic, and nothing else": unitree
-            and self.outputs != (Output(self.outputs[0].topic),),
-            "commands: two have the same topic": len({output.topic for output in self.outputs})
-            < len(self.outputs),
-            "current: a sensor_msgs/Temperature holds no current": self.current
-            and self.current.source == "temperature",
-        }
-        for rule, broken in rules.items():
-            if broken:
-                raise where.error(rule)
+        """Refuse bad topic names, and settings that this type of driver lacks or does not take."""
+        if self.state_topic is not None:
+            check_name(self.state_topic, where / "state_topic")
+        if self.remote_topic is not None:
+            check_name(self.remote_topic, where / "remote_topic")
+        for output in self.outputs:
+            check_name(output.topic, where / "commands")
+        if self.options and self.type in BUILT_IN:
+            raise where.error("options: only a driver of your own takes them")
+        if self.type not in UNITREE:
+            if self.slots or self.remote_topic:
+                raise where.error("slots and remote_topic: only Unitree's drivers take them")
+            if self.model or self.motor_mode or self.hold or self.limp:
+                raise where.error("model, motor_mode, hold and limp: only Unitree's drivers take them")
+        self._check_outputs(where)
+        if self.current and self.current.source == "temperature":
+            raise where.error("current: a sensor_msgs/Temperature holds no current")
+
+    def _check_outputs(self, where: Where) -> None:
+        outputs = self.outputs
+        has_interfaces = bool(outputs) and all(output.interface for output in outputs)
+        if self.type in (FORWARD, JOINT_STATE) and not has_interfaces:
+            raise where.error(
+                "commands: give a topic and its interface, which is position, velocity or effort"
+            )
+        if self.type == FORWARD and not all(output.joints for output in outputs):
+            raise where.error(
+                "commands: give joints, in the order of the controller's own `joints` parameter"
+            )
+        if self.type in UNITREE and outputs != (Output(outputs[0].topic),):
+            raise where.error("commands: Unitree's drivers take one topic, and nothing else")
+        if len({output.topic for output in outputs}) < len(outputs):
+            raise where.error("commands: two have the same topic")

@@ -16,30 +16,37 @@ from sim2real_ros.policy.runner import external_weights
 from sim2real_ros.robot.quantities import PerJoint
 
 _OWN_TERMS = "sim2real_ros.policy."
+_DIGITS = 16  # of a hash, in hex
 
 
 def digest(value: Any) -> str:
+    """Return the SHA-256 of plain data in hex, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
 class Fingerprint:
+    """The hashes of a deployment's parts, by name, so that a change can be traced to its part."""
+
     parts: dict[str, str]
 
     @property
     def value(self) -> str:
-        return digest(self.parts)[:16]
+        """Return the hash of all the parts together."""
+        return digest(self.parts)[:_DIGITS]
 
     @property
     def portable(self) -> str:
-        """Without the back end: what evidence from simulation, such as a drill, is about."""
-        return digest({name: part for name, part in self.parts.items() if name != "backend"})[:16]
+        """Return the hash without the back end, to which evidence from simulation, such as a drill, is tied."""
+        return digest({name: part for name, part in self.parts.items() if name != "backend"})[:_DIGITS]
 
     def differences(self, other: dict[str, str]) -> list[str]:
+        """Return the names of the parts that differ from `other`, or that only one of the two has."""
         return sorted(name for name in {*self.parts, *other} if self.parts.get(name) != other.get(name))
 
 
 def fingerprint(deployment: Deployment) -> Fingerprint:
+    """Hash everything in a deployment that can change what the robot does or what a run must show."""
     settings = deployment.settings
     robot = deployment.robot
     joints = deployment.joints
@@ -53,10 +60,11 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
         for term in deployment.builder.terms
         if not term.factory.__module__.startswith(_OWN_TERMS)
     ]
-    frames = {
-        name: [frame.parent, frame.joint, [round(x, 9) + 0.0 for x in (*frame.position, *frame.orientation)]]
-        for name, frame in robot.frames.items()
-    }
+    frames = {}
+    for name, frame in robot.frames.items():
+        # Rounding hides the last bits, which differ between machines, and adding zero turns −0 into 0.
+        placement = [round(x, 9) + 0.0 for x in (*frame.position, *frame.orientation)]
+        frames[name] = [frame.parent, frame.joint, placement]
     simulation = None if deployment.backend == HARDWARE else canonical(settings.simulation)
     parts = {
         "policy": [
@@ -76,11 +84,14 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
         parts["version"] = [settings.version]
     if settings.teleop is not None:
         parts["teleop"] = [canonical(settings.teleop)]
-    return Fingerprint({name: digest(part)[:16] for name, part in parts.items()})
+    return Fingerprint({name: digest(part)[:_DIGITS] for name, part in parts.items()})
 
 
 def canonical(value: Any) -> Any:
-    """Plain data, with files as their hashes. Defaults are left out, so a new setting voids nothing."""
+    """Return settings as plain data, with files as their hashes.
+
+    Defaults are left out, so that a new setting voids no clearance.
+    """
     if isinstance(value, PerJoint):
         # A map keeps its order, since a later pattern beats an earlier one.
         return list(value.value.items()) if isinstance(value.value, dict) else value.value

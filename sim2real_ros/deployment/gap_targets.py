@@ -12,7 +12,10 @@ _Positive = Annotated[float, Range(0, above=True)]
 
 @dataclass(frozen=True)
 class GapTargets:
-    """A figure must be strictly on the good side of its target. None sets no target."""
+    """Targets for the figures of a sim-to-real gap.
+
+    A figure must be strictly on the good side of its target. None sets no target.
+    """
 
     end_effector_rmse: _Positive | None = 0.010  # m
     final_positioning: _Positive | None = 0.005  # m
@@ -28,7 +31,7 @@ class GapTargets:
     mmd: _Positive | None = None
 
     def met(self, name: str, value: float | None) -> bool | None:
-        """None if the figure has no target or was not measured."""
+        """Return whether a figure meets its target, or None if it has no target or was not measured."""
         target = getattr(self, name)
         if target is None or value is None:
             return None

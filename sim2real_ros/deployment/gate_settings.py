@@ -44,20 +44,27 @@ class Criteria:
     min_heat_margin: NonNegative | None = 10.0  # K under the trip level; not in shadow
 
     def resolved(self, joints: tuple[str, ...], squeezing: ArrayLike = False) -> dict[str, Any]:
-        """Plain data, as a log holds it. A joint that a map leaves out keeps the default.
+        """Return the bounds for these joints as plain data, as a log holds them.
 
-        A joint that is `squeezing` works at its effort limit, so by default it may be saturated throughout.
+        A joint that a map leaves out keeps the default. A joint that is `squeezing` works at its effort limit, so
+        by default it may be saturated throughout.
         """
-        errors = self.max_tracking_error and self.max_tracking_error.resolve(joints, TRACKING_ERROR).tolist()
+        errors = None
+        if self.max_tracking_error is not None:
+            errors = self.max_tracking_error.resolve(joints, TRACKING_ERROR).tolist()
+        saturation = self._saturation(joints, squeezing)
+        return {**vars(self), "max_tracking_error": errors, "max_saturation": saturation}
+
+    def _saturation(self, joints: tuple[str, ...], squeezing: ArrayLike) -> float | list[float] | None:
+        """Return the share of steps for which each joint may be saturated, as one number if all are equal."""
+        if self.max_saturation is None:
+            return None
         shares = np.broadcast_to(np.where(squeezing, 1.0, SATURATION), len(joints))
-        if self.max_saturation not in (None, PerJoint(SATURATION)):
+        if self.max_saturation != PerJoint(SATURATION):
             shares = per_joint(self.max_saturation, joints, shares)
-        saturation = shares.tolist() if len(set(shares)) > 1 else float(shares[0])
-        return {
-            **vars(self),
-            "max_tracking_error": errors,
-            "max_saturation": self.max_saturation and saturation,
-        }
+        if len(set(shares)) > 1:
+            return [float(share) for share in shares]
+        return float(shares[0])
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,7 @@ class TaskSettings:
     yaw_tolerance: Positive = 0.3  # rad/s
 
     def validate(self, where: Where) -> None:
+        """Require a frame for a reach task, and refuse one for any other."""
         if (self.type == "reach") != (self.frame is not None):
             raise (where / "frame").error("a reach task needs it, and no other task takes it")
 
@@ -82,18 +90,23 @@ class Checks:
     powered: tuple[str, ...] = ()
 
     def validate(self, where: Where) -> None:
+        """Refuse a name that no check could have."""
         for gate, names in vars(self).items():
-            for name in (name for name in names if not re.fullmatch(r"\w[\w-]{0,63}", name)):
-                raise (where / gate).error(f"'{name[:80]}' is not the name of a check, such as drill")
+            for name in names:
+                if not re.fullmatch(r"\w[\w-]{0,63}", name):
+                    raise (where / gate).error(f"'{name[:80]}' is not the name of a check, such as drill")
 
 
 @dataclass(frozen=True)
 class ApprovalSettings:
+    """How many operators must approve a promotion, with which keys, and how long an approval lasts."""
+
     operators: Annotated[int, Range(1, 10)] = 1  # different people per promotion
     valid_hours: Positive | None = None
     keys: dict[str, str] = field(default_factory=dict)  # operator to Ed25519 public key, in hex
 
     def validate(self, where: Where) -> None:
+        """Refuse malformed keys, shared keys, and fewer keys than a promotion needs."""
         for name, key in self.keys.items():
             if len(key) != 64 or not set(key) <= set("0123456789abcdef"):
                 raise (where / "keys" / name).error(
@@ -107,6 +120,8 @@ class ApprovalSettings:
 
 @dataclass(frozen=True)
 class GateSettings:
+    """What each promotion needs: passing runs, checks and approvals."""
+
     runs: Count = 5  # consecutive passes for a promotion
     run_seconds: Positive | None = None  # a run ends by itself after this long
     shadow: Criteria = Criteria()

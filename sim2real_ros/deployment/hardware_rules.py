@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from sim2real_ros.deployment.driver_settings import FORWARD, JOINT_STATE, UNITREE, JointCalibrationSettings
+from sim2real_ros.deployment.driver_settings import (
+    FORWARD,
+    JOINT_STATE,
+    UNITREE,
+    DriverSettings,
+    JointCalibrationSettings,
+)
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.quantities import per_joint
 
 
 def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
+    """Raise if the driver's settings conflict with the policy's joints, the topics or the motors."""
     driver = settings.robot.driver
     calibration = settings.robot.joint_calibration
     joints = settings.policy.joints
@@ -23,38 +30,55 @@ def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
         return
     scales = [source.scale for source in (driver.current, driver.temperature) if source is not None]
     for setting in (calibration.sign, calibration.offset, calibration.gear, *scales):
-        per_joint(setting, joints, 0.0)
+        per_joint(setting, joints, 0.0)  # raises if it does not fit the joints
+    _check_joints(driver, joints, where)
+    if driver.type in (FORWARD, JOINT_STATE):
+        _check_interfaces(settings, where / "commands")
+    _check_topics(settings, driver, file)
+    if driver.current is not None and settings.robot.motors.current_from == "effort":
+        raise (where / "current").error("is not read while robot.motors.current_from is effort")
+
+
+def _check_joints(driver: DriverSettings, joints: tuple[str, ...], where: Where) -> None:
     commanded = [name for output in driver.outputs for name in driver.joints_of(output, joints)]
     for key, names in (("names", driver.names), ("slots", driver.slots), ("commands", commanded)):
-        for name in (name for name in names if name not in joints):
-            raise (where / key).error(f"'{name}' is not one of policy.joints. {suggest(name, joints)}")
+        for name in names:
+            if name not in joints:
+                raise (where / key).error(f"'{name}' is not one of policy.joints. {suggest(name, joints)}")
     for name in driver.hold:
         if name in joints:
             raise (where / "hold" / name).error("is one of policy.joints, which the supervisor commands")
     if len({driver.names.get(name, name) for name in joints}) < len(joints):
         raise (where / "names").error("gives two joints the same name")
     if driver.type in (FORWARD, JOINT_STATE):
-        for name in (name for name in joints if commanded.count(name) != 1):
-            raise (where / "commands").error(
-                f"must name {name} once, and names it {commanded.count(name)} times"
+        for name in joints:
+            times = commanded.count(name)
+            if times != 1:
+                raise (where / "commands").error(f"must name {name} once, and names it {times} times")
+
+
+def _check_topics(settings: DeploymentSettings, driver: DriverSettings, file: Where) -> None:
+    """Refuse a topic of the hardware's that is also one of the deployment's own."""
+    keys = {topic: key for key, topic in vars(settings.topics).items() if isinstance(topic, str)}
+    for output in driver.outputs:
+        if output.topic in keys:
+            raise (file / "robot.driver" / "commands").error(
+                f"'{output.topic}' is already topics.{keys[output.topic]}. Give that one another name."
             )
-        _check_interfaces(settings, where / "commands")
-    ours = {value: key for key, value in vars(settings.topics).items() if isinstance(value, str)}
-    for output in (output for output in driver.outputs if output.topic in ours):
-        raise (where / "commands").error(
-            f"'{output.topic}' is already topics.{ours[output.topic]}. Give that one another name."
-        )
-    untouched = calibration == JointCalibrationSettings() and not driver.names and driver.type not in UNITREE
-    if driver.states in ours and not (untouched and ours[driver.states] == "joint_states"):
-        raise (file / "topics" / ours[driver.states]).error(
+    if driver.states not in keys:
+        return
+    # The hardware's joint states may serve as ours only if the driver would change nothing in them.
+    uncalibrated = settings.robot.joint_calibration == JointCalibrationSettings()
+    unchanged = uncalibrated and not driver.names and driver.type not in UNITREE
+    if not (unchanged and keys[driver.states] == "joint_states"):
+        raise (file / "topics" / keys[driver.states]).error(
             f"the hardware publishes '{driver.states}', and the driver must publish what it makes of that "
             "under another name. Give one here, such as calibrated_joint_states."
         )
-    if driver.current is not None and settings.robot.motors.current_from == "effort":
-        raise (where / "current").error("is not read while robot.motors.current_from is effort")
 
 
 def check_joystick_settings(settings: DeploymentSettings, file: Where) -> None:
+    """Raise if the joystick's e-stop topic or axes do not fit the topics or the policy's goal."""
     joystick = settings.joystick
     goal = settings.policy.goal
     where = file / "joystick"
@@ -71,11 +95,14 @@ def check_joystick_settings(settings: DeploymentSettings, file: Where) -> None:
         raise (where / "axes").error(
             f"has {len(joystick.axes)} entries, and the policy's goal has {size} values"
         )
-    if goal.min is None or goal.max is None or (goal.type != "velocity" and goal.initial is None):
+    has_bounds = goal.min is not None and goal.max is not None
+    has_start = goal.type == "velocity" or goal.initial is not None
+    if not (has_bounds and has_start):
         raise (where / "axes").error("needs min and max in policy.goal, and initial unless it is a velocity")
 
 
 def _check_interfaces(settings: DeploymentSettings, where: Where) -> None:
+    """Refuse a command interface that cannot carry the policy's actions or the safe state."""
     driver = settings.robot.driver
     policy = settings.policy
     assert driver is not None

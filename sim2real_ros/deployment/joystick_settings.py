@@ -15,6 +15,8 @@ Index = Annotated[int, Range(0, 255)]
 
 @dataclass(frozen=True)
 class Axis:
+    """One axis of a joystick, which may be inverted."""
+
     shorthand = "axis"
     axis: Index
     invert: bool = False
@@ -22,6 +24,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class JoystickSettings:
+    """Which of a joystick's buttons and axes stop the robot and set its goal."""
+
     estop_button: Index
     topic: str = "joy"
     estop_topic: str | None = None  # default: the first of topics.estop
@@ -31,6 +35,7 @@ class JoystickSettings:
     speed: Positive = 0.1  # per second: how fast a full stick moves a goal that is not a velocity
 
     def validate(self, where: Where) -> None:
+        """Refuse a bad topic name, and one button for both the e-stop and enabling."""
         check_name(self.topic, where / "topic")
         if self.enable_button == self.estop_button:
             raise (where / "enable_button").error("is already the estop_button")

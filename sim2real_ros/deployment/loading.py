@@ -32,6 +32,8 @@ SIMULATORS = ("mujoco", "gazebo")
 
 @dataclass(frozen=True)
 class Deployment:
+    """A deployment's settings, with the robot, the observation and the limits that they resolve to."""
+
     path: Path
     text: str
     backend: str
@@ -43,27 +45,37 @@ class Deployment:
 
     @property
     def joints(self) -> tuple[str, ...]:
+        """Return the policy's joints, in the order that every per-joint array follows."""
         return self.settings.policy.joints
 
     @property
     def where(self) -> Where:
+        """Return the deployment file as a place for errors."""
         return Where(self.path)
 
     @property
     def halt_time(self) -> float:
-        """How long an ordinary stop first asks for zero velocity, in s. Zero for a policy that takes no such goal."""
+        """Return how long an ordinary stop first asks for zero velocity, in s.
+
+        It is zero for a policy that takes no such goal.
+        """
         goal = self.settings.policy.goal
-        if goal is None or goal.type != "velocity" or max(goal.min or [0]) > 0 or min(goal.max or [0]) < 0:
+        if goal is None or goal.type != "velocity":
+            return 0.0
+        excludes_zero = max(goal.min or [0]) > 0 or min(goal.max or [0]) < 0
+        if excludes_zero:
             return 0.0
         return self.settings.safety.halt_time
 
     def criteria(self, mode: Mode) -> dict[str, Any]:
-        """The bounds on a run in `mode`, as a log holds them."""
+        """Return the bounds on a run in `mode`, as a log holds them."""
         settings = self.settings
-        grips = find_named_grips(settings, self.where / "safety.safe_state.grip") & (settings.version > 1)
-        return dict(getattr(settings.gates, mode.label).resolved(self.joints, grips))
+        grips = find_named_grips(settings, self.where / "safety.safe_state.grip")
+        squeezing = grips if settings.version > 1 else False  # version 1 makes no exception for a gripper
+        return dict(getattr(settings.gates, mode.label).resolved(self.joints, squeezing))
 
     def new_assembler(self) -> StateAssembler:
+        """Return an assembler, with an empty state, for this robot's sensor messages."""
         robot = self.settings.robot
         constant = self.limits.motors.torque_constant if robot.motors.current_from == "effort" else None
         return StateAssembler(
@@ -71,9 +83,11 @@ class Deployment:
         )
 
     def new_runner(self, state: RobotState) -> PolicyRunner:
+        """Open the policy's models, and return a runner that reads `state`."""
         return new_runner(self.settings.policy, self.setup, self.settings.runtime.inference, state)
 
     def task_chain(self) -> Chain | None:
+        """Return the kinematic chain to the frame of a reach task, or None if there is no such task."""
         task = self.settings.gates.task
         if task is None or task.frame is None:
             return None
@@ -87,7 +101,10 @@ def load_deployment(
     backend: str = SIMULATORS[0],
     text: str | None = None,
 ) -> Deployment:
-    """`policy` and `robot` replace the files that it names. `text` stands in for the file's content."""
+    """Read and check a deployment file.
+
+    `policy` and `robot` replace the files that it names. `text` stands in for the file's content.
+    """
     path = Path(path)
     text = read_text(path, yaml_file.MAX_BYTES) if text is None else text
     settings = parse_settings(text, path)
@@ -101,6 +118,7 @@ def load_deployment(
 
 
 def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -> Deployment:
+    """Open the files that the settings name, check the sections against each other, and return the deployment."""
     where = Where(path)
     contract = settings.policy
     files = {"policy.model": contract.model, "robot.description": settings.robot.description}
@@ -121,6 +139,7 @@ def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -
             raise (where / "gates.task").error(
                 f"a {task.type} task needs a policy.goal of the type {' or '.join(kinds)}"
             )
+    # The results from here on are dropped: each call raises now what would otherwise fail during a run.
     for mode in Mode:
         deployment.criteria(mode)
     check_driver_settings(settings, where)

@@ -18,7 +18,7 @@ from sim2real_ros.robot.sensing import ImuMounting, OdometrySettings
 
 @dataclass(frozen=True)
 class LimitSettings:
-    """The last word on the robot's own limits, after its description and limit files."""
+    """Overrides of the robot's own limits, applied after its description and limit files."""
 
     lower: PerJoint | None = None
     upper: PerJoint | None = None
@@ -28,6 +28,8 @@ class LimitSettings:
 
 @dataclass(frozen=True)
 class RobotSettings:
+    """The robot's description, limits, sensors, motors and driver."""
+
     shorthand = "description"
     description: Path
     joint_limits: Path | tuple[Path, ...] = ()
@@ -42,16 +44,14 @@ class RobotSettings:
 
 
 def resolve_robot(settings: RobotSettings, joints: Sequence[str], file: Path) -> Robot:
-    """The described robot, with every override applied to the joints in use."""
+    """Return the described robot, with every override applied to the joints in use."""
     files = settings.joint_limits if isinstance(settings.joint_limits, tuple) else (settings.joint_limits,)
     robot = load_robot(settings.description, files)
     used = [robot.joint(name, Where(file, "policy.joints")) for name in joints]
-    values = {
-        name: per_joint(
-            getattr(settings.limits, name), joints, [getattr(joint, name) for joint in used]
-        ).tolist()
-        for name in ("lower", "upper", "velocity", "effort")
-    }
+    values = {}
+    for name in ("lower", "upper", "velocity", "effort"):
+        described = [getattr(joint, name) for joint in used]
+        values[name] = per_joint(getattr(settings.limits, name), joints, described).tolist()
     changed = dict(robot.joints)
     for index, joint in enumerate(used):
         own = {name: column[index] for name, column in values.items()}

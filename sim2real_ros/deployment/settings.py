@@ -25,12 +25,16 @@ VERSION = 2  # the newest. Each earlier one is still read, with its own defaults
 
 @dataclass(frozen=True)
 class Scheduling:
+    """The cores that one process may run on, and its real-time priority."""
+
     cpus: tuple[Annotated[int, Range(0, 4095)], ...] = ()
     priority: Annotated[int, Range(1, 99)] | None = None  # SCHED_FIFO
 
 
 @dataclass(frozen=True)
 class RuntimeSettings:
+    """How inference is run, and how each process is scheduled."""
+
     inference: InferenceSettings = InferenceSettings()
     scheduling: dict[
         Literal["policy", "supervisor", "gates", "logger", "robot", "driver", "backstop"], Scheduling
@@ -39,6 +43,8 @@ class RuntimeSettings:
 
 @dataclass(frozen=True)
 class DeploymentSettings:
+    """Every section of a deployment file."""
+
     version: int
     name: str
     robot: RobotSettings
@@ -52,6 +58,7 @@ class DeploymentSettings:
     teleop: TeleopSettings | None = None
 
     def validate(self, where: Where) -> None:
+        """Refuse a name that cannot be a folder's, and teleoperation that does not fit the policy."""
         if not re.fullmatch(r"\w[\w.-]{0,63}", self.name):
             raise (where / "name").error(
                 "names a folder, so it takes up to 64 letters, digits, '_', '.' and '-'"
@@ -61,6 +68,7 @@ class DeploymentSettings:
 
 
 def parse_settings(text: str, path: Path) -> DeploymentSettings:
+    """Parse a deployment file's text. `path` places errors and relative paths, and is not opened."""
     data = parse_yaml(text, path)
     where = Where(path)
     if not isinstance(data, dict):

@@ -22,6 +22,8 @@ class TetherSettings:
 
 @dataclass(frozen=True)
 class SimulationSettings:
+    """How the robot is simulated: its time steps, starting pose, battery, tether, loads and twin."""
+
     step: Period | None = None  # s; default: the model's, shortened to fit the state period
     state_period: Period | None = None  # s between sensor messages; default: the command period
     start_pose: PerJoint | None = None  # default: the policy's default pose
@@ -38,7 +40,10 @@ class SimulationSettings:
     calibration: Calibration | Path | None = None  # the twin; where it gives a value, it beats those above
 
     def twin(self, robot: Robot, where: Where) -> Calibration | None:
-        """Read only when a simulator starts, so that hardware and replay do not need the file."""
+        """Return the twin's calibration, checked against the robot, or None.
+
+        It is read only when a simulator starts, so that hardware and replay do not need the file.
+        """
         if isinstance(self.calibration, Path):
             return load_calibration(self.calibration, robot)
         if self.calibration is not None:

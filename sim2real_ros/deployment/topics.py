@@ -12,12 +12,15 @@ _TYPE = re.compile(r"[a-z][a-z0-9_]*/msg/[A-Z][A-Za-z0-9]*")
 
 
 def check_name(name: str, where: Where) -> None:
+    """Raise if `name` is not a valid ROS name."""
     if not _NAME.fullmatch(name) or len(name) > 200:
         raise where.error(f"'{name}' is not a ROS name: use letters, digits and _, with / between parts")
 
 
 @dataclass(frozen=True)
 class Topics:
+    """The names of the topics that carry the robot's state, its goal, its commands and the e-stop."""
+
     joint_states: str = "joint_states"
     imu: str = "imu"
     odometry: str = "odom"
@@ -31,13 +34,16 @@ class Topics:
 
     @property
     def estops(self) -> tuple[str, ...]:
+        """Return every e-stop topic, whether one or several were given."""
         return (self.estop,) if isinstance(self.estop, str) else self.estop
 
     def validate(self, where: Where) -> None:
+        """Refuse bad or repeated names, bad message types, and an empty list of e-stops."""
         if not self.estops:
             raise (where / "estop").error("needs at least one topic")
         named = [(key, value) for key, value in vars(self).items() if key not in ("estop", "extra")]
-        named += [("estop", name) for name in self.estops] + [("extra", name) for name in self.extra]
+        named += [("estop", name) for name in self.estops]
+        named += [("extra", name) for name in self.extra]
         seen: dict[str, str] = {}
         for key, name in named:
             check_name(name, where / key)

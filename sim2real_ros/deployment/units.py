@@ -24,9 +24,11 @@ _WIDEST_PEN = 100.0  # m
 _SHORTEST_LEVER = 0.1  # m at which the strongest joint can hold any plausible payload
 _WIDENING = 1.001  # a limit that is copied from a data sheet may be rounded up
 
+Ceiling = tuple[str, ArrayLike | None, float, str]  # a key, its value, the most that is plausible, and a hint
+
 
 def implausible_values(deployment: Deployment) -> list[str]:
-    """Each value that leaves a guard useless, and that no robot is likely to mean."""
+    """Describe each value that leaves a guard useless, and that no robot is likely to mean."""
     found = [
         f"{key} is {np.abs(value).max():g}, and more than {most:.3g} is not plausible. {hint}"
         for key, value, most, hint in _ceilings(deployment)
@@ -36,12 +38,14 @@ def implausible_values(deployment: Deployment) -> list[str]:
 
 
 def doubtful_zones(deployment: Deployment) -> list[str]:
-    """A box with a face at 0 and the others far away may be a floor or a wall, or may be in millimetres."""
+    """Describe each zone whose faces are all at 0 or far away. It may be a floor or a wall, or in millimetres."""
     found = []
     for zone in deployment.limits.zones:
         distances = _face_distances(zone)
         far = _WIDEST_PEN if zone.in_odometry else _LONGEST_REACH
-        if ((distances == 0) | (distances > far)).all() and (zone.in_odometry or not distances.all()):
+        no_face_near = ((distances == 0) | (distances > far)).all()
+        out_of_reach = not zone.in_odometry and distances.all()  # `_zones_out_of_reach` reports these
+        if no_face_near and not out_of_reach:
             found.append(f"Each face of '{zone.settings.name}' is at 0, or over {far:g} m away. {_METRES}")
     return found
 
@@ -54,12 +58,12 @@ def _zones_out_of_reach(deployment: Deployment) -> Iterator[str]:
 
 
 def _face_distances(zone: Zone) -> Array:
-    """From the origin of the box's frame to the plane of each face."""
+    """Return the distance from the origin of the box's frame to the plane of each face."""
     return np.abs([*zone.settings.min, *zone.settings.max])
 
 
 def widened_limits(deployment: Deployment) -> list[str]:
-    """Each limit that `robot.joint_limits` or `robot.limits` makes wider than the description has it."""
+    """Describe each limit that `robot.joint_limits` or `robot.limits` makes wider than the description's."""
     described = load_robot(deployment.robot.path).joints
     found = []
     for name in ("lower", "upper", "velocity", "effort"):
@@ -68,7 +72,8 @@ def widened_limits(deployment: Deployment) -> list[str]:
         for joint in deployment.joints:
             before = getattr(described[joint], name)
             after = getattr(deployment.robot.joints[joint], name)
-            if math.isfinite(before) and sign * (after - before) > (_WIDENING - 1) * abs(before):
+            widening = sign * (after - before)
+            if math.isfinite(before) and widening > (_WIDENING - 1) * abs(before):
                 changes.append(f"{joint} ({before:g} to {after:g})")
         if changes:
             file = deployment.robot.path.name
@@ -76,40 +81,32 @@ def widened_limits(deployment: Deployment) -> list[str]:
     return found
 
 
-def _ceilings(deployment: Deployment) -> Iterator[tuple[str, ArrayLike | None, float, str]]:
-    """Each key with its value, the most that is plausible, and the likely slip."""
-    settings = deployment.settings
-    safety = settings.safety
+def _ceilings(deployment: Deployment) -> Iterator[Ceiling]:
+    yield from _safety_ceilings(deployment)
+    yield from _robot_ceilings(deployment)
+    yield from _task_ceilings(deployment)
+
+
+def _safety_ceilings(deployment: Deployment) -> Iterator[Ceiling]:
+    safety = deployment.settings.safety
     limits = deployment.limits
     hinges = limits.length_scale == 1
     for name in ("state", "lease", "estop", "deadman"):
         yield f"safety.timeouts.{name}", getattr(safety.timeouts, name), _LONGEST_WATCHDOG, _SECONDS
-    yield (
-        "safety.timeouts.command",
-        safety.timeouts.command,
-        max(_LONGEST_WATCHDOG, 10 * limits.policy_period),
-        _SECONDS,
-    )
+    longest_command = max(_LONGEST_WATCHDOG, 10 * limits.policy_period)
+    yield "safety.timeouts.command", safety.timeouts.command, longest_command, _SECONDS
     yield "safety.timeouts.slow_state", safety.timeouts.slow_state, 15, _SECONDS
     for name in ("blend_time", "ramp_time", "halt_time", "observation_patience"):
         yield f"safety.{name}", getattr(safety, name), 15, _SECONDS
     yield "safety.braking.latency", safety.braking.latency, _LONGEST_WATCHDOG, _SECONDS
-    yield (
-        "safety.overspeed",
-        safety.overspeed,
-        10,
-        "It is a multiple of the speed limit: is this a percentage?",
-    )
+    hint = "It is a multiple of the speed limit: is this a percentage?"
+    yield "safety.overspeed", safety.overspeed, 10, hint
     yield "safety.position_tolerance", limits.position_tolerance[hinges], 1, _RADIANS
     yield "safety.position_tolerance", limits.position_tolerance[~hinges], 0.5, _METRES
     if safety.tracking is not None and limits.tracking is not None:
         yield "safety.tracking.duration", safety.tracking.duration, 5, _SECONDS
-        yield (
-            "safety.tracking.error",
-            limits.tracking[np.isfinite(limits.tracking) & hinges],
-            math.pi,
-            _RADIANS,
-        )
+        errors = limits.tracking[np.isfinite(limits.tracking) & hinges]
+        yield "safety.tracking.error", errors, math.pi, _RADIANS
     if limits.temperature is not None:
         hint = "Temperatures are in °C, and no winding's insulation is rated for more."
         yield "safety.temperature.trip", limits.temperature.trip, 220, hint
@@ -119,7 +116,11 @@ def _ceilings(deployment: Deployment) -> Iterator[tuple[str, ArrayLike | None, f
         yield f"safety.zones[{index}].radius", zone.radius, 5, _METRES
         yield f"safety.zones[{index}].lookahead", zone.lookahead, 5, _SECONDS
 
-    robot = settings.robot
+
+def _robot_ceilings(deployment: Deployment) -> Iterator[Ceiling]:
+    robot = deployment.settings.robot
+    limits = deployment.limits
+    hinges = limits.length_scale == 1
     yield "robot.motors.ambient", robot.motors.ambient, 100, "Temperatures are in °C: is this in kelvins?"
     hint = "Currents are in amperes: is this in milliamperes?"
     yield "robot.motors.peak_current", np.nan_to_num(limits.motors.peak_current), 500, hint
@@ -128,26 +129,33 @@ def _ceilings(deployment: Deployment) -> Iterator[tuple[str, ArrayLike | None, f
     offsets = per_joint(robot.joint_calibration.offset, deployment.joints, 0.0)
     yield "robot.joint_calibration.offset", offsets[hinges], _WIDEST_RANGE, _RADIANS
 
+
+def _task_ceilings(deployment: Deployment) -> Iterator[Ceiling]:
+    settings = deployment.settings
     task = settings.gates.task
     if task is not None and task.type == "reach":
         yield "gates.task.tolerance", task.tolerance, 0.9, _METRES
     goal = settings.policy.goal
     fixed = not deployment.robot.floating
     if goal is not None:
-        yield "policy.goal.timeout", goal.timeout if deployment.halt_time else None, 15, _SECONDS
+        if deployment.halt_time:
+            yield "policy.goal.timeout", goal.timeout, 15, _SECONDS
         yield "policy.goal.rpy", goal.rpy, 2 * math.pi, _RADIANS
     if goal is not None and goal.type in ("point", "pose") and fixed:
         for name in ("min", "max", "initial"):
             yield f"policy.goal.{name}", getattr(goal, name), _LONGEST_REACH, _METRES
     if fixed:
-        heaviest = limits.powered.effort.max() / (GRAVITY * _SHORTEST_LEVER)
+        heaviest = deployment.limits.powered.effort.max() / (GRAVITY * _SHORTEST_LEVER)
         hint = "Masses are in kilograms: is this in grams?"
         for frame, mass in settings.simulation.payloads.items():
             yield f"simulation.payloads.{frame}", mass, heaviest, hint
 
 
 def _limits_in_degrees(deployment: Deployment) -> Iterator[str]:
-    """Only overrides are judged. A description may well give a winch or a lead screw a range of many turns."""
+    """Describe each overridden limit that looks like degrees.
+
+    Only overrides are judged. A description may well give a winch or a lead screw a range of many turns.
+    """
     described = load_robot(deployment.robot.path).joints
     for name, most in (("lower", _WIDEST_RANGE), ("upper", _WIDEST_RANGE), ("velocity", _FASTEST_JOINT)):
         joints = []
@@ -155,8 +163,8 @@ def _limits_in_degrees(deployment: Deployment) -> Iterator[str]:
             before = abs(getattr(described[joint], name))
             after = abs(getattr(deployment.robot.joints[joint], name))
             # Degrees are 57 times radians, so ten times the description's own figure gives them away too.
-            overridden = after > 10 * before > 0 if math.isfinite(before) else most < after < math.inf
-            if described[joint].kind == "revolute" and overridden and math.isfinite(after):
+            ceiling = 10 * before if math.isfinite(before) else most
+            if described[joint].kind == "revolute" and 0 < ceiling < after < math.inf:
                 joints.append(f"{joint} ({after:g})")
         if joints:
             where = "robot.joint_limits or robot.limits"

@@ -1,1 +1,1 @@
-"""What `sim2real doctor` makes of a few seconds of a live graph. Nothing here needs ROS."""
+"""The checks that `sim2real doctor` runs on a few seconds of a live graph. Nothing here needs ROS."""

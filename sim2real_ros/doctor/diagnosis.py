@@ -1,4 +1,4 @@
-"""Every check of the doctor's."""
+"""Run all of the doctor's checks."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from sim2real_ros.wire.cdr import MALFORMED
 
 
 def diagnose(deployment: Deployment, survey: Survey) -> Diagnosis:
+    """Run every check on a survey, and return the findings with no repeats."""
     diagnosis = Diagnosis()
     for check in (check_wiring, check_timing, check_joints, check_imu):
         try:

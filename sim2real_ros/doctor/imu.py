@@ -9,7 +9,7 @@ import numpy as np
 from transforms3d.quaternions import qconjugate, qmult
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.doctor.joints import DEGREES, LEAST_TRAVEL, agreement
+from sim2real_ros.doctor.joints import DEGREES, LEAST_TRAVEL, agreement, is_near_one
 from sim2real_ros.doctor.survey import Diagnosis, Survey, needed_sources
 from sim2real_ros.robot.quantities import GRAVITY, Array
 from sim2real_ros.robot.rotations import gravity_direction, tilt
@@ -20,71 +20,54 @@ LEVEL = math.radians(45)  # a base that leans further is taken for a wrong mount
 
 
 def check_imu(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> None:
+    """Add findings about the IMU's orientation, accelerometer, gyroscope and mounting."""
     name = survey.resolve(deployment.settings.topics.imu)
     if "imu" not in needed_sources(deployment) or not survey.messages[name]:
         return
-    turns, spins, felt, stamps = map(
-        np.array, zip(*(decode_imu(data) for _, data in survey.messages[name]), strict=True)
-    )
-    if not (np.abs(np.linalg.norm(turns, axis=1) - 1) < 0.1).all():
+    readings = [decode_imu(data) for _, data in survey.messages[name]]
+    orientations, rates, accelerations, stamps = map(np.array, zip(*readings, strict=True))
+    if not (np.abs(np.linalg.norm(orientations, axis=1) - 1) < 0.1).all():
         fix = "Turn on the IMU's own filter, or run one such as imu_filter_madgwick."
         diagnosis.add("orientation", f"{name} has no orientation: its quaternion is not of length 1.", fix)
         return
-    if not np.isfinite(spins).all():
-        diagnosis.add(
-            "missing values", f"{name} has no angular velocity.", "Have the driver report the gyroscope."
-        )
-    elif _gravity_agrees(diagnosis, name, turns, felt):
-        _check_gyroscope(
-            diagnosis,
-            name,
-            stamps if stamps.any() else np.array([t for t, _ in survey.messages[name]]),
-            turns,
-            spins,
-        )
+    if not np.isfinite(rates).all():
+        fix = "Have the driver report the gyroscope."
+        diagnosis.add("missing values", f"{name} has no angular velocity.", fix)
+    elif _gravity_agrees(diagnosis, name, orientations, accelerations):
+        arrivals = np.array([arrival for arrival, _ in survey.messages[name]])
+        time = stamps if stamps.any() else arrivals
+        _check_gyroscope(diagnosis, name, time, orientations, rates)
         _check_mounting(deployment, survey, diagnosis)
 
 
-def _angle(turns: Array, felt: Array) -> float:
-    """Between the up that the orientation gives and the one that the accelerometer feels."""
-    up = -np.mean([gravity_direction(*turn) for turn in turns.tolist()], axis=0)
-    return math.atan2(np.linalg.norm(np.cross(up, felt.mean(axis=0))), up @ felt.mean(axis=0))
+def _gravity_angle(orientations: Array, accelerations: Array) -> float:
+    """Return the angle between up by the orientation and up by the accelerometer, in rad."""
+    up = -np.mean([gravity_direction(*orientation) for orientation in orientations.tolist()], axis=0)
+    measured = accelerations.mean(axis=0)
+    return math.atan2(np.linalg.norm(np.cross(up, measured)), up @ measured)
 
 
-def _gravity_agrees(diagnosis: Diagnosis, name: str, turns: Array, felt: Array) -> bool:
-    size = float(np.linalg.norm(felt.mean(axis=0)))
+def _gravity_agrees(diagnosis: Diagnosis, name: str, orientations: Array, accelerations: Array) -> bool:
+    """Add findings about gravity's size and direction. Return False if the direction is wrong."""
+    size = float(np.linalg.norm(accelerations.mean(axis=0)))
     if not size > 0.5:
         diagnosis.unchecked.append(f"Gravity: {name} has no acceleration, or has gravity taken out of it.")
         return True
     if not 0.8 < size / GRAVITY < 1.2:
-        fix = (
-            "It is in g. Have the driver publish m/s²."
-            if 0.8 < size < 1.2
-            else "Check its scale, with the robot at rest."
-        )
+        if 0.8 < size < 1.2:
+            fix = "It is in g. Have the driver publish m/s²."
+        else:
+            fix = "Check its scale, with the robot at rest."
         diagnosis.add(
             "gravity", f"The accelerometer of {name} reads {size:.2f}, where gravity is {GRAVITY}.", fix
         )
-    angle = _angle(turns, felt)
+    angle = _gravity_angle(orientations, accelerations)
     if angle <= TOLERANCE:
         return True
-    causes = {
-        "The quaternion is in the order w, x, y, z. Have the driver fill each field by its name.": (
-            np.roll(turns, -1, axis=1),
-            felt,
-        ),
-        "The accelerometer is negated, or the orientation's world has z down. ROS has z up, and +9.81 at rest.": (
-            turns,
-            -felt,
-        ),
-        "The quaternion is inverted. It must turn the IMU's axes into the world's.": (
-            turns * [1, -1, -1, -1],
-            felt,
-        ),
-    }
-    fits = [fix for fix, trial in causes.items() if _angle(*trial) <= TOLERANCE]
+    fixes = _gravity_fixes(orientations, accelerations)
     fix = (
-        " Or: ".join(fits) or "Give both in the same axes, and keep the robot still while the doctor listens."
+        " Or: ".join(fixes)
+        or "Give both in the same axes, and keep the robot still while the doctor listens."
     )
     diagnosis.add(
         "gravity",
@@ -94,18 +77,36 @@ def _gravity_agrees(diagnosis: Diagnosis, name: str, turns: Array, felt: Array) 
     return False
 
 
-def _check_gyroscope(diagnosis: Diagnosis, name: str, time: Array, turns: Array, spins: Array) -> None:
-    steps = np.array([qmult(qconjugate(a), b) for a, b in itertools.pairwise(turns)]).reshape(-1, 4)
-    changes = 2 * steps[:, 1:] * np.sign(steps[:, :1])
+def _gravity_fixes(orientations: Array, accelerations: Array) -> list[str]:
+    """Return the fix for each common mistake that, once undone, makes the two directions of gravity agree."""
+    fixes = []
+    reordered = np.roll(orientations, -1, axis=1)
+    if _gravity_angle(reordered, accelerations) <= TOLERANCE:
+        fixes.append(
+            "The quaternion is in the order w, x, y, z. Have the driver fill each field by its name."
+        )
+    if _gravity_angle(orientations, -accelerations) <= TOLERANCE:
+        fixes.append(
+            "The accelerometer is negated, or the orientation's world has z down. ROS has z up, and +9.81 at rest."
+        )
+    inverted = orientations * [1, -1, -1, -1]
+    if _gravity_angle(inverted, accelerations) <= TOLERANCE:
+        fixes.append("The quaternion is inverted. It must turn the IMU's axes into the world's.")
+    return fixes
+
+
+def _check_gyroscope(diagnosis: Diagnosis, name: str, time: Array, orientations: Array, rates: Array) -> None:
+    steps = np.array([qmult(qconjugate(a), b) for a, b in itertools.pairwise(orientations)]).reshape(-1, 4)
+    changes = 2 * steps[:, 1:] * np.sign(steps[:, :1])  # small rotations, as vectors in the IMU's axes
     if len(changes) < 5 or np.ptp(changes.cumsum(axis=0), axis=0).max() < LEAST_TRAVEL:
         diagnosis.unchecked.append(
             "The gyroscope, and a quaternion's order at some headings: tilt the base by hand."
         )
         return
-    factor = agreement(time, changes, spins)
-    if factor is not None and 0.7 < factor / DEGREES < 1.4:
+    factor = agreement(time, changes, rates)
+    if factor is not None and is_near_one(factor / DEGREES):
         diagnosis.add("degrees", f"The gyroscope of {name} is in °/s.", "Have the driver publish rad/s.")
-    elif factor is None or not 0.7 < factor < 1.4:
+    elif factor is None or not is_near_one(factor):
         fix = "Give it in rad/s, about the IMU's own axes and not the world's."
         diagnosis.add(
             "gyroscope", f"The gyroscope of {name} disagrees with the change of its orientation.", fix
@@ -115,9 +116,10 @@ def _check_gyroscope(diagnosis: Diagnosis, name: str, time: Array, turns: Array,
 def _check_mounting(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> None:
     assembler = deployment.new_assembler()
     topics = deployment.settings.topics
-    for came, data in survey.messages[survey.resolve(topics.joint_states)][-50:]:
-        assembler.joints(*JointStateDecoder().decode(data), came)
-    assembler.imu(*decode_imu(survey.messages[survey.resolve(topics.imu)][-1][1]), survey.seconds)
+    for arrival, data in survey.messages[survey.resolve(topics.joint_states)][-50:]:
+        assembler.joints(*JointStateDecoder().decode(data), arrival)
+    _, newest = survey.messages[survey.resolve(topics.imu)][-1]
+    assembler.imu(*decode_imu(newest), survey.seconds)
     lean = tilt(*assembler.state.orientation.tolist())
     if lean > LEVEL:
         fix = "If it stands level, give the IMU's mounting in robot.imu.rpy."

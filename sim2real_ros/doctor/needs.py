@@ -13,6 +13,8 @@ from sim2real_ros.safety.authority import Mode
 
 @dataclass(frozen=True)
 class Need:
+    """A topic without which a run is refused, and what would publish it."""
+
     what: str
     topic: str
     first_mode: str  # no run starts without it, from this mode on
@@ -21,17 +23,18 @@ class Need:
 
 
 def start_needs(deployment: Deployment) -> list[Need]:
-    """Every topic without which `start` is refused."""
+    """Return every topic without which `start` is refused."""
     settings = deployment.settings
     limits = deployment.limits
     needs = []
     for index, source in enumerate(SOURCES):
         modes = [mode for mode in Mode if any(SOURCE_OF[field] == index for field in limits.needs_in(mode))]
-        if modes and not (source == "current" and settings.robot.motors.current_from == "effort"):
-            topic = getattr(settings.topics, SENSORS[source][0])
-            needs.append(
-                Need(source, topic, modes[0].label, limits.reason_for(index), _publisher(deployment, source))
-            )
+        computed = source == "current" and settings.robot.motors.current_from == "effort"
+        if modes and not computed:
+            key, _ = SENSORS[source]
+            topic = getattr(settings.topics, key)
+            publisher = _publisher(deployment, source)
+            needs.append(Need(source, topic, modes[0].label, limits.reason_for(index), publisher))
     for topic, array in settings.policy.arrays.items():
         simulated = deployment.backend != HARDWARE and array.simulated is not None
         publisher = "a constant" if simulated else None
@@ -39,20 +42,13 @@ def start_needs(deployment: Deployment) -> list[Need]:
     for topic in settings.topics.estops:
         # `watch --heartbeat` and `estop --heartbeat` serve the first topic alone.
         publisher = "watch --heartbeat, or your button" if topic == settings.topics.estops[0] else None
-        needs.append(
-            Need(
-                "a heartbeat",
-                topic,
-                settings.safety.heartbeat_from,
-                "it shows that the e-stop works",
-                publisher,
-            )
-        )
+        reason = "it shows that the e-stop works"
+        needs.append(Need("a heartbeat", topic, settings.safety.heartbeat_from, reason, publisher))
     return needs
 
 
 def unmet_needs(needs: list[Need]) -> list[str]:
-    """A sentence for each need that a node of the user's must meet."""
+    """Return a sentence for each need that a node of the user's must meet."""
     runs = {
         "shadow": "Every run",
         "tethered": "Every tethered or powered run",

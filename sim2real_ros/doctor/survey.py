@@ -1,4 +1,4 @@
-"""What was seen on the graph, and what was made of it."""
+"""What was seen on the graph, and the findings that come of it."""
 
 from __future__ import annotations
 
@@ -18,10 +18,13 @@ SENSORS = {
     "temperature": ("temperatures", JOINT_STATE),
     "voltage": ("battery", "sensor_msgs/msg/BatteryState"),
 }
+_MAX_LISTED = 6
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A publisher or a subscriber, with its message type and QoS."""
+
     node: str  # with its namespace
     kind: str
     reliable: bool = True
@@ -30,7 +33,7 @@ class Endpoint:
 
 @dataclass
 class Survey:
-    """Topics go by their full names."""
+    """The endpoints and messages that were seen on the graph, by the topics' full names."""
 
     namespace: str = ""
     seconds: float = 0.0  # for which it listened
@@ -42,11 +45,16 @@ class Survey:
     controller_joints: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by command topic
 
     def resolve(self, name: str) -> str:
-        return name if name.startswith("/") else "/" + "/".join(filter(None, (self.namespace, name)))
+        """Return a topic's or node's full name. A relative name is put under the namespace."""
+        if name.startswith("/"):
+            return name
+        return "/" + "/".join(filter(None, (self.namespace, name)))
 
 
 @dataclass(frozen=True)
 class DoctorFinding:
+    """One problem, with the name of the check that found it and its fix."""
+
     check: str
     problem: str
     fix: str
@@ -54,15 +62,19 @@ class DoctorFinding:
 
 @dataclass
 class Diagnosis:
+    """The doctor's findings, what it could not check, and the rates that it measured."""
+
     findings: list[DoctorFinding] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     rates: dict[str, float] = field(default_factory=dict)  # Hz, by topic
 
     def add(self, check: str, problem: str, fix: str) -> None:
+        """Append a finding."""
         self.findings.append(DoctorFinding(check, problem, fix))
 
 
 def needed_sources(deployment: Deployment) -> list[str]:
+    """Return the sources of the state that must be published for this deployment."""
     limits = deployment.limits
     needed = {SOURCES[SOURCE_OF[name]] for name in limits.needs | limits.task_needs}
     if deployment.settings.robot.motors.current_from == "effort":
@@ -71,4 +83,8 @@ def needed_sources(deployment: Deployment) -> list[str]:
 
 
 def listed(names: list[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+    """Return the first few names as text, with a count of the rest."""
+    text = ", ".join(names[:_MAX_LISTED])
+    if len(names) > _MAX_LISTED:
+        text += f" and {len(names) - _MAX_LISTED} more"
+    return text

@@ -17,6 +17,7 @@ _RATE_SLACK = 0.9
 
 
 def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> None:
+    """Measure each sensor's rate, and add findings about low rates, gaps, stamps and competing publishers."""
     timeouts = deployment.settings.safety.timeouts
     ages = {}
     for source in needed_sources(deployment):
@@ -25,15 +26,14 @@ def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
         streams = _streams(survey.messages[name], kind, deployment.joints)
         if not streams:
             continue
-        _check_doubles(survey, diagnosis, name, list(streams))
-        came, stamps = min(
-            streams.values(), key=lambda stream: stream.shape[1]
-        )  # the slowest part sets the rate
-        diagnosis.rates[name] = rate = (
-            (len(came) - 1) / np.ptp(came) if np.ptp(came) else len(came) / survey.seconds
-        )
+        _check_competing_publishers(survey, diagnosis, name, list(streams))
+        slowest = min(streams.values(), key=lambda stream: stream.shape[1])  # it sets the rate
+        arrivals, stamps = slowest
+        span = np.ptp(arrivals)
+        rate = (len(arrivals) - 1) / span if span else len(arrivals) / survey.seconds
+        diagnosis.rates[name] = rate
         setting = "slow_state" if source in ("temperature", "voltage") else "state"
-        gap = np.diff([*came, survey.seconds]).max()
+        gap = np.diff([*arrivals, survey.seconds]).max()
         timeout = getattr(timeouts, setting)
         wanted = 1 / deployment.limits.policy_period
         if source in _FAST and rate < _RATE_SLACK * wanted:
@@ -43,58 +43,57 @@ def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
             problem = (
                 f"{name} paused for {gap:.2f} s, and the supervisor stops the robot after {timeout:g} s."
             )
-            diagnosis.add(
-                "gap",
-                problem,
-                f"Look for an overloaded link or computer, or raise safety.timeouts.{setting}.",
-            )
+            fix = f"Look for an overloaded link or computer, or raise safety.timeouts.{setting}."
+            diagnosis.add("gap", problem, fix)
         if _check_stamps(diagnosis, name, stamps) and source in _FAST:
-            ages[name] = float(np.median(survey.started + came - stamps))
+            ages[name] = float(np.median(survey.started + arrivals - stamps))
     _check_skew(deployment, survey, diagnosis, ages)
 
 
 def _streams(
     messages: list[tuple[float, bytes]], kind: str, joints: tuple[str, ...]
 ) -> dict[frozenset[str], Array]:
-    """Rows of arrival and stamp, for each set of our joints that the messages hold."""
+    """Return rows of arrival time and stamp, for each set of our joints that the messages hold."""
     found = defaultdict(list)
     decode = JointStateDecoder().decode
-    for came, data in messages:
-        part = frozenset(decode(data)[0]).intersection(joints) if kind == JOINT_STATE else frozenset(joints)
+    for arrival, data in messages:
+        part = frozenset(joints)
+        if kind == JOINT_STATE:
+            names, *_ = decode(data)
+            part = part.intersection(names)
         if part:
-            found[part].append((came, Cursor(data).time()))
+            found[part].append((arrival, Cursor(data).time()))
     return {part: np.array(rows).T for part, rows in found.items()}
 
 
-def _check_doubles(survey: Survey, diagnosis: Diagnosis, name: str, parts: list[frozenset[str]]) -> None:
-    """Several publishers may share a topic, if each has joints of its own."""
+def _check_competing_publishers(
+    survey: Survey, diagnosis: Diagnosis, name: str, parts: list[frozenset[str]]
+) -> None:
+    """Add a finding if several publishers share a topic, unless each has joints of its own."""
     nodes = [publisher.node for publisher in survey.publishers[name]]
-    lists = (
-        {JointStateDecoder().decode(data)[0] for _, data in survey.messages[name]}
-        if len(nodes) > 1 and (survey.publishers[name][0].kind == JOINT_STATE)
-        else {()}
-    )
-    if len(nodes) > 1 and (len(nodes) > len(lists) or sum(map(len, parts)) > len(frozenset().union(*parts))):
+    if len(nodes) < 2:
+        return
+    name_lists = 1
+    if survey.publishers[name][0].kind == JOINT_STATE:
+        name_lists = len({JointStateDecoder().decode(data)[0] for _, data in survey.messages[name]})
+    overlap = sum(map(len, parts)) > len(frozenset().union(*parts))
+    if len(nodes) > name_lists or overlap:
         fix = "Keep one. A joint_state_publisher, or a simulator beside the robot, is the usual cause."
         diagnosis.add("competing publisher", f"{listed(nodes)} all publish the same readings on {name}.", fix)
 
 
 def _check_stamps(diagnosis: Diagnosis, name: str, stamps: Array) -> bool:
-    fix = "Stamp each message with the time of its measurement."
+    """Add a finding if the stamps are absent, stand still or go backward. Return whether they are usable."""
+    backward = int((np.diff(stamps) < 0).sum())
     if not stamps.any():
-        diagnosis.add(
-            "stamps", f"{name} has no stamps, so its age and the loop's delay cannot be known.", fix
-        )
+        problem = f"{name} has no stamps, so its age and the loop's delay cannot be known."
     elif len(stamps) > 2 and not np.ptp(stamps):
-        diagnosis.add(
-            "stamps", f"The stamps of {name} stand still, so the supervisor takes it for stale.", fix
-        )
-    elif (backward := int((np.diff(stamps) < 0).sum())) > 0.02 * len(stamps):
-        diagnosis.add(
-            "stamps", f"{backward} of {len(stamps)} stamps on {name} go backward, and are dropped.", fix
-        )
+        problem = f"The stamps of {name} stand still, so the supervisor takes it for stale."
+    elif backward > 0.02 * len(stamps):
+        problem = f"{backward} of {len(stamps)} stamps on {name} go backward, and are dropped."
     else:
         return True
+    diagnosis.add("stamps", problem, "Stamp each message with the time of its measurement.")
     return False
 
 
@@ -103,8 +102,9 @@ def _check_skew(deployment: Deployment, survey: Survey, diagnosis: Diagnosis, ag
     fix = "Synchronize the computers' clocks (chrony or PTP), and look for a queue."
     if survey.publishers["/clock"] or survey.publishers[survey.resolve("clock")]:
         diagnosis.unchecked.append("Stamps against this computer's clock: a simulator publishes its own.")
-        ages = {name: age - next(iter(ages.values())) for name, age in ages.items()}
-        reference = f"those of {next(iter(ages), '')}"
+        first = next(iter(ages), "")
+        ages = {name: age - ages[first] for name, age in ages.items()}
+        reference = f"those of {first}"
         fix = "Give every node the same use_sim_time."
     else:
         reference = "this computer's clock"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import itertools
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN, FORWARD, UNITREE
-from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.deployment.driver_settings import BUILT_IN, FORWARD, UNITREE, DriverSettings
+from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.doctor.survey import (
     JOINT_STATE,
     SENSORS,
@@ -23,25 +24,25 @@ _OWN_NODES = ("driver", "backstop")
 
 
 def hardware_inputs(deployment: Deployment) -> dict[str, tuple[str, str]]:
-    """The topics that the driver reads, each with its setting and its type."""
+    """Return the topics that the driver reads, each with its setting and its type."""
     driver = deployment.settings.robot.driver
     found = {}
-    if driver is None or deployment.backend != "hardware":
+    if driver is None or deployment.backend != HARDWARE:
         return {}
     if driver.type in BUILT_IN:
         kind = f"{driver.type}/msg/LowState" if driver.type in UNITREE else JOINT_STATE
         found[driver.states] = "robot.driver.state_topic", kind
     for quantity, source in (("current", driver.current), ("temperature", driver.temperature)):
-        for joint in deployment.joints if source is not None else ():
-            assert source is not None
-            found[source.topic_of(driver.names.get(joint, joint))] = (
-                f"robot.driver.{quantity}.topic",
-                KINDS[source.source],
-            )
+        if source is None:
+            continue
+        for joint in deployment.joints:
+            topic = source.topic_of(driver.names.get(joint, joint))
+            found[topic] = f"robot.driver.{quantity}.topic", KINDS[source.source]
     return found
 
 
 def check_wiring(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> None:
+    """Add findings about topics that are missing, silent, of the wrong type or QoS, or that have competitors."""
     settings = deployment.settings
     topics = deployment.settings.topics
     inputs = hardware_inputs(deployment)
@@ -56,21 +57,23 @@ def check_wiring(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
         operator[topics.goal] = "topics.goal", GOAL_TYPES[settings.policy.goal.type]
     for topic, (key, kind) in operator.items():
         _check_types(survey, diagnosis, survey.resolve(topic), key, kind)
-    for topic in (topic for topic in topics.estops if not survey.messages[survey.resolve(topic)]):
-        diagnosis.unchecked.append(
-            f"No e-stop heartbeat on {survey.resolve(topic)}: runs need one from {settings.safety.heartbeat_from} on."
-        )
-    for topic in dict.fromkeys(
-        [*inputs, *(getattr(topics, key) for key, _ in SENSORS.values()), topics.commands]
-    ):
+    for topic in topics.estops:
+        name = survey.resolve(topic)
+        if not survey.messages[name]:
+            diagnosis.unchecked.append(
+                f"No e-stop heartbeat on {name}: runs need one from {settings.safety.heartbeat_from} on."
+            )
+    sensor_topics = [getattr(topics, key) for key, _ in SENSORS.values()]
+    for topic in dict.fromkeys([*inputs, *sensor_topics, topics.commands]):
         name = survey.resolve(topic)
         _check_qos(diagnosis, name, survey.publishers[name], survey.subscribers[name])
     _check_competitors(survey, diagnosis, survey.resolve(topics.commands), ("supervisor",))
-    if deployment.backend == "hardware":
+    if deployment.backend == HARDWARE:
         _check_outputs(deployment, survey, diagnosis)
 
 
 def _check_source(survey: Survey, diagnosis: Diagnosis, topic: str, key: str, kind: str) -> bool:
+    """Add a finding if a topic is of the wrong type, silent or missing. Return whether it can be read."""
     name = survey.resolve(topic)
     publishers = survey.publishers[name]
     if not _check_types(survey, diagnosis, name, key, kind):
@@ -85,7 +88,8 @@ def _check_source(survey: Survey, diagnosis: Diagnosis, topic: str, key: str, ki
         alike = [other for other, ends in survey.publishers.items() if any(end.kind == kind for end in ends)]
         nearest = difflib.get_close_matches(name, alike, n=3, cutoff=0)
         fix = f"Start its driver, in the same ROS_DOMAIN_ID and namespace, or set {key}."
-        fix += f" These have the right type: {', '.join(nearest)}." if nearest else ""
+        if nearest:
+            fix += f" These have the right type: {', '.join(nearest)}."
         diagnosis.add("missing topic", f"Nothing publishes {name} ({kind}).", fix)
     return bool(survey.messages[name])
 
@@ -101,7 +105,7 @@ def _check_types(survey: Survey, diagnosis: Diagnosis, name: str, key: str, kind
 def _check_qos(
     diagnosis: Diagnosis, name: str, publishers: list[Endpoint], subscribers: list[Endpoint]
 ) -> None:
-    for publisher, subscriber in ((p, s) for p in publishers for s in subscribers):
+    for publisher, subscriber in itertools.product(publishers, subscribers):
         for offered, asked, policy in (
             ("best effort", "reliable", "reliable"),
             ("volatile", "transient local", "durable"),
@@ -141,12 +145,15 @@ def _check_outputs(deployment: Deployment, survey: Survey, diagnosis: Diagnosis)
         if driver is None:
             continue
         _check_qos(diagnosis, name, [Endpoint("the driver", kind)], listeners)
-        if (
-            driver.type not in UNITREE or survey.messages[name]
-        ):  # its own service may advertise, and be released
+        # A Unitree robot's own service may still advertise the topic after it has been released.
+        if driver.type not in UNITREE or survey.messages[name]:
             _check_competitors(survey, diagnosis, name, _OWN_NODES)
-    for output in driver.outputs if driver is not None and driver.type == FORWARD else ():
-        assert driver is not None
+    if driver is not None and driver.type == FORWARD:
+        _check_joint_order(driver, survey, diagnosis)
+
+
+def _check_joint_order(driver: DriverSettings, survey: Survey, diagnosis: Diagnosis) -> None:
+    for output in driver.outputs:
         theirs = survey.controller_joints.get(output.topic)
         ordered = tuple(driver.names.get(joint, joint) for joint in output.joints)
         if not theirs:

@@ -8,5 +8,5 @@ ARM = Path(__file__).parent / "arm" / "deployment.yaml"
 
 
 def example_path(text: str) -> Path:
-    """`example:arm` is the bundled deployment. Anything else is a path."""
+    """Return the bundled deployment's path for `example:arm`, and any other text as a path."""
     return ARM if text == "example:arm" else Path(text)

@@ -11,6 +11,8 @@ from types import ModuleType
 
 from sim2real_ros.inputs.text import one_line
 
+_MAX_LISTED = 40
+
 
 class InputError(Exception):
     """Something the user supplied cannot be used. The command line prints it and exits 2."""
@@ -29,16 +31,20 @@ class Where:
         return Where(self.file, f"{self.field}.{key}" if self.field else str(key))
 
     def error(self, cause: str) -> InputError:
+        """Return an error, for the caller to raise, that names this place and the cause."""
         parts = (one_line(str(self.file)), one_line(self.field), cause)
         return InputError(": ".join(part for part in parts if part))
 
 
 def suggest(name: object, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name and lists them all."""
+    """Return a sentence that offers the nearest known name, and one that lists the known names."""
     names = list(known)
     close = difflib.get_close_matches(str(name), names, n=1)
-    listed = ", ".join(names[:40]) + (", …" if len(names) > 40 else "")
-    return (f"Did you mean '{close[0]}'? " if close else "") + f"Known: {listed or 'none'}."
+    listed = ", ".join(names[:_MAX_LISTED]) or "none"
+    if len(names) > _MAX_LISTED:
+        listed += ", …"
+    guess = f"Did you mean '{close[0]}'? " if close else ""
+    return f"{guess}Known: {listed}."
 
 
 def require(module: str, extra: str) -> ModuleType:

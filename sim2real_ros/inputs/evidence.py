@@ -38,7 +38,7 @@ _NO_ROW = re.compile(r"^\s*(- |[<#\[\](){}])|: |=")  # a line of YAML, JSON, XML
 
 
 def evidence_in(path: Path) -> str | None:
-    """The kind of evidence that a regular file holds, or None. All that we may write over is text."""
+    """Return the kind of evidence that a regular file holds, or None. Only text is ever safe to write over."""
     with path.open("rb") as stream:
         head = stream.read(_HEAD_BYTES)
     if head.startswith(_PAGE):
@@ -65,14 +65,16 @@ def _evidence_in_text(text: str) -> str | None:
 
 
 def _is_table(text: str) -> bool:
-    """Whether at least half of the first lines are rows of two or more numbers."""
+    """Return whether at least half of the first lines are rows of two or more numbers."""
     lines = [line[:1000] for line in text.splitlines()[:200] if line.strip() and not line.startswith("#")]
-    # A long list in YAML or Python goes on in indented lines that end in a comma.
-    rows = [
-        line
-        for line in lines
-        if len(_NUMBER.findall(line)) >= 2
-        and not _NO_ROW.search(line)
-        and not (line.startswith(" ") and line.endswith((",", "]")))
-    ]
+    rows = [line for line in lines if _is_row(line)]
     return bool(rows) and 2 * len(rows) >= len(lines)
+
+
+def _is_row(line: str) -> bool:
+    if _NO_ROW.search(line):
+        return False
+    # A long list in YAML or Python goes on in indented lines that end in a comma.
+    if line.startswith(" ") and line.endswith((",", "]")):
+        return False
+    return len(_NUMBER.findall(line)) >= 2

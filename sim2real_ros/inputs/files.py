@@ -31,12 +31,13 @@ def check_file(path: Path, limit: int | None = None) -> None:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Return the content of a regular file of at most `limit` bytes."""
     check_file(path, limit)
     return path.read_bytes()
 
 
 def read_text(path: Path, limit: int) -> str:
-    """Text with `\\n` line ends, from UTF-8 or, given a byte-order mark, UTF-16."""
+    """Return a file's text with Unix line ends. It is read as UTF-8 or, given a byte-order mark, as UTF-16."""
     data = read_bytes(path, limit)
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
@@ -48,6 +49,7 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def sha256(path: Path) -> str:
+    """Return the SHA-256 of a file, in hex."""
     check_file(path)
     digest = hashlib.sha256()
     with path.open("rb") as stream:

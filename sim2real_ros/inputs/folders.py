@@ -7,7 +7,10 @@ from pathlib import Path
 
 
 def files_under(path: Path) -> list[Path]:
-    """A file, or those in a folder, less what is hidden (such as .git) and folders that are links."""
+    """Return a file itself, or all the files below a folder, sorted.
+
+    Hidden files and folders, such as .git, and folders that are links are left out.
+    """
     if not path.is_dir():
         return [path]
 

@@ -47,18 +47,21 @@ def refuse_evidence(path: Path, is_input: bool = False, but_for: Collection[str]
 
 
 def require_new(path: Path, advice: str) -> None:
-    """For an output that is evidence itself, and so replaces nothing at all."""
+    """Raise if the path exists. This is for an output that is itself evidence, and so may replace nothing."""
     if _status(path) is not None:
         raise Where(path).error(f"already exists. {advice}")
 
 
 def is_new_or_empty(folder: Path) -> bool:
+    """Return whether the path is absent or an empty folder."""
     status = _status(folder)
-    return status is None or (stat.S_ISDIR(status.st_mode) and not any(_place(folder).iterdir()))
+    if status is None:
+        return True
+    return stat.S_ISDIR(status.st_mode) and not any(_place(folder).iterdir())
 
 
 def _place(path: Path) -> Path:
-    """Where a path will lead once its folders are made: `new/../run.mcap` leads nowhere before that."""
+    """Return where a path will lead once its folders are made: `new/../run.mcap` leads nowhere before that."""
     return Path(os.path.realpath(path))
 
 
@@ -74,7 +77,7 @@ def _status(path: Path) -> os.stat_result | None:
 
 
 def _identity(path: Path) -> object:
-    """The same for every name of one file."""
+    """Return a value that is the same for every name of one file."""
     place = _place(path)
     try:
         status = place.stat()

@@ -25,8 +25,10 @@ class Range:
     above: bool = False  # the low end itself is excluded
 
     def check(self, value: float, where: Where) -> None:
+        """Raise if `value` is outside the bounds."""
         if value < self.low or (self.above and value == self.low):
-            raise where.error(f"must be {'above' if self.above else 'at least'} {self.low:g}, not {value:g}")
+            relation = "above" if self.above else "at least"
+            raise where.error(f"must be {relation} {self.low:g}, not {value:g}")
         if value > self.high:
             raise where.error(f"must be at most {self.high:g}, not {value:g}")
 
@@ -46,9 +48,11 @@ def _value(kind: Any, data: Any, where: Where) -> Any:
     if kind is Any:
         return data
     if origin is Annotated:
-        value = _value(arguments[0], data, where)
-        for number in value.numbers() if hasattr(value, "numbers") else [value]:
-            arguments[1].check(number, where)
+        inner, bounds = arguments[:2]
+        value = _value(inner, data, where)
+        numbers = value.numbers() if hasattr(value, "numbers") else [value]
+        for number in numbers:
+            bounds.check(number, where)
         return value
     if origin in (Union, types.UnionType):
         return _union(arguments, data, where)
@@ -59,10 +63,10 @@ def _value(kind: Any, data: Any, where: Where) -> Any:
     if origin is tuple:
         return _tuple(arguments, data, where)
     if origin is dict:
+        key_kind, item_kind = arguments
         pairs = _expect(dict, "a map", data, where).items()
         return {
-            _value(arguments[0], key, where / key): _value(arguments[1], item, where / key)
-            for key, item in pairs
+            _value(key_kind, key, where / key): _value(item_kind, item, where / key) for key, item in pairs
         }
     if hasattr(kind, "from_data"):
         return kind.from_data(data, where)
@@ -74,7 +78,9 @@ def _value(kind: Any, data: Any, where: Where) -> Any:
 def _scalar(kind: Any, data: Any, where: Where) -> Any:
     if kind is Path:
         text = _expect(str, "a path", data, where)
-        return Path(where.file).parent / (Path.home() / text[2:] if text.startswith("~/") else text)
+        if text.startswith("~/"):
+            return Path(where.file).parent / Path.home() / text.removeprefix("~/")
+        return Path(where.file).parent / text
     if isinstance(data, int) and abs(data) > sys.float_info.max:  # JSON's integers have no bound
         raise where.error("is too large a number")
     if kind is float:
@@ -97,14 +103,19 @@ def _expect(kind: Any, wanted: str, data: Any, where: Where) -> Any:
 def _union(options: tuple[Any, ...], data: Any, where: Where) -> Any:
     if data is None and type(None) in options:
         return None
-    errors: list[tuple[bool, InputError]] = []
+    errors: list[InputError] = []
+    same_shape: list[InputError] = []  # from the options that are lists if, and only if, the data is one
     for option in options:
-        if option is not type(None):
-            try:
-                return _value(option, data, where)
-            except InputError as error:
-                errors.append(((typing.get_origin(option) is tuple) == isinstance(data, list), error))
-    raise max(errors, key=lambda pair: pair[0])[1]  # from the option of the same shape as the data
+        if option is type(None):
+            continue
+        try:
+            return _value(option, data, where)
+        except InputError as error:
+            errors.append(error)
+            takes_list = typing.get_origin(option) is tuple
+            if takes_list == isinstance(data, list):
+                same_shape.append(error)
+    raise (same_shape or errors)[0]
 
 
 def _tuple(arguments: tuple[Any, ...], data: Any, where: Where) -> tuple[Any, ...]:
@@ -129,7 +140,8 @@ def _dataclass(kind: Any, data: Any, where: Where) -> Any:
         if key not in fields:
             raise (where / key).error(f"unknown key. {suggest(key, fields)}")
     for name, field in fields.items():
-        if name not in data and field.default is field.default_factory is dataclasses.MISSING:
+        required = field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
+        if required and name not in data:
             raise (where / name).error("is required")
     built = kind(**{key: _value(_hints(kind)[key], value, where / key) for key, value in data.items()})
     if hasattr(built, "validate"):
@@ -138,6 +150,10 @@ def _dataclass(kind: Any, data: Any, where: Where) -> Any:
 
 
 def _shown(data: Any) -> str:
-    if isinstance(data, dict | list):
-        return "a map" if isinstance(data, dict) else "a list"
-    return "empty" if data is None else repr(data)[:80]
+    if isinstance(data, dict):
+        return "a map"
+    if isinstance(data, list):
+        return "a list"
+    if data is None:
+        return "empty"
+    return repr(data)[:80]

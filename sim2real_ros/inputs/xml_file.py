@@ -13,16 +13,15 @@ from sim2real_ros.inputs.files import MEGABYTE, read_text
 
 MAX_BYTES = 16 * MEGABYTE
 MAX_DEPTH = 100
+_COMMENT_OR_DECLARATION = re.compile(r"<!--.*?(?:-->|\Z)|<\?xml\s[^>]{0,200}>", re.DOTALL)
 
 
 def read_xml(path: Path) -> Element:
+    """Return the root element of an XML file."""
     # The text is already decoded, and comments may hold `--`, which MuJoCo's and ROS's parsers accept.
-    text = re.sub(
-        r"<!--.*?(?:-->|\Z)|<\?xml\s[^>]{0,200}>",
-        lambda found: "\n" * found[0].count("\n"),
-        read_text(path, MAX_BYTES),
-        flags=re.DOTALL,
-    )
+    # Their line ends stay, so that an error names the right line.
+    text = read_text(path, MAX_BYTES)
+    text = _COMMENT_OR_DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), text)
     if "<!ENTITY" in text:
         raise Where(path).error("declares XML entities, which are not supported")
     try:
@@ -38,7 +37,7 @@ def read_xml(path: Path) -> Element:
 
 
 def numbers(text: str, count: int | None, where: Where) -> list[float]:
-    """The whitespace-separated numbers of an attribute."""
+    """Return the whitespace-separated numbers of an attribute: exactly `count`, or for None at least one."""
     try:
         values = [float(word) for word in text.split()]
     except ValueError:

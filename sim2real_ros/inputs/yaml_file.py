@@ -34,31 +34,41 @@ _ANGLE_TAGS = {"!degrees": math.pi / 180, "!radians": 1.0}  # as Universal Robot
 
 
 def read_yaml(path: Path) -> Any:
+    """Return the plain data in a YAML file."""
     return parse_yaml(read_text(path, MAX_BYTES), path)
 
 
 def parse_yaml(text: str, path: Path | str) -> Any:
-    """Dicts, lists and scalars. A Python tag yields the data under it, or the name that it carries."""
+    """Return YAML text as dicts, lists and scalars. A Python tag yields the data under it, or its own name."""
     try:
         _check_depth(text, path)
         root = yaml.compose(text, Loader=_LOADER)
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        cause = " ".join(filter(None, (error.context, error.problem)))
-        tab = mark is not None and "\t" in "".join(text.split("\n")[mark.line : mark.line + 1])
-        raise Where(path, f"line {mark.line + 1}" if mark else "").error(
-            f"is not valid YAML: {cause}" + (". Indent with spaces, not tabs." if tab else "")
-        ) from error
+        raise _syntax_error(error, text, path) from error
     except yaml.YAMLError as error:
         raise Where(path).error(f"is not valid YAML: {' '.join(str(error).split())}") from error
     return None if root is None else _Builder(path).build(root, 0)
 
 
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: Path | str) -> InputError:
+    cause = " ".join(filter(None, (error.context, error.problem)))
+    mark = error.problem_mark
+    if mark is None:
+        return Where(path).error(f"is not valid YAML: {cause}")
+    lines = text.split("\n")
+    if mark.line < len(lines) and "\t" in lines[mark.line]:
+        cause += ". Indent with spaces, not tabs."
+    return Where(path, f"line {mark.line + 1}").error(f"is not valid YAML: {cause}")
+
+
 def _check_depth(text: str, path: Path | str) -> None:
-    """The composer recurses, so count on the event stream first."""
+    """Refuse YAML that is too deep or too large. The composer recurses, so this counts on the event stream."""
     depth = 0
     for count, event in enumerate(yaml.parse(text, Loader=_LOADER)):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_DEPTH:
             raise Where(path).error(f"nests more than {MAX_DEPTH} levels deep")
         if count > 2 * MAX_VALUES:
@@ -97,7 +107,8 @@ class _Builder:
             if key_node.tag != "tag:yaml.org,2002:merge":
                 own[key] = value
                 continue
-            for source in value if isinstance(value, list) else [value]:
+            sources = value if isinstance(value, list) else [value]
+            for source in sources:
                 if not isinstance(source, dict):
                     raise self._error(key_node, "'<<' must merge a map")
                 merged = {**source, **merged}
@@ -113,11 +124,13 @@ class _Builder:
             return float(text) * _ANGLE_TAGS[node.tag]
         if not node.tag.startswith("tag:yaml.org,2002:"):
             raise self._error(node, f"the tag {node.tag} is unknown. Known: {', '.join(_ANGLE_TAGS)}.")
-        if node.style:
+        if node.style:  # quoted, or a block
             return text
         if _INTEGER.fullmatch(text):
             return int(text)
-        return float(text) if _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
+        if _FLOAT.fullmatch(text):
+            return float(text)
+        return _WORDS.get(text.lower(), text)
 
     def _error(self, node: yaml.Node, cause: str) -> InputError:
         return Where(self._path, f"line {node.start_mark.line + 1}").error(cause)

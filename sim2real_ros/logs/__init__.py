@@ -24,7 +24,7 @@ _Reader = Callable[[Path, ColumnMap], Recording]
 
 
 def read_recording(path: Path | str, layout: ColumnMap | None = None) -> Recording:
-    """The format is told from the content. `layout` names the columns where the format does not."""
+    """Read a log, whose format is told from its content. `layout` names the columns where the format does not."""
     path = Path(path)
     layout = layout or ColumnMap()
     if path.name in ("control.csv", "state_motor.csv") and _is_sage(path.parent):
@@ -59,10 +59,8 @@ def _folder_reader(path: Path) -> _Reader:
     if any(path.glob("*.[cC][sS][vV]")):
         return read_csv_folder
     inside = sorted(child.name for child in path.iterdir() if not child.name.startswith("."))
-    raise Where(path).error(
-        "is not one log. "
-        + (f"Name what to read in it: {', '.join(inside[:12])}." if inside else "It is empty.")
-    )
+    advice = f"Name what to read in it: {', '.join(inside[:12])}." if inside else "It is empty."
+    raise Where(path).error(f"is not one log. {advice}")
 
 
 def _file_reader(path: Path) -> _Reader:
@@ -75,7 +73,7 @@ def _file_reader(path: Path) -> _Reader:
         return read_run_log
     if start.startswith((MCAP, SQLITE, ROS1, ZSTD)):
         return read_bag
-    if start.startswith(b"PAR1"):
+    if start.startswith(b"PAR1"):  # Parquet
         return read_lerobot
     if path.suffix.lower() == ".json" or start.lstrip().startswith(b"{"):
         return read_bam

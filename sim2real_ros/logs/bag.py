@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.logs.bag_messages import JOINT_TYPES
@@ -34,22 +35,27 @@ _NUMBERED = {
 }
 
 
+class _Claim(NamedTuple):
+    """One topic's version of a joint's signal, which other topics may carry too."""
+
+    rank: int
+    topic: str
+    series: Series
+
+
 def read_bag(path: Path, layout: ColumnMap) -> Recording:
-    """A field outside the joint topics is named as in `/imu/angular_velocity/x`."""
+    """Read a ROS bag. A field outside the joint topics is named as in `/imu/angular_velocity/x`."""
     notes: list[str] = []
     counts: Counter[str] = Counter()
     chosen = {name for name in (layout.state_topic, layout.command_topic) if name}
-    tables = read_topics(path, chosen | set(layout.topics) if layout.topics else set(), counts, notes)
-    for name in sorted((chosen | set(layout.topics)) - tables.keys()):
-        raise Where(path).error(f"has no topic '{name}' with numbers. {suggest(name, tables or counts)}")
-    stamped = [table for table in tables.values() if table.clocks[1] is not None]
-    reference = None
-    if stamped and layout.stamps == "header":
-        reference = min(
-            stamped, key=lambda table: (_is_command(table, layout), _rank(table, layout), -len(table))
-        )
+    named = chosen | set(layout.topics)
+    tables = read_topics(path, named if layout.topics else set(), counts, notes)
+    for name in sorted(named):
+        if name not in tables:
+            raise Where(path).error(f"has no topic '{name}' with numbers. {suggest(name, tables or counts)}")
+    reference = _reference_topic(list(tables.values()), layout)
     columns: dict[str, Series] = {}
-    claims: dict[str, list[tuple[int, str, Series]]] = {}
+    claims: dict[str, list[_Claim]] = {}
     for table in tables.values():
         signals = table.signals(reference, notes)
         signals |= _numbered(table, signals, layout, Where(path, table.name), notes)
@@ -60,9 +66,19 @@ def read_bag(path: Path, layout: ColumnMap) -> Recording:
                 columns[table.name + name] = series
                 continue
             channel = meaning.get(channel, channel)
-            claims.setdefault(f"{joint}.{channel}", []).append((_rank(table, layout), table.name, series))
+            claims.setdefault(f"{joint}.{channel}", []).append(
+                _Claim(_rank(table, layout), table.name, series)
+            )
     joints = {name: _best(name, rivals, path) for name, rivals in claims.items()}
     return Recording(path, "bag", {**joints, **columns}, {"messages": dict(counts)}, tuple(notes))
+
+
+def _reference_topic(tables: list[TopicTable], layout: ColumnMap) -> TopicTable | None:
+    """Return the topic whose headers give the clock, or None to use the recorder's. A state comes first."""
+    stamped = [table for table in tables if table.clocks[1] is not None]
+    if not stamped or layout.stamps != "header":
+        return None
+    return min(stamped, key=lambda table: (_is_command(table, layout), _rank(table, layout), -len(table)))
 
 
 def _is_command(table: TopicTable, layout: ColumnMap) -> bool:
@@ -72,7 +88,10 @@ def _is_command(table: TopicTable, layout: ColumnMap) -> bool:
 
 
 def _meaning(table: TopicTable, signals: dict[str, Series], layout: ColumnMap) -> dict[str, str]:
-    """JointState also carries commands and, in its effort field alone, currents and temperatures."""
+    """Return the channels that a topic's fields stand for, where they differ from the fields' names.
+
+    JointState also carries commands and, in its effort field alone, currents and temperatures.
+    """
     if _is_command(table, layout):
         return _AS_COMMAND
     for word in ("current", "temperature"):
@@ -82,7 +101,7 @@ def _meaning(table: TopicTable, signals: dict[str, Series], layout: ColumnMap) -
 
 
 def _rank(table: TopicTable, layout: ColumnMap) -> int:
-    """Lower wins where two topics carry the same signal."""
+    """Return a topic's priority. The lower wins where two topics carry the same signal."""
     if table.name in (layout.state_topic, layout.command_topic):
         return 0
     if table.name.rpartition("/")[2] in ("joint_states", "joint_commands"):
@@ -90,18 +109,18 @@ def _rank(table: TopicTable, layout: ColumnMap) -> int:
     return 2 + [*JOINT_TYPES, table.kind].index(table.kind)
 
 
-def _best(name: str, rivals: list[tuple[int, str, Series]], path: Path) -> Series:
-    rivals.sort(key=lambda rival: rival[:2])
-    if len(rivals) > 1 and rivals[0][0] == rivals[1][0]:
+def _best(name: str, claims: list[_Claim], path: Path) -> Series:
+    best, *others = sorted(claims, key=lambda claim: (claim.rank, claim.topic))
+    if others and others[0].rank == best.rank:
         flag = "--command-topic" if name.rpartition(".")[2].startswith("command") else "--state-topic"
-        raise Where(path).error(f"both {rivals[0][1]} and {rivals[1][1]} carry {name}. Choose with {flag}.")
-    return rivals[0][2]
+        raise Where(path).error(f"both {best.topic} and {others[0].topic} carry {name}. Choose with {flag}.")
+    return best.series
 
 
 def _numbered(
     table: TopicTable, signals: dict[str, Series], layout: ColumnMap, where: Where, notes: list[str]
 ) -> dict[str, Series]:
-    """Joint channels from a message without names. Their order is never guessed."""
+    """Take the joints' channels out of the signals of a message without names. Their order is never guessed."""
     if table.kind not in _NUMBERED:
         return {}
     if table.kind == "Float64MultiArray" and table.name != layout.command_topic:
@@ -117,7 +136,9 @@ def _numbered(
     for channel, pattern in _NUMBERED[table.kind].items():
         slots = next(index for index in range(len(signals) + 1) if pattern.format(index) not in signals)
         spare = table.kind != "Float64MultiArray"  # Unitree's messages have unused slots
-        if slots and (slots < len(layout.joints) or (slots > len(layout.joints) and not spare)):
+        too_few = 0 < slots < len(layout.joints)
+        too_many = slots > len(layout.joints) and not spare
+        if too_few or too_many:
             raise where.error(f"has {slots} values for {len(layout.joints)} joints")
         for index, joint in enumerate(layout.joints[:slots]):
             named[f"{joint}.{channel}"] = signals.pop(pattern.format(index))

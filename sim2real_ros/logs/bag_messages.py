@@ -38,7 +38,7 @@ _IDL_SEPARATOR = "=" * 80 + "\nIDL: "
 
 
 def decoder(topic: Topic) -> Callable[[bytes], Any]:
-    """By the bag's own definition of the type, or else by the standard one."""
+    """Return a function from bytes to a message, by the bag's own definition of the type or the standard one."""
     typesys = require("rosbags.typesys", "analysis")
     kind = topic.type if topic.type.count("/") == 2 else topic.type.replace("/", "/msg/")
     if topic.definition.startswith(_IDL_SEPARATOR):
@@ -64,17 +64,21 @@ def _standard_types() -> Any:
 
 
 def header_stamp(message: Any) -> float:
-    """In s; NaN if the message has none."""
-    stamp = getattr(getattr(message, "header", None), "stamp", None)
-    return stamp.sec + stamp.nanosec * 1e-9 if stamp is not None and hasattr(stamp, "sec") else math.nan
+    """Return the stamp of a message's header in s, or NaN if it has none."""
+    header = getattr(message, "header", None)
+    stamp = getattr(header, "stamp", None)
+    if stamp is None or not hasattr(stamp, "sec"):
+        return math.nan
+    return stamp.sec + stamp.nanosec * 1e-9
 
 
 def extractor(topic: Topic) -> Callable[[Any], Numbers]:
+    """Return the function that takes the names and numbers out of this topic's messages."""
     return JOINT_TYPES.get(topic.type.rpartition("/")[2], _fields)
 
 
 def _by_joint(joints: Sequence[str], channels: dict[str, Any]) -> Numbers:
-    """A channel that the message leaves empty is absent."""
+    """Return the channels' values by joint. A channel that the message leaves empty is absent."""
     given = []
     values = []
     for channel, array in channels.items():
@@ -101,7 +105,7 @@ def _targets(point: Any) -> dict[str, Any]:
 
 
 def _trajectory(message: Any) -> Numbers:
-    """A single point is a command, as is our own pair of targets and gains. A plan is not one yet."""
+    """Return a trajectory's command: a single point, or our own pair of targets and gains. A plan gives none."""
     points = message.points
     if len(points) == 2 and not any(p.time_from_start.sec or p.time_from_start.nanosec for p in points):
         gains = {"kp": points[1].positions, "kd": points[1].velocities}
@@ -109,11 +113,18 @@ def _trajectory(message: Any) -> Numbers:
     return _by_joint(message.joint_names, _targets(points[0]) if len(points) == 1 else {})
 
 
+def _filled_point(message: Any, *names: str) -> Any:
+    """Return the first of these points that holds positions, or None. Releases of ROS name them differently."""
+    for name in names:
+        point = vars(message).get(name)
+        if point and len(point.positions):
+            return point
+    return None
+
+
 def _controller_state(message: Any) -> Numbers:
-    wanted, actual = (
-        next((p for p in map(vars(message).get, names) if p and len(p.positions)), None)
-        for names in (("reference", "desired"), ("feedback", "actual"))
-    )
+    wanted = _filled_point(message, "reference", "desired")
+    actual = _filled_point(message, "feedback", "actual")
     channels = _targets(wanted) if wanted else {}
     if actual:
         channels |= {"position": actual.positions, "velocity": actual.velocities, "effort": actual.effort}
@@ -121,11 +132,11 @@ def _controller_state(message: Any) -> Numbers:
 
 
 def _dynamic_joint_state(message: Any) -> Numbers:
-    numbers = {
-        f"{joint}.{name}" if name in JOINT_CHANNELS else f"/{joint}/{name}": value
-        for joint, interfaces in zip(message.joint_names, message.interface_values, strict=True)
-        for name, value in zip(interfaces.interface_names, interfaces.values.tolist(), strict=True)
-    }
+    numbers = {}
+    for joint, interfaces in zip(message.joint_names, message.interface_values, strict=True):
+        for name, value in zip(interfaces.interface_names, interfaces.values.tolist(), strict=True):
+            column = f"{joint}.{name}" if name in JOINT_CHANNELS else f"/{joint}/{name}"
+            numbers[column] = value
     return tuple(numbers), list(numbers.values())
 
 
@@ -157,7 +168,7 @@ def _collect(value: Any, path: str, numbers: dict[str, float]) -> None:
 
 @functools.cache
 def _signal_fields(kind: Any) -> list[str]:
-    """Constants, whose names are capitals, are fields too."""
+    """Return the fields of a message type that may hold signals. Its constants, in capitals, are left out."""
     return [
         field.name
         for field in dataclasses.fields(kind)

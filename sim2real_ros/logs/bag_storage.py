@@ -20,13 +20,19 @@ from sim2real_ros.inputs.errors import InputError, Where, require
 from sim2real_ros.inputs.files import MEGABYTE, check_file
 from sim2real_ros.inputs.yaml_file import read_yaml
 
-MCAP, SQLITE, ROS1, ZSTD = b"\x89MCAP", b"SQLite format 3", b"#ROSBAG V", b"\x28\xb5\x2f\xfd"
+# The first bytes of each format.
+MCAP = b"\x89MCAP"
+SQLITE = b"SQLite format 3"
+ROS1 = b"#ROSBAG V"
+ZSTD = b"\x28\xb5\x2f\xfd"
 MAX_RECORD = 256 * MEGABYTE
 _STORAGE = re.compile(r".*\.(mcap|db3)(\.zstd)?|.*\.bag")
 
 
 @dataclass(frozen=True)
 class Topic:
+    """A topic of a bag, with what is needed to decode its messages."""
+
     name: str
     type: str
     encoding: str  # of the messages: cdr, ros1, …
@@ -37,13 +43,13 @@ Messages = Iterator[tuple[Topic, int, bytes]]  # with the time of recording, in 
 
 
 def storage_files(folder: Path) -> list[Path]:
-    """In the order of recording: `_10` follows `_9`."""
+    """Return a folder's bag files in the order of recording, in which `_10` follows `_9`."""
     files = [file for file in folder.iterdir() if _STORAGE.fullmatch(file.name)]
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file.name))
 
 
 def messages(path: Path, counts: Counter[str], notes: list[str]) -> Messages:
-    """Every message, counted by topic. A bag that holds fewer than its metadata lists is refused."""
+    """Yield every message, and count it by topic. A bag that holds fewer than its metadata lists is refused."""
     files = [path]
     packed = False
     listed: Counter[str] = Counter()
@@ -56,7 +62,8 @@ def messages(path: Path, counts: Counter[str], notes: list[str]) -> Messages:
     for file in files:
         for topic, time, data in _file_messages(file, notes):
             counts[topic.name] += 1
-            yield topic, time, _unpacked(data, file) if packed or data[:4] == ZSTD else data
+            compressed = packed or data[: len(ZSTD)] == ZSTD
+            yield topic, time, _unpacked(data, file) if compressed else data
     for name, count in listed.items():
         if counts[name] < count:
             raise Where(path).error(
@@ -114,7 +121,7 @@ def _file_messages(file: Path, notes: list[str]) -> Messages:
 
 
 def _mcap(file: Path, notes: list[str]) -> Messages:
-    """Front to back without the index, which a recorder that was killed never wrote."""
+    """Yield an MCAP file's messages front to back. It needs no index, which a killed recorder never wrote."""
     schemas: dict[int, Schema] = {}
     topics: dict[int, Topic] = {}
     size = file.stat().st_size
@@ -127,7 +134,8 @@ def _mcap(file: Path, notes: list[str]) -> Messages:
                     schemas[record.id] = record
                 elif isinstance(record, Channel):
                     schema = schemas.get(record.schema_id)
-                    kind, text = (schema.name, schema.data.decode(errors="replace")) if schema else ("", "")
+                    kind = schema.name if schema else ""
+                    text = schema.data.decode(errors="replace") if schema else ""
                     topics[record.id] = Topic(record.topic, kind, record.message_encoding, text)
         except Exception:
             if stream.tell() < size:

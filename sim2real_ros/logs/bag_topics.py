@@ -17,6 +17,9 @@ from sim2real_ros.robot.quantities import Array
 
 MAX_LAYOUTS = 256  # different sets of names on one topic
 SAME_CLOCK = 0.1  # s; stamps that differ by less differ by latency, which is data
+# The columns that lead each row of a topic's table.
+_RECEIVED = 0
+_STAMP = 1
 
 
 class TopicTable:
@@ -33,23 +36,28 @@ class TopicTable:
         return sum(len(table) for _, table in self._tables.values())
 
     def add(self, received: float, stamp: float, names: tuple[str, ...], values: list[float]) -> None:
+        """Append one message's values, with its time of recording and its header's stamp, in s."""
         if self._last is None or self._last[0] != names:
             self._last = (names, *self._table_for(names))
         _, order, table = self._last
-        table.append([received, stamp, *(values if order is None else [values[index] for index in order])])
+        if order is not None:
+            values = [values[index] for index in order]
+        table.append([received, stamp, *values])
 
     @functools.cached_property
     def clocks(self) -> tuple[Array, Array | None]:
-        """Times of recording, sorted, and the headers' stamps if the publisher filled them in."""
-        received, stamp = (
-            np.concatenate([table.column(index) for _, table in self._tables.values()]) for index in (0, 1)
-        )
+        """Return the times of recording, sorted, and the headers' stamps, or None if they were not filled in."""
+        received = np.concatenate([table.column(_RECEIVED) for _, table in self._tables.values()])
+        stamp = np.concatenate([table.column(_STAMP) for _, table in self._tables.values()])
         order = np.argsort(received, kind="stable")
-        usable = np.count_nonzero(stamp > 0) >= len(stamp) / 2 and (len(stamp) == 1 or np.ptp(stamp) > 0)
-        return stored(received[order]), stored(stamp[order]) if usable else None
+        mostly_set = np.count_nonzero(stamp > 0) >= len(stamp) / 2
+        advancing = len(stamp) == 1 or np.ptp(stamp) > 0
+        if mostly_set and advancing:
+            return stored(received[order]), stored(stamp[order])
+        return stored(received[order]), None
 
     def signals(self, reference: TopicTable | None, notes: list[str]) -> dict[str, Series]:
-        """On the clock of the reference's headers or, with none, of the recorder."""
+        """Return the topic's signals, on the clock of the reference's headers or, with none, of the recorder."""
         received, stamp = self.clocks
         shift = None
         if stamp is not None and reference is not None:
@@ -62,24 +70,31 @@ class TopicTable:
                 shift = 0.0
         parts: dict[str, list[Series]] = {}
         for names, table in self._tables.values():
-            time = table.column(0)
-            if reference is not None:
-                time = reference.header_time(time) if shift is None else _stamped(table.column(1), shift)
-            for name, series in (
-                Timeline(time, self._where, notes).signals(table, [None, None, *names]).items()
-            ):
+            if shift is not None:
+                time = _stamped(table.column(_STAMP), shift)
+            elif reference is not None:
+                time = reference.header_time(table.column(_RECEIVED))
+            else:
+                time = table.column(_RECEIVED)
+            timeline = Timeline(time, self._where, notes)
+            for name, series in timeline.signals(table, [None, None, *names]).items():
                 parts.setdefault(name, []).append(series)
         return {name: _merged(series) for name, series in parts.items()}
 
     def header_time(self, time: Array) -> Array:
-        """The recorder's time as this topic's headers would have it, as under simulated time."""
+        """Convert the recorder's time to that of this topic's headers, which differs under simulated time."""
         received, stamp = self.clocks
         assert stamp is not None
         lag = received - stamp
-        return time if abs(np.median(lag)) <= SAME_CLOCK else time - np.interp(time, received, lag)
+        if abs(np.median(lag)) <= SAME_CLOCK:
+            return time
+        return time - np.interp(time, received, lag)
 
     def _table_for(self, names: tuple[str, ...]) -> tuple[list[int] | None, ColumnTable]:
-        """Messages that list the same joints in another order share a table."""
+        """Return the order in which to store a message's values, or None for their own, and their table.
+
+        Messages that list the same joints in another order share a table.
+        """
         key = tuple(sorted(set(names)))
         if len(key) < len(names):
             raise self._where.error(f"a message has '{Counter(names).most_common(1)[0][0]}' twice")
@@ -90,36 +105,41 @@ class TopicTable:
                 )
             self._tables[key] = names, ColumnTable(2 + len(names))
         first, table = self._tables[key]
+        if first == names:
+            return None, table
         place = {name: index for index, name in enumerate(names)}
-        return None if first == names else [place[name] for name in first], table
+        return [place[name] for name in first], table
 
 
 def read_topics(
     path: Path, wanted: set[str], counts: Counter[str], notes: list[str]
 ) -> dict[str, TopicTable]:
-    """Joint topics and those `wanted`; or, if none is, all that hold numbers."""
+    """Return a table for each joint topic and each one `wanted`; if none is wanted, for all that hold numbers."""
     tables: dict[str, TopicTable] = {}
     readers: dict[Topic, tuple | None] = {}
-    empty: Counter[str] = Counter()
+    plans: Counter[str] = Counter()  # trajectories that gave no command
     for topic, time, data in messages(path, counts, notes):
         if topic not in readers:
             readers[topic] = _reader(topic, wanted, notes)
-        if (reader := readers[topic]) is None:
+        reader = readers[topic]
+        if reader is None:
             continue
+        decode, extract = reader
         try:
-            message = reader[0](data)
-            names, values = reader[1](message)
+            message = decode(data)
+            names, values = extract(message)
         except Exception as error:  # the generated decoders fail in many ways on bad bytes
             where = Where(path, f"{topic.name}, message {counts[topic.name]}")
             raise where.error(f"cannot be read as {topic.type}: {error or type(error).__name__}") from error
         if not names:
-            empty[topic.name] += topic.type.endswith("/JointTrajectory")
+            if topic.type.endswith("/JointTrajectory"):
+                plans[topic.name] += 1
             continue
         if topic.name not in tables:
             kind = topic.type.rpartition("/")[2]
             tables[topic.name] = TopicTable(topic.name, kind, Where(path, topic.name))
         tables[topic.name].add(time / 1e9, bag_messages.header_stamp(message), names, values)
-    for name, count in (+empty).items():
+    for name, count in plans.items():
         notes.append(
             f"{name}: {count} trajectories that are not single points were left out. Record the "
             "controller's state topic, which has the commands that it made of them."
@@ -142,7 +162,7 @@ def _reader(topic: Topic, wanted: set[str], notes: list[str]) -> tuple | None:
 
 
 def _stamped(stamp: Array, shift: float) -> Array:
-    """A zero among stamps far from zero is a header that was not filled in."""
+    """Return the stamps, shifted. A zero among stamps far from zero was not filled in, and becomes NaN."""
     later = stamp[stamp > 0]
     unset = (stamp == 0) & (later.min(initial=np.inf) > 1e3)
     return np.where(unset, np.nan, stamp + shift)
@@ -153,4 +173,5 @@ def _merged(parts: list[Series]) -> Series:
         return parts[0]
     time = np.concatenate([part.time for part in parts])
     order = np.argsort(time, kind="stable")
-    return Series(stored(time[order]), stored(np.concatenate([part.values for part in parts])[order]))
+    values = np.concatenate([part.values for part in parts])
+    return Series(stored(time[order]), stored(values[order]))

@@ -26,7 +26,7 @@ _CHANNELS = {
 
 
 def read_bam(path: Path, layout: ColumnMap) -> Recording:
-    """The joint is `servo`, unless the map lists one. The run's `kp` is in the firmware's own units."""
+    """Read a BAM run. The joint is `servo`, unless the map lists one. The run's `kp` is in the firmware's units."""
     run = read_json(path)
     entries = run.get("entries") if isinstance(run, dict) else None
     if not isinstance(entries, list) or not entries:

@@ -19,7 +19,7 @@ from sim2real_ros.logs.units import to_si
 
 @dataclass(frozen=True)
 class ColumnSource:
-    """value = scale × (column in `unit`, or the weighted `sum` of columns) + offset."""
+    """Where one of our columns comes from: scale × (column in `unit`, or the weighted `sum` of columns) + offset."""
 
     shorthand: ClassVar[str] = "column"
     column: str = ""
@@ -30,10 +30,12 @@ class ColumnSource:
     clock_offset: float = 0.0  # s, added to the stamps
 
     def validate(self, where: Where) -> None:
+        """Require either `column` or `sum`, but not both."""
         if bool(self.column) == bool(self.sum):
             raise where.error("needs either 'column' or 'sum'")
 
     def names(self) -> dict[str, float]:
+        """Return the log's columns that this one is made of, each with its weight."""
         return self.sum or {self.column: 1.0}
 
 
@@ -47,12 +49,15 @@ class Renaming:
     offset: float = 0.0
 
     def validate(self, where: Where) -> None:
+        """Refuse a scale of zero."""
         if self.scale == 0:
             raise (where / "scale").error("must not be 0")
 
 
 @dataclass(frozen=True)
 class ColumnMap:
+    """How to read a log: its clock, joints, topics, and the names and units of its columns."""
+
     version: Literal[1] = 1
     time: str | None = None  # the CSV column
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
@@ -68,6 +73,7 @@ class ColumnMap:
     angle_unit: Literal["rad", "deg"] | None = None  # of a LeRobot data set
 
     def validate(self, where: Where) -> None:
+        """Refuse repeated joints, unknown channels and units, and lists that do not match the joints."""
         if len(set(self.joints)) < len(self.joints):
             twice = next(name for name in self.joints if self.joints.count(name) > 1)
             raise (where / "joints").error(f"lists '{twice}' twice")
@@ -88,11 +94,12 @@ class ColumnMap:
 
 
 def load_map(path: Path) -> ColumnMap:
+    """Read a column map from a YAML file."""
     return parse(ColumnMap, read_yaml(path), Where(path))
 
 
 def apply_map(recording: Recording, layout: ColumnMap) -> Recording:
-    """Mapped columns replace their sources, and the rest stay as they are."""
+    """Return the recording with the map applied. Mapped columns replace their sources, and the rest stay."""
     mapped = {}
     used: set[str] = set()
     for name, source in dict(_expanded(layout)).items():
@@ -103,7 +110,7 @@ def apply_map(recording: Recording, layout: ColumnMap) -> Recording:
 
 
 def _expanded(layout: ColumnMap) -> Iterator[tuple[str, ColumnSource]]:
-    """Patterns first, so that an entry for one joint overrides them."""
+    """Yield each column with its source. Patterns come first, so that an entry for one joint overrides them."""
     single = {}
     for name, source in layout.columns.items():
         name = f"{{joint}}.{name}" if name in JOINT_CHANNELS else name
@@ -111,15 +118,10 @@ def _expanded(layout: ColumnMap) -> Iterator[tuple[str, ColumnSource]]:
             single[name] = source
             continue
         for index, joint in enumerate(layout.joints):
-            yield (
-                _filled(name, joint, index),
-                replace(
-                    source,
-                    sum={_filled(column, joint, index): weight for column, weight in source.names().items()},
-                    scale=source.scale[index] if isinstance(source.scale, tuple) else source.scale,
-                    offset=source.offset[index] if isinstance(source.offset, tuple) else source.offset,
-                ),
-            )
+            weights = {_filled(column, joint, index): weight for column, weight in source.names().items()}
+            scale = source.scale[index] if isinstance(source.scale, tuple) else source.scale
+            offset = source.offset[index] if isinstance(source.offset, tuple) else source.offset
+            yield _filled(name, joint, index), replace(source, sum=weights, scale=scale, offset=offset)
     yield from single.items()
 
 
@@ -131,10 +133,11 @@ def _filled(pattern: str, joint: str, index: int) -> str:
 
 def _combine(recording: Recording, name: str, source: ColumnSource) -> Series:
     parts = [(recording.column(column), weight) for column, weight in source.names().items()]
-    first = parts[0][0]
-    scale = np.multiply(source.scale, to_si(source.unit, name.rpartition(".")[2], Where(field=name)))
+    first, first_weight = parts[0]
+    _, _, channel = name.rpartition(".")
+    scale = np.multiply(source.scale, to_si(source.unit, channel, Where(field=name)))
     time = stored(first.time + source.clock_offset) if source.clock_offset else first.time
-    if len(parts) == 1 and scale * parts[0][1] == 1 and source.offset == 0:
+    if len(parts) == 1 and scale * first_weight == 1 and source.offset == 0:
         return Series(time, first.values)
     total = sum(
         weight * (part.values if part.time is first.time else part.at(first.time)) for part, weight in parts
@@ -143,10 +146,10 @@ def _combine(recording: Recording, name: str, source: ColumnSource) -> Series:
 
 
 def _renamed(recording: Recording, rename: dict[str, Renaming]) -> Recording:
-    for joint in rename.keys() - set(recording.joints):
-        raise Where(recording.source).error(
-            f"has no joint '{joint}' to rename. {suggest(joint, recording.joints)}"
-        )
+    joints = recording.joints
+    for joint in rename:
+        if joint not in joints:
+            raise Where(recording.source).error(f"has no joint '{joint}' to rename. {suggest(joint, joints)}")
     columns = {}
     for name, series in recording.columns.items():
         joint, _, channel = name.rpartition(".")
@@ -160,13 +163,13 @@ def _renamed(recording: Recording, rename: dict[str, Renaming]) -> Recording:
 
 
 def _converted(series: Series, channel: str, renaming: Renaming) -> Series:
-    """The scale changes the unit of position and velocity. Efforts take only its sign."""
+    """Return a renamed joint's signal. The scale converts position and velocity, and efforts take only its sign."""
     scale = 1.0
     offset = renaming.offset if channel in ("command", "position") else 0.0
     if channel in ("command", "position", "velocity", "command_velocity"):
         scale = renaming.scale
     elif channel in ("effort", "command_effort", "current"):
         scale = float(np.sign(renaming.scale))
-    return (
-        series if (scale, offset) == (1, 0) else Series(series.time, stored(scale * series.values + offset))
-    )
+    if scale == 1 and offset == 0:
+        return series
+    return Series(series.time, stored(scale * series.values + offset))

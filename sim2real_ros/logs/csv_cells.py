@@ -20,20 +20,24 @@ class AmbiguousNumberError(ValueError):
 
 
 def tidy(cell: str) -> str:
-    """Without padding and the invisible marks that editors leave."""
+    """Return the cell without padding and the invisible marks that editors leave."""
     return cell.strip(" \t\r\n\u00a0\u200b\ufeff")
 
 
 def decimal_mark(cell: str) -> str | None:
-    """The mark that this cell proves its file to use. `1,234` proves nothing; `0,234` does."""
+    """Return the decimal mark that this cell proves its file to use, or None. `1,234` proves none; `0,234` does."""
     text = _normal(cell)
     if grouped := _GROUPED.fullmatch(text):
         return grouped[2]
-    return next((mark for mark in ".," if mark in text), None) if _PLAIN.fullmatch(text) else None
+    if _PLAIN.fullmatch(text):
+        for mark in ".,":
+            if mark in text:
+                return mark
+    return None
 
 
 def number(cell: str, mark: str) -> float:
-    """A number, a truth value or a time in seconds; NaN for a blank. Text raises ValueError."""
+    """Return a cell's number, truth value or time in seconds, or NaN for a blank. Text raises ValueError."""
     text = _normal(cell)
     if text in _MISSING:
         return math.nan
@@ -50,24 +54,35 @@ def number(cell: str, mark: str) -> float:
     if grouped := _GROUPED.fullmatch(text):
         return float(text.replace(grouped[1], "").replace(",", "."))
     if found := _ISO_TIME.fullmatch(text):
-        zone = (found[4] or "z").replace(":", "")
-        moment = datetime.fromisoformat(f"{found[1]}T{found[2]}").replace(tzinfo=timezone.utc)
-        ahead = 0 if zone[0] in "zu" else int(zone[0] + "1") * (int(zone[1:3]) * 3600 + int(zone[3:]) * 60)
-        return moment.timestamp() - ahead + float(f"0.{found[3] or 0}")
+        date, time, fraction, zone = found.groups()
+        moment = datetime.fromisoformat(f"{date}T{time}").replace(tzinfo=timezone.utc)
+        return moment.timestamp() - _seconds_ahead(zone) + float(f"0.{fraction or 0}")
     if found := _DURATION.fullmatch(text):
-        return int(found[1]) * 3600 + int(found[2]) * 60 + float(found[3].replace(",", "."))
+        hours, minutes, seconds = found.groups()
+        return int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
     raise ValueError(f"'{cell[:60]}' is not a number")
 
 
+def _seconds_ahead(zone: str | None) -> int:
+    """Return how far a time zone such as `+02:00` is ahead of UTC."""
+    if zone is None or zone in ("z", "utc"):
+        return 0
+    digits = zone[1:].replace(":", "")
+    seconds = int(digits[:2]) * 3600 + int(digits[2:]) * 60
+    return -seconds if zone.startswith("-") else seconds
+
+
 def is_number(cell: str) -> bool:
-    """True for a value, false for text and blanks."""
+    """Return whether the cell holds a value, and not text or a blank."""
+    likely_mark = "," if "," in cell else "."
     try:
-        return not math.isnan(number(cell, decimal_mark(cell) or ("," if "," in cell else ".")))
+        return not math.isnan(number(cell, decimal_mark(cell) or likely_mark))
     except ValueError:
         return False
 
 
 def is_blank(cell: str) -> bool:
+    """Return whether the cell is empty, or holds a word for a missing value such as `n/a`."""
     return _normal(cell) in _MISSING
 
 

@@ -37,6 +37,7 @@ _RTDE = ColumnMap(
 
 
 def read_csv(path: Path, layout: ColumnMap) -> Recording:
+    """Read one CSV file. The columns of a Universal Robots RTDE log are recognized, and given our names."""
     notes: list[str] = []
     headings, table = read_table(path, notes)
     if not len(table):
@@ -62,13 +63,14 @@ def read_csv(path: Path, layout: ColumnMap) -> Recording:
 
 
 def read_csv_folder(path: Path, layout: ColumnMap) -> Recording:
-    """One run in several files. A column that is not a joint's is named `<file>/<column>`."""
+    """Read one run from a folder of CSV files. A column that is not a joint's is named `<file>/<column>`."""
     files = sorted(path.glob("*.[cC][sS][vV]"))
     wanted = {name.partition("/")[0] for source in layout.columns.values() for name in source.names()}
     columns = {}
     notes = []
     origin: dict[str, str] = {}
-    for file in [file for file in files if file.stem in wanted] or files:
+    chosen = [file for file in files if file.stem in wanted]
+    for file in chosen or files:
         part = read_csv(file, layout)
         notes += [f"{file.name}: {note}" for note in part.notes]
         for name, series in part.columns.items():
@@ -78,12 +80,14 @@ def read_csv_folder(path: Path, layout: ColumnMap) -> Recording:
                     f"'{name}' is in both {origin[name]} and {file.name}. If they are separate runs, "
                     "name the files rather than their folder."
                 )
-            columns[name if own else f"{file.stem}/{name}"], origin[name] = series, file.name
+            key = name if own else f"{file.stem}/{name}"
+            columns[key] = series
+            origin[name] = file.name
     return Recording(path, "csv", columns, notes=tuple(notes))
 
 
 def _signal_name(heading: str, path: Path) -> tuple[str, float]:
-    """A joint's column loses its unit and becomes SI. Any other keeps its heading and its values."""
+    """Return a column's name and its factor to SI. Only a joint's column is converted, and loses its unit."""
     name, unit = split_unit(heading)
     joint, _, channel = name.rpartition(".")
     channel = channel.strip().lower()
@@ -97,7 +101,9 @@ def _time_column(headings: list[str], layout: ColumnMap, path: Path) -> int | No
     if layout.time is not None:
         if layout.time not in headings + bare:
             raise Where(path).error(f"has no time column '{layout.time}'. {suggest(layout.time, headings)}")
-        return (headings + bare).index(layout.time) % len(headings)
+        if layout.time in headings:
+            return headings.index(layout.time)
+        return bare.index(layout.time)
     found = [index for index, name in enumerate(bare) if _TIME_NAME.fullmatch(name)]
     found = [index for index in found if bare[index].lower() == "time"] or found
     if layout.rate is None and len(found) != 1:
@@ -115,7 +121,8 @@ def _time(table: ColumnTable, headings: list[str], clock: int | None, layout: Co
     where = Where(path, f"column '{headings[clock]}'")
     name, unit = split_unit(headings[clock])
     suffix = _TIME_NAME.fullmatch(name)
-    unit = layout.time_unit or unit or (suffix[1].lower() if suffix and suffix[1] else None)
+    named_unit = suffix[1].lower() if suffix and suffix[1] else None  # as in `time_ms`
+    unit = layout.time_unit or unit or named_unit
     time = table.column(clock) / round(1 / to_si(unit, "time", where))
     known = time[np.isfinite(time)]
     if not len(known):

@@ -30,6 +30,8 @@ _COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet
 
 @dataclass(frozen=True)
 class Header:
+    """A table's delimiter and column names, and the lines on which its names and its numbers start."""
+
     delimiter: str
     names: list[str]  # a unit from a row of units is appended in brackets
     line: int  # of the names, from zero
@@ -37,7 +39,7 @@ class Header:
 
 
 def line_blocks(path: Path) -> Iterator[list[str]]:
-    """About a megabyte of whole lines at a time, each with its `\\n` unless it is the last."""
+    """Yield about a megabyte of whole lines at a time. Each keeps its line end, which only the last may lack."""
     check_file(path)
     with path.open(encoding=_encoding(path), errors="replace") as stream:
         while text := stream.read(MEGABYTE):
@@ -45,12 +47,15 @@ def line_blocks(path: Path) -> Iterator[list[str]]:
             if len(rest) == MAX_LINE:
                 raise Where(path).error(f"has a line longer than {MAX_LINE // MEGABYTE} MB")
             # A power cut can leave zeros where the end of a file should be.
-            lines = (text + rest).rstrip("\0\x1a").split("\n")
-            yield [line + "\n" for line in lines[:-1]] + ([lines[-1]] if lines[-1] else [])
+            *whole, unfinished = (text + rest).rstrip("\0\x1a").split("\n")
+            lines = [line + "\n" for line in whole]
+            if unfinished:
+                lines.append(unfinished)
+            yield lines
 
 
 def read_table(path: Path, notes: list[str]) -> tuple[list[str], ColumnTable]:
-    """The column headings and the numbers under them. A column of text is all NaN."""
+    """Return the column headings and the numbers under them. A column of text is all NaN."""
     blocks = line_blocks(path)
     first = next(blocks, [])
     header = _find_header(first[:MAX_TITLE_ROWS], path)
@@ -66,6 +71,7 @@ def read_table(path: Path, notes: list[str]) -> tuple[list[str], ColumnTable]:
 
 
 def split(line: str, delimiter: str) -> list[str]:
+    """Split a line into cells, with regard to quotes."""
     if '"' not in line:
         return line.split() if delimiter == " " else line.rstrip("\n").split(delimiter)
     try:
@@ -91,38 +97,36 @@ def _encoding(path: Path) -> str:
 
 
 def _find_header(lines: list[str], path: Path) -> Header:
-    """The row of names above the first rows of numbers, under the delimiter that yields most numbers."""
+    """Find the row of names above the first rows of numbers, under the delimiter that yields most numbers."""
     found = []
     for rank, delimiter in enumerate(_DELIMITERS):
         rows = [split(line, delimiter) for line in lines]
         if max(map(len, rows), default=0) > 2 * MAX_COLUMNS and delimiter != " ":
             raise Where(path).error(f"has more than {MAX_COLUMNS} columns")
         for header, score in _candidates(rows, delimiter):
-            found.append((score, -rank, -header.line, header))
+            merit = (score, -rank, -header.line)
+            found.append((merit, header))
     if not found:
         raise Where(path).error(
             f"has no row of column names followed by rows of numbers in its first {MAX_TITLE_ROWS} lines"
         )
-    header = max(found, key=lambda entry: entry[:3])[3]
+    _, header = max(found, key=lambda entry: entry[0])
     if len(header.names) > MAX_COLUMNS:
         raise Where(path).error(f"has more than {MAX_COLUMNS} columns")
     return header
 
 
 def _candidates(rows: list[list[str]], delimiter: str) -> Iterator[tuple[Header, int]]:
+    """Yield each row that could hold the column names, with a score: how many columns of numbers it names."""
     filled = [index for index, row in enumerate(rows) if any(map(cells.tidy, row))]
     numbers = {index: sum(map(cells.is_number, rows[index][:64])) for index in filled}
     for place, index in enumerate(filled):
         names = [cells.tidy(cell) for cell in rows[index]]
         if numbers[index] or (place and _are_units(names)):
             continue
-        if names[0] in ("#", "//") and delimiter == " ":
-            del names[0]
+        names = _column_names(names, delimiter)
         if not names:
             continue
-        names[0] = names[0].removeprefix("#").strip()
-        while names and not names[-1]:
-            names.pop()
         below = [i for i in filled[place + 1 : place + 31] if not _COMMENT.match(rows[i][0])]
         below = [i for i in below if rows[i] != rows[index]]
         units = [cells.tidy(cell).strip("()[]") for cell in rows[below[0]]] if below else []
@@ -130,16 +134,29 @@ def _candidates(rows: list[list[str]], delimiter: str) -> Iterator[tuple[Header,
             pairs = itertools.zip_longest(names, units[: len(names)])
             names = [f"{name} ({unit})" if unit and unit != "-" else name for name, unit in pairs]
             below = below[1:]
-        below = list(itertools.takewhile(numbers.__getitem__, below))
-        fitting = [
-            i
-            for i in below[:20]
-            if len(rows[i]) >= len(names) and not any(map(cells.tidy, rows[i][len(names) :]))
-        ]
+        below = list(itertools.takewhile(numbers.__getitem__, below))  # up to the first row with no number
+        fitting = [i for i in below[:20] if _fits(rows[i], len(names))]
         if fitting:
             # Each named column counts once, so a title or a comment above the names scores less.
             score = min(max(numbers[i] for i in fitting), sum(map(bool, names)))
             yield Header(delimiter, names, index, below[0]), score
+
+
+def _column_names(row: list[str], delimiter: str) -> list[str]:
+    """Return a row of names without a comment mark before them and blanks after them."""
+    names = list(row)
+    if names[0] in ("#", "//") and delimiter == " ":
+        del names[0]
+    if names:
+        names[0] = names[0].removeprefix("#").strip()
+    while names and not names[-1]:
+        names.pop()
+    return names
+
+
+def _fits(row: list[str], width: int) -> bool:
+    """Return whether a row has `width` cells, and nothing but blanks after them."""
+    return len(row) >= width and not any(map(cells.tidy, row[width:]))
 
 
 def _are_units(row: list[str]) -> bool:
@@ -149,7 +166,7 @@ def _are_units(row: list[str]) -> bool:
 
 
 class _Parser:
-    """NumPy parses a block if it is clean. Otherwise each cell is read with care."""
+    """Parses blocks of lines: with NumPy if a block is clean, and otherwise cell by cell."""
 
     def __init__(self, header: Header, first: list[str], path: Path, notes: list[str]) -> None:
         self._header = header
@@ -164,7 +181,11 @@ class _Parser:
         ]
         marks = [mark for row in sample for mark in map(cells.decimal_mark, row) if mark]
         commas = header.delimiter == ";" and any("," in cell for row in sample for cell in row)
-        self._mark = max(".,", key=marks.count) if marks else "," if commas else None
+        self._mark: str | None = None  # the decimal mark, once it is known
+        if marks:
+            self._mark = max(".,", key=marks.count)
+        elif commas:
+            self._mark = ","
         columns = list(itertools.zip_longest(*sample, fillvalue=""))
         self._unused = {index for index, column in enumerate(columns) if not any(map(cells.tidy, column))}
         self.words = [
@@ -176,7 +197,9 @@ class _Parser:
         ]
 
     def parse(self, lines: list[str], start: int) -> Array:
-        whole = len(lines) if lines and lines[-1].endswith("\n") else max(len(lines) - 1, 0)
+        whole = len(lines)  # those with a line end
+        if lines and not lines[-1].endswith("\n"):
+            whole -= 1
         rows = self._quickly(lines[:whole])
         if rows is None:
             return self._carefully(lines, start)
@@ -216,7 +239,7 @@ class _Parser:
             elif self._width > 1 and not any(map(cells.tidy, row[1:])) and not re.search(r"\d", row[0][:3]):
                 if len(self._notes) < 20:
                     self._notes.append(f"line {line_number} is a remark and was left out")
-            elif len(row) < self._width or any(map(cells.tidy, row[self._width :])):
+            elif not _fits(row, self._width):
                 raise where.error(f"has {len(row)} values under {self._width} column names")
             else:
                 rows.append([self._number(row, index, where) for index in range(self._width)])
@@ -237,7 +260,8 @@ class _Parser:
         except ValueError:
             pass
         self._mark = self._mark or cells.decimal_mark(cell)
+        likely_mark = "," if self._header.delimiter == ";" else "."
         try:
-            return cells.number(cell, self._mark or ("," if self._header.delimiter == ";" else "."))
+            return cells.number(cell, self._mark or likely_mark)
         except ValueError as error:
             raise where.error(f"column '{self._header.names[index]}': {error}") from error

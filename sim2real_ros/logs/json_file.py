@@ -13,6 +13,7 @@ MAX_BYTES = 64 * MEGABYTE
 
 
 def read_json(path: Path) -> Any:
+    """Return the plain data in a JSON file."""
     try:
         return json.loads(read_text(path, MAX_BYTES))
     except json.JSONDecodeError as error:

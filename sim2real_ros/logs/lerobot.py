@@ -27,8 +27,9 @@ _WIDEST_RADIANS = 2 * math.tau
 
 
 def read_lerobot(path: Path, layout: ColumnMap) -> Recording:
-    """`path` is the data set, or one of its Parquet files."""
-    root = next((p for p in (path, *path.resolve().parents[:3]) if (p / "meta/info.json").exists()), None)
+    """Read one episode. `path` is the data set, or one of its Parquet files."""
+    folders = (path, *path.resolve().parents[:3])
+    root = next((folder for folder in folders if (folder / "meta/info.json").exists()), None)
     if root is None:
         raise Where(path).error("is not inside a LeRobot data set: no meta/info.json names its columns")
     info = read_json(root / "meta/info.json")
@@ -92,7 +93,7 @@ def _episode(
 
 
 def _labels(names: Any, width: int, key: str, layout: ColumnMap, where: Where) -> list[str] | None:
-    """A feature's names are a list, or a map such as `motors:` around one."""
+    """Return a label for each of a feature's values. Its names are a list, or a map such as `motors:` around one."""
     if isinstance(names, dict) and len(names) == 1:
         names = next(iter(names.values()))
     if isinstance(names, list) and len(names) == width:
@@ -105,11 +106,17 @@ def _labels(names: Any, width: int, key: str, layout: ColumnMap, where: Where) -
 
 
 def _column_names(key: str, labels: dict[str, Any]) -> list[str]:
-    """An action is a joint's command only where the state has the same name: others move a tool."""
+    """Return our names for a feature's values.
+
+    An action is a joint's command only where the state has the same name. Other actions move a tool.
+    """
     names = []
     for label in labels[key]:
         joint, _, suffix = label.rpartition(".")
-        joint, channel = (joint, _SUFFIXES[suffix]) if suffix in _SUFFIXES else (label, _FEATURES.get(key))
+        channel = _SUFFIXES.get(suffix)
+        if channel is None:
+            joint = label
+            channel = _FEATURES.get(key)
         if label.startswith("["):
             names.append(key.replace(".", "/") + (label if len(labels[key]) > 1 else ""))
         elif key in _FEATURES:
@@ -124,7 +131,7 @@ def _column_names(key: str, labels: dict[str, Any]) -> list[str]:
 def _in_radians(
     columns: dict[str, Series], layout: ColumnMap, path: Path, notes: list[str]
 ) -> dict[str, Series]:
-    """The data set does not say whether it holds radians, degrees or a share of each joint's range."""
+    """Convert angles to radians. A data set does not say if it holds those, degrees or shares of a range."""
     scaled = {joint for joint, renaming in layout.rename.items() if renaming.scale != 1}
     converted = {}
     for name, series in columns.items():

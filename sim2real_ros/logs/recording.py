@@ -42,27 +42,28 @@ class Series:
 
     @property
     def period(self) -> float:
-        """The median step between distinct stamps, in s. NaN if there is only one."""
+        """Return the median step between distinct stamps, in s, or NaN if there is only one."""
         steps = np.diff(self.time)
         return float(np.median(steps[steps > 0])) if steps.any() else math.nan
 
     def at(self, time: Array) -> Array:
-        """Interpolated linearly, as suits a measurement. The ends are held."""
+        """Return the values at these times, interpolated linearly as suits a measurement. The ends are held."""
         return np.interp(time, self.time, self.values)
 
     def held(self, time: Array) -> Array:
-        """The latest sample at each time, as suits a command. Before the first, the first."""
-        return self.values[np.maximum(np.searchsorted(self.time, time, side="right") - 1, 0)]
+        """Return the latest sample at each time, as suits a command. Earlier times get the first sample."""
+        latest = np.searchsorted(self.time, time, side="right") - 1
+        return self.values[np.maximum(latest, 0)]
 
     def distinct(self) -> Series:
-        """Only the last sample at each stamp."""
+        """Return the signal with only the last sample at each stamp."""
         last = np.append(self.time[1:] > self.time[:-1], True)
         return self if last.all() else Series(self.time[last], self.values[last])
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Values are SI. Columns that were sampled together share one `time` array."""
+    """A log's signals, in SI units. Columns that were sampled together share one `time` array."""
 
     source: Path
     format: str
@@ -72,31 +73,36 @@ class Recording:
 
     @property
     def joints(self) -> tuple[str, ...]:
-        """Those with a command, position, velocity or effort, in the log's order."""
+        """Return the joints that have a command, position, velocity or effort, in the log's order."""
         pairs = (name.rpartition(".") for name in self.columns)
         return tuple(dict.fromkeys(joint for joint, _, channel in pairs if joint and channel in _MOTION))
 
     @property
     def start(self) -> float:
+        """Return the earliest stamp of any column, in s."""
         return min((float(series.time[0]) for series in self.columns.values()), default=math.nan)
 
     @property
     def end(self) -> float:
+        """Return the latest stamp of any column, in s."""
         return max((float(series.time[-1]) for series in self.columns.values()), default=math.nan)
 
     def get(self, joint: str, channel: str) -> Series | None:
+        """Return one channel of a joint, or None if the log lacks it."""
         return self.columns.get(f"{joint}.{channel}")
 
     def series(self, joint: str, channel: str) -> Series:
+        """Return one channel of a joint, or raise if the log lacks it."""
         return self.column(f"{joint}.{channel}")
 
     def column(self, name: str) -> Series:
+        """Return the column of this name, or raise an error that suggests the nearest."""
         if name not in self.columns:
             raise Where(self.source).error(f"has no column '{name}'. {suggest(name, self.columns)}")
         return self.columns[name]
 
     def between(self, start: float, end: float) -> Recording:
-        """The samples stamped from `start` to `end`, both included. Nothing is copied."""
+        """Return the samples stamped from `start` to `end`, both included. Nothing is copied."""
         columns = {}
         cuts = {}
         for name, series in self.columns.items():

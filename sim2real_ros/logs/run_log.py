@@ -38,7 +38,7 @@ _AXES = {1: [""], 3: ["/x", "/y", "/z"], 4: ["/w", "/x", "/y", "/z"]}
 
 
 def run_header(path: Path) -> dict[str, Any] | None:
-    """None for any MCAP file that is not a run log."""
+    """Return a run log's header, or None for any other file."""
     try:
         with path.open("rb") as stream:
             reader = StreamReader(stream, emit_chunks=True, record_size_limit=MAX_RECORD)
@@ -67,7 +67,8 @@ class _Records:
     ) -> dict[str, Series]:
         names: list[str | None] = [None] * self.layout.size
         for field, labels in fields.items():
-            for index, label in zip(range(self.layout.size)[self.layout.slices[field]], labels, strict=False):
+            indices = range(self.layout.size)[self.layout.slices[field]]
+            for index, label in zip(indices, labels, strict=False):
                 names[index] = label
         if not rows.any():
             return {}
@@ -75,16 +76,15 @@ class _Records:
 
 
 def read_run_log(path: Path, layout: ColumnMap) -> Recording:
-    """The command is the one that the supervisor applied. The header is the metadata."""
+    """Read a run log. The command is the one that the supervisor applied, and the header is the metadata."""
     header = read_header(path)
     notes: list[str] = []
     try:
         found = _read_records(path, notes)
         if SUPERVISOR not in found:
             raise Where(path).error(f"holds no step of the supervisor: {read_run(path).why_empty()}")
-        columns = _commands(found[SUPERVISOR], header, notes) | _state(
-            found[SUPERVISOR], header, layout, notes
-        )
+        columns = _commands(found[SUPERVISOR], header, notes)
+        columns |= _state(found[SUPERVISOR], header, layout, notes)
         if POLICY in found:
             columns |= _observations(found[POLICY], header, notes)
     except (KeyError, ValueError, TypeError, IndexError) as error:
@@ -93,7 +93,7 @@ def read_run_log(path: Path, layout: ColumnMap) -> Recording:
 
 
 def _read_records(path: Path, notes: list[str]) -> dict[str, _Records]:
-    """By source. A log that is cut short is read as far as it goes, and one that is damaged is refused."""
+    """Return the records by source. A log that is cut short is read as far as it goes; a damaged one is refused."""
     topics = {topic: source for source, topic in RECORD_TOPICS.items()}
     sources: dict[int, str] = {}  # by channel
     found: dict[str, _Records] = {}
@@ -101,7 +101,8 @@ def _read_records(path: Path, notes: list[str]) -> dict[str, _Records]:
         for record in checked_records(path):
             if isinstance(record, Channel) and record.topic in topics:
                 sources[record.id] = topics[record.topic]
-            elif isinstance(record, Message) and (source := sources.get(record.channel_id)):
+            elif isinstance(record, Message) and record.channel_id in sources:
+                source = sources[record.channel_id]
                 if source not in found:
                     found[source] = _Records(record.data)
                 found[source].add(record.data)
@@ -115,7 +116,8 @@ def _read_records(path: Path, notes: list[str]) -> dict[str, _Records]:
 def _commands(steps: _Records, header: dict[str, Any], notes: list[str]) -> dict[str, Series]:
     numbers = steps.column("step")
     sent = steps.column("sent") != 0
-    if lost := int(numbers.max()) + 1 - len(np.unique(numbers)):
+    lost = int(numbers.max()) + 1 - len(np.unique(numbers))
+    if lost:
         notes.append(f"{lost} steps of the supervisor never reached the log")
     if not sent.any():
         notes.append(f"no command reached the motors in this {header['mode']} run")
@@ -127,7 +129,7 @@ def _commands(steps: _Records, header: dict[str, Any], notes: list[str]) -> dict
 
 
 def _state(steps: _Records, header: dict[str, Any], layout: ColumnMap, notes: list[str]) -> dict[str, Series]:
-    """A reading that several steps used is taken once, at its own stamp."""
+    """Return the robot's readings. One that several steps used is taken once, at its own stamp."""
     columns: dict[str, Series] = {}
     to_stamp_clock = steps.column("stamp_time") - steps.column("time")
     for index, source in enumerate(SOURCES):
@@ -154,11 +156,9 @@ def _state(steps: _Records, header: dict[str, Any], layout: ColumnMap, notes: li
 def _names(field: str, steps: _Records, header: dict[str, Any]) -> Sequence[str]:
     if field in _PER_JOINT:
         return [f"{joint}.{field}" for joint in header["joints"]]
-    stem = (
-        "battery.voltage"
-        if field == "voltage"
-        else f"{SOURCES[SOURCE_OF[field]]}/{field.removeprefix('base_')}"
-    )
+    stem = f"{SOURCES[SOURCE_OF[field]]}/{field.removeprefix('base_')}"
+    if field == "voltage":
+        stem = "battery.voltage"
     return [stem + axis for axis in _AXES[steps.layout.sizes[f"state.{field}"]]]
 
 

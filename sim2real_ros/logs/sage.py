@@ -30,6 +30,7 @@ _SLOWEST_STEP = 5.0  # SAGE stamps simulations in s and hardware in µs; neither
 
 
 def read_sage(path: Path, layout: ColumnMap) -> Recording:
+    """Read a SAGE motion folder. Its events, if it has any, are in the metadata."""
     joints = _joints(path, layout)
     notes: list[str] = []
     columns = {}
@@ -37,7 +38,9 @@ def read_sage(path: Path, layout: ColumnMap) -> Recording:
     for file, channels in _FILES.items():
         names, table = _read_vectors(path / file, channels, joints, notes)
         time = table.column(0)
-        unit = unit or ("us" if np.nanmax(time) - np.nanmin(time) > _SLOWEST_STEP * len(time) else "s")
+        if not unit:
+            span = np.nanmax(time) - np.nanmin(time)
+            unit = "us" if span > _SLOWEST_STEP * len(time) else "s"
         time = time / round(1 / TIME[unit]) if layout.rate is None else np.arange(len(time)) / layout.rate
         columns.update(Timeline(time, Where(path, file), notes).signals(table, [None, *names]))
     events = {}
@@ -86,7 +89,8 @@ def _read_vectors(
 def _rows(file: Path, needed: tuple[str, ...], notes: list[str]) -> Iterator[tuple[dict[str, str], Where]]:
     names: list[str] = []
     delimiter = ","
-    for number, line in enumerate((line for block in line_blocks(file) for line in block), 1):
+    lines = (line for block in line_blocks(file) for line in block)
+    for number, line in enumerate(lines, 1):
         if not names:
             delimiter = max(",;\t", key=line.count)
             row = [cells.tidy(cell).lower() for cell in split(line, delimiter)]

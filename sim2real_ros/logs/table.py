@@ -39,20 +39,24 @@ class ColumnTable:
         return sum(self._blocks) + len(self._pending)
 
     def append(self, row: Sequence[float] | Array) -> None:
+        """Add one row."""
         self._pending.append(row)
         if len(self._pending) * self.width >= _BLOCK_VALUES:
             self._flush()
 
     def extend(self, rows: Array) -> None:
+        """Add the rows of an array of the shape (rows, width)."""
         self._flush()
         if isinstance(self._file, io.BytesIO) and self._file.seek(0, io.SEEK_END) > _IN_MEMORY:
-            held, self._file = self._file.getvalue(), tempfile.TemporaryFile()  # noqa: SIM115
+            held = self._file.getvalue()
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
             self._file.write(held)
         self._file.seek(0, io.SEEK_END)
         self._file.write(np.asarray(rows, dtype=np.float64).T.tobytes())
         self._blocks.append(len(rows))
 
     def column(self, index: int) -> Array:
+        """Return a copy of one column."""
         self._flush()
         values = np.empty(len(self))
         row = 0
@@ -73,16 +77,18 @@ class Timeline:
     """The stamps of a table's rows. Makes a signal of each column, and notes what it had to do."""
 
     def __init__(self, time: Array, where: Where, notes: list[str], rows: np.ndarray | None = None) -> None:
-        """`rows` marks those to use, if not all."""
+        """Drop the rows that have no time, and sort the rest. `rows` marks those to use, if not all."""
         self._where = where
         self._notes = notes
         self._rows: slice | np.ndarray = slice(None)
         self._lacking: dict[str, int] = {}
         self._partial: dict[bytes, Array] = {}
         stamped = np.isfinite(time)
-        if unstamped := np.count_nonzero(~stamped if rows is None else rows & ~stamped):
+        wanted = np.ones(len(time), dtype=bool) if rows is None else rows
+        unstamped = np.count_nonzero(wanted & ~stamped)
+        if unstamped:
             self._note(f"{unstamped} rows have no time and were left out")
-        stamped &= True if rows is None else rows
+        stamped &= wanted
         if not stamped.all():
             self._rows = np.flatnonzero(stamped)
             time = time[stamped]
@@ -98,11 +104,12 @@ class Timeline:
     def signals(
         self, table: ColumnTable, names: Sequence[str | None], scale: Sequence[float] = ()
     ) -> dict[str, Series]:
-        """One signal for each named column that holds any number."""
+        """Return a signal for each named column that holds any number, multiplied by its `scale`."""
         signals = {}
         for index, name in enumerate(names):
             if name is not None:
-                signal = self._signal(name, table.column(index) * (scale[index] if scale else 1.0))
+                factor = scale[index] if scale else 1.0
+                signal = self._signal(name, table.column(index) * factor)
                 if signal is not None:
                     signals[name] = signal
         if self._lacking:
@@ -131,7 +138,7 @@ class Timeline:
 
 
 def stored(values: Array) -> Array:
-    """A read-only array that takes memory only while it is in use, if it is large."""
+    """Return the values as a read-only array. A large one takes memory only while it is in use."""
     if values.nbytes < _MAPPED:
         values.flags.writeable = False
         return values
@@ -142,7 +149,7 @@ def stored(values: Array) -> Array:
 
 
 def _refuse_reset_clock(time: Array, back: np.ndarray, where: Where) -> None:
-    """Sorting mends a late row, but would shuffle two stretches of a log into each other."""
+    """Raise if the clock was set back. Sorting mends a late row, but would interleave two parts of a log."""
     ends = np.append(back[1:], len(time))
     long = ends - back >= _OVERLAP
     starts = back[long]

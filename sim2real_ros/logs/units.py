@@ -30,13 +30,15 @@ ALL = {unit: factor for units in _BY_CHANNEL.values() for unit, factor in units.
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
-    """`knee.position (deg)` as its name and its unit."""
+    """Split a heading such as `knee.position (deg)` into its name and its unit, which may be None."""
     found = re.fullmatch(r"(.*\S)\s*[(\[]([^()\[\]]{1,20})[)\]]", heading)
-    return (found[1], found[2].strip()) if found and not found[2].isdigit() else (heading, None)
+    if found and not found[2].isdigit():  # `q[3]` has an index, not a unit
+        return found[1], found[2].strip()
+    return heading, None
 
 
 def to_si(unit: str | None, channel: str, where: Where) -> float:
-    """The factor for `unit`, which must suit the channel, if it is one that we know."""
+    """Return the factor from `unit` to SI. The unit must suit the channel, if that is one that we know."""
     if not unit:
         return 1.0
     units = _BY_CHANNEL.get(channel, ALL)

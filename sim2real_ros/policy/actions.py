@@ -19,15 +19,17 @@ _ROWS = {"position": POSITION, "position_increment": POSITION, "velocity": VELOC
 
 
 class ActionMapper:
-    """target = offset + scale × clip(action). An increment adds that to the last target or the position.
+    """Turns an action into a request: target = offset + scale × clip(action).
 
-    `scale`, `offset` and `types` are in the order of `joints`, the joints that the action drives.
+    An increment adds that to the last target or to the measured position. `scale`, `offset` and `types` are in the
+    order of `joints`, the joints that the action drives.
     """
 
     def __init__(self, settings: PolicySettings, setup: TermSetup) -> None:
         self._action = settings.action
         where = setup.where / "action"
-        self.joints = joints = settings.driven
+        joints = settings.driven
+        self.joints = joints
         self.size = len(joints)
         self._columns = np.array(setup.columns(joints))
         self.types = np.array(_types(settings, where / "types"))
@@ -36,16 +38,16 @@ class ActionMapper:
         self.offset = per_joint(self._action.offset, joints, centre)
         self._clip = _bounds(self._action.clip, joints, where / "clip")
         self._target_clip = _bounds(self._action.target_clip, joints, where / "target_clip")
-        self._range = np.array([(setup.robot.joints[j].lower, setup.robot.joints[j].upper) for j in joints]).T
+        limits = [setup.robot.joints[name] for name in joints]
+        self._range = np.array([(joint.lower, joint.upper) for joint in limits]).T
         self.rest = new_command(len(setup.joints))  # the default pose, under the contract's gains
         self.rest[POSITION] = setup.default_pose
         self.rest[KP] = settings.kp.resolve(setup.joints)
         self.rest[KD] = settings.kd.resolve(setup.joints)
         self.request = self.rest.copy()
         rows = [_ROWS[kind] for kind in self.types]
-        self.places = np.ravel_multi_index(
-            (np.array(rows), self._columns), self.request.shape
-        )  # in `request`
+        # The index of each action's target in the flattened `request`.
+        self.places = np.ravel_multi_index((np.array(rows), self._columns), self.request.shape)
         self._increments = self.types == "position_increment"
         self._any_increment = bool(self._increments.any())
         # Where the action is one whole row of the request, it is computed in place.
@@ -54,17 +56,19 @@ class ActionMapper:
         self._check_gains(setup)
 
     def hold(self, position: Array) -> None:
+        """Request that the driven joints stay at `position`, and the others at the default pose."""
         self.request[...] = self.rest
         self.request[POSITION, self._columns] = position[self._columns]
 
     def start(self, position: Array) -> Array:
-        """What each increment is added to; zero for the other types."""
+        """Return what each increment is added to, and zero for the other types of action."""
         if self._action.increment_from == "measured":
             return np.where(self._increments, position[self._columns], 0.0)
-        return np.where(self._increments, np.clip(self.request.take(self.places), *self._range), 0.0)
+        last_target = np.clip(self.request.take(self.places), *self._range)
+        return np.where(self._increments, last_target, 0.0)
 
     def apply(self, action: NDArray[Any], position: Array, last_action: Array) -> None:
-        """Update `request` and `last_action`."""
+        """Write the action's targets into `request`, and what the policy observes of it into `last_action`."""
         last_action[:] = action
         used = last_action
         target = self._target
@@ -83,13 +87,14 @@ class ActionMapper:
             self.request.put(self.places, target)
 
     def _check_gains(self, setup: TermSetup) -> None:
-        kp, kd = self.rest[KP:, self._columns]
-        speeds = self.types == "velocity"
-        places = np.char.startswith(self.types, "position")
+        kp = self.rest[KP, self._columns]
+        kd = self.rest[KD, self._columns]
+        is_velocity = self.types == "velocity"
+        is_position = np.char.startswith(self.types, "position")
         rules = {
-            ("kp", "must be above 0 for a position action"): (kp == 0) & places,
-            ("kp", "must be 0 for a velocity action"): (kp > 0) & speeds,
-            ("kd", "must be above 0 for a velocity action"): (kd == 0) & speeds,
+            ("kp", "must be above 0 for a position action"): (kp == 0) & is_position,
+            ("kp", "must be 0 for a velocity action"): (kp > 0) & is_velocity,
+            ("kd", "must be above 0 for a velocity action"): (kd == 0) & is_velocity,
         }
         for (gain, rule), broken in rules.items():
             if broken.any():
@@ -97,15 +102,16 @@ class ActionMapper:
 
 
 def _clipped(values: Array, bounds: tuple[Any, Any]) -> Array:
-    """Infinity becomes NaN, not the clip's edge."""
+    """Clip the values. An infinite one becomes NaN, so that the clip does not hide it."""
     with np.errstate(invalid="ignore"):
         return np.clip(values, *bounds) + (values - values)
 
 
 def _types(settings: PolicySettings, where: Where) -> list[str]:
-    """As with numbers, an exact name beats a pattern, and a later pattern beats an earlier one."""
+    """Return each driven joint's type. An exact name beats a pattern, and a later pattern an earlier one."""
     types: dict[str, str] = dict.fromkeys(settings.driven, settings.action.type)
-    for key, kind in sorted(settings.action.types.items(), key=lambda item: item[0] in types):
+    patterns_first = sorted(settings.action.types.items(), key=lambda item: item[0] in types)
+    for key, kind in patterns_first:
         chosen = [key] if key in types else [name for name in types if fnmatchcase(name, key)]
         if not chosen:
             raise (where / key).error(f"matches no joint. {suggest(key, types)}")
@@ -116,8 +122,10 @@ def _types(settings: PolicySettings, where: Where) -> list[str]:
 def _bounds(
     clip: float | tuple[float, float] | JointBounds | None, joints: tuple[str, ...], where: Where
 ) -> tuple[Any, Any] | None:
+    if clip is None:
+        return None
     if not isinstance(clip, JointBounds):
-        return None if clip is None else clip_bounds(clip, where)
+        return clip_bounds(clip, where)
     low = clip.min.resolve(joints, -math.inf)
     high = clip.max.resolve(joints, math.inf)
     if (low > high).any():

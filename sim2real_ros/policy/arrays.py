@@ -12,8 +12,10 @@ from sim2real_ros.robot.quantities import Array
 
 
 class ArrayKeeper:
+    """Keeps the newest array of each topic, and knows whether it is still fresh."""
+
     def __init__(self, settings: Mapping[str, ArraySettings], values: Mapping[str, Array], simulated: bool):
-        """It fills `values` in place. Only on a `simulated` robot may a constant stand in for a topic."""
+        """Fill `values` in place. Only on a `simulated` robot may a constant stand in for a topic."""
         self._settings = settings
         self._values = values
         self._times = dict.fromkeys(settings, -math.inf)
@@ -24,7 +26,10 @@ class ArrayKeeper:
                 self._times[topic] = math.inf
 
     def hear(self, topic: str, values: Sequence[float] | Array, now: float) -> bool:
-        """Take a message. One of the wrong size or not finite is refused, and voids the last."""
+        """Store a message, and return whether it was accepted.
+
+        One of the wrong size or not finite is refused, and voids the last.
+        """
         settings = self._settings[topic]
         self._times[topic] = -math.inf
         if len(values) != settings.size:
@@ -38,7 +43,7 @@ class ArrayKeeper:
         return self._times[topic] == now
 
     def obstacle(self, now: float) -> str:
-        """Why the policy cannot step, or nothing."""
+        """Return why the policy cannot step, or '' if every array is fresh."""
         for topic, time in self._times.items():
             if not now - time <= self._settings[topic].timeout:
                 return f"The policy sends no request without the topic {topic}: {self._causes[topic]}."

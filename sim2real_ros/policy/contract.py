@@ -26,9 +26,11 @@ Numbers = tuple[float, ...]
 Size = Annotated[int, Range(1, 100_000)]
 ActionType = Literal["position", "position_increment", "velocity", "effort"]
 POSE_SIZE = 7  # x, y, z, then the quaternion w, x, y, z
+MAX_ENTRIES = 256  # in a list of names or of terms
 
 
 def clip_bounds(clip: float | tuple[float, float], where: Where) -> tuple[float, float]:
+    """Return the low and high ends of a clip that is given as ±value or as a pair."""
     low, high = clip if isinstance(clip, tuple) else (-clip, clip)
     if low >= high:
         raise where.error(f"its low end {low:g} must be under its high end {high:g}")
@@ -36,15 +38,22 @@ def clip_bounds(clip: float | tuple[float, float], where: Where) -> tuple[float,
 
 
 def check_names(names: tuple[str, ...], where: Where) -> None:
-    if not 0 < len(names) <= 256:
-        raise where.error("needs between 1 and 256 entries")
+    """Raise if the list of names is empty, too long, or repeats a name."""
+    _check_count(names, where)
     repeated = sorted({name for name in names if names.count(name) > 1})
     if repeated:
         raise where.error(f"repeats {', '.join(repeated)}")
 
 
+def _check_count(entries: tuple[Any, ...], where: Where) -> None:
+    if not 0 < len(entries) <= MAX_ENTRIES:
+        raise where.error(f"needs between 1 and {MAX_ENTRIES} entries")
+
+
 @dataclass(frozen=True)
 class TermSettings:
+    """One term of an observation, with its scale, clip and parameters."""
+
     shorthand = "term"
     term: str
     scale: float | Numbers = 1.0
@@ -56,6 +65,8 @@ class TermSettings:
 
 @dataclass(frozen=True)
 class HistorySettings:
+    """Which past ticks an observation holds, and in what order."""
+
     shorthand = "length"
     length: HistoryLength = 1
     layout: Literal["term_major", "frame_major"] = "term_major"
@@ -64,6 +75,7 @@ class HistorySettings:
     lags: tuple[Annotated[int, Range(0, 999)], ...] = ()  # instead of length and order; 0 is the newest
 
     def validate(self, where: Where) -> None:
+        """Refuse `lags` that are too many, or that come with `length` or `order`."""
         if self.lags and (self.length != 1 or self.order != "oldest_first"):
             raise (where / "lags").error("stands in for `length` and `order`, so leave those out")
         if len(self.lags) > 1000:
@@ -72,7 +84,7 @@ class HistorySettings:
 
 @dataclass(frozen=True)
 class JointBounds:
-    """A joint that a map leaves out is not bounded."""
+    """A lower and an upper bound for each joint. A joint that a map leaves out is not bounded."""
 
     min: PerJoint
     max: PerJoint
@@ -80,17 +92,22 @@ class JointBounds:
 
 @dataclass(frozen=True)
 class ChunkSettings:
+    """How many actions one output of the network holds, and how many of them are executed."""
+
     shorthand = "length"
     length: HistoryLength = 1  # actions in one output, the earliest first
     execute: HistoryLength | None = None  # how many are used before the network runs again; default: all
 
     def validate(self, where: Where) -> None:
+        """Refuse to execute more actions than a chunk holds."""
         if (self.execute or 1) > self.length:
             raise (where / "execute").error(f"must not be over the chunk's length, {self.length}")
 
 
 @dataclass(frozen=True)
 class ActionSettings:
+    """How the network's output becomes the joints' targets."""
+
     type: ActionType = "position"
     scale: PerJoint = field(default=PerJoint(1.0))
     offset: PerJoint | None = None  # default: the default pose for `position`, else zero
@@ -105,6 +122,8 @@ class ActionSettings:
 
 @dataclass(frozen=True)
 class GoalSettings:
+    """The type, bounds and timeout of the goal that the policy is given."""
+
     shorthand = "type"
     type: Literal["velocity", "point", "pose", "array"]
     size: Annotated[int, Range(1, 1000)] = 3  # only an array has another
@@ -119,12 +138,14 @@ class GoalSettings:
             object.__setattr__(self, "size", POSE_SIZE)
 
     def validate(self, where: Where) -> None:
+        """Refuse sizes and keys that do not fit the goal's type, and bounds in the wrong order."""
         size = {"array": self.size, "pose": POSE_SIZE}.get(self.type, 3)
         if self.size != size:
             raise (where / "size").error(f"a {self.type} goal has {size} values")
         for name in ("initial", "min", "max"):
             values = getattr(self, name)
-            wanted = 3 if self.type == "pose" and name != "initial" else size
+            position_only = self.type == "pose" and name != "initial"
+            wanted = 3 if position_only else size
             if values is not None and len(values) != wanted:
                 raise (where / name).error(f"must have {wanted} values, not {len(values)}")
         if self.type == "pose" and self.initial and not 0.9 < math.hypot(*self.initial[3:]) < 1.1:
@@ -144,7 +165,10 @@ class ObservationRange:
     margin: NonNegative | None = None  # widens the samples' range on each side by this share of it
 
     def validate(self, where: Where) -> None:
-        if (self.margin is None) != bool(self.min or self.max):
+        """Require either explicit bounds or a margin, but not both."""
+        has_bounds = bool(self.min or self.max)
+        has_margin = self.margin is not None
+        if has_bounds == has_margin:
             raise where.error("takes either `min` and `max`, or a `margin` around the reference samples")
 
 
@@ -159,6 +183,7 @@ class ArraySettings:
     simulated: float | Numbers | None = None  # stands in for it in a simulator, until a message comes
 
     def validate(self, where: Where) -> None:
+        """Refuse a simulated array of the wrong size."""
         if isinstance(self.simulated, tuple) and len(self.simulated) != self.size:
             raise (where / "simulated").error(f"must have {self.size} values, not {len(self.simulated)}")
 
@@ -178,6 +203,7 @@ class StageSettings:
     bound: Positive | None = None  # makes its outputs a latent: clipped to ± this, and logged
 
     def validate(self, where: Where) -> None:
+        """Require at least one output and one input."""
         check_names(tuple(self.outputs), where / "outputs")
         if not self.observations and self.time_step is None:
             raise where.error("needs `observations` or a `time_step`")
@@ -201,8 +227,8 @@ class ResidualSettings:
     samples: Path | None = None
 
     def validate(self, where: Where) -> None:
-        if not 0 < len(self.observations) <= 256:
-            raise (where / "observations").error("needs between 1 and 256 entries")
+        """Refuse an empty or overlong list of observations."""
+        _check_count(self.observations, where / "observations")
 
 
 @dataclass(frozen=True)
@@ -213,11 +239,14 @@ class GravitySettings:
     acceleration: tuple[float, float, float] = (0.0, 0.0, -GRAVITY)  # in the base frame
 
     def validate(self, where: Where) -> None:
+        """Refuse an empty or overlong list of links."""
         check_names(tuple(self.links), where / "links")
 
 
 @dataclass(frozen=True)
 class PolicySettings:
+    """The policy's contract: its model, period, joints, gains, observations and action."""
+
     model: Path
     period: Period
     joints: tuple[str, ...]
@@ -243,14 +272,14 @@ class PolicySettings:
 
     @property
     def driven(self) -> tuple[str, ...]:
-        """The joints that the action has a value for, in its order."""
+        """Return the joints that the action has a value for, in the action's order."""
         return self.joints if self.action.joints is None else self.action.joints
 
     def validate(self, where: Where) -> None:
+        """Refuse bad lists of joints and terms, bad topic names, and a margin with no samples."""
         check_names(self.joints, where / "joints")
         check_names(self.driven, where / "action.joints")
-        if not 0 < len(self.observations) <= 256:
-            raise (where / "observations").error("needs between 1 and 256 entries")
+        _check_count(self.observations, where / "observations")
         for name in self.driven:
             if name not in self.joints:
                 raise (where / "action.joints").error(

@@ -22,29 +22,34 @@ _STEP = 1e-5  # s, of the central difference that gives a velocity to about 1e-1
 
 
 def frame_chain(setup: TermSetup, frame: str) -> Chain:
+    """Return the kinematic chain from the base to the link or site `frame`."""
     return Chain(setup.robot, frame, setup.joints, setup.where / "params.frame")
 
 
 def _point(setup: TermSetup, frame: str, offset: Vector) -> Callable[[Array], Array]:
+    """Return a function from joint positions to the tool's position in the base frame."""
     chain = frame_chain(setup, frame)
+    if offset == ZERO:
+        return chain.point
     tip = np.array([*offset, 1.0])
-    return chain.point if offset == ZERO else lambda position: chain.pose(position)[..., :3, :] @ tip
+    return lambda position: chain.pose(position)[..., :3, :] @ tip
 
 
 def _quaternion(rotation: Array) -> Array:
-    """With w ≥ 0. What is not a number stays so, for the runner to find."""
+    """Return a rotation's quaternion with w ≥ 0. NaN is passed on, for the runner to detect."""
     return mat2quat(rotation) if np.isfinite(rotation).all() else np.full(4, math.nan)
 
 
 @observation_term("frame_position", needs=["position"])
 def frame_position(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Vector = ZERO) -> Reader:
+    """Observe the tool's position, in m."""
     point = _point(setup, frame, offset)
     return in_axes(setup, None, axes, lambda inputs: point(inputs.state.position))
 
 
 @observation_term("frame_orientation", needs=["position"])
 def frame_orientation(setup: TermSetup, frame: str, rpy: Vector = ZERO) -> Reader:
-    """The quaternion w, x, y, z, with w ≥ 0."""
+    """Observe the tool's orientation as the quaternion w, x, y, z, with w ≥ 0."""
     chain = frame_chain(setup, frame)
     turn = euler2mat(*rpy)
     return lambda inputs: _quaternion(chain.pose(inputs.state.position)[:3, :3] @ turn)
@@ -52,6 +57,7 @@ def frame_orientation(setup: TermSetup, frame: str, rpy: Vector = ZERO) -> Reade
 
 @observation_term("frame_lin_vel", needs=["position", "velocity"])
 def frame_lin_vel(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Vector = ZERO) -> Reader:
+    """Observe the tool's velocity relative to the base, in m/s."""
     point = _point(setup, frame, offset)
     steps = np.array([[-_STEP], [_STEP]])
 
@@ -64,13 +70,14 @@ def frame_lin_vel(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Vec
 
 @observation_term("frame_ang_vel", needs=["position", "velocity"])
 def frame_ang_vel(setup: TermSetup, frame: str, axes: Vector = ZERO) -> Reader:
+    """Observe the tool's angular velocity relative to the base, in rad/s."""
     chain = frame_chain(setup, frame)
     return in_axes(setup, None, axes, lambda inputs: chain.angular_velocity(*inputs.state.motion))
 
 
 @observation_term("goal_offset", needs=["position"])
 def goal_offset(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Vector = ZERO) -> Reader:
-    """From the tool to a point or pose goal, in m."""
+    """Observe the vector from the tool to a point or pose goal, in m."""
     if setup.goal_size < 3:
         raise setup.where.error("goal_offset needs a policy.goal of the type point or pose")
     point = _point(setup, frame, offset)
@@ -79,7 +86,7 @@ def goal_offset(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Vecto
 
 @observation_term("goal_rotation", needs=["position"])
 def goal_rotation(setup: TermSetup, frame: str, rpy: Vector = ZERO, axes: Vector = ZERO) -> Reader:
-    """The shortest turn from the tool to a pose goal, as axis × angle, in rad."""
+    """Observe the shortest rotation from the tool to a pose goal, as axis × angle, in rad."""
     if setup.goal_size != POSE_SIZE:
         raise setup.where.error("goal_rotation needs a policy.goal of the type pose")
     chain = frame_chain(setup, frame)
@@ -88,7 +95,11 @@ def goal_rotation(setup: TermSetup, frame: str, rpy: Vector = ZERO, axes: Vector
     def read(inputs: TermInputs) -> Array:
         tool = chain.pose(inputs.state.position)[:3, :3] @ turn
         error = _quaternion(quat2mat(inputs.goal[3:]) @ tool.T)
-        sine = math.hypot(*error[1:])
-        return error[1:] * (2 * math.atan2(sine, error[0]) / sine if sine > 1e-12 else 2.0)
+        vector = error[1:]  # the axis, times the sine of half the angle
+        sine = math.hypot(*vector)
+        if sine > 1e-12:
+            angle = 2 * math.atan2(sine, error[0])
+            return vector * (angle / sine)
+        return vector * 2.0  # the limit of angle / sine
 
     return in_axes(setup, None, axes, read)

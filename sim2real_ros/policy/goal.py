@@ -17,18 +17,28 @@ LAYOUTS = {"velocity": "vx,vy,yaw rate", "point": "x,y,z", "pose": "x,y,z, then 
 
 
 def plain_goal(settings: GoalSettings) -> tuple[float, ...]:
-    """For a trial that was given none: the initial goal, or else standing still, or the middle of the bounds."""
+    """Return a goal for a trial that was given none.
+
+    It is the initial goal if there is one. Otherwise it is zero for a velocity or an unbounded goal, and the middle
+    of the bounds for the rest.
+    """
     if settings.initial:
         return settings.initial
-    turn = tuple(euler2quat(*settings.rpy or (0, 0, 0)).tolist()) if settings.type == "pose" else ()
+    orientation: tuple[float, ...] = ()
+    if settings.type == "pose":
+        rpy = settings.rpy or (0, 0, 0)
+        orientation = tuple(euler2quat(*rpy).tolist())
     if settings.type == "velocity" or not (settings.min and settings.max):
-        return (0.0,) * (settings.size - len(turn)) + turn
-    return (*np.mean([settings.min, settings.max], axis=0).tolist(), *turn)
+        zeros = (0.0,) * (settings.size - len(orientation))
+        return zeros + orientation
+    middle = np.mean([settings.min, settings.max], axis=0)
+    return (*middle.tolist(), *orientation)
 
 
 def typed_goal(settings: GoalSettings) -> str:
-    """A goal within the bounds, as `--goal` takes it."""
-    return ",".join(f"{round(value, 4) + 0.0:g}" for value in plain_goal(settings))
+    """Return a goal within the bounds, as text that `--goal` takes."""
+    rounded = [round(value, 4) + 0.0 for value in plain_goal(settings)]  # adding zero turns −0 into 0
+    return ",".join(f"{value:g}" for value in rounded)
 
 
 def goal_problem(settings: GoalSettings, values: Sequence[float]) -> str:
@@ -43,14 +53,15 @@ def goal_problem(settings: GoalSettings, values: Sequence[float]) -> str:
 
 
 def _excess(settings: GoalSettings, values: Sequence[float]) -> str:
-    """Each value that is outside its bounds, with those bounds."""
+    """Describe each value that is outside its bounds, or return ''."""
     names = ("vx", "vy", "the yaw rate") if settings.type == "velocity" else ("x", "y", "z")
     found = []
     for index in range(len(settings.min or settings.max or ())):
         low = settings.min[index] if settings.min else -math.inf
         high = settings.max[index] if settings.max else math.inf
         value = values[index]
-        if not math.isclose(value, min(max(value, low), high), rel_tol=ROUNDING, abs_tol=1e-9):
+        bounded = min(max(value, low), high)
+        if not math.isclose(value, bounded, rel_tol=ROUNDING, abs_tol=1e-9):
             name = f"value {index + 1}" if settings.type == "array" else names[index]
             found.append(f"{name} is {value:.7g}, and must be from {low:.7g} to {high:.7g}")
     return "; ".join(found)
@@ -65,12 +76,16 @@ def _ends_in_rotation(pose: Sequence[float] | Array) -> bool:
 
 
 class GoalKeeper:
+    """Keeps the newest goal, bounded, until its timeout passes."""
+
     def __init__(self, settings: GoalSettings) -> None:
         self._settings = settings
         self._low = np.full(settings.size, -math.inf)
         self._high = np.full(settings.size, math.inf)
-        for bound, given in ((self._low, settings.min or ()), (self._high, settings.max or ())):
-            bound[: len(given)] = given
+        if settings.min:
+            self._low[: len(settings.min)] = settings.min
+        if settings.max:
+            self._high[: len(settings.max)] = settings.max
         self._pose = settings.type == "pose"
         self._goal = np.zeros(settings.size)
         self._time = -math.inf
@@ -78,28 +93,32 @@ class GoalKeeper:
         self.asked: tuple[float, ...] | None = None  # the last goal as it came, if it had to be bounded
 
     def begin_run(self, now: float) -> None:
-        """A goal from before the run counts only if it is still fresh."""
+        """Start a run with the last goal if it is still fresh, and otherwise with the initial goal, if any."""
         self._initial = False
         if self._fresh(now):
             return
         self.asked = None
         if self._settings.initial is not None:
             self._initial = True
-            self._take(self._settings.initial)
+            self._store_bounded(self._settings.initial)
 
     def hear(self, values: Sequence[float] | Array, now: float) -> bool:
-        """Take a goal. One of the wrong size or not finite is refused, and voids the last."""
-        sound = len(values) == self._settings.size and all(map(math.isfinite, values))
-        if sound and self._pose:
-            sound = _ends_in_rotation(values)
+        """Store a goal, and return whether it was accepted.
+
+        One of the wrong size or not finite is refused, and voids the last.
+        """
+        valid = len(values) == self._settings.size and all(map(math.isfinite, values))
+        if valid and self._pose:
+            valid = _ends_in_rotation(values)
         self._initial = False
-        self._time = now if sound else -math.inf
+        self._time = now if valid else -math.inf
         self.asked = None
-        if sound:
-            self._take(values)
-        return sound
+        if valid:
+            self._store_bounded(values)
+        return valid
 
     def current(self, now: float) -> Array | None:
+        """Return the goal in force, or None if there is none or it is stale."""
         return self._goal if self._initial or self._fresh(now) else None
 
     def warning(self) -> str:
@@ -108,7 +127,7 @@ class GoalKeeper:
             return ""
         return f"{goal_problem(self._settings, self.asked)} It was bounded to {_listed(self._goal.tolist())}."
 
-    def _take(self, values: Sequence[float] | Array) -> None:
+    def _store_bounded(self, values: Sequence[float] | Array) -> None:
         goal = np.minimum(np.maximum(values, self._low), self._high)
         if (goal != values).any() and _excess(self._settings, list(values)):
             self.asked = tuple(map(float, values))

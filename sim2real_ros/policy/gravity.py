@@ -11,7 +11,7 @@ from sim2real_ros.robot.quantities import Array
 
 
 class Gravity:
-    """The slope of the potential energy, by central differences of all poses in one batch."""
+    """Computes gravity compensation as the slope of the potential energy, by central differences."""
 
     _STEP = 1e-5  # rad or m: truncation and rounding both stay under 1e-8 of the effort
 
@@ -21,15 +21,18 @@ class Gravity:
             raise where.error(
                 "needs a fixed base: on a floating one, the load depends on what touches the floor"
             )
-        self._links = [
-            (Chain(setup.robot, link, setup.joints, where / "links" / link), mass * np.array([*centre, 1.0]))
-            for link, (mass, *centre) in settings.links.items()
-        ]
+        self._links = []
+        for link, (mass, *centre) in settings.links.items():
+            chain = Chain(setup.robot, link, setup.joints, where / "links" / link)
+            moment = mass * np.array([*centre, 1.0])  # homogeneous, in the link's frame
+            self._links.append((chain, moment))
         self._up = -np.array([*settings.acceleration, 0.0])
         identity = np.eye(len(setup.joints))
         self._steps = self._STEP * np.array([identity, -identity])
 
     def effort(self, position: Array) -> Array:
+        """Return the effort that holds each joint still at `position`, in N·m or N."""
         poses = position + self._steps
-        energy = sum(chain.pose(poses) @ moment for chain, moment in self._links) @ self._up
-        return (energy[0] - energy[1]) / (2 * self._STEP)
+        total_moment = sum(chain.pose(poses) @ moment for chain, moment in self._links)
+        energy_after, energy_before = total_moment @ self._up
+        return (energy_after - energy_before) / (2 * self._STEP)

@@ -20,6 +20,7 @@ Index = Annotated[int, Range(0, 10_000)]
 
 
 def _output(setup: TermSetup, stage: str, output: str | None) -> str:
+    """Return the name of a stage's output, after checking that it exists. None stands for its only one."""
     if stage not in setup.outputs:
         raise (setup.where / "params.stage").error(
             f"'{stage}' is not a stage that runs before this term. {suggest(stage, setup.outputs)}"
@@ -36,27 +37,32 @@ def _output(setup: TermSetup, stage: str, output: str | None) -> str:
 
 @observation_term("stage_output")
 def stage_output(setup: TermSetup, stage: str, output: str | tuple[str, ...] | None = None) -> Reader:
-    """Several outputs follow one another."""
-    names = [_output(setup, stage, name) for name in (output if isinstance(output, tuple) else (output,))]
+    """Observe the output of an earlier stage. Several outputs are concatenated."""
+    wanted = output if isinstance(output, tuple) else (output,)
+    names = [_output(setup, stage, name) for name in wanted]
     return lambda inputs: np.concatenate([inputs.outputs[stage][name] for name in names])
 
 
 def _body(setup: TermSetup, stage: str, output: str, body: int, width: int) -> Callable[[TermInputs], Array]:
-    bodies = setup.outputs[stage][output] // width if _output(setup, stage, output) else 0
+    """Return a reader of one body's `width` values in a stage's output."""
+    _output(setup, stage, output)  # raises for an unknown stage or output
+    bodies = setup.outputs[stage][output] // width
     if body >= bodies:
         raise (setup.where / "params.body").error(f"is {body}, and {output} holds {bodies} bodies")
-    return lambda inputs: inputs.outputs[stage][output][width * body : width * (body + 1)].astype(float)
+    part = slice(width * body, width * (body + 1))
+    return lambda inputs: inputs.outputs[stage][output][part].astype(float)
 
 
 def _heading_between(robot: Array, reference: Array) -> Array:
-    """The turn about the vertical that makes the reference face as the robot does."""
-    yaws = [math.atan2(rotation[1, 0], rotation[0, 0]) for rotation in (robot, reference)]
-    return euler2mat(0, 0, yaws[0] - yaws[1])
+    """Return the rotation about the vertical that makes the reference face as the robot does."""
+    robot_yaw = math.atan2(robot[1, 0], robot[0, 0])
+    reference_yaw = math.atan2(reference[1, 0], reference[0, 0])
+    return euler2mat(0, 0, robot_yaw - reference_yaw)
 
 
 @observation_term("motion_anchor_orientation", needs=["position", "orientation"])
 def motion_anchor_orientation(setup: TermSetup, stage: str, frame: str, body: Index) -> Reader:
-    """The reference body's axes as seen from the robot's `frame`: the first two columns, row by row.
+    """Observe the reference body's axes from the robot's `frame`: the first two columns, row by row.
 
     The motion is turned to the robot's heading at the first step.
     """
@@ -76,7 +82,7 @@ def motion_anchor_orientation(setup: TermSetup, stage: str, frame: str, body: In
 
 @observation_term("motion_anchor_position", needs=["position", "base_position", "base_orientation"])
 def motion_anchor_position(setup: TermSetup, stage: str, frame: str, body: Index) -> Reader:
-    """The reference body's origin in the robot's `frame`. The motion starts where the robot stands."""
+    """Observe the reference body's origin in the robot's `frame`. The motion starts where the robot stands."""
     chain = frame_chain(setup, frame)
     quaternion = _body(setup, stage, "body_quat_w", body, 4)
     position = _body(setup, stage, "body_pos_w", body, 3)

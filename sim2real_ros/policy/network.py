@@ -21,18 +21,23 @@ WARM_UP_STEPS = 10
 _TYPES: dict[str, Any] = {
     "tensor(float)": np.float32,
     "tensor(double)": np.float64,
-    **{f"tensor({name})": np.dtype(name).type for name in ("float16", "int32", "int64", "bool")},
+    "tensor(float16)": np.float16,
+    "tensor(int32)": np.int32,
+    "tensor(int64)": np.int64,
+    "tensor(bool)": np.bool_,
 }
 
 
 @dataclass(frozen=True)
 class InferenceSettings:
+    """Where ONNX Runtime runs the networks, and on how many threads."""
+
     providers: tuple[str, ...] = ("CPUExecutionProvider",)
     threads: Annotated[int, Range(1, 256)] = 1
 
 
 def open_session(path: Path, settings: InferenceSettings, where: Where) -> Any:
-    """A session that never spins while idle, on the providers asked for or not at all."""
+    """Open an ONNX Runtime session on the providers asked for, or raise. It never spins while idle."""
     import onnxruntime  # here, so that the supervisor's process never loads it
 
     read_onnx(path)  # refuses a damaged file, and weights from outside its folder
@@ -56,14 +61,15 @@ def open_session(path: Path, settings: InferenceSettings, where: Where) -> Any:
         )
     except Exception as error:  # its exceptions share no base class
         raise Where(path).error(f"ONNX Runtime cannot load it: {' '.join(str(error).split())}") from error
-    for provider in set(settings.providers) - set(session.get_providers()):
-        raise (where / "providers").error(f"'{provider}' is installed, and failed to start")
+    for provider in settings.providers:
+        if provider not in session.get_providers():
+            raise (where / "providers").error(f"'{provider}' is installed, and failed to start")
     session.disable_fallback()
     return session
 
 
 class Network:
-    """Fill `observation`, call `run`, read `results`."""
+    """Runs one ONNX model on fixed buffers: fill `observation`, call `run`, and read `results`."""
 
     def __init__(
         self,
@@ -73,7 +79,10 @@ class Network:
         wanted: Sequence[str | None],
         where: Where,
     ) -> None:
-        """`wanted` names the outputs to compute. None stands for the only one that is not carried state."""
+        """Bind the buffers and warm the model up.
+
+        `wanted` names the outputs to compute. None stands for the only one that is not carried state.
+        """
         self._session = session
         self._binding = session.io_binding()
         inputs = {port.name: port for port in session.get_inputs()}
@@ -81,33 +90,36 @@ class Network:
         for source, result in settings.recurrent.items():
             _choose(source, inputs, where / "recurrent", "input")
             _choose(result, outputs, where / "recurrent" / source, "output")
-        sizes = _observed(settings, builder, inputs, list(outputs), where)
+        sizes = _observed_inputs(settings, builder, inputs, list(outputs), where)
         results = {name: port for name, port in outputs.items() if name not in settings.recurrent.values()}
         chosen = [_choose(name, outputs if name else results, where / "output", "output") for name in wanted]
 
         fed = {name: _buffer(port, sizes.get(name), settings.model) for name, port in inputs.items()}
         for name, size in sizes.items():
             if fed[name].size != size:
+                at_input = f" at its input {name}" if len(sizes) > 1 else ""
                 raise (where / "observations").error(
                     f"builds {size} values, and {settings.model.name} takes {fed[name].size}"
-                    f"{f' at its input {name}' * (len(sizes) > 1)}. The terms' widths: {builder.describe()}."
+                    f"{at_input}. The terms' widths: {builder.describe()}."
                 )
         names = list(dict.fromkeys([*chosen, *settings.recurrent.values()]))
         try:
-            made = dict(zip(names, map(np.array, session.run(names, fed)), strict=True))
+            computed = dict(zip(names, map(np.array, session.run(names, fed)), strict=True))
         except Exception as error:
             raise Where(settings.model).error(f"fails on zeros: {' '.join(str(error).split())}") from error
-        self._carried = [(fed[source], made[result]) for source, result in settings.recurrent.items()]
+        self._carried = [(fed[source], computed[result]) for source, result in settings.recurrent.items()]
         for (before, after), source in zip(self._carried, settings.recurrent, strict=True):
             if before.shape != after.shape:
                 raise (where / "recurrent" / source).error(
                     f"is {before.shape}, and its output is {after.shape}"
                 )
-        self.feed, self.outputs, self._made = fed, names, made  # the binding holds only their addresses
-        for buffers, bind in ((fed, self._binding.bind_input), (made, self._binding.bind_output)):
+        self.feed = fed
+        self.outputs = names
+        self._computed = computed  # kept alive here, since the binding holds only the buffers' addresses
+        for buffers, bind in ((fed, self._binding.bind_input), (computed, self._binding.bind_output)):
             for name, array in buffers.items():
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
-        self.results: dict[str, NDArray[Any]] = {name: made[name].reshape(-1) for name in chosen}
+        self.results: dict[str, NDArray[Any]] = {name: computed[name].reshape(-1) for name in chosen}
         self._time_step = None if settings.time_step is None else fed[settings.time_step]
         self._share_observation([fed[name].reshape(-1) for name in sizes])
         # A device gets its copy of an input when the input is bound, so there it must be bound each step.
@@ -117,10 +129,12 @@ class Network:
         self.reset()
 
     def reset(self) -> None:
+        """Set the recurrent state to zero."""
         for state, _ in self._carried:
             state[...] = 0
 
     def run(self, tick: int = 0) -> None:
+        """Run the model once, and carry its recurrent state over. `tick` feeds the `time_step` input."""
         for target, part in self._split:
             target[...] = part
         if self._time_step is not None:
@@ -133,40 +147,47 @@ class Network:
             state[...] = result
 
     def _share_observation(self, targets: list[NDArray[Any]]) -> None:
-        """A lone input is the observation itself. Several each get their stretch of it."""
+        """Create `observation`. It is the only input itself, or else is split among the inputs at each run."""
         self._split: list[tuple[NDArray[Any], NDArray[Any]]] = []
         if len(targets) == 1:
             self.observation: NDArray[Any] = targets[0]
             return
-        self.observation = np.concatenate([np.zeros(0, np.float16), *targets])
+        narrowest = np.zeros(0, np.float16)  # allows for no inputs at all, and widens no input's type
+        self.observation = np.concatenate([narrowest, *targets])
         ends = np.cumsum([target.size for target in targets], dtype=int)
         self._split = list(zip(targets, np.split(self.observation, ends), strict=False))
 
 
-def _observed(
+def _observed_inputs(
     settings: PolicySettings | StageSettings | ResidualSettings,
     builder: ObservationBuilder,
     inputs: dict[str, Any],
     outputs: list[str],
     where: Where,
 ) -> dict[str, int]:
-    """The inputs that terms feed, with their sizes. No input is left at zero by oversight."""
+    """Return the inputs that terms feed, with their sizes. Raise if any input would be left at zero."""
     free = {name: port for name, port in inputs.items() if name not in settings.recurrent}
     if settings.time_step is not None:
         del free[_choose(settings.time_step, free, where / "time_step", "input")]
     for name in filter(None, builder.inputs):
-        del free[
-            _choose(name, free, where / ("input" if name == settings.input else "observations"), "input")
-        ]
-    if len(free) > (None in builder.inputs or not builder.inputs):
+        key = "input" if name == settings.input else "observations"
+        del free[_choose(name, free, where / key, "input")]
+    # One input may go unnamed: that of the terms that name none, or that of a stage with no terms.
+    unnamed = 1 if None in builder.inputs or not builder.inputs else 0
+    if len(free) > unnamed:
         raise (where / "recurrent").error(
             f"nothing says what feeds the inputs {', '.join(free)}. Map each state input to the output that "
             f"feeds it ({', '.join(outputs)}), name the `time_step`, or give terms an `input`."
         )
-    return {name or _choose(None, free, where / "input", "input"): n for name, n in builder.inputs.items()}
+    sizes = {}
+    for given, size in builder.inputs.items():
+        name = given or _choose(None, free, where / "input", "input")
+        sizes[name] = size
+    return sizes
 
 
 def _choose(name: str | None, ports: dict[str, Any], where: Where, kind: str) -> str:
+    """Return the name of an input or output, after checking that it exists. None stands for the only one."""
     if name is None and len(ports) == 1:
         return next(iter(ports))
     if name is None:
@@ -177,7 +198,7 @@ def _choose(name: str | None, ports: dict[str, Any], where: Where, kind: str) ->
 
 
 def _buffer(port: Any, observed: int | None, path: Path) -> NDArray[Any]:
-    """`observed` is how many values terms build for it, which settles a last axis that is left open."""
+    """Return zeros for an input. `observed`, the number of values that terms build, sizes an open last axis."""
     if port.type not in _TYPES or (observed and not np.issubdtype(_TYPES[port.type], np.floating)):
         raise Where(path, port.name).error(f"has the type {port.type}, and only floating point is supported")
     shape = [size if isinstance(size, int) else 1 for size in port.shape]

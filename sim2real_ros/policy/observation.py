@@ -32,8 +32,19 @@ class Entry(NamedTuple):
     lag: int  # ticks before now
 
 
+class _Block(NamedTuple):
+    """One term's values at one tick of the history."""
+
+    term: int  # its place in the contract's list
+    rank: int  # its place among that term's lags
+    lag: int  # ticks before now
+
+
 class ObservationBuilder:
-    """With several inputs, the observation is one after the other, in the order of their first terms."""
+    """Builds a network's observation from its terms, and keeps their history.
+
+    Where the network has several inputs, they follow one another in the order of their first terms.
+    """
 
     def __init__(
         self,
@@ -41,7 +52,7 @@ class ObservationBuilder:
         setup: TermSetup,
         driven: tuple[str, ...],
     ) -> None:
-        """`setup.where` is the section that holds `observations`."""
+        """Find the terms and lay out the observation. `setup.where` is the section that holds `observations`."""
         self._settings = settings
         terms = settings.observations
         places = [setup.where / "observations" / index for index in range(len(terms))]
@@ -69,10 +80,12 @@ class ObservationBuilder:
         self.reset()
 
     def add_stage(self, name: str, builder: ObservationBuilder) -> None:
+        """Attach a stage's builder, so that `terms` and `needs` cover it."""
         self.stages[name] = builder
         self._cover(builder)
 
     def add_residual(self, builder: ObservationBuilder) -> None:
+        """Attach the residual's builder, so that `terms` and `needs` cover it."""
         self.residual = builder
         self._cover(builder)
 
@@ -81,7 +94,9 @@ class ObservationBuilder:
         self.needs |= builder.needs
 
     def reset(self) -> None:
-        self._readers = list(zip((self._frame[part] for part in self._parts), self._build(), strict=True))
+        """Clear the history, and build each term anew so that it keeps no state from the last run."""
+        parts = [self._frame[part] for part in self._parts]
+        self._readers = list(zip(parts, self._build(), strict=True))
         self._frames[:] = 0
         self._first = True
 
@@ -106,11 +121,12 @@ class ObservationBuilder:
         out[...] = frames.take(self._order)
 
     def describe(self) -> str:
-        """Each term's width, as in `joint_vel 12×5`."""
-        rows = zip(self._settings.observations, self.widths, self.lengths, strict=True)
-        return ", ".join(
-            f"{t.term} {width}" + (f"×{length}" if length > 1 else "") for t, width, length in rows
-        )
+        """Return each term's width and history as text, such as `joint_vel 12×5`."""
+        texts = []
+        for term, width, length in zip(self._settings.observations, self.widths, self.lengths, strict=True):
+            history = f"×{length}" if length > 1 else ""
+            texts.append(f"{term.term} {width}{history}")
+        return ", ".join(texts)
 
     def _clip(self, frame: NDArray[Any]) -> None:
         with np.errstate(invalid="ignore"):
@@ -133,7 +149,7 @@ class ObservationBuilder:
         return lags[::-1] if history.order == "oldest_first" else lags
 
     def _probe(self, section: TermSetup, action_size: int) -> list[int]:
-        """Widths, from reading a robot at rest in its default pose."""
+        """Return each term's width, found by reading a robot at rest in its default pose."""
         state = RobotState(len(section.joints))
         state.values[:] = 0
         state.position[:] = section.default_pose
@@ -153,13 +169,16 @@ class ObservationBuilder:
             except Exception as error:
                 raise setup.where.error(f"the term '{settings.term}' failed: {error!r}") from error
             if values.ndim > 1 or values.size == 0:
-                hint = " Does the policy section lack a `goal`?" * (values.size == section.goal_size == 0)
+                lacks_goal = values.size == 0 and section.goal_size == 0
+                hint = " Does the policy section lack a `goal`?" if lacks_goal else ""
                 raise setup.where.error(f"the term '{settings.term}' gives the shape {values.shape}.{hint}")
             widths.append(values.size)
         return widths
 
     def _resolve_scales(self, size: int) -> None:
-        self._scale, self._low, self._high = np.ones(size), np.full(size, -math.inf), np.full(size, math.inf)
+        self._scale = np.ones(size)
+        self._low = np.full(size, -math.inf)
+        self._high = np.full(size, math.inf)
         for term, part, setup in zip(self._settings.observations, self._parts, self._setups, strict=True):
             width = part.stop - part.start
             if isinstance(term.scale, tuple) and len(term.scale) != width:
@@ -169,38 +188,55 @@ class ObservationBuilder:
             self._scale[part] = term.scale
             if term.clip is not None:
                 self._low[part], self._high[part] = clip_bounds(term.clip, setup.where / "clip")
-        self._clipped, self._scaled = bool(np.isfinite(self._low).any()), bool((self._scale != 1).any())
+        self._clipped = bool(np.isfinite(self._low).any())
+        self._scaled = bool((self._scale != 1).any())
 
     def _resolve_order(self, size: int, joints: tuple[str, ...], driven: tuple[str, ...]) -> None:
-        history = self._settings.history
+        """Work out which term, label and lag each value of the observation comes from."""
         terms = self._settings.observations
         targets = [term.input or self._settings.input for term in terms]
-        blocks = [
-            (index, rank, lag) for index, lags in enumerate(self._lags) for rank, lag in enumerate(lags)
-        ]
-        if history.layout == "frame_major":
-            sign = -1 if history.order == "oldest_first" else 1
-            blocks.sort(key=lambda block: block[1] if history.lags else sign * block[2])
-        blocks.sort(key=lambda block: targets.index(targets[block[0]]))
         labels = [
             _labels(term, width, joints, driven) for term, width in zip(terms, self.widths, strict=True)
         ]
         self.inputs: dict[str | None, int] = dict.fromkeys(targets, 0)  # their sizes; None is the unnamed one
         order: list[int] = []
         self.entries: list[Entry] = []
-        for index, _, lag in blocks:
+        for index, _, lag in self._ordered_blocks(targets):
             part = self._parts[index]
             self.inputs[targets[index]] += self.widths[index]
             order += range(lag * size + part.start, lag * size + part.stop)
             self.entries += [Entry(index, label, lag) for label in labels[index]]
-        self._order, self._plain = np.array(order, dtype=int), order == list(range(size))
-        self.names = tuple(
-            f"{terms[index].term}[{label}]" + (f" t−{lag}" if lag else "")
-            for index, label, lag in self.entries
-        )
+        self._order = np.array(order, dtype=int)
+        self._plain = order == list(range(size))  # the observation is the newest frame as it stands
+        names = []
+        for entry in self.entries:
+            when = f" t−{entry.lag}" if entry.lag else ""
+            names.append(f"{terms[entry.term].term}[{entry.label}]{when}")
+        self.names = tuple(names)
+
+    def _ordered_blocks(self, targets: list[str | None]) -> list[_Block]:
+        """Return the blocks in the observation's order. `targets` names the input that each term feeds."""
+        history = self._settings.history
+        blocks = []
+        for index, lags in enumerate(self._lags):
+            blocks += [_Block(index, rank, lag) for rank, lag in enumerate(lags)]
+        # The sorts are stable, so the terms keep their order within a frame and within an input.
+        if history.layout == "frame_major":
+            if history.lags:
+                blocks.sort(key=lambda block: block.rank)
+            elif history.order == "oldest_first":
+                blocks.sort(key=lambda block: -block.lag)
+            else:
+                blocks.sort(key=lambda block: block.lag)
+        blocks.sort(key=lambda block: targets.index(targets[block.term]))
+        return blocks
 
 
 def _labels(term: TermSettings, width: int, joints: tuple[str, ...], driven: tuple[str, ...]) -> list[str]:
-    names = term.params.get("joints") or (driven if term.term == "last_action" else joints)
+    """Return a label for each of a term's values: its joint where there is one for each, or else its index."""
+    default = driven if term.term == "last_action" else joints
+    names = term.params.get("joints") or default
     by_joint = term.term.startswith(("joint", "last_action")) and isinstance(names, list | tuple)
-    return list(map(str, names if by_joint and len(names) == width else range(width)))
+    if by_joint and len(names) == width:
+        return [str(name) for name in names]
+    return [str(index) for index in range(width)]

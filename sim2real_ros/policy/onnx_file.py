@@ -17,7 +17,32 @@ from sim2real_ros.inputs.files import MEGABYTE, check_file
 MAX_BYTES = 1024 * MEGABYTE
 MAX_FIELDS = 1_000_000
 MAX_DEPTH = 40
-Span = tuple[int, int]
+Span = tuple[int, int]  # where a string or a message starts and ends in the file
+
+# Protobuf's wire types.
+_VARINT = 0
+_FIXED_64 = 1
+_LENGTH_DELIMITED = 2
+_FIXED_32 = 5
+
+# Field numbers, each named after its message and its field.
+_MODEL_GRAPH = 7
+_MODEL_OPSET_IMPORT = 8
+_MODEL_METADATA = 14
+_GRAPH_NODE = 1
+_GRAPH_INITIALIZER = 5
+_GRAPH_INPUT = 11
+_GRAPH_OUTPUT = 12
+_NODE_INPUT = 1
+_NODE_OUTPUT = 2
+_NODE_OP_TYPE = 4
+_TENSOR_NAME = 8
+_TENSOR_EXTERNAL_DATA = 13
+_PORT_NAME = 1
+_PORT_DIMENSIONS = (2, 1, 2, 1)  # the path through type, tensor_type, shape and dim
+_DIMENSION_VALUE = 1
+_PAIR_KEY = 1
+_PAIR_VALUE = 2
 
 # The messages under which a tensor, and so a reference to another file, can sit.
 _CHILDREN = {
@@ -34,6 +59,8 @@ _NORMALIZING = {"Add", "BatchNormalization", "Div", "Mul", "Sub"}
 
 @dataclass(frozen=True)
 class OnnxFile:
+    """An ONNX file's inputs, outputs, metadata and external weights."""
+
     path: Path
     inputs: dict[str, tuple[int | None, ...]]  # shapes; None is an open axis
     outputs: dict[str, tuple[int | None, ...]]
@@ -43,6 +70,7 @@ class OnnxFile:
 
 
 def read_onnx(path: Path) -> OnnxFile:
+    """Read a model's description. Refuse a damaged file, and weights from outside the model's folder."""
     check_file(path, MAX_BYTES)
     with path.open("rb") as stream:
         start = stream.read(40)
@@ -65,16 +93,24 @@ class _Reader:
 
     def model(self) -> OnnxFile:
         whole = (0, len(self._data))
-        graphs = self._all(whole, 7)
-        if not graphs or not self._all(whole, 8):  # the operator sets follow the graph
+        graphs = self._all(whole, _MODEL_GRAPH)
+        if not graphs or not self._all(whole, _MODEL_OPSET_IMPORT):  # the operator sets follow the graph
             raise ValueError("no graph")
         graph = graphs[-1]
-        constants = {self._text(tensor, 8) for tensor in self._all(graph, 5)}
-        inputs, outputs = (dict(map(self._port, self._all(graph, number))) for number in (11, 12))
+        constants = {self._text(tensor, _TENSOR_NAME) for tensor in self._all(graph, _GRAPH_INITIALIZER)}
+        inputs = dict(map(self._port, self._all(graph, _GRAPH_INPUT)))
+        outputs = dict(map(self._port, self._all(graph, _GRAPH_OUTPUT)))
         inputs = {name: shape for name, shape in inputs.items() if name not in constants}
+        weights = self._external_weights(whole)
+        normalizes = self._normalizes(graph, set(inputs))
+        metadata = self._pairs(whole, _MODEL_METADATA)
+        return OnnxFile(self._path, inputs, outputs, metadata, weights, normalizes)
+
+    def _external_weights(self, model: Span) -> tuple[Path, ...]:
+        """Return the files that hold the model's weights, after checking that each is long enough."""
         needed: dict[Path, int] = {}
-        for tensor in self._tensors(whole, "model", 0):
-            entries = dict(self._pairs(tensor, 13))
+        for tensor in self._tensors(model, "model", 0):
+            entries = dict(self._pairs(tensor, _TENSOR_EXTERNAL_DATA))
             if entries:
                 file = self._weight_file(entries.get("location", ""))
                 end = int(entries.get("offset", 0)) + int(entries.get("length", 0))
@@ -83,10 +119,7 @@ class _Reader:
             check_file(file)
             if file.stat().st_size < size:
                 raise Where(file).error(f"is truncated: {self._path.name} needs {size} bytes of it")
-        normalizes = self._normalizes(graph, set(inputs))
-        return OnnxFile(
-            self._path, inputs, outputs, self._pairs(whole, 14), tuple(sorted(needed)), normalizes
-        )
+        return tuple(sorted(needed))
 
     def _weight_file(self, location: str) -> Path:
         file = self._path.parent / location
@@ -102,66 +135,83 @@ class _Reader:
         return file
 
     def _normalizes(self, graph: Span, raw: set[str]) -> bool:
-        for node in self._all(graph, 1):
-            if raw.intersection(map(self._string, self._all(node, 1))):
-                operator = self._text(node, 4)
+        """Return whether an input, at most reshaped, goes into arithmetic that works element by element."""
+        for node in self._all(graph, _GRAPH_NODE):
+            if raw.intersection(map(self._string, self._all(node, _NODE_INPUT))):
+                operator = self._text(node, _NODE_OP_TYPE)
                 if operator in _NORMALIZING:
                     return True
                 if operator in _RESHAPING:
-                    raw.update(map(self._string, self._all(node, 2)))
+                    raw.update(map(self._string, self._all(node, _NODE_OUTPUT)))
         return False
 
     def _port(self, port: Span) -> tuple[str, tuple[int | None, ...]]:
         spans = [port]
-        for number in (2, 1, 2, 1):  # type, tensor_type, shape, dim
+        for number in _PORT_DIMENSIONS:
             spans = [child for span in spans for child in self._all(span, number)]
-        sizes = [dict(self._fields(span)).get(1) for span in spans]
-        return self._text(port, 1), tuple(
-            s if isinstance(s, int) and 0 < s < 1 << 62 else None for s in sizes
-        )
+        sizes = [dict(self._fields(span)).get(_DIMENSION_VALUE) for span in spans]
+        # A negative size, which marks an open axis, reads here as a huge one.
+        shape = tuple(size if isinstance(size, int) and 0 < size < 1 << 62 else None for size in sizes)
+        return self._text(port, _PORT_NAME), shape
 
     def _tensors(self, span: Span, kind: str, depth: int) -> Iterator[Span]:
         if depth > MAX_DEPTH:
             raise Where(self._path).error(f"nests more than {MAX_DEPTH} levels deep")
         for number, value in self._fields(span):
             child = _CHILDREN[kind].get(number)
-            if child is not None and isinstance(value, tuple):
-                yield from [value] if child == "tensor" else self._tensors(value, child, depth + 1)
+            if child is None or not isinstance(value, tuple):
+                continue
+            if child == "tensor":
+                yield value
+            else:
+                yield from self._tensors(value, child, depth + 1)
 
     def _pairs(self, span: Span, number: int) -> tuple[tuple[str, str], ...]:
-        return tuple((self._text(pair, 1), self._text(pair, 2)) for pair in self._all(span, number))
+        pairs = self._all(span, number)
+        return tuple((self._text(pair, _PAIR_KEY), self._text(pair, _PAIR_VALUE)) for pair in pairs)
 
     def _text(self, span: Span, number: int) -> str:
-        return "".join(map(self._string, self._all(span, number)[-1:]))
+        found = self._all(span, number)
+        return self._string(found[-1]) if found else ""  # in protobuf, the last occurrence counts
 
     def _string(self, span: Span) -> str:
-        return self._data[span[0] : span[1]].decode(errors="replace")
+        start, end = span
+        return self._data[start:end].decode(errors="replace")
 
     def _all(self, span: Span, number: int) -> list[Span]:
         return [value for found, value in self._fields(span) if found == number and isinstance(value, tuple)]
 
     def _fields(self, span: Span) -> Iterator[tuple[int, int | Span]]:
-        """A message's whole numbers, and the places of its strings and messages."""
+        """Yield each field's number with its value: an integer, or the span of a string or a message."""
         at, end = span
         while at < end:
             self._count += 1
             if self._count > MAX_FIELDS:
                 raise Where(self._path).error(f"has too large a graph: over {MAX_FIELDS} fields to read")
             key, at = self._varint(at)
-            if key < 8 or key & 7 not in (0, 1, 2, 5):
+            number = key >> 3
+            wire_type = key & 7
+            if number == 0:
                 raise ValueError("not a field")
-            if key & 1:
-                at += 8 if key & 7 == 1 else 4
-                continue
-            value, at = self._varint(at)
-            if key & 7 == 0:
-                yield key >> 3, value
-            elif (at := at + value) <= end:
-                yield key >> 3, (at - value, at)
+            if wire_type == _FIXED_64:
+                at += 8
+            elif wire_type == _FIXED_32:
+                at += 4
+            elif wire_type == _VARINT:
+                value, at = self._varint(at)
+                yield number, value
+            elif wire_type == _LENGTH_DELIMITED:
+                length, start = self._varint(at)
+                at = start + length
+                if at <= end:
+                    yield number, (start, at)
+            else:
+                raise ValueError("not a field")
         if at > end:
             raise ValueError("a field runs past its message")
 
     def _varint(self, at: int) -> tuple[int, int]:
+        """Return the number that starts at `at`, and where the next thing starts."""
         value = 0
         for place in range(10):
             byte = self._data[at + place]

@@ -16,7 +16,7 @@ STILL = 1e-6  # a value that moves less than this over all samples never varied
 
 
 def reference_band(settings: PolicySettings, observation: Array, where: Where) -> Band:
-    """Without a range, it still tells whether an observation is finite."""
+    """Return the band that the observation should stay in. With no range set, it only tests for finite values."""
     bounds = settings.observation_range
     size = observation.size
     low = np.full(size, -math.inf)

@@ -20,85 +20,106 @@ from sim2real_ros.robot.state import RobotState
 
 @dataclasses.dataclass(frozen=True)
 class ResidualBounds:
+    """The limits on a residual's size and rate of change, for each joint."""
+
     row: int  # of the command that the residual is added to
     limit: Array
     step: Array  # the most that it changes in one policy period
 
     @classmethod
     def of(cls, settings: ResidualSettings, joints: tuple[str, ...], period: float) -> ResidualBounds:
-        return cls(
-            ROWS.index(settings.type), settings.limit.resolve(joints), settings.slew.resolve(joints) * period
-        )
+        """Resolve the settings for these joints and this policy period, in s."""
+        row = ROWS.index(settings.type)
+        limit = settings.limit.resolve(joints)
+        step = settings.slew.resolve(joints) * period
+        return cls(row, limit, step)
 
     def apply(self, wanted: ArrayLike, previous: Array) -> Array:
-        """What is not finite becomes NaN, never a bound, and the supervisor takes that as a fault."""
+        """Return `wanted`, within the limit and within one step of `previous`.
+
+        A value that is not finite becomes NaN, never a bound, and the supervisor takes that as a fault.
+        """
         low = np.maximum(previous - self.step, -self.limit)
         high = np.minimum(previous + self.step, self.limit)
         return np.where(np.isfinite(wanted), np.minimum(np.maximum(wanted, low), high), np.nan)
 
     def stiffness(self, command: Array) -> Array:
-        """The effort that one unit of residual makes."""
+        """Return the effort that one unit of residual makes under the command's gains."""
         gains = {POSITION: command[KP], VELOCITY: command[KD]}
         return gains.get(self.row, np.ones_like(command[KP]))
 
 
 class ComposedRunner(PolicyRunner):
-    """`request` is the sum. The base keeps its own in `actions.request`, so increments never add up a residual."""
+    """A runner that adds gravity compensation and a residual to the base policy's request.
+
+    `request` is the sum. The base keeps its own in `actions.request`, so increments never add up a residual.
+    """
 
     def __init__(
         self, settings: PolicySettings, setup: TermSetup, inference: InferenceSettings, state: RobotState
     ) -> None:
         self._motion = np.zeros_like(state.motion)  # at the last step
         self.wanted = np.zeros(len(setup.joints))  # the residual before its bounds
-        self._weight = np.zeros(len(setup.joints))
+        self._gravity_effort = np.zeros(len(setup.joints))
         self.residual: Network | None = None
         super().__init__(settings, setup, inference, state)
         self.request = self.actions.request.copy()
         self.parts |= {f"base.{ROWS[row]}": self.actions.request[row] for row in (POSITION, VELOCITY, EFFORT)}
-        self._gravity = settings.gravity and Gravity(settings.gravity, setup)
-        if self._gravity:
-            self.parts["gravity"] = self._weight
+        self._gravity: Gravity | None = None
+        if settings.gravity is not None:
+            self._gravity = Gravity(settings.gravity, setup)
+            self.parts["gravity"] = self._gravity_effort
         if settings.residual is not None:
-            self._open(settings.residual, setup, inference)
+            self._open_residual(settings.residual, setup, inference)
 
     def reset(self) -> None:
+        """Clear the state of the base and of the residual, ready for a new run."""
         super().reset()
         self.actions.request[...] = self.actions.rest
-        inputs = self.inputs
-        inputs.base_effort[:] = inputs.last_effort[:] = inputs.last_residual[:] = self.wanted[:] = 0
+        self.inputs.base_effort[:] = 0
+        self.inputs.last_effort[:] = 0
+        self.inputs.last_residual[:] = 0
+        self.wanted[:] = 0
         if self.residual is not None:
             self._builder.reset()
             self.residual.reset()
 
     def step(self, goal: Array | None) -> None:
-        """While the base holds still for want of a goal, so does the residual."""
+        """Step the base, then add gravity compensation and the residual to `request`.
+
+        While the base holds still for want of a goal, so does the residual.
+        """
         inputs = self.inputs
         request = self.request
         motion = self.inputs.state.motion
         if self.cycle >= 0:
-            inputs.last_effort[:] = pd_effort(request, *(self._motion + motion) / 2)
+            mean_motion = (self._motion + motion) / 2
+            inputs.last_effort[:] = pd_effort(request, *mean_motion)
         self._motion[...] = motion
         super().step(goal)
         request[...] = self.actions.request
         if self._gravity:
-            self._weight[:] = self._gravity.effort(motion[0])
-            request[EFFORT] += self._weight
+            self._gravity_effort[:] = self._gravity.effort(inputs.state.position)
+            request[EFFORT] += self._gravity_effort
         if self.residual is None:
             return
         if self.inferred:
             inputs.base_effort[:] = pd_effort(request, *motion)
             self._builder.write(inputs, self.residual.observation)
-            self.residual.run(inputs.tick - 1)
-            sound = np.isfinite(self.residual.observation).all()  # a ReLU in the graph can swallow NaN
-            self.wanted[:] = self._output if sound else np.nan
+            self.residual.run(inputs.tick - 1)  # the base has already counted this step
+            finite = np.isfinite(self.residual.observation).all()  # a ReLU in the graph can swallow NaN
+            self.wanted[:] = self._output if finite else np.nan
             inputs.last_residual[:] = self.bounds.apply(self.wanted, inputs.last_residual)
         request[self.bounds.row] += inputs.last_residual
 
-    def _open(self, settings: ResidualSettings, setup: TermSetup, inference: InferenceSettings) -> None:
+    def _open_residual(
+        self, settings: ResidualSettings, setup: TermSetup, inference: InferenceSettings
+    ) -> None:
         where = setup.where / "residual"
         joints = setup.joints
         assert self.builder.residual is not None
-        self._builder, self.bounds = self.builder.residual, ResidualBounds.of(settings, joints, setup.period)
+        self._builder = self.builder.residual
+        self.bounds = ResidualBounds.of(settings, joints, setup.period)
         idle = (self.bounds.stiffness(self.actions.rest) == 0) & (self.bounds.limit > 0)
         if idle.any():
             raise (where / "type").error(
@@ -117,5 +138,6 @@ class ComposedRunner(PolicyRunner):
 def new_runner(
     settings: PolicySettings, setup: TermSetup, inference: InferenceSettings, state: RobotState
 ) -> PolicyRunner:
+    """Return the runner that the contract calls for: a composed one if it has gravity or a residual."""
     kind = ComposedRunner if settings.residual or settings.gravity else PolicyRunner
     return kind(settings, setup, inference, state)

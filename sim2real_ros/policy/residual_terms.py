@@ -13,16 +13,17 @@ def _with_residual(setup: TermSetup, read: Reader) -> Reader:
 
 @observation_term("base_effort", needs=["position", "velocity"])
 def base_effort(setup: TermSetup) -> Reader:
-    """What the base's newest request asks of each joint. For the residual, that is this step's."""
+    """Observe the effort that the base's newest request asks of each joint. For the residual, it is this step's."""
     return _with_residual(setup, lambda inputs: inputs.base_effort)
 
 
 @observation_term("last_effort", needs=["position", "velocity"])
 def last_effort(setup: TermSetup) -> Reader:
-    """What the last whole request asked of each joint: the mean of its two ends, then and now."""
+    """Observe the effort that the last whole request asked of each joint, averaged over the period's two ends."""
     return _with_residual(setup, lambda inputs: inputs.last_effort)
 
 
 @observation_term("last_residual")
 def last_residual(setup: TermSetup) -> Reader:
+    """Observe the residual of the last step, after its bounds."""
     return _with_residual(setup, lambda inputs: inputs.last_residual)

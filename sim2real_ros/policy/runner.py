@@ -24,7 +24,7 @@ from sim2real_ros.robot.state import RobotState
 
 
 def new_builder(settings: PolicySettings, setup: TermSetup) -> ObservationBuilder:
-    """The observation alone, which needs no ONNX session."""
+    """Return the builder of the policy's observation, with those of its stages and residual. No model is opened."""
     driven = ActionMapper(settings, setup).joints
     setup = dataclasses.replace(
         setup,
@@ -49,14 +49,18 @@ def new_builder(settings: PolicySettings, setup: TermSetup) -> ObservationBuilde
 
 
 def external_weights(settings: PolicySettings) -> list[Path]:
-    """The files besides the models themselves that hold their weights."""
+    """Return the files, besides the models themselves, that hold their weights."""
     models = [settings.model, *(stage.model for stage in settings.stages.values())]
-    models += [settings.residual.model] if settings.residual else []
+    if settings.residual:
+        models.append(settings.residual.model)
     return [file for model in models for file in read_onnx(model).weights]
 
 
 class PolicyRunner:
-    """Its outputs depend only on the states, goals and arrays since `reset`, which makes replay exact."""
+    """Steps a policy: it builds the observation, runs the networks and fills `request`.
+
+    Its outputs depend only on the states, goals and arrays since `reset`, which makes replay exact.
+    """
 
     def __init__(
         self, settings: PolicySettings, setup: TermSetup, inference: InferenceSettings, state: RobotState
@@ -84,12 +88,17 @@ class PolicyRunner:
         (output,) = self.network.results.values()
         chunk = settings.action.chunk
         if output.size != self.actions.size * chunk.length:
-            raise (where / ("action.joints" if settings.action.joints else "joints")).error(
-                f"lists {self.actions.size} joints{f', in chunks of {chunk.length}' * (chunk.length > 1)}, "
+            key = "action.joints" if settings.action.joints else "joints"
+            chunks = f", in chunks of {chunk.length}" if chunk.length > 1 else ""
+            raise (where / key).error(
+                f"lists {self.actions.size} joints{chunks}, "
                 f"and {settings.model.name} gives {output.size} actions"
             )
-        self._chunk = output.reshape(chunk.length, -1)[: chunk.execute] if chunk.length > 1 else None
-        self.action = output if self._chunk is None else self._chunk[0].copy()
+        self._chunk: NDArray[Any] | None = None
+        self.action = output
+        if chunk.length > 1:
+            self._chunk = output.reshape(chunk.length, -1)[: chunk.execute]
+            self.action = self._chunk[0].copy()
         self.request = self.actions.request
         self._band = reference_band(settings, self.observation, where / "observation_range")
         self._waits_for_goal = settings.goal is not None and settings.goal.type != "velocity"
@@ -97,20 +106,29 @@ class PolicyRunner:
         self.reset()
 
     def reset(self) -> None:
-        for builder, network, _ in (*self._stages, (self.builder, self.network, None)):
+        """Clear the history, the recurrent state and the counters, ready for a new run."""
+        for builder, network, _ in self._stages:
             builder.reset()
             network.reset()
+        self.builder.reset()
+        self.network.reset()
         for values in self.parts.values():
             values[:] = 0
-        self.observation[:] = self.action[:] = self.inputs.last_action[:] = self.inputs.goal[:] = 0
+        self.observation[:] = 0
+        self.action[:] = 0
+        self.inputs.last_action[:] = 0
+        self.inputs.goal[:] = 0
         self.inputs.tick = 0
         self._used = 0  # actions of the current chunk
         self.cycle = -1
         self.inferred = False  # the last step took an action from the network
-        self.outside = -1  # an observation that lay outside the reference range
+        self.outside = -1  # the index of an observation that lay outside the reference range, or −1
 
     def step(self, goal: Array | None) -> None:
-        """With no goal, a velocity policy is told zero, and any other keeps its last target."""
+        """Run one cycle on the current state, and update `request`.
+
+        With no goal, a velocity policy is given zero, and any other keeps its last target.
+        """
         inputs = self.inputs
         actions = self.actions
         self.cycle += 1
@@ -126,7 +144,7 @@ class PolicyRunner:
             self._used = 0  # the rest of a chunk was planned for the old goal
             return
         inputs.goal[...] = 0 if goal is None else goal
-        sound = not self._stages or self.run_stages()
+        finite = self.run_stages() if self._stages else True
         self.builder.write(inputs, self.observation)
         if self._chunk is None:
             self.network.run(inputs.tick)
@@ -137,25 +155,25 @@ class PolicyRunner:
         self.inferred = True
         if not self._band.holds(self.observation):
             self.outside = self._band.outside()[0]
-            sound = sound and bool(np.isfinite(self.observation).all())
-        if not sound:  # a ReLU or a clip in a graph can swallow NaN
+            finite = finite and bool(np.isfinite(self.observation).all())
+        if not finite:  # a ReLU or a clip in a graph can swallow NaN
             actions.request[POSITION] = math.nan
 
     def run_stages(self) -> bool:
-        """Run the models that feed the policy. False if one of them was given a value that is not finite."""
-        sound = True
+        """Run the models that feed the policy. Return whether their inputs and latents were all finite."""
+        finite = True
         for builder, network, bound in self._stages:
             builder.write(self.inputs, network.observation)
             network.run(self.inputs.tick)
-            sound = sound and bool(np.isfinite(network.observation).all())
+            finite = finite and bool(np.isfinite(network.observation).all())
             if bound is not None:
                 for latent in network.results.values():
-                    sound = sound and bool(np.isfinite(latent).all())
+                    finite = finite and bool(np.isfinite(latent).all())
                     np.clip(latent, -bound, bound, out=latent, casting="unsafe")
-        return sound
+        return finite
 
     def infer(self) -> None:
-        """From `observation` to `action`. A network that gives chunks runs only when one is used up."""
+        """Compute `action` from `observation`. A network that gives chunks runs only when one is used up."""
         if self._used == 0:
             self.network.run(self.inputs.tick)
         if self._chunk is not None:

@@ -25,6 +25,8 @@ _KEYS = (*SOURCE_OF, "goal", "observation", "action", "target")
 
 @dataclass(frozen=True)
 class SampleHeader:
+    """The first line of a samples file: its version, and the trainer's joints, period and gains."""
+
     version: int
     joints: tuple[str, ...]  # the order of every per-joint value of the state, of `target`, kp and kd
     period: Positive | None = None
@@ -32,6 +34,7 @@ class SampleHeader:
     kd: Numbers | None = None
 
     def validate(self, where: Where) -> None:
+        """Refuse a bad list of joints, and gains that do not match it."""
         check_names(self.joints, where / "joints")
         for name, gains in (("kp", self.kp), ("kd", self.kd)):
             if gains is not None and len(gains) != len(self.joints):
@@ -40,12 +43,15 @@ class SampleHeader:
 
 @dataclass(frozen=True)
 class Samples:
+    """The contents of a samples file, by column."""
+
     path: Path
     header: SampleHeader
     resets: tuple[bool, ...]  # the rows that begin an episode
     columns: dict[str, Array]  # (rows, values); a topic's array is `arrays.TOPIC`
 
     def column(self, name: str, size: int) -> Array:
+        """Return a column, of the shape (rows, size). Raise if it is missing or has another size."""
         if name not in self.columns:
             raise Where(self.path, name).error("is missing from the samples, and the contract needs it")
         found = self.columns[name].shape[1]
@@ -56,7 +62,7 @@ class Samples:
         return self.columns[name]
 
     def order(self, joints: tuple[str, ...]) -> list[int]:
-        """Where the samples hold these joints."""
+        """Return the index of each of these joints in the samples."""
         own = self.header.joints
         for name in joints:
             if name not in own:
@@ -65,38 +71,51 @@ class Samples:
 
 
 def read_samples(path: Path) -> Samples:
+    """Read and check a samples file."""
     text = read_text(path, MAX_BYTES)
     if text.count("\n") > 2 * MAX_ROWS:
         raise Where(path).error(f"has over {MAX_ROWS} samples. A few hundred are enough.")
     lines = [(Where(path, f"line {n}"), line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
         raise Where(path).error("is empty")
-    first = _object(*lines[0])
+    header_place, header_line = lines[0]
+    first = _object(header_place, header_line)
     if first.get("version") != VERSION:
-        raise lines[0][0].error(
+        raise header_place.error(
             f"has the version {first.get('version')!r:.40}. This release reads samples that begin with "
             f'{{"version": {VERSION}, "joints": […]}}.'
         )
-    header = parse(SampleHeader, first, lines[0][0])
+    header = parse(SampleHeader, first, header_place)
     if not MIN_ROWS < len(lines) <= MAX_ROWS + 1:
         raise Where(path).error(f"has {len(lines) - 1} samples, and needs from {MIN_ROWS} to {MAX_ROWS}")
     resets: list[bool] = []
     rows: list[dict[str, Array]] = []
     for where, line in lines[1:]:
         row = _object(where, line)
-        resets.append(parse(bool, row.pop("reset", False), where / "reset") or not rows)
-        arrays = parse(dict[str, Any], row.pop("arrays", {}), where / "arrays")
-        for key in row.keys() - set(_KEYS):
+        reset = parse(bool, row.pop("reset", False), where / "reset")
+        resets.append(reset or not rows)  # the first row always begins an episode
+        rows.append(_columns(row, where))
+        _check_sizes(rows[-1], rows[0], where)
+    columns = {key: np.array([row[key] for row in rows]) for key in rows[0]}
+    return Samples(path, header, tuple(resets), columns)
+
+
+def _columns(row: dict[str, Any], where: Where) -> dict[str, Array]:
+    """Return one sample's numbers, by the name of their column."""
+    arrays = parse(dict[str, Any], row.pop("arrays", {}), where / "arrays")
+    for key in row:
+        if key not in _KEYS:
             raise (where / key).error(f"unknown key. {suggest(key, (*_KEYS, 'arrays', 'reset'))}")
-        row.update({f"arrays.{topic}": values for topic, values in arrays.items()})
-        rows.append({key: _numbers(values, where / key) for key, values in row.items()})
-        for key in rows[0].keys() | row.keys():
-            sizes = [len(each.get(key, ())) for each in (rows[-1], rows[0])]
-            if sizes[0] != sizes[1]:
-                raise (where / key).error(f"has {sizes[0]} values, and the first sample has {sizes[1]}")
-    return Samples(
-        path, header, tuple(resets), {key: np.array([row[key] for row in rows]) for key in rows[0]}
-    )
+    row.update({f"arrays.{topic}": values for topic, values in arrays.items()})
+    return {key: _numbers(values, where / key) for key, values in row.items()}
+
+
+def _check_sizes(row: dict[str, Array], first: dict[str, Array], where: Where) -> None:
+    for key in first.keys() | row.keys():
+        size = len(row.get(key, ()))
+        expected = len(first.get(key, ()))
+        if size != expected:
+            raise (where / key).error(f"has {size} values, and the first sample has {expected}")
 
 
 def _object(where: Where, line: str) -> dict[str, Any]:
@@ -121,7 +140,7 @@ def _object(where: Where, line: str) -> dict[str, Any]:
 
 
 def _numbers(values: Any, where: Where) -> Array:
-    """A batch of one, as `tensor.tolist()` leaves it, reads as its only row."""
+    """Return a flat array of finite numbers. A batch of one, as `tensor.tolist()` leaves it, reads as its row."""
     while isinstance(values, list) and len(values) == 1 and isinstance(values[0], list):
         values = values[0]
     values = values if isinstance(values, list) else [values]

@@ -43,7 +43,7 @@ class TermSetup:
     has_residual: bool = False
 
     def columns(self, joints: Iterable[str]) -> list[int]:
-        """Where the state holds these joints."""
+        """Return the index of each of these joints in the state. Raise for one that the policy lacks."""
         for name in joints:
             if name not in self.joints:
                 raise (self.where / "params.joints").error(
@@ -62,7 +62,9 @@ class TermInputs:
         self.tick = 0  # policy steps since the run began
         self.arrays: dict[str, Array] = {}  # by topic
         self.outputs: dict[str, Mapping[str, NDArray[Any]]] = {}  # of each stage, at this tick
-        self.base_effort, self.last_effort, self.last_residual = np.zeros((3, state.position.size))
+        self.base_effort = np.zeros(state.position.size)
+        self.last_effort = np.zeros(state.position.size)
+        self.last_residual = np.zeros(state.position.size)
         self.in_trainer = False  # the states are reference samples, in the world frame of training
 
 
@@ -72,24 +74,29 @@ Factory = Callable[..., Reader]
 
 @dataclass(frozen=True)
 class Term:
+    """A registered term: the factory of its reader, and the fields of the state that it reads."""
+
     factory: Factory
     needs: frozenset[str]
 
     @functools.cached_property
     def _keywords(self) -> tuple[dict[str, inspect.Parameter], dict[str, Any]]:
-        accepted = dict(list(inspect.signature(self.factory).parameters.items())[1:])
+        parameters = list(inspect.signature(self.factory).parameters.items())
+        accepted = dict(parameters[1:])  # the first is the setup
         return accepted, typing.get_type_hints(self.factory, include_extras=True)
 
     def build(self, setup: TermSetup, params: dict[str, Any]) -> Reader:
         """Check `params` against the factory's keyword arguments and their annotations, and call it."""
         where = setup.where / "params"
         accepted, hints = self._keywords
-        for name in params.keys() - accepted.keys():
-            raise (where / name).error(f"unknown key. {suggest(name, accepted)}")
-        for name in accepted.keys() - params.keys():
-            if accepted[name].default is inspect.Parameter.empty:
+        for name in params:
+            if name not in accepted:
+                raise (where / name).error(f"unknown key. {suggest(name, accepted)}")
+        for name, parameter in accepted.items():
+            if name not in params and parameter.default is inspect.Parameter.empty:
                 raise (where / name).error("is required")
-        return self.factory(setup, **{k: parse(hints.get(k, Any), v, where / k) for k, v in params.items()})
+        arguments = {name: parse(hints.get(name, Any), value, where / name) for name, value in params.items()}
+        return self.factory(setup, **arguments)
 
 
 _TERMS: dict[str, Term] = {}
@@ -102,8 +109,11 @@ def observation_term(name: str, needs: Iterable[str] = ()) -> Callable[[Factory]
     The factory is called anew for each run.
     """
     fields = frozenset(needs)
-    for need in fields - SOURCE_OF.keys():
-        raise InputError(f"The term '{name}' needs the unknown field '{need}'. {suggest(need, SOURCE_OF)}")
+    for need in fields:
+        if need not in SOURCE_OF:
+            raise InputError(
+                f"The term '{name}' needs the unknown field '{need}'. {suggest(need, SOURCE_OF)}"
+            )
 
     def register(factory: Factory) -> Factory:
         if name in _TERMS and _TERMS[name].factory.__module__ != factory.__module__:
@@ -115,7 +125,10 @@ def observation_term(name: str, needs: Iterable[str] = ()) -> Callable[[Factory]
 
 
 def find_term(name: str, where: Where) -> Term:
-    """A deployment names terms, never code: only installed packages and the user's own flag bring any."""
+    """Return the term of this name, from ours, the user's plugins or the installed packages.
+
+    A deployment names terms, never code: only installed packages and the user's own flag bring any.
+    """
     for module in ("standard_terms", "frame_terms", "motion_terms", "residual_terms"):
         importlib.import_module(f"sim2real_ros.policy.{module}")
     for file in filter(None, os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep)):
@@ -141,7 +154,8 @@ def _load_plugin(path: Path) -> None:
     spec = importlib.util.spec_from_file_location(module_name, path)
     if spec is None or spec.loader is None:
         raise Where(path).error("is not a Python file")
-    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[module_name] = module
     try:
         spec.loader.exec_module(module)
     except Exception as error:

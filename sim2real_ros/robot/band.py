@@ -8,7 +8,7 @@ from sim2real_ros.robot.quantities import Array
 
 
 class Band:
-    """Bounds on an array. NaN and infinity are always outside."""
+    """Lower and upper bounds on an array. NaN and infinity are always outside."""
 
     def __init__(self, low: Array, high: Array) -> None:
         largest = np.finfo(low.dtype).max
@@ -19,10 +19,11 @@ class Band:
         self._all = self._inside.tobytes()
 
     def holds(self, values: Array) -> bool:
+        """Return whether every value is within its bounds. Comparing bytes is quicker than `all()`."""
         np.greater_equal(values, self.low, self._above)
         np.less_equal(values, self.high, self._below)
         return self._inside.tobytes() == self._all
 
     def outside(self) -> list[int]:
-        """The indices that failed the last `holds`."""
+        """Return the indices of the values that failed the last `holds`."""
         return list(np.flatnonzero(~(self._above & self._below)).tolist())

@@ -25,7 +25,10 @@ Inertia = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz,
 
 @dataclass(frozen=True)
 class JointTwin:
-    """Units are for a revolute joint. `None` keeps what the robot's description says."""
+    """How one joint's motor, transmission and encoder behave.
+
+    Units are for a revolute joint. `None` keeps what the robot's description says.
+    """
 
     delay: Latency = 0.0
     jitter: Latency = 0.0  # a command's delay is uniform within ± this, and never below zero
@@ -58,6 +61,7 @@ class JointTwin:
     intervals: Intervals = field(default_factory=dict)  # 95%, of the parameters that the data determined
 
     def validate(self, where: Where) -> None:
+        """Refuse stops, a torque-speed line or intervals that are incomplete or in the wrong order."""
         if self.lower_stop is not None and self.upper_stop is not None and self.lower_stop >= self.upper_stop:
             raise where.error("lower_stop must be below upper_stop")
         if self.stop_stiffness is None and (self.lower_stop, self.upper_stop) != (None, None):
@@ -69,7 +73,7 @@ class JointTwin:
 
 @dataclass(frozen=True)
 class BodyTwin:
-    """In the link's own frame. A mass given without an inertia scales the description's inertia."""
+    """One link's mass properties, in its own frame. A mass with no inertia scales the description's inertia."""
 
     mass: Positive | None = None  # kg
     center_of_mass: Vector | None = None  # m
@@ -77,6 +81,7 @@ class BodyTwin:
     intervals: Intervals = field(default_factory=dict)
 
     def validate(self, where: Where) -> None:
+        """Refuse an inertia that no real body has, and bad intervals."""
         if self.inertia is not None:
             small, middle, large = np.linalg.eigvalsh(inertia_matrix(self.inertia))
             if small <= 0 or small + middle < large * (1 - 1e-6):
@@ -89,12 +94,16 @@ class BodyTwin:
 
 @dataclass(frozen=True)
 class ContactTwin:
+    """The friction and restitution of the robot's contacts. `None` keeps the model's."""
+
     friction: NonNegative | None = None
     restitution: Annotated[float, Range(0, 0.95)] | None = None
 
 
 @dataclass(frozen=True)
 class NoiseTwin:
+    """The noise of the IMU, or a recording of the noise of all the sensors."""
+
     gyro: NonNegative = 0.0  # rad/s, standard deviation of each sample
     accelerometer: NonNegative = 0.0  # m/s²
     recording: Path | None = None  # a log of the robot at rest, whose noise is played in a loop
@@ -102,6 +111,8 @@ class NoiseTwin:
 
 @dataclass(frozen=True)
 class Calibration:
+    """The contents of a calibration file: the parameters of one robot's digital twin."""
+
     version: int
     joints: dict[str, JointTwin] = field(default_factory=dict)
     bodies: dict[str, BodyTwin] = field(default_factory=dict)
@@ -110,13 +121,14 @@ class Calibration:
     notes: tuple[str, ...] = ()  # where the numbers came from; nothing reads them
 
     def validate(self, where: Where) -> None:
+        """Refuse a version that this release does not read."""
         _check_version(self.version, where)
 
     def check(self, robot: Robot, where: Where) -> None:
         """Refuse a calibration of another robot."""
         for name in self.joints:
             robot.joint(name, where / "joints" / name)
-        links = [name for name in robot.frames if "#" not in name]
+        links = robot.named_frames
         for name in self.bodies:
             if name not in links:
                 raise (where / "bodies" / name).error(
@@ -125,6 +137,7 @@ class Calibration:
 
 
 def load_calibration(path: Path, robot: Robot | None = None) -> Calibration:
+    """Read a calibration file. Given a `robot`, also check that it has the joints and links named."""
     data = read_yaml(path)
     where = Where(path)
     version = data.get("version") if isinstance(data, dict) else None
@@ -137,17 +150,19 @@ def load_calibration(path: Path, robot: Robot | None = None) -> Calibration:
 
 
 def save_calibration(calibration: Calibration, path: Path) -> None:
-    """Values that equal their default are left out."""
+    """Write a calibration file. Values that equal their default are left out."""
     write_whole(path, yaml.dump(_plain(calibration), Dumper=_Dumper, sort_keys=False, allow_unicode=True))
 
 
 def inertia_matrix(inertia: Inertia) -> Array:
+    """Return the symmetric 3 × 3 matrix of the six values xx, yy, zz, xy, xz and yz."""
     xx, yy, zz, xy, xz, yz = inertia
     return np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
 
 
 def inertia_values(matrix: Array) -> Inertia:
-    xx, yy, zz, xy, xz, yz = matrix[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)].tolist()
+    """Return the six values xx, yy, zz, xy, xz and yz of an inertia matrix."""
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = matrix[:3, :3].tolist()
     return xx, yy, zz, xy, xz, yz
 
 
@@ -167,20 +182,27 @@ def _check_intervals(twin: JointTwin | BodyTwin, where: Where) -> None:
 
 
 class _Dumper(yaml.SafeDumper):
-    """Short lists of numbers stay on one line."""
+    """A YAML dumper that keeps lists of numbers on one line."""
 
     def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> Any:
-        return super().represent_sequence(tag, sequence, all(isinstance(item, float) for item in sequence))
+        one_line = all(isinstance(item, float) for item in sequence)
+        return super().represent_sequence(tag, sequence, one_line)
 
 
 def _plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
-        items = ((item, getattr(value, item.name)) for item in dataclasses.fields(value))
-        return {item.name: _plain(given) for item, given in items if given not in (item.default, {})}
+        data = {}
+        for item in dataclasses.fields(value):
+            given = getattr(value, item.name)
+            if given not in (item.default, {}):
+                data[item.name] = _plain(given)
+        return data
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
     if isinstance(value, Path):
         return str(value.resolve())
-    return float(value) if isinstance(value, float) else value
+    if isinstance(value, float):
+        return float(value)  # YAML cannot write NumPy's floats
+    return value

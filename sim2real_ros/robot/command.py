@@ -1,4 +1,4 @@
-"""What a motor is told. It applies kp·(position − q) + kd·(velocity − dq) + effort."""
+"""A command to the motors. Each applies kp·(position − q) + kd·(velocity − dq) + effort."""
 
 from __future__ import annotations
 
@@ -11,16 +11,18 @@ POSITION, VELOCITY, EFFORT, KP, KD = range(len(ROWS))
 
 
 def new_command(joints: int) -> Array:
-    """A command is a (5, joints) array with the rows above. This one is limp."""
+    """Return a limp command: zeros of the shape (5, joints), with the rows of `ROWS`."""
     return np.zeros((len(ROWS), joints))
 
 
 def pd_effort(command: Array, position: Array, velocity: Array) -> Array:
-    """The effort that `command` asks of motors in this state."""
+    """Return the effort that `command` asks of motors in this state."""
     spring = command[KP] * (command[POSITION] - position)
-    return spring + command[KD] * (command[VELOCITY] - velocity) + command[EFFORT]
+    damper = command[KD] * (command[VELOCITY] - velocity)
+    return spring + damper + command[EFFORT]
 
 
 def nearest_turn(angle: Array, reference: Array) -> Array:
-    """`angle` plus the whole turns that bring it closest to `reference`."""
-    return angle + 2 * np.pi * np.round((reference - angle) / (2 * np.pi))
+    """Return `angle` plus the whole turns that bring it closest to `reference`, in rad."""
+    turns = np.round((reference - angle) / (2 * np.pi))
+    return angle + 2 * np.pi * turns

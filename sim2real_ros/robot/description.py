@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from transforms3d.quaternions import quat2mat
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.quantities import Array, Vector
@@ -31,6 +32,7 @@ class Joint:
     reference: float = 0.0  # the position at which the joint's frame is not displaced
 
     def check(self, where: Where) -> None:
+        """Raise if the position limits are in the wrong order, or another limit is not above zero."""
         if not self.lower <= self.upper:
             raise where.error(f"its lower limit {self.lower:g} is above its upper limit {self.upper:g}")
         for name in ("velocity", "effort", "acceleration"):
@@ -47,9 +49,18 @@ class Frame:
     orientation: Quaternion = (1.0, 0.0, 0.0, 0.0)
     joint: str | None = None
 
+    def placement(self) -> Array:
+        """Return the frame's homogeneous transform in its parent, before its joint moves it."""
+        transform = np.eye(4)
+        transform[:3, :3] = quat2mat(self.orientation)
+        transform[:3, 3] = self.position
+        return transform
+
 
 @dataclass(frozen=True)
 class Robot:
+    """A robot's joints, its tree of frames and its named poses."""
+
     name: str
     path: Path = field(compare=False)
     joints: dict[str, Joint]
@@ -58,13 +69,20 @@ class Robot:
     floating: bool  # the file itself gives the base a free joint
     keyframes: dict[str, dict[str, float]] = field(default_factory=dict)
 
+    @property
+    def named_frames(self) -> list[str]:
+        """Return the frames that the file itself names. Those that a reader adds have a `#` in their names."""
+        return [name for name in self.frames if "#" not in name]
+
     def joint(self, name: str, where: Where) -> Joint:
+        """Return the joint of this name, or raise an error that suggests the nearest."""
         if name not in self.joints:
             raise where.error(f"{self.path.name} has no joint '{name}'. {suggest(name, self.joints)}")
         return self.joints[name]
 
 
 def unit(vector: list[float], where: Where) -> Array:
+    """Return `vector` scaled to a length of 1. Raise if it has no direction."""
     length = math.hypot(*vector)
     if not 1e-9 < length < math.inf:
         raise where.error(f"{vector} has no direction")

@@ -39,6 +39,7 @@ class LimitOverride:
     k_velocity: float | None = None
 
     def validate(self, where: Where) -> None:
+        """Refuse a `has_…` flag without its values, and values without their flag."""
         # Upstream ignores half a limit. Here that would leave a joint looser than its owner believes.
         for flag, keys in _VALUES.items():
             given = [key for key in keys if getattr(self, key) is not None]
@@ -59,6 +60,7 @@ _VALUES = {
 
 
 def read_joint_limits(path: Path) -> dict[str, LimitOverride]:
+    """Return the overrides in a `joint_limits.yaml`, by joint."""
     found = _find(read_yaml(path), Where(path))
     if len(found) != 1:
         places = ", ".join(where.field for where, _ in found) or "none"
@@ -68,6 +70,7 @@ def read_joint_limits(path: Path) -> dict[str, LimitOverride]:
 
 
 def apply_joint_limits(robot: Robot, path: Path) -> Robot:
+    """Return the robot with the limits of a `joint_limits.yaml` applied."""
     joints = dict(robot.joints)
     for name, override in read_joint_limits(path).items():
         where = Where(path, "joint_limits") / name
@@ -77,7 +80,7 @@ def apply_joint_limits(robot: Robot, path: Path) -> Robot:
 
 
 def _find(data: Any, where: Where) -> list[tuple[Where, Any]]:
-    """The map may sit under `<node>.ros__parameters` or `robot_description_planning`."""
+    """Return every `joint_limits` map. It may sit under `<node>.ros__parameters` or `robot_description_planning`."""
     if not isinstance(data, dict):
         return []
     if "joint_limits" in data:

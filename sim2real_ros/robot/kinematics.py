@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from transforms3d.quaternions import quat2mat
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.description import Frame, Robot
@@ -15,7 +14,7 @@ from sim2real_ros.robot.rotations import cross_matrix
 
 
 class Chain:
-    """The pose of `frame` in the base frame, for positions given in the order of `joints`."""
+    """Computes the pose of `frame` in the base frame, for positions given in the order of `joints`."""
 
     def __init__(self, robot: Robot, frame: str, joints: Sequence[str], where: Where) -> None:
         # A joint's transform is A + B·u + C·v, with (u, v) = (sin, cos) for a hinge and (q, ·) for a slide.
@@ -26,21 +25,21 @@ class Chain:
         axes = []
         fixed = np.eye(4)
         for step in _path(robot, frame, where):
-            placed = np.eye(4)
-            placed[:3, :3] = quat2mat(step.orientation)
-            placed[:3, 3] = step.position
-            fixed = fixed @ placed
+            fixed = fixed @ step.placement()
             if step.joint is None:
                 continue
             if step.joint not in joints:
                 raise where.error(f"'{frame}' moves with {step.joint}, which is not among the joints in use")
             joint = robot.joints[step.joint]
-            turn = np.zeros((4, 4))
+            generator = np.zeros((4, 4))  # of the joint's motion
             if joint.kind == "prismatic":
-                turn[:3, 3] = joint.axis
+                generator[:3, 3] = joint.axis
             else:
-                turn[:3, :3] = cross_matrix(joint.axis)
-            terms.append([fixed @ (np.eye(4) + turn @ turn), fixed @ turn, -fixed @ turn @ turn])
+                generator[:3, :3] = cross_matrix(joint.axis)
+            constant = fixed @ (np.eye(4) + generator @ generator)
+            sine = fixed @ generator
+            cosine = -fixed @ generator @ generator
+            terms.append([constant, sine, cosine])
             columns.append(joints.index(step.joint))
             references.append(joint.reference)
             slides.append(joint.kind == "prismatic")
@@ -54,7 +53,7 @@ class Chain:
         self._tip = fixed
 
     def saved(self) -> dict[str, Any]:
-        """As plain data, so that a log can carry it."""
+        """Return the chain as plain data, so that a log can carry it."""
         return {
             "terms": self._terms.tolist(),
             "columns": self._columns.tolist(),
@@ -66,19 +65,18 @@ class Chain:
 
     @classmethod
     def restored(cls, saved: dict[str, Any]) -> Chain:
+        """Rebuild a chain from what `saved` returned."""
         chain = cls.__new__(cls)
         chain._terms = np.array(saved["terms"], dtype=float).reshape(3, -1, 4, 4)
-        chain._columns, chain._slides = (
-            np.array(saved["columns"], dtype=int),
-            np.array(saved["slides"], dtype=bool),
-        )
-        chain._references, chain._axes, chain._tip = (
-            np.array(saved[name]) for name in ("references", "axes", "tip")
-        )
+        chain._columns = np.array(saved["columns"], dtype=int)
+        chain._slides = np.array(saved["slides"], dtype=bool)
+        chain._references = np.array(saved["references"])
+        chain._axes = np.array(saved["axes"])
+        chain._tip = np.array(saved["tip"])
         return chain
 
     def pose(self, position: Array) -> Array:
-        """(…, 4, 4) homogeneous transforms for (…, joints) positions."""
+        """Return the frame's homogeneous transforms, (…, 4, 4), for positions of the shape (…, joints)."""
         steps = self._steps(position)
         pose = np.broadcast_to(self._tip, (*position.shape[:-1], 4, 4))
         for index in reversed(range(len(self._columns))):
@@ -86,11 +84,11 @@ class Chain:
         return pose
 
     def point(self, position: Array) -> Array:
-        """(…, 3) origins of the frame, in m."""
+        """Return the frame's origins, (…, 3), in m."""
         return self.pose(position)[..., :3, 3]
 
     def angular_velocity(self, position: Array, velocity: Array) -> Array:
-        """How fast the frame turns relative to the base, in the base frame, in rad/s."""
+        """Return how fast the frame turns relative to the base, in the base frame, in rad/s."""
         total = np.zeros(3)
         pose = np.eye(4)
         for index, step in enumerate(self._steps(position)):
@@ -100,14 +98,17 @@ class Chain:
         return total
 
     def _steps(self, position: Array) -> Array:
+        """Return the transform across each joint of the chain, as (…, joints of the chain, 4, 4)."""
         q = position[..., self._columns] - self._references
         u = np.where(self._slides, q, np.sin(q))[..., None, None]
-        return self._terms[0] + self._terms[1] * u + self._terms[2] * np.cos(q)[..., None, None]
+        v = np.cos(q)[..., None, None]
+        return self._terms[0] + self._terms[1] * u + self._terms[2] * v
 
 
 def _path(robot: Robot, frame: str, where: Where) -> list[Frame]:
+    """Return the frames from the base, which is left out, down to `frame`."""
     if frame not in robot.frames:
-        named = [name for name in robot.frames if "#" not in name]
+        named = robot.named_frames
         raise where.error(f"{robot.path.name} has no link or site '{frame}'. {suggest(frame, named)}")
     path: list[Frame] = []
     name: str | None = frame

@@ -19,12 +19,14 @@ _READERS = {"robot": read_urdf, "mujoco": read_mjcf}
 
 
 def read_source(path: Path) -> Element:
-    """The file's own XML. Only a file whose name says xacro is expanded."""
-    return expand_xacro(path) if ".xacro" in map(str.lower, path.suffixes) else read_xml(path)
+    """Return the file's own XML. Only a file whose name says xacro is expanded."""
+    if ".xacro" in map(str.lower, path.suffixes):
+        return expand_xacro(path)
+    return read_xml(path)
 
 
 def read_description(path: Path) -> Element:
-    """URDF or MJCF, told apart by content. SDF comes back as URDF."""
+    """Return a description as URDF or MJCF, told apart by its content. SDF is converted to URDF."""
     root = read_source(path)
     if root.tag == "sdf":
         return sdf_as_urdf(root, path)

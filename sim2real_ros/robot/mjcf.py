@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -17,7 +17,7 @@ from sim2real_ros.inputs.xml_file import numbers, read_xml
 from sim2real_ros.robot.description import Frame, Joint, Robot, unit
 
 _ACTUATORS = ("general", "motor", "position", "velocity", "intvelocity", "damper")
-_POSITIONS = {"free": 7, "ball": 4, "hinge": 1, "slide": 1}
+_POSITIONS = {"free": 7, "ball": 4, "hinge": 1, "slide": 1}  # how many values of qpos each joint takes
 _ANGLES = {"degree": math.pi / 180, "radian": 1.0}
 Attributes = dict[str, str]
 
@@ -47,6 +47,7 @@ def expand_includes(root: Element, path: Path) -> None:
 
 
 def read_mjcf(root: Element, path: Path) -> Robot:
+    """Return the robot that an MJCF tree describes. Includes are expanded in place."""
     expand_includes(root, path)
     for tag in ("attach", "replicate"):
         if root.find(f".//{tag}") is not None:
@@ -88,7 +89,7 @@ class _Reader:
         return Robot(name, self._path, self._joints, frames, base, base != "world", self._keyframes())
 
     def _carries_joints(self, body: str) -> bool:
-        """Tell a floating robot from a loose object in its scene."""
+        """Return whether any joint lies below `body`. That tells a floating robot from a loose object."""
         for frame in self._frames.values():
             parent = frame.parent if frame.joint else None
             while parent not in (None, body):
@@ -102,9 +103,8 @@ class _Reader:
         values = {tag: dict(attributes) for tag, attributes in self._classes[parent].items()}
         for child in element:
             if child.tag != "default":
-                values.setdefault("general" if child.tag in _ACTUATORS else child.tag, {}).update(
-                    child.attrib
-                )
+                tag = "general" if child.tag in _ACTUATORS else child.tag
+                values.setdefault(tag, {}).update(child.attrib)
         self._classes[name] = values
         for child in element.findall("default"):
             self._read_class(child, name)
@@ -127,12 +127,16 @@ class _Reader:
                 self._sites[child.attrib["name"]] = placed
 
     def _read_body(self, body: Element, parent: str, inherited: str) -> None:
-        name = (body.tag == "body" and body.get("name")) or f"#{len(self._frames)}"
+        name = body.get("name") if body.tag == "body" else None
+        if not name:
+            name = f"#{len(self._frames)}"
         where = Where(self._path, f"body '{name}'")
         if name in self._frames:
             raise where.error("repeats a name")
         frame = self._placement(body.attrib, parent, where)
-        for element in (child for child in body if child.tag in ("joint", "freejoint")):
+        for element in body:
+            if element.tag not in ("joint", "freejoint"):
+                continue
             values = self._attributes(element, "joint", inherited)
             kind = "free" if element.tag == "freejoint" else values.get("type", "hinge")
             if kind not in _POSITIONS:
@@ -158,13 +162,14 @@ class _Reader:
         scale = self._angle if kind == "hinge" else 1.0
         lower, upper = _range(values, "range", "limited", where)
         axis = numbers(values.get("axis", "0 0 1"), 3, where / "axis")
+        direction = tuple(unit(axis, where / "axis").tolist())
         self._joints[name] = Joint(
             name,
-            "prismatic" if kind == "slide" else "revolute" if math.isfinite(lower) else "continuous",
-            axis=tuple(unit(axis, where / "axis").tolist()),
+            _joint_kind(kind, lower),
+            axis=direction,
             lower=lower * scale,
             upper=upper * scale,
-            effort=min(map(abs, _range(values, "actuatorfrcrange", "actuatorfrclimited", where))),
+            effort=_magnitude(values, "actuatorfrcrange", "actuatorfrclimited", where),
             damping=numbers(values.get("damping", "0"), None, where / "damping")[0],
             reference=_finite(values.get("ref", "0"), 1, where / "ref")[0] * scale,
         )
@@ -177,15 +182,18 @@ class _Reader:
         for element in self._root.findall("actuator/*"):
             values = self._attributes(element, "general", "main")
             where = Where(self._path, f"actuator '{values.get('name', '')}'")
-            force = min(map(abs, _range(values, "forcerange", "forcelimited", where)))
+            force = _magnitude(values, "forcerange", "forcelimited", where)
             if element.tag == "motor":
-                force = min(force, *map(abs, _range(values, "ctrlrange", "ctrllimited", where)))
+                force = min(force, _magnitude(values, "ctrlrange", "ctrllimited", where))
             gear = abs(numbers(values.get("gear", "1"), None, where / "gear")[0])
-            joint = values.get("joint", "")
-            efforts[joint] = min(efforts.get(joint, math.inf), force * gear or math.inf)
-        for name, joint_ in self._joints.items():
-            effort = min(joint_.effort, efforts.get(name, math.inf))
-            self._joints[name] = dataclasses.replace(joint_, effort=effort)
+            effort = force * gear
+            if effort == 0:  # a gear of zero, or a range that ends at zero, gives no usable limit
+                effort = math.inf
+            name = values.get("joint", "")
+            efforts[name] = min(efforts.get(name, math.inf), effort)
+        for name, joint in self._joints.items():
+            effort = min(joint.effort, efforts.get(name, math.inf))
+            self._joints[name] = dataclasses.replace(joint, effort=effort)
 
     def _keyframes(self) -> dict[str, dict[str, float]]:
         poses = {}
@@ -198,7 +206,8 @@ class _Reader:
 
     def _placement(self, values: Attributes, parent: str, where: Where) -> Frame:
         position: Any = tuple(_finite(values.get("pos", "0 0 0"), 3, where / "pos"))
-        return Frame(parent, position, tuple(np.asarray(self._orientation(values, where), float).tolist()))
+        orientation = np.asarray(self._orientation(values, where), float)
+        return Frame(parent, position, tuple(orientation.tolist()))
 
     def _orientation(self, values: Attributes, where: Where) -> Any:
         def read(key: str, count: int) -> list[float]:
@@ -207,7 +216,9 @@ class _Reader:
         if "euler" in values:
             turned = np.array([1.0, 0, 0, 0])
             for axis, angle in zip(self._sequence, read("euler", 3), strict=True):
-                step = euler2quat(*(angle * self._angle * (axis.lower() == name) for name in "xyz"))
+                angles = [angle * self._angle * float(axis.lower() == name) for name in "xyz"]
+                step = euler2quat(*angles)
+                # A small letter is an axis that turns with the frame, and a capital one that stays fixed.
                 turned = qmult(turned, step) if axis.islower() else qmult(step, turned)
             return turned
         if "axisangle" in values:
@@ -220,8 +231,18 @@ class _Reader:
             return mat2quat(np.column_stack([x, np.cross(z, x), z]))
         if "zaxis" in values:
             z = unit(read("zaxis", 3), where)
-            return unit([1 + z[2], -z[1], z[0], 0], where) if z[2] > -1 + 1e-9 else (0, 1, 0, 0)
-        return unit(read("quat", 4), where) if "quat" in values else (1, 0, 0, 0)
+            if z[2] > -1 + 1e-9:
+                return unit([1 + z[2], -z[1], z[0], 0], where)  # the shortest turn from straight up
+            return (0, 1, 0, 0)  # straight down: half a turn about x
+        if "quat" in values:
+            return unit(read("quat", 4), where)
+        return (1, 0, 0, 0)
+
+
+def _joint_kind(kind: str, lower: float) -> Literal["revolute", "continuous", "prismatic"]:
+    if kind == "slide":
+        return "prismatic"
+    return "revolute" if math.isfinite(lower) else "continuous"
 
 
 def _finite(text: str, count: int, where: Where) -> list[float]:
@@ -233,4 +254,12 @@ def _finite(text: str, count: int, where: Where) -> list[float]:
 
 def _range(values: Attributes, key: str, flag: str, where: Where) -> tuple[float, float]:
     low, high = numbers(values.get(key, "0 0"), 2, where / key)
-    return (-math.inf, math.inf) if values.get(flag) == "false" or low == high == 0 else (low, high)
+    if values.get(flag) == "false" or low == high == 0:
+        return -math.inf, math.inf
+    return low, high
+
+
+def _magnitude(values: Attributes, key: str, flag: str, where: Where) -> float:
+    """Return the size of the end of a range that is nearer to zero."""
+    low, high = _range(values, key, flag, where)
+    return min(abs(low), abs(high))

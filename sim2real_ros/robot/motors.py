@@ -13,9 +13,13 @@ import numpy as np
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.quantities import Array, PositivePerJoint, per_joint
 
+DEFAULT_PEAK_TIME = 2.0  # s
+
 
 @dataclass(frozen=True)
 class MotorSettings:
+    """The `robot.motors` section of a deployment: figures from the motors' data sheets."""
+
     torque_constant: PositivePerJoint | None = None  # N·m/A, gearing included
     current_from: Literal["topic", "effort"] = "topic"
     peak_current: PositivePerJoint | None = None  # A
@@ -29,7 +33,7 @@ class MotorSettings:
 
 @dataclass(frozen=True)
 class Motors:
-    """Per joint. A figure that the deployment does not give is NaN."""
+    """The motors' figures, with one value for each joint. A figure that the deployment does not give is NaN."""
 
     torque_constant: Array
     peak_current: Array
@@ -42,20 +46,21 @@ class Motors:
 
     @classmethod
     def resolve(cls, settings: MotorSettings, joints: Sequence[str], where: Where) -> Motors:
-        names = [field.name for field in dataclasses.fields(cls) if field.name != "ambient"]
-        values = {
-            name: per_joint(getattr(settings, name), joints, 2.0 if name == "peak_time" else math.nan)
-            for name in names
-        }
+        """Resolve the settings for these joints. Raise where figures that go together are incomplete."""
+        values = {}
+        for field in dataclasses.fields(cls):
+            if field.name != "ambient":
+                default = DEFAULT_PEAK_TIME if field.name == "peak_time" else math.nan
+                values[field.name] = per_joint(getattr(settings, field.name), joints, default)
         motors = cls(**values, ambient=settings.ambient)
-        thermal = np.isnan([motors.resistance, motors.thermal_resistance, motors.thermal_time_constant])
+        missing = np.isnan([motors.resistance, motors.thermal_resistance, motors.thermal_time_constant])
+        partly_thermal = missing.any(axis=0) & ~missing.all(axis=0)
+        lacks_peak = ~np.isnan(motors.rated_current) & ~(motors.peak_current > motors.rated_current)
+        lacks_constant = np.isnan(motors.torque_constant) & (settings.current_from == "effort")
         rules = {
-            "rated_current needs a peak_current above it": ~np.isnan(motors.rated_current)
-            & ~(motors.peak_current > motors.rated_current),
-            "resistance, thermal_resistance and thermal_time_constant go together": thermal.any(axis=0)
-            & ~thermal.all(axis=0),
-            "current_from: effort needs a torque_constant": np.isnan(motors.torque_constant)
-            & (settings.current_from == "effort"),
+            "rated_current needs a peak_current above it": lacks_peak,
+            "resistance, thermal_resistance and thermal_time_constant go together": partly_thermal,
+            "current_from: effort needs a torque_constant": lacks_constant,
         }
         for rule, broken in rules.items():
             if broken.any():
@@ -64,13 +69,14 @@ class Motors:
 
     @property
     def has_thermal_model(self) -> bool:
+        """Return whether any joint has the figures from which to estimate its winding's temperature."""
         return not np.isnan(self.resistance).all()
 
     def settling_temperature(self, current_squared: Array) -> Array:
-        """Where the winding would end up if this current flowed for ever, in °C."""
+        """Return the temperature that the winding would reach if this current flowed for ever, in °C."""
         return self.ambient + self.thermal_resistance * self.resistance * current_squared
 
     def heated(self, winding: Array, current_squared: Array, duration: float) -> Array:
-        """The winding's temperature after `duration`: the exact step of a first-order model."""
+        """Return the winding's temperature after `duration` seconds, by the exact step of a first-order model."""
         settling = self.settling_temperature(current_squared)
         return settling + (winding - settling) * np.exp(-duration / self.thermal_time_constant)

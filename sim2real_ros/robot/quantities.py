@@ -21,7 +21,7 @@ GRAVITY = 9.81  # m/s²
 
 
 def frozen(values: ArrayLike) -> Array:
-    """A read-only float64 copy."""
+    """Return a read-only float64 copy."""
     array = np.array(values, dtype=np.float64)
     array.flags.writeable = False
     return array
@@ -40,6 +40,7 @@ class PerJoint:
 
     @classmethod
     def from_data(cls, data: Any, where: Where) -> PerJoint:
+        """Parse a number, a list of numbers, or a map of them by joint."""
         if isinstance(data, dict):
             return cls(parse(dict[str, float], data, where), where)
         if isinstance(data, list):
@@ -47,19 +48,22 @@ class PerJoint:
         return cls(parse(float, data, where), where)
 
     def numbers(self) -> list[float]:
+        """Return every number that was given, for a check of their range."""
         if isinstance(self.value, dict):
             return list(self.value.values())
         return list(self.value) if isinstance(self.value, tuple) else [self.value]
 
     def resolve(self, joints: Sequence[str], default: ArrayLike | None = None) -> Array:
-        """One value per joint. Joints that a map leaves out take `default`, or are an error without one."""
+        """Return one value for each joint. One that a map leaves out takes `default`, or is an error without it."""
         if isinstance(self.value, tuple) and len(self.value) != len(joints):
             raise self.where.error(f"has {len(self.value)} values for {len(joints)} joints")
         if not isinstance(self.value, dict):
             return frozen(np.broadcast_to(self.value, len(joints)))
         values = np.full(len(joints), math.nan if default is None else default, dtype=np.float64)
-        for key, number in sorted(self.value.items(), key=lambda item: item[0] in joints):
-            chosen = [name == key or (key not in joints and fnmatchcase(name, key)) for name in joints]
+        patterns_first = sorted(self.value.items(), key=lambda item: item[0] in joints)
+        for key, number in patterns_first:
+            exact = key in joints
+            chosen = [name == key if exact else fnmatchcase(name, key) for name in joints]
             if not any(chosen):
                 raise (self.where / key).error(f"matches no joint. {suggest(key, joints)}")
             values[chosen] = number
@@ -70,7 +74,7 @@ class PerJoint:
 
 
 def per_joint(setting: PerJoint | None, joints: Sequence[str], default: ArrayLike) -> Array:
-    """Resolve an optional setting, with `default` wherever it is silent."""
+    """Resolve an optional setting, with `default` for each joint that it gives no value."""
     if setting is None:
         return frozen(np.broadcast_to(default, len(joints)))
     return setting.resolve(joints, default)

@@ -11,17 +11,17 @@ from sim2real_ros.robot.quantities import Array
 
 
 def gravity_direction(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
-    """The world's down direction in the body frame. Plain floats: this runs every control cycle."""
+    """Return the world's down direction in the body frame. It uses plain floats, since it runs every cycle."""
     return 2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1
 
 
 def tilt(w: float, x: float, y: float, z: float) -> float:
-    """The angle between the body's and the world's up axes, in rad."""
+    """Return the angle between the body's and the world's up axes, in rad."""
     return 2 * math.atan2(math.hypot(x, y), math.hypot(w, z))
 
 
 def rotate(quaternion: Sequence[float], vector: Sequence[float]) -> tuple[float, float, float]:
-    """A body-frame vector in the world frame, for a unit quaternion."""
+    """Return a body-frame vector in the world frame, for a unit quaternion."""
     w, x, y, z = quaternion
     a, b, c = vector
     tx = 2 * (y * c - z * b)
@@ -31,12 +31,12 @@ def rotate(quaternion: Sequence[float], vector: Sequence[float]) -> tuple[float,
 
 
 def unrotate(quaternion: Sequence[float], vector: Sequence[float]) -> tuple[float, float, float]:
-    """A world-frame vector in the body frame, for a unit quaternion."""
+    """Return a world-frame vector in the body frame, for a unit quaternion."""
     w, x, y, z = quaternion
     return rotate((w, -x, -y, -z), vector)
 
 
 def cross_matrix(vector: Sequence[float] | Array) -> Array:
-    """The matrix K for which K @ b is vector × b."""
+    """Return the matrix K for which K @ b is vector × b."""
     x, y, z = vector
     return np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])

@@ -10,9 +10,10 @@ import numpy as np
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.xml_file import numbers
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.robot.sdf_poses import MODEL, Poses, inverse, is_true, text_of, words, xyz_rpy
+from sim2real_ros.robot.sdf_poses import MODEL, Poses, inverse, is_true, numbers_text, text_of, xyz_rpy
 
 MOMENTS = ("ixx", "iyy", "izz", "ixy", "ixz", "iyz")
+DEFAULT_MOMENTS = {"ixx": "1", "iyy": "1", "izz": "1", "ixy": "0", "ixz": "0", "iyz": "0"}  # SDF's, in kg·m²
 _UNBOUNDED = 1e15  # SDF writes 1e16 or inf for no limit
 _SHAPES = {
     "box": {"size": "1 1 1"},
@@ -24,6 +25,7 @@ _SHAPES = {
 
 
 def sdf_model(root: Element, path: Path) -> Element:
+    """Return the one <model> of an SDF file. Raise if there are several, or if it nests others."""
     models = root.findall("model")
     if len(models) != 1:
         raise Where(path).error("must hold one <model> directly in <sdf>. A world goes in simulation.world.")
@@ -35,6 +37,7 @@ def sdf_model(root: Element, path: Path) -> Element:
 
 
 def sdf_as_urdf(root: Element, path: Path) -> Element:
+    """Convert an SDF model's links, joints and frames to a URDF tree."""
     model = sdf_model(root, path)
     where = Where(path)
     poses = Poses(model, where)
@@ -47,27 +50,26 @@ def sdf_as_urdf(root: Element, path: Path) -> Element:
 
     def carrier(name: str) -> str:
         link = poses.link_of(name)
-        return model.get("canonical_link") or links[0] if link == MODEL else link
+        if link == MODEL:
+            return model.get("canonical_link") or links[0]
+        return link
 
     for joint in model.findall("joint"):
-        parent, child = (carrier(text_of(joint, end)) for end in ("parent", "child"))
+        parent = carrier(text_of(joint, "parent"))
+        child = carrier(text_of(joint, "child"))
         if parent == "world" and "world" not in links:
-            links.append(SubElement(robot, "link", name="world").attrib["name"])
+            SubElement(robot, "link", name="world")
+            links.append("world")
         _add_joint(robot, joint, parent, child, poses, where / f"joint '{joint.get('name')}'")
-    for name in (frame.get("name", "") for frame in model.findall("frame")):
+    for frame in model.findall("frame"):
+        name = frame.get("name", "")
+        parent = carrier(name)
         SubElement(robot, "link", name=name)
-        _join(
-            robot,
-            f"{name}#frame",
-            "fixed",
-            carrier(name),
-            name,
-            _from(poses.of(carrier(name)), poses.of(name)),
-        )
+        _join(robot, f"{name}#frame", "fixed", parent, name, _relative(poses.of(parent), poses.of(name)))
     return robot
 
 
-def _from(reference: Array, pose: Array) -> Array:
+def _relative(reference: Array, pose: Array) -> Array:
     return inverse(reference) @ pose
 
 
@@ -77,13 +79,13 @@ def _add_link(robot: Element, source: Element, poses: Poses) -> None:
 
     def add(part: Element) -> Element:
         added = SubElement(link, part.tag)
-        SubElement(added, "origin", xyz_rpy(_from(poses.of(name), poses.placed(part, name))))
+        SubElement(added, "origin", xyz_rpy(_relative(poses.of(name), poses.placed(part, name))))
         return added
 
     given = next(source.iterfind("inertial"), Element("inertial"))  # SDF's default is 1 kg and 1 kg·m²
     inertial = add(given)
     SubElement(inertial, "mass", value=text_of(given, "mass", "1"))
-    moments = {key: text_of(given, f"inertia/{key}", "1" if key[1] == key[2] else "0") for key in MOMENTS}
+    moments = {key: text_of(given, f"inertia/{key}", default) for key, default in DEFAULT_MOMENTS.items()}
     SubElement(inertial, "inertia", moments)
     for collision in source.findall("collision"):
         for shape in collision.findall("geometry/*"):
@@ -92,7 +94,8 @@ def _add_link(robot: Element, source: Element, poses: Poses) -> None:
                     key.replace("uri", "filename"): text_of(shape, key, default)
                     for key, default in _SHAPES[shape.tag].items()
                 }
-                SubElement(SubElement(add(collision), "geometry"), shape.tag, sizes)
+                geometry = SubElement(add(collision), "geometry")
+                SubElement(geometry, shape.tag, sizes)
 
 
 def _join(robot: Element, name: str, kind: str, parent: str, child: str, origin: Array) -> Element:
@@ -111,24 +114,24 @@ def _add_joint(robot: Element, source: Element, parent: str, child: str, poses: 
     kind = source.get("type", "")
     pivot = poses.of(child) if kind == "fixed" else poses.placed(source)
     if not np.allclose(pivot, poses.of(child), rtol=0, atol=1e-12):  # URDF puts a link's frame on its joint
-        between = SubElement(robot, "link", name=f"{child}#pivot").attrib["name"]
-        _join(robot, between, "fixed", between, child, _from(pivot, poses.of(child)))
+        between = f"{child}#pivot"
+        SubElement(robot, "link", name=between)
+        _join(robot, between, "fixed", between, child, _relative(pivot, poses.of(child)))
         child = between
     lower = number("limit/lower", "-inf")
     upper = number("limit/upper", "inf")
     if kind == "revolute" and min(-lower, upper) > _UNBOUNDED:
         kind = "continuous"
-    joint = _join(robot, name, kind, parent, child, _from(poses.of(parent), pivot))
+    joint = _join(robot, name, kind, parent, child, _relative(poses.of(parent), pivot))
     axis = np.array(numbers(text_of(source, "axis/xyz", "0 0 1"), 3, where / "xyz"))
     frame = next((xyz.get("expressed_in") for xyz in source.findall("axis/xyz")), None)
     if frame or is_true(text_of(source, "axis/use_parent_model_frame")):
-        axis = _from(pivot, poses.of(frame or MODEL))[:3, :3] @ axis
-    SubElement(joint, "axis", xyz=words(axis))
+        axis = _relative(pivot, poses.of(frame or MODEL))[:3, :3] @ axis
+    SubElement(joint, "axis", xyz=numbers_text(axis))
     limits = {key: number(f"limit/{key}", "0") for key in ("effort", "velocity")}
     limits = {key: value if value < _UNBOUNDED else 0.0 for key, value in limits.items()}
     if kind != "continuous":
         limits.update(lower=lower, upper=upper)
     SubElement(joint, "limit", {key: repr(value) for key, value in limits.items()})
-    SubElement(
-        joint, "dynamics", {key: repr(number(f"dynamics/{key}", "0")) for key in ("damping", "friction")}
-    )
+    dynamics = {key: repr(number(f"dynamics/{key}", "0")) for key in ("damping", "friction")}
+    SubElement(joint, "dynamics", dynamics)

@@ -1,4 +1,4 @@
-"""Turn sensor messages into one state: by joint name, in the base frame, with honest ages."""
+"""Turn sensor messages into one state: by joint name, in the base frame, with the age of each source."""
 
 from __future__ import annotations
 
@@ -25,17 +25,24 @@ _MAX_NAME_LISTS = 256
 
 @dataclass(frozen=True)
 class ImuMounting:
+    """Where the IMU sits on the robot, and how it is turned."""
+
     frame: str | None = None  # the link or site that carries it; default: the base
     rpy: Vector = (0.0, 0.0, 0.0)  # of the IMU's axes in that frame, as in URDF
 
 
 @dataclass(frozen=True)
 class OdometrySettings:
+    """The frame in which the odometry gives its velocity."""
+
     twist_frame: Literal["body", "world"] = "body"
 
 
 class StateAssembler:
-    """Feeds `state`. Every method takes the message's own `stamp` and our steady time `now`, in s."""
+    """Fills `state` from sensor messages.
+
+    Every method takes the message's own `stamp` and our steady time `now`, in s.
+    """
 
     def __init__(
         self,
@@ -46,7 +53,7 @@ class StateAssembler:
         torque_constant: Array | None,
         where: Where,
     ) -> None:
-        """Given a `torque_constant`, current is taken from effort."""
+        """Start with an empty state. Given a `torque_constant`, current is computed from effort."""
         self.state = RobotState(len(joints))
         self._joints = tuple(joints)
         self._continuous = np.flatnonzero([robot.joints[name].kind == "continuous" for name in joints])
@@ -69,7 +76,10 @@ class StateAssembler:
         stamp: float,
         now: float,
     ) -> None:
-        """Any order, any extra joints, any split across messages. An empty array means not reported."""
+        """Store a joint state. An empty array means that the field is not reported.
+
+        The joints may come in any order, with extra ones among them, and split across messages.
+        """
         ours, theirs = self._match(names)
         if ours is None or not self._accept(JOINTS, names, stamp, now, ours):
             return
@@ -84,22 +94,26 @@ class StateAssembler:
             self._unwrap()
         if self._torque_constant is not None:
             np.divide(state.effort, self._torque_constant, out=state.current)
-            state.stamp[CURRENT], state.received[CURRENT] = stamp, state.received[JOINTS]
+            state.stamp[CURRENT] = stamp
+            state.received[CURRENT] = state.received[JOINTS]
 
     def currents(self, names: tuple[str, ...], values: Array, stamp: float, now: float) -> None:
+        """Store the named motors' currents, in A."""
         self._by_name(CURRENT, self.state.current, names, values, stamp, now)
 
     def temperatures(self, names: tuple[str, ...], values: Array, stamp: float, now: float) -> None:
+        """Store the named motors' temperatures, in °C."""
         self._by_name(TEMPERATURE, self.state.temperature, names, values, stamp, now)
 
     def voltage(self, volts: float, stamp: float, now: float) -> None:
+        """Store the battery's voltage."""
         if self._accept(VOLTAGE, None, stamp, now):
             self.state.voltage[0] = volts
 
     def imu(
         self, orientation: Any, angular_velocity: Any, acceleration: Any, stamp: float, now: float
     ) -> None:
-        """All in the IMU's own frame; `orientation` is wxyz."""
+        """Store an IMU reading in the base frame. It is given in the IMU's own frame, with a wxyz `orientation`."""
         if not self._accept(IMU, None, stamp, now):
             return
         state = self.state
@@ -121,6 +135,7 @@ class StateAssembler:
         state.linear_acceleration[:] = acceleration
 
     def odometry(self, position: Any, orientation: Any, velocity: Any, stamp: float, now: float) -> None:
+        """Store the base's pose and velocity. `orientation` is wxyz, and `velocity` is in the `twist_frame`."""
         if self._accept(ODOMETRY, None, stamp, now):
             orientation = _normalized(orientation)
             self.state.base_position[:] = position
@@ -128,7 +143,7 @@ class StateAssembler:
             self.state.linear_velocity[:] = unrotate(orientation, velocity) if self._world_twist else velocity
 
     def unreported(self) -> list[str]:
-        """The joints that no joint state has named yet."""
+        """Return the joints that no joint state has named yet."""
         times = self._received[JOINTS]
         return [name for name, time in zip(self._joints, times, strict=True) if time == -math.inf]
 
@@ -140,37 +155,49 @@ class StateAssembler:
             target[ours] = values[theirs] if len(values) == len(names) else math.nan
 
     def _match(self, names: tuple[str, ...]) -> tuple[Any, Any]:
-        """Which of our joints a message holds, and where it holds them."""
+        """Return which of our joints a message holds, or None for none, and where it holds them."""
         found = self._columns.get(names)
         if found is None:
             if len(self._columns) >= _MAX_NAME_LISTS:
                 self._columns.clear()
                 self._stamps.clear()
-            # A name that a message repeats is ambiguous, so it counts as absent.
-            ours = [index for index, name in enumerate(self._joints) if names.count(name) == 1]
-            theirs = np.array([names.index(self._joints[index]) for index in ours], dtype=int)
-            whole = len(ours) == len(self._joints)
-            found = self._columns[names] = (
-                slice(None) if whole else np.array(ours) if ours else None,
-                slice(None) if names == self._joints else theirs,
-            )
+            found = self._find_columns(names)
+            self._columns[names] = found
         return found
 
+    def _find_columns(self, names: tuple[str, ...]) -> tuple[Any, Any]:
+        """Work out what `_match` returns. Where they can be, the indices are slices, which are quicker."""
+        # A name that a message repeats is ambiguous, so it counts as absent.
+        ours = [index for index, name in enumerate(self._joints) if names.count(name) == 1]
+        theirs: Any = np.array([names.index(self._joints[index]) for index in ours], dtype=int)
+        if names == self._joints:
+            theirs = slice(None)
+        if len(ours) == len(self._joints):
+            return slice(None), theirs
+        if ours:
+            return np.array(ours), theirs
+        return None, theirs
+
     def _accept(self, source: int, names: object, stamp: float, now: float, ours: Any = None) -> bool:
-        """Drop a late message. A repeated stamp is no news, so it does not make the source any fresher."""
+        """Record a message's times, and return False if it came late and must be dropped.
+
+        A message that repeats a stamp is used, but does not make its source any fresher.
+        """
         last = self._stamps.get((source, names), -math.inf)
         if last - REORDER_WINDOW < stamp < last:
             return False
-        self._stamps[source, names] = self.state.stamp[source] = stamp
+        self._stamps[source, names] = stamp
+        self.state.stamp[source] = stamp
         if stamp != last or stamp == 0:  # some drivers leave stamps at zero
             if ours is not None:
                 self._received[source, ours] = now
-                if type(ours) is not slice:
+                if type(ours) is not slice:  # a source is as old as its oldest joint
                     now = self._received[source].min()
             self.state.received[source] = now
         return True
 
     def _unwrap(self) -> None:
+        """Add whole turns to the continuous joints' readings, so that they do not jump."""
         angle = self.state.position[self._continuous]
         angle = np.where(np.isfinite(self._unwrapped), nearest_turn(angle, self._unwrapped), angle)
         self._unwrapped = np.where(np.isfinite(angle), angle, self._unwrapped)
@@ -178,7 +205,9 @@ class StateAssembler:
 
 
 def _normalized(quaternion: Any) -> Any:
-    """Far from unit length it is no orientation (drivers without one send zeros), so it becomes NaN."""
+    """Return a unit quaternion. One far from unit length becomes NaN: drivers with no orientation send zeros."""
     w, x, y, z = quaternion
     length = math.hypot(w, x, y, z)
-    return (w / length, x / length, y / length, z / length) if 0.9 < length < 1.1 else (math.nan,) * 4
+    if 0.9 < length < 1.1:
+        return w / length, x / length, y / length, z / length
+    return (math.nan,) * 4

@@ -21,6 +21,7 @@ SOURCE_OF = {
 
 
 def state_layout(joints: int) -> Layout:
+    """Return the layout of a state's values for this number of joints."""
     return Layout(
         {
             **dict.fromkeys(("position", "velocity", "effort", "current", "temperature"), joints),
@@ -38,7 +39,7 @@ def state_layout(joints: int) -> Layout:
 
 
 class RobotState:
-    """Views into `values`, in SI units and °C. What has not been reported is NaN."""
+    """The robot's newest readings, as views into `values`, in SI units and °C. What is not reported is NaN."""
 
     def __init__(self, joints: int) -> None:
         self.layout = state_layout(joints)

@@ -35,6 +35,8 @@ class Build:
 
 @dataclass(frozen=True)
 class Model:
+    """One of Unitree's robots: its message family, its motors' numbers and the lengths that identify it."""
+
     name: str
     family: str
     motors: Mapping[str, int]  # by Unitree's name of the joint
@@ -45,6 +47,7 @@ class Model:
     builds: tuple[Build, ...] = ()
 
     def mode(self, motor: int) -> int:
+        """Return the mode that turns on the servo of the motor with this number."""
         return LARGE_SERVO if motor in self.large_motors else SERVO
 
 
@@ -115,17 +118,17 @@ MODELS = {model.name: model for model in _MODELS}
 
 
 def matching_models(robot: Robot) -> list[Model]:
-    """The models whose links the description has, the likeliest first. No name plays a part."""
+    """Return the models whose links the description has, the likeliest first. No name plays a part."""
     limbs = [[distance for _, distance in _toward_base(robot, joint)] for joint in robot.joints]
-    return [
-        model
-        for model in _MODELS
-        if any(_ends_with(limb, lengths) for limb in limbs for lengths in model.lengths)
-    ]
+    matches = []
+    for model in _MODELS:
+        if any(_ends_with(limb, lengths) for limb in limbs for lengths in model.lengths):
+            matches.append(model)
+    return matches
 
 
 def misordered_joints(robot: Robot, model: Model, names: Mapping[str, str] | None = None) -> Names:
-    """Two joints that the description does not chain as the model does, the inner one first. Empty if none.
+    """Return two joints that the description does not chain as the model does, the inner one first, or ().
 
     `names` gives Unitree's name for each joint that the description calls otherwise.
     """
@@ -139,7 +142,7 @@ def misordered_joints(robot: Robot, model: Model, names: Mapping[str, str] | Non
 
 
 def identify_model(robot: Robot) -> Model | None:
-    """The model whose links the description has, if its joints' names also stand where that model's do."""
+    """Return the model whose links the description has, if its joints' names also stand where that model's do."""
     for model in matching_models(robot):
         if not misordered_joints(robot, model):
             return model
@@ -147,7 +150,7 @@ def identify_model(robot: Robot) -> Model | None:
 
 
 def _ends_with(distances: Sequence[float], lengths: Sequence[float | None]) -> bool:
-    """`distances` run toward the base, and `lengths` away from it."""
+    """Return whether a limb ends in these lengths. `distances` run toward the base, and `lengths` away from it."""
     if len(distances) < len(lengths):
         return False
     pairs = zip(distances, reversed(lengths), strict=False)
@@ -155,7 +158,7 @@ def _ends_with(distances: Sequence[float], lengths: Sequence[float | None]) -> b
 
 
 def _toward_base(robot: Robot, joint: str) -> Iterator[tuple[str, float]]:
-    """Each joint between `joint` and the base, with its distance from the one before, in m."""
+    """Yield each joint between `joint` and the base, with its distance from the one before, in m."""
     frame = next(frame for frame in robot.frames.values() if frame.joint == joint)
     offset = (0.0, 0.0, 0.0)
     while frame.parent is not None:

@@ -18,6 +18,7 @@ _KINDS = (*_MOVING, "fixed", "floating")
 
 
 def read_urdf(root: Element, path: Path) -> Robot:
+    """Return the robot that a URDF tree describes."""
     if any("xacro" in element.tag for element in root.iter()):
         raise Where(path).error(f"holds xacro macros. Expand it first: xacro {path.name} > robot.urdf")
     links = [link.get("name", "") for link in root.findall("link")]
@@ -34,7 +35,8 @@ def read_urdf(root: Element, path: Path) -> Robot:
         seen.add(name)
         if kind not in _KINDS:
             raise where.error(f"the type '{kind}' is not supported. {suggest(kind, _KINDS)}")
-        parent, child = (_attribute(element, tag, "link", "") for tag in ("parent", "child"))
+        parent = _attribute(element, "parent", "link", "")
+        child = _attribute(element, "child", "link", "")
         for link in (parent, child):
             if link not in links:
                 raise where.error(f"names the missing link '{link}'. {suggest(link, links)}")
@@ -64,6 +66,10 @@ def _joint(element: Element, name: str, kind: Any, where: Where) -> Joint:
     def number(tag: str, attribute: str) -> float:
         return numbers(_attribute(element, tag, attribute, "0"), 1, where / tag / attribute)[0]
 
+    def limit(attribute: str) -> float:
+        value = number("limit", attribute)
+        return value if value > 0 else math.inf  # exporters write 0 or -1 for a limit that they do not know
+
     if kind != "continuous" and element.find("limit") is None:
         raise where.error(f"a {kind} joint needs a <limit>")
     axis = numbers(_attribute(element, "axis", "xyz", "1 0 0"), 3, where / "axis")
@@ -73,9 +79,8 @@ def _joint(element: Element, name: str, kind: Any, where: Where) -> Joint:
         axis=tuple(unit(axis, where / "axis").tolist()),
         lower=-math.inf if kind == "continuous" else number("limit", "lower"),
         upper=math.inf if kind == "continuous" else number("limit", "upper"),
-        # Exporters write 0 or -1 for a limit that they do not know.
-        velocity=max(number("limit", "velocity"), 0) or math.inf,
-        effort=max(number("limit", "effort"), 0) or math.inf,
+        velocity=limit("velocity"),
+        effort=limit("effort"),
         damping=number("dynamics", "damping"),
     )
     joint.check(where)
@@ -83,6 +88,7 @@ def _joint(element: Element, name: str, kind: Any, where: Where) -> Joint:
 
 
 def _root(links: list[str], frames: dict[str, Frame], where: Where) -> str:
+    """Return the root link, after checking that the links form one tree."""
     roots = [link for link in links if link not in frames]
     if len(roots) != 1:
         raise where.error(f"needs exactly one root link, and has {len(roots)}: {', '.join(roots[:10])}")
@@ -90,7 +96,7 @@ def _root(links: list[str], frames: dict[str, Frame], where: Where) -> str:
     for link, frame in frames.items():
         children.setdefault(frame.parent, []).append(link)
     reached = list(roots)
-    for link in reached:
+    for link in reached:  # the list grows as the tree is walked
         reached.extend(children.get(link, []))
     if len(reached) != len(links):
         raise where.error("its links repeat a name or form a loop")

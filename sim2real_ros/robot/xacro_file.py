@@ -16,7 +16,10 @@ TIMEOUT = 30.0  # s
 
 
 def expand_xacro(path: Path) -> Element:
-    """Arguments take their defaults. Its own process bounds a macro that never ends."""
+    """Return the XML that a xacro file expands to, with its arguments at their defaults.
+
+    It runs in a process of its own, so that a macro that never ends can be timed out.
+    """
     check_file(path, MAX_BYTES)
     require("xacro", "xacro")
     with tempfile.TemporaryDirectory() as folder:

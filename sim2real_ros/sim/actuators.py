@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Actuators:
-    """Heat lasts from one run to the next, as it does in metal."""
+    """The simulated motors, which step the physics. Their heat lasts from one run to the next, as in a real one."""
 
     def __init__(self, deployment: Deployment, physics: Physics) -> None:
         self._physics = physics
@@ -36,7 +36,7 @@ class Actuators:
         self.obstacle: Callable[[], Array] | None = None  # for drills: the effort that something outside adds
 
     def calibrate(self, calibration: Calibration, seed: int) -> None:
-        """Only a calibration of joints needs the twin's motors, and the compiler that they use."""
+        """Give the motors a twin's behaviour. Only a calibration of joints loads the compiler that this needs."""
         if self.twin is None and calibration.joints:
             from sim2real_ros.sim.twin.actuators import TwinActuators
 
@@ -47,6 +47,7 @@ class Actuators:
             self._physics.set_damping(self.twin.implicit_damping(self._command[KD]))
 
     def reset(self) -> None:
+        """Clear the effort, the obstacle and the twin's state. The temperature stays."""
         self.obstacle = None
         self.effort = np.zeros_like(self._limit)
         if self.twin is not None:
@@ -54,10 +55,13 @@ class Actuators:
 
     @property
     def position(self) -> Array:
-        """As the motors' own loops see it."""
-        return self._physics.position if self.twin is None else self._physics.position + self.twin.loop_bias
+        """Return the joints' positions as the motors' own loops see them."""
+        if self.twin is None:
+            return self._physics.position
+        return self._physics.position + self.twin.loop_bias
 
     def set_command(self, command: Array) -> None:
+        """Follow this command from now on. A continuous joint goes to the nearest turn of its target."""
         self._command = command.copy()
         if self._continuous.any():
             nearest = nearest_turn(command[POSITION], self._physics.position)
@@ -69,15 +73,17 @@ class Actuators:
             self._physics.set_damping(self.twin.implicit_damping(command[KD]))
 
     def run(self, steps: int) -> None:
+        """Advance the physics by this number of steps."""
         for _ in range(steps):
             self.step()
 
     def step(self) -> None:
-        """One physics step."""
+        """Compute the motors' effort, and advance the physics by one step."""
         physics = self._physics
         if self.twin is None:
             asked = pd_effort(self._command, physics.position, physics.velocity)
-            applied = self.effort = np.minimum(np.maximum(asked, -self._limit), self._limit)
+            applied = np.minimum(np.maximum(asked, -self._limit), self._limit)
+            self.effort = applied
         else:
             applied = self.twin.step(self._command, physics.position, physics.velocity)
             self.effort = self.twin.motor_torque
@@ -86,7 +92,7 @@ class Actuators:
         physics.step(applied if self.obstacle is None else applied + self.obstacle())
 
     def heat(self, duration: float) -> None:
-        """Account for the last `duration` seconds."""
+        """Update the windings' temperature for the effort of the last `duration` seconds."""
         motors = self._motors
         current_squared = self._squares / max(self._steps, 1) / motors.torque_constant**2
         heated = motors.heated(self.temperature, current_squared, duration)
@@ -96,15 +102,14 @@ class Actuators:
 
     @property
     def current(self) -> Array:
-        """NaN without a torque constant."""
+        """Return each motor's current, in A. It is NaN without a torque constant."""
         return self.effort / self._motors.torque_constant
 
     @property
     def voltage(self) -> float:
-        """The battery sags with the power that the motors draw, and takes none back."""
-        power = np.maximum(
-            self.effort @ self._physics.velocity + np.nansum(self._motors.resistance * self.current**2), 0
-        )
-        return float(
-            self._settings.battery - self._settings.battery_resistance * power / self._settings.battery
-        )
+        """Return the battery's voltage. It sags with the power that the motors draw, and takes none back."""
+        mechanical = self.effort @ self._physics.velocity
+        losses = np.nansum(self._motors.resistance * self.current**2)
+        power = np.maximum(mechanical + losses, 0)
+        sag = self._settings.battery_resistance * power / self._settings.battery
+        return float(self._settings.battery - sag)

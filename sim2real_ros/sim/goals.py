@@ -16,6 +16,7 @@ USUAL_TOP_SPEED = 1.0  # m/s and rad/s: the box of a velocity goal that has no b
 
 
 def check_goal(deployment: Deployment, goal: Sequence[float] | None) -> None:
+    """Raise if a goal was given and has another size than the policy's."""
     settings = deployment.settings.policy.goal
     size = settings.size if settings else 0
     if goal is not None and len(goal) != size:
@@ -26,7 +27,7 @@ def check_goal(deployment: Deployment, goal: Sequence[float] | None) -> None:
 
 
 def goal_to_give(deployment: Deployment) -> str:
-    """The flag without which the policy would never run, with a goal that suits it. Or nothing."""
+    """Return a `--goal` flag that suits a policy which would never run without one, or ''."""
     settings = deployment.settings.policy.goal
     if settings is None or settings.initial or settings.type == "velocity":
         return ""
@@ -34,7 +35,7 @@ def goal_to_give(deployment: Deployment) -> str:
 
 
 def goal_warnings(deployment: Deployment, goal: Sequence[float] | None) -> list[str]:
-    """The policy is never given a goal outside its bounds, and errors are measured to the one that it is."""
+    """Return a warning if the goal will be bounded. Errors are then measured to the bounded goal."""
     settings = deployment.settings.policy.goal
     if goal is None or settings is None:
         return []
@@ -43,16 +44,18 @@ def goal_warnings(deployment: Deployment, goal: Sequence[float] | None) -> list[
     used = keeper.current(0.0) if keeper.hear(goal, 0.0) else None
     if used is None or np.array_equal(used[:count], goal[:count]):
         return []
-    return [f"The goal is outside policy.goal's bounds, so {','.join(f'{x:g}' for x in used)} was used."]
+    listed = ",".join(f"{value:g}" for value in used)
+    return [f"The goal is outside policy.goal's bounds, so {listed} was used."]
 
 
 def drawn_goal(deployment: Deployment, random: np.random.Generator) -> Array | None:
-    """From the contract's box if it has one, else its initial goal."""
+    """Return a random goal within the contract's bounds, or else its initial goal. None if it takes no goal."""
     settings = deployment.settings.policy.goal
     if settings is None:
         return None
     goal = np.array(plain_goal(settings))
-    if settings.min and settings.max and (settings.initial or settings.rpy or settings.type != "pose"):
+    has_orientation = settings.type != "pose" or settings.initial or settings.rpy
+    if settings.min and settings.max and has_orientation:
         low = np.array(settings.min)
         high = np.array(settings.max)
     elif settings.initial:

@@ -13,7 +13,7 @@ GUI_VARIABLE = "SIM2REAL_GUI"  # 1 opens Gazebo's window
 
 
 class FrameMotion(NamedTuple):
-    """Of a link's or site's origin, all in the world frame."""
+    """The pose and velocity of a link's or site's origin, all in the world frame."""
 
     position: Array
     orientation: Array  # wxyz
@@ -22,6 +22,8 @@ class FrameMotion(NamedTuple):
 
 
 class Physics(Protocol):
+    """A physics engine that holds one robot and steps it under joint efforts."""
+
     release: str  # the engine and its version, for the log
     step_size: float  # s
     mass: float  # kg
@@ -30,48 +32,54 @@ class Physics(Protocol):
 
     @property
     def least_inertia(self) -> Array:
-        """What each joint's torque accelerates with the other joints free, armature included."""
+        """Return the inertia that each joint's torque accelerates with the others free, armature included."""
 
     def calibrate(self, calibration: Calibration) -> None:
-        """Inertias, damping and contact, in place of earlier ones. It starts with its deployment's."""
+        """Set inertias, damping and contact in place of earlier ones. An engine starts with its deployment's."""
 
     def set_payload(self, name: str, mass: float) -> None:
-        """A point mass at a frame's origin, in place of the last one there."""
+        """Put a point mass, in kg, at a frame's origin, in place of the last one there."""
 
     def contact(self, name: str) -> Array:
-        """The world-frame force on a link's own collision shapes, in N."""
+        """Return the world-frame force on a link's own collision shapes, in N."""
 
     def reset(self, position: Array) -> None:
         """Put the robot at rest in this pose, with a floating base at its start."""
 
     def set_damping(self, kd: Array) -> None:
-        """The part of the coming efforts that is −kd·velocity, for a simulator that can treat it implicitly."""
+        """Declare the part of the coming efforts that is −kd·velocity, for an engine that can treat it implicitly."""
 
-    def step(self, effort: Array) -> None: ...
+    def step(self, effort: Array) -> None:
+        """Apply the joints' efforts for one step of `step_size`."""
 
-    def frame(self, name: str) -> FrameMotion: ...
+    def frame(self, name: str) -> FrameMotion:
+        """Return a link's or site's pose and velocity in the world frame."""
 
     def set_wrench(self, name: str, force: Array, torque: Array) -> None:
-        """Act on a frame's origin, in the world frame, until told otherwise."""
+        """Apply a world-frame force and torque at a frame's origin, until the next call for that frame."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release whatever the engine holds, such as a process."""
 
 
 def state_period(deployment: Deployment) -> float:
-    """How often the simulated sensors report. Lockstep needs a whole number of these per cycle."""
+    """Return the time between the simulated sensors' reports, in s. Lockstep needs a whole number per cycle."""
     limits = deployment.limits
     period = deployment.settings.simulation.state_period or limits.command_period
     for name, longer in (("policy", limits.policy_period), ("command", limits.command_period)):
-        if abs(longer / period - max(round(longer / period), 1)) > 1e-6:
+        ratio = longer / period
+        if abs(ratio - max(round(ratio), 1)) > 1e-6:
             where = deployment.where / "simulation.state_period"
             raise where.error(f"{period:g} s must divide the {name} period, {longer:g} s")
     return period
 
 
 def fitted_step(deployment: Deployment, model_step: float) -> float:
+    """Return the physics step, in s: the deployment's own, or the model's shortened to divide the state period."""
     period = state_period(deployment)
     step = deployment.settings.simulation.step
-    fitted = period / math.ceil(period / (step or model_step) - 1e-6)
+    count = math.ceil(period / (step or model_step) - 1e-6)
+    fitted = period / count
     if step is not None and not math.isclose(step, fitted, rel_tol=1e-6):
         raise (deployment.where / "simulation.step").error(f"must divide the state period, {period:g} s")
     return fitted

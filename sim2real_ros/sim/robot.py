@@ -24,10 +24,13 @@ _ARM_TETHER_MASS = 0.25  # of the whole robot's: a stiffer rope would ring on a 
 
 
 class SimulatedRobot:
-    """After a reset it waits on its stand, or its brakes, until the first command."""
+    """A robot in a physics engine, with its motors, sensors, tether and deadman.
+
+    After a reset it stays still, as on a stand or on its brakes, until the first command.
+    """
 
     def __init__(self, deployment: Deployment, calibration: Calibration | None = None, seed: int = 0) -> None:
-        """`calibration` stands in for the deployment's own. `seed` sets its noise and jitter."""
+        """Start the simulator. `calibration` replaces the deployment's own, and `seed` sets noise and jitter."""
         self.calibration = calibration or deployment.settings.simulation.twin(
             deployment.robot, deployment.where
         )
@@ -48,7 +51,7 @@ class SimulatedRobot:
         self.reset(tethered=False)
 
     def recalibrate(self, calibration: Calibration, seed: int = 0) -> None:
-        """Become another robot, between runs or during one: swap a payload, say, or the floor's friction."""
+        """Change the calibration, between runs or during one: swap a payload, say, or the floor's friction."""
         calibration.check(self._deployment.robot, Where("the calibration"))
         self.physics.calibrate(calibration)
         self.calibration = calibration
@@ -57,10 +60,11 @@ class SimulatedRobot:
 
     @property
     def time(self) -> float:
-        """Runs on through a reset."""
+        """Return the simulated time, in s. It runs on through a reset."""
         return self.ticks * self.period
 
     def reset(self, tethered: bool) -> None:
+        """Put the robot at rest in its start pose, with no command or push, and with or without the tether."""
         robot = self._deployment.robot
         settings = self._deployment.settings.simulation.tether
         self.physics.reset(self.start_pose)
@@ -72,26 +76,29 @@ class SimulatedRobot:
         self._pushes.clear()
         self._in_force: Array | None = None
         self.tether: Tether | None = None
-        frame = settings.frame or (robot.base if robot.floating else None)
+        frame = settings.frame
+        if not frame:
+            frame = robot.base if robot.floating else None
         if tethered and frame is not None:
             mass = self.physics.mass * (1.0 if robot.floating else _ARM_TETHER_MASS)
             self.tether = Tether(settings, frame, self.physics, mass)
 
     def command(self, command: Array) -> None:
+        """Give the motors a command of the shape (5, joints), through the deadman."""
         self.deadman.feed(command, self.time)
 
     def push(self, frame: str, force: Array) -> None:
-        """A world-frame force, in N, that lasts until the next push on this frame."""
+        """Apply a world-frame force, in N, that lasts until the next push on this frame."""
         self._pushes[frame] = np.array(force, dtype=float)
         self.physics.set_wrench(frame, self._pushes[frame], np.zeros(3))
 
     def command_in_force(self) -> Array | None:
-        """What the motors are told now: the last command, or the deadman's. None before the first."""
+        """Return the command that the motors follow now: the last one, or the deadman's. None before the first."""
         readings = np.array([self.actuators.position, self.physics.velocity, self.actuators.effort])
         return self.deadman.command(self.time, readings)
 
     def advance(self) -> None:
-        """One state period."""
+        """Advance the simulation by one state period."""
         command = self.command_in_force()
         self.ticks += 1
         if command is None:
@@ -107,17 +114,19 @@ class SimulatedRobot:
             self.actuators.step()
 
     def read(self) -> Readings:
+        """Return what the sensors report now."""
         return self.sensors.read(self.time)
 
     def show(self, witness: Witness) -> None:
-        """Let `witness` see the truth as it is now."""
+        """Give `witness` the simulator's true state as it is now."""
         witness.look(self.physics, self.time, self.actuators.effort, self.actuators.temperature)
 
     def close(self) -> None:
+        """Shut the simulator down."""
         self.physics.close()
 
     def _calibrate_above_physics(self) -> None:
-        """Each run draws other noise, and the same again for the same seed."""
+        """Calibrate the motors and sensors. Each run gets other noise, and the same again for the same seed."""
         if self.calibration is not None:
             self.actuators.calibrate(self.calibration, self._seed)
             self.sensors.noise = SensorNoise.of(self.calibration, self._deployment.joints, self._seed)

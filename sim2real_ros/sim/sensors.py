@@ -36,13 +36,15 @@ class Readings:
     voltage: float | None = None
 
     def deliver(self, assembler: StateAssembler, stamp: float, now: float) -> None:
-        """As the ROS nodes would, without the messages."""
+        """Give the readings to the assembler as the ROS nodes would, but without messages."""
         if self.joints is not None:
-            assembler.joints(self.names, self.joints[0], self.joints[1], self.joints[2], stamp, now)
+            position, velocity, effort = self.joints
+            assembler.joints(self.names, position, velocity, effort, stamp, now)
         if self.imu is not None:
             assembler.imu(*self.imu, stamp, now)
         if self.odometry is not None:
-            assembler.odometry(*self.odometry[:3], stamp, now)
+            position, orientation, velocity, _ = self.odometry
+            assembler.odometry(position, orientation, velocity, stamp, now)
         if self.current is not None:
             assembler.currents(self.names, self.current, stamp, now)
         if self.temperature is not None:
@@ -52,6 +54,8 @@ class Readings:
 
 
 class Sensors:
+    """The simulated encoders, IMU, odometry, and current, temperature and voltage sensors."""
+
     def __init__(self, deployment: Deployment, physics: Physics, actuators: Actuators) -> None:
         robot = deployment.settings.robot
         needed = {SOURCE_OF[field] for field in deployment.limits.needs_in(Mode.POWERED)}
@@ -71,9 +75,11 @@ class Sensors:
         self.reset()
 
     def reset(self) -> None:
+        """Forget the IMU's last velocity, so that a reset does not read as an acceleration."""
         self._last: tuple[float, Array] | None = None  # the IMU's time and velocity
 
     def read(self, now: float) -> Readings:
+        """Return the readings that are due at the simulated time `now`, in s."""
         physics = self._physics
         actuators = self._actuators
         joints = np.array([physics.position, physics.velocity, actuators.effort])
@@ -88,10 +94,13 @@ class Sensors:
         if self.has_odometry:
             shared = self.has_imu and self._imu_frame == self._base
             base = carrier if shared else physics.frame(self._base)
-            turn = base.orientation.tolist()
-            twist = [part.tolist() for part in (base.velocity, base.angular_velocity)]
-            linear, angular = twist if self._world_twist else [unrotate(turn, part) for part in twist]
-            readings.odometry = base.position, turn, linear, angular
+            orientation = base.orientation.tolist()
+            linear = base.velocity.tolist()
+            angular = base.angular_velocity.tolist()
+            if not self._world_twist:
+                linear = unrotate(orientation, linear)
+                angular = unrotate(orientation, angular)
+            readings.odometry = base.position, orientation, linear, angular
         if self.has_current:
             readings.current = actuators.current
         if now - self._slow_at >= SLOW_PERIOD - 1e-9:
@@ -102,12 +111,14 @@ class Sensors:
         return readings
 
     def _imu(self, now: float, motion: FrameMotion) -> tuple[Any, Any, Any]:
-        """The accelerometer gives the mean since its last reading, as a filtered one does."""
-        turn = (
-            motion.orientation if self._mount is None else qmult(motion.orientation, self._mount)
-        ).tolist()
-        felt = _UP
-        if self._last is not None and now > self._last[0]:
-            felt = _UP + (motion.velocity - self._last[1]) / (now - self._last[0])
+        """Return the IMU's reading. The acceleration is the mean since the last one, as a filtered IMU's is."""
+        mounted = motion.orientation if self._mount is None else qmult(motion.orientation, self._mount)
+        orientation = mounted.tolist()
+        acceleration = _UP
+        if self._last is not None:
+            last_time, last_velocity = self._last
+            if now > last_time:
+                acceleration = _UP + (motion.velocity - last_velocity) / (now - last_time)
         self._last = now, motion.velocity
-        return turn, unrotate(turn, motion.angular_velocity.tolist()), unrotate(turn, felt.tolist())
+        angular_velocity = unrotate(orientation, motion.angular_velocity.tolist())
+        return orientation, angular_velocity, unrotate(orientation, acceleration.tolist())

@@ -14,22 +14,29 @@ DAMPING_TIME = 0.02  # s: damping over stiffness
 
 
 class Tether:
+    """A stiff, damped rope that pulls straight up on a hook above one frame."""
+
     def __init__(self, settings: TetherSettings, frame: str, physics: Physics, mass: float) -> None:
-        """Tied where the robot is now. `mass` is what it is sized for, in kg."""
+        """Tie the rope to the robot where it is now. `mass` is what the rope is sized for, in kg."""
         self._settings = settings
         self.frame = frame
         self._physics = physics
         self._stiffness = mass * GRAVITY / STRETCH
         motion = physics.frame(frame)
-        self._hook = rotate((motion.orientation * [1, -1, -1, -1]).tolist(), (0.0, 0.0, settings.hook_height))
+        to_frame = (motion.orientation * [1, -1, -1, -1]).tolist()
+        self._hook = rotate(to_frame, (0.0, 0.0, settings.hook_height))
         self._taut_below = motion.position[2] + settings.hook_height - settings.slack
         self.tension = 0.0  # N
 
     def wrench(self) -> tuple[Array, Array]:
-        """Force and torque on the frame's origin, in the world frame."""
+        """Update `tension`, and return the force and torque on the frame's origin, in the world frame."""
         motion = self._physics.frame(self.frame)
         x, y, z = rotate(motion.orientation.tolist(), self._hook)
         stretch = self._taut_below - (motion.position[2] + z)
         rising = motion.velocity[2] + motion.angular_velocity[0] * y - motion.angular_velocity[1] * x
-        self.tension = max(self._stiffness * (stretch - DAMPING_TIME * rising), 0.0) if stretch > 0 else 0.0
-        return np.array([0.0, 0.0, self.tension]), np.array([y * self.tension, -x * self.tension, 0.0])
+        self.tension = 0.0
+        if stretch > 0:
+            self.tension = max(self._stiffness * (stretch - DAMPING_TIME * rising), 0.0)
+        force = np.array([0.0, 0.0, self.tension])
+        torque = np.array([y * self.tension, -x * self.tension, 0.0])
+        return force, torque

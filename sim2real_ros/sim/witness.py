@@ -1,4 +1,4 @@
-"""Judges a stop by the simulator's true state. It hears no command, flag or sensor."""
+"""Judge a stop by the simulator's true state, and by no command, flag or sensor."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ HEAT_TOLERANCE = 5.0  # K past the trip level
 
 @dataclass(frozen=True)
 class Sight:
-    """The truth at one moment."""
+    """The simulator's true state at one moment."""
 
     time: float
     places: Array  # (frames, 3), in the world
@@ -36,6 +36,7 @@ class Sight:
 
     @classmethod
     def of(cls, physics: Physics, frames: list[str], time: float, effort: Array, temperature: Array) -> Sight:
+        """Copy the present state of the joints and of these frames."""
         motions = [physics.frame(name) for name in frames]
         places = np.array([motion.position for motion in motions])
         speed = max(float(np.linalg.norm(motion.velocity)) for motion in motions)
@@ -43,16 +44,21 @@ class Sight:
         return cls(time, places, speed, *joints)
 
     def as_json(self) -> dict[str, Any]:
+        """Return the state as plain data."""
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Sight:
+        """Rebuild a state from what `as_json` returned."""
         values: dict[str, Any] = {key: np.array(x) if isinstance(x, list) else x for key, x in data.items()}
         return cls(**values)
 
 
 class Witness:
-    """Give it a sight at each tick, and `mark` the moment from which travel counts."""
+    """Records the true state at each tick, and finds what a stop failed to prevent.
+
+    Call `mark` at the moment from which travel counts.
+    """
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
@@ -62,20 +68,21 @@ class Witness:
         self.slack = 0.0  # m of travel that something outside the robot may cause
 
     def look(self, physics: Physics, time: float, effort: Array, temperature: Array) -> None:
-        """`effort` is what the motors give, and `temperature` is that of their windings."""
+        """Record the present state. `effort` is what the motors give, and `temperature` that of their windings."""
         self.add(Sight.of(physics, self._frames, time, effort, temperature))
 
     def add(self, sight: Sight) -> None:
+        """Record a state that was taken elsewhere."""
         self._sights.append(sight)
 
     def mark(self) -> int:
-        """Travel counts from the last sight, whose number this returns."""
+        """Count travel from the last recorded state on, and return that state's index."""
         self._marked = len(self._sights) - 1
         return self._marked
 
     @property
     def at_rest(self) -> bool:
-        """Whether nothing has moved for a while, and all of that while since the mark."""
+        """Return whether nothing has moved for `REST_TIME`, all of it since the mark."""
         last = len(self._sights) - 1
         if self._sights[last].time - self._sights[self._marked].time < REST_TIME - 1e-9:
             return False
@@ -85,63 +92,65 @@ class Witness:
         )
 
     def travel(self, since: int | None = None) -> float:
-        """The furthest that any frame has been from its place at the mark, or at an earlier one, in m."""
-        places = np.array(
-            [sight.places for sight in self._sights[self._marked if since is None else since :]]
-        )
+        """Return the furthest that any frame has moved since the mark, or since the index `since`, in m."""
+        first = self._marked if since is None else since
+        places = np.array([sight.places for sight in self._sights[first:]])
         return float(np.linalg.norm(places - places[0], axis=2).max())
 
     def breaches(self) -> list[str]:
-        """What the stop should have prevented. A robot that damps sinks or falls, so its place is not judged."""
-        holds = (
-            self._deployment.settings.safety.safe_state.kind == "hold" and not self._deployment.robot.floating
-        )
-        return (self.overtravel() + self.out_of_range() if holds else []) + self.overstrained()
+        """Describe what the stop should have prevented. A robot that damps sinks or falls, so it may travel."""
+        holds = self._deployment.settings.safety.safe_state.kind == "hold"
+        found = []
+        if holds and not self._deployment.robot.floating:
+            found += self.overtravel()
+            found += self.out_of_range()
+        return found + self.overstrained()
 
     @property
     def allowed_travel(self) -> float:
-        """For a hold, in m. It grows with the robot's speed up to the mark."""
+        """Return how far a holding robot may move, in m. It grows with the robot's speed up to the mark."""
         speed = max(sight.speed for sight in self._before(self._marked, REST_TIME))
         return STANDING_TRAVEL + COASTING_TIME * speed + self.slack
 
     def overtravel(self) -> list[str]:
+        """Describe the travel since the mark, if it is more than is allowed."""
         if self.travel() <= self.allowed_travel:
             return []
         return [f"it moved {1e3 * self.travel():.1f} mm, and may move {1e3 * self.allowed_travel:.1f}"]
 
     def out_of_range(self) -> list[str]:
+        """Describe each joint that went past its range by more than the tolerance."""
         limits = self._deployment.limits
         positions = np.array([sight.position for sight in self._sights])
         past = np.maximum(positions - limits.upper, limits.lower - positions).max(axis=0)
-        return self._name(past > limits.position_tolerance, "went {:.3f} past its range", past)
+        return self._describe(past > limits.position_tolerance, "went {:.3f} past its range", past)
 
     def overstrained(self) -> list[str]:
-        """The joints whose effort or winding went past its limit."""
+        """Describe each joint whose effort or winding went past its limit."""
         limits = self._deployment.limits
         efforts = np.array([sight.effort for sight in self._sights])
         width = len(self._before(len(efforts) - 1, EFFORT_WINDOW))
-        means = np.abs(np.lib.stride_tricks.sliding_window_view(efforts, width, axis=0).mean(axis=2)).max(
-            axis=0
-        )
-        share = means / limits.powered.effort
-        found = self._name(share > EFFORT_TOLERANCE, "gave {:.0%} of its effort limit", share)
+        windows = np.lib.stride_tricks.sliding_window_view(efforts, width, axis=0)
+        largest_mean = np.abs(windows.mean(axis=2)).max(axis=0)
+        share = largest_mean / limits.powered.effort
+        found = self._describe(share > EFFORT_TOLERANCE, "gave {:.0%} of its effort limit", share)
         if limits.temperature is not None:
             hottest = np.max([sight.temperature for sight in self._sights], axis=0)
-            found += self._name(
-                hottest > limits.temperature.trip + HEAT_TOLERANCE, "reached {:.0f} °C", hottest
-            )
+            too_hot = hottest > limits.temperature.trip + HEAT_TOLERANCE
+            found += self._describe(too_hot, "reached {:.0f} °C", hottest)
         return found
 
     def trespasses(self, physics: Physics) -> list[str]:
-        """The zones that a frame is on the wrong side of now."""
-        return [
-            f"it rests {1e3 * depth:.1f} mm on the wrong side of '{zone.name}'"
-            for zone in self._deployment.settings.safety.zones
-            if (depth := self.depth_in(zone, physics)) > 0
-        ]
+        """Describe each zone that a frame is on the wrong side of now."""
+        found = []
+        for zone in self._deployment.settings.safety.zones:
+            depth = self.depth_in(zone, physics)
+            if depth > 0:
+                found.append(f"it rests {1e3 * depth:.1f} mm on the wrong side of '{zone.name}'")
+        return found
 
     def depth_in(self, zone: ZoneSettings, physics: Physics) -> float:
-        """How far the zone's ball is on the wrong side, in m. It is negative while the ball is clear."""
+        """Return how far the zone's ball is on the wrong side, in m. It is negative while the ball is clear."""
         robot = self._deployment.robot
         base = physics.frame(robot.base)
         place = physics.frame(zone.frame or robot.base).position
@@ -159,13 +168,17 @@ class Witness:
             first -= 1
         return self._sights[first : index + 1]
 
-    def _name(self, chosen: Array, sentence: str, values: Array) -> list[str]:
+    def _describe(self, chosen: Array, sentence: str, values: Array) -> list[str]:
         joints = self._deployment.joints
         return [f"{joints[i]} {sentence.format(values[i])}" for i in np.flatnonzero(chosen)]
 
 
 def watched_frames(deployment: Deployment) -> list[str]:
-    """A floating robot's base. For an arm, the frames that its task and zones name, or else its far ends."""
+    """Return the frames whose travel is judged.
+
+    That is a floating robot's base. For an arm, it is the frames that its task and zones name, or else its far
+    ends.
+    """
     robot = deployment.robot
     settings = deployment.settings
     if robot.floating:
@@ -178,7 +191,7 @@ def watched_frames(deployment: Deployment) -> list[str]:
 
 
 def _moves(deployment: Deployment, name: str | None) -> bool:
-    """Whether a joint of the policy carries this frame, and the simulators know it by name."""
+    """Return whether a joint of the policy carries this frame, and the simulators know it by name."""
     if name is None or "#" in name:
         return False
     frames = deployment.robot.frames

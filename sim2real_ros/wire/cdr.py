@@ -50,6 +50,7 @@ def decoder(read: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result
 
 
 def split_time(seconds: float) -> tuple[int, int]:
+    """Split a time into whole seconds and nanoseconds. A time that is not finite becomes zero."""
     if not math.isfinite(seconds):
         return 0, 0
     whole = math.floor(seconds)
@@ -63,31 +64,33 @@ class Template:
         self.data = bytearray(_PREAMBLE)
 
     def _align(self, size: int) -> None:
-        self.data += bytes(-(len(self.data) - 4) % size)
+        self.data += bytes(-(len(self.data) - len(_PREAMBLE)) % size)
 
     def count(self, value: int) -> None:
+        """Append a uint32, such as the length of a sequence."""
         self._align(4)
         self.data += _COUNT.pack(value)
 
     def string(self, text: str) -> int:
-        """Returns where its characters start."""
+        """Append a string, and return the offset of its first character."""
         encoded = text.encode() + b"\0"
         self.count(len(encoded))
         self.data += encoded
         return len(self.data) - len(encoded)
 
     def strings(self, texts: Sequence[str]) -> None:
+        """Append a sequence of strings."""
         self.count(len(texts))
         for text in texts:
             self.string(text)
 
     def header(self, frame_id: str) -> int:
-        """A std_msgs/Header at the message's start. Returns where `frame_id` starts."""
+        """Append a std_msgs/Header, which must come first, and return the offset of its `frame_id`."""
         self.data += bytes(_TIME.size)
         return self.string(frame_id)
 
     def doubles(self, size: int, counted: bool = True) -> tuple[int, int]:
-        """Returns a slot for `view`. A fixed-size array is not `counted`."""
+        """Append `size` zeros as float64, and return their slot for `view`. A fixed-size array is not `counted`."""
         if counted:
             self.count(size)
         if size:
@@ -96,10 +99,12 @@ class Template:
         return len(self.data) - 8 * size, size
 
     def view(self, slot: tuple[int, int]) -> Array:
-        """Once a view exists, the message cannot grow."""
-        return np.frombuffer(self.data, "<f8", slot[1], slot[0])
+        """Return a writable array over a slot. Once a view exists, the message cannot grow."""
+        offset, size = slot
+        return np.frombuffer(self.data, "<f8", size, offset)
 
     def stamp(self, seconds: float) -> None:
+        """Set the time at the message's start."""
         _TIME.pack_into(self.data, 4, *split_time(seconds))
 
 
@@ -115,15 +120,20 @@ class Cursor:
         self.at = 4
 
     def count(self) -> int:
-        self.at += -self.at % 4 + 4
-        return int(_COUNT.unpack_from(self.data, self.at - 4)[0])
+        """Read a uint32, such as the length of a sequence."""
+        start = self.at + -self.at % 4  # aligned
+        self.at = start + 4
+        return int(_COUNT.unpack_from(self.data, start)[0])
 
     def time(self) -> float:
-        self.at += -self.at % 4 + 8
-        whole, nanoseconds = _TIME.unpack_from(self.data, self.at - 8)
+        """Read a time or a duration, in s."""
+        start = self.at + -self.at % 4  # aligned
+        self.at = start + 8
+        whole, nanoseconds = _TIME.unpack_from(self.data, start)
         return float(whole + nanoseconds * 1e-9)
 
     def string(self) -> str:
+        """Read a string."""
         size = self.count()
         self.at += size
         if self.at > len(self.data):
@@ -131,26 +141,31 @@ class Cursor:
         return self.data[self.at - size : self.at - 1].decode(errors="replace")
 
     def strings(self) -> tuple[str, ...]:
+        """Read a sequence of strings."""
         return tuple(self.string() for _ in range(self.count()))
 
     def doubles(self, size: int | None = None) -> Array:
-        """Give the `size` of a fixed-size array."""
-        size = self.count() if size is None else size
+        """Read float64 values as a view of the message. Give `size` only for a fixed-size array."""
+        if size is None:
+            size = self.count()
         if not size:
             return _NOTHING
-        self.at += -(self.at - 4) % 8 + 8 * size
-        return np.frombuffer(self.data, "<f8", size, self.at - 8 * size)
+        start = self.at + -(self.at - 4) % 8  # aligned, counting from the preamble's end
+        self.at = start + 8 * size
+        return np.frombuffer(self.data, "<f8", size, start)
 
 
 class NameCache:
-    """Joint names rarely change, so compare their bytes before parsing them again."""
+    """Reads joint names. They rarely change, so it parses them only when their bytes differ from the last."""
 
     def __init__(self) -> None:
         self._bytes = b"\0\0\0\0"
         self._names = tuple[str, ...]()
 
     def read(self, cursor: Cursor) -> tuple[str, ...]:
-        start = cursor.at = cursor.at + -cursor.at % 4
+        """Read the sequence of strings at the cursor."""
+        cursor.at += -cursor.at % 4  # aligned
+        start = cursor.at
         if cursor.data.startswith(self._bytes, start):
             cursor.at += len(self._bytes)
         else:

@@ -15,6 +15,11 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.cdr import Cursor, NameCache, Template, decoder
 
 _TAG = b"run=%06d cycle=%010d outside=%06d no_goal=%d"
+# Where each number lies in the text of `_TAG`.
+_RUN = slice(4, 10)
+_CYCLE = slice(17, 27)
+_OUTSIDE = slice(36, 42)
+_NO_GOAL = 51
 
 
 class Tag(NamedTuple):
@@ -26,22 +31,40 @@ class Tag(NamedTuple):
     no_goal: int = 0
 
 
+def _suffix(fingerprint: str) -> str:
+    """Return what follows the tag in `header.frame_id`."""
+    return f" for={fingerprint}" if fingerprint else ""
+
+
 class CommandEncoder:
+    """Encodes commands for a fixed list of joints."""
+
     def __init__(self, joints: Sequence[str], mark: str = "") -> None:
-        """A motor command carries its deployment's fingerprint as `mark`."""
-        self._template = template = Template()
-        start = template.header((_TAG % Tag()).decode() + (mark and f" for={mark}"))
-        self._tag = slice(start, start + len(_TAG % Tag()))
+        """Lay out the message. A motor command carries its deployment's fingerprint as `mark`."""
+        template = Template()
+        self._template = template
+        blank_tag = _TAG % Tag()
+        start = template.header(blank_tag.decode() + _suffix(mark))
+        self._tag = slice(start, start + len(blank_tag))
         template.strings(joints)
-        template.count(2)
-        slots = []
-        for point in ((1, 1, 0, 1), (1, 1, 0, 0)):  # positions, velocities, accelerations, effort
-            slots += [template.doubles(len(joints) * used) for used in point]
-            template.count(0)
-            template.count(0)
-        self._rows = [template.view(slot) for slot in slots if slot[1]]
+        template.count(2)  # points
+        size = len(joints)
+        position = template.doubles(size)
+        velocity = template.doubles(size)
+        template.doubles(0)  # accelerations
+        effort = template.doubles(size)
+        template.count(0)  # time_from_start: seconds
+        template.count(0)  # and nanoseconds
+        kp = template.doubles(size)
+        kd = template.doubles(size)
+        template.doubles(0)  # accelerations
+        template.doubles(0)  # effort
+        template.count(0)  # time_from_start: seconds
+        template.count(0)  # and nanoseconds
+        self._rows = [template.view(slot) for slot in (position, velocity, effort, kp, kd)]
 
     def encode(self, stamp: float, tag: Tag, command: Array) -> bytes:
+        """Return the message for a command of the shape (5, joints). `stamp` is in s."""
         self._template.stamp(stamp)
         self._template.data[self._tag] = _TAG % tag
         for row, values in zip(self._rows, command, strict=True):
@@ -50,11 +73,11 @@ class CommandEncoder:
 
 
 class CommandDecoder:
-    """Commands go by name, and must name every joint exactly once."""
+    """Decodes commands into the order of its joints. A command must name every joint exactly once."""
 
     def __init__(self, joints: Sequence[str], mark: str = "") -> None:
-        """Given a `mark`, it refuses a command that lacks it."""
-        self._ending = mark and f" for={mark}"
+        """Given a fingerprint as `mark`, refuse every command that lacks it."""
+        self._ending = _suffix(mark)
         self._joints = tuple(joints)
         self._names = NameCache()
         self._command = new_command(len(joints))
@@ -62,7 +85,7 @@ class CommandDecoder:
 
     @decoder
     def decode(self, data: bytes) -> tuple[float, Tag, Array]:
-        """Stamp, tag and command. The next call overwrites the array."""
+        """Return the stamp, the tag and the command. The next call overwrites the command's array."""
         cursor = Cursor(data)
         stamp = cursor.time()
         text = cursor.string()
@@ -71,10 +94,14 @@ class CommandDecoder:
             raise ValueError("the command is for another deployment or back end")
         if cursor.count() != 2:
             raise ValueError("a command has two points")
-        rows = [cursor.doubles(), cursor.doubles(), cursor.doubles(), cursor.doubles()]
-        cursor.time()
-        rows = [rows[0], rows[1], rows[3], cursor.doubles(), cursor.doubles()]
-        for target, row in zip(self._rows, rows, strict=True):
+        position = cursor.doubles()
+        velocity = cursor.doubles()
+        cursor.doubles()  # accelerations
+        effort = cursor.doubles()
+        cursor.time()  # time_from_start
+        kp = cursor.doubles()
+        kd = cursor.doubles()
+        for target, row in zip(self._rows, (position, velocity, effort, kp, kd), strict=True):
             if len(row) != len(names):
                 raise ValueError("a command has one value per joint in each field")
             target[:] = row
@@ -82,6 +109,7 @@ class CommandDecoder:
             if sorted(names) != sorted(self._joints):
                 raise ValueError(f"a command names the joints {', '.join(names)}")
             self._command[:] = self._command[:, [names.index(joint) for joint in self._joints]]
-        tagged = text.startswith("run=")
-        tag = Tag(int(text[4:10]), int(text[17:27]), int(text[36:42]), int(text[51])) if tagged else Tag()
+        if not text.startswith("run="):
+            return stamp, Tag(), self._command
+        tag = Tag(int(text[_RUN]), int(text[_CYCLE]), int(text[_OUTSIDE]), int(text[_NO_GOAL]))
         return stamp, tag, self._command

@@ -23,14 +23,15 @@ _OWN: dict[str, Fields] = {
 
 
 def definition(kind: str, fields_of: Callable[[str], Fields] = _OWN.__getitem__) -> str:
-    """`kind`, such as `std_msgs/msg/String`, followed by every type that it contains."""
+    """Return the definition of `kind`, such as `std_msgs/msg/String`, and of every type that it contains."""
     order = [kind.replace("/msg/", "/")]
     parts: list[str] = []
-    for name in order:
+    for name in order:  # the list grows as nested types are found
         fields = fields_of(name)
         heading = f"{'=' * 80}\nMSG: {name}\n" if parts else ""
         parts.append(heading + "".join(f"{field_type} {field}\n" for field_type, field in fields))
-        for nested in (field_type.partition("[")[0] for field_type, _ in fields):
+        for field_type, _ in fields:
+            nested = field_type.partition("[")[0]
             if "/" in nested and nested not in order:
                 order.append(nested)
     return "".join(parts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
+from typing import Any
 
 from sim2real_ros.wire.cdr import Cursor, Template, decoder
 
@@ -11,6 +12,7 @@ JOY = "sensor_msgs/msg/Joy"
 
 
 def encode_joy(stamp: float, axes: Sequence[float], buttons: Sequence[int]) -> bytes:
+    """Return a Joy message. `stamp` is in s."""
     template = Template()
     template.header("")
     template.stamp(stamp)
@@ -22,13 +24,18 @@ def encode_joy(stamp: float, axes: Sequence[float], buttons: Sequence[int]) -> b
 
 @decoder
 def decode_joy(data: bytes) -> tuple[tuple[float, ...], tuple[int, ...], float]:
-    """Axes, buttons and stamp."""
+    """Return a Joy message's axes, buttons and stamp."""
     cursor = Cursor(data)
-    rows = []
     stamp = cursor.time()
-    _ = cursor.string()
-    for code in "fi":
-        size = cursor.count()
-        rows.append(struct.unpack_from(f"<{size}{code}", data, cursor.at))
-        cursor.at += 4 * size
-    return rows[0], rows[1], stamp
+    cursor.string()  # frame_id
+    axes = _read_sequence(cursor, "f")
+    buttons = _read_sequence(cursor, "i")
+    return axes, buttons, stamp
+
+
+def _read_sequence(cursor: Cursor, code: str) -> tuple[Any, ...]:
+    """Read a sequence of four-byte numbers of the `struct` type `code`."""
+    size = cursor.count()
+    values = struct.unpack_from(f"<{size}{code}", cursor.data, cursor.at)
+    cursor.at += 4 * size
+    return values

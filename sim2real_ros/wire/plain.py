@@ -20,9 +20,11 @@ GOAL_TYPES = {
 }
 ARRAY_TYPES = {"float64": "std_msgs/msg/Float64MultiArray", "float32": "std_msgs/msg/Float32MultiArray"}
 _POSE_ORDER = [0, 1, 2, 6, 3, 4, 5]  # where a message, whose quaternion is xyzw, holds our wxyz
+_TWIST_ORDER = [0, 1, 5]  # where a Twist holds vx, vy and the yaw rate
 
 
 def encode_json(value: dict[str, Any]) -> bytes:
+    """Return a String message that holds `value` as JSON."""
     template = Template()
     template.string(json.dumps(value, separators=(",", ":")))
     return bytes(template.data)
@@ -30,6 +32,7 @@ def encode_json(value: dict[str, Any]) -> bytes:
 
 @decoder
 def decode_json(data: bytes) -> dict[str, Any]:
+    """Return the JSON object in a String message."""
     try:
         value = json.loads(Cursor(data).string()) if len(data) <= MAX_JSON_BYTES else None
     except RecursionError:
@@ -40,15 +43,18 @@ def decode_json(data: bytes) -> dict[str, Any]:
 
 
 def encode_bool(value: bool) -> bytes:
+    """Return a Bool message."""
     return bytes(Template().data) + bytes([value])
 
 
 @decoder
 def decode_bool(data: bytes) -> bool:
-    return data[4] != 0
+    """Return a Bool message's value."""
+    return data[4] != 0  # the byte after the preamble
 
 
 def encode_clock(seconds: float) -> bytes:
+    """Return a Clock message."""
     template = Template()
     template.data += bytes(8)
     template.stamp(seconds)
@@ -56,41 +62,49 @@ def encode_clock(seconds: float) -> bytes:
 
 
 class ArrayEncoder:
-    """Each entry of `layout.dim` names one stretch of `data`: `size` values from index `stride`."""
+    """Encodes `values` as a Float64MultiArray whose parts are labelled.
+
+    Each entry of `layout.dim` names one part of `data`: `size` values from index `stride`.
+    """
 
     def __init__(self, layout: Layout) -> None:
-        self._template = template = Template()
+        template = Template()
+        self._template = template
         template.count(len(layout.sizes))
         for name, part in layout.slices.items():
             template.string(name)
             template.count(part.stop - part.start)
             template.count(part.start)
-        template.count(0)
+        template.count(0)  # data_offset
         self.values = template.view(template.doubles(layout.size))
 
     def encode(self) -> bytes:
+        """Return the message, with what `values` holds now."""
         return bytes(self._template.data)
 
 
 @decoder
 def decode_array(data: bytes, kind: str = "float64") -> tuple[Layout, Array]:
-    """`kind` is one of `ARRAY_TYPES`."""
+    """Return a MultiArray's layout and its values as float64. `kind` is one of `ARRAY_TYPES`."""
     cursor = Cursor(data)
     sizes = {}
     for _ in range(cursor.count()):
         name = cursor.string()
-        sizes[name], _ = cursor.count(), cursor.count()
-    skipped = cursor.count()
+        sizes[name] = cursor.count()
+        cursor.count()  # stride
+    data_offset = cursor.count()
     if kind == "float64":
-        return Layout(sizes), cursor.doubles()[skipped:]
+        return Layout(sizes), cursor.doubles()[data_offset:]
     size = cursor.count()
-    return Layout(sizes), np.frombuffer(data, "<f4", size, cursor.at)[skipped:].astype(np.float64)
+    values = np.frombuffer(data, "<f4", size, cursor.at)
+    return Layout(sizes), values[data_offset:].astype(np.float64)
 
 
 def encode_goal(kind: str, values: Any) -> bytes:
+    """Return the message for a goal. `kind` is one of `GOAL_TYPES`."""
     template = Template()
     if kind == "velocity":
-        template.view(template.doubles(6, counted=False))[[0, 1, 5]] = values
+        template.view(template.doubles(6, counted=False))[_TWIST_ORDER] = values
     elif kind == "point":
         template.header("")
         template.view(template.doubles(3, counted=False))[:] = values
@@ -98,22 +112,25 @@ def encode_goal(kind: str, values: Any) -> bytes:
         template.header("")
         template.view(template.doubles(7, counted=False))[_POSE_ORDER] = values
     else:
-        template.count(0)
-        template.count(0)
+        template.count(0)  # dimensions
+        template.count(0)  # data_offset
         template.view(template.doubles(len(values)))[:] = values
     return bytes(template.data)
 
 
 @decoder
 def decode_goal(kind: str, data: bytes) -> Array:
-    """Velocity is (vx, vy, yaw rate). A point or pose is taken to be in the base frame."""
+    """Return a goal's values. A velocity is (vx, vy, yaw rate). A point or pose is taken to be in the base frame."""
     cursor = Cursor(data)
     if kind == "velocity":
-        return cursor.doubles(6)[[0, 1, 5]]
+        return cursor.doubles(6)[_TWIST_ORDER]
     if kind == "point":
-        cursor.time(), cursor.string()
+        cursor.time()  # the header's stamp
+        cursor.string()  # and its frame_id
         return cursor.doubles(3)
     if kind == "pose":
-        cursor.time(), cursor.string()
+        cursor.time()
+        cursor.string()
         return cursor.doubles(7)[_POSE_ORDER]
-    return decode_array(data)[1]
+    _, values = decode_array(data)
+    return values

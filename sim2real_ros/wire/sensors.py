@@ -10,21 +10,44 @@ from typing import Any
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.cdr import Cursor, NameCache, Template, decoder
 
+# After its header, an Imu is an array of float64: three readings, each followed by a 3 × 3 covariance.
+_IMU_SIZE = 37
+_IMU_ORIENTATION = slice(0, 4)
+_IMU_ANGULAR_VELOCITY = slice(13, 16)
+_IMU_ACCELERATION = slice(25, 28)
+_IMU_ORIENTATION_COVARIANCE = 4
+_IMU_ANGULAR_VELOCITY_COVARIANCE = 16
+_IMU_ACCELERATION_COVARIANCE = 28
+_ABSENT = -1  # the first value of a covariance, where the sensor lacks that reading
+_UNKNOWN_QUATERNION = (math.nan,) * 4
+_UNKNOWN_VECTOR = (math.nan,) * 3
+
+# So is an Odometry after its frames: a pose and a twist, each followed by a 6 × 6 covariance.
+_ODOMETRY_SIZE = 85
+_ODOMETRY_POSITION = slice(0, 3)
+_ODOMETRY_XYZ = slice(3, 6)  # of the quaternion
+_ODOMETRY_W = 6
+_ODOMETRY_VELOCITY = slice(43, 46)
+_ODOMETRY_ANGULAR_VELOCITY = slice(46, 49)
+
 
 class JointStateEncoder:
+    """Encodes JointState messages for a fixed list of joints."""
+
     def __init__(self, names: Sequence[str], fields: Sequence[str], frame_width: int = 0) -> None:
-        """`fields` are those of position, velocity and effort that are sent."""
-        self._template = template = Template()
-        self._frame = template.header(" " * frame_width)
+        """Lay out the message. `fields` are those of position, velocity and effort that are sent."""
+        template = Template()
+        self._template = template
+        self._frame = template.header("".ljust(frame_width))
         self._width = frame_width
         template.strings(names)
-        slots = {
-            name: template.doubles(len(names) * (name in fields))
-            for name in ("position", "velocity", "effort")
-        }
+        slots = {}
+        for name in ("position", "velocity", "effort"):
+            slots[name] = template.doubles(len(names) if name in fields else 0)
         self._views = [template.view(slots[name]) for name in fields]
 
     def encode(self, stamp: float, values: Sequence[Array] | Array, frame_id: bytes = b"") -> bytes:
+        """Return the message. `values` has a row for each field, and `frame_id` is `frame_width` bytes long."""
         self._template.stamp(stamp)
         self._template.data[self._frame : self._frame + self._width] = frame_id
         for view, row in zip(self._views, values, strict=True):
@@ -33,83 +56,106 @@ class JointStateEncoder:
 
 
 class JointStateDecoder:
+    """Decodes JointState messages."""
+
     def __init__(self) -> None:
         self._names = NameCache()
 
     @decoder
     def decode(self, data: bytes) -> tuple[tuple[str, ...], Array, Array, Array, float]:
-        """Names, position, velocity, effort and stamp."""
+        """Return the names, positions, velocities, efforts and stamp."""
         cursor = Cursor(data)
         stamp = cursor.time()
-        _ = cursor.string()
-        return self._names.read(cursor), cursor.doubles(), cursor.doubles(), cursor.doubles(), stamp
+        cursor.string()  # frame_id
+        names = self._names.read(cursor)
+        position = cursor.doubles()
+        velocity = cursor.doubles()
+        effort = cursor.doubles()
+        return names, position, velocity, effort, stamp
 
 
 class ImuEncoder:
+    """Encodes Imu messages, with every covariance zero."""
+
     def __init__(self, frame_id: str) -> None:
         self._template = Template()
         self._template.header(frame_id)
-        self._values = self._template.view(self._template.doubles(37, counted=False))
+        self._values = self._template.view(self._template.doubles(_IMU_SIZE, counted=False))
 
     def encode(self, stamp: float, orientation: Any, angular_velocity: Any, acceleration: Any) -> bytes:
+        """Return the message. `orientation` is w, x, y, z."""
         self._template.stamp(stamp)
-        self._values[:3] = orientation[1:]
-        self._values[3] = orientation[0]
-        self._values[13:16] = angular_velocity
-        self._values[25:28] = acceleration
+        self._values[:3] = orientation[1:]  # x, y, z
+        self._values[3] = orientation[0]  # w
+        self._values[_IMU_ANGULAR_VELOCITY] = angular_velocity
+        self._values[_IMU_ACCELERATION] = acceleration
         return bytes(self._template.data)
 
 
 @decoder
 def decode_imu(data: bytes) -> tuple[Any, Any, Any, float]:
-    """Orientation, angular velocity, acceleration and stamp. A covariance of −1 marks one as absent."""
+    """Return the orientation, angular velocity, acceleration and stamp. A reading marked as absent is NaN."""
     cursor = Cursor(data)
     stamp = cursor.time()
-    _ = cursor.string()
-    v = cursor.doubles(37).tolist()
-    return (
-        (v[3], v[0], v[1], v[2]) if v[4] != -1 else (math.nan,) * 4,
-        v[13:16] if v[16] != -1 else (math.nan,) * 3,
-        v[25:28] if v[28] != -1 else (math.nan,) * 3,
-        stamp,
-    )
+    cursor.string()  # frame_id
+    values = cursor.doubles(_IMU_SIZE).tolist()
+    x, y, z, w = values[_IMU_ORIENTATION]
+    orientation: Any = (w, x, y, z)
+    angular_velocity = values[_IMU_ANGULAR_VELOCITY]
+    acceleration = values[_IMU_ACCELERATION]
+    if values[_IMU_ORIENTATION_COVARIANCE] == _ABSENT:
+        orientation = _UNKNOWN_QUATERNION
+    if values[_IMU_ANGULAR_VELOCITY_COVARIANCE] == _ABSENT:
+        angular_velocity = _UNKNOWN_VECTOR
+    if values[_IMU_ACCELERATION_COVARIANCE] == _ABSENT:
+        acceleration = _UNKNOWN_VECTOR
+    return orientation, angular_velocity, acceleration, stamp
 
 
 class OdometryEncoder:
+    """Encodes Odometry messages, with every covariance zero."""
+
     def __init__(self, frame_id: str, child_frame_id: str) -> None:
         self._template = Template()
         self._template.header(frame_id)
         self._template.string(child_frame_id)
-        self._values = self._template.view(self._template.doubles(85, counted=False))
+        self._values = self._template.view(self._template.doubles(_ODOMETRY_SIZE, counted=False))
 
     def encode(
         self, stamp: float, position: Any, orientation: Any, velocity: Any, angular_velocity: Any
     ) -> bytes:
+        """Return the message. `orientation` is w, x, y, z, and both velocities are in the child frame."""
         self._template.stamp(stamp)
-        self._values[:3] = position
-        self._values[3:6] = orientation[1:]
-        self._values[6] = orientation[0]
-        self._values[43:46] = velocity
-        self._values[46:49] = angular_velocity
+        self._values[_ODOMETRY_POSITION] = position
+        self._values[_ODOMETRY_XYZ] = orientation[1:]
+        self._values[_ODOMETRY_W] = orientation[0]
+        self._values[_ODOMETRY_VELOCITY] = velocity
+        self._values[_ODOMETRY_ANGULAR_VELOCITY] = angular_velocity
         return bytes(self._template.data)
 
 
 @decoder
 def decode_odometry(data: bytes) -> tuple[Any, Any, Any, float]:
-    """Position, orientation, linear velocity and stamp."""
+    """Return the position, orientation, linear velocity and stamp."""
     cursor = Cursor(data)
     stamp = cursor.time()
-    _ = cursor.string()
-    _ = cursor.string()
-    v = cursor.doubles(46).tolist()
-    return v[:3], (v[6], v[3], v[4], v[5]), v[43:46], stamp
+    cursor.string()  # frame_id
+    cursor.string()  # child_frame_id
+    values = cursor.doubles(_ODOMETRY_VELOCITY.stop).tolist()
+    x, y, z = values[_ODOMETRY_XYZ]
+    orientation = (values[_ODOMETRY_W], x, y, z)
+    return values[_ODOMETRY_POSITION], orientation, values[_ODOMETRY_VELOCITY], stamp
 
 
 def encode_battery(stamp: float, voltage: float) -> bytes:
+    """Return a BatteryState message that holds only a voltage."""
     template = Template()
     template.header("")
     template.stamp(stamp)
-    template.data += bytes(3) + struct.pack("<7f3B?", voltage, *[math.nan] * 6, 0, 0, 0, True)
+    template.data += bytes(3)  # aligns what follows the empty frame_id
+    unmeasured = [math.nan] * 6  # temperature, current, charge, capacity, design capacity and percentage
+    template.data += struct.pack("<7f", voltage, *unmeasured)
+    template.data += struct.pack("<3B?", 0, 0, 0, True)  # status, health and technology unknown; present
     for _ in range(2):  # cell voltages and temperatures
         template.count(0)
     for _ in range(2):  # location and serial number
@@ -119,8 +165,10 @@ def encode_battery(stamp: float, voltage: float) -> bytes:
 
 @decoder
 def decode_battery(data: bytes) -> tuple[float, float]:
-    """Voltage and stamp."""
+    """Return a BatteryState message's voltage and stamp."""
     cursor = Cursor(data)
     stamp = cursor.time()
-    _ = cursor.string()
-    return struct.unpack_from("<f", data, cursor.at + -cursor.at % 4)[0], stamp
+    cursor.string()  # frame_id
+    aligned = cursor.at + -cursor.at % 4
+    (voltage,) = struct.unpack_from("<f", data, aligned)
+    return voltage, stamp

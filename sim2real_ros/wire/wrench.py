@@ -9,7 +9,7 @@ WRENCH = "geometry_msgs/msg/WrenchStamped"
 
 
 class WrenchEncoder:
-    """A force with no torque."""
+    """Encodes a force, with no torque, as a WrenchStamped message."""
 
     def __init__(self, frame_id: str) -> None:
         self._template = Template()
@@ -17,6 +17,7 @@ class WrenchEncoder:
         self._values = self._template.view(self._template.doubles(6, counted=False))
 
     def encode(self, stamp: float, force: Array) -> bytes:
+        """Return the message. `force` is in N."""
         self._template.stamp(stamp)
         self._values[:3] = force
         return bytes(self._template.data)

@@ -83,6 +83,10 @@ def test_154_values_for_160_inputs_are_refused_with_each_terms_width(tmp_path):
         ({"term": "goal_rotation", "params": {"frame": "tip"}}, "of the type pose"),
         ({"term": "array", "params": {"topic": "scan"}}, "not under policy.arrays"),
         ({"term": "stage_output", "params": {"stage": "x"}}, "not a stage that runs before"),
+        (
+            {"term": "motion_anchor_position", "params": {"stage": "x", "frame": "tool", "body": 0}},
+            "not a stage that runs before",
+        ),
     ],
 )
 def test_a_wrong_term_is_refused_and_never_skipped(tmp_path, term, message):

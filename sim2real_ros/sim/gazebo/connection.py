@@ -21,12 +21,15 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.gazebo.installation import SERVER, environment_for, find_gazebo
 from sim2real_ros.sim.gazebo.server import CALL, HEADER, STEP
 
-PATIENCE = 300  # s for one answer: a world may have models to download
+PATIENCE = 300  # s to wait for one answer: a world may have models to download
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Connection:
+    """A Gazebo process, and the socket through which it is called."""
+
     def __init__(self, resources: list[Path]) -> None:
-        """`resources` are folders in which Gazebo also looks for `model://` names."""
+        """Start the process. `resources` are folders in which Gazebo also looks for `model://` names."""
         python = find_gazebo()
         environment = environment_for(python)
         # Unless told otherwise, Gazebo stays off the network, and apart from any other on this machine.
@@ -51,24 +54,26 @@ class Connection:
         self._answers = self._channel.makefile("rb")
 
     def call(self, name: str, **arguments: Any) -> Any:
+        """Call the server's method of this name, and return its result. Both ways go as JSON."""
         return json.loads(self._ask(CALL, json.dumps([name, arguments]).encode()))
 
     def step(self, effort: Array) -> Array:
-        """Returns position over velocity."""
+        """Apply the efforts for one step, and return the rows of position and velocity."""
         return np.frombuffer(self._ask(STEP, effort.tobytes())).reshape(2, -1)
 
     def complaints(self) -> str:
-        """The last errors in Gazebo's log."""
-        text = (
-            re.sub(r"\x1b\[[\d;]*m", "", self._log.read_text(errors="replace")) if self._log.exists() else ""
-        )
+        """Return the last errors in Gazebo's log, or ''."""
+        if not self._log.exists():
+            return ""
+        text = _COLOUR_CODE.sub("", self._log.read_text(errors="replace"))
         lines = [line.strip() for line in text.splitlines() if line.strip()]
-        if lines and lines[-1].startswith("Error: "):  # the server's own last word
+        if lines and lines[-1].startswith("Error: "):  # printed by our server as it exits
             return lines[-1].removeprefix("Error: ")
         errors = [line for line in lines if re.search(r"\[Err\]|\[error\]|Error", line)]
         return " ".join((errors or lines)[-3:])[:1000]
 
     def close(self) -> None:
+        """End the process, and remove its temporary folder."""
         self._answers.close()
         self._channel.close()
         try:
@@ -81,8 +86,9 @@ class Connection:
     def _ask(self, kind: bytes, body: bytes) -> bytes:
         try:
             self._channel.sendall(HEADER.pack(kind, len(body)) + body)
-            return self._answers.read(HEADER.unpack(self._answers.read(HEADER.size) or b"")[1])
+            _, size = HEADER.unpack(self._answers.read(HEADER.size) or b"")
+            return self._answers.read(size)
         except (OSError, struct.error) as error:
-            said = self.complaints()
+            errors = self.complaints()
             self.close()
-            raise InputError(f"Gazebo stopped answering. {said}".strip()) from error
+            raise InputError(f"Gazebo stopped answering. {errors}".strip()) from error

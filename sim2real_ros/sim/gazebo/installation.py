@@ -25,11 +25,12 @@ _HOW = (
 
 
 def find_gazebo() -> Path:
-    """The first of: the one that the variable names, the checkout's .gazebo, our own, the system's."""
+    """Return the first Python with Gazebo: the one that the variable names, the checkout's, ours, the system's."""
     named = os.environ.get(GAZEBO_VARIABLE)
     if named:
         python = Path(named).absolute()
-        python = python / "bin" / "python3" if python.is_dir() else python
+        if python.is_dir():
+            python = python / "bin" / "python3"
         if not _has_gazebo(python):
             raise InputError(
                 f"{GAZEBO_VARIABLE} is {named}, which has no Python with Gazebo's modules. {_HOW}"
@@ -42,11 +43,15 @@ def find_gazebo() -> Path:
 
 
 def has_display() -> bool:
+    """Return whether an X or Wayland display is set, on which Gazebo's window could open."""
     return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
 
 
 def environment_for(python: Path) -> dict[str, str]:
-    """A conda environment brings every library, and ROS's copies must not come before them."""
+    """Return the environment variables with which to run this Python.
+
+    A conda environment brings every library, and ROS's copies must not come before them.
+    """
     environment = dict(os.environ)
     prefix = python.parents[1]
     if (prefix / "conda-meta").is_dir() and python != Path(sys.executable):
@@ -65,8 +70,7 @@ def environment_for(python: Path) -> dict[str, str]:
 def _has_gazebo(python: Path) -> bool:
     try:
         command = [str(python), str(SERVER), "--probe"]
-        return not subprocess.run(
-            command, env=environment_for(python), capture_output=True, timeout=60
-        ).returncode
+        done = subprocess.run(command, env=environment_for(python), capture_output=True, timeout=60)
+        return done.returncode == 0
     except (OSError, subprocess.TimeoutExpired):
         return False

@@ -23,6 +23,7 @@ MODEL_NAME = "sim2real_robot"
 
 
 def contact_topic(index: int) -> str:
+    """Return the Gazebo topic of the link at this index in `simulation.contacts`."""
     return f"/sim2real/contact_{index}"
 
 
@@ -32,7 +33,10 @@ def build_model(
     payloads: Mapping[str, float],
     convert: Callable[[str], str],
 ) -> Element:
-    """`convert` is Gazebo's own, from URDF to SDF. It merges links that are fixed to each other."""
+    """Return the robot as an SDF <model>, with its calibration, payloads and contact sensors.
+
+    `convert` is Gazebo's own, from URDF to SDF. It merges links that are fixed to each other.
+    """
     robot = deployment.robot
     sensed = deployment.settings.simulation.contacts
     root = read_source(robot.path)
@@ -57,7 +61,7 @@ def build_model(
                 f"'{name}' is not a link with a collision shape"
             )
         for count, shape in enumerate(shapes):
-            shape.set("name", f"{_mark(index)}{count}")
+            shape.set("name", f"{_shape_prefix(index)}{count}")
     if root.tag == "robot":
         _cut_floating_joint(root, robot)
         root = ElementTree.fromstring(convert(ElementTree.tostring(root, encoding="unicode")))
@@ -76,6 +80,7 @@ def build_model(
 
 
 def set_surfaces(shapes: Iterable[Element], friction: float | None, restitution: float | None) -> None:
+    """Set the friction and restitution of these <collision> elements. None leaves a value as it is."""
     for shape in shapes:
         if friction is not None:
             put(shape, "surface/friction/ode/mu", friction)
@@ -84,12 +89,13 @@ def set_surfaces(shapes: Iterable[Element], friction: float | None, restitution:
             put(shape, "surface/bounce/restitution_coefficient", restitution)
 
 
-def _mark(index: int) -> str:
+def _shape_prefix(index: int) -> str:
+    """Return the text in the names of a sensed link's shapes, by which they are found after a merge."""
     return f"sensed_{index}_shape_"
 
 
 def _find_meshes(model: Element, folder: Path) -> None:
-    """A shape whose mesh is absent is left out, as it is in MuJoCo."""
+    """Give each mesh its absolute path. A shape whose mesh is absent is left out, as it is in MuJoCo."""
     for link in model.findall("link"):
         for shape in link.findall("visual") + link.findall("collision"):
             for mesh in shape.findall("geometry/mesh"):
@@ -103,7 +109,7 @@ def _find_meshes(model: Element, folder: Path) -> None:
 
 
 def _cut_floating_joint(urdf: Element, robot: Robot) -> None:
-    """In SDF a base floats by having no joint at all."""
+    """Remove the links and joints above the base. In SDF a base floats by having no joint at all."""
     above = set()
     name = robot.frames[robot.base].parent
     while name is not None:
@@ -159,7 +165,8 @@ def _add_contact_sensors(model: Element, count: int) -> None:
     for index in range(count):
         for link in model.findall("link"):
             names = [shape.get("name", "") for shape in link.findall("collision")]
-            if own := [name for name in names if _mark(index) in name]:
+            own = [name for name in names if _shape_prefix(index) in name]
+            if own:
                 sensor = SubElement(link, "sensor", name=f"sim2real_contact_{index}", type="contact")
                 contact = SubElement(sensor, "contact")
                 put(contact, "topic", contact_topic(index))

@@ -25,11 +25,19 @@ from sim2real_ros.sim.physics import GUI_VARIABLE, FrameMotion, fitted_step
 
 FINEST_STEP = 5e-5  # s
 _STABLE = 1.2  # (kd + kp·step)·step/inertia; one joint alone would diverge near 2
-_STILL = [0.0, 0.0, 0.0, 1.0] + [0.0] * 9
+# The parts of a link's motion, as the server gives it.
+_POSITION = slice(0, 3)
+_ORIENTATION = slice(3, 7)
+_VELOCITY = slice(7, 10)
+_ANGULAR_VELOCITY = slice(10, 13)
+_WORLD_MOTION = [0.0, 0.0, 0.0, 1.0] + [0.0] * 9
 
 
 class GazeboPhysics:
-    """Gazebo cannot change a body that it has loaded, so a payload or calibration counts from the next reset."""
+    """Gazebo behind the `Physics` interface.
+
+    Gazebo cannot change a body that it has loaded, so a payload or calibration counts from the next reset.
+    """
 
     def __init__(self, deployment: Deployment) -> None:
         self._deployment = deployment
@@ -41,7 +49,8 @@ class GazeboPhysics:
         self._used = False
         self._alone = True
         self._brake: Brake | None = None
-        self._stance: tuple[list[float], float] = [], 0.0  # a pose, and the height at which it stands
+        self._standing_pose: list[float] = []  # the last pose whose standing height was measured
+        self._standing_height = 0.0
         self._payloads: dict[str, float] = {}
         for name, mass in self._settings.payloads.items():
             self.set_payload(name, mass)
@@ -51,10 +60,11 @@ class GazeboPhysics:
 
     @property
     def needs_restart(self) -> bool:
-        """Only a new server takes a changed body, or puts the world's other models back."""
+        """Return whether the next reset needs a new server, to load a changed body or put other models back."""
         return self._changed or (self._used and not self._alone)
 
     def reset(self, position: Array) -> None:
+        """Put the robot at rest in this pose, with a floating base at its start. It may restart Gazebo."""
         if self.needs_restart:
             self.close()
             self._load(self.step_size)
@@ -62,15 +72,15 @@ class GazeboPhysics:
             self.set_wrench(name, np.zeros(3), np.zeros(3))
         height = self._settings.start_height or 0.0
         if self._brake is not None:
-            if not height and self._stance[0] != position.tolist():
-                self._stance = position.tolist(), standing_height(self, self._brake, self._robot, position)
-            height = height or self._stance[1]
+            if not height:
+                height = self._height_for(position, self._brake)
             self._brake.stop()
         self.place(position, height)
-        self._at_rest, self._used = True, False  # what the step of placing added is not reported
+        self._at_rest = True  # what the step of placing added is not reported
+        self._used = False
 
     def place(self, position: Array, height: float) -> None:
-        """Level, above the origin, with the joints at rest. A floating base keeps its velocity."""
+        """Put the robot level above the origin, with its joints at rest. A floating base keeps its velocity."""
         origin = self._origin[:3, 3] + (0.0, 0.0, height)
         pose = [*origin, *mat2quat(self._origin[:3, :3])] if self._robot.floating else None
         named = dict(zip(self._deployment.joints, position.tolist(), strict=True))
@@ -83,21 +93,25 @@ class GazeboPhysics:
             self._rotors.reset()
 
     def calibrate(self, calibration: Calibration) -> None:
+        """Use this calibration from the next reset on."""
         self._changed |= calibration != self._calibration
         self._calibration = calibration
 
     def set_payload(self, name: str, mass: float) -> None:
+        """Put a point mass, in kg, at a frame's origin from the next reset on."""
         self._check_frame(name)
         self._changed |= mass != self._payloads.get(name, 0.0)
         self._payloads[name] = mass
 
     def set_damping(self, kd: Array) -> None:
-        """Gazebo has no implicit damping that can change. The step is short enough without it."""
+        """Do nothing: Gazebo has no implicit damping that can change, and the step is short enough without it."""
 
     def step(self, effort: Array) -> None:
+        """Apply the joints' efforts for one step. Raise if the simulation diverges."""
         if self._rotors is not None:
             effort = self._rotors.transmit(effort, self.velocity)
-        self.position[:], self.velocity[:] = state = self._gazebo.step(effort)
+        state = self._gazebo.step(effort)
+        self.position[:], self.velocity[:] = state
         self._at_rest = False
         self._used = True
         self._motions.clear()
@@ -105,38 +119,53 @@ class GazeboPhysics:
             raise InputError(f"{self._robot.path}: the simulation diverged. Lower simulation.step.")
 
     def frame(self, name: str) -> FrameMotion:
+        """Return a frame's pose and velocity in the world frame."""
         link, offset, turn = self._find(name)
         if link not in self._motions:
-            self._motions[link] = _STILL if link is None else self._gazebo.call("motion", link=link)
+            self._motions[link] = _WORLD_MOTION if link is None else self._gazebo.call("motion", link=link)
         values = np.array(self._motions[link])
+        position = values[_POSITION]
+        orientation = values[_ORIENTATION]
+        velocity = values[_VELOCITY]
+        angular_velocity = values[_ANGULAR_VELOCITY]
         if self._at_rest:
-            values[7:] = 0.0
+            velocity[:] = 0.0
+            angular_velocity[:] = 0.0
         if name == link:
-            return FrameMotion(values[:3], values[3:7], values[7:10], values[10:])
-        arm = rotate(values[3:7].tolist(), offset)
-        velocity = values[7:10] + np.cross(values[10:], arm)
-        return FrameMotion(values[:3] + arm, qmult(values[3:7], turn), velocity, values[10:])
+            return FrameMotion(position, orientation, velocity, angular_velocity)
+        arm = rotate(orientation.tolist(), offset)
+        velocity = velocity + np.cross(angular_velocity, arm)
+        return FrameMotion(position + arm, qmult(orientation, turn), velocity, angular_velocity)
 
     def set_wrench(self, name: str, force: Array, torque: Array) -> None:
-        link = self._find(name)[0]
+        """Apply a world-frame force and torque at a frame's origin, until the next call for that frame."""
+        link, _, _ = self._find(name)
         if link is None:
             return
         if name != link:
             torque = torque + np.cross(self.frame(name).position - self.frame(link).position, force)
         self._wrenches[name] = force, torque
-        total = np.sum([own for frame, own in self._wrenches.items() if self._find(frame)[0] == link], axis=0)
-        self._gazebo.call("wrench", link=link, force=total[0].tolist(), torque=total[1].tolist())
+        on_link = [wrench for frame, wrench in self._wrenches.items() if self._find(frame)[0] == link]
+        total_force, total_torque = np.sum(on_link, axis=0)
+        self._gazebo.call("wrench", link=link, force=total_force.tolist(), torque=total_torque.tolist())
 
     def contact(self, name: str) -> Array:
-        """Only of the links in `simulation.contacts`."""
+        """Return the world-frame contact force on one of the links in `simulation.contacts`, in N."""
         if self._at_rest:
             return np.zeros(3)
-        return np.array(
-            self._gazebo.call("contact", topic=contact_topic(self._settings.contacts.index(name)))
-        )
+        topic = contact_topic(self._settings.contacts.index(name))
+        return np.array(self._gazebo.call("contact", topic=topic))
 
     def close(self) -> None:
+        """End the Gazebo process."""
         self._gazebo.close()
+
+    def _height_for(self, position: Array, brake: Brake) -> float:
+        """Return the height at which the robot stands in this pose. The last one is kept, as it is slow to find."""
+        if self._standing_pose != position.tolist():
+            self._standing_height = standing_height(self, brake, self._robot, position)
+            self._standing_pose = position.tolist()
+        return self._standing_height
 
     def _load(self, step: float) -> None:
         self._gazebo = Connection([self._world.path.parent, self._robot.path.resolve().parent])
@@ -156,10 +185,15 @@ class GazeboPhysics:
         model = build_model(deployment, self._calibration, self._payloads, self._convert)
         masses = {link.get("name", ""): read_inertial(link, True, where)[0] for link in model.findall("link")}
         window = os.environ.get(GUI_VARIABLE) == "1"
-        systems = ["Physics", *["Contact"] * bool(self._settings.contacts), *["SceneBroadcaster"] * window]
+        systems = ["Physics"]
+        if self._settings.contacts:
+            systems.append("Contact")
+        if window:
+            systems.append("SceneBroadcaster")
+        file = self._world.write(self._gazebo.folder, model, step, self._calibration.contact, systems)
         opened = self._gazebo.call(
             "open",
-            file=str(self._world.write(self._gazebo.folder, model, step, self._calibration.contact, systems)),
+            file=str(file),
             window=window,
             world=self._world.name,
             model=MODEL_NAME,
@@ -170,11 +204,13 @@ class GazeboPhysics:
             lifted=masses if self._settings.gravity_compensation else {},
             contacts=[contact_topic(index) for index in range(len(self._settings.contacts))],
         )
-        self.step_size, self.mass, self._links = step, sum(masses.values()), set(masses)
+        self.step_size = step
+        self.mass = sum(masses.values())
+        self._links = set(masses)
         self._origin = own_pose(model, where)
         self._changed = False
         self._frames: dict[str, tuple[str | None, list[float], Array]] = {}
-        self._stance = [], 0.0
+        self._standing_pose = []
         self._rotors: Rotors | None = None
         armature = per_joint(self._settings.armature, deployment.joints, 0.0).copy()
         for index, name in enumerate(deployment.joints):
@@ -191,7 +227,7 @@ class GazeboPhysics:
         self._rotors = Rotors(armature, links, step) if armature.any() else None
 
     def _stable_step(self) -> float:
-        """The longest step at which the PD law is stable on the lightest link."""
+        """Return the longest step, up to the present one, at which the PD law is stable on the lightest link."""
         deployment = self._deployment
         step = self.step_size
         policy = deployment.settings.policy
@@ -214,19 +250,19 @@ class GazeboPhysics:
         answer = self._gazebo.call("convert", urdf=urdf)
         if "error" in answer:
             dropped = re.search(r"link\[(.*?)\] is not modeled", self._gazebo.complaints())
-            cause = (
-                f"'{dropped[1]}' moves, so it needs an <inertial> with a mass" if dropped else answer["error"]
-            )
+            cause = answer["error"]
+            if dropped:
+                cause = f"'{dropped[1]}' moves, so it needs an <inertial> with a mass"
             raise Where(self._robot.path).error(f"Gazebo cannot read it: {cause.strip().splitlines()[0]}")
         return str(answer["sdf"])
 
     def _check_frame(self, name: str) -> None:
         if name not in self._robot.frames:
-            named = [frame for frame in self._robot.frames if "#" not in frame]
+            named = self._robot.named_frames
             raise Where(self._robot.path).error(f"has no link '{name}'. {suggest(name, named)}")
 
     def _find(self, name: str) -> tuple[str | None, list[float], Array]:
-        """The link that carries a frame, and the frame's position and orientation in it."""
+        """Return the link that carries a frame, and the frame's position and orientation in it."""
         if name not in self._frames:
             self._check_frame(name)
             link, offset = carrier(self._robot, name, self._links)

@@ -1,4 +1,4 @@
-"""What Gazebo does not tell, found by trying it. So it holds for any shape, engine and world."""
+"""Measure by experiment what Gazebo does not report, so that it holds for any shape, engine and world."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ HIGH_UP = 1000.0  # m: clear of everything
 _CLEARANCE = 0.4  # m from the lowest link's origin down to z = 0, at the start of a drop
 _FALL_TIME = 1.0  # s
 _STOPPED = 1e-3  # m/s and rad/s; dry friction chatters at about this
-_STIR = 1e-3  # rad/s
+_TOUCH_SPEED = 1e-3  # rad/s: a limp joint that moves faster has been hit by the floor
+_SHORT_DROP = 5e-4  # m
 
 
 class Brake:
@@ -28,66 +29,72 @@ class Brake:
         self._physics = physics
         self._pose = deployment.setup.default_pose
         self._base = deployment.robot.base
-        before = self._kick(np.zeros(6))
-        self._fall = self._kick(np.zeros(6)) - before  # what one step adds
-        # Kicks hard enough to move the joints against their friction find the least inertia: never overshoot.
+        before = self._try_wrench(np.zeros(6))
+        self._fall = self._try_wrench(np.zeros(6)) - before  # what one step adds
+        # Impulses that move the joints against their friction find the least inertia, so it never overshoots.
         sizes = physics.mass / physics.step_size * np.repeat([1.0, 0.01], 3)
         responses = []
         for wrench, size in zip(np.diag(sizes), sizes, strict=True):
-            responses.append((self._kick(wrench) - self._kick(-wrench) + self._fall) / size)
+            responses.append((self._try_wrench(wrench) - self._try_wrench(-wrench) + self._fall) / size)
         self._inertia = np.linalg.inv(np.transpose(responses))
         self.stop()
 
     def stop(self) -> None:
-        """Leaves the base such that the step of placing it brings it to rest."""
+        """Leave the base at such a velocity that the step of placing it brings it to rest."""
         wrench = np.zeros(6)
-        last = self._kick(np.zeros(6)) + self._fall
+        last = self._try_wrench(np.zeros(6)) + self._fall
         for _ in range(300):
-            error = self._kick(wrench) + self._fall
+            error = self._try_wrench(wrench) + self._fall
             if np.abs(error).max() < _STOPPED:
                 break
             wrench = wrench - self._inertia @ (2 * error - last)
             last = error
         self._physics.set_wrench(self._base, np.zeros(3), np.zeros(3))
 
-    def _kick(self, wrench: Array) -> Array:
+    def _try_wrench(self, wrench: Array) -> Array:
+        """Apply a wrench to the base for one step in the air, and return its linear and angular velocity."""
         self._physics.set_wrench(self._base, wrench[:3], wrench[3:])
         self._physics.place(self._pose, HIGH_UP)
-        return np.concatenate(self._physics.frame(self._base)[2:])
+        base = self._physics.frame(self._base)
+        return np.concatenate([base.velocity, base.angular_velocity])
 
 
 def link_inertia(physics: GazeboPhysics, deployment: Deployment) -> Array:
-    """What each joint's effort accelerates while the others are free. Two kicks, so that gravity cancels."""
+    """Return the inertia that each joint's effort accelerates while the others are free.
+
+    Each is measured with two efforts, so that gravity cancels.
+    """
     pose = deployment.setup.default_pose
     inertia = np.zeros(len(deployment.joints))
     for index, name in enumerate(deployment.joints):
         joint = deployment.robot.joints[name]
         speeds = []
-        kick = min(joint.effort, 1e3) * (
-            1.0 if pose[index] - joint.lower < joint.upper - pose[index] else -1.0
-        )
-        for effort in (kick, 2 * kick):
+        nearer_lower = pose[index] - joint.lower < joint.upper - pose[index]
+        direction = 1.0 if nearer_lower else -1.0  # away from the nearer stop
+        probe = min(joint.effort, 1e3) * direction
+        for effort in (probe, 2 * probe):
             physics.place(pose, HIGH_UP)
             physics.step(effort * (np.arange(len(pose)) == index))
             speeds.append(physics.velocity[index])
-        if not (speeds[1] - speeds[0]) * kick > 0:
+        gained = speeds[1] - speeds[0]
+        if not gained * probe > 0:
             raise Where(deployment.robot.path, f"joint '{name}'").error(
                 "does not move in Gazebo. Is it stuck in the world, or its friction above its effort limit?"
             )
-        inertia[index] = kick * physics.step_size / (speeds[1] - speeds[0])
+        inertia[index] = probe * physics.step_size / gained
     return inertia
 
 
 def standing_height(physics: GazeboPhysics, brake: Brake, robot: Robot, pose: Array) -> float:
-    """The base's height at the first touch. A limp robot falls as one body until then."""
+    """Return the base's height at the first touch of a drop. A limp robot falls as one body until then."""
     physics.place(pose, HIGH_UP)
     lowest = min(physics.frame(name).position[2] for name in robot.frames if _hangs_from_base(robot, name))
     height = HIGH_UP - lowest + _CLEARANCE
     for _ in range(2):  # the second drop is short, so it is slow and exact
         brake.stop()
         physics.place(pose, height)
-        height = _drop(physics, robot, height) + 5e-4
-    return height - 5e-4
+        height = _drop(physics, robot, height) + _SHORT_DROP
+    return height - _SHORT_DROP
 
 
 def _drop(physics: GazeboPhysics, robot: Robot, height: float) -> float:
@@ -97,7 +104,7 @@ def _drop(physics: GazeboPhysics, robot: Robot, height: float) -> float:
     for count in range(round(_FALL_TIME / physics.step_size)):
         physics.step(limp)
         base = physics.frame(robot.base)
-        if np.abs(physics.velocity).max() > _STIR or -base.velocity[2] <= falling:
+        if np.abs(physics.velocity).max() > _TOUCH_SPEED or -base.velocity[2] <= falling:
             if count:
                 return above  # a touch acts one step after it happens
             break

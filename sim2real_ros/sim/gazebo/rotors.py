@@ -12,7 +12,7 @@ _DAMPING = 0.45
 
 
 class Rotors:
-    """The motor drives the rotor. Below about 1/(20·step) Hz, rotor and link move as one."""
+    """Simulates the rotors that the motors drive. Below about 1/(20·step) Hz, rotor and link move as one."""
 
     def __init__(self, armature: Array, link_inertia: Array, step: float) -> None:
         self._geared = armature > 0
@@ -24,10 +24,15 @@ class Rotors:
         self._spring = np.zeros_like(armature)
 
     def reset(self) -> None:
-        self._velocity[:] = self._spring[:] = 0.0
+        """Bring the rotors to rest, with their springs relaxed."""
+        self._velocity[:] = 0.0
+        self._spring[:] = 0.0
 
     def transmit(self, effort: Array, velocity: Array) -> Array:
-        """What reaches the links in this step. Each gets at once the share that accelerates it with its rotor."""
+        """Step the rotors, and return the effort that reaches the links.
+
+        Each link gets at once the share that accelerates it together with its rotor.
+        """
         slip = self._gain * (self._velocity - velocity)
         self._spring += _STIFFNESS * slip
         passed = self._link_share * effort + self._spring + _DAMPING * slip

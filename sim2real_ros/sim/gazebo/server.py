@@ -26,7 +26,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 HEADER = struct.Struct("<cI")
-STEP, CALL = b"S", b"C"  # with doubles, and with JSON
+STEP = b"S"  # its body is doubles
+CALL = b"C"  # its body is JSON
 CLOCK_PATIENCE = 20.0  # s of real time
 # Up to Ionic, the modules carry their versions. Only contacts need the last two.
 _NAMES = ("gz.math", "sdformat", "gz.sim", "gz.transport", "gz.msgs")
@@ -34,6 +35,7 @@ _RELEASES = (("", "", "", "", ""), ("8", "15", "9", "14", "11"), ("7", "14", "8"
 
 
 def module_names() -> list[str]:
+    """Return the names of the newest installed Gazebo's Python modules, in the order of `_NAMES`."""
     for versions in _RELEASES:
         names = [name + version for name, version in zip(_NAMES, versions, strict=True)]
         found = [importlib.util.find_spec(name) for name in names[:3]]
@@ -43,19 +45,25 @@ def module_names() -> list[str]:
 
 
 def _version() -> str:
-    """The Python modules do not tell it, and the name of the library that they loaded does."""
+    """Return Gazebo's version. The Python modules lack it, and the name of the library that they loaded has it."""
     maps = Path("/proc/self/maps")
     found = re.search(r"libgz-sim\d*\.so\.([\d.]+)", maps.read_text() if maps.exists() else "")
     return found[1] if found else "unknown"
 
 
 def _stay_on_this_core() -> None:
-    """Gazebo's threads take turns within each step, and waking another core costs more than their work."""
+    """Pin the process to one core. Gazebo's threads take turns, and waking another core costs more than it saves."""
     if sys.platform == "linux":
         os.sched_setaffinity(0, {ctypes.CDLL(None).sched_getcpu()})
 
 
+def _xyz(vector: Any) -> list[float]:
+    return [vector.x(), vector.y(), vector.z()]
+
+
 class Server:
+    """Loads a world in Gazebo, and steps it at the requests that come over a socket."""
+
     def __init__(self, channel: socket.socket, folder: str) -> None:
         *needed, self._transport, self._msgs = module_names()
         self.math, self.sdf, self.sim = map(importlib.import_module, needed)
@@ -66,19 +74,22 @@ class Server:
         self._iteration = 0
         self._stepped_at = 0.0
         self._wrenches: dict[str, tuple[Any, Any]] = {}
-        self._touches: dict[str, bytes] = {}
+        self._contacts: dict[str, bytes] = {}  # the last message of each topic
         self._clock = b""
-        self._clock_news = threading.Condition()
+        self._clock_changed = threading.Condition()
 
     def serve(self) -> None:
+        """Answer requests to convert URDF until one opens the world. From then on, `_session` answers."""
         while True:
-            name, arguments = json.loads(self._receive()[1])
+            _, body = self._receive()
+            name, arguments = json.loads(body)
             if name == "open":
                 self._open(**arguments)
             else:
                 self._reply(self.convert(**arguments))
 
     def convert(self, urdf: str) -> dict[str, str]:
+        """Return URDF text as SDF under the key `sdf`, or else the cause under `error`."""
         root = self.sdf.Root()
         try:
             root.load_sdf_string(urdf)
@@ -87,6 +98,7 @@ class Server:
         return {"sdf": root.to_string()}
 
     def leave(self, status: int) -> NoReturn:
+        """Close the window, and exit the process with this status."""
         if self._window is not None and self._window.poll() is None:
             os.killpg(self._window.pid, signal.SIGTERM)
         if not status:  # after a failure, the log in it is wanted
@@ -127,28 +139,29 @@ class Server:
             traceback.print_exc()
             self.leave(1)
 
-    def _asked_within(self, seconds: float) -> bool:
-        return bool(select.select([self._channel], [], [], seconds)[0])
+    def _request_within(self, seconds: float) -> bool:
+        readable, _, _ = select.select([self._channel], [], [], seconds)
+        return bool(readable)
 
     def _set_paused(self, paused: bool) -> None:
         self._server.run(False, 0, paused)  # on a server that is running, this does nothing else
 
     def _wake(self, info: Any, ecm: Any) -> None:
-        """After the update, so that the next one has a whole step."""
-        if info.paused and self._asked_within(0.02):
+        """Unpause if a request is waiting. It runs after the update, so that the next one has a whole step."""
+        if info.paused and self._request_within(0.02):
             self._set_paused(False)
 
     def _session(self) -> Iterator[None]:
-        """Each `yield` is one step of the physics."""
+        """Answer requests for ever. Each `yield` lets the physics take one step."""
         others = self._bind()
         if self._scene["contacts"]:
-            self._listen()
+            self._subscribe_to_contacts()
         yield
         self._reply({"alone": all(other.static(self._ecm) for other in others), "version": _version()})
         layout = struct.Struct(f"<{len(self._driven)}d")
         while True:
-            if self._window is not None and not self._asked_within(0.1):
-                self._set_paused(True)  # the window hears only from a loop that turns
+            if self._window is not None and not self._request_within(0.1):
+                self._set_paused(True)  # the window is updated only while Gazebo's loop runs
                 yield
                 continue
             kind, body = self._receive()
@@ -171,12 +184,13 @@ class Server:
                 self._reply(calls[name](**arguments))
 
     def _bind(self) -> list[Any]:
-        """Returns the world's other models."""
+        """Look up the robot's joints and links, and return the world's other models."""
         sim = self.sim
         ecm = self._ecm
         scene = self._scene
         world = sim.World(sim.world_entity(ecm))
-        self._model = model = sim.Model(world.model_by_name(ecm, scene["model"]))
+        model = sim.Model(world.model_by_name(ecm, scene["model"]))
+        self._model = model
         if not model.valid(ecm):
             raise RuntimeError("Gazebo did not load the robot.")
         self._joints = {name: sim.Joint(model.joint_by_name(ecm, name)) for name in scene["moving"]}
@@ -208,20 +222,28 @@ class Server:
         self._act((0.0,) * len(self._driven))
 
     def _motion(self, link: str) -> list[float]:
-        """Position, orientation (wxyz), velocity and angular velocity."""
+        """Return a link's position, orientation (wxyz), velocity and angular velocity, as one list."""
         body = self._links[link]
         ecm = self._ecm
         pose = body.world_pose(ecm)
-        parts = (pose.pos(), pose.rot(), body.world_linear_velocity(ecm), body.world_angular_velocity(ecm))
-        values = [value for part in parts for value in (part.x(), part.y(), part.z())]
-        return [*values[:3], parts[1].w(), *values[3:]]
+        position = pose.pos()
+        orientation = pose.rot()
+        velocity = body.world_linear_velocity(ecm)
+        angular_velocity = body.world_angular_velocity(ecm)
+        return [
+            *_xyz(position),
+            orientation.w(),
+            *_xyz(orientation),
+            *_xyz(velocity),
+            *_xyz(angular_velocity),
+        ]
 
     def _wrench(self, link: str, force: list[float], torque: list[float]) -> None:
         self._wrenches[link] = self.math.Vector3d(*force), self.math.Vector3d(*torque)
         if not any(force + torque):
             del self._wrenches[link]
 
-    def _listen(self) -> None:
+    def _subscribe_to_contacts(self) -> None:
         try:
             transport = importlib.import_module(self._transport)
         except ImportError as error:
@@ -232,36 +254,37 @@ class Server:
             self._node.subscribe_raw(topic, callback, f"gz.msgs.{kind}", transport.SubscribeOptions())
 
         for topic in self._scene["contacts"]:
-            subscribe(topic, "Contacts", lambda data, _, topic=topic: self._touches.update({topic: data}))
-        subscribe(f"/world/{self._scene['world'].replace(' ', '_')}/clock", "Clock", self._hear_clock)
+            subscribe(topic, "Contacts", lambda data, _, topic=topic: self._contacts.update({topic: data}))
+        subscribe(f"/world/{self._scene['world'].replace(' ', '_')}/clock", "Clock", self._on_clock)
 
-    def _hear_clock(self, data: bytes, _: object) -> None:
-        with self._clock_news:
+    def _on_clock(self, data: bytes, _: object) -> None:
+        with self._clock_changed:
             self._clock = data
-            self._clock_news.notify()
+            self._clock_changed.notify()
 
     def _await_contacts(self) -> None:
-        """They come on another thread, through one queue, in which this step's clock is behind them."""
+        """Wait for this step's contacts. They come on another thread, in one queue, ahead of this step's clock."""
         clock = self._message("clock", "Clock")
 
         def has_come() -> bool:
-            heard = clock.FromString(self._clock).sim
-            return bool(heard.sec + heard.nsec * 1e-9 > self._time.total_seconds() - self._scene["step"] / 2)
+            time = clock.FromString(self._clock).sim
+            return bool(time.sec + time.nsec * 1e-9 > self._time.total_seconds() - self._scene["step"] / 2)
 
-        with self._clock_news:
-            if not self._clock_news.wait_for(has_come, CLOCK_PATIENCE):
+        with self._clock_changed:
+            if not self._clock_changed.wait_for(has_come, CLOCK_PATIENCE):
                 raise RuntimeError("Gazebo's clock topic is silent, so its contacts cannot be trusted.")
 
     def _contact(self, topic: str) -> list[float]:
-        """The last step's force. A sensor is silent while it touches nothing."""
+        """Return the last step's contact force. A sensor is silent while it touches nothing."""
         self._await_contacts()
-        found = self._message("contacts", "Contacts").FromString(self._touches.get(topic, b""))
+        found = self._message("contacts", "Contacts").FromString(self._contacts.get(topic, b""))
         total = [0.0] * 3
         stamp = found.header.stamp.sec + found.header.stamp.nsec * 1e-9
         if abs(self._stepped_at - stamp) < self._scene["step"] / 2:
-            for wrench in (wrench for contact in found.contact for wrench in contact.wrench):
-                force = wrench.body_1_wrench.force
-                total = [total[0] + force.x, total[1] + force.y, total[2] + force.z]
+            for contact in found.contact:
+                for wrench in contact.wrench:
+                    force = wrench.body_1_wrench.force
+                    total = [total[0] + force.x, total[1] + force.y, total[2] + force.z]
         return total
 
     def _message(self, module: str, name: str) -> Any:

@@ -20,10 +20,13 @@ _SYSTEMS = {"Physics": "physics", "Contact": "contact", "SceneBroadcaster": "sce
 
 
 class World:
+    """An SDF world that has been read and checked, and can be written with the robot in it."""
+
     def __init__(self, deployment: Deployment) -> None:
         given = deployment.settings.simulation.world
         self.path = (given or DEFAULT_WORLD).resolve()
-        self._root, where = read_xml(self.path), Where(self.path)
+        self._root = read_xml(self.path)
+        where = Where(self.path)
         if self._root.tag != "sdf" or len(self._root.findall("world")) != 1:
             raise where.error("must be an SDF file with one <world>")
         world = self._root.findall("world")[0]
@@ -41,6 +44,10 @@ class World:
     def write(
         self, folder: Path, model: Element, step: float, contact: ContactTwin, systems: list[str]
     ) -> Path:
+        """Write the world and the robot into `folder`, and return the world's path.
+
+        `step` is in s. `systems` names Gazebo's plugins to add, if the world lacks them.
+        """
         root = copy.deepcopy(self._root)
         model = copy.deepcopy(model)
         world = root.findall("world")[0]
@@ -48,14 +55,16 @@ class World:
             put(physics, "max_step_size", step)
             put(physics, "real_time_factor", 0)  # as fast as it is asked to
         present = [plugin.get("name", "").rpartition("::")[2] for plugin in world.findall("plugin")]
-        for name in (name for name in systems if name not in present):
-            SubElement(
-                world, "plugin", filename=f"gz-sim-{_SYSTEMS[name]}-system", name=f"gz::sim::systems::{name}"
-            )
+        for name in systems:
+            if name not in present:
+                filename = f"gz-sim-{_SYSTEMS[name]}-system"
+                SubElement(world, "plugin", filename=filename, name=f"gz::sim::systems::{name}")
         # Gazebo takes the lesser of two surfaces' frictions, and the product of their restitutions.
         set_surfaces(model.findall("link/collision"), contact.friction, contact.restitution)
-        for fixture in (item for item in world.findall("model") if is_true(text_of(item, "static"))):
-            set_surfaces(fixture.findall(".//link/collision"), contact.friction, contact.restitution and 1.0)
+        static_restitution = 1.0 if contact.restitution else contact.restitution
+        for other in world.findall("model"):
+            if is_true(text_of(other, "static")):
+                set_surfaces(other.findall(".//link/collision"), contact.friction, static_restitution)
         # In a file of its own, the robot keeps its own version of SDF.
         holder = Element("sdf", version=model.attrib.pop("version"))
         holder.append(model)

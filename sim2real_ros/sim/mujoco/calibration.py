@@ -21,11 +21,13 @@ _CHANGED = (
 
 
 def apply_settings(model: Any, settings: SimulationSettings, joints: Sequence[str]) -> None:
-    """A deployment's own damping and armature, for its joints. The model may lack some of them."""
-    present = [
-        k for k, name in enumerate(joints) if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, name) >= 0
-    ]
-    dofs = [model.joint(joints[k]).dofadr[0] for k in present]
+    """Set a deployment's own damping and armature in the model, which may lack some of its joints."""
+    present = []
+    dofs = []
+    for index, name in enumerate(joints):
+        if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, name) >= 0:
+            present.append(index)
+            dofs.append(model.joint(name).dofadr[0])
     for values, setting in (
         (model.dof_damping, settings.joint_damping),
         (model.dof_armature, settings.armature),
@@ -60,7 +62,8 @@ def calibrate_model(
             inertia = inertia + mass * share * (arm @ arm * np.eye(3) - np.outer(arm, arm))
             _set_inertial(model.body(body), mass + extra, centre + share * arm, inertia)
     if calibration.contact.friction is not None:
-        model.geom_friction[:, 0] = model.pair_friction[:, :2] = calibration.contact.friction
+        model.geom_friction[:, 0] = calibration.contact.friction  # sliding
+        model.pair_friction[:, :2] = calibration.contact.friction  # sliding, in both directions
     if calibration.contact.restitution is not None:
         for solref in (model.geom_solref, model.pair_solref):
             solref[:] = _bounce(calibration.contact.restitution, max(0.02, 10 * model.opt.timestep))
@@ -74,24 +77,29 @@ def restore_model(model: Any, described: Any) -> None:
 
 
 def free_inertial_frames(spec: Any) -> None:
-    """Before compiling: MuJoCo takes shortcuts for a body whose centre of mass lies on its own frame."""
+    """Let every body's inertia change after compiling.
+
+    Otherwise MuJoCo takes shortcuts for a body whose centre of mass lies on its own frame.
+    """
     for body in spec.bodies:
         body.simple = False
 
 
 def calibrated_inertial(model: Any, name: str | int, twin: BodyTwin) -> tuple[float, Array, Array]:
-    """Mass, centre of mass, and inertia about it, in the link's frame."""
+    """Return a body's mass, centre of mass and inertia about it, in the link's frame, with `twin` applied."""
     body = model.body(name)
     described = float(body.mass[0])
     axes = quat2mat(body.iquat)
     mass = described if twin.mass is None else twin.mass
-    inertia = axes @ np.diag(body.inertia) @ axes.T * (mass / described if described > 0 else 1.0)
     centre = np.array(body.ipos if twin.center_of_mass is None else twin.center_of_mass)
-    return mass, centre, inertia if twin.inertia is None else inertia_matrix(twin.inertia)
+    if twin.inertia is not None:
+        return mass, centre, inertia_matrix(twin.inertia)
+    scale = mass / described if described > 0 else 1.0
+    return mass, centre, axes @ np.diag(body.inertia) @ axes.T * scale
 
 
 def least_inertia(model: Any, dofs: Any) -> Array:
-    """What each joint's torque accelerates with all other joints free, in the model's own pose."""
+    """Return the inertia that each joint's torque accelerates with all others free, in the model's own pose."""
     return 1 / model.dof_invweight0[dofs]
 
 
@@ -103,13 +111,16 @@ def _set_inertial(body: Any, mass: float, centre: Array, inertia: Array) -> None
 
 
 def _bounce(restitution: float, time_constant: float) -> tuple[float, float]:
-    """MuJoCo's negative stiffness and damping for a contact that rebounds at this share of its speed."""
+    """Return MuJoCo's negative stiffness and damping for a contact that rebounds at this share of its speed."""
     low = 0.0
     high = 1.0
-    for _ in range(40):
+    for _ in range(40):  # bisect the damping ratio
         # A contact that cannot pull lets go early, so it rebounds faster than the textbook oscillator.
         ratio = (low + high) / 2
         root = math.sqrt(1 - ratio**2)
         rebound = math.exp(-2 * ratio / root * math.atan2(root, ratio))
-        low, high = (ratio, high) if rebound > restitution else (low, ratio)
+        if rebound > restitution:
+            low = ratio
+        else:
+            high = ratio
     return -1 / time_constant**2, -2 * ratio / time_constant

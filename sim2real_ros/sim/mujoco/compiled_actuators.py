@@ -19,7 +19,10 @@ from sim2real_ros.sim.twin.actuators import TwinActuators, twin_torques
 
 
 class CompiledActuators(Actuators):
-    """For many runs: loading the compiler takes a second or two, which one run would not win back."""
+    """The same motors as `Actuators`, compiled.
+
+    They are for many runs: loading the compiler takes a second or two, which one run would not win back.
+    """
 
     _physics: MujocoPhysics
 
@@ -28,6 +31,7 @@ class CompiledActuators(Actuators):
         self._no_twin = TwinActuators(self._limit)  # gives the arguments their types
 
     def run(self, steps: int) -> None:
+        """Advance the physics by this number of steps."""
         physics = self._physics
         twin = self.twin
         if twin is not None:
@@ -54,6 +58,7 @@ class CompiledActuators(Actuators):
 
 
 def quick_actuators(deployment: Deployment, physics: Physics) -> Actuators:
+    """Return the quickest motors for this engine: compiled ones on MuJoCo, and plain ones otherwise."""
     if isinstance(physics, MujocoPhysics):
         return CompiledActuators(deployment, physics)
     return Actuators(deployment, physics)
@@ -84,7 +89,10 @@ def _torques(
     qvel: Array,
     forces: Array,
 ) -> Iterator[int]:
-    """It yields wherever MuJoCo must step. A generator's arguments are unpacked once, not at each step."""
+    """Apply the motors' torques at each step, and yield wherever MuJoCo must step.
+
+    A generator's arguments are unpacked once, not at each step.
+    """
     applied = np.empty_like(limit) if twinned else effort
     for step in range(steps):
         if twinned:
@@ -101,4 +109,5 @@ def _torques(
             forces[dofs[j]] = applied[j] + kd[j] * velocity[j]
         yield step
         for j in range(len(limit)):
-            position[j], velocity[j] = qpos[addresses[j]], qvel[dofs[j]]
+            position[j] = qpos[addresses[j]]
+            velocity[j] = qvel[dofs[j]]

@@ -18,7 +18,7 @@ _MESH_FORMATS = (".stl", ".obj", ".msh")
 
 
 def load_spec(path: Path) -> Any:
-    """An editable `mujoco.MjSpec`, without the meshes and textures whose files are missing."""
+    """Return an editable `mujoco.MjSpec`, without its textures and the meshes whose files are missing."""
     root = read_description(path)
     if root.tag == "robot":
         _prepare_urdf(root, path.resolve().parent, Where(path, "mass"))
@@ -34,6 +34,7 @@ def load_spec(path: Path) -> Any:
 
 
 def compile_spec(spec: Any, path: Path) -> Any:
+    """Compile a spec into a `mujoco.MjModel`. `path` is the file that an error names."""
     try:
         return spec.compile()
     except ValueError as error:
@@ -61,7 +62,8 @@ def _prepare_urdf(root: Element, folder: Path, where: Where) -> None:
         root.remove(extension)
     # Unfused links keep their names, which the IMU and end-effector frames go by.
     options = {"fusestatic": "false", "balanceinertia": "true", "strippath": "false"}
-    ElementTree.SubElement(ElementTree.SubElement(root, "mujoco"), "compiler", options)
+    extension = ElementTree.SubElement(root, "mujoco")
+    ElementTree.SubElement(extension, "compiler", options)
 
 
 def _drop_missing_assets(spec: Any, folder: Path) -> None:

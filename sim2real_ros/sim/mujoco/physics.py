@@ -25,22 +25,27 @@ _BODY = mujoco.mjtObj.mjOBJ_XBODY
 _SITE = mujoco.mjtObj.mjOBJ_SITE
 _PLANE = mujoco.mjtGeom.mjGEOM_PLANE
 _FREE = mujoco.mjtJoint.mjJNT_FREE
+_HIGH_UP = 10.0  # m: clear of the floor
 
 
 class Diverged(InputError):
-    """The integrator blew up."""
+    """The simulation became unstable, and MuJoCo reset it."""
 
 
 class MujocoPhysics:
+    """Simulates a deployment's robot in MuJoCo, in this process."""
+
     release = f"mujoco {mujoco.__version__}"
 
     def __init__(self, deployment: Deployment) -> None:
         settings = deployment.settings.simulation
         robot = deployment.robot
         joints = deployment.joints
-        self.model = model = compile_spec(_scene(deployment), robot.path)
+        model = compile_spec(_scene(deployment), robot.path)
+        self.model = model
         self.data = mujoco.MjData(model)
-        model.opt.timestep = self.step_size = fitted_step(deployment, model.opt.timestep)
+        self.step_size = fitted_step(deployment, model.opt.timestep)
+        model.opt.timestep = self.step_size
         self._qpos = np.array([model.joint(name).qposadr[0] for name in joints])
         self.dofs = np.array([model.joint(name).dofadr[0] for name in joints])
         apply_settings(model, settings, joints)
@@ -59,7 +64,7 @@ class MujocoPhysics:
         self.calibrate(settings.twin(robot, deployment.where) or Calibration(VERSION))
 
     def calibrate(self, calibration: Calibration) -> None:
-        """In place of any earlier one, and without disturbing the motion."""
+        """Apply a calibration in place of any earlier one, without disturbing the motion."""
         model = self.model
         points = []
         for name, mass in self._payloads.items():
@@ -75,14 +80,16 @@ class MujocoPhysics:
         self.set_damping(self._kd)
 
     def set_payload(self, name: str, mass: float) -> None:
-        self._find(name)
+        """Put a point mass, in kg, at a frame's origin, in place of the last one there."""
+        self._find(name)  # raises for an unknown frame
         self._payloads[name] = mass
         self.calibrate(self._calibration)
 
     def contact(self, name: str) -> Array:
+        """Return the world-frame force on a link's own collision shapes, in N."""
         model = self.model
         data = self.data
-        body = self._find(name)[2]
+        _, _, body = self._find(name)
         # MuJoCo gives the force on a contact's second shape, in the contact's own frame.
         signs = (model.geom_bodyid[data.contact.geom] == body) @ np.array([-1, 1])
         total = np.zeros(3)
@@ -93,21 +100,24 @@ class MujocoPhysics:
         return total
 
     def reset(self, position: Array) -> None:
+        """Put the robot at rest in this pose, with a floating base at its start."""
         model = self.model
         data = self.data
         mujoco.mj_resetData(model, data)
         data.qpos[self._qpos] = position
         if self._base:
-            height = model.jnt_qposadr[model.body_jntadr[self._base]] + 2
-            data.qpos[height] = self._start_height or self._standing_height(height)
+            z_address = model.jnt_qposadr[model.body_jntadr[self._base]] + 2
+            data.qpos[z_address] = self._start_height or self._standing_height(z_address)
         mujoco.mj_forward(model, data)
         self._read()
 
     def set_damping(self, kd: Array) -> None:
+        """Have MuJoCo integrate this part of the motors' damping implicitly."""
         self._kd[:] = kd
         self.model.dof_damping[self.dofs] = self.passive_damping + kd
 
     def step(self, effort: Array) -> None:
+        """Apply the joints' efforts for one step. Raise `Diverged` if the simulation does."""
         # MuJoCo applies −kd·velocity itself, implicitly, which keeps light joints stable.
         data = self.data
         time = self.data.time
@@ -117,7 +127,10 @@ class MujocoPhysics:
         self._read()
 
     def stepped(self, began: float, steps: int) -> None:
-        """After `steps` calls of `mj_step` from the time `began`. MuJoCo resets itself when it diverges."""
+        """Take note of `steps` calls of `mj_step` from the time `began`, and raise if MuJoCo diverged.
+
+        MuJoCo resets itself when it diverges, so its clock falls behind.
+        """
         if self.data.time < began + (steps - 0.5) * self.step_size:
             raise Diverged(
                 f"{self._path}: the simulation diverged. Lower simulation.step, or give an armature."
@@ -125,6 +138,7 @@ class MujocoPhysics:
         self._placed = False
 
     def frame(self, name: str) -> FrameMotion:
+        """Return a body's or site's pose and velocity in the world frame."""
         model = self.model
         data = self.data
         kind, index, _ = self._find(name)
@@ -136,18 +150,21 @@ class MujocoPhysics:
         twist = np.empty(6)
         orientation = np.empty(4)
         mujoco.mj_objectVelocity(model, data, kind, index, twist, 0)
+        angular_velocity = twist[:3]
+        velocity = twist[3:]
         if kind is _SITE:
             mujoco.mju_mat2Quat(orientation, data.site_xmat[index])
-            return FrameMotion(data.site_xpos[index].copy(), orientation, twist[3:], twist[:3])
-        return FrameMotion(data.xpos[index].copy(), data.xquat[index].copy(), twist[3:], twist[:3])
+            return FrameMotion(data.site_xpos[index].copy(), orientation, velocity, angular_velocity)
+        return FrameMotion(data.xpos[index].copy(), data.xquat[index].copy(), velocity, angular_velocity)
 
     def set_wrench(self, name: str, force: Array, torque: Array) -> None:
-        body = self._find(name)[2]
+        """Apply a world-frame force and torque at a frame's origin, until the next call for its body."""
+        _, _, body = self._find(name)
         arm = self.frame(name).position - self.data.xipos[body]  # MuJoCo acts on the centre of mass
         self.data.xfrc_applied[body] = *force, *(torque + np.cross(arm, force))
 
     def close(self) -> None:
-        """MuJoCo holds nothing but memory."""
+        """Do nothing: MuJoCo holds only memory."""
 
     def _read(self) -> None:
         self.data.qpos.take(self._qpos, out=self.position)
@@ -155,34 +172,37 @@ class MujocoPhysics:
         self._placed = False
 
     def _find(self, name: str) -> tuple[Any, int, int]:
-        """The kind of object, its index, and its body's."""
+        """Return a frame's kind of object, its index, and its body's index."""
         if name not in self._frames:
             body = mujoco.mj_name2id(self.model, mujoco.mjtObj.mjOBJ_BODY, name)
             site = mujoco.mj_name2id(self.model, _SITE, name)
             if body < 0 and site < 0:
                 raise Where(self._path).error(f"has no body or site '{name}'")
-            self._frames[name] = (
-                (_BODY, body, body) if body >= 0 else (_SITE, site, self.model.site_bodyid[site])
-            )
+            if body >= 0:
+                self._frames[name] = _BODY, body, body
+            else:
+                self._frames[name] = _SITE, site, self.model.site_bodyid[site]
         return self._frames[name]
 
     def _standing_height(self, address: int) -> float:
-        """The base's height at which the lowest shape that can touch the floor does."""
+        """Return the base's height at which the robot's lowest solid shape touches the floor."""
         model = self.model
         data = self.data
-        data.qpos[address] = 10.0
+        data.qpos[address] = _HIGH_UP
         mujoco.mj_kinematics(model, data)
         floor = int(np.flatnonzero(model.geom_type == _PLANE)[0])
         solid = (model.geom_contype | model.geom_conaffinity) != 0
-        solid[model.pair_geom1] = solid[model.pair_geom2] = True
-        own = np.flatnonzero(solid & (model.body_rootid[model.geom_bodyid] == model.body_rootid[self._base]))
+        solid[model.pair_geom1] = True
+        solid[model.pair_geom2] = True
+        on_robot = model.body_rootid[model.geom_bodyid] == model.body_rootid[self._base]
+        own = np.flatnonzero(solid & on_robot)
         if not own.size:
             raise Where(self._path).error("has no collision shape to stand on. Are its meshes missing?")
-        return 10.0 - min(mujoco.mj_geomDistance(model, data, floor, geom, 100.0, None) for geom in own)
+        return _HIGH_UP - min(mujoco.mj_geomDistance(model, data, floor, geom, 100.0, None) for geom in own)
 
 
 def _scene(deployment: Deployment) -> Any:
-    """The model with our motors in place of its own, and a floor under a floating base."""
+    """Return the model's spec without its own motors and sensors, and with a floor under a floating base."""
     robot = deployment.robot
     spec = load_spec(robot.path)
     for element in (*spec.keys, *spec.sensors, *spec.actuators):

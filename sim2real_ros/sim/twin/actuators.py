@@ -20,11 +20,10 @@ _STICK_DAMPING = 0.45
 
 
 class TwinActuators:
-    """Call `step` once per physics step, and apply what it returns as the joints' torques.
+    """Computes the joints' torques from a PD command. Call `step` once per physics step, and apply its result.
 
-    Armature and viscous damping are the engine's to simulate. Dry friction is simulated here, so the
-    engine's own must be zero wherever the twin gives `coulomb_friction`. A joint whose twin is None gets
-    the plain PD law.
+    Armature and viscous damping are the engine's to simulate. Dry friction is simulated here, so the engine's own
+    must be zero wherever the twin gives `coulomb_friction`. A joint whose twin is None gets the plain PD law.
     """
 
     def __init__(self, effort_limit: Array) -> None:
@@ -40,25 +39,30 @@ class TwinActuators:
         self.tune([None] * count, np.ones(count), 1.0)
 
     def tune(self, twins: Sequence[JointTwin | None], inertia: Array, dt: float, seed: int = 0) -> None:
-        """At any time. `inertia` is the least that each joint's torque has to accelerate, in kg·m²."""
+        """Set the joints' parameters and the step `dt`, in s. It may be called at any time.
+
+        `inertia` is the least that each joint's torque has to accelerate, in kg·m².
+        """
         given = [twin or JointTwin() for twin in twins]
         self._dt = dt
         pairs = zip(given, self._limit, strict=True)
         self._parameters = np.array([law.parameters(twin, effort_limit=limit) for twin, limit in pairs])
-        self._inertia, self._exact = np.array(inertia, float), np.array([twin is not None for twin in twins])
+        self._inertia = np.array(inertia, float)
+        self._has_twin = np.array([twin is not None for twin in twins])
         self.loop_bias = self._parameters["loop_bias"].copy()
         # Semi-implicit Euler applies a torque half a step early, which the twin makes up for.
-        self._mean_delay = self._parameters["delay"] / self._dt + 0.5 * self._exact
+        self._mean_delay = self._parameters["delay"] / self._dt + 0.5 * self._has_twin
         self._jitter = np.array([twin.jitter for twin in given]) / self._dt
-        self._delay, self._random = self._mean_delay.copy(), np.random.default_rng(seed)
+        self._delay = self._mean_delay.copy()
+        self._random = np.random.default_rng(seed)
         had = len(self._history)
         slots = math.ceil(max(self._mean_delay + self._jitter)) + 2
-        if slots > had:
+        if slots > had:  # lengthen the ring of past commands, and repeat the oldest in the new slots
             ages = np.minimum((self._steps - 1 - np.arange(slots)) % slots, had - 1)
             self._history = self._history[(self._steps - 1 - ages) % had]
 
     def reset(self) -> None:
-        """At rest, and as warm as before. Until the first command arrives, its gains hold the joints."""
+        """Bring the motors to rest, as warm as before. Until the first command arrives, its gains hold the joints."""
         self._steps = 0
         self._stretch[:] = 0.0
         self.motor_torque[:] = 0.0
@@ -69,27 +73,28 @@ class TwinActuators:
             self._delay[:] = np.maximum(self._mean_delay + self._jitter * self._random.uniform(-1, 1), 0)
 
     def implicit_damping(self, kd: Array) -> Array:
-        """How much of the motors' damping the engine should integrate implicitly.
+        """Return how much of the motors' damping the engine should integrate implicitly.
 
-        Half of it is the trapezoidal rule, which adds no inertia. A light joint needs more, to stay calm.
+        Half of it is the trapezoidal rule, which adds no inertia. A light joint needs more, to stay stable.
         """
         damping = self._parameters["gain"] * kd + self._parameters["back_emf"]
-        return np.where(self._exact, np.maximum(damping / 2, damping - self._inertia / self._dt), damping)
+        least = np.maximum(damping / 2, damping - self._inertia / self._dt)
+        return np.where(self._has_twin, least, damping)
 
     def step(self, command: Array, position: Array, velocity: Array) -> Array:
-        """`command` is (5, joints). The result is overwritten by the next call."""
+        """Return the joints' torques for one step under a (5, joints) command. The next call overwrites them."""
         twin_torques(*self.take_steps(1), command, position, velocity, self._applied, self.motor_torque)
         return self._applied
 
     def take_steps(self, count: int) -> tuple[Any, ...]:
-        """The first arguments of `twin_torques`, for a caller that is about to make `count` steps."""
+        """Return the first arguments of `twin_torques`, for a caller that is about to make `count` steps."""
         first = self._steps
         self._steps = self._steps + count
         motors = self._parameters, self._state, self._history
         return *motors, first, self._delay, self._stretch, self._inertia, self._dt
 
     def read(self, position: Array) -> Array:
-        """The engine's positions as reported: through backlash, with the encoders' bias."""
+        """Return the engine's positions as the encoders report them: through backlash, and with their bias."""
         if not self._steps:
             self._state["link"] = position
         _read(self._parameters, self._state, position, self._reported)
@@ -112,6 +117,10 @@ def twin_torques(
     applied: Array,
     motor: Array,
 ) -> None:
+    """Compute one step's torques: on the joints into `applied`, and of the motors alone into `motor`.
+
+    `history` is a ring of past commands, and `delay` is in steps. `stretch` is the state of sticking friction.
+    """
     slots = len(history)
     for j in range(len(parameters)):
         p = parameters[j]
@@ -122,15 +131,21 @@ def twin_torques(
             law.begin(s, q, q + p.loop_bias, 0.0)
             for slot in range(slots):
                 history[slot, POSITION, j] = s.target
-                history[slot, VELOCITY, j] = history[slot, EFFORT, j] = 0.0
-                history[slot, KP, j], history[slot, KD, j] = command[KP, j], command[KD, j]
+                history[slot, VELOCITY, j] = 0.0
+                history[slot, EFFORT, j] = 0.0
+                history[slot, KP, j] = command[KP, j]
+                history[slot, KD, j] = command[KD, j]
         for row in range(5):
             history[steps % slots, row, j] = command[row, j]
+        # The delayed command is interpolated between the two slots that its delay lies between.
         back = int(delay[j])
         part = delay[j] - back
         new = (steps - back) % slots
         old = (steps - back - 1) % slots
-        target = push = kp = kd = 0.0
+        target = 0.0
+        push = 0.0
+        kp = 0.0
+        kd = 0.0
         for slot, weight in ((new, 1 - part), (old, part)):
             target += weight * history[slot, POSITION, j]
             push += weight * (history[slot, KD, j] * history[slot, VELOCITY, j] + history[slot, EFFORT, j])

@@ -43,13 +43,27 @@ SHARED = (
 # Backlash and encoder bias have a field for each of their two forms.
 FIELDS = (*SHARED, "travel_backlash", "load_backlash", "loop_bias", "reading_bias")
 PARAMETERS = np.dtype([(name, np.float64) for name in FIELDS])
-_STATE = ("blend", "trail", "ramp", "slow_target", "slow_push", "target", "push", "torque", "heat", "link")
-STATE = np.dtype([(name, np.float64) for name in (*_STATE, "stiffness", "damping")])
+STATE = np.dtype(
+    [
+        ("blend", np.float64),  # the share of the way to its input that the lag goes in one step
+        ("trail", np.float64),  # the share of that way that is left, averaged over the step
+        ("ramp", np.float64),  # the position target after the rate limit
+        ("slow_target", np.float64),  # the lag's outputs at the step's end
+        ("slow_push", np.float64),
+        ("target", np.float64),  # the lag's outputs, averaged over the step
+        ("push", np.float64),
+        ("torque", np.float64),  # the motor's, at the last step
+        ("heat", np.float64),  # the filtered square of the torque
+        ("link", np.float64),  # the position on the encoder's side of the backlash
+        ("stiffness", np.float64),  # the torque's slope against position, negated
+        ("damping", np.float64),  # and against velocity
+    ]
+)
 _STOP_DAMPING = 0.002  # s: a stop's damping over its stiffness
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """Machine code, kept on disk between runs where there is a folder to keep it in."""
+    """Compile a function to machine code, which is kept on disk between runs where there is a folder for it."""
     options = {"error_model": "numpy", "fastmath": {"contract", "arcp"}, "nogil": True}
     try:
         return numba.njit(function, cache=True, **options)
@@ -61,7 +75,7 @@ _inlined = numba.njit(inline="always", error_model="numpy")
 
 
 def parameters(twin: JointTwin, **described: float) -> Any:
-    """One record. Where the twin is silent, a value comes from `described`, or else sets no limit."""
+    """Return a twin as one record of `PARAMETERS`. A value that it lacks comes from `described`, or has no effect."""
     record: Any = np.zeros((), PARAMETERS)
     unlimited = ("command_rate_limit", "effort_limit", "stall_effort", "no_load_speed", "upper_stop")
     absent = {**dict.fromkeys(unlimited, math.inf), "lower_stop": -math.inf, **described}
@@ -75,20 +89,25 @@ def parameters(twin: JointTwin, **described: float) -> Any:
 
 @_inlined
 def clamp(value: float, limit: float) -> float:
+    """Return `value`, limited to ± `limit`."""
     return min(max(value, -limit), limit)
 
 
 @_inlined
 def tune(p: Any, s: Any, dt: float) -> None:
-    """The lag's exact response to an input held for one step: at the step's end, and on average."""
+    """Store the lag's exact response to an input held for one step: at the step's end, and on average."""
     s.blend = -math.expm1(-dt / p.lag) if p.lag > 0 else 1.0
     s.trail = s.blend * p.lag / dt
 
 
 @_inlined
 def begin(s: Any, position: float, target: float, push: float) -> None:
-    s.ramp = s.slow_target = s.target = target
-    s.slow_push = s.push = push
+    """Start the state at this position, as if the command had always been `target` and `push`."""
+    s.ramp = target
+    s.slow_target = target
+    s.target = target
+    s.slow_push = push
+    s.push = push
     s.torque = 0.0
     s.link = position
 
@@ -105,7 +124,7 @@ def shape(p: Any, s: Any, target: float, push: float, dt: float) -> None:
 
 @_inlined
 def motor_torque(p: Any, s: Any, q: float, v: float, kp: float, kd: float, dt: float) -> float:
-    """What the motor delivers. Leaves its slopes against q and v in `s`, for an implicit integrator."""
+    """Return the torque that the motor delivers. Its slopes against q and v stay in `s`, for an implicit step."""
     strength = 1.0
     if p.thermal_derating > 0:
         s.heat += (s.torque * s.torque - s.heat) * min(dt / p.thermal_time_constant, 1.0)
@@ -124,8 +143,9 @@ def motor_torque(p: Any, s: Any, q: float, v: float, kp: float, kd: float, dt: f
         stall = p.stall_effort if p.stall_effort < math.inf else p.effort_limit
         spare = 1 - abs(v) / p.no_load_speed
         limited = clamp(limited, stall * strength * spare) if spare > 0 else 0.0
-    slope = gain if limited == torque else 0.0
-    emf = p.back_emf if kp > 0 or kd > 0 or s.push != 0 else 0.0
+    slope = gain if limited == torque else 0.0  # a saturated motor does not respond
+    powered = kp > 0 or kd > 0 or s.push != 0
+    emf = p.back_emf if powered else 0.0
     s.stiffness = slope * kp
     s.damping = slope * kd + emf
     s.torque = limited - emf * v
@@ -134,7 +154,7 @@ def motor_torque(p: Any, s: Any, q: float, v: float, kp: float, kd: float, dt: f
 
 @_inlined
 def dry_friction(p: Any, torque: float, v: float) -> float:
-    """The most that friction can hold against, at this motor torque and speed."""
+    """Return the most that friction can hold against, at this motor torque and speed."""
     friction = p.coulomb_friction + p.load_friction * abs(torque)
     if p.static_friction > 0 and abs(v) < 4 * p.stribeck_speed:
         friction += p.static_friction * math.exp(-((v / p.stribeck_speed) ** 2))
@@ -143,7 +163,10 @@ def dry_friction(p: Any, torque: float, v: float) -> float:
 
 @_inlined
 def stop_torque(p: Any, q: float, v: float, stiffest: float) -> float:
-    """A lightly damped spring that only pushes. `stiffest` is the most that the integrator can bear."""
+    """Return the torque of the joint's stops: a lightly damped spring that only pushes.
+
+    `stiffest` is the most that the integrator can bear.
+    """
     q += p.loop_bias
     if p.lower_stop <= q <= p.upper_stop:
         return 0.0
@@ -154,6 +177,6 @@ def stop_torque(p: Any, q: float, v: float, stiffest: float) -> float:
 
 @_inlined
 def reading(p: Any, s: Any, q: float) -> float:
-    """The position that is reported, before noise and quantization."""
+    """Return the position that is reported, before noise and quantization."""
     s.link = q + clamp(s.link - q, 0.5 * p.travel_backlash)
     return s.link + p.loop_bias + p.reading_bias

@@ -18,16 +18,25 @@ IMU_COLUMNS = tuple(
 )
 _LONGEST = 200_000  # samples of a recording that are played
 _AT_REST = 0.05  # rad: a joint that moves further is no recording of noise
+# The parts of a row of noise.
+_JOINTS = slice(None, -6)
+_GYRO = slice(-6, -3)
+_ACCELEROMETER = slice(-3, None)
 
 
 class SensorNoise:
-    """One row of noise is each joint's position, each joint's velocity, the gyro and the accelerometer."""
+    """Adds noise and quantization to the simulated readings.
+
+    One row of noise is each joint's position, each joint's velocity, the gyro and the accelerometer.
+    """
 
     @classmethod
     def of(cls, calibration: Calibration, joints: Sequence[str], seed: int) -> SensorNoise | None:
-        """None where the calibration's sensors are perfect."""
+        """Return the calibration's noise, or None where its sensors are perfect."""
         noise = cls(calibration, joints, seed)
-        return noise if noise._spread.any() or noise._steps.any() or len(noise._played) else None
+        if noise._spread.any() or noise._steps.any() or len(noise._played):
+            return noise
+        return None
 
     def __init__(self, calibration: Calibration, joints: Sequence[str], seed: int) -> None:
         twins = [calibration.joints.get(name, JointTwin()) for name in joints]
@@ -48,34 +57,44 @@ class SensorNoise:
     def disturb(
         self, now: float, joints: Array, imu: tuple[Any, Any, Any] | None
     ) -> tuple[Any, Any, Any] | None:
-        """Changes the positions and velocities in `joints`, and returns the IMU's reading."""
+        """Add noise to the positions and velocities in `joints`, in place, and return the IMU's noisy reading."""
         row = self._random.standard_normal(len(self._spread)) * self._spread
         if len(self._played):
             row += self._played[(self._first + round(now / self._period)) % len(self._played)]
-        joints[:2] += row[:-6].reshape(2, -1)
+        joints[:2] += row[_JOINTS].reshape(2, -1)
         if len(self._coarse):
             steps = self._steps[self._coarse]
             joints[0, self._coarse] = np.rint(joints[0, self._coarse] / steps) * steps
-        return imu and (imu[0], (imu[1] + row[-6:-3]).tolist(), (imu[2] + row[-3:]).tolist())
+        if imu is None:
+            return None
+        orientation, angular_velocity, acceleration = imu
+        return (
+            orientation,
+            (angular_velocity + row[_GYRO]).tolist(),
+            (acceleration + row[_ACCELEROMETER]).tolist(),
+        )
 
 
 @functools.lru_cache(maxsize=4)
 def _recorded(path: Path, changed: int, joints: tuple[str, ...]) -> tuple[Array, float]:
-    """Each column less its mean, on one grid, so that correlation in time and between sensors is kept."""
+    """Return a recording's rows of noise and their period. `changed`, the file's time, only keys the cache.
+
+    Each column loses its mean. All are on one grid, so that correlation in time and between sensors is kept.
+    """
     from sim2real_ros.logs import read_recording
 
     log = read_recording(path)
     names = [f"{joint}.{channel}" for channel in ("position", "velocity") for joint in joints]
     columns = [log.columns.get(name) for name in names]
-    columns += [
-        next((s for name, s in log.columns.items() if name.replace("/", ".").endswith(end)), None)
-        for end in IMU_COLUMNS
-    ]
+    for ending in IMU_COLUMNS:
+        matches = (series for name, series in log.columns.items() if name.replace("/", ".").endswith(ending))
+        columns.append(next(matches, None))
     found = {place: series for place, series in enumerate(columns) if series and series.period > 0}
     if not found:
         raise Where(path).error(f"has no noise to play: no column such as {names[0]} or {IMU_COLUMNS[0]}")
     period = min(series.period for series in found.values())
-    time = log.start + period * (np.arange(min(round((log.end - log.start) / period) + 1, _LONGEST)) + 0.5)
+    count = min(round((log.end - log.start) / period) + 1, _LONGEST)
+    time = log.start + period * (np.arange(count) + 0.5)
     played = np.zeros((len(time), len(columns)))
     for place, series in found.items():
         values = series.held(time)
