@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_ros.lab.figures.page import BLUE, GREEN, ORANGE, RED, new_plot, thinned
-from sim2real_ros.record.reader import RunLog
+from sim2real_ros.lab.figures.page import BLUE, GREEN, ORANGE, RED, new_fixed_plot, thinned
+from sim2real_ros.record.reader import RunLog, Table
 from sim2real_ros.record.timings import Timings
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
+
+
+_NAMED_JOINTS = 6  # in the plot of load, only the hardest-worked joints get a colour and a name
 
 
 def _time(log: RunLog) -> Array:
@@ -21,27 +24,34 @@ def _shade_the_stop(panel: Any, log: RunLog) -> None:
     time = _time(log)
     armed = log.supervisor.column("activity") == Activity.ARMED
     if not armed[-1]:
-        panel.axvspan(
-            time[armed][-1] if armed.any() else 0,
-            time[-1],
-            color="#eceff3",
-            lw=0,
-            label="stopping or stopped",
-        )
+        last_armed = time[armed][-1] if armed.any() else 0
+        panel.axvspan(last_armed, time[-1], color="#eceff3", lw=0, label="stopping or stopped")
+
+
+def _driven_quantity(steps: Table, live: np.ndarray, joint: int) -> str:
+    """Return "position", "velocity" or "effort": what the policy drove the joint by in the `live` steps."""
+    if not live.any() or steps["requested.kp"][live, joint].any():
+        return "position"
+    if steps["requested.velocity"][live, joint].any():
+        return "velocity"
+    return "effort"
+
+
+def _add_legend(figure: Any, panel: Any, columns: int) -> None:
+    handles, labels = panel.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="upper center", ncols=columns, frameon=False, borderaxespad=0.2)
 
 
 def commands(log: RunLog) -> Any:
-    """Each joint in the quantity that the policy drives it by."""
+    """Return a figure of each joint's requested, applied and measured position, velocity or effort."""
     steps = log.supervisor
     joints = log.header["joints"]
     time = _time(log)
-    live = (steps.column("activity") == Activity.ARMED) & (
-        steps.column("signal.request_run") == log.header["run"]
-    )
-    figure, panels = new_plot(len(joints), columns=min(len(joints), 3), height=2.0)
+    armed = steps.column("activity") == Activity.ARMED
+    live = armed & (steps.column("signal.request_run") == log.header["run"])
+    figure, panels = new_fixed_plot(len(joints), min(len(joints), 3), 2.0, "time (s); SI units")
     for index, (joint, panel) in enumerate(zip(joints, panels, strict=True)):
-        sprung, turned = (steps[f"requested.{row}"][live, index].any() for row in ("kp", "velocity"))
-        field = "position" if sprung or not live.any() else "velocity" if turned else "effort"
+        field = _driven_quantity(steps, live, index)
         requested = steps[f"requested.{field}"][:, index]
         applied = steps[f"applied.{field}"][:, index]
         _shade_the_stop(panel, log)
@@ -51,56 +61,53 @@ def commands(log: RunLog) -> Any:
         limited = steps["limits"][:, index] != 0
         panel.plot(*thinned(time[limited], applied[limited]), ".", color=RED, ms=4, label="a limit acted")
         panel.set_title(f"{joint}: {field}", loc="left")
-    figure.supxlabel("time (s); SI units", fontsize=9)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
+    _add_legend(figure, panels[0], columns=5)
     return figure
 
 
 def load(log: RunLog) -> Any:
+    """Return a figure of effort, current, I²t budget, temperature and voltage, as far as the log has them."""
     steps = log.supervisor
     header = log.header
+    joints = header["joints"]
     time = _time(log)
-    levels = header["temperature"]
-    series = [
-        ("effort (N·m or N)", steps["state.effort"], None),
-        ("current (A)", steps["state.current"], None),
-        (
-            "I²t budget used (%)",
-            steps["load"] * 100 + 0 * np.array(header["rated_current"], dtype=float),
-            None,
-        ),
-        (
-            "temperature (°C)",
-            np.fmax(steps["state.temperature"], steps["winding"]),
-            levels and min(levels["trip"]),
-        ),
-        ("battery (V)", steps["state.voltage"], None),
+    rated = np.isfinite(np.array(header["rated_current"], dtype=float))
+    temperature_title = "temperature (°C)"
+    if header["temperature"] and (trip := min(header["temperature"]["trip"])):
+        temperature_title += f", trips at {trip:g}"
+    candidates = [
+        ("effort (N·m or N)", steps["state.effort"]),
+        ("current (A)", steps["state.current"]),
+        ("I²t budget used (%)", np.where(rated, steps["load"] * 100, np.nan)),
+        (temperature_title, np.fmax(steps["state.temperature"], steps["winding"])),
+        ("battery (V)", steps["state.voltage"]),
     ]
-    series = [entry for entry in series if np.isfinite(entry[1]).any()] or series[:1]
-    figure, panels = new_plot(len(series), columns=min(len(series), 2), height=2.3)
-    # With many joints, only the hardest worked get a colour and a name.
-    named = sorted(np.argsort(-np.nan_to_num(np.abs(series[0][1]).max(axis=0)))[:6].tolist())
-    for (title, values, limit), panel in zip(series, panels, strict=True):
+    series = [(title, values) for title, values in candidates if np.isfinite(values).any()] or candidates[:1]
+    figure, panels = new_fixed_plot(len(series), min(len(series), 2), 2.3, "time (s)")
+    _, first_values = series[0]
+    peaks = np.nan_to_num(np.abs(first_values).max(axis=0))
+    named = sorted(np.argsort(-peaks)[:_NAMED_JOINTS].tolist())
+    for (title, values), panel in zip(series, panels, strict=True):
         _shade_the_stop(panel, log)
-        for index in range(values.shape[1]):
-            style: dict[str, Any] = {"color": "#b8bfc9" if values.shape[1] > 1 else "#1c2430", "zorder": 1}
-            if index in named and values.shape[1] == len(header["joints"]):
-                style = {"color": f"C{named.index(index)}", "label": header["joints"][index]}
+        lines = values.shape[1]
+        for index in range(lines):
+            style: dict[str, Any] = {"color": "#b8bfc9" if lines > 1 else "#1c2430", "zorder": 1}
+            if index in named and lines == len(joints):
+                style = {"color": f"C{named.index(index)}", "label": joints[index]}
             panel.plot(*thinned(time, values[:, index]), lw=1, **style)
-        panel.set_title(title + (f", trips at {limit:g}" if limit else ""), loc="left")
+        panel.set_title(title, loc="left")
         panel.ticklabel_format(axis="y", useOffset=False)
-    figure.supxlabel("time (s)", fontsize=9)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False)
+    _add_legend(figure, panels[0], columns=_NAMED_JOINTS + 1)
     return figure
 
 
 def timing(times: Timings) -> Any:
-    figure, panels = new_plot(2, columns=2, height=2.3)
-    for panel, title, values in zip(
-        panels, ("policy period", "state to command"), (times.policy_period, times.latency), strict=True
-    ):
-        panel.plot(*thinned(np.arange(len(values), dtype=float), values * 1e3), color=BLUE, lw=1)
+    """Return a figure of the policy's period and the latency, in ms, cycle by cycle."""
+    series = {"policy period": times.policy_period, "state to command": times.latency}
+    figure, panels = new_fixed_plot(2, 2, 2.3, "cycle")
+    for panel, (title, seconds) in zip(panels, series.items(), strict=True):
+        cycles = np.arange(len(seconds), dtype=float)
+        panel.plot(*thinned(cycles, seconds * 1e3), color=BLUE, lw=1)
         panel.set_title(f"{title} (ms)", loc="left")
-        panel.set_xlabel("cycle")
         panel.set_ylim(bottom=0)
     return figure
