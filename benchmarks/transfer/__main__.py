@@ -15,6 +15,7 @@ FIGURES = {
 
 
 def main():
+    """Measure the figures that the command line names, and return the exit code."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.transfer", description=__doc__)
     parser.add_argument("figures", nargs="+", choices=FIGURES)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[3] / "shared/data")

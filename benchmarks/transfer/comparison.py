@@ -1,4 +1,4 @@
-"""The bundled arm with each remedy, on payloads and frictions that training never drew."""
+"""Compare the training remedies on the bundled arm, with payloads and frictions outside the training ranges."""
 
 import dataclasses
 import sys
@@ -15,11 +15,12 @@ from sim2real_ros.lab.train.recipe import Recipe
 from sim2real_ros.lab.train.training import train
 from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 
-ROBOTS, SECONDS = 12, 3.0  # in each column, for each seed
+ROBOTS = 12  # randomized models in each column, for each seed
+SECONDS = 3.0  # of each run
 RECIPE = Recipe(rounds=3, episodes=30, trials=4)
 # A correction that sees only what the policy sees is a change to the policy, whose own weights stay frozen.
 _OWN = tuple(yaml.safe_load(ARM.read_text())["policy"]["observations"])
-# Whether it trains on drawn robots, and how its recipe differs.
+# Whether it trains on randomized models, and how its recipe differs.
 REMEDIES = {
     "base": None,
     "randomization alone": (True, {"observations": _OWN}),
@@ -40,59 +41,67 @@ COLUMNS = {
 
 
 def ranges():
+    """Return the randomization ranges that the remedies are trained on."""
     return derive_ranges(load_deployment(ARM), latency=0.005, payload=1.0)
 
 
 def trained(remedy, seed, folder):
-    """Its deployment. One that is in `folder` already is not trained again."""
+    """Train a remedy, and return its deployment. One that is in `folder` already is not trained again."""
     if REMEDIES[remedy] is None:
         return load_deployment(ARM)
-    (randomized, changes), spans = REMEDIES[remedy], ranges()
+    randomized, changes = REMEDIES[remedy]
+    training_ranges = ranges()
     folder = folder / f"{remedy.replace(',', '').replace(' ', '-')}-{seed}"
     if not (folder / FILE).exists():
         print(f"training {folder.name}", file=sys.stderr)
         if not randomized:  # one robot, in the middle of every range, as a calibration would give
-            middles = {key: (span.low + span.high) / 2 for key, span in spans.ranges.items()}
+            middles = {key: (span.low + span.high) / 2 for key, span in training_ranges.ranges.items()}
             middles |= {"friction_swap": 1.0, "action_hold": 0.0, "push.tool": 0.0}
             fixed = {
                 key: dataclasses.replace(span, low=middles[key], high=middles[key], nominal=None)
-                for key, span in spans.ranges.items()
+                for key, span in training_ranges.ranges.items()
                 if not key.startswith("initial_pose")
             }
-            spans = dataclasses.replace(spans, ranges=spans.ranges | fixed)
-        rig = CaseRunner(Study(load_deployment(ARM), spans, RECIPE.seconds))
-        train(rig, dataclasses.replace(RECIPE, seed=seed, **changes), folder, keep=True)
+            training_ranges = dataclasses.replace(training_ranges, ranges=training_ranges.ranges | fixed)
+        runner = CaseRunner(Study(load_deployment(ARM), training_ranges, RECIPE.seconds))
+        train(runner, dataclasses.replace(RECIPE, seed=seed, **changes), folder, keep=True)
     return load_deployment(folder / FILE)
 
 
 def _cases(deployment, seed, payloads, frictions):
-    """All else is drawn, but nothing changes during the run. Every remedy meets the same robots."""
+    """Yield one column's cases. Every remedy gets the same ones.
+
+    All but the payload and the friction is randomized, and nothing changes during a run.
+    """
     for number in range(seed * ROBOTS, (seed + 1) * ROBOTS):
         fixed = {"payload_swap.tool": 0.0, "friction_swap": 1.0}
-        load, drag = np.random.default_rng(number).random(2)
+        payload_draw, friction_draw = np.random.default_rng(number).random(2)
         if payloads:
-            fixed["payload.tool"] = float(np.interp(load, (0, 1), payloads))
+            fixed["payload.tool"] = float(np.interp(payload_draw, (0, 1), payloads))
         if frictions:
-            share = float(np.interp(drag, (0, 1), frictions))
+            share = float(np.interp(friction_draw, (0, 1), frictions))
             fixed |= {f"coulomb_friction.{n}": share * j.effort for n, j in deployment.robot.joints.items()}
         yield Case(number, fixed=fixed)
 
 
 def interval(values):
-    """The mean, and Student's 95% interval of it."""
+    """Return the mean and its 95% Student interval, as text."""
     half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
     return f"{np.mean(values):.1f} ± {half:.1f}"
 
 
 def comparison(folder, seeds):
+    """Print a Markdown table of each remedy's mean error in mm. It has no target, so it returns True."""
     print(f"| Remedy | {' | '.join(COLUMNS)} | Within tolerance | Stopped |\n{'|---' * (len(COLUMNS) + 3)}|")
     for remedy in REMEDIES:
         means = []
         results = []
         for seed in range(seeds):
             deployment = trained(remedy, seed, folder)
-            rig = CaseRunner(Study(deployment, ranges(), SECONDS))
-            found = [[rig.run(case) for case in _cases(deployment, seed, *held)] for held in COLUMNS.values()]
+            runner = CaseRunner(Study(deployment, ranges(), SECONDS))
+            found = [
+                [runner.run(case) for case in _cases(deployment, seed, *held)] for held in COLUMNS.values()
+            ]
             means.append([1e3 * np.mean([r.error for r in runs if r.error is not None]) for runs in found])
             results += [result for runs in found for result in runs]
         cells = [remedy, *map(interval, np.transpose(means))]

@@ -12,10 +12,12 @@ CONFIG = Path(__file__).parents[2] / "config/go1.yaml"
 POLICY = "policies/playground/go1_policy.onnx"
 ROBOT = "robots/go1_playground/scene_mjx_feetonly_flat_terrain.xml"
 GOAL = (0.5, 0.0, 0.0)
-STEP, STEPS = 0.004, 5  # s, and physics steps in a policy period
+STEP = 0.004  # s
+STEPS = 5  # physics steps in a policy period
 
 
 def deployment(data):
+    """Return the Go1's deployment, with the policy and the model from the folder `data`."""
     return load_deployment(CONFIG, data / POLICY, data / ROBOT)
 
 
@@ -23,14 +25,15 @@ class BareLoop:
     """The model's own servos and sensors, with no supervisor, checks or disturbances."""
 
     def __init__(self, data):
-        self.model = model = load_spec(data / ROBOT).compile()
-        model.opt.timestep = STEP
+        self.model = load_spec(data / ROBOT).compile()
+        self.model.opt.timestep = STEP
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.intra_op_num_threads = 1
+        options.inter_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(data / POLICY, options)
 
     def run(self, seconds):
-        """The distance walked, in m."""
+        """Walk for `seconds`, and return the distance covered, in m."""
         model = self.model
         data = mujoco.MjData(self.model)
         mujoco.mj_resetDataKeyframe(model, data, model.key("home").id)

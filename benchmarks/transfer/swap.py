@@ -7,23 +7,26 @@ from sim2real_ros.lab.figures.page import new_plot
 from sim2real_ros.lab.train.recipe import LATENT, STAGE
 from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 
-SECONDS, PAYLOAD, GOALS = 6.0, 1.0, 6  # s, kg, and goals for each seed
+SECONDS = 6.0
+PAYLOAD = 1.0  # kg
+GOALS = 6  # for each seed
 REMEDIES = ("base", "residual, randomized", "all together")
 
 
-def _trace(rig, seed):
-    """At each tick: the time from the swap, the distance in mm, and any latent."""
-    loop = rig.episode(Case(seed, ("initial_pose",), {"payload_swap.tool": PAYLOAD}))
+def _trace(runner, seed):
+    """Run one swap, and return a row for each tick: the time from the swap, the distance in mm, and any latent."""
+    loop = runner.episode(Case(seed, ("initial_pose",), {"payload_swap.tool": PAYLOAD}))
     rows = []
     while not loop.over:
         loop.tick()
         latent = loop.policy.runner.parts.get(f"{STAGE}.{LATENT}", np.empty(0)).ravel()
-        rows.append([loop.ticks * loop.robot.period - SECONDS / 2, 1e3 * rig.distance(loop), *latent])
+        rows.append([loop.ticks * loop.robot.period - SECONDS / 2, 1e3 * runner.distance(loop), *latent])
     assert not loop.stops, loop.stops
     return np.array(rows)
 
 
 def _figures(trace, tolerance):
+    """Return the distance before, at its peak and after, the latent's shift and spread, and the time to recover."""
     time = trace[:, 0]
     distance = trace[:, 1]
     latent = trace[:, 2:]
@@ -41,6 +44,10 @@ def _figures(trace, tolerance):
 
 
 def swap(folder, seeds):
+    """Print how each remedy recovers, and draw payload-swap.png in `folder`.
+
+    Return whether the last remedy recovers in most runs, with a latent that clearly moves.
+    """
     print("| Remedy | Before, mm | Peak, mm | After, mm | Back within tolerance | The latent moves by |")
     print("|---" * 6 + "|")
     figure, (errors, latents) = new_plot(2, 2, 2.6)
@@ -48,9 +55,9 @@ def swap(folder, seeds):
         found = []
         for seed in range(seeds):
             deployment = trained(remedy, seed, folder)
-            rig = CaseRunner(Study(deployment, ranges(), SECONDS))
+            runner = CaseRunner(Study(deployment, ranges(), SECONDS))
             tolerance = 1e3 * deployment.settings.gates.task.tolerance
-            traces = [_trace(rig, number) for number in range(seed * GOALS, (seed + 1) * GOALS)]
+            traces = [_trace(runner, number) for number in range(seed * GOALS, (seed + 1) * GOALS)]
             found.append([_figures(trace, tolerance) for trace in traces])
             if seed == 0:
                 shown = traces[0][traces[0][:, 0] > -1]
@@ -59,7 +66,8 @@ def swap(folder, seeds):
         times = np.array(found)[..., -1].ravel()
         back = times[np.isfinite(times)]
         cells = [remedy, *map(interval, means), f"{len(back)} of {len(times)}"]
-        cells[-1] += f", after {np.median(back):.2f} s (median)" if len(back) else ""
+        if len(back):
+            cells[-1] += f", after {np.median(back):.2f} s (median)"
         cells.append(f"{interval(moved)}; at rest it varies by {spread.mean():.2f}" if moved.any() else "–")
         print(f"| {' | '.join(cells)} |", flush=True)
     errors.axhline(tolerance, color="grey", linestyle="--", linewidth=1, label="tolerance")

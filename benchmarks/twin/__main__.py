@@ -15,13 +15,13 @@ from benchmarks.twin.results import ROOT, Results
 ROWS = (
     (
         "attribution",
-        "Planted causes",
+        "Injected faults, named",
         "right cause first in ≥ 90%; a cause on ≤ 5% of clean logs",
         lambda data: planted.attribution(),
     ),
     (
         "parameters",
-        "Planted parameters",
+        "Injected faults, measured",
         "delay within 1 ms, others within 10%; intervals cover ≥ 88%",
         lambda data: planted.parameters(),
     ),
@@ -41,6 +41,7 @@ _SYNTHETIC = ("attribution", "parameters")
 
 
 def main(arguments=None):
+    """Print the table, measuring the rows that are not kept, and return the exit code."""
     names = [row[0] for row in ROWS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.twin", description=__doc__)
     add = parser.add_argument
@@ -65,7 +66,8 @@ def main(arguments=None):
         else:
             cells = f"{result['measured']} | {'met' if result['met'] else '**missed**'}"
         print(f"| {test} | {target} | {cells} |", flush=True)
-        all_met &= result is not None and result["met"]
+        if result is None or not result["met"]:
+            all_met = False
     return 0 if all_met else 1
 
 

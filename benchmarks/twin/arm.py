@@ -1,4 +1,4 @@
-"""Logs of a two-link arm with planted faults, from an integrator that shares no code with the package.
+"""Logs of a two-link arm with injected faults, from an integrator that shares no code with the package.
 
 The equations of motion are in closed form, and are stepped by explicit Euler at 20 µs.
 """
@@ -33,12 +33,14 @@ DELAY, LAG, GAIN, COULOMB, VISCOUS, ARMATURE, BACKLASH, BIAS, MASS, LIMIT, KP, K
 
 @dataclass
 class Arm:
-    """Each value is an array over the two joints. The links are thin rods that hang down at zero."""
+    """A two-link arm whose links are thin rods that hang down at zero. Each value is an array over the joints."""
 
     values: dict
 
     @classmethod
     def drawn(cls, random):
+        """Return a fault-free arm with random dimensions, friction and gains."""
+
         def draw(low, high):
             return random.uniform(low, high, 2)
 
@@ -46,17 +48,20 @@ class Arm:
         values.update(gain=np.ones(2), effort_limit=np.full(2, 100.0), mass=draw(0.7, 1.5))
         values.update(length=draw(0.22, 0.35), armature=draw(0.005, 0.02), viscous_damping=draw(0.05, 0.2))
         values["coulomb_friction"] = draw(0.03, 0.1) * random.integers(2)
-        values["kp"], values["kd"] = np.full(2, random.uniform(20, 50)), np.full(2, random.uniform(0.6, 1.5))
+        values["kp"] = np.full(2, random.uniform(20, 50))
+        values["kd"] = np.full(2, random.uniform(0.6, 1.5))
         values["bias_in_loop"] = np.full(2, float(random.integers(2)))
         return cls(values)
 
     def changed(self, joint, **values):
+        """Return a copy with these values at one joint."""
         arm = Arm({name: each.copy() for name, each in self.values.items()})
         for name, value in values.items():
             arm.values[name][joint] = value
         return arm
 
     def mjcf(self):
+        """Return the arm's MJCF: its masses, lengths, armature, damping and friction."""
         v = self.values
         bodies = ""
         for k in (1, 0):
@@ -74,27 +79,31 @@ class Arm:
         return f'<mujoco model="arm"><compiler angle="radian"/><worldbody>{bodies}</worldbody></mujoco>'
 
     def run(self, commands, command_period, sample_period):
-        """True readings and torques, each (samples, 2), from rest at the first command."""
+        """Simulate from rest at the first command, and return noise-free readings and torques, each (samples, 2)."""
         table = np.array([self.values[name] for name in _FIELDS]).T.copy()
         return _integrate(table, commands, round(command_period / _STEP), round(sample_period / _STEP))
 
 
 def multisine(random, seconds, period):
-    """(commands, 2): six tones from 0.15 to 5 Hz, around a bent pose."""
+    """Return (commands, 2) position targets: six tones from 0.15 to 5 Hz, around a bent pose."""
     time = np.arange(round(seconds / period))[:, None, None] * period
     tones = np.geomspace(0.15, 5, 6) * random.uniform(0.85, 1.15, (2, 6))
-    waves = (
-        0.35 * (0.15 / tones) ** 0.6 * np.sin(math.tau * tones * time + random.uniform(0, math.tau, (2, 6)))
-    )
+    amplitudes = 0.35 * (0.15 / tones) ** 0.6
+    phases = random.uniform(0, math.tau, (2, 6))
+    waves = amplitudes * np.sin(math.tau * tones * time + phases)
     return random.uniform(0.2, 0.7, 2) + waves.sum(axis=2)
 
 
 def record(arm, commands, random, sample_period=0.005, noise=5e-4, memory=0.0, bits=14, command_period=0.02):
-    """A log. `memory` is the correlation between neighbouring samples of the noise."""
+    """Run the arm, and return its log, read by a noisy encoder of `bits` bits.
+
+    `noise` is the deviation in rad, and `memory` the correlation between neighbouring samples of the noise.
+    """
     readings, _ = arm.run(commands, command_period, sample_period)
     errors = random.normal(0, noise, readings.shape)
-    for k in range(1, len(errors) if memory else 0):
-        errors[k] = memory * errors[k - 1] + math.sqrt(1 - memory**2) * errors[k]
+    if memory:
+        for k in range(1, len(errors)):
+            errors[k] = memory * errors[k - 1] + math.sqrt(1 - memory**2) * errors[k]
     step = math.tau / 2**bits
     readings = np.round((readings + errors) / step) * step
     time = np.arange(len(readings)) * sample_period
@@ -107,14 +116,15 @@ def record(arm, commands, random, sample_period=0.005, noise=5e-4, memory=0.0, b
 
 
 def plant(arm, fault, joint, commands, random):
-    """The faulty arm, and the true value of its fault."""
+    """Inject a fault of random size at one joint. Return the faulty arm, and the fault's true value."""
     value = random.uniform(*FAULTS[fault])
     if fault in ("coulomb_friction", "viscous_damping", "armature", "mass"):
         value += arm.values[fault][joint]
     elif fault == "encoder_bias":
         value *= random.choice([-1, 1])
     elif fault == "effort_limit":
-        value *= np.abs(arm.run(commands, 0.02, 0.005)[1][200:, joint]).max()
+        _, torques = arm.run(commands, 0.02, 0.005)
+        value *= np.abs(torques[200:, joint]).max()  # after the first second
     elif fault == "delay":
         value = round(value / _STEP) * _STEP
     return arm.changed(joint, **{fault: value}), value
@@ -123,14 +133,16 @@ def plant(arm, fault, joint, commands, random):
 @numba.njit(cache=True)
 def _integrate(table, commands, steps_per_command, steps_per_sample):
     steps = len(commands) * steps_per_command
-    readings, torques = np.zeros((2, -(-steps // steps_per_sample), 2))
+    samples = math.ceil(steps / steps_per_sample)
+    readings = np.zeros((samples, 2))
+    torques = np.zeros((samples, 2))
     q = commands[0].copy()
     v = np.zeros(2)
     filtered = commands[0].copy()
     link = commands[0].copy()
     motor = np.zeros(2)
     net = np.zeros(2)
-    grip = np.zeros(2)
+    friction = np.zeros(2)
     (m1, m2) = table[:, MASS]
     (l1, l2) = table[:, LENGTH]
     coupling = m2 * l1 * l2 / 2
@@ -143,12 +155,13 @@ def _integrate(table, commands, steps_per_command, steps_per_sample):
             asked = table[j, GAIN] * (table[j, KP] * (filtered[j] - seen) - table[j, KD] * v[j])
             motor[j] = min(max(asked, -table[j, LIMIT]), table[j, LIMIT])
             # Friction is a very steep ramp through zero speed.
-            grip[j] = table[j, COULOMB] * min(max(v[j] / 2e-3, -1.0), 1.0)
-            net[j] = motor[j] - table[j, VISCOUS] * v[j] - grip[j]
+            friction[j] = table[j, COULOMB] * min(max(v[j] / 2e-3, -1.0), 1.0)
+            net[j] = motor[j] - table[j, VISCOUS] * v[j] - friction[j]
             link[j] = min(max(link[j], q[j] - table[j, BACKLASH] / 2), q[j] + table[j, BACKLASH] / 2)
             if step % steps_per_sample == 0:
                 readings[step // steps_per_sample, j] = link[j] + table[j, BIAS]
                 torques[step // steps_per_sample, j] = motor[j]
+        # M(q)·q̈ = (first, second), where M = [[a, b], [b, c]].
         bend = coupling * math.sin(q[1])
         cosine = coupling * math.cos(q[1])
         weight = 9.81 * m2 * l2 / 2 * math.sin(q[0] + q[1])

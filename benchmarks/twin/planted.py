@@ -1,4 +1,4 @@
-"""Seeded logs with one planted fault, or none: is it named, and is it measured?"""
+"""Check on seeded logs, each with one injected fault or none, that the fault is named and measured."""
 
 import tempfile
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ SECONDS = 10
 
 @dataclass
 class Case:
+    """One synthetic log, the model without the fault, and the true arm that made the log."""
+
     log: Recording
     robot: Robot
     drive: Drive
@@ -30,6 +32,7 @@ class Case:
 
 
 def draw_case(seed, fault, folder):
+    """Return a case with a random arm and sensor, and `fault` at a random joint. Its model is written to `folder`."""
     random = np.random.default_rng(seed)
     arm = Arm.drawn(random)
     commands = multisine(random, SECONDS, 0.02)
@@ -51,15 +54,19 @@ def draw_case(seed, fault, folder):
 
 
 def cases(count, first_seed, clean=False):
+    """Yield `count` cases that take each fault in turn, or that have none if `clean`."""
     with tempfile.TemporaryDirectory() as folder:
         for k in range(count):
             yield draw_case(first_seed + k, None if clean else list(FAULTS)[k % len(FAULTS)], folder)
 
 
 def attribution(planted=200, clean=100, first_seed=10_000):
-    """The first cause must have both the right mechanism and the right joint."""
+    """Count how often `gap` ranks the injected fault first, and how often it names a cause in a clean log.
+
+    The first cause must have both the right mechanism and the right joint.
+    """
     misses = []
-    false = []
+    false_alarms = []
     for case in cases(planted, first_seed):
         causes = measure_gap(case.log, case.robot, case.drive).attribution.causes
         named = (causes[0].mechanism, causes[0].joint) if causes else None
@@ -69,20 +76,23 @@ def attribution(planted=200, clean=100, first_seed=10_000):
             )
     for case in cases(clean, first_seed + planted, clean=True):
         if causes := measure_gap(case.log, case.robot, case.drive).attribution.causes:
-            false.append({"log": case.robot.path.stem, "named": causes[0].mechanism})
+            false_alarms.append({"log": case.robot.path.stem, "named": causes[0].mechanism})
     right = 1 - len(misses) / planted
-    alarms = len(false) / clean
+    alarms = len(false_alarms) / clean
     return {
         "measured": f"right cause first in {planted - len(misses)} of {planted}; "
-        f"a cause claimed on {len(false)} of {clean} clean logs",
+        f"a cause claimed on {len(false_alarms)} of {clean} clean logs",
         "met": right >= 0.9 and alarms <= 0.05,
         "misses": misses,
-        "false_alarms": false,
+        "false_alarms": false_alarms,
     }
 
 
 def parameters(count=200, first_seed=20_000):
-    """Coverage counts an interval whether or not it is narrow enough to be called identifiable."""
+    """Measure how closely `identify` finds each injected fault, and how often its intervals cover the truth.
+
+    Coverage counts an interval whether or not it is narrow enough to be called identifiable.
+    """
     errors = {fault: [] for fault in FAULTS}
     covered = []
     others = []
@@ -105,16 +115,16 @@ def parameters(count=200, first_seed=20_000):
             miss = {"log": case.robot.path.stem, "fault": case.fault, "truth": truth, "found": found.value}
             misses.append({**miss, "identifiable": found.identifiable})
         for k, joint in enumerate(JOINTS):
-            unplanted = (
+            unchanged = (
                 (name, result.joints[joint][name]) for name in COMMON if (name, k) != (case.fault, case.joint)
             )
-            others += [e.low <= case.truth.values[name][k] <= e.high for name, e in unplanted]
+            others += [e.low <= case.truth.values[name][k] <= e.high for name, e in unchanged]
     delays = errors.pop("delay")
     rest = np.concatenate(list(errors.values()))
     return {
         "measured": f"delay within 1 ms in {np.sum(np.array(delays) <= 1e-3)} of {len(delays)} "
         f"(worst {1e3 * max(delays):.2f} ms); others within 10% in {np.sum(rest <= 0.1)} of {len(rest)} "
-        f"(median {np.median(rest):.1%}); intervals cover {np.mean(covered):.1%} of the planted values "
+        f"(median {np.median(rest):.1%}); intervals cover {np.mean(covered):.1%} of the injected values "
         f"and {np.mean(others):.1%} of the rest",
         "met": bool(not misses and min(np.mean(covered), np.mean(others)) >= 0.88),
         "identifiable": float(np.mean(known)),

@@ -12,11 +12,13 @@ MAPS = Path(__file__).parent
 
 
 def go2_log(data, leg=""):
+    """Return the real Go2's log, with only the columns whose names start with `leg`."""
     log = read_recording(next((data / "logs/go2_genesis").glob("*.csv")), load_map(MAPS / "go2.yaml"))
     return dataclasses.replace(log, columns={n: s for n, s in log.columns.items() if n.startswith(leg)})
 
 
 def go2(data):
+    """Fit the first half of the Go2's log, and score the twin on the second."""
     log = go2_log(data)
     score = identify([log], load_robot(data / "robots/go2_mujoco/go2.xml"), holdout=0.5).validation
     return {
@@ -26,7 +28,7 @@ def go2(data):
 
 
 def so101(data):
-    """In alphabetical order, the motions are fitted and scored by turns."""
+    """Fit every other motion of the SO-101, in alphabetical order, and score the twin on the rest."""
     folders = sorted(path for path in (data / "logs/so101_sage").iterdir() if path.is_dir())
     logs = [read_recording(folder, load_map(MAPS / "so101.yaml")) for folder in folders]
     robot = load_robot(data / "robots/so101/so101_new_calib.xml")
@@ -45,7 +47,10 @@ def so101(data):
 
 
 def tx40(data):
-    """The published model has Coulomb and viscous friction only, so the fit is held to the same."""
+    """Compare the friction fitted at the TX40's first joint with the published values.
+
+    The published model has Coulomb and viscous friction only, so the fit is held to the same.
+    """
     folder = data / "logs/staubli_tx40"
     log = read_recording(folder, load_map(MAPS / "tx40.yaml"))
     robot = load_robot(folder / "tx40_mdh_modified.urdf")
@@ -58,7 +63,8 @@ def tx40(data):
         ("", identify([log], robot, only=same)),
         ("with every mechanism allowed, ", identify([log], robot)),
     ):
-        dry, viscous = (result.joints["joint_1"][name].value for name in same[:2])
+        dry = result.joints["joint_1"]["coulomb_friction"].value
+        viscous = result.joints["joint_1"]["viscous_damping"].value
         off = dry / published["fs1"] - 1, viscous / published["fv1"] - 1
         texts.append(
             f"{label}Coulomb {dry:.2f} N·m ({off[0]:+.1%}), viscous {viscous:.2f} N·m·s/rad ({off[1]:+.1%})"

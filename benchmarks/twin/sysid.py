@@ -28,6 +28,7 @@ PARAMETERS = (
 
 
 def beside_sysid(data):
+    """Compare held-out error and CPU time with `mujoco.sysid`, on a synthetic arm and on a real leg."""
     results = {"planted arm": planted_arm(), "a real Go2 leg": go2_leg(data)}
     return {
         "measured": "; ".join(
@@ -44,8 +45,10 @@ def beside_sysid(data):
 
 
 def planted_arm(seconds=20):
+    """Compare the two on a synthetic arm with all three faults injected at both joints."""
     random = np.random.default_rng(7)
-    arm = truth = Arm.drawn(random)
+    arm = Arm.drawn(random)
+    truth = arm
     commands = multisine(random, seconds, 0.02)
     for joint in range(2):
         for name, _, _ in PARAMETERS:
@@ -57,12 +60,16 @@ def planted_arm(seconds=20):
 
 
 def go2_leg(data):
+    """Compare the two on the real Go2's front left leg."""
     leg = go2_log(data, "FL_")
     return _compare(leg, data / "robots/go2_mujoco/go2.xml", leg.joints, 20.0, 0.5)
 
 
 def _compare(log, model, joints, kp, kd):
-    """CPU seconds. Ours include the intervals and the validation; theirs, the optimizer alone."""
+    """Return both tools' held-out errors and CPU seconds.
+
+    Our time includes the intervals and the validation. Theirs is the optimizer's alone.
+    """
     drive = Drive(PerJoint(kp), PerJoint(kd))
     robot = load_robot(model)
     only = [row[0] for row in PARAMETERS]
@@ -93,6 +100,7 @@ def _spec(path, joints, kp, kd):
 
 
 def _sysid(log, spec, joints):
+    """Fit the log's first half with `mujoco.sysid`. Return its RMSE on the second half, and its CPU seconds."""
     from mujoco import sysid
 
     model = spec.compile()
@@ -115,18 +123,16 @@ def _sysid(log, spec, joints):
     def setter(joint, field):
         def modify(spec, parameter):
             old = getattr(spec.joint(joint), field)
-            setattr(
-                spec.joint(joint),
-                field,
-                [parameter.value[0], *old[1:]] if np.ndim(old) else parameter.value[0],
-            )
+            new = [parameter.value[0], *old[1:]] if np.ndim(old) else parameter.value[0]
+            setattr(spec.joint(joint), field, new)
 
         return modify
 
     parameters = sysid.ParameterDict()
     for joint in joints:
         for _, field, most in PARAMETERS:
-            start = max(float(getattr(model.joint(joint), field)[0]), 0.01 * most * (field == "frictionloss"))
+            least_start = 0.01 * most if field == "frictionloss" else 0.0
+            start = max(float(getattr(model.joint(joint), field)[0]), least_start)
             parameters.add(
                 sysid.Parameter(f"{joint}.{field}", start, 0.0, most, modifier=setter(joint, field))
             )

@@ -25,7 +25,10 @@ _PENDULUM = """<mujoco model="pendulum"><option gravity="0 0 -9.80665"/><worldbo
 
 
 def xl330(data, gains=GAINS):
-    """The score is BAM's own: the mean absolute error of an open-loop replay."""
+    """Hold out each firmware gain in turn, and compare the twin's error on it with that of BAM's fits.
+
+    The score is BAM's own: the mean absolute error of an open-loop replay.
+    """
     logs = [_with_kp(read_recording(path)) for path in sorted((data / "logs/bam_xl330/raw").glob("*.json"))]
     files = (data / "logs/bam_xl330/xl330/m1.json", data / "logs/bam_params/xl330/m1.json")
     published = [json.loads(file.read_text()) for file in files]
@@ -34,9 +37,8 @@ def xl330(data, gains=GAINS):
         (Path(folder) / "pendulum.xml").write_text(_PENDULUM.format(**logs[0].metadata))
         robot = load_robot(Path(folder) / "pendulum.xml")
         for gain in gains:
-            held, fitted = (
-                [log for log in logs if (log.metadata["kp"] == gain) == out] for out in (True, False)
-            )
+            held = [log for log in logs if log.metadata["kp"] == gain]
+            fitted = [log for log in logs if log.metadata["kp"] != gain]
             result = identify(fitted, robot, Drive(kd=PerJoint(0.0)), validation_logs=held)
             ours = [
                 _error(log, replay(result.bench, result.calibration, log).series("servo", "position"))
@@ -67,19 +69,21 @@ def _error(log, simulated):
 
 
 def _bam_model(log, fit, dt=0.005):
-    """BAM's model m1 at BAM's step: a voltage-driven DC motor with Coulomb and viscous friction."""
+    """Simulate BAM's model m1 at BAM's step: a voltage-driven DC motor with Coulomb and viscous friction."""
     bench = log.metadata
     time = np.arange(log.start, log.end, dt)
     inertia = bench["mass"] * bench["length"] ** 2 + fit["armature"]
     weight = bench["mass"] * 9.80665 * bench["length"]
-    q, v = (float(log.series("servo", channel).values[0]) for channel in ("position", "velocity"))
+    q = float(log.series("servo", "position").values[0])
+    v = float(log.series("servo", "velocity").values[0])
     positions = []
     for goal, on in zip(
         log.series("servo", "command").at(time), log.series("servo", "enabled").at(time) > 0.5, strict=True
     ):
         positions.append(q)
         volts = bench["vin"] * min(max((goal - q) * bench["kp"] * DUTY_PER_RADIAN, -1), 1)
-        torque = on * fit["kt"] * (volts - fit["kt"] * v) / fit["R"] - weight * math.sin(q + fit["q_offset"])
+        motor = fit["kt"] * (volts - fit["kt"] * v) / fit["R"] if on else 0.0
+        torque = motor - weight * math.sin(q + fit["q_offset"])
         most = fit["friction_base"] + fit["friction_viscous"] * abs(v)
         acceleration = (torque - min(max(inertia * v / dt + torque, -most), most)) / inertia
         v += acceleration * dt

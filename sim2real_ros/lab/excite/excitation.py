@@ -30,6 +30,8 @@ _SLIDE = 0.1  # m of a sliding joint's travel for each rad of amplitude
 
 @dataclass(frozen=True)
 class ExcitationPlan:
+    """What the user asked of an excitation: the flags of `sim2real excite`."""
+
     joints: Sequence[str] = ("*",)  # patterns; the others hold still
     parts: Sequence[str] = PARTS
     amplitude: float = 0.3  # rad to either side of the default pose
@@ -43,6 +45,7 @@ class ExcitationPlan:
 
 
 def plan_motion(deployment: Deployment, plan: ExcitationPlan) -> Motion:
+    """Check the plan, and design its motion within the deployment's tethered envelope."""
     period = deployment.limits.policy_period
     highest = plan.max_frequency or min(5.0, 0.1 / period)
     if not 2 * LOWEST_FREQUENCY < highest <= 0.25 / period:
@@ -50,8 +53,9 @@ def plan_motion(deployment: Deployment, plan: ExcitationPlan) -> Motion:
             f"The top frequency of {highest:g} Hz must be above {2 * LOWEST_FREQUENCY:g} Hz, and at most a "
             f"quarter of the policy's rate, {0.25 / period:g} Hz."
         )
-    for part in set(plan.parts) - set(PARTS):
-        raise InputError(f"'{part}' is not a part of an excitation. {suggest(part, PARTS)}")
+    for part in plan.parts:
+        if part not in PARTS:
+            raise InputError(f"'{part}' is not a part of an excitation. {suggest(part, PARTS)}")
     if not plan.parts or not 1 <= plan.seconds <= MAX_DURATION / len(plan.parts):
         raise InputError(f"An excitation needs parts of at least 1 s, and at most {MAX_DURATION:g} s in all.")
     return design(_room(deployment, plan), period, plan.parts, plan.seconds, highest, plan.seed)
@@ -72,13 +76,18 @@ def _room(deployment: Deployment, plan: ExcitationPlan) -> Room:
     lower = np.maximum(envelope.lower, deployment.limits.lower)
     upper = np.minimum(envelope.upper, deployment.limits.upper)
     margin = _RANGE_MARGIN * np.minimum(upper - lower, 2.0)
-    below, above = (np.clip(room - margin, 0, amplitude) for room in (centre - lower, upper - centre))
+    below = np.clip(centre - lower - margin, 0, amplitude)
+    above = np.clip(upper - centre - margin, 0, amplitude)
     speed = np.minimum(envelope.velocity, envelope.slew)
     return Room(below, above, LIMIT_SHARE * speed, LIMIT_SHARE * envelope.deceleration)
 
 
 def motion_model(motion: Motion) -> bytes:
-    """A recurrent network that counts its steps, and gives that row of the table. The last row lasts."""
+    """Return an ONNX model that plays the motion.
+
+    It is a recurrent network that counts its steps and outputs that row of the table. It stays on the last
+    row.
+    """
     onnx = require("onnx", "analysis")
     make = onnx.helper
     joints = motion.offsets.shape[1]
@@ -110,11 +119,14 @@ def motion_model(motion: Motion) -> bytes:
 
 
 def deployment_text(deployment: Deployment, plan: ExcitationPlan, motion: Motion) -> str:
-    """The robot, limits, topics and approvals stay. The policy and what is particular to it go."""
+    """Return the YAML of a deployment that plays the motion on the same robot.
+
+    The robot, limits, topics and approvals are kept. The policy and what is particular to it are replaced.
+    """
     settings = deployment.settings
     joints = deployment.joints
     data = _with_absolute_paths(parse_yaml(deployment.text, deployment.path), settings)
-    data["name"] = f"{settings.name[:57]}-excite"
+    data["name"] = f"{settings.name[:57]}-excite"  # a name has at most 64 characters
     robot = data["robot"] if isinstance(data["robot"], dict) else {}
     data["robot"] = {**robot, "description": str(settings.robot.description.resolve())}
     if deployment.robot.floating:  # with no policy to balance it, it must hang or sit on a stand
@@ -135,7 +147,8 @@ def deployment_text(deployment: Deployment, plan: ExcitationPlan, motion: Motion
     }
     if settings.joystick is not None:  # its e-stop stays; there is no goal to steer
         data["joystick"].pop("axes", None)
-    gates = data["gates"] = {key: value for key, value in (data.get("gates") or {}).items() if key != "task"}
+    gates = {key: value for key, value in (data.get("gates") or {}).items() if key != "task"}
+    data["gates"] = gates
     gates["run_seconds"] = round(lead_in(deployment) + motion.duration, 6)
     checks = vars(settings.gates.checks)
     gates["checks"] = {mode: [name for name in names if name == "drill"] for mode, names in checks.items()}
@@ -149,18 +162,22 @@ def deployment_text(deployment: Deployment, plan: ExcitationPlan, motion: Motion
 
 
 def lead_in(deployment: Deployment) -> float:
-    """Seconds in which to reach the default pose."""
+    """Return the seconds before the motion starts, in which the robot reaches its default pose."""
     return max(deployment.settings.policy.start_delay, deployment.settings.safety.blend_time + 1.0)
 
 
 def timetable(deployment: Deployment, motion: Motion) -> list[tuple[str, float, float]]:
+    """Return each part's name, start and end, in seconds from the start of the run."""
     return [
         (name, lead_in(deployment) + start, lead_in(deployment) + end) for name, start, end in motion.parts
     ]
 
 
 def _narrow_bands(data: dict[str, Any], deployment: Deployment, plan: ExcitationPlan) -> None:
-    """Stop where the deployment would derate: a derated motor would be identified as a weak one."""
+    """Edit `data` so that the run stops at the plan's temperature and voltage, or where it would derate.
+
+    A derated motor would be identified as a weak one.
+    """
     safety = data["safety"]
     levels = deployment.limits.temperature
     band = deployment.settings.safety.voltage
@@ -177,7 +194,8 @@ def _narrow_bands(data: dict[str, Any], deployment: Deployment, plan: Excitation
             if margin is not None:
                 left = max(margin - float(np.min(levels.trip - trip)), 0.0)
                 data["gates"][mode] = {**(data["gates"].get(mode) or {}), "min_heat_margin": left}
-    elif (hottest := plan.max_temperature) is not None:
+    elif plan.max_temperature is not None:
+        hottest = plan.max_temperature
         safety["temperature"] = {
             "trip": hottest,
             "derate": hottest - 0.01,
@@ -195,11 +213,12 @@ def _narrow_bands(data: dict[str, Any], deployment: Deployment, plan: Excitation
 
 
 def _per_joint(values: Array) -> float | list[float]:
+    """Return one number if all joints have the same value, and otherwise a list."""
     return float(values[0]) if (values == values[0]).all() else [float(value) for value in values]
 
 
 def _with_absolute_paths(data: Any, parsed: Any) -> Any:
-    """The file's own data, with each path as the parsed settings have it."""
+    """Return the file's own `data`, with each path as the `parsed` settings have it."""
     if isinstance(parsed, Path):
         return str(parsed.resolve())
     if isinstance(data, list) and isinstance(parsed, tuple):

@@ -20,6 +20,8 @@ _RESOLUTION = 0.01  # rad between the poses that are tested for contact
 
 @dataclass(frozen=True)
 class ExcitationPreview:
+    """What happened when an excitation was run in simulation."""
+
     seconds: float
     problems: list[str]  # any one of them means that the motion should not be run
     warnings: list[str]
@@ -29,17 +31,21 @@ class ExcitationPreview:
 
 
 def rehearse(deployment: Deployment, motion: Motion, log: Path | None) -> ExcitationPreview:
-    """In the tethered envelope, which is the narrower."""
+    """Check the motion for collisions, and run it in simulation. If `log` is given, the run is logged there.
+
+    The run is in the tethered envelope, which is the narrower.
+    """
     poses = deployment.setup.default_pose + motion.offsets
     physics = MujocoPhysics(deployment)
     problems = _collisions(physics, deployment, poses)
     solid = (physics.model.geom_contype | physics.model.geom_conaffinity) != 0
-    bare = solid.sum() < 2 and not physics.model.npair
-    checked = "no contact" if bare else "only the contacts that the model's collision shapes allow"
-    warnings = [f"The rehearsal checked {checked}. See for yourself that the robot has room."]
-    result = rollout(
-        deployment, deployment.settings.gates.run_seconds or motion.duration, None, Mode.TETHERED, log
+    nothing_collides = solid.sum() < 2 and not physics.model.npair
+    checked = (
+        "no contact" if nothing_collides else "only the contacts that the model's collision shapes allow"
     )
+    warnings = [f"The rehearsal checked {checked}. See for yourself that the robot has room."]
+    seconds = deployment.settings.gates.run_seconds or motion.duration
+    result = rollout(deployment, seconds, None, Mode.TETHERED, log)
     problems += result.faults
     assert result.verdict is not None
     problems += [
@@ -58,13 +64,14 @@ def rehearse(deployment: Deployment, motion: Motion, log: Path | None) -> Excita
 
 
 def _collisions(physics: MujocoPhysics, deployment: Deployment, poses: Array) -> list[str]:
-    """Pairs of bodies that touch in some pose, and not in the first."""
+    """Return a sentence for each pair of bodies that touch in some pose, but not in the first."""
     model = physics.model
     data = physics.data
     addresses = [model.joint(name).qposadr[0] for name in deployment.joints]
     travelled = np.append(0.0, np.cumsum(np.abs(np.diff(poses, axis=0)).max(axis=1)))
     touching: list[set[tuple[int, ...]]] = []
-    for index in np.unique(travelled // _RESOLUTION, return_index=True)[1]:
+    _, tested = np.unique(travelled // _RESOLUTION, return_index=True)
+    for index in tested:
         data.qpos[addresses] = poses[index]
         mujoco.mj_kinematics(model, data)
         mujoco.mj_collision(model, data)

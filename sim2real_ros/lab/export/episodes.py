@@ -25,7 +25,11 @@ _NO_STATE = ("state.stamp", "state.received")
 
 @dataclass(frozen=True)
 class Episode:
-    """Each array has one row per frame. `requested`, `proposed` and `applied` have every row of a command."""
+    """One run as arrays with a row for each frame, and facts `about` the run.
+
+    The `requested`, `proposed` and `applied` commands each have an array for every row of a command, such as
+    `applied.position`.
+    """
 
     source: Path
     about: dict[str, Any]  # plain data
@@ -36,24 +40,25 @@ class Episode:
 
 
 def why_no_episode(log: RunLog) -> str | None:
+    """Return why this log cannot be an episode, or None if it can."""
     if log.header["mode"] == "shadow":
         return "it ran in shadow, so its commands moved nothing"
     if not log.complete:
         return f"it is incomplete: {log.damage}"
     if log.losses:
         return "it lost " + ", ".join(f"{count} {what}" for what, count in log.losses.items())
-    return None if len(log.policy) and len(_answers(log)) else "the run never began"
+    return None if len(log.policy) and len(_acting_steps(log)) else "the run never began"
 
 
-def _answers(log: RunLog) -> NDArray[np.intp]:
-    """The supervisor's steps that acted on one of this run's requests."""
+def _acting_steps(log: RunLog) -> NDArray[np.intp]:
+    """Return the indices of the supervisor's steps that acted on one of this run's requests."""
     steps = log.supervisor
     ours = steps.column("signal.request_run") == log.header["run"]
     return np.flatnonzero(ours & (steps.column("activity") == Activity.ARMED))
 
 
 def _driven_by(policy: PolicySettings) -> list[str]:
-    """For each joint, the row of the command that the action sets."""
+    """Return, for each joint, the name of the command's row that the action sets."""
 
     def row(action_type: str) -> int:
         return ROWS.index(action_type.removesuffix("_increment"))
@@ -64,18 +69,18 @@ def _driven_by(policy: PolicySettings) -> list[str]:
 
 
 def read_episode(log: RunLog) -> Episode:
-    """From the first request that the supervisor acted on to the last."""
+    """Return a log's episode, from the first request that the supervisor acted on to the last."""
     if cause := why_no_episode(log):
         raise Where(log.path).error(f"is no episode: {cause}")
     header = log.header
-    answers = log.supervisor.rows(_answers(log))
-    answered = answers.column("signal.cycle")
+    acting = log.supervisor.rows(_acting_steps(log))
+    acted_cycles = acting.column("signal.cycle")
     numbers = log.policy.column("cycle")
-    kept = (numbers >= answered[0]) & (numbers <= answered[-1])
+    kept = (numbers >= acted_cycles[0]) & (numbers <= acted_cycles[-1])
     cycles = log.policy.rows(kept)
     operator = read_interventions(log)
     # The command in force when the cycle ended. For a request that was dropped, that is an earlier one's.
-    steps = answers.rows(np.searchsorted(answered, numbers[kept], side="right") - 1)
+    steps = acting.rows(np.searchsorted(acted_cycles, numbers[kept], side="right") - 1)
     proposed = "proposed" if operator.possible else "requested"
     arrays: dict[str, NDArray[Any]] = {
         "time": cycles.column("time") - cycles.column("time")[0],
@@ -94,12 +99,14 @@ def read_episode(log: RunLog) -> Episode:
         "operator_share": cycles.column("teleop.share") if operator.possible else np.zeros(len(cycles)),
         "recovery": operator.recovery[kept],
     }
-    # The policy's process hears only the sensors that it needs. The supervisor's first look has the others.
-    first = answers.rows(np.searchsorted(answered, numbers[kept], side="left"))
+    # The policy's process reads only the sensors that it needs. The others come from the supervisor's first
+    # step on that cycle.
+    first = acting.rows(np.searchsorted(acted_cycles, numbers[kept], side="left"))
     for name in cycles.layout.sizes:
         if name.startswith("state.") and name not in _NO_STATE:
             values = cycles[name] if np.isfinite(cycles[name]).any() else first[name]
-            arrays |= {name: values} if np.isfinite(values).any() else {}
+            if np.isfinite(values).any():
+                arrays[name] = values
     verdict = judge(log)
     settings = parse_settings(log.deployment_text, log.path)
     about = {

@@ -19,13 +19,19 @@ FORMATS = ("lerobot", "arrays")
 
 
 def export_episodes(episodes: Sequence[Episode], folder: Path, layout: str, task: str) -> list[str]:
-    """Returns notes for the user. In either layout, `INDEX` ties each episode to its log."""
-    notes = [
-        f"{episode.source}: {gaps} of its frames came over half a period late; `time` has the true times"
-        for episode in episodes
-        if (gaps := np.count_nonzero(np.diff(episode.arrays["time"]) > 1.5 * episode.about["policy_period"]))
-    ]
-    listed = [{"episode": index, "frames": len(e), **e.about} for index, e in enumerate(episodes)]
+    """Write the episodes to a new `folder` in one of `FORMATS`, and return notes for the user.
+
+    `task` is a sentence that describes the episodes. In either layout, `INDEX` ties each episode to its log.
+    """
+    notes = []
+    for episode in episodes:
+        periods = np.diff(episode.arrays["time"])
+        late = np.count_nonzero(periods > 1.5 * episode.about["policy_period"])
+        if late:
+            notes.append(
+                f"{episode.source}: {late} of its frames came over half a period late; `time` has the true times"
+            )
+    listed = [{"episode": index, "frames": len(one), **one.about} for index, one in enumerate(episodes)]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".sim2real-", dir=folder.parent) as temporary:
         draft = Path(temporary, "episodes")

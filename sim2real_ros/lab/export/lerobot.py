@@ -17,7 +17,7 @@ CHUNK = 1000  # files in a folder
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _SUFFIXES = {"position": "pos", "velocity": "vel", "effort": "effort"}
 _QUANTILES = (1, 10, 50, 90, 99)
-_ALIKE = ("joints", "driven_by", "policy_period", "observation_names")
+_MUST_MATCH = ("joints", "driven_by", "policy_period", "observation_names")
 # LeRobot reads the tasks with pandas, and takes each one's text from the frame's index.
 _TASKS_AS_INDEX = {
     "index_columns": ["task"],
@@ -30,7 +30,7 @@ Features = dict[str, tuple[NDArray[Any], list[str] | None]]  # (frames, width) v
 
 
 def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[str]:
-    """Returns notes on what was left out."""
+    """Write the episodes into `folder` as a LeRobot data set, and return notes on what was left out."""
     arrow = require("pyarrow", "analysis")
     parquet = require("pyarrow.parquet", "analysis")
 
@@ -50,11 +50,12 @@ def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[
     frames = [_features(episode, index, starts[index], fps) for index, episode in enumerate(episodes)]
     keys, notes = _shared_features(episodes, frames)
     rows = []
-    for index, (episode, own) in enumerate(zip(episodes, frames, strict=True)):
+    for index, (episode, features) in enumerate(zip(episodes, frames, strict=True)):
         chunk, file = divmod(index, CHUNK)
-        table = arrow.table({key: column(own[key][0]) for key in keys})
+        arrays = {key: features[key][0] for key in keys}
+        table = arrow.table({key: column(values) for key, values in arrays.items()})
         write(DATA_PATH.format(chunk_index=chunk, file_index=file), table)
-        stats = {f"stats/{key}/{name}": value for key in keys for name, value in _stats(own[key][0]).items()}
+        stats = {f"stats/{key}/{name}": value for key in keys for name, value in _stats(arrays[key]).items()}
         rows.append(
             {
                 "episode_index": index,
@@ -91,14 +92,17 @@ def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[
             if key in keys
         },
     }
-    totals = {key: _stats(np.concatenate([own[key][0] for own in frames])) for key in keys}
+    totals = {key: _stats(np.concatenate([features[key][0] for features in frames])) for key in keys}
     for name, content in (("info", info), ("stats", totals)):
         (folder / f"meta/{name}.json").write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
     return notes
 
 
 def _features(episode: Episode, index: int, start: int, fps: float) -> Features:
-    """LeRobot trains on whatever is called `observation…` or `action…`, so the other commands are not."""
+    """Return the features of episode number `index`, whose first frame is number `start` of the data set.
+
+    LeRobot trains on whatever is called `observation…` or `action…`, so the other commands have other names.
+    """
     about = episode.about
     arrays = episode.arrays
     frame = np.arange(len(episode))
@@ -133,35 +137,43 @@ def _features(episode: Episode, index: int, start: int, fps: float) -> Features:
         "index": (start + frame, None),
         "task_index": (np.zeros_like(frame), None),
     }
+    return {key: (_as_table(values), names) for key, (values, names) in features.items() if values.size}
+
+
+def _as_table(values: NDArray[Any]) -> NDArray[Any]:
+    """Return the values as (frames, width), with floats in single precision."""
+    dtype = np.dtype("f4") if values.dtype.kind == "f" else values.dtype
     with np.errstate(over="ignore"):
-        return {
-            key: (
-                values.reshape(len(frame), -1).astype("f4" if values.dtype.kind == "f" else values.dtype),
-                names,
-            )
-            for key, (values, names) in features.items()
-            if values.size
-        }
+        return values.reshape(len(values), -1).astype(dtype)
+
+
+def _is_usable(key: str, features: Features, first: Features) -> bool:
+    """Return whether an episode has this feature, finite and as wide as the `first` episode has it."""
+    if key not in features or key not in first:
+        return False
+    values, _ = features[key]
+    first_values, _ = first[key]
+    return values.shape[1] == first_values.shape[1] and bool(np.isfinite(values).all())
 
 
 def _shared_features(episodes: Sequence[Episode], frames: list[Features]) -> tuple[list[str], list[str]]:
-    """One value that is not finite would spoil a feature's statistics, and with them any training."""
+    """Return the keys of the features that every episode can give, and notes on the others.
+
+    One value that is not finite would spoil a feature's statistics, and with them any training.
+    """
     for episode in episodes:
-        for key in _ALIKE:
+        for key in _MUST_MATCH:
             if episode.about[key] != episodes[0].about[key]:
                 raise Where(episode.source, key).error(
                     f"differs from that of {episodes[0].source}, and a data set has one layout. Export them apart."
                 )
     keys = []
     notes = []
-    for key in dict.fromkeys(key for own in frames for key in own):
+    for key in dict.fromkeys(key for features in frames for key in features):
         unfit = [
             episode.source
-            for episode, own in zip(episodes, frames, strict=True)
-            if key not in own
-            or key not in frames[0]
-            or own[key][0].shape[1] != frames[0][key][0].shape[1]
-            or not np.isfinite(own[key][0]).all()
+            for episode, features in zip(episodes, frames, strict=True)
+            if not _is_usable(key, features, frames[0])
         ]
         if not unfit:
             keys.append(key)

@@ -1,6 +1,8 @@
-"""How far apart two sets of feature vectors are. Rows are samples."""
+"""Distances between two sets of feature vectors. Each set is (samples, features)."""
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 
@@ -8,52 +10,78 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.quantities import Array
 
 MMD_SAMPLES = 2000  # of each set; the cost is quadratic
+_BANDWIDTH_SAMPLES = 1000  # of both sets together, from which the median distance is taken
 _BLOCK = 64  # rows of the kernel matrix at a time, so that they stay in the processor's cache
 
 
 def frechet_distance(a: Array, b: Array) -> float:
-    """‖μa − μb‖² + tr(Σa + Σb − 2(Σa Σb)^½): squared, as the Fréchet inception distance is reported."""
+    """Return the squared Fréchet distance between Gaussians fitted to the two sets.
+
+        ‖μa − μb‖² + tr(Σa + Σb − 2(Σa Σb)^½)
+
+    It is squared because the Fréchet inception distance is reported so.
+    """
     a, b = _checked(a, b)
     # With Σ = RᵀR, the trace of the root is the sum of the singular values of Ra Rbᵀ, at any rank.
-    first, second = (np.asarray(np.linalg.qr(x - x.mean(axis=0), "r")) / np.sqrt(len(x) - 1) for x in (a, b))
+    first = _covariance_factor(a)
+    second = _covariance_factor(b)
     root = np.linalg.svd(first @ second.T, compute_uv=False).sum()
     means = np.sum((a.mean(axis=0) - b.mean(axis=0)) ** 2)
     return max(float(means + np.sum(first**2) + np.sum(second**2) - 2 * root), 0.0)
 
 
 def mmd(a: Array, b: Array, bandwidth: float | None = None) -> float:
-    """The unbiased estimate of MMD² under the kernel exp(−‖x − y‖² / 2·bandwidth²).
+    """Return the unbiased estimate of the squared maximum mean discrepancy, MMD².
 
-    The bandwidth defaults to the median distance between samples. For two draws from one distribution
-    the result scatters around zero, to either side.
+    The kernel is exp(−‖x − y‖² / 2·bandwidth²), and the bandwidth defaults to the median distance between
+    samples. For two draws from one distribution the result scatters around zero, to either side.
     """
     a, b = _checked(a, b)
     random = np.random.default_rng(0)
-    a, b = (
-        x[random.choice(len(x), MMD_SAMPLES, replace=False)] if len(x) > MMD_SAMPLES else x for x in (a, b)
-    )
-    a, b = a - a.mean(axis=0), b - a.mean(axis=0)
+    a = _subsampled(a, random)
+    b = _subsampled(b, random)
+    origin = a.mean(axis=0)
+    a = a - origin
+    b = b - origin
     if bandwidth is None:
-        sample = np.concatenate([a, b])[:: -(-(len(a) + len(b)) // 1000)]
-        squared = _squared_distances(sample, sample)
-        apart = squared[squared > 1e-12 * np.sum(sample**2, axis=1).max()]
-        bandwidth = float(np.sqrt(np.median(apart))) if len(apart) else 1.0
+        bandwidth = _median_distance(np.concatenate([a, b]))
     m = len(a)
     n = len(b)
-    return (
-        (_kernel_sum(a, a, bandwidth) - m) / (m * (m - 1))
-        + (_kernel_sum(b, b, bandwidth) - n) / (n * (n - 1))
-        - 2 * _kernel_sum(a, b, bandwidth) / (m * n)
-    )
+    within_a = (_kernel_sum(a, a, bandwidth) - m) / (m * (m - 1))
+    within_b = (_kernel_sum(b, b, bandwidth) - n) / (n * (n - 1))
+    between = 2 * _kernel_sum(a, b, bandwidth) / (m * n)
+    return within_a + within_b - between
 
 
 def standardized(a: Array, b: Array) -> tuple[Array, Array]:
-    """Each feature in units of its deviation over both sets, so that no unit outweighs another."""
+    """Return both sets with each feature divided by its deviation over both, so that no unit outweighs another."""
     a, b = _checked(a, b)
     both = np.concatenate([a, b])
     scale = both.std(axis=0)
     scale[scale <= 1e-9 * np.abs(both).max(axis=0)] = 1.0
     return a / scale, b / scale
+
+
+def _covariance_factor(samples: Array) -> Array:
+    """Return R, such that the samples' covariance is RᵀR."""
+    centred = samples - samples.mean(axis=0)
+    return np.asarray(np.linalg.qr(centred, "r")) / np.sqrt(len(samples) - 1)
+
+
+def _subsampled(samples: Array, random: np.random.Generator) -> Array:
+    if len(samples) <= MMD_SAMPLES:
+        return samples
+    return samples[random.choice(len(samples), MMD_SAMPLES, replace=False)]
+
+
+def _median_distance(samples: Array) -> float:
+    """Return the median distance between samples that differ, or 1 if none do."""
+    stride = math.ceil(len(samples) / _BANDWIDTH_SAMPLES)
+    subset = samples[::stride]
+    squared = _squared_distances(subset, subset)
+    rounding = 1e-12 * np.sum(subset**2, axis=1).max()
+    apart = squared[squared > rounding]
+    return float(np.sqrt(np.median(apart))) if len(apart) else 1.0
 
 
 def _kernel_sum(a: Array, b: Array, bandwidth: float) -> float:
@@ -69,10 +97,12 @@ def _squared_distances(a: Array, b: Array) -> Array:
 
 
 def _checked(a: Array, b: Array) -> tuple[Array, Array]:
-    sets = [np.asarray(x, dtype=np.float64) for x in (a, b)]
-    if any(x.ndim == 0 or len(x) < 2 or not x.size for x in sets):
+    a = np.asarray(a, dtype=np.float64)
+    b = np.asarray(b, dtype=np.float64)
+    if any(x.ndim == 0 or len(x) < 2 or not x.size for x in (a, b)):
         raise InputError("each set of features needs at least two samples")
-    a, b = (x.reshape(len(x), -1) for x in sets)
+    a = a.reshape(len(a), -1)
+    b = b.reshape(len(b), -1)
     if a.shape[1] != b.shape[1]:
         raise InputError(f"one set has {a.shape[1]} features to a sample, and the other {b.shape[1]}")
     if not ((np.abs(a) < 1e100).all() and (np.abs(b) < 1e100).all()):

@@ -51,6 +51,7 @@ pre { background: #f4f6f8; padding: 1em; white-space: pre-wrap; }
 
 class Page:
     """An HTML page that is built from top to bottom, and then saved."""
+
     def __init__(self, title: str) -> None:
         self._title = title
         self._parts = [f"<h1>{_escape(title)}</h1>"]

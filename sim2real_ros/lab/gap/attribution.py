@@ -30,12 +30,14 @@ from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Array
 
-FIT_SECONDS = 90.0
+FIT_SECONDS = 90.0  # of a longer log, only this much is searched for causes
 _TRACE = 600  # samples kept for a plot
 
 
 @dataclass(frozen=True)
 class Gap:
+    """Everything that `sim2real gap` found. `layers` is the split over all joints, and then for each."""
+
     figures: GapFigures
     attribution: Attribution
     onsets: dict[str, Onset]  # the joint with the largest error comes first
@@ -44,6 +46,7 @@ class Gap:
     notes: tuple[str, ...]
 
     def as_json(self) -> dict[str, Any]:
+        """Return the result as `gap --json` prints it."""
         onsets = {joint: {"kind": onset.kind, "time": onset.time} for joint, onset in self.onsets.items()}
         worst = next(iter(onsets))
         result = {
@@ -55,8 +58,9 @@ class Gap:
             "notes": self.notes,
         }
         if self.layers:
-            joints = {joint: asdict(each) for joint, each in self.layers[1].items()}
-            result["layers"] = {**asdict(self.layers[0]), "joints": joints}
+            overall, by_joint = self.layers
+            joints = {joint: asdict(each) for joint, each in by_joint.items()}
+            result["layers"] = {**asdict(overall), "joints": joints}
         return result
 
 
@@ -72,16 +76,19 @@ def measure_gap(
     targets: GapTargets | None = None,
     progress: Callable[[str], None] = lambda text: None,
 ) -> Gap:
-    """Without a `simulated` run, the log's commands are replayed on `robot` with `calibration`."""
+    """Measure the gap between `log` and a simulation, and rank its causes.
+
+    The simulation is the `simulated` run. Without one, the log's commands are replayed on `robot` with
+    `calibration` and the gains of `drive`. A `training` run splits the gap into layers. `end_effector` names
+    the frames to compare, and `progress` is called with a line at each stage.
+    """
     drive = drive or Drive()
     rest = (calibration, simulated, training, end_effector, targets, progress)
     gap = _measure(log, robot, drive, *rest)
-    delays = (cause for cause in gap.attribution.causes if cause.mechanism == "delay")
-    if (
-        simulated is None
-        and not drive.commands
-        and any(suggests_ramps(log, c.joint, c.value) for c in delays)
-    ):
+    if simulated is not None or drive.commands:
+        return gap
+    delays = [cause for cause in gap.attribution.causes if cause.mechanism == "delay"]
+    if any(suggests_ramps(log, cause.joint, cause.value) for cause in delays):
         gap = _measure(log, robot, dataclasses.replace(drive, commands="ramped"), *rest)
         return dataclasses.replace(gap, notes=(*gap.notes, RAMPED_NOTE))
     return gap
@@ -102,7 +109,8 @@ def _measure(
     bench = None
     if robot is not None:
         log = checked(log, robot)
-        simulated = simulated and checked(simulated, robot)
+        if simulated is not None:
+            simulated = checked(simulated, robot)
     if simulated is not None:
         other = align(log, simulated)
     elif robot is None:
@@ -114,7 +122,8 @@ def _measure(
                 "has no position commands to replay. `identify` can fit its torques."
             )
         progress("replaying the commands")
-        other = simulated = replay(bench, bench.calibration, log)
+        simulated = replay(bench, bench.calibration, log)
+        other = simulated
     figures = gap_figures(log, simulated, robot, end_effector, targets)
     if bench is None and robot is not None:
         bench = _twin_of(simulated, log, robot, drive, calibration, notes)
@@ -122,11 +131,10 @@ def _measure(
     part = interleaved(log.between(other.start, other.end))
     if bench is not None:
         part = dataclasses.replace(part, excluded=contact)
-    joints = (
-        bench.joints
-        if bench
-        else [j for j in log.joints if log.get(j, "position") and other.get(j, "position")]
-    )
+    if bench is None:
+        joints = tuple(j for j in log.joints if log.get(j, "position") and other.get(j, "position"))
+    else:
+        joints = bench.joints
     if not joints:
         raise Where(other.source).error(f"shares no joint position with {log.source}")
     progress("looking for causes")
@@ -146,7 +154,8 @@ def _measure(
             )
     onsets = dict(sorted(onsets.items(), key=lambda item: -item[1].rmse))
     causes = (dataclasses.replace(cause, onset=onsets[cause.joint].kind) for cause in attribution.causes)
-    since = max((next(iter(onsets.values())).time or 0.0) - 0.5, 0.0)
+    worst = next(iter(onsets.values()))
+    since = max((worst.time or 0.0) - 0.5, 0.0)
     return Gap(
         figures,
         dataclasses.replace(attribution, causes=tuple(causes)),
@@ -165,14 +174,17 @@ def _twin_of(
     calibration: Calibration | None,
     notes: list[str],
 ) -> Bench | None:
-    """A bench calibrated to the simulated run, so that causes are what sets the log apart from that run."""
+    """Return a bench calibrated to the simulated run, or None if the model cannot be used.
+
+    The causes found on it are then what sets the log apart from that run.
+    """
     if robot.floating or not (is_commanded(log) and is_commanded(simulated)):
         return None
     try:
         bench = make_bench(robot, [log, simulated], drive, calibration)
         for run in (log, simulated):
             for joint in range(len(bench.joints)):
-                gains(bench, run, joint)
+                gains(bench, run, joint)  # raises if a gain is unknown
     except InputError as error:
         notes.append(f"The model cannot be used to find causes: {error}")
         return None
@@ -211,5 +223,6 @@ def _trace(log: Recording, other: Recording, joint: str, since: float) -> Array:
     measured = log.series(joint, "position")
     first = min(int(np.searchsorted(measured.time, log.start + since)), len(measured) - 1)
     stride = max(1, round(0.005 / measured.period))
-    time, values = (column[first::stride][:_TRACE] for column in (measured.time, measured.values))
+    time = measured.time[first::stride][:_TRACE]
+    values = measured.values[first::stride][:_TRACE]
     return np.array([time - log.start, values, other.series(joint, "position").at(time)])

@@ -18,41 +18,45 @@ from sim2real_ros.record.reader import RunLog, read_header, read_run
 
 
 def evidence_log(deployment: Deployment, path: Path) -> RunLog:
-    """Only a whole, driven run of this very deployment can speak for it."""
+    """Read a run's log, and refuse it unless it is a whole, driven, passing run of this very deployment."""
     log = read_run(path)
-    mark = fingerprint(_on(deployment, log.header["backend"]))
-    if changed := mark.differences(log.header["fingerprint_parts"]):
+    current = fingerprint(_on_backend(deployment, log.header["backend"]))
+    if changed := current.differences(log.header["fingerprint_parts"]):
         raise Where(path).error(
             f"is not a run of {deployment.path} as it is now. These differ: {', '.join(changed)}."
         )
-    if cause := why_no_trial(log) or next(iter(judge(log).failures), None):
+    cause = why_no_trial(log) or next(iter(judge(log).failures), None)
+    if cause:
         raise Where(path).error(f"is no evidence for a gate: {cause}")
     return log
 
 
 def record_gap_check(deployment: Deployment, log: RunLog, gap: GapFigures, home: Path | None) -> Check:
-    """Every target of `gates.gap` must be met. One that could not be measured is not."""
+    """Judge a gap by the deployment's `gates.gap`, store the check for the gates, and return it.
+
+    Every target must be met. A figure that could not be measured does not meet its target.
+    """
     header = log.header
     targets = deployment.settings.gates.gap
     values = {name: figure.value for name, figure in gap.figures.items()}
     needs = {name: figure.basis for name, figure in gap.figures.items()}
     damaged: list[str] = []
     if targets.success_gap is not None:
-        sides = [
-            _outcomes(_on(deployment, name), header["mode"], home, damaged)
-            for name in (SIMULATORS[0], header["backend"])
-        ]
-        values["success_gap"] = abs(success_drop(*sides).value) if all(sides) else None
+        simulated = _outcomes(_on_backend(deployment, SIMULATORS[0]), header["mode"], home, damaged)
+        actual = _outcomes(_on_backend(deployment, header["backend"]), header["mode"], home, damaged)
+        values["success_gap"] = abs(success_drop(simulated, actual).value) if simulated and actual else None
         needs["success_gap"] = f"needs gated {header['mode']} runs on {SIMULATORS[0]} and on this back end"
     set_targets = {name: target for name, target in vars(targets).items() if target is not None}
-    missed = [
-        f"{name} is {values[name]:.4g}, against a target of {target:g}"
-        if values[name] is not None
-        else f"{name} was not measured ({needs[name]}; gates.gap.{name}: null drops it)"
-        for name, target in set_targets.items()
-        if not targets.met(name, values[name])
-    ]
-    missed += [] if set_targets else ["gates.gap sets no target"]
+    missed = []
+    for name, target in set_targets.items():
+        if targets.met(name, values[name]):
+            continue
+        if values[name] is None:
+            missed.append(f"{name} was not measured ({needs[name]}; gates.gap.{name}: null drops it)")
+        else:
+            missed.append(f"{name} is {values[name]:.4g}, against a target of {target:g}")
+    if not set_targets:
+        missed.append("gates.gap sets no target")
     summary = "; ".join(missed) or f"all {len(set_targets)} targets were met in run {header['run']}"
     if damaged:
         summary += f"; success_gap leaves out {len(set(damaged))} damaged log(s), such as {damaged[0]}"
@@ -67,21 +71,22 @@ def record_gap_check(deployment: Deployment, log: RunLog, gap: GapFigures, home:
     return check
 
 
-def _on(deployment: Deployment, backend: str) -> Deployment:
+def _on_backend(deployment: Deployment, backend: str) -> Deployment:
     return resolve(deployment.settings, deployment.path, deployment.text, backend)
 
 
 def _outcomes(deployment: Deployment, mode: str, home: Path | None, damaged: list[str]) -> list[bool]:
-    """Of every run that the gates led, under any namespace, so that none can be picked.
+    """Return the success of every gated run of this deployment in `mode`.
 
-    Logs that are too damaged to count are added to `damaged`, each with its cause.
+    Runs under any namespace count, so that the good ones cannot be picked. Logs that are too damaged to count
+    are added to `damaged`, each with its cause.
     """
     folder = Storage.of(home, deployment.settings.name, deployment.backend).folder
-    mark = fingerprint(deployment).value
+    current = fingerprint(deployment).value
     outcomes = []
     for file in sorted(folder.parent.glob(f"{deployment.backend}*/logs/run-*-{mode}.mcap")):
         try:
-            if read_header(file)["fingerprint"] != mark:
+            if read_header(file)["fingerprint"] != current:
                 continue
         except InputError as error:
             damaged.append(str(error))

@@ -44,6 +44,8 @@ _Measured = dict[str, tuple[float | None, str]]  # a value and what it rests on,
 
 @dataclass(frozen=True)
 class GapFigure:
+    """One measure of a gap, against its target. `basis` says what it rests on, or what the runs lack."""
+
     value: float | None  # SI; None if the runs lack what it needs
     target: float | None
     passed: bool | None
@@ -52,6 +54,8 @@ class GapFigure:
 
 @dataclass(frozen=True)
 class GapFigures:
+    """Every measure of the gap between two runs."""
+
     figures: dict[str, GapFigure]
     joints: dict[str, dict[str, dict[str, float]]]  # joint, channel, then rmse, mean and largest
     alignment: str
@@ -60,10 +64,11 @@ class GapFigures:
 
     @property
     def passed(self) -> bool:
-        """No measured figure misses its target."""
+        """Whether no measured figure misses its target."""
         return all(figure.passed is not False for figure in self.figures.values())
 
     def as_json(self) -> dict[str, Any]:
+        """Return the figures as `gap --json` prints them."""
         return {
             "figures": {name: asdict(figure) for name, figure in self.figures.items()},
             "joint_errors": self.joints,
@@ -73,15 +78,18 @@ class GapFigures:
         }
 
     def rows(self) -> list[tuple[str, ...]]:
-        """A table for people, its head first."""
+        """Return the figures as a table of text, its head first."""
         rows: list[tuple[str, ...]] = [("figure", "value", "target", "result", "basis")]
         for name, figure in self.figures.items():
             label, unit, factor = _SHOWN[name]
             value = "–" if figure.value is None else f"{figure.value * factor:.3g}{unit}"
             side = ">" if name == "force_correlation" else "<"
             target = "" if figure.target is None else f"{side} {figure.target * factor:.3g}{unit}"
-            result = {True: "met", False: "MISSED", None: "not measured" if figure.value is None else ""}
-            rows.append((label, value, target, result[figure.passed], figure.basis))
+            if figure.passed is None:
+                result = "not measured" if figure.value is None else ""
+            else:
+                result = "met" if figure.passed else "MISSED"
+            rows.append((label, value, target, result, figure.basis))
         return rows
 
 
@@ -93,7 +101,11 @@ def gap_figures(
     targets: GapTargets | None = None,
     success: tuple[Sequence[bool], Sequence[bool]] | None = None,
 ) -> GapFigures:
-    """Errors are `other` less `reference`, at the reference's stamps. `success` is each side's trials."""
+    """Align two runs, and measure each figure of `GapTargets` between them.
+
+    Errors are `other` minus `reference`, at the reference's stamps. `robot` gives the end effectors'
+    kinematics. `success` is the outcomes of the reference's trials and of the other's.
+    """
     pair = RunPair(reference, other)
     targets = targets or GapTargets()
     frames = [end_effector] if isinstance(end_effector, str) else list(end_effector or ())
@@ -102,8 +114,10 @@ def gap_figures(
     measured = _tip_figures(pair, tips) | _forces(pair) | _timing(pair) | _success(success) | _distances(pair)
     for channel in ("position", "velocity", "current"):
         each = [errors[channel]["rmse"] for errors in joints.values() if channel in errors]
-        lacking = None, f"needs {channel} in both runs"
-        measured[f"{channel}_rmse"] = (_rms(np.array(each)), f"{len(each)} joints") if each else lacking
+        if each:
+            measured[f"{channel}_rmse"] = (_rms(np.array(each)), f"{len(each)} joints")
+        else:
+            measured[f"{channel}_rmse"] = (None, f"needs {channel} in both runs")
     figures = {}
     for name in (field.name for field in fields(GapTargets)):
         value, basis = measured[name]
@@ -113,6 +127,7 @@ def gap_figures(
 
 
 def add_to_page(page: Page, gap: GapFigures) -> None:
+    """Add the figures, a plot of the end effectors' error and each joint's errors to a page."""
     head, *rows = gap.rows()
     page.text(f"{gap.duration:.4g} s compared. Alignment: {gap.alignment}.")
     page.table(head, rows, [figure.passed is False for figure in gap.figures.values()])
@@ -120,7 +135,8 @@ def add_to_page(page: Page, gap: GapFigures) -> None:
         figure, (axes,) = new_plot(1)
         for frame, (time, error) in gap.traces.items():
             axes.plot(time, 1e3 * error, lw=0.8, label=frame, color=BLUE if len(gap.traces) == 1 else None)
-        if (target := gap.figures["end_effector_rmse"].target) is not None:
+        target = gap.figures["end_effector_rmse"].target
+        if target is not None:
             axes.axhline(1e3 * target, color=RED, ls="--", lw=1, label="RMSE target")
         axes.set(xlabel="time, s", ylabel="end-effector error, mm", ylim=(0, None))
         figure.legend(loc="outside right upper", frameon=False)
@@ -146,7 +162,9 @@ def _joint_errors(pair: RunPair, joint: str, robot: Robot | None) -> dict[str, d
         name = f"{joint}.{channel}"
         if pair.has(name) and len(pair.instants(name)[0]):
             a, b = pair.values([name], *pair.instants(name))
-            error = (b - a + math.pi) % math.tau - math.pi if wraps and channel == "position" else b - a
+            error = b - a
+            if wraps and channel == "position":
+                error = (error + math.pi) % math.tau - math.pi
             errors[channel] = {
                 "rmse": _rms(error),
                 "mean": float(error.mean()),
@@ -156,7 +174,7 @@ def _joint_errors(pair: RunPair, joint: str, robot: Robot | None) -> dict[str, d
 
 
 def _tip_figures(pair: RunPair, tips: dict[str, Array]) -> _Measured:
-    """The worst end effector counts."""
+    """Return the RMSE and the final error of the worst end effector."""
     if not tips:
         lacking = None, "needs a robot with an end effector, or end_effector.x, .y and .z in both runs"
         return {"end_effector_rmse": lacking, "final_positioning": lacking}
@@ -181,9 +199,8 @@ def _forces(pair: RunPair) -> _Measured:
         ours = np.linalg.norm(a, axis=1)
         theirs = np.linalg.norm(b, axis=1)
         magnitudes.append((_rms(theirs - ours), stem))
-        loaded = np.minimum(ours, theirs) > 0.1 * np.quantile(
-            ours, 0.99
-        )  # out of contact, direction is noise
+        # Out of contact, the direction is noise.
+        loaded = np.minimum(ours, theirs) > 0.1 * np.quantile(ours, 0.99)
         if loaded.any():
             a = a[loaded]
             b = b[loaded]
@@ -198,36 +215,51 @@ def _forces(pair: RunPair) -> _Measured:
 
 
 def _correlation(pair: RunPair, names: list[str], basis: str) -> tuple[float | None, str]:
-    """Pearson's, over all components, each less its own mean: a constant load then earns nothing."""
-    sums = np.zeros(3)
+    """Return Pearson's correlation over all the named components, and its basis.
+
+    Each component's own mean is removed, so that a constant load does not raise the correlation.
+    """
+    covariance = 0.0
+    our_variance = 0.0
+    their_variance = 0.0
     for name in names:
         if len(pair.instants(name)[0]):
-            a, b = (x[:, 0] - x[0, 0] for x in pair.values([name], *pair.instants(name)))
-            a = a - a.mean()
-            b = b - b.mean()
-            sums += a @ b, a @ a, b @ b
-    if not sums[1:].any():
-        return None, f"{basis} never change" if names else "needs forces or joint efforts in both runs"
-    return (float(sums[0] / math.sqrt(sums[1] * sums[2])) if sums[1:].all() else 0.0), basis
+            ours, theirs = pair.values([name], *pair.instants(name))
+            a = _centred(ours[:, 0])
+            b = _centred(theirs[:, 0])
+            covariance += a @ b
+            our_variance += a @ a
+            their_variance += b @ b
+    if not our_variance and not their_variance:
+        lacking = f"{basis} never change" if names else "needs forces or joint efforts in both runs"
+        return None, lacking
+    if not our_variance or not their_variance:
+        return 0.0, basis
+    return float(covariance / math.sqrt(our_variance * their_variance)), basis
+
+
+def _centred(values: Array) -> Array:
+    shifted = values - values[0]  # so that a constant becomes exactly zero
+    return shifted - shifted.mean()
 
 
 def _timing(pair: RunPair) -> _Measured:
-    """From the first change of command until the pose settles, each run on its own clock."""
+    """Compare the times from the first change of command until the pose settles, each on its run's own clock."""
     changes = []
     for command in filter(None, (pair.reference.get(joint, "command") for joint in pair.joints)):
         moved = command.values != command.held(pair.time[:1])
         changes += command.time[moved & (command.time > pair.time[0])][:1].tolist()
-    first = min(np.searchsorted(pair.time, min(changes, default=pair.time[0])), len(pair.time) - 1)
-    squared = np.zeros((2, len(pair.time) - first))
+    first_change = min(changes, default=pair.time[0])
+    first = min(np.searchsorted(pair.time, first_change), len(pair.time) - 1)
+    time = pair.time[first:]
+    other_time = pair.other_time[first:]
+    final = time >= time[-1] - FINAL_WINDOW
+    squared = np.zeros((2, len(time)))  # each run's squared distance from its own final pose
     for joint in pair.joints:
-        both = np.hstack(pair.values([f"{joint}.position"], pair.time[first:], pair.other_time[first:])).T
-        squared += (
-            both - both[:, pair.time[first:] >= pair.time[-1] - FINAL_WINDOW].mean(axis=1)[:, None]
-        ) ** 2
-    ours, theirs = (
-        _settling_time(time[first:], np.sqrt(distance))
-        for time, distance in zip((pair.time, pair.other_time), squared, strict=True)
-    )
+        both = np.hstack(pair.values([f"{joint}.position"], time, other_time)).T
+        squared += (both - both[:, final].mean(axis=1)[:, None]) ** 2
+    ours = _settling_time(time, np.sqrt(squared[0]))
+    theirs = _settling_time(other_time, np.sqrt(squared[1]))
     if not ours:
         return {"timing_difference": (None, "the reference does not move")}
     return {
@@ -236,10 +268,13 @@ def _timing(pair: RunPair) -> _Measured:
 
 
 def _settling_time(time: Array, distance: Array) -> float:
+    """Return the seconds until `distance` stays within `SETTLED` of its largest value."""
     band = max(SETTLED * distance.max(), 1e-9)
     away = np.flatnonzero(distance > band)
-    if not len(away) or away[-1] == len(time) - 1:
-        return float(time[-1] - time[0]) if len(away) else 0.0
+    if not len(away):
+        return 0.0
+    if away[-1] == len(time) - 1:
+        return float(time[-1] - time[0])
     crossing = [away[-1] + 1, away[-1]]
     return float(np.interp(band, distance[crossing], time[crossing]) - time[0])
 
@@ -259,8 +294,11 @@ def _success(trials: tuple[Sequence[bool], Sequence[bool]] | None) -> _Measured:
 
 def _distances(pair: RunPair) -> _Measured:
     names = [name for name in pair.reference.columns if name.startswith("observation") and pair.has(name)]
-    basis = f"{len(names)} observations" if names else "joint positions and velocities"
-    names = names or [n for j in pair.joints for c in ("position", "velocity") if pair.has(n := f"{j}.{c}")]
-    stride = -(-len(pair.time) // _FEATURE_SAMPLES)
+    basis = f"{len(names)} observations"
+    if not names:
+        basis = "joint positions and velocities"
+        wanted = [f"{joint}.{channel}" for joint in pair.joints for channel in ("position", "velocity")]
+        names = [name for name in wanted if pair.has(name)]
+    stride = math.ceil(len(pair.time) / _FEATURE_SAMPLES)
     a, b = standardized(*pair.values(names, pair.time[::stride], pair.other_time[::stride]))
     return {"frechet_distance": (frechet_distance(a, b), basis), "mmd": (mmd(a, b), basis)}

@@ -14,7 +14,10 @@ from sim2real_ros.logs.recording import Recording
 
 @dataclass(frozen=True)
 class Layers:
-    """Joint position RMSE. The squares add up: total² = the two layers' squares + overlap × total²."""
+    """The joint position RMSE between each pair of training simulator, validation simulator and hardware.
+
+    total² = training_to_validation² + validation_to_hardware² + overlap × total²
+    """
 
     training_to_validation: float
     validation_to_hardware: float
@@ -24,6 +27,7 @@ class Layers:
 
     @property
     def summary(self) -> str:
+        """A sentence that says where the gap lies."""
         if self.training_to_validation <= 0.1 * self.total:
             return "The two simulators agree: the gap lies between them and hardware."
         if self.validation_to_hardware <= 0.1 * self.total:
@@ -38,19 +42,20 @@ class Layers:
 def split_gap(
     hardware: Recording, validation: Recording, training: Recording
 ) -> tuple[Layers, dict[str, Layers]]:
-    """Over all joints, and for each, at the hardware's stamps that all three runs cover."""
+    """Return the layers over all joints, and for each joint, at the hardware's stamps that all three runs cover."""
     runs = [hardware, align(hardware, validation), align(hardware, training)]
     moments = {}
     for joint in hardware.joints:
         found = [series for run in runs if (series := run.get(joint, "position"))]
-        if len(found) < 3:
+        if len(found) < len(runs):
             continue
-        time = found[0].time
-        time = time[(time >= max(s.time[0] for s in found)) & (time <= min(s.time[-1] for s in found))]
+        on_hardware, in_validation, in_training = found
+        start = max(series.time[0] for series in found)
+        end = min(series.time[-1] for series in found)
+        time = on_hardware.time[(on_hardware.time >= start) & (on_hardware.time <= end)]
         if len(time):
-            real, checked, trained = (series.at(time) for series in found)
-            first = checked - trained
-            second = real - checked
+            first = in_validation.at(time) - in_training.at(time)
+            second = on_hardware.at(time) - in_validation.at(time)
             moments[joint] = np.array([first @ first, second @ second, first @ second]) / len(time)
     if not moments:
         raise Where(training.source).error("shares no joint position, at any time, with both other runs")
@@ -59,6 +64,7 @@ def split_gap(
 
 
 def _layers(first: float, second: float, shared: float) -> Layers:
+    """Return the layers, from the mean squares of the two layers' errors and the mean of their product."""
     total = max(first + second + 2 * shared, 0.0)
     return Layers(
         math.sqrt(first),

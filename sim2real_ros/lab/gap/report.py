@@ -1,4 +1,4 @@
-"""A gap for people: tables and a page."""
+"""Show a gap as tables and as a page."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ _PLOTTED = 12
 
 
 def headline(gap: Gap) -> str:
+    """Return a sentence or two on the leading cause, and on the onset at the worst joint."""
     joint, onset = next(iter(gap.onsets.items()))
     start = "" if onset.time is None else f" Onset: {onset.kind}, from {onset.time:.3g} s, most at {joint}."
     if not gap.attribution.causes:
@@ -22,21 +23,21 @@ def headline(gap: Gap) -> str:
 
 
 def cause_rows(gap: Gap) -> Rows:
-    """The head comes first."""
+    """Return the table of causes, its head first and the unexplained share last."""
     rows: Rows = [("share", "mechanism", "joint", "found", "was", "evidence", "onset", "could also be")]
-    for c in gap.attribution.causes:
-        was = f"{c.described:.3g}" if math.isfinite(c.described) else "none"
-        found = f"{c.value:.3g} {c.unit}".strip()
+    for cause in gap.attribution.causes:
+        was = f"{cause.described:.3g}" if math.isfinite(cause.described) else "none"
+        found = f"{cause.value:.3g} {cause.unit}".strip()
         rows.append(
             (
-                f"{c.share:.1%}",
-                c.mechanism,
-                c.joint,
+                f"{cause.share:.1%}",
+                cause.mechanism,
+                cause.joint,
                 found,
                 was,
-                f"{c.evidence:.0f}σ",
-                c.onset,
-                ", ".join(c.rivals),
+                f"{cause.evidence:.0f}σ",
+                cause.onset,
+                ", ".join(cause.rivals),
             )
         )
     rest = gap.attribution
@@ -47,13 +48,18 @@ def cause_rows(gap: Gap) -> Rows:
 
 
 def remedy_rows(gap: Gap) -> Rows:
+    """Return the table of what to do about each mechanism that was found, its head first."""
     remedies = dict.fromkeys((cause.mechanism, cause.remedy) for cause in gap.attribution.causes)
     return [("mechanism", "remedy"), *remedies]
 
 
 def layer_rows(gap: Gap) -> Rows:
+    """Return the table of the gap's layers, its head first. With no training run, it has only the head."""
     rows: Rows = [("RMSE, mrad", "training to validation", "validation to hardware", "total", "overlap")]
-    for name, each in {"all joints": gap.layers[0], **gap.layers[1]}.items() if gap.layers else ():
+    if gap.layers is None:
+        return rows
+    overall, by_joint = gap.layers
+    for name, each in {"all joints": overall, **by_joint}.items():
         errors = each.training_to_validation, each.validation_to_hardware, each.total
         overlap = f"{each.overlap:+.0%}" if math.isfinite(each.overlap) else "–"
         rows.append((name, *(f"{1e3 * error:.3g}" for error in errors), overlap))
@@ -61,12 +67,10 @@ def layer_rows(gap: Gap) -> Rows:
 
 
 def gap_page(gap: Gap, title: str) -> Page:
+    """Return the page of `sim2real gap`."""
     page = Page(title)
-    page.banner(
-        ("Every measured figure meets its target. " if gap.figures.passed else "A target is missed. ")
-        + headline(gap),
-        gap.figures.passed,
-    )
+    verdict = "Every measured figure meets its target." if gap.figures.passed else "A target is missed."
+    page.banner(f"{verdict} {headline(gap)}", gap.figures.passed)
     for note in gap.notes:
         page.text(note)
     page.heading("Causes")
@@ -82,7 +86,8 @@ def gap_page(gap: Gap, title: str) -> Page:
     page.heading("Onset")
     figure, (axes,) = new_plot(1, height=2.6)
     for joint, onset in list(gap.onsets.items())[:6]:
-        axes.plot(onset.trace[0], 1e3 * onset.trace[1], lw=1, label=f"{joint}: {onset.kind}")
+        time, error = onset.trace
+        axes.plot(time, 1e3 * error, lw=1, label=f"{joint}: {onset.kind}")
     axes.set(xlabel="time, s", ylabel="RMS error, mrad", ylim=(0, None))
     figure.legend(loc="outside right upper", frameon=False)
     page.plot(figure, "The error over time, at the joints where it is largest")

@@ -1,4 +1,4 @@
-"""Explain one run by another, with no model: the other's positions, delayed, filtered, slack and offset."""
+"""Explain one run by another with no model: by delay, lag, backlash and bias on the other's positions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from sim2real_ros.lab.identify.problem import (
     rms,
 )
 from sim2real_ros.lab.identify.spans import Span, scored_samples
-from sim2real_ros.logs.recording import Recording
+from sim2real_ros.logs.recording import Recording, Series
 from sim2real_ros.robot.calibration import JointTwin
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.twin import law
@@ -29,9 +29,21 @@ from sim2real_ros.sim.twin import law
 _STEP = 0.002  # s
 
 
+def _as_commands(position: Series, span: Span) -> Array:
+    """Return the kernel's (steps, 4) commands, with `position` as the target and zeros for the rest."""
+    steps = math.ceil((span.end - span.start + LEAD + TRAIL) / _STEP)
+    # Each step's input is the position at its end, where the kernel reads it.
+    ends: Any = _STEP * np.arange(1, steps + 1)
+    commands = np.zeros((steps, 4))
+    commands[:, 0] = smoothed(position, span.start - LEAD, ends)
+    return commands
+
+
 class SignalProblem(Problem):
+    """Predicts a log's positions by passing another run's positions through the twin's signal path."""
+
     def __init__(self, spans: Sequence[Span], other: Recording, joints: Sequence[str]) -> None:
-        """`other` is on the clock of the spans' log."""
+        """`other` must be on the clock of the spans' log."""
         self.joints = tuple(joints)
         self.parameters = joint_parameters(len(joints))
         self.start = as_vector(law.parameters(JointTwin()) for _ in joints)
@@ -43,20 +55,14 @@ class SignalProblem(Problem):
         for name in joints:
             stamps, values, held_out = zip(*(scored_samples(span, name) for span in spans), strict=True)
             places, fitted = fitted_first(held_out)
-            inputs = []
-            for span in spans:
-                # Each step's input is the position at its end, where the kernel reads it.
-                ends: Any = _STEP * np.arange(
-                    1, math.ceil((span.end - span.start + LEAD + TRAIL) / _STEP) + 1
-                )
-                inputs.append(np.zeros((len(ends), 4)))
-                inputs[-1][:, 0] = smoothed(other.series(name, "position"), span.start - LEAD, ends)
+            inputs = [_as_commands(other.series(name, "position"), span) for span in spans]
             self._tracks.append(list(zip(inputs, stamps, places, strict=True)))
             self._speeds.append(rms(np.concatenate([np.diff(rows[:, 0]) for rows in inputs])) / _STEP)
             self.measured.append(np.concatenate(values)[np.argsort(np.concatenate(places))])
             self.fitted.append(fitted)
 
     def predict(self, joint: int, vectors: Array) -> Array:
+        """Return (vectors, samples) positions of one joint."""
         sets = as_records(vectors, joint)
         out = np.empty((len(vectors), len(self.measured[joint])))
         no_tables = np.zeros((0, 4))
@@ -68,4 +74,5 @@ class SignalProblem(Problem):
         return out
 
     def sizes(self, parameter: Parameter, vector: Array) -> Sizes:
+        """Return the joint's RMS speed, which is the only size that these mechanisms need."""
         return Sizes(speed=self._speeds[parameter.joint])

@@ -22,7 +22,11 @@ _TOOL = re.compile(
 
 
 class RunPair:
-    """The joints that both runs measured, over the time that both cover."""
+    """Two aligned runs: the joints that both measured, over the time that both cover.
+
+    `time` holds the instants that are compared, on the reference's clock, and `other_time` the same instants
+    on the other run's clock.
+    """
 
     def __init__(self, reference: Recording, other: Recording) -> None:
         self.reference = reference
@@ -41,10 +45,11 @@ class RunPair:
             raise InputError(f"{reference.source} and {other.source} have no stretch of time in common")
 
     def has(self, name: str) -> bool:
+        """Return whether both runs have this column."""
         return name in self.reference.columns and name in self.other.columns
 
     def instants(self, name: str) -> tuple[Array, Array]:
-        """The reference's own stamps where the other run has data, and the same on the other's clock."""
+        """Return a column's stamps in the reference where the other run has data, and the same on the other's clock."""
         ours = self.reference.columns[name]
         theirs = self.other.columns[name]
         key = id(ours.time), id(theirs.time)
@@ -56,17 +61,21 @@ class RunPair:
         return self._instants[key]
 
     def values(self, names: Sequence[str], time: Array, there: Array) -> tuple[Array, Array]:
-        """(instants, names) for each run."""
+        """Return (instants, names) values of the reference at `time`, and of the other run at `there`."""
         return _sampled(self.reference, names, time), _sampled(self.other, names, there)
 
     def vectors(self, word: str) -> dict[str, list[str]]:
-        """Columns such as `force.x`, `force.y` and `force.z` that both runs have, by their stem."""
+        """Return the triples of columns that both runs have, such as `force.x`, `.y` and `.z`, by their stem."""
         stems = [name[:-1] for name in self.reference.columns if re.search(f"{word}[./_]x$", name)]
         triples = {stem[:-1]: [stem + axis for axis in "xyz"] for stem in stems}
         return {stem: names for stem, names in triples.items() if all(map(self.has, names))}
 
     def end_effector_errors(self, robot: Robot | None, frames: Sequence[str]) -> dict[str, Array]:
-        """Distances in m at `self.time`: as logged, or else by kinematics in the base frame."""
+        """Return each end effector's distance between the runs, in m, at `self.time`.
+
+        Logged positions are used unless `frames` are named. Otherwise they come from kinematics in the base
+        frame.
+        """
         logged = {} if frames else self.vectors("end_effector")
         if logged or robot is None:
             pairs = {stem: self.values(names, self.time, self.other_time) for stem, names in logged.items()}
@@ -74,8 +83,10 @@ class RunPair:
         joints = [joint for joint in self.joints if joint in robot.joints]
         where = Where(field="end effector")
         chains = {frame: Chain(robot, frame, joints, where) for frame in frames} or _tips(robot, joints)
+        if not chains:
+            return {}
         errors = {frame: np.empty(len(self.time)) for frame in chains}
-        for start in range(0, len(self.time) if chains else 0, _BLOCK):
+        for start in range(0, len(self.time), _BLOCK):
             part = slice(start, start + _BLOCK)
             a, b = self.values([f"{j}.position" for j in joints], self.time[part], self.other_time[part])
             for frame, chain in chains.items():
@@ -84,9 +95,10 @@ class RunPair:
 
 
 def _sampled(recording: Recording, names: Sequence[str], time: Array) -> Array:
-    """Interpolates within just the stretch that is needed, so that a long log costs linear time."""
+    """Return (instants, names) values. Only the needed stretch is read, so that a long log costs linear time."""
     columns = []
-    for series in map(recording.columns.__getitem__, names):
+    for name in names:
+        series = recording.columns[name]
         low, high = np.searchsorted(series.time, time[[0, -1]], side="right")
         part = slice(max(low - 1, 0), high + 1)
         columns.append(np.interp(time, series.time[part], series.values[part]))
@@ -94,6 +106,7 @@ def _sampled(recording: Recording, names: Sequence[str], time: Array) -> Array:
 
 
 def _covered(series: Series, time: Array) -> np.ndarray:
+    """Return whether each time is at a sample, or between two samples with no dropout between them."""
     after = np.searchsorted(series.time, time).clip(1, max(len(series) - 1, 1))
     left = series.time[after - 1]
     right = series.time[np.minimum(after, len(series) - 1)]
@@ -102,7 +115,7 @@ def _covered(series: Series, time: Array) -> np.ndarray:
 
 
 def _tips(robot: Robot, joints: list[str]) -> dict[str, Chain]:
-    """Frames named as tools or feet; failing that, the outermost frame of each limb."""
+    """Return the chains to frames named as tools or feet, or else to the outermost frame of each limb."""
     chains = {}
     reach = {}
     limbs = {}
@@ -114,10 +127,13 @@ def _tips(robot: Robot, joints: list[str]) -> dict[str, Chain]:
             continue  # it hangs on a joint that the logs lack
         movement = float(np.ptp(chain.point(pose), axis=0).sum()) if joints else 0.0
         if "#" not in frame and movement > 1e-9:
-            chains[frame], reach[frame], limbs[frame] = chain, movement, _joints_above(robot, frame)
+            chains[frame] = chain
+            reach[frame] = movement
+            limbs[frame] = _joints_above(robot, frame)
     named = [frame for frame in chains if _TOOL.search(frame)]
     outer = [frame for frame in chains if not any(limbs[frame] < limb for limb in limbs.values())]
-    best = {limbs[frame]: frame for frame in sorted(named or outer, key=reach.__getitem__)}
+    # Of the frames on one limb, the one that moves the most comes last, and so is kept.
+    best = {limbs[frame]: frame for frame in sorted(named or outer, key=lambda frame: reach[frame])}
     return {frame: chain for frame, chain in chains.items() if frame in best.values()}
 
 

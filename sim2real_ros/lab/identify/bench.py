@@ -21,42 +21,49 @@ from sim2real_ros.sim.mujoco.model import compile_spec, load_spec, mujoco
 from sim2real_ros.sim.physics import fitted_step
 
 MAX_JOINTS = 64
-_SPECK = 1e-8  # kg
+_LEAST_MASS = 1e-8  # kg, given to a link that has none
 
 
 @dataclass(frozen=True)
 class Drive:
-    """How the robot was driven. Gains given here beat a log's own, which beat the deployment's or the model's."""
+    """How the robot was driven.
+
+    Gains given here override a log's own, which override the deployment's or the model's.
+    """
 
     kp: PerJoint | None = None
     kd: PerJoint | None = None
     deployment: Deployment | None = None  # also for its step, damping, armature and gravity compensation
-    # What the motors were told between two logged commands. None is held, unless the response shows ramps.
+    # What the motors followed between two logged commands. None is held, unless the response shows ramps.
     commands: Literal["held", "ramped"] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Bench:
+    """A MuJoCo model with a fixed base and only the logged joints, and the gains that drive them."""
+
     robot: Robot
     joints: tuple[str, ...]  # in the order of the model's degrees of freedom
     model: Any  # as described: no calibration, and no actuators
     calibration: Calibration  # the starting point
     given_gains: Array  # (2, joints): kp and kd; NaN where there is none
-    usual_gains: Array
+    usual_gains: Array  # likewise, from the deployment or else the model
     torque_constants: dict[str, float]  # N·m/A, where the deployment gives them
     ramped: bool  # commands move in a straight line from one logged value to the next
     notes: tuple[str, ...]
 
     @property
     def effort_limit(self) -> Array:
+        """Each joint's effort limit in the robot's description, in N·m or N."""
         return np.array([self.robot.joints[name].effort for name in self.joints])
 
     @property
     def has_scene(self) -> bool:
-        """There is a floor or an obstacle to touch."""
+        """Whether there is a floor or an obstacle to touch."""
         return not self.model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
 
     def calibrated(self, calibration: Calibration) -> Any:
+        """Return a copy of the MuJoCo model with `calibration` applied."""
         model = copy.copy(self.model)
         used = {name: twin for name, twin in calibration.joints.items() if name in self.joints}
         calibrate_model(model, Calibration(VERSION, used, calibration.bodies, calibration.contact))
@@ -64,18 +71,20 @@ class Bench:
 
 
 def is_commanded(log: Recording) -> bool:
+    """Return whether any joint of the log has both a position command and a position."""
     return any(log.get(joint, "command") and log.get(joint, "position") for joint in log.joints)
 
 
 def make_bench(
     robot: Robot, logs: Sequence[Recording], drive: Drive | None = None, start: Calibration | None = None
 ) -> Bench:
+    """Build the bench for the joints that all `logs` exercise. `start` is the calibration to begin from."""
     drive = drive or Drive()
     wanted, notes = _usable_joints(robot, logs)
     spec = load_spec(robot.path)
     # A last link often has no inertia in its description. Its motor's armature is then all there is.
-    spec.compiler.boundmass = max(spec.compiler.boundmass, _SPECK)
-    spec.compiler.boundinertia = max(spec.compiler.boundinertia, _SPECK**1.5)
+    spec.compiler.boundmass = max(spec.compiler.boundmass, _LEAST_MASS)
+    spec.compiler.boundinertia = max(spec.compiler.boundinertia, _LEAST_MASS**1.5)
     servo = _servo_gains(compile_spec(spec, robot.path))
     for element in (*spec.keys, *spec.actuators, *spec.sensors):
         spec.delete(element)
@@ -113,13 +122,24 @@ def make_bench(
     order = [name for name in logs[0].joints if name in robot.joints]  # a list of gains goes by the log
     places = [order.index(name) for name in joints]
     given = [per_joint(gain, order, math.nan)[places] for gain in (drive.kp, drive.kd)]
-    start = start or Calibration(VERSION)
-    ramped = drive.commands == "ramped"
-    return Bench(robot, joints, model, start, np.array(given), np.array(usual), constants, ramped, (*notes,))
+    return Bench(
+        robot=robot,
+        joints=joints,
+        model=model,
+        calibration=start or Calibration(VERSION),
+        given_gains=np.array(given),
+        usual_gains=np.array(usual),
+        torque_constants=constants,
+        ramped=drive.commands == "ramped",
+        notes=tuple(notes),
+    )
 
 
 def _usable_joints(robot: Robot, logs: Sequence[Recording]) -> tuple[list[str], list[str]]:
-    """Those with a position and, in every log, a command; or, where no log has commands, a torque."""
+    """Return the joints that can be fitted, and notes on those left out.
+
+    A joint needs a position and a command in every log. Where no log has commands, a torque does instead.
+    """
     inputs = ("command",) if any(map(is_commanded, logs)) else ("effort", "command_effort")
     usable = list(robot.joints)
     for log in logs:
@@ -140,11 +160,12 @@ def _usable_joints(robot: Robot, logs: Sequence[Recording]) -> tuple[list[str], 
     if len(usable) > MAX_JOINTS:
         raise Where(logs[0].source).error(f"moves {len(usable)} joints, over the limit of {MAX_JOINTS}")
     foreign = dict.fromkeys(name for log in logs for name in log.joints if name not in robot.joints)
-    return usable, [f"Not in {robot.path.name}, so left out: {', '.join(foreign)}."] if foreign else []
+    notes = [f"Not in {robot.path.name}, so left out: {', '.join(foreign)}."] if foreign else []
+    return usable, notes
 
 
 def _servo_gains(model: Any) -> tuple[dict[str, float], dict[str, float]]:
-    """The gains of the model's own position actuators."""
+    """Return kp and kd of the model's own position actuators, by joint."""
     kp = {}
     kd = {}
     for index in range(model.nu):
@@ -157,7 +178,10 @@ def _servo_gains(model: Any) -> tuple[dict[str, float], dict[str, float]]:
 
 
 def _touch_only_the_scene(model: Any, floating: bool) -> None:
-    """Collision shapes that overlap each other are common in descriptions, and would jam a replay."""
+    """Let the robot collide with the scene, but not with itself.
+
+    Collision shapes that overlap each other are common in descriptions, and would jam a replay.
+    """
     solid = (model.geom_contype | model.geom_conaffinity) != 0
     scene = solid & (model.geom_bodyid == 0)
     model.geom_contype[:] = scene

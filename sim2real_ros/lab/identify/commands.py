@@ -21,21 +21,26 @@ _LEAST_LEAD = 6e-4  # s: two sound simulators differ by this much
 
 
 def step_commands(bench: Bench, log: Recording, joint: int, start: float, steps: int, dt: float) -> Array:
-    """(5, steps). Each logged command holds until the next, or ramps to it. The first holds before the log."""
+    """Return one joint's (5, steps) commands for steps of `dt` seconds from the time `start`.
+
+    Each logged command holds until the next, or ramps to it. The first one also holds before the log begins.
+    """
     name = bench.joints[joint]
     rows = np.zeros((5, steps))
+    step_mean = ramped_mean if bench.ramped else held_mean
     for row, channel in _CHANNELS.items():
         if series := log.get(name, channel):
-            rows[row] = (ramped_mean if bench.ramped else held_mean)(series, start, steps, dt)
+            rows[row] = step_mean(series, start, steps, dt)
     for row, gain in zip((KP, KD), gains(bench, log, joint), strict=True):
         rows[row] = held_mean(gain, start, steps, dt) if isinstance(gain, Series) else gain
     if enabled := log.get(name, "enabled"):
-        rows[[EFFORT, KP, KD]] *= held_mean(enabled, start, steps, dt) > 0.5
+        powered = held_mean(enabled, start, steps, dt) > 0.5
+        rows[[EFFORT, KP, KD]] *= powered
     return rows
 
 
 def gains(bench: Bench, log: Recording, joint: int) -> list[Series | float]:
-    """kp and kd: as given, or else as logged, or else the deployment's or the model's."""
+    """Return a joint's kp and kd: as given, or else as logged, or else the deployment's or the model's."""
     name = bench.joints[joint]
     found = []
     for k, channel in enumerate(("kp", "kd")):
@@ -52,24 +57,28 @@ def gains(bench: Bench, log: Recording, joint: int) -> list[Series | float]:
 
 
 def typical_gains(bench: Bench, log: Recording, joint: int) -> Array:
+    """Return a joint's kp and kd as numbers: the median, where the log varies them."""
     return np.array([np.median(g.values) if isinstance(g, Series) else g for g in gains(bench, log, joint)])
 
 
 def suggests_ramps(log: Recording, joint: str, delay: float) -> bool:
-    """Holding the samples of a smooth command makes it half a period late, and so the response seems early."""
+    """Return whether a fitted `delay`, in s, is about minus half the period of the joint's commands.
+
+    Holding the samples of a smooth command makes it half a period late, and so the response seems early.
+    """
     half = log.series(joint, "command").period / 2
     return -delay > _LEAST_LEAD and abs(delay + half) < max(_LEAST_LEAD / 2, 0.3 * half)
 
 
 def ramped_mean(series: Series, start: float, steps: int, dt: float) -> Array:
-    """The value in the middle of each step, on straight lines between the samples."""
+    """Return the value in the middle of each step, on straight lines between the samples."""
     first, last = np.searchsorted(series.time, (start, start + steps * dt))
     near = slice(max(first - 1, 0), last + 1)
     return np.interp((np.arange(steps) + 0.5) * dt, series.time[near] - start, series.values[near])
 
 
 def held_mean(series: Series, start: float, steps: int, dt: float) -> Array:
-    """The exact mean over each step of a held signal, so that timing finer than a step is kept."""
+    """Return the exact mean over each step of a held signal, so that timing finer than a step is kept."""
     first = max(int(np.searchsorted(series.time, start, "right")) - 1, 0)
     last = max(int(np.searchsorted(series.time, start + steps * dt)), first + 1)
     values = series.values[first:last]

@@ -9,16 +9,17 @@ import numpy as np
 from sim2real_ros.logs.recording import Recording
 from sim2real_ros.robot.quantities import Array
 
-_BEFORE, _AFTER = 0.05, 0.5  # s: a touch is noticed late, and rings on
+_BEFORE = 0.05  # s left out before a touch, which is noticed late
+_AFTER = 0.5  # s left out after it, while the robot rings
 _STILL = 0.1  # m/s
 _LEAST_FORCE = 2.0  # N
 
 
 def contact_times(*logs: Recording, floating: bool = False) -> Array:
-    """Sorted starts and ends, alternating, from columns named `…contact` or `…force.x`, `.y` and `.z`.
+    """Return the sorted starts and ends of contacts, alternating.
 
-    A `floating` base that odometry shows moving must be pushing on something too. And once its run has
-    stopped, it lies on something.
+    Contact is read from columns named `…contact`, or `…force.x`, `.y` and `.z`. A `floating` base is also in
+    contact while odometry shows it moving, and once its run has stopped and it lies on something.
     """
     touches = [np.zeros(0)]
     for log in logs:
@@ -33,11 +34,12 @@ def contact_times(*logs: Recording, floating: bool = False) -> Array:
                 # A sensor's first reading is its tare.
                 force = np.abs(series.values - np.median(series.values[:25]))
                 noise = float(np.median(np.abs(np.diff(series.values)))) if len(series) > 1 else 0.0
-                touches.append(series.time[force > max(_LEAST_FORCE, 0.2 * force.max(), 8 * noise)])
+                threshold = max(_LEAST_FORCE, 0.2 * force.max(), 8 * noise)
+                touches.append(series.time[force > threshold])
     time = np.unique(np.concatenate(touches))
     if not len(time):
         return time
     breaks = np.diff(time) > _BEFORE + _AFTER
-    return np.column_stack(
-        [time[np.append(True, breaks)] - _BEFORE, time[np.append(breaks, True)] + _AFTER]
-    ).ravel()
+    starts = time[np.append(True, breaks)] - _BEFORE
+    ends = time[np.append(breaks, True)] + _AFTER
+    return np.column_stack([starts, ends]).ravel()

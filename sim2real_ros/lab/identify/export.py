@@ -24,7 +24,10 @@ _DETAILS = ("intervals", "backlash_form", "encoder_in_loop", "stop_stiffness")
 
 
 def export_model(result: Identification, path: Path) -> list[str]:
-    """Returns the mechanisms that the file cannot hold, for which the calibration is still needed."""
+    """Write the identified model to `path`, and return the mechanisms that its format cannot hold.
+
+    For those, the calibration is still needed.
+    """
     bench = result.bench
     calibration = result.calibration
     source = bench.robot.path
@@ -33,7 +36,7 @@ def export_model(result: Identification, path: Path) -> list[str]:
         held = _edit_urdf(root, bench, calibration)
         for mesh in root.iter("mesh"):
             if "://" not in mesh.get("filename", "://"):
-                mesh.set("filename", _seen_from(path, source, mesh.attrib["filename"]))
+                mesh.set("filename", _relative_to_copy(path, source, mesh.attrib["filename"]))
     else:
         expand_includes(root, source)
         held = _edit_mjcf(root, bench, calibration, result.gains)
@@ -41,7 +44,9 @@ def export_model(result: Identification, path: Path) -> list[str]:
         if root.find("asset/*[@file]") is not None:
             kinds = {key: folders.get(key, folders.get("assetdir", ".")) for key in ("meshdir", "texturedir")}
             SubElement(
-                root, "compiler", {key: _seen_from(path, source, value) for key, value in kinds.items()}
+                root,
+                "compiler",
+                {key: _relative_to_copy(path, source, value) for key, value in kinds.items()},
             )
     ElementTree.indent(root)
     write_whole(path, ElementTree.tostring(root, encoding="unicode") + "\n")
@@ -54,6 +59,7 @@ def export_model(result: Identification, path: Path) -> list[str]:
 
 
 def _edit_mjcf(root: Element, bench: Bench, calibration: Calibration, gains: dict[str, Array]) -> list[str]:
+    """Write the calibration into an MJCF tree, and return the mechanisms that it now holds."""
     for joint in root.iterfind("worldbody//joint"):
         if twin := calibration.joints.get(joint.get("name", "")):
             _copy(twin, _MJCF, joint)
@@ -77,10 +83,14 @@ def _edit_mjcf(root: Element, bench: Bench, calibration: Calibration, gains: dic
             servo.attrib.pop("dampratio", None)
             servo.attrib.update(kp=_text([kp]), kv=_text([kd]))
             scaled.add(name)
-    return [*_MJCF, "effort_limit", *(["gain"] if scaled == set(bench.joints) else [])]
+    held = [*_MJCF, "effort_limit"]
+    if scaled == set(bench.joints):
+        held.append("gain")
+    return held
 
 
 def _edit_urdf(root: Element, bench: Bench, calibration: Calibration) -> list[str]:
+    """Write the calibration into a URDF tree, and return the mechanisms that it now holds."""
     for joint in root.findall("joint"):
         if twin := calibration.joints.get(joint.get("name", "")):
             _copy(twin, _URDF, _child(joint, "dynamics"))
@@ -109,7 +119,8 @@ def _child(parent: Element, tag: str) -> Element:
     return SubElement(parent, tag) if found is None else found
 
 
-def _seen_from(new: Path, old: Path, relative: str) -> str:
+def _relative_to_copy(new: Path, old: Path, relative: str) -> str:
+    """Return a path that is `relative` to the `old` file as one relative to the `new` file."""
     return os.path.relpath(old.resolve().parent / relative, new.resolve().parent)
 
 

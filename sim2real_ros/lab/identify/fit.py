@@ -19,7 +19,7 @@ from sim2real_ros.lab.identify.least_squares import Fit, improve
 from sim2real_ros.lab.identify.mechanisms import CORE, NAMES
 from sim2real_ros.lab.identify.model_problem import ModelProblem
 from sim2real_ros.lab.identify.preparation import checked, make_problem
-from sim2real_ros.lab.identify.problem import FEWEST_FITTED, rms
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, LEAST_FREE_DELAY, rms
 from sim2real_ros.lab.identify.replay import replay
 from sim2real_ros.lab.identify.selection import select
 from sim2real_ros.lab.identify.spans import Part, interleaved, tail
@@ -29,11 +29,13 @@ from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Array
 
-FIT_SECONDS = 240.0
+FIT_SECONDS = 240.0  # of longer logs, only this much is fitted
 
 
 @dataclass(frozen=True)
 class Identification:
+    """A fitted twin: its calibration, the estimates by joint and by link, and its score on held-out data."""
+
     bench: Bench
     calibration: Calibration
     joints: dict[str, dict[str, Estimate]]
@@ -44,6 +46,8 @@ class Identification:
     notes: tuple[str, ...]
 
     def as_json(self) -> dict[str, Any]:
+        """Return the result as `identify --json` prints it."""
+
         def plain(owners: dict[str, dict[str, Estimate]]) -> dict[str, Any]:
             return {
                 owner: {name: dataclasses.asdict(estimate) for name, estimate in each.items()}
@@ -70,15 +74,24 @@ def identify(
     start: Calibration | None = None,
     progress: Callable[[str], None] = lambda text: None,
 ) -> Identification:
-    """Held out are `validation_logs` and the last `holdout` of each log; with neither, every third block."""
+    """Fit a twin of `robot` to `logs`, and validate it on held-out data.
+
+    `validation_logs` and the last `holdout` share of each log are held out. With neither, every third block
+    is. `only` names the mechanisms that may be fitted, and `start` is the calibration to begin from.
+    `progress` is called with a line at each stage.
+    """
     for name in only:
         if name not in NAMES:
             raise InputError(f"'{name}' is not a mechanism that can be fitted. {suggest(name, NAMES)}")
-    logs, validation_logs = ([checked(log, robot) for log in side] for side in (logs, validation_logs))
+    logs = [checked(log, robot) for log in logs]
+    validation_logs = [checked(log, robot) for log in validation_logs]
     bench = make_bench(robot, [*logs, *validation_logs], drive, start)
-    split = holdout is not None or validation_logs
-    parts = [tail(log, holdout or 0.0) if split else interleaved(log) for log in logs]
-    parts = [_without_contact(bench, part) for part in (*parts, *(tail(log, 1.0) for log in validation_logs))]
+    if holdout is None and not validation_logs:
+        parts = [interleaved(log) for log in logs]
+    else:
+        parts = [tail(log, holdout or 0.0) for log in logs]
+        parts += [tail(log, 1.0) for log in validation_logs]
+    parts = [_without_contact(bench, part) for part in parts]
     problem = make_problem(bench, parts, FIT_SECONDS, held_out=False)
     problem.restrict(only)
     if max(problem.fitted) < FEWEST_FITTED or not problem.parameters:
@@ -115,26 +128,33 @@ def identify(
         _add_unfitted(each, calibration, name, only)
     source = f"Fitted to {', '.join(log.source.name for log in logs)} on {robot.path.name}."
     calibration = dataclasses.replace(calibration, notes=(source, validation.summary))
-    used = {
-        name: typical_gains(bench, logs[0], k) for k, name in enumerate(bench.joints) if is_commanded(logs[0])
-    }
+    gains = {}
+    if is_commanded(logs[0]):
+        gains = {name: typical_gains(bench, logs[0], joint) for joint, name in enumerate(bench.joints)}
     notes = (*remarks, *_notes(problem, fit, parts))
-    return Identification(bench, calibration, joints, bodies, validation, used, seconds, notes)
+    return Identification(bench, calibration, joints, bodies, validation, gains, seconds, notes)
 
 
 def _leads_by_half_a_period(problem: ModelProblem, fit: Fit, log: Recording) -> bool:
-    """Where a delay has come out below zero, see how far it would go. One joint of many may do so by chance."""
+    """Return whether at least half of the joints respond half a command period early, as with ramps.
+
+    Each delay that came out below zero is refitted with a wider bound. One joint of many may lead by chance.
+    """
     early = [p for p in fit.active if p.mechanism.name == "delay" and fit.vector[p.index] < 0]
-    free = copy.copy(problem)
-    free.least_delay = -0.1
+    widened = copy.copy(problem)
+    widened.least_delay = LEAST_FREE_DELAY
     leading = 0
     for p in early:
         own = [other for other in fit.active if other.body is None and other.joint == p.joint]
-        leading += suggests_ramps(log, problem.joints[p.joint], improve(free, fit, own, 12).vector[p.index])
-    return 2 * leading >= sum(count >= FEWEST_FITTED for count in problem.fitted)
+        delay = improve(widened, fit, own, rounds=12).vector[p.index]
+        if suggests_ramps(log, problem.joints[p.joint], delay):
+            leading += 1
+    fitted_joints = sum(count >= FEWEST_FITTED for count in problem.fitted)
+    return 2 * leading >= fitted_joints
 
 
 def _without_contact(bench: Bench, part: Part) -> Part:
+    """Return the part with its times of contact excluded, as the log or a replay in the model's scene shows them."""
     logs = [part.log]
     if bench.has_scene and is_commanded(part.log):
         logs.append(replay(bench, bench.calibration, part.log))
@@ -144,24 +164,29 @@ def _without_contact(bench: Bench, part: Part) -> Part:
 def _add_unfitted(
     each: dict[str, Estimate], calibration: Calibration, joint: str, only: Collection[str]
 ) -> None:
-    """Every report names the common mechanisms, even where the log or the user ruled them out."""
+    """Add estimates to `each` for the common mechanisms that were not fitted, and for quantization.
+
+    Every report names the common mechanisms, even where the log or the user ruled them out.
+    """
     twin = calibration.joints[joint]
     for mechanism in CORE:
         advice = "a log with position commands" if mechanism.name in only else "fitting it: it was left out"
         value = getattr(twin, mechanism.name)
         unknown = Estimate(
-            math.nan if value is None else value,
-            mechanism.low,
-            mechanism.high,
-            False,
-            False,
-            mechanism.unit,
-            advice,
+            value=math.nan if value is None else value,
+            low=mechanism.low,
+            high=mechanism.high,
+            identifiable=False,
+            changed=False,
+            unit=mechanism.unit,
+            advice=advice,
         )
         each.setdefault(mechanism.name, unknown)
     step = twin.quantization
     needs = None if step else "raw, unfiltered positions of a joint that moves"
-    each["quantization"] = Estimate(step, step, step, bool(step), False, "rad", needs)
+    each["quantization"] = Estimate(
+        step, step, step, identifiable=bool(step), changed=False, unit="rad", advice=needs
+    )
 
 
 def _notes(problem: ModelProblem, fit: Fit, parts: Sequence[Part]) -> list[str]:

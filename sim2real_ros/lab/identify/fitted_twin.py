@@ -1,4 +1,4 @@
-"""A fit as a calibration."""
+"""Turn a fit into a calibration."""
 
 from __future__ import annotations
 
@@ -24,23 +24,28 @@ _ALWAYS = ("coulomb_friction", "viscous_damping", "armature")
 def as_calibration(
     problem: ModelProblem, fit: Fit, found: dict[Parameter, Estimate] | None = None
 ) -> Calibration:
-    """The starting calibration, with what the fit changed."""
+    """Return the starting calibration with what the fit changed, and the intervals of the estimates `found`."""
     start = problem.bench.calibration
-    found = found or {}
+    known = {p: estimate for p, estimate in (found or {}).items() if estimate.identifiable}
     joints = dict(start.joints)
     bodies = dict(start.bodies)
     for index, name in enumerate(problem.joints):
         own = [p for p in problem.parameters if p.body is None and p.joint == index]
         values: dict[str, Any] = _joint_values(fit, own) | _sensor(problem, fit, index)
         twin = dataclasses.replace(joints.get(name, JointTwin()), **values)
-        known = {p.mechanism.name: found[p] for p in own if p in found and found[p].identifiable}
-        intervals = {key: _interval(e) for key, e in known.items() if getattr(twin, key) is not None}
+        intervals = {
+            p.mechanism.name: _interval(known[p])
+            for p in own
+            if p in known and getattr(twin, p.mechanism.name) is not None
+        }
         joints[name] = dataclasses.replace(twin, intervals=intervals)
     for parameter in fit.active:
         if parameter.body is not None:
             mass, centre, inertia = problem.links.inertial(parameter.body, fit.vector)
-            masses = (e for p, e in found.items() if p.body == parameter.body and p.mechanism.name == "mass")
-            intervals = dict(zip(["mass"], (_interval(e) for e in masses if e.identifiable), strict=False))
+            intervals = {}
+            for p, estimate in known.items():
+                if p.body == parameter.body and p.mechanism.name == "mass":
+                    intervals["mass"] = _interval(estimate)
             twin_body = BodyTwin(mass, tuple(centre.tolist()), inertia_values(inertia), intervals)
             bodies[problem.links.name(parameter.body)] = twin_body
     return dataclasses.replace(start, joints=joints, bodies=bodies)
@@ -62,13 +67,15 @@ def _joint_values(fit: Fit, own: list[Parameter]) -> dict[str, Any]:
 
 
 def _sensor(problem: ModelProblem, fit: Fit, joint: int) -> dict[str, float]:
+    """Return a joint's encoder step and position noise, or nothing if the fit cannot show them."""
     if not isinstance(problem, PositionProblem) or problem.fitted[joint] < FEWEST_FITTED:
         return {}
     step = quantization_step(problem.measured[joint]) or 0.0
     # In motion, jitter in the stamps would pass for noise, so only the slowest samples count.
     speed = np.abs(np.diff(problem.measured[joint] - fit.residuals[joint]))[1:-1]
     slow = speed <= np.quantile(speed, 0.2)
-    noise = math.sqrt(max(white_noise(fit.residuals[joint], slow) ** 2 - step**2 / 12, 0.0))
+    rounding_variance = step**2 / 12
+    noise = math.sqrt(max(white_noise(fit.residuals[joint], slow) ** 2 - rounding_variance, 0.0))
     return {"quantization": _rounded(step), "position_noise": _rounded(noise)}
 
 

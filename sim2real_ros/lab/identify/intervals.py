@@ -15,7 +15,7 @@ from sim2real_ros.lab.identify.model_problem import ModelProblem
 from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem
 from sim2real_ros.robot.quantities import Array
 
-_T = 2.093  # Student's t at 97.5%, with BLOCKS - 1 degrees of freedom
+_STUDENT_T = 2.093  # Student's t at 97.5%, with BLOCKS - 1 degrees of freedom
 _PRIOR = 10.0  # sizes: so wide that only a direction the data do not see reaches it
 _NUMERICAL_SHARE = 0.01  # of a change: what the twin's own step and smoothing can shift
 _SCALE_SHARE = 0.002  # of a gain or a mass, changed or not: the same, for what scales every torque
@@ -28,6 +28,8 @@ _KNOWN_POSE = (
 
 @dataclass(frozen=True)
 class Estimate:
+    """A parameter's value with its 95% interval. It is `identifiable` if the interval is narrow enough to use."""
+
     value: float  # infinite for a limit that was never reached
     low: float
     high: float
@@ -38,38 +40,42 @@ class Estimate:
 
 
 def estimates(problem: Problem, fit: Fit) -> dict[Parameter, Estimate]:
-    """One for each mechanism at each joint and link, in the form that was chosen or else the commoner."""
+    """Return an estimate for each mechanism at each joint and link.
+
+    A mechanism with two forms is given in the form that was chosen, or else in the commoner one.
+    """
     reported = [
         p
         for p in problem.parameters
         if p in fit.active
         or not any(form in fit.active or form.mechanism in CORE for form in problem.other_forms(p))
     ]
-    smooth = [p for p in reported if math.isfinite(fit.vector[p.index])]
-    base = [p for p in smooth if p in fit.active or p.mechanism in CORE]
-    information = _Information(problem, fit, smooth)
-    information.bend_lags(base)
+    finite = [p for p in reported if math.isfinite(fit.vector[p.index])]
+    base = [p for p in finite if p in fit.active or p.mechanism in CORE]
+    information = _Information(problem, fit, finite)
+    information.widen_lag_steps(base)
     found = information.estimates(base)
     # Positions alone cannot tell a stronger motor from a lighter load. Unless gravity or a neighbour fixes
     # the scale, torques are counted in units of the commanded torque.
-    gauges = [
+    fixed_gains = [
         p for p in base if p.mechanism.name == "gain" and not (found[p].changed or found[p].identifiable)
     ]
-    base = [p for p in base if p not in gauges]
+    base = [p for p in base if p not in fixed_gains]
     found.update(information.estimates(base))
-    for parameter in smooth:
+    for parameter in finite:
         if parameter not in found:
             near = [p for p in base if set(p.scope) & set(parameter.scope)]
             found[parameter] = information.estimates([*near, parameter])[parameter]
-    return {p: found.get(p) or _unreached(problem, fit, p) for p in reported}
+    return {p: found.get(p) or _unbounded_estimate(problem, fit, p) for p in reported}
 
 
 def with_bias_or_center(
     problem: ModelProblem, fit: Fit, found: dict[Parameter, Estimate]
 ) -> dict[Parameter, Estimate]:
-    """A centre of mass that the fit has turned about its hinge may be that joint's encoder bias instead.
+    """Return the estimates, widened where an encoder's bias and a centre of mass cannot be told apart.
 
-    The slopes cannot show it, since they leave out what a bias does to the neighbouring joints.
+    A centre of mass that the fit has turned about its hinge may be that joint's encoder bias instead. The
+    Jacobian cannot show this, since it leaves out what a bias does to the neighbouring joints.
     """
     found = dict(found)
     centres = [p for p in fit.active if p.mechanism.name == "center_of_mass"]
@@ -89,7 +95,10 @@ def with_bias_or_center(
 
 
 class _Information:
-    """Each block of samples' curvature and pull, from which any subset's covariance follows."""
+    """The normal equations JᵀJ and Jᵀr of each block of samples, from which any subset's covariance follows.
+
+    Parameters are in units of their sizes.
+    """
 
     def __init__(self, problem: Problem, fit: Fit, parameters: Sequence[Parameter]) -> None:
         self._problem = problem
@@ -97,30 +106,37 @@ class _Information:
         self._parameters = parameters
         self._rows = {parameter: row for row, parameter in enumerate(parameters)}
         self._sizes = np.array([problem.size(p, fit.vector) for p in parameters])
-        self._moves = [
+        self._joint_moves = [
             len(values) > 1 and values.std() > 3 * white_noise(values) + 1e-6 for values in problem.measured
         ]
-        self._gather({})
+        self._accumulate({})
 
-    def bend_lags(self, base: Sequence[Parameter]) -> None:
-        """To first order a short lag is a delay. Its slope is taken over a span as long as its interval."""
+    def widen_lag_steps(self, base: Sequence[Parameter]) -> None:
+        """Differentiate by each unused lag over a step as long as its interval.
+
+        To first order a short lag is a delay, so a small step could not tell the two apart.
+        """
         spans = {p: 0.005 for p in base if p.mechanism.name == "lag" and p not in self._fit.active}
-        for _ in range(2 if spans else 0):
-            self._gather(spans)
-            widths = dict(zip(base, self._solve(base)[0], strict=True))
+        if not spans:
+            return
+        for _ in range(2):
+            self._accumulate(spans)
+            half_widths, _ = self._solve(base)
+            widths = dict(zip(base, half_widths, strict=True))
             spans = {p: min(max(math.sqrt(span * widths[p]), 5e-4), 0.1) for p, span in spans.items()}
-        if spans:
-            self._gather(spans)
+        self._accumulate(spans)
 
     def estimates(self, chosen: Sequence[Parameter]) -> dict[Parameter, Estimate]:
+        """Return the estimates of `chosen`, with all other parameters held fixed."""
         found = {}
         for p, width, shift in zip(chosen, *self._solve(chosen), strict=True):
             value = float(self._fit.vector[p.index])
             size = self._sizes[self._rows[p]]
             change = abs(value - self._problem.start[p.index])
             width += _NUMERICAL_SHARE * min(change, abs(value)) + self._timing_allowance(p)
-            width += _SCALE_SHARE * value if p.mechanism.name in ("gain", "mass") else 0.0
-            if p.body is None and not self._moves[p.joint]:
+            if p.mechanism.name in ("gain", "mass"):
+                width += _SCALE_SHARE * value
+            if p.body is None and not self._joint_moves[p.joint]:
                 width = math.inf  # whatever slope there is comes from noise in the starting state
             least, most = self._problem.bounds(p)
             least = max(least, p.mechanism.low)
@@ -128,15 +144,19 @@ class _Information:
             low = max(value + min(-width, shift), least)
             high = min(value + max(width, shift), most)
             # A position's distance from zero says nothing about how well it is known.
-            placed = p.mechanism.name in ("lower_stop", "upper_stop", "center_of_mass")
-            known = bool(width < max(p.mechanism.resolution * size, 0.0 if placed else 0.5 * abs(value)))
+            is_position = p.mechanism.name in ("lower_stop", "upper_stop", "center_of_mass")
+            relative_width = 0.0 if is_position else 0.5 * abs(value)
+            known = bool(width < max(p.mechanism.resolution * size, relative_width))
             advice = None if known else p.mechanism.motion
             changed = bool(value != self._problem.start[p.index])
             found[p] = Estimate(value, float(low), float(high), known, changed, p.mechanism.unit, advice)
         return found
 
     def _timing_allowance(self, parameter: Parameter) -> float:
-        """A late spring acts as less damping, and a late damper as less inertia."""
+        """Return how much the uncertain timing of a motor's loop widens this parameter's interval.
+
+        A late spring acts as less damping, and a late damper as less inertia.
+        """
         sizes = self._problem.sizes(parameter, self._fit.vector)
         per_second = {
             "delay": 1.0,
@@ -147,20 +167,26 @@ class _Information:
         return _LOOP_TIME * per_second.get(parameter.mechanism.name, 0.0)
 
     def _solve(self, chosen: Sequence[Parameter]) -> tuple[Array, Array]:
-        """Half-widths, and how far each would move if all of `chosen` were fitted."""
+        """Return the intervals' half-widths, and how far each value would move if all of `chosen` were fitted."""
         rows = [self._rows[p] for p in chosen]
         blocks = self._curvature[:, rows][:, :, rows]
-        pulls = self._pull[:, rows]
+        gradients = self._gradient[:, rows]
         total = blocks.sum(axis=0) + np.eye(len(rows)) / _PRIOR**2
         # The jackknife: how the estimate moves without each block, to first order.
-        moves = np.linalg.solve(total - blocks, (pulls.sum(axis=0) - pulls)[..., None])[..., 0]
-        variance = np.maximum((BLOCKS - 1) * moves.var(axis=0), np.abs(np.diag(np.linalg.inv(total))))
+        gradient = gradients.sum(axis=0)
+        moves = np.linalg.solve(total - blocks, (gradient - gradients)[..., None])[..., 0]
+        jackknife_variance = (BLOCKS - 1) * moves.var(axis=0)
+        model_variance = np.abs(np.diag(np.linalg.inv(total)))
+        variance = np.maximum(jackknife_variance, model_variance)
         sizes = self._sizes[rows]
         values = self._fit.vector[[p.index for p in chosen]]
-        room = (np.reshape([self._problem.bounds(p) for p in chosen], (-1, 2)).T - values) / sizes
-        return _T * np.sqrt(variance) * sizes, bounded_step(total, pulls.sum(axis=0), 1e-12, *room) * sizes
+        bounds = np.reshape([self._problem.bounds(p) for p in chosen], (-1, 2)).T
+        room_below, room_above = (bounds - values) / sizes
+        shifts = bounded_step(total, gradient, 1e-12, room_below, room_above)
+        return _STUDENT_T * np.sqrt(variance) * sizes, shifts * sizes
 
-    def _gather(self, spans: dict[Parameter, float]) -> None:
+    def _accumulate(self, spans: dict[Parameter, float]) -> None:
+        """Sum each block's normal equations. `spans` gives the parameters whose difference step is not the default."""
         problem = self._problem
         fit = self._fit
         count = len(self._parameters)
@@ -172,25 +198,29 @@ class _Information:
                 for joint, samples in enumerate(problem.fitted)
                 if samples >= FEWEST_FITTED
             }
-        self._curvature, self._pull = np.zeros((BLOCKS, count, count)), np.zeros((BLOCKS, count))
+        self._curvature = np.zeros((BLOCKS, count, count))
+        self._gradient = np.zeros((BLOCKS, count))
         for joint, slopes in self._slopes.items():
-            felt = [p for p in self._parameters if joint in p.scope]
-            for k, p in enumerate(felt):
+            acting = [p for p in self._parameters if joint in p.scope]
+            for k, p in enumerate(acting):
                 if p in spans:
                     slopes[k] = jacobian(problem, fit, joint, [p], spans[p] / self._sizes[self._rows[p]])[0]
-            rows = [self._rows[p] for p in felt]
+            rows = [self._rows[p] for p in acting]
             residual = fit.residuals[joint][: problem.fitted[joint]]
             weight = 1 / (np.exp(fit.costs[joint]) * correlation_length(residual))
             edges = block_starts(len(residual))[1:]
-            for block, (part, left) in enumerate(
-                zip(np.split(slopes, edges, 1), np.split(residual, edges), strict=True)
-            ):
-                scaled = part * self._sizes[rows, None]
+            blocks = zip(np.split(slopes, edges, 1), np.split(residual, edges), strict=True)
+            for block, (block_slopes, block_residual) in enumerate(blocks):
+                scaled = block_slopes * self._sizes[rows, None]
                 self._curvature[block][np.ix_(rows, rows)] += weight * scaled @ scaled.T
-                self._pull[block, rows] += weight * scaled @ left
+                self._gradient[block, rows] += weight * scaled @ block_residual
 
 
-def _unreached(problem: Problem, fit: Fit, parameter: Parameter) -> Estimate:
+def _unbounded_estimate(problem: Problem, fit: Fit, parameter: Parameter) -> Estimate:
+    """Return the estimate of a limit that the log never reached: anywhere within its bounds."""
     mechanism = parameter.mechanism
     value = float(fit.vector[parameter.index])
-    return Estimate(value, *problem.bounds(parameter), False, False, mechanism.unit, mechanism.motion)
+    low, high = problem.bounds(parameter)
+    return Estimate(
+        value, low, high, identifiable=False, changed=False, unit=mechanism.unit, advice=mechanism.motion
+    )

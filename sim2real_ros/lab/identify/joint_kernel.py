@@ -10,7 +10,14 @@ from sim2real_ros.lab.identify.rigid_body import GRAVITY, INERTIA, LOAD, SLOPE
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.twin import law
 
-LEAD, TRAIL = 0.5, 0.11  # s of commands kept before and after a span, for delays of either sign
+# Commands are kept from before and after a span, for delays of either sign.
+LEAD = 0.5  # s
+TRAIL = 0.11  # s
+# The columns of the kernel's commands. The push is kd × the velocity target, plus the feedforward effort.
+_TARGET = 0
+_PUSH = 1
+_KP = 2
+_KD = 3
 # A joint limit as MuJoCo has it by default: critically damped, with a time constant of 20 ms.
 _LIMIT_SHARE = 0.95
 _LIMIT_DAMPING = 2 / (0.95 * 0.02)
@@ -32,11 +39,15 @@ def simulate(
     slots: Any,
     out: Array,
 ) -> None:
-    """Write what each set reads at `stamps` (s into the span) to `out[set, slots]`.
+    """Simulate one joint for each record in `sets`, and write its encoder's readings to `out[set, slots]`.
 
-    `commands` is (steps, 4): target, push, kp and kd, from LEAD before the span. `tables` is (nodes, 4),
-    and `motion` (nodes, 3) is what they were computed along. With no tables, the joint simply is where its
-    shaped command says. The implicit midpoint rule is second-order and stable at any gain.
+    The readings are at `stamps`, in seconds into the span. `commands` is (steps, 4): target, push, kp and kd,
+    every `dt` from LEAD before the span. `tables` is the (nodes, 4) terms of `rigid_body`, every
+    `node_period`, and `motion` is the (nodes, 3) position, velocity and acceleration that they were computed
+    along. `limits` is the joint's range, and `heat` the motor's mean square torque at the start.
+
+    With no tables, the joint simply is where its shaped command says. Otherwise it is stepped by the implicit
+    midpoint rule, which is second-order and stable at any gain.
     """
     count = len(sets)
     lead = round(LEAD / dt)
@@ -44,78 +55,87 @@ def simulate(
     states = np.zeros(count, law.STATE)
     position = np.empty(count)
     velocity = np.full(count, motion[0, 1])
-    shown = np.empty(count)
-    back = np.empty(count, np.int64)
-    part = np.empty(count)
+    last_reading = np.empty(count)
+    delay_steps = np.empty(count, np.int64)
+    delay_fraction = np.empty(count)
     for i in range(count):
         p = sets[i]
         s = states[i]
-        back[i] = int(np.floor(p.delay / dt))
-        part[i] = p.delay / dt - back[i]
-        shown[i] = first_reading
-        position[i] = shown[i] - p.loop_bias - p.reading_bias
+        delay_steps[i] = int(np.floor(p.delay / dt))
+        delay_fraction[i] = p.delay / dt - delay_steps[i]
+        last_reading[i] = first_reading
+        position[i] = last_reading[i] - p.loop_bias - p.reading_bias
         law.tune(p, s, dt)
-        law.begin(s, position[i], commands[0, 0], commands[0, 1])
+        law.begin(s, position[i], commands[0, _TARGET], commands[0, _PUSH])
         s.heat = heat * p.gain**2
+        # Run the command filters up to the start of the span.
         for k in range(lead):
-            row = max(k - back[i], 0)
-            law.shape(p, s, commands[row, 0], commands[row, 1], dt)
+            row = max(k - delay_steps[i], 0)
+            law.shape(p, s, commands[row, _TARGET], commands[row, _PUSH], dt)
     sample = 0
     k = 0
     lower = limits[0]
     upper = limits[1]
-    inertia = load = slope = gravity = reference = 0.0
+    inertia = 0.0
+    load = 0.0
+    slope = 0.0
+    gravity = 0.0
+    reference = 0.0
     while sample < len(stamps):
         if driven:
+            # Interpolate the tables at the middle of the step.
             at = min((k + 0.5) * dt / node_period, len(tables) - 1.000001)
-            n = int(at)
-            after = at - n
-            before = 1 - (at - n)
-            inertia = before * tables[n, INERTIA] + after * tables[n + 1, INERTIA]
-            load = before * tables[n, LOAD] + after * tables[n + 1, LOAD]
-            slope = before * tables[n, SLOPE] + after * tables[n + 1, SLOPE]
-            gravity = before * tables[n, GRAVITY] + after * tables[n + 1, GRAVITY]
-            reference = before * motion[n, 0] + after * motion[n + 1, 0]
-        stop = sample
-        while stop < len(stamps) and stamps[stop] <= (k + 1) * dt:
-            stop += 1
+            node = int(at)
+            after = at - node
+            before = 1 - (at - node)
+            inertia = before * tables[node, INERTIA] + after * tables[node + 1, INERTIA]
+            load = before * tables[node, LOAD] + after * tables[node + 1, LOAD]
+            slope = before * tables[node, SLOPE] + after * tables[node + 1, SLOPE]
+            gravity = before * tables[node, GRAVITY] + after * tables[node + 1, GRAVITY]
+            reference = before * motion[node, 0] + after * motion[node + 1, 0]
+        next_sample = sample
+        while next_sample < len(stamps) and stamps[next_sample] <= (k + 1) * dt:
+            next_sample += 1
         for i in range(count):
             p = sets[i]
             s = states[i]
             q = position[i]
             v = velocity[i]
-            row = lead + k - back[i]
-            old = part[i]
-            target = commands[row, 0] + old * (commands[row - 1, 0] - commands[row, 0])
-            push = commands[row, 1] + old * (commands[row - 1, 1] - commands[row, 1])
+            row = lead + k - delay_steps[i]
+            fraction = delay_fraction[i]
+            target = commands[row, _TARGET] + fraction * (commands[row - 1, _TARGET] - commands[row, _TARGET])
+            push = commands[row, _PUSH] + fraction * (commands[row - 1, _PUSH] - commands[row, _PUSH])
             law.shape(p, s, target, push, dt)
             if driven:
                 middle = q + 0.5 * dt * v
-                torque = law.motor_torque(p, s, middle, v, commands[row, 2], commands[row, 3], dt)
-                d = law.clamp(middle - reference, 2.0)
-                dd = d * d
-                torque -= load + slope * d * (1 - dd * (1 / 6 - dd / 120)) - gravity * dd * (0.5 - dd / 24)
-                mass = (
-                    inertia + p.armature + 0.5 * dt * (s.damping + p.viscous_damping + 0.5 * dt * s.stiffness)
-                )
+                torque = law.motor_torque(p, s, middle, v, commands[row, _KP], commands[row, _KD], dt)
+                offset = law.clamp(middle - reference, 2.0)
+                offset2 = offset * offset
+                # Taylor series of sin(offset) / offset and (1 − cos(offset)) / offset².
+                sine_ratio = 1 - offset2 * (1 / 6 - offset2 / 120)
+                cosine_ratio = 0.5 - offset2 / 24
+                torque -= load + slope * offset * sine_ratio - gravity * offset2 * cosine_ratio
+                # The implicit step adds damping and stiffness to the inertia.
+                implicit_damping = s.damping + p.viscous_damping + 0.5 * dt * s.stiffness
+                mass = inertia + p.armature + 0.5 * dt * implicit_damping
                 torque += law.stop_torque(p, middle, v, mass / (dt * dt))
-                free = v + dt * (torque - p.viscous_damping * v) / mass
-                free -= law.clamp(free, dt * law.dry_friction(p, s.torque, v) / mass)
+                new_velocity = v + dt * (torque - p.viscous_damping * v) / mass
+                new_velocity -= law.clamp(new_velocity, dt * law.dry_friction(p, s.torque, v) / mass)
                 if not lower <= middle <= upper:
                     depth = middle - (upper if middle > upper else lower)
-                    held = v - dt * (_LIMIT_DAMPING * v + _LIMIT_STIFFNESS * depth) / (
-                        1 + 0.5 * dt * _LIMIT_DAMPING
-                    )
-                    if (held - free) * depth < 0:
-                        free += _LIMIT_SHARE * (held - free)
-                q += 0.5 * dt * (v + free)
+                    restoring = _LIMIT_DAMPING * v + _LIMIT_STIFFNESS * depth
+                    limit_velocity = v - dt * restoring / (1 + 0.5 * dt * _LIMIT_DAMPING)
+                    if (limit_velocity - new_velocity) * depth < 0:
+                        new_velocity += _LIMIT_SHARE * (limit_velocity - new_velocity)
+                q += 0.5 * dt * (v + new_velocity)
                 position[i] = q
-                velocity[i] = free
+                velocity[i] = new_velocity
             else:
                 q = s.target
-            now = law.reading(p, s, q)
-            for m in range(sample, stop):
-                out[i, slots[m]] = shown[i] + (now - shown[i]) * (stamps[m] / dt - k)
-            shown[i] = now
-        sample = stop
-        k = k + 1
+            reading = law.reading(p, s, q)
+            for m in range(sample, next_sample):
+                into_step = stamps[m] / dt - k
+                out[i, slots[m]] = last_reading[i] + (reading - last_reading[i]) * into_step
+            last_reading[i] = reading
+        sample = next_sample
+        k += 1

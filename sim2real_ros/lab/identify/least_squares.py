@@ -1,7 +1,7 @@
 """Bounded Levenberg-Marquardt over joints that are predicted apart.
 
 SciPy's solvers want one dense Jacobian over every sample of every joint. Here a parameter costs a
-simulation of only the joints that feel it, and one batch tries several step lengths at once.
+simulation of only the joints that it affects, and one batch tries several step lengths at once.
 """
 
 from __future__ import annotations
@@ -15,11 +15,14 @@ from sim2real_ros.lab.identify.problem import Parameter, Problem, scope_of
 from sim2real_ros.robot.quantities import Array
 
 FLOOR = 2e-5**2  # a mean square error that counts as none
-_DAMPINGS = np.array([0.02, 1.0, 50.0])
+_DAMPINGS = np.array([0.02, 1.0, 50.0])  # the multiples of the current damping that one batch tries
+_DIVERGED_COST = 700.0  # about the logarithm of the largest float
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A vector of parameters, with the residuals that it leaves: measured minus predicted."""
+
     vector: Array
     active: tuple[Parameter, ...]  # those that differ from the start
     residuals: tuple[Array, ...]  # per joint, over all of its samples
@@ -27,12 +30,12 @@ class Fit:
 
     @property
     def cost(self) -> float:
-        """Up to a factor, the negative log-likelihood when each joint's noise is unknown."""
+        """The sum of the joints' costs: up to a factor, the negative log-likelihood when their noise is unknown."""
         return float(self.costs.sum())
 
     @property
     def score(self) -> float:
-        """The cost, plus the price of each mechanism in use."""
+        """The cost, plus a penalty for each mechanism in use. Lower is better."""
         return self.cost + sum(
             p.mechanism.price * len(p.scope) + p.mechanism.surprise(self.vector[p.index]) for p in self.active
         )
@@ -45,20 +48,25 @@ def evaluate(
     known: Fit | None = None,
     joints: Sequence[int] = (),
 ) -> Fit:
-    """Given a `known` fit, only `joints` are simulated again."""
-    residuals = tuple(
-        known.residuals[joint] if known and joint not in joints else problem.residual(joint, vector)
-        for joint in range(len(problem.joints))
-    )
-    costs = [
-        known.costs[joint] if known and joint not in joints else _cost(residual[: problem.fitted[joint]])
-        for joint, residual in enumerate(residuals)
-    ]
-    return Fit(vector, tuple(active), residuals, np.array(costs))
+    """Simulate `vector`, and return it as a fit. Given a `known` fit, only `joints` are simulated again."""
+    residuals = []
+    costs = []
+    for joint in range(len(problem.joints)):
+        if known is not None and joint not in joints:
+            residuals.append(known.residuals[joint])
+            costs.append(known.costs[joint])
+        else:
+            residual = problem.residual(joint, vector)
+            residuals.append(residual)
+            costs.append(_cost(residual[: problem.fitted[joint]]))
+    return Fit(vector, tuple(active), tuple(residuals), np.array(costs))
 
 
 def jacobian(problem: Problem, fit: Fit, joint: int, free: Sequence[Parameter], step: float = 2e-3) -> Array:
-    """(free, fitted samples), by forward differences of `step` times each parameter's size."""
+    """Return the (free, fitted samples) derivatives of one joint's prediction.
+
+    They are forward differences over `step` times each parameter's size.
+    """
     count = problem.fitted[joint]
     vectors = np.tile(fit.vector, (len(free), 1))
     steps = np.empty(len(free))
@@ -75,25 +83,28 @@ def jacobian(problem: Problem, fit: Fit, joint: int, free: Sequence[Parameter], 
 def improve(
     problem: Problem, fit: Fit, free: Sequence[Parameter], rounds: int, tolerance: float = 2e-3
 ) -> Fit:
-    """Stops when a round lowers the cost, a logarithm, by less than `tolerance`."""
+    """Return the fit after at most `rounds` Levenberg-Marquardt steps on the `free` parameters.
+
+    It stops sooner when a round lowers the cost, which is a logarithm, by less than `tolerance`.
+    """
+    if not free:
+        return fit
     indices = [parameter.index for parameter in free]
     low, high = np.array([problem.bounds(parameter) for parameter in free]).reshape(-1, 2).T
     joints = scope_of(free)
     damping = 1e-3
-    for _ in range(rounds if free else 0):
+    for _ in range(rounds):
         curvature, downhill = _normal_equations(problem, fit, free, joints)
         values = fit.vector[indices]
         for _ in range(2):
             vectors = np.tile(fit.vector, (len(_DAMPINGS), 1))
             for vector, factor in zip(vectors, _DAMPINGS, strict=True):
-                vector[indices] = values + bounded_step(
-                    curvature, downhill, damping * factor, low - values, high - values
-                )
-                vector[indices] = np.clip(vector[indices], low, high)
+                step = bounded_step(curvature, downhill, damping * factor, low - values, high - values)
+                vector[indices] = np.clip(values + step, low, high)
             best, trial = best_of(problem, fit, vectors, joints)
             if trial.cost < fit.cost:
                 break
-            damping *= 2500
+            damping *= 2500  # the next batch starts where this one ended
         gained = fit.cost - trial.cost
         if gained > 0:
             fit = trial
@@ -104,19 +115,22 @@ def improve(
 
 
 def bounded_step(curvature: Array, downhill: Array, damping: float, low: Array, high: Array) -> Array:
-    """The Gauss-Newton step, solved again with each parameter that leaves its bounds held on them."""
+    """Return the damped Gauss-Newton step for JᵀJ = `curvature` and Jᵀr = `downhill`, between `low` and `high`.
+
+    A parameter that would leave its bounds is held on them, and the rest are solved for again.
+    """
     scale = np.sqrt(np.diag(curvature)) + 1e-150
     matrix = curvature / scale / scale[:, None] + damping * np.eye(len(scale))
     step = np.zeros(len(scale))
-    loose = np.ones(len(scale), bool)
-    while loose.any():
-        pull = downhill[loose] / scale[loose] - matrix[np.ix_(loose, ~loose)] @ (step * scale)[~loose]
-        step[loose] = np.linalg.solve(matrix[np.ix_(loose, loose)], pull) / scale[loose]
+    free = np.ones(len(scale), bool)
+    while free.any():
+        right_side = downhill[free] / scale[free] - matrix[np.ix_(free, ~free)] @ (step * scale)[~free]
+        step[free] = np.linalg.solve(matrix[np.ix_(free, free)], right_side) / scale[free]
         outside = (step < low) | (step > high)
         if not outside.any():
             break
         step = np.clip(step, low, high)
-        loose = loose & ~outside
+        free = free & ~outside
     return step
 
 
@@ -136,6 +150,7 @@ def _normal_equations(
 
 
 def best_of(problem: Problem, fit: Fit, vectors: Array, joints: Sequence[int]) -> tuple[int, Fit]:
+    """Simulate `joints` for each row of `vectors`, and return the index and the fit of the best."""
     tried = {joint: problem.measured[joint] - problem.predict(joint, vectors) for joint in joints}
     costs = np.tile(fit.costs, (len(vectors), 1))
     for joint, rows in tried.items():
@@ -147,4 +162,4 @@ def best_of(problem: Problem, fit: Fit, vectors: Array, joints: Sequence[int]) -
 
 def _cost(residual: Array) -> float:
     mean_square = residual @ residual / max(len(residual), 1)
-    return float(np.log(mean_square + FLOOR)) if np.isfinite(mean_square) else 700.0
+    return float(np.log(mean_square + FLOOR)) if np.isfinite(mean_square) else _DIVERGED_COST

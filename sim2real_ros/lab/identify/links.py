@@ -1,4 +1,4 @@
-"""The links' share of a fit: their parameters, and each joint's tables for any values of them."""
+"""The links' part of a fit: their parameters, and each joint's `rigid_body` tables for any values of them."""
 
 from __future__ import annotations
 
@@ -14,11 +14,15 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.mujoco.calibration import calibrated_inertial
 from sim2real_ros.sim.mujoco.model import mujoco
 
-_COUNT = len(BODY_MECHANISMS)
+_VALUES_PER_LINK = len(BODY_MECHANISMS)
 
 
 class Links:
-    """Of the bodies that are welded to one joint, the heaviest stands for them all."""
+    """The mass, centre of mass and inertia of each moving link, as parameters of a fit.
+
+    Of the bodies that are welded to one joint, only the heaviest is fitted. Its five values follow the
+    joints' records in the vector: the mass, the centre's x, y and z, and a scale on the inertia.
+    """
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -28,9 +32,12 @@ class Links:
         for moved in dict.fromkeys(model.jnt_bodyid.tolist()):
             body = int(np.argmax(np.where(model.body_weldid == moved, model.body_mass, -1)))
             if model.body(body).name:
-                self._scopes[body] = _carriers(model, moved)
-        self._places = {body: self._first + _COUNT * k for k, body in enumerate(self._scopes)}
-        values = [[self._described[body][0], *self._described[body][1], 1.0] for body in self._scopes]
+                self._scopes[body] = _joints_above(model, moved)
+        self._places = {body: self._first + _VALUES_PER_LINK * k for k, body in enumerate(self._scopes)}
+        values = []
+        for body in self._scopes:
+            mass, centre, _ = self._described[body]
+            values.append([mass, *centre, 1.0])
         self.start = np.ravel(values)
         self.parameters = [
             Parameter(self._places[body] + k, mechanism, scope[-1], scope, body)
@@ -39,7 +46,7 @@ class Links:
         ]
 
     def follow(self, motion: Array) -> None:
-        """Tabulate along (3, nodes, joints) positions, velocities and accelerations."""
+        """Compute the tables along a motion: (3, nodes, joints) positions, velocities and accelerations."""
         model = self._model
         self._tables = np.zeros((model.njnt, motion.shape[1], 4))
         self._tables[..., LOAD] = (model.jnt_stiffness * (motion[0] - model.qpos_spring)).T
@@ -50,31 +57,31 @@ class Links:
                 self._regressors[joint][body] = np.ascontiguousarray(terms.swapaxes(1, 2), np.float32)
 
     def tables(self, joint: int, vector: Array) -> Array:
-        """(nodes, 4), for the links as `vector` has them."""
+        """Return one joint's (nodes, 4) tables, for the links as `vector` has them."""
         tables = self._tables[joint]
-        changed = (vector[self._first :] != self.start).reshape(-1, _COUNT).any(axis=1)
+        changed = (vector[self._first :] != self.start).reshape(-1, _VALUES_PER_LINK).any(axis=1)
         for body, differs in zip(self._scopes, changed, strict=True):
             if differs and body in self._regressors[joint]:
-                change = inertial_vector(*self.inertial(body, vector)) - inertial_vector(
-                    *self._described[body]
-                )
+                described = inertial_vector(*self._described[body])
+                change = inertial_vector(*self.inertial(body, vector)) - described
                 tables = tables + np.tensordot(change.astype(np.float32), self._regressors[joint][body], 1)
         return tables
 
     def groups(self, vectors: Array) -> list[list[int]]:
-        """The rows of `vectors`, gathered by their links' values: each group shares its tables."""
+        """Return the row numbers of `vectors`, grouped by their links' values. Each group shares its tables."""
         groups: dict[bytes, list[int]] = {}
         for row, values in enumerate(vectors[:, self._first :]):
             groups.setdefault(values.tobytes(), []).append(row)
         return list(groups.values())
 
     def inertial(self, body: int, vector: Array) -> tuple[float, Array, Array]:
-        mass, *centre, scale = vector[self._places[body] :][:_COUNT]
+        """Return a link's mass (kg), centre of mass (m) and inertia about it (kg·m²), as `vector` has them."""
+        mass, *centre, scale = vector[self._places[body] :][:_VALUES_PER_LINK]
         described, _, inertia = self._described[body]
         return float(mass), np.array(centre), inertia * scale * mass / described
 
     def turn(self, body: int, vector: Array) -> float:
-        """The angle by which `vector` moves a link's centre of mass about its own hinge, in rad."""
+        """Return the angle by which `vector` moves a link's centre of mass about its own hinge, in rad."""
         model = self._model
         joint = self._scopes[body][-1]
         if model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_HINGE:
@@ -83,21 +90,24 @@ class Links:
         mujoco.mj_kinematics(model, data)
         origin = data.xpos[body] - data.xanchor[joint]
         axes = data.xmat[body].reshape(3, 3)
-        old, new = (
-            np.cross(data.xaxis[joint], origin + axes @ centre)
-            for centre in (self._described[body][1], self.inertial(body, vector)[1])
-        )
+        _, old_centre, _ = self._described[body]
+        _, new_centre, _ = self.inertial(body, vector)
+        old = np.cross(data.xaxis[joint], origin + axes @ old_centre)
+        new = np.cross(data.xaxis[joint], origin + axes @ new_centre)
         return float(np.arctan2(np.linalg.norm(np.cross(old, new)), old @ new))
 
     def name(self, body: int) -> str:
+        """Return a body's name in the model."""
         return str(self._model.body(body).name)
 
     def sizes(self, body: int) -> Sizes:
+        """Return a link's described mass, and a length that is typical of it."""
         mass, centre, inertia = self._described[body]
         return Sizes(mass=mass, length=float(np.sqrt(centre @ centre + np.trace(inertia) / mass)))
 
 
-def _carriers(model: Any, body: int) -> tuple[int, ...]:
+def _joints_above(model: Any, body: int) -> tuple[int, ...]:
+    """Return the joints that carry a body, from the base outwards."""
     joints = []
     dof = model.body_dofadr[body] + model.body_dofnum[body] - 1
     while dof >= 0:

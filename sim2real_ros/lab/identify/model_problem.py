@@ -21,6 +21,12 @@ from sim2real_ros.sim.twin import law
 
 
 class ModelProblem(Problem):
+    """A problem that predicts from a robot's model. Subclasses choose what is predicted.
+
+    The measured motion is smoothed onto evenly spaced nodes. `nodes` has each span's node times, in seconds
+    from its start. Arrays over nodes join all spans, and `cuts` has each span's slice of them.
+    """
+
     def __init__(self, bench: Bench, spans: Sequence[Span]) -> None:
         self.bench = bench
         self.spans = spans
@@ -30,7 +36,7 @@ class ModelProblem(Problem):
         self.start = np.concatenate([as_vector(records), self.links.start])
         self.parameters = joint_parameters(len(self.joints)) + self.links.parameters
         self.period = max(
-            span.part.log.series(self.joints[0], "position").period for span in self._each_log()
+            span.part.log.series(self.joints[0], "position").period for span in self._one_span_per_log()
         )
         spacing = min(max(self.period, 0.005), 0.02)
         lengths = [span.end - span.start for span in spans]
@@ -42,27 +48,26 @@ class ModelProblem(Problem):
         self._sizes = [self._joint_sizes(joint) for joint in range(len(self.joints))]
 
     def smoothed(self, channel: str) -> Array:
-        """(nodes, joints) of one logged channel."""
-        return np.concatenate(
-            [
-                np.transpose(
-                    [smoothed(span.part.log.series(name, channel), span.start, nodes) for name in self.joints]
-                )
-                for span, nodes in zip(self.spans, self.nodes, strict=True)
-            ]
-        )
+        """Return one logged channel, smoothed, as (nodes, joints)."""
+        pieces = []
+        for span, nodes in zip(self.spans, self.nodes, strict=True):
+            log = span.part.log
+            by_joint = [smoothed(log.series(name, channel), span.start, nodes) for name in self.joints]
+            pieces.append(np.transpose(by_joint))
+        return np.concatenate(pieces)
 
     def follow(self, positions: Array) -> None:
-        """Take this as how the joints moved, wherever one joint's prediction needs the others."""
+        """Take (nodes, joints) `positions` as how the joints moved, wherever one's prediction needs the others."""
         parts = [derivatives(nodes, positions[cut]) for nodes, cut in zip(self.nodes, self.cuts, strict=True)]
         motion = np.concatenate(parts, axis=1)
         self.links.follow(motion)
         self.motion = np.ascontiguousarray(motion.T)  # (joints, nodes, 3)
 
     def sizes(self, parameter: Parameter, vector: Array) -> Sizes:
+        """Return the typical magnitudes at the parameter's joint or link."""
         return self._sizes[parameter.joint] if parameter.body is None else self.links.sizes(parameter.body)
 
-    def _each_log(self) -> list[Span]:
+    def _one_span_per_log(self) -> list[Span]:
         return list({id(span.part): span for span in self.spans}.values())
 
     def _joint_sizes(self, joint: int) -> Sizes:
@@ -82,6 +87,7 @@ class ModelProblem(Problem):
 
 
 def _described(bench: Bench, joint: int) -> object:
+    """Return a joint's record of parameters before any fit: from the starting calibration, or else the model."""
     model = bench.model
     return law.parameters(
         bench.calibration.joints.get(bench.joints[joint], JointTwin()),

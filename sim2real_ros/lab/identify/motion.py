@@ -17,29 +17,32 @@ CUTOFF = 30.0  # Hz: above a robot's motion, below most of its noise
 
 
 def smoothed(series: Series, start: float, nodes: Array, cutoff: float = CUTOFF) -> Array:
-    """The signal at `nodes`, in seconds after `start`, low-passed without lag."""
+    """Return the signal at `nodes`, in seconds after `start`, low-passed at `cutoff` Hz without lag."""
     first, last = np.searchsorted(series.time, (start + nodes[0], start + nodes[-1]))
-    near = Series(
-        series.time[max(first - 1, 0) : last + 1] - start, series.values[max(first - 1, 0) : last + 1]
-    )
-    near = near.distinct()
+    window = slice(max(first - 1, 0), last + 1)
+    near = Series(series.time[window] - start, series.values[window]).distinct()
     count = round((nodes[-1] - nodes[0]) / max(near.period, 5e-4)) + 1 if len(near) > 1 else 0
     even = np.linspace(nodes[0], nodes[-1], max(count, 4))
-    return interpolate.CubicSpline(even, low_pass(near.at(even), even[1] - even[0], cutoff))(nodes)
+    filtered = low_pass(near.at(even), even[1] - even[0], cutoff)
+    return interpolate.CubicSpline(even, filtered)(nodes)
 
 
 def low_pass(values: Array, period: float, cutoff: float) -> Array:
-    """A fourth-order Butterworth filter run both ways. The ends continue along their slope."""
+    """Filter samples `period` seconds apart at `cutoff` Hz, like a fourth-order Butterworth run both ways.
+
+    The ends are continued along their slope.
+    """
     pad = min(len(values) - 1, round(4 / (cutoff * period)) + 1)
     padded = np.pad(values, pad, mode="reflect", reflect_type="odd")
     trend = np.linspace(padded[0], padded[-1], len(padded))
     size = fft.next_fast_len(len(padded), real=True)
-    filtered = fft.irfft(fft.rfft(padded - trend, size) * _response(size, period * cutoff), size)
+    spectrum = fft.rfft(padded - trend, size)
+    filtered = fft.irfft(spectrum * _response(size, period * cutoff), size)
     return (filtered[: len(padded)] + trend)[pad:-pad]
 
 
 def derivatives(nodes: Array, position: Array) -> Array:
-    """(3, …): position, velocity and acceleration along the first axis."""
+    """Return position, velocity and acceleration, stacked as (3, nodes, …), from a cubic spline."""
     spline = interpolate.CubicSpline(nodes, position, bc_type="natural")
     return np.array([position, spline(nodes, 1), spline(nodes, 2)])
 

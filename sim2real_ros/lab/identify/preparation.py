@@ -21,18 +21,24 @@ _TABLE_SECONDS = 4000.0  # summed over each pair of a link and a joint that carr
 
 
 def make_problem(bench: Bench, parts: Sequence[Part], seconds: float, held_out: bool) -> ModelProblem:
-    """Of longer logs, pieces of about `seconds` in all are used, and less for a robot of many links."""
+    """Return the problem of predicting positions from commands, or torques if the logs have no commands.
+
+    Of longer logs, pieces of about `seconds` in all are used, and less for a robot of many links. A held-out
+    tail is included only if `held_out`.
+    """
     depth = np.zeros(bench.model.nv + 1)  # the last entry stands for the world
     for joint, parent in enumerate(bench.model.dof_parentid):
         depth[joint] = depth[parent] + 1
     spans = choose_spans(parts, bench.joints, min(seconds, _TABLE_SECONDS / depth.sum()), held_out)
     if not spans:
         raise Where(parts[0].log.source).error(f"leaves less than {SHORTEST_STRETCH:g} s to work on")
-    return (PositionProblem if is_commanded(parts[0].log) else TorqueProblem)(bench, spans)
+    if is_commanded(parts[0].log):
+        return PositionProblem(bench, spans)
+    return TorqueProblem(bench, spans)
 
 
 def checked(log: Recording, robot: Robot) -> Recording:
-    """The log with wrapping encoders unwound. Positions that the joint cannot reach are refused."""
+    """Return the log with wrapping encoders unwound. Refuse positions that a joint cannot reach."""
     columns = dict(log.columns)
     for name, joint in robot.joints.items():
         position = log.get(name, "position")
@@ -47,7 +53,8 @@ def checked(log: Recording, robot: Robot) -> Recording:
                 f"{joint.upper:.4g}. Positions must be in radians or metres; a column map can scale them."
             )
         if joint.kind == "continuous" and high - low > math.pi and np.abs(np.diff(position.values)).max() > 5:
-            unwound = columns[f"{name}.position"] = Series(position.time, np.unwrap(position.values))
+            unwound = Series(position.time, np.unwrap(position.values))
+            columns[f"{name}.position"] = unwound
             if command := log.get(name, "command"):
                 turns = np.round((unwound.at(command.time) - command.values) / math.tau)
                 columns[f"{name}.command"] = Series(command.time, command.values + math.tau * turns)

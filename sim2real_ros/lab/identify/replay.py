@@ -27,7 +27,10 @@ _FINEST_STEP = 5e-5  # s
 
 
 def replay(bench: Bench, calibration: Calibration, log: Recording) -> Recording:
-    """Positions, velocities and torques at the log's own stamps. After a hole, it starts as measured."""
+    """Replay a log's commands, and return positions, velocities and torques at the log's own stamps.
+
+    After each hole in the log, the replay starts again from the measured state.
+    """
     model = bench.calibrated(calibration)
     count = len(bench.joints)
     twins = [calibration.joints.get(name) for name in bench.joints]
@@ -59,6 +62,7 @@ def _run(
     stamps: Array,
     out: Array,
 ) -> None:
+    """Replay one stretch from the time `start`, and fill `out` with the columns at `stamps`, in s from then."""
     data = mujoco.MjData(model)
     dt = model.opt.timestep
     count = len(twins)
@@ -67,32 +71,36 @@ def _run(
     actuators.tune(twins, least_inertia(model, slice(None)), dt)
     opening = np.linspace(0, 0.5, 101)
     first = np.array([smoothed(log.series(name, "position"), start, opening)[:2] for name in bench.joints])
-    data.qpos[:] = first[:, 0] - [twin.encoder_bias if twin else 0.0 for twin in twins]
+    biases = [twin.encoder_bias if twin else 0.0 for twin in twins]
+    data.qpos[:] = first[:, 0] - biases
     data.qvel[:] = (first[:, 1] - first[:, 0]) / opening[1]
     position = data.qpos
     velocity = data.qvel
     applied = data.qfrc_applied
     step = mujoco.mj_step
     trace = np.zeros((_CHUNK + 1, 3 * count + 1))
-    shown, speed, torque = (trace[:, k * count : (k + 1) * count] for k in range(3))
-    shown[0] = actuators.read(position)
+    reading = trace[:, :count]
+    speed = trace[:, count : 2 * count]
+    torque = trace[:, 2 * count : 3 * count]
+    contacts = trace[:, 3 * count]
+    reading[0] = actuators.read(position)
     speed[0] = velocity
     total = math.ceil(stamps[-1] / dt) + 1
     for done in range(0, total, _CHUNK):
         steps = min(_CHUNK, total - done)
         rows = [step_commands(bench, log, joint, start + done * dt, steps, dt) for joint in range(count)]
         commands = np.ascontiguousarray(np.transpose(rows))
-        changes = np.append(True, (commands[1:, KD] != commands[:-1, KD]).any(axis=1)).tolist()
-        for k, (command, changed) in enumerate(zip(commands, changes, strict=True), 1):
-            if changed:  # as in the simulated robot, MuJoCo integrates the motors' damping implicitly
+        kd_changes = np.append(True, (commands[1:, KD] != commands[:-1, KD]).any(axis=1)).tolist()
+        for k, (command, kd_changed) in enumerate(zip(commands, kd_changes, strict=True), 1):
+            if kd_changed:  # as in the simulated robot, MuJoCo integrates the motors' damping implicitly
                 damping = actuators.implicit_damping(command[KD])
                 model.dof_damping[:] = passive + damping
             np.add(actuators.step(command, position, velocity), damping * velocity, out=applied)
             step(model, data)
-            shown[k] = actuators.read(position)
+            reading[k] = actuators.read(position)
             speed[k] = velocity
             torque[k] = actuators.motor_torque
-            trace[k, -1] = data.ncon
+            contacts[k] = data.ncon
         if data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number:
             raise Where(log.source).error(
                 f"its replay on {bench.robot.path.name} blew up before {(done + steps) * dt:.1f} s. "
@@ -106,13 +114,18 @@ def _run(
     model.dof_damping[:] = passive
 
 
+def _largest(gain: Series | float) -> float:
+    return gain.values.max() if isinstance(gain, Series) else gain
+
+
 def _stable_step(bench: Bench, model: Any, twins: list[JointTwin | None], log: Recording) -> float:
-    """The model's own step, halved until the explicit spring of the PD law is stable with room to spare."""
+    """Return the model's step, halved until the explicit spring of the PD law is stable with room to spare."""
     dt = float(model.opt.timestep)
     inertia = least_inertia(model, slice(None))
     for joint, twin in enumerate(twins):
-        kp, kd = (g.values.max() if isinstance(g, Series) else g for g in gains(bench, log, joint))
-        while (twin.gain if twin else 1.0) * (kp * dt - kd) * dt > inertia[joint]:
+        kp, kd = map(_largest, gains(bench, log, joint))
+        gain = twin.gain if twin else 1.0
+        while gain * (kp * dt - kd) * dt > inertia[joint]:
             dt /= 2
             if dt < _FINEST_STEP:
                 raise Where(bench.robot.path, bench.joints[joint]).error(

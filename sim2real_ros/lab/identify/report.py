@@ -1,4 +1,4 @@
-"""An identification for people: tables and a page."""
+"""Show an identification as tables and as a page."""
 
 from __future__ import annotations
 
@@ -15,19 +15,26 @@ Rows = list[tuple[str, ...]]
 
 
 def parameter_rows(result: Identification, everything: bool = False) -> Rows:
-    """What the fit changed; with `everything`, the rest too. The head comes first."""
+    """Return the table of the parameters that the fit changed, or with `everything` of all, its head first."""
     rows: Rows = [("joint or link", "parameter", "value", "95% interval", "unit", "")]
     for owner, each in (*result.joints.items(), *result.bodies.items()):
-        for name, e in each.items():
-            if e.changed or everything:
-                value = f"{e.value:.4g}" if math.isfinite(e.value) else "none"
-                remark = ("" if e.changed else "as before") if e.identifiable else "NOT DETERMINED"
-                rows.append((owner, name, value, f"{e.low:.4g} to {e.high:.4g}", e.unit, remark))
+        for name, estimate in each.items():
+            if estimate.changed or everything:
+                value = f"{estimate.value:.4g}" if math.isfinite(estimate.value) else "none"
+                if not estimate.identifiable:
+                    remark = "NOT DETERMINED"
+                elif estimate.changed:
+                    remark = ""
+                else:
+                    remark = "as before"
+                rows.append(
+                    (owner, name, value, f"{estimate.low:.4g} to {estimate.high:.4g}", estimate.unit, remark)
+                )
     return rows
 
 
 def undetermined_rows(result: Identification) -> Rows:
-    """The common or changed parameters that the data leave open, and the motion that would settle them."""
+    """Return the table of common or changed parameters that the data leave open, with the motion that each needs."""
     owners: dict[tuple[str, str], list[str]] = {}
     for owner, each in (*result.joints.items(), *result.bodies.items()):
         for name, estimate in each.items():
@@ -42,6 +49,7 @@ def undetermined_rows(result: Identification) -> Rows:
 
 
 def identification_page(result: Identification) -> Page:
+    """Return the page of `sim2real identify`."""
     validation = result.validation
     page = Page(f"Twin of {result.bench.robot.name}")
     page.banner(validation.summary, validation.passed)
@@ -54,9 +62,8 @@ def identification_page(result: Identification) -> Page:
         (-0.2, validation.stock, "before", ORANGE),
         (0.2, validation.twin, "twin", BLUE),
     ):
-        axes.bar(
-            places + shift, factor * np.array(list(errors.values())), 0.4, label=label, color=colour, zorder=2
-        )
+        heights = factor * np.array(list(errors.values()))
+        axes.bar(places + shift, heights, 0.4, label=label, color=colour, zorder=2)
     axes.set_xticks(places, list(validation.twin), rotation=25, ha="right")
     axes.set_ylabel(f"held-out RMSE, {unit}")
     figure.legend(loc="outside right upper", frameon=False)
@@ -66,19 +73,24 @@ def identification_page(result: Identification) -> Page:
         ("What the data leave open", undetermined_rows(result)),
     ):
         page.heading(heading)
-        page.table(head, rows) if rows else page.text("Nothing.")
+        if rows:
+            page.table(head, rows)
+        else:
+            page.text("Nothing.")
     page.heading("Held-out data")
     labels = ("time, s", "rad") if validation.signal == "position" else ("sample", "N·m")
     plot_traces(page, validation.traces, ("measured", "before", "twin"), *labels)
     every = parameter_rows(result, everything=True)
-    page.listing(
-        "Every parameter", "\n".join("".join(cell.ljust(26) for cell in row).rstrip() for row in every)
-    )
+    lines = ["".join(cell.ljust(26) for cell in row).rstrip() for row in every]
+    page.listing("Every parameter", "\n".join(lines))
     return page
 
 
 def plot_traces(page: Page, traces: dict[str, Array], names: tuple[str, ...], across: str, unit: str) -> None:
-    """Each trace is time, then one row per name."""
+    """Add a plot with a panel for each joint. `across` and `unit` label its x and y axes.
+
+    Each trace has a row of times, and then a row for each of `names`.
+    """
     figure, panels = new_plot(len(traces), min(len(traces), 2), 1.8)
     for axes, (joint, (time, *rows)) in zip(panels, traces.items(), strict=True):
         for row, name, colour in zip(rows, names, ("#1c2430", ORANGE, BLUE), strict=False):

@@ -1,4 +1,4 @@
-"""What the links ask of each joint along a given motion, as linear functions of their inertias.
+"""The torque that the links need from each joint along a given motion, as linear functions of their inertias.
 
 For a joint whose neighbours move as given, the equation of motion is
 
@@ -11,7 +11,7 @@ the links that the joint carries, and each link's term is linear in its ten iner
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,17 +31,18 @@ class _Link:
 
     rotation: Array  # (3, 3, samples)
     origin: Array
-    spin: Array
-    turning: Array  # angular acceleration
+    angular_velocity: Array
+    angular_acceleration: Array
     acceleration: Array
-    axes: dict[int, tuple[Array, Array | None]] = field(default_factory=dict)  # with a hinge's anchor
+    # Each joint that carries the frame: its axis, and its anchor if it is a hinge.
+    axes: dict[int, tuple[Array, Array | None]] = field(default_factory=dict)
 
     def shifted(self, offset: Array) -> _Link:
-        """The same body, seen at a point `offset` away."""
-        extra = _cross(self.turning, offset) + _cross(self.spin, _cross(self.spin, offset))
-        return _Link(
-            self.rotation, self.origin + offset, self.spin, self.turning, self.acceleration + extra, self.axes
-        )
+        """Return the motion of a point of the same body, `offset` away."""
+        tangential = _cross(self.angular_acceleration, offset)
+        centripetal = _cross(self.angular_velocity, _cross(self.angular_velocity, offset))
+        acceleration = self.acceleration + (tangential + centripetal)
+        return replace(self, origin=self.origin + offset, acceleration=acceleration)
 
     def to_world(self, vector: Array) -> Array:
         return np.einsum("ijn,j->in", self.rotation, vector)
@@ -51,13 +52,17 @@ class _Link:
 
 
 def inertial_vector(mass: float, centre: Array, inertia: Array) -> Array:
-    """Mass, first moment, and inertia about the link's origin."""
+    """Return a link's ten inertial parameters: mass, first moment, and inertia about the link's origin."""
     about_origin = inertia + mass * (centre @ centre * np.eye(3) - np.outer(centre, centre))
     return np.array([mass, *(mass * centre), *inertia_values(about_origin)])
 
 
 def regressors(model: Any, motion: Array) -> Iterator[tuple[int, int, Array]]:
-    """(body, joint that carries it, (10, 4, samples) terms), along a (3, samples, joints) motion."""
+    """Yield (body, joint, terms) for each body and each joint that carries it.
+
+    `motion` is (3, samples, joints) positions, velocities and accelerations. `terms` is (10, 4, samples): the
+    product with the body's `inertial_vector` gives its part of the joint's four tables.
+    """
     count = motion.shape[1]
     zero = np.zeros((3, count))
     up = np.tile(-model.opt.gravity[:, None], count)
@@ -68,15 +73,19 @@ def regressors(model: Any, motion: Array) -> Iterator[tuple[int, int, Array]]:
         if model.body_mass[body] <= 0:
             continue
         weight = up * (1 - model.body_gravcomp[body])
-        felt = link.acceleration - up + weight
-        spin, turning, felt, weight = map(link.to_local, (link.spin, link.turning, felt, weight))
+        proper_acceleration = link.to_local(link.acceleration - up + weight)
+        weight = link.to_local(weight)
+        angular_velocity = link.to_local(link.angular_velocity)
+        angular_acceleration = link.to_local(link.angular_acceleration)
         for joint, (axis, anchor) in link.axes.items():
             # How the link moves for a unit speed of this joint.
             about = zero if anchor is None else link.to_local(axis)
             along = link.to_local(axis if anchor is None else _cross(axis, link.origin - anchor))
             tables = np.zeros((10, 4, count))
             tables[:, INERTIA] = _effort(about, along, along, about)
-            tables[:, LOAD] = _effort(about, along, felt, turning, spin)
+            tables[:, LOAD] = _effort(
+                about, along, proper_acceleration, angular_acceleration, angular_velocity
+            )
             tables[:, LOAD] -= tables[:, INERTIA] * motion[2, :, joint]
             if anchor is not None:
                 tables[:, SLOPE] = _effort(about, along, _cross(weight, about))
@@ -85,27 +94,29 @@ def regressors(model: Any, motion: Array) -> Iterator[tuple[int, int, Array]]:
 
 
 def _child(model: Any, body: int, parent: _Link, motion: Array) -> _Link:
+    """Return a body's motion from its parent's, by the forward pass of the Newton-Euler recursion."""
     link = parent.shifted(parent.to_world(model.body_pos[body]))
     rotation = np.einsum("ijn,jk->ikn", link.rotation, quat2mat(model.body_quat[body]))
-    link = _Link(rotation, link.origin, link.spin, link.turning, link.acceleration, link.axes)
+    link = replace(link, rotation=rotation)
     for joint in range(model.body_jntadr[body], model.body_jntadr[body] + model.body_jntnum[body]):
         q, v, a = motion[:, :, joint]
         q = q - model.qpos0[joint]
         axis = link.to_world(model.jnt_axis[joint])
         if model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE:
             link = link.shifted(axis * q)
-            acceleration = link.acceleration + axis * a + 2 * _cross(link.spin, axis * v)
-            axes = {**link.axes, joint: (axis, None)}
-            link = _Link(link.rotation, link.origin, link.spin, link.turning, acceleration, axes)
+            coriolis = 2 * _cross(link.angular_velocity, axis * v)
+            acceleration = link.acceleration + axis * a + coriolis
+            link = replace(link, acceleration=acceleration, axes={**link.axes, joint: (axis, None)})
             continue
         link = link.shifted(link.to_world(model.jnt_pos[joint]))
         turn = cross_matrix(model.jnt_axis[joint])
+        # Rodrigues' formula for the rotation by q about the axis.
         step = np.eye(3)[..., None] + turn[..., None] * np.sin(q) + (turn @ turn)[..., None] * (1 - np.cos(q))
         link = _Link(
             np.einsum("ijn,jkn->ikn", link.rotation, step),
             link.origin,
-            link.spin + axis * v,
-            link.turning + axis * a + _cross(link.spin, axis * v),
+            link.angular_velocity + axis * v,
+            link.angular_acceleration + axis * a + _cross(link.angular_velocity, axis * v),
             link.acceleration,
             {**link.axes, joint: (axis, link.origin)},
         )
@@ -114,23 +125,30 @@ def _child(model: Any, body: int, parent: _Link, motion: Array) -> _Link:
 
 
 def _effort(
-    about: Array, along: Array, acceleration: Array, turning: Array | None = None, spin: Array | None = None
+    about: Array,
+    along: Array,
+    acceleration: Array,
+    angular_acceleration: Array | None = None,
+    angular_velocity: Array | None = None,
 ) -> Array:
-    """(10, samples): Newton's and Euler's equations, projected on a joint's motion."""
+    """Return (10, samples) coefficients of a joint's effort: Newton's and Euler's equations, projected on it.
+
+    `about` and `along` are the link's angular and linear velocity for a unit speed of the joint.
+    """
     rows = np.zeros((10, about.shape[1]))
     rows[0] = (along * acceleration).sum(axis=0)
     rows[1:4] = _cross(acceleration, about)
-    if turning is not None:
-        rows[1:4] += _cross(along, turning)
-        rows[4:] = _symmetric(about, turning)
-    if spin is not None:
-        rows[1:4] += _cross(spin, _cross(spin, along))
-        rows[4:] += _symmetric(_cross(about, spin), spin)
+    if angular_acceleration is not None:
+        rows[1:4] += _cross(along, angular_acceleration)
+        rows[4:] = _symmetric(about, angular_acceleration)
+    if angular_velocity is not None:
+        rows[1:4] += _cross(angular_velocity, _cross(angular_velocity, along))
+        rows[4:] += _symmetric(_cross(about, angular_velocity), angular_velocity)
     return rows
 
 
 def _symmetric(a: Array, b: Array) -> Array:
-    """The coefficients of xx, yy, zz, xy, xz and yz in aᵀ·I·b."""
+    """Return the coefficients of xx, yy, zz, xy, xz and yz in aᵀ·I·b."""
     first = [0, 0, 1]
     second = [1, 2, 2]
     return np.concatenate([a * b, a[first] * b[second] + a[second] * b[first]])

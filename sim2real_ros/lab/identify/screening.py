@@ -1,4 +1,4 @@
-"""A quick look at which unused mechanisms might explain what is left, and from what value to try each."""
+"""Estimate cheaply which unused mechanisms might explain the residual, and from what value to try each."""
 
 from __future__ import annotations
 
@@ -17,9 +17,10 @@ _LIMITS = ("effort_limit", "no_load_speed", "command_rate_limit", "lower_stop", 
 def screen(
     problem: Problem, fit: Fit, candidates: Sequence[Parameter]
 ) -> list[tuple[float, Parameter, float]]:
-    """(promised fall in cost, candidate, value to start from), best first.
+    """Return (predicted reduction in cost, candidate, value to start from) for each candidate, best first.
 
-    Each start is simulated once. The active parameters follow it linearly, which costs no simulation.
+    Each starting value is simulated once, and changes the prediction by d. The active parameters follow it
+    linearly, which costs no simulation. With r the residual, the best multiple of the change is d·r / d·d.
     """
     trials = [(p, value) for p in candidates for value in _starts(problem, fit, p)]
     terms = np.zeros((len(problem.joints), 2, len(trials)))  # over the squared error: d·r and d·d
@@ -34,28 +35,32 @@ def screen(
         residual = fit.residuals[joint][:count]
         slopes = jacobian(problem, fit, joint, [p for p in fit.active if p.body is None and p.joint == joint])
         slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-150
+        # Project out of each change what the active parameters could do as well.
         shared = changes @ slopes.T
         followed = np.linalg.solve(slopes @ slopes.T + 1e-9 * np.eye(len(slopes)), shared.T).T
         along = changes @ residual - followed @ (slopes @ residual)
         length = np.einsum("ij,ij->i", changes, changes) - (followed * shared).sum(axis=1)
         terms[joint][:, rows] = np.nan_to_num([along, length]) / (residual @ residual + FLOOR * count)
     along, length = terms.sum(axis=0)
-    reach = np.clip(along / (np.abs(length) + 1e-12), 0.0, 2.0)
-    promise = -np.log(np.maximum(1 - 2 * reach * terms[:, 0] + reach**2 * terms[:, 1], 1e-9)).sum(axis=0)
+    multiple = np.clip(along / (np.abs(length) + 1e-12), 0.0, 2.0)
+    error_left = 1 - 2 * multiple * terms[:, 0] + multiple**2 * terms[:, 1]
+    reduction = -np.log(np.maximum(error_left, 1e-9)).sum(axis=0)
     best: dict[Parameter, tuple[float, Parameter, float]] = {}
-    for k in np.argsort(-promise):
+    for k in np.argsort(-reduction):
         parameter, value = trials[k]
         now = fit.vector[parameter.index]
-        if reach[k] < 0.7 and parameter.mechanism.name not in _LIMITS:
-            value = now + reach[k] * (value - now)
-        best.setdefault(parameter, (float(promise[k]), parameter, value))
+        if multiple[k] < 0.7 and parameter.mechanism.name not in _LIMITS:
+            value = now + multiple[k] * (value - now)
+        best.setdefault(parameter, (float(reduction[k]), parameter, value))
     return sorted(best.values(), key=lambda entry: entry[1].mechanism.price - entry[0])
 
 
 def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]:
     mechanism = parameter.mechanism
     sizes = problem.sizes(parameter, fit.vector)
-    now, size, (low, high) = fit.vector[parameter.index], mechanism.size(sizes), problem.bounds(parameter)
+    now = fit.vector[parameter.index]
+    size = mechanism.size(sizes)
+    low, high = problem.bounds(parameter)
     origin = now if mechanism.name == "center_of_mass" else mechanism.origin(sizes)
     values = [origin + start * size for start in mechanism.starts]
     if mechanism.name == "delay":
@@ -64,7 +69,7 @@ def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]
 
 
 def with_value(problem: Problem, vector: Array, parameter: Parameter, value: float) -> Array:
-    """A copy with this value, and without the same mechanism in its other form."""
+    """Return a copy of `vector` with this value, and with the mechanism's other form switched off."""
     changed = vector.copy()
     changed[[form.index for form in problem.other_forms(parameter)]] = 0.0
     changed[parameter.index] = value

@@ -18,30 +18,34 @@ _PROOF_IN_SAMPLE = 1.5
 _USUAL_BIAS = 0.06  # rad
 _SCAN = np.geomspace(0.5, 3, 20)
 _FINALISTS = 3
-_USUAL = ("delay", "gain", "coulomb_friction", "viscous_damping")
+_PAYLOAD_COMPANIONS = ("delay", "gain", "coulomb_friction", "viscous_damping")
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a trial may diverge, and then loses
 def select(problem: Problem, progress: Callable[[str], None] = lambda text: None) -> Fit:
+    """Return the fit with the mechanisms that the data support. `progress` is called with a line at each stage."""
     fit = _search(problem, evaluate(problem, problem.start, ()), progress)
-    if seeds := _payload_seeds(problem, fit):
-        progress("searching again, from a payload")
-        # The loads come first, or a light joint's gain runs to zero.
-        loads = [p for p in seeds if p.mechanism.name != "gain"]
-        other = polish(problem, evaluate(problem, problem.start, loads), 0.01)
-        problem.refine(other.vector)
-        other = _search(problem, polish(problem, evaluate(problem, other.vector, seeds), 0.01), progress)
-        if other.score < fit.score:
-            return other
-        problem.refine(fit.vector)
-        return evaluate(problem, fit.vector, fit.active)
-    return fit
+    seeds = _payload_seeds(problem, fit)
+    if not seeds:
+        return fit
+    progress("searching again, from a payload")
+    # The loads come first, or a light joint's gain runs to zero.
+    loads = [p for p in seeds if p.mechanism.name != "gain"]
+    other = polish(problem, evaluate(problem, problem.start, loads), tolerance=0.01)
+    problem.refine(other.vector)
+    other = polish(problem, evaluate(problem, other.vector, seeds), tolerance=0.01)
+    other = _search(problem, other, progress)
+    if other.score < fit.score:
+        return other
+    problem.refine(fit.vector)
+    return evaluate(problem, fit.vector, fit.active)
 
 
 def _payload_seeds(problem: Problem, fit: Fit) -> list[Parameter]:
-    """One at a time, each joint takes a payload for a weaker motor, and no single step leads back from there.
+    """Return the parameters from which to search again if a payload may have been missed, or none.
 
-    So where gains changed at two joints that carry the same end link, its mass and the joints' usual
+    Fitted one at a time, each joint mistakes a payload for a weaker motor, and no single step leads back from
+    there. So where gains changed at two joints that carry the same end link, its mass and the joints' usual
     mechanisms are fitted all at once.
     """
     changed = {p.joint for p in fit.active if p.mechanism.name == "gain"}
@@ -49,11 +53,12 @@ def _payload_seeds(problem: Problem, fit: Fit) -> list[Parameter]:
     ends = [p for p in masses if not any(set(p.scope) < set(other.scope) for other in masses)]
     ends = [p for p in ends if len(changed.intersection(p.scope)) > 1 and p not in fit.active]
     joints = [joint for joint in scope_of(ends) if problem.fitted[joint] >= FEWEST_FITTED]
-    usual = [p for p in problem.parameters if p.mechanism.name in _USUAL and p.joint in joints]
+    usual = [p for p in problem.parameters if p.mechanism.name in _PAYLOAD_COMPANIONS and p.joint in joints]
     return [*ends, *(p for p in usual if p.mechanism.name != "gain" or p.joint in changed)]
 
 
 def _search(problem: Problem, start: Fit, progress: Callable[[str], None]) -> Fit:
+    """Add mechanisms to `start`, trade each for its best rival, add again, and drop the unproven."""
     fit = grow(problem, start, progress)
     if fit.active:
         progress("checking each mechanism against its rivals")
@@ -62,131 +67,161 @@ def _search(problem: Problem, start: Fit, progress: Callable[[str], None]) -> Fi
         fit = polish(problem, evaluate(problem, fit.vector, fit.active))
         fit = prune(problem, fit)
         for parameter in fit.active:
-            if parameter in fit.active:
+            if parameter in fit.active:  # an earlier trade may have replaced it
                 fit = min([fit, *rivals(problem, fit, parameter)], key=lambda option: option.score)
         fit = grow(problem, fit, progress)
         problem.refine(fit.vector)
         fit = prune(problem, polish(problem, evaluate(problem, fit.vector, fit.active)))
-    fit = polish(problem, fit, 1e-5)
-    return dataclasses.replace(
-        fit, active=tuple(p for p in fit.active if fit.vector[p.index] != problem.start[p.index])
-    )
+    fit = polish(problem, fit, tolerance=1e-5)
+    changed = tuple(p for p in fit.active if fit.vector[p.index] != problem.start[p.index])
+    return dataclasses.replace(fit, active=changed)
 
 
 def grow(problem: Problem, fit: Fit, progress: Callable[[str], None]) -> Fit:
-    """Each round, a joint takes its best mechanism, unless a link's change beats all that it affects."""
+    """Add mechanisms greedily until none improves the score.
+
+    In each round every joint takes its best mechanism, unless a change to a link does better than all the
+    joints that it affects.
+    """
     unsettled = {joint for joint, count in enumerate(problem.fitted) if count >= FEWEST_FITTED}
     for _ in range(_ROUNDS):
         unused = [p for p in problem.parameters if p not in fit.active and unsettled.intersection(p.scope)]
         ranked = screen(problem, fit, unused)
         moves = {}
         for joint in sorted(unsettled):
-            own = [entry for entry in ranked if entry[1].scope == (joint,) and entry[1].body is None]
-            options = [fit, *_finals(problem, fit, own), *_rescaled(problem, fit, own)]
+            own = [
+                (predicted, p, value)
+                for predicted, p, value in ranked
+                if p.scope == (joint,) and p.body is None
+            ]
+            options = [fit, *_fit_finalists(problem, fit, own), *_rescaled(problem, fit, own)]
             moves[joint] = min(options, key=lambda option: option.score)
-        gains = {joint: fit.score - move.score for joint, move in moves.items()}
-        hopeful = [
-            (promise, p, value)
-            for promise, p, value in ranked
-            if p.body is not None and promise > 0.3 * sum(gains.get(joint, 0) for joint in p.scope)
+        improvements = {joint: fit.score - move.score for joint, move in moves.items()}
+        link_candidates = [
+            (predicted, p, value)
+            for predicted, p, value in ranked
+            if p.body is not None and predicted > 0.3 * sum(improvements.get(joint, 0) for joint in p.scope)
         ]
         taken: set[int] = set()
         before = fit
-        for move in sorted(_finals(problem, before, hopeful), key=lambda option: option.score):
+        for move in sorted(_fit_finalists(problem, before, link_candidates), key=lambda option: option.score):
             scope = move.active[-1].scope
-            needed = sum(gains.get(joint, 0) for joint in scope) + _chance(problem, scope)
+            needed = sum(improvements.get(joint, 0) for joint in scope) + _luck_threshold(problem, scope)
             if taken.isdisjoint(scope) and before.score - move.score > needed:
                 fit = _merged(fit, before, move, scope)
                 taken.update(scope)
         for joint, move in moves.items():
-            if joint not in taken and gains[joint] > _chance(problem, [joint]):
+            if joint not in taken and improvements[joint] > _luck_threshold(problem, [joint]):
                 fit = _merged(fit, before, move, [joint])
                 taken.add(joint)
         unsettled = taken
         if not taken:
             break
         if any(p.body is not None for p in fit.active):
-            fit = polish(problem, fit, 0.02)
+            fit = polish(problem, fit, tolerance=0.02)
         progress(f"mechanisms so far: {len(fit.active)}")
     return fit
 
 
 def prune(problem: Problem, fit: Fit, held_out: bool = False) -> Fit:
     """Drop, weakest first, each mechanism whose loss the others can make up for."""
-    doubts: dict[Parameter, float] = {}
+    evidence: dict[Parameter, float] = {}
     needed = PROOF if held_out else _PROOF_IN_SAMPLE
     while True:
         for parameter in fit.active:
-            if parameter not in doubts:
+            if parameter not in evidence:
                 rest = without(problem, fit, parameter)
-                worthwhile = fit.score < rest.score
-                doubts[parameter] = advantage(problem, fit, rest, parameter.scope, held_out) * worthwhile
-        weakest = min(fit.active, key=doubts.__getitem__, default=None)
-        if weakest is None or doubts[weakest] >= needed:
+                if fit.score < rest.score:
+                    evidence[parameter] = advantage(problem, fit, rest, parameter.scope, held_out)
+                else:
+                    evidence[parameter] = 0.0
+        weakest = min(fit.active, key=lambda p: evidence[p], default=None)
+        if weakest is None or evidence[weakest] >= needed:
             return fit
         fit = without(problem, fit, weakest)
         # Removing a neighbour seldom weakens a mechanism, so only the doubtful are tried again.
-        doubts = {p: z for p, z in doubts.items() if z >= needed or not set(p.scope) & set(weakest.scope)}
+        evidence = {p: z for p, z in evidence.items() if z >= needed or not set(p.scope) & set(weakest.scope)}
 
 
 def polish(problem: Problem, fit: Fit, tolerance: float = 1e-3) -> Fit:
-    """Fit everything that is active, each independent group of joints on its own."""
+    """Refit every active parameter, each independent group of joints on its own."""
     left = list(fit.active)
     while left:
-        group = [left[0]]
-        while len(wider := [p for p in left if set(p.scope) & set(scope_of(group))]) > len(group):
-            group = wider
-        fit = improve(problem, fit, group, 12, tolerance)
+        group = _coupled(left[0], left)
+        fit = improve(problem, fit, group, rounds=12, tolerance=tolerance)
         left = [p for p in left if p not in group]
     return fit
 
 
+def _coupled(first: Parameter, parameters: Sequence[Parameter]) -> list[Parameter]:
+    """Return the parameters that share a joint with `first`, directly or through others, and `first` itself."""
+    group = [first]
+    while True:
+        joints = set(scope_of(group))
+        wider = [p for p in parameters if joints.intersection(p.scope)]
+        if len(wider) <= len(group):
+            return group
+        group = wider
+
+
 def without(problem: Problem, fit: Fit, parameter: Parameter) -> Fit:
-    """The best fit with this parameter back at its start."""
+    """Return the best fit with this parameter back at its starting value."""
     vector = fit.vector.copy()
     vector[parameter.index] = problem.start[parameter.index]
     rest = evaluate(problem, vector, [p for p in fit.active if p is not parameter], fit, parameter.scope)
-    return improve(problem, rest, _companions(rest, parameter), 6)
+    return improve(problem, rest, _companions(rest, parameter), rounds=6)
 
 
 def rivals(problem: Problem, fit: Fit, parameter: Parameter) -> list[Fit]:
-    """The best fits with some other mechanism, last in `active`, in this one's place."""
+    """Return the best fits with another mechanism in this one's place. The rival is the last of each `active`."""
     rest = without(problem, fit, parameter)
     others = [p for p in problem.parameters if p not in fit.active and set(p.scope) <= set(parameter.scope)]
     ranked = screen(problem, rest, others)
-    # A rival must promise to win back most of what was lost.
-    return _finals(problem, rest, [entry for entry in ranked if entry[0] > 0.5 * (rest.cost - fit.cost)])
+    # A rival must be predicted to win back most of what was lost.
+    lost = rest.cost - fit.cost
+    likely = [(predicted, p, value) for predicted, p, value in ranked if predicted > 0.5 * lost]
+    return _fit_finalists(problem, rest, likely)
 
 
-def _finals(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
-    finals = []
-    for promise, parameter, value in ranked[:_FINALISTS]:
-        if promise > max(0.7 * parameter.mechanism.price * len(parameter.scope), 0.3 * ranked[0][0]):
+def _fit_finalists(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
+    """Return a fit for each of the best screened candidates that is predicted to be worth its penalty."""
+    fits = []
+    for predicted, parameter, value in ranked[:_FINALISTS]:
+        penalty_bar = 0.7 * parameter.mechanism.price * len(parameter.scope)
+        best_predicted, _, _ = ranked[0]
+        if predicted > max(penalty_bar, 0.3 * best_predicted):
             forms = problem.other_forms(parameter)
             active = [*(p for p in fit.active if p not in forms), parameter]
             trial = evaluate(
                 problem, with_value(problem, fit.vector, parameter, value), active, fit, parameter.scope
             )
-            trial = improve(problem, trial, _companions(trial, parameter), 6, 0.005)
+            trial = improve(problem, trial, _companions(trial, parameter), rounds=6, tolerance=0.005)
             if parameter.mechanism.name == "static_friction":
                 trial = _scanned(problem, trial, parameter)
-            finals.append(trial)
-    return finals
+            fits.append(trial)
+    return fits
 
 
 def _scanned(problem: Problem, fit: Fit, parameter: Parameter) -> Fit:
-    """Stick and slip make the cost too rugged for slopes alone: each slip comes at a threshold."""
+    """Return the fit after a scan over multiples of the parameter's value.
+
+    Stick and slip make the cost too rugged for slopes alone: each slip comes at a threshold.
+    """
     vectors = np.tile(fit.vector, (len(_SCAN), 1))
     vectors[:, parameter.index] *= _SCAN
-    trial = best_of(problem, fit, vectors, parameter.scope)[1]
-    return improve(problem, trial, _companions(trial, parameter), 6, 0.005) if trial.cost < fit.cost else fit
+    _, trial = best_of(problem, fit, vectors, parameter.scope)
+    if trial.cost < fit.cost:
+        return improve(problem, trial, _companions(trial, parameter), rounds=6, tolerance=0.005)
+    return fit
 
 
 def _bias_before_center(problem: Problem, fit: Fit) -> Fit:
-    """An encoder's bias looks like its link's centre of mass, turned about the joint.
+    """Replace a fitted centre of mass by an encoder bias, wherever that does nearly as well.
 
-    Only the centre's effect on other joints is seen before `refine`, so the bias is given its chance
-    wherever it does nearly as well on the joint itself. A later round can bring the centre back.
+    An encoder's bias looks like its link's centre of mass, turned about the joint.
+
+    Only the centre's effect on other joints is seen before `refine`, so the bias is given its chance wherever
+    it does nearly as well on the joint itself. A later round can bring the centre back.
     """
     biases = {p.joint: p for p in problem.parameters if p.mechanism.field == "loop_bias"}
     for centre in [p for p in fit.active if p.mechanism.name == "center_of_mass" and p.joint in biases]:
@@ -199,7 +234,7 @@ def _bias_before_center(problem: Problem, fit: Fit) -> Fit:
             )
             own = [p for p in trial.active if p.body is None and p.joint == joint]
             lost = np.exp(trial.costs[joint])
-            trial = improve(problem, trial, own, 6)
+            trial = improve(problem, trial, own, rounds=6)
             won = lost - np.exp(trial.costs[joint])
             needed = lost - np.exp(fit.costs[joint])
             if won > 0.9 * needed > 0 and abs(trial.vector[bias.index]) < _USUAL_BIAS:
@@ -208,27 +243,30 @@ def _bias_before_center(problem: Problem, fit: Fit) -> Fit:
 
 
 def _rescaled(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
-    """Gain trades against every torque along a curve, which a linear screen cannot follow."""
+    """Return a full fit with the gain added, if it is among the candidates and has companions.
+
+    Gain trades against every torque along a curve, which a linear screen cannot follow.
+    """
     trials = []
     for _, parameter, _ in ranked:
         if parameter.mechanism.name == "gain" and len(_companions(fit, parameter)) > 1:
             trial = dataclasses.replace(fit, active=(*fit.active, parameter))
-            trials.append(improve(problem, trial, _companions(trial, parameter), 12, 0.005))
+            trials.append(improve(problem, trial, _companions(trial, parameter), rounds=12, tolerance=0.005))
     return trials
 
 
 def _companions(fit: Fit, parameter: Parameter) -> list[Parameter]:
-    """The active parameters that nothing outside this one's joints would feel."""
+    """Return the active parameters that affect no joint outside this one's scope."""
     return [p for p in fit.active if set(p.scope) <= set(parameter.scope)]
 
 
-def _chance(problem: Problem, joints: Iterable[int]) -> float:
-    """The share of the squared error that luck can explain, which matters in a short log."""
+def _luck_threshold(problem: Problem, joints: Iterable[int]) -> float:
+    """Return the share of the squared error that chance can explain, which matters in a short log."""
     return 6 / max(1, *(problem.fitted[joint] for joint in joints))
 
 
 def _merged(fit: Fit, before: Fit, move: Fit, joints: Sequence[int]) -> Fit:
-    """`fit`, plus the change from `before` to `move`, which only `joints` feel."""
+    """Return `fit` plus the change from `before` to `move`, which affects only `joints`."""
     dropped = [p for p in before.active if p not in move.active]
     inside = np.isin(np.arange(len(fit.costs)), joints)
     return Fit(

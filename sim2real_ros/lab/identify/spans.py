@@ -18,7 +18,8 @@ SHORTEST_STRETCH = 1.0  # s
 FEWEST_SAMPLES = 24
 LONGEST_STRETCH = 86_400.0  # s; past this, the stamps are surely not in seconds
 LONGEST_PERIOD = 0.5  # s
-_PIECE, _SETTLING = 15.0, 0.5  # s
+_PIECE = 15.0  # s: the longest span
+_SETTLING = 0.5  # s at the start of a span that are not scored
 _FASTEST = 400.0  # Hz: faster logs are thinned to about this
 
 
@@ -31,9 +32,11 @@ class Part:
     excluded: Array = field(default_factory=lambda: np.zeros(0))
 
     def is_held_out(self, time: Array) -> NDArray[np.bool_]:
+        """Return whether each time is held out, and not excluded."""
         return _inside(self.held_out, time) & ~_inside(self.excluded, time)
 
     def is_fitted(self, time: Array) -> NDArray[np.bool_]:
+        """Return whether each time is neither held out nor excluded."""
         return ~_inside(self.held_out, time) & ~_inside(self.excluded, time)
 
 
@@ -47,21 +50,27 @@ class Span:
 
 
 def interleaved(log: Recording) -> Part:
-    """Every third block is held out, so that both sides see each phase of a long routine."""
+    """Return the log with every third block held out, so that both sides see each phase of a long routine."""
     count = 3 * max(3, round((log.end - log.start) / 15))
     edges = np.linspace(log.start, log.end, count + 1)
     return Part(log, np.column_stack([edges[1::3], edges[2::3]]).ravel())
 
 
 def tail(log: Recording, share: float) -> Part:
-    """The last `share` of the log is held out: 0 for none of it, 1 for all."""
-    start = log.end - share * (log.end - log.start) if share else math.inf
-    return Part(log, np.array([-math.inf if share == 1 else start, math.inf]))
+    """Return the log with its last `share` held out: 0 for none of it, 1 for all."""
+    if share == 0:
+        start = math.inf
+    elif share == 1:
+        start = -math.inf
+    else:
+        start = log.end - share * (log.end - log.start)
+    return Part(log, np.array([start, math.inf]))
 
 
 def stretches(log: Recording, joints: Sequence[str]) -> list[tuple[float, float]]:
-    """The times between the log's holes, during which every joint is measured."""
-    positions = {id(s.time): s for s in (log.series(joint, "position") for joint in joints)}.values()
+    """Return the start and end of each stretch between the log's holes in which every joint is measured."""
+    logged = [log.series(joint, "position") for joint in joints]
+    positions = {id(series.time): series for series in logged}.values()  # one for each set of stamps
     start = max(float(series.time[0]) for series in positions)
     end = min(float(series.time[-1]) for series in positions)
     period = max(series.period for series in positions)
@@ -72,12 +81,14 @@ def stretches(log: Recording, joints: Sequence[str]) -> list[tuple[float, float]
         )
     for joint in joints:
         command = log.get(joint, "command")
-        if command and (command.time[0] >= end or (len(command) > 1 and command.time[-1] <= start)):
+        if not command:
+            continue
+        if command.time[0] >= end or (len(command) > 1 and command.time[-1] <= start):
             raise Where(log.source, joint).error(
                 f"its commands ({command.time[0]:g} s to {command.time[-1]:g} s) and positions "
                 f"({start:g} s to {end:g} s) do not overlap. They seem to be stamped by different clocks."
             )
-        start = max(start, float(command.time[0])) if command else start
+        start = max(start, float(command.time[0]))
     holes = [(end, end)]
     for series in positions:
         at = np.flatnonzero(np.diff(series.time) > max(0.25, 5 * period))
@@ -95,10 +106,12 @@ def stretches(log: Recording, joints: Sequence[str]) -> list[tuple[float, float]
 
 
 def choose_spans(parts: Sequence[Part], joints: Sequence[str], seconds: float, held_out: bool) -> list[Span]:
-    """Evenly spread pieces, about `seconds` in all. Without `held_out`, a held-out tail is dropped."""
+    """Return evenly spread spans, about `seconds` long in all. Unless `held_out`, a held-out tail is dropped."""
     spans = []
     for part in parts:
-        last = part.held_out[-2] if not held_out and part.held_out[-1] == math.inf else math.inf
+        last = math.inf
+        if not held_out and part.held_out[-1] == math.inf:
+            last = part.held_out[-2]  # where the held-out tail starts
         for start, end in stretches(part.log, joints):
             length = min(end, last) - start
             if length >= SHORTEST_STRETCH:
@@ -112,7 +125,10 @@ def choose_spans(parts: Sequence[Part], joints: Sequence[str], seconds: float, h
 
 
 def scored_samples(span: Span, joint: str) -> tuple[Array, Array, NDArray[np.bool_]]:
-    """Seconds into the span, raw positions, and which are held out. The start's transient is skipped."""
+    """Return a joint's samples in a span: seconds into it, raw positions, and whether each is held out.
+
+    The transient at the span's start is skipped.
+    """
     series = span.part.log.series(joint, "position")
     settled = span.start + min(_SETTLING, 0.15 * (span.end - span.start))
     first, last = np.searchsorted(series.time, (settled, span.end))

@@ -21,6 +21,8 @@ _CREEP = 0.02  # of the peak speed: below this, friction may be anything up to i
 
 
 class TorqueProblem(ModelProblem):
+    """Predicts each joint's logged torque from the measured motion, by inverse dynamics and friction."""
+
     def __init__(self, bench: Bench, spans: Sequence[Span]) -> None:
         super().__init__(bench, spans)
         self.restrict(FROM_TORQUE)
@@ -47,18 +49,21 @@ class TorqueProblem(ModelProblem):
             self.fitted.append(int((fitted & moving).sum()))
 
     def predict(self, joint: int, vectors: Array) -> Array:
+        """Return (vectors, samples) torques of one joint, at the nodes where it moves."""
         _, speed, acceleration = self.motion[joint, self._rows[joint]].T
         predicted = np.empty((len(vectors), len(speed)))
         for rows in self.links.groups(vectors):
             tables = self.links.tables(joint, vectors[rows[0]])[self._rows[joint]]
             p = as_records(vectors[rows], joint)[:, None]
-            dry = p["coulomb_friction"] + p["static_friction"] * np.exp(-((speed / p["stribeck_speed"]) ** 2))
+            stribeck = np.exp(-((speed / p["stribeck_speed"]) ** 2))
+            dry = p["coulomb_friction"] + p["static_friction"] * stribeck
             torque = (tables[:, INERTIA] + p["armature"]) * acceleration + tables[:, LOAD]
             torque += p["viscous_damping"] * speed + dry * np.sign(speed)
             predicted[rows] = torque / (1 - p["load_friction"] * np.sign(torque * speed))
         return predicted
 
     def sizes(self, parameter: Parameter, vector: Array) -> Sizes:
+        """Return the typical magnitudes, with the torque as it was measured."""
         sizes = super().sizes(parameter, vector)
         torque = self.measured[parameter.joint]
         return dataclasses.replace(sizes, torque=max(rms(torque), 1e-6)) if len(torque) else sizes

@@ -23,6 +23,8 @@ _TRACE = 600  # samples kept for a plot
 
 @dataclass(frozen=True)
 class Validation:
+    """Each joint's RMSE on held-out data, before the fit and with the twin, in rad or N·m."""
+
     signal: str  # position or effort
     stock: dict[str, float]  # each joint's RMSE before the fit
     twin: dict[str, float]
@@ -30,19 +32,22 @@ class Validation:
 
     @property
     def stock_rmse(self) -> float:
+        """The RMSE over all joints before the fit."""
         return _overall(self.stock)
 
     @property
     def twin_rmse(self) -> float:
+        """The RMSE over all joints with the twin."""
         return _overall(self.twin)
 
     @property
     def passed(self) -> bool:
-        """The twin is no worse than what it started from, give or take a little."""
+        """Whether the twin is no worse than what it started from, within 5% and a small floor."""
         return self.twin_rmse <= 1.05 * self.stock_rmse + 1e-4
 
     @property
     def summary(self) -> str:
+        """A sentence that gives both errors."""
         factor, unit = (1e3, "mrad") if self.signal == "position" else (1.0, "N·m")
         return (
             f"Held-out {self.signal} error: {factor * self.twin_rmse:.3g} {unit} RMS with the twin, "
@@ -50,6 +55,7 @@ class Validation:
         )
 
     def as_json(self) -> dict[str, Any]:
+        """Return the errors as `identify --json` prints them."""
         return {
             "signal": self.signal,
             "stock_rmse": self.stock_rmse,
@@ -62,18 +68,19 @@ class Validation:
 
 
 def validate_positions(bench: Bench, calibration: Calibration, parts: Sequence[Part]) -> Validation:
-    """Whole-robot replays in MuJoCo, which see no measurement but the starting state."""
+    """Score the starting calibration and this one on the held-out positions.
+
+    Both are whole-robot replays in MuJoCo, which see no measurement but the starting state.
+    """
     squares = np.zeros((2, len(bench.joints)))
     counts = np.zeros(len(bench.joints))
     traces: dict[str, Array] = {}
     for part in parts:
         if part.held_out[0] == math.inf:
             continue
-        log = (
-            part.log.between(part.held_out[0] - RUN_UP, math.inf)
-            if part.held_out[-1] == math.inf
-            else part.log
-        )
+        log = part.log
+        if part.held_out[-1] == math.inf:  # only the tail is held out, so only it is replayed
+            log = log.between(part.held_out[0] - RUN_UP, math.inf)
         runs = [replay(bench, each, log) for each in (bench.calibration, calibration)]
         edges = np.ravel(stretches(log, bench.joints))
         for joint, name in enumerate(bench.joints):
@@ -90,32 +97,39 @@ def validate_positions(bench: Bench, calibration: Calibration, parts: Sequence[P
         raise InputError(
             "No held-out sample is left to validate on. Hold out more, or times without contact."
         )
-    stock, twin = (dict(zip(bench.joints, row, strict=True)) for row in np.sqrt(squares / counts).tolist())
+    stock_rmse, twin_rmse = np.sqrt(squares / counts).tolist()
+    stock = dict(zip(bench.joints, stock_rmse, strict=True))
+    twin = dict(zip(bench.joints, twin_rmse, strict=True))
     return Validation("position", stock, twin, traces)
 
 
 def validate_torques(problem: Problem, vector: Array) -> Validation:
+    """Score the problem's starting values and the fitted `vector` on the held-out torques."""
     stock = {}
     twin = {}
     traces = {}
     for joint, name in enumerate(problem.joints):
         measured = problem.measured[joint][problem.fitted[joint] :]
         predicted = problem.predict(joint, np.array([problem.start, vector]))[:, problem.fitted[joint] :]
-        stock[name], twin[name] = rms(predicted[0] - measured), rms(predicted[1] - measured)
+        stock[name] = rms(predicted[0] - measured)
+        twin[name] = rms(predicted[1] - measured)
         traces[name] = _worst_stretch(np.vstack([np.arange(len(measured)), measured, predicted]))
     return Validation("effort", stock, twin, traces)
 
 
 def _worst_stretch(trace: Array) -> Array:
-    """The samples, with no break in time among them, over which the stock model errs most."""
+    """Return the unbroken piece of a (4, samples) trace over which the stock model errs most."""
     steps = np.diff(trace[0])
     breaks: Any = np.flatnonzero(steps > 10 * np.median(steps)) + 1 if len(steps) else []
     pieces = [
         run[:, k : k + _TRACE] for run in np.split(trace, breaks, 1) for k in range(0, run.shape[1], _TRACE)
     ]
-    return max(
-        pieces, key=lambda piece: float(np.var(piece[2] - piece[1]) * piece.shape[1]), default=trace
-    ).copy()
+    return max(pieces, key=_stock_error, default=trace).copy()
+
+
+def _stock_error(trace: Array) -> float:
+    _, measured, stock, _ = trace
+    return float(np.var(stock - measured) * len(measured))
 
 
 def _overall(errors: dict[str, float]) -> float:

@@ -14,7 +14,7 @@ from sim2real_ros.robot.quantities import Array
 MIN_SAMPLES = 32
 FLICKER_FLOOR = math.sqrt(2 * math.log(2) / math.pi)  # the deviation at which 1/f noise of level 1 is flat
 _CLUSTERS = 9  # the longest averaging time fits into the log this often
-_GAP = 20  # periods; no average spans a longer silence
+_GAP = 20  # periods; no average spans a longer time without samples
 
 # σ²(τ) is a sum of coefficients times these powers of τ.
 _SHORT = -2
@@ -23,12 +23,14 @@ _FLICKER = 0
 _WALK = 1
 _RAMP = 2
 _MARKOV = 3  # not a power: a bias that wanders and returns, which makes a hump
-_PRICE = 6.0  # the deviance that a term must save to be believed
+_TERM_PENALTY = 6.0  # the deviance that a term must save to be kept
+# White noise is always expected. A hump can mimic the scatter of any other term, so it must save more.
+_TERM_WEIGHTS = {_WHITE: 0, _MARKOV: 4}
 
 
 @dataclass(frozen=True)
 class Allan:
-    """For a signal in unit U."""
+    """A signal's Allan deviation at each averaging time `tau`, and its noise terms. U is the signal's unit."""
 
     rate: float  # Hz
     tau: Array  # s
@@ -47,30 +49,38 @@ class Allan:
 
 
 def allan(series: Series) -> Allan | None:
-    """None if there are too few samples. Nothing is interpolated, since that would smooth the noise."""
+    """Return the Allan deviation of a signal at rest, or None if it has too few samples.
+
+    Nothing is interpolated, since that would smooth the noise.
+    """
     fresh = np.append(True, (np.diff(series.time) > 0) | (np.diff(series.values) != 0))
     time = series.time[fresh]
     values = series.values[fresh]
     if len(time) < MIN_SAMPLES or time[0] == time[-1]:
         return None
     steps = np.diff(time)
-    silent = steps > _GAP * series.period
-    period = _nominal_period(steps[~silent])
-    stretches = np.split(values - values[0], np.flatnonzero(silent) + 1)
+    gaps = steps > _GAP * series.period
+    period = _nominal_period(steps[~gaps])
+    stretches = np.split(values - values[0], np.flatnonzero(gaps) + 1)
     longest = min(len(values) // _CLUSTERS, max(map(len, stretches)) // 2)
     if longest < 2:
         return None
-    sizes = np.unique(np.rint(2 ** np.arange(0, math.log2(longest) + 1e-9, 0.5)).astype(int))
+    half_octaves = np.arange(0, math.log2(longest) + 1e-9, 0.5)
+    sizes = np.unique(np.rint(2**half_octaves).astype(int))
     variance, terms = overlapping_variance(stretches, sizes)
     tau = sizes * period
     freedom = np.maximum(terms / sizes, 1.0)
     if not variance.all():  # a constant, or a pattern that cancels exactly
         variance = np.maximum(variance, variance.max() * 1e-24)
-    first, found, memory = _fit(tau, variance, freedom) if variance.any() else (0, {}, math.nan)
-    fitted = sum((value * _shape(term, tau, memory) for term, value in found.items()), np.zeros(len(tau)))
+    first, found, markov_time = _fit(tau, variance, freedom) if variance.any() else (0, {}, math.nan)
+    fitted = np.zeros(len(tau))
+    for term, coefficient in found.items():
+        fitted += coefficient * _shape(term, tau, markov_time)
     misfit = np.abs(np.log(fitted[first:] / variance[first:])) if found else 0.0
+    scatter = np.sqrt(2 / freedom)  # the relative standard error of each variance
     # Of the low points, take one that is well measured: the plain minimum would favour scatter.
-    floor = first + int(np.argmin((variance * (1 + 1.5 * np.sqrt(2 / freedom)))[first:]))
+    upper_estimate = variance * (1 + 1.5 * scatter)
+    floor = first + int(np.argmin(upper_estimate[first:]))
     return Allan(
         rate=1 / period,
         tau=tau,
@@ -84,13 +94,16 @@ def allan(series: Series) -> Allan | None:
         random_walk=math.sqrt(3 * found[_WALK]) if _WALK in found else None,
         drift=math.sqrt(2 * found[_RAMP]) if _RAMP in found else None,
         markov_deviation=math.sqrt(found[_MARKOV]) if _MARKOV in found else None,
-        markov_time=memory if _MARKOV in found else None,
-        fits=bool(np.all(misfit < 0.4 + 3 * np.sqrt(2 / freedom[first:]))),
+        markov_time=markov_time if _MARKOV in found else None,
+        fits=bool(np.all(misfit < 0.4 + 3 * scatter[first:])),
     )
 
 
 def overlapping_variance(stretches: list[Array], sizes: np.ndarray) -> tuple[Array, Array]:
-    """Half the mean squared difference of adjacent averages of each size, and the number of differences."""
+    """Return the Allan variance for each averaging size in samples, and how many differences it rests on.
+
+    The variance is half the mean squared difference of adjacent averages. No average spans two `stretches`.
+    """
     total = np.zeros(len(sizes))
     terms = np.zeros(len(sizes))
     for values in stretches:
@@ -103,7 +116,7 @@ def overlapping_variance(stretches: list[Array], sizes: np.ndarray) -> tuple[Arr
 
 
 def _nominal_period(steps: Array) -> float:
-    """The sensor's own period, where the log has merely lost some samples; otherwise the mean step."""
+    """Return the sensor's own period if the log has merely lost some samples, and otherwise the mean step."""
     ratio = steps / np.median(steps[steps > 0])
     whole = np.rint(ratio)
     if np.mean((np.abs(ratio - whole) < 0.25) & (whole > 0)) > 0.9:
@@ -111,53 +124,66 @@ def _nominal_period(steps: Array) -> float:
     return float(steps.mean())
 
 
-def _shape(term: int, tau: Array, memory: float) -> Array:
-    """One term's variance for a coefficient of 1. `memory` is the Gauss–Markov correlation time."""
+def _shape(term: int, tau: Array, markov_time: float) -> Array:
+    """Return one term's Allan variance for a coefficient of 1."""
     if term != _MARKOV:
         return tau ** float(term)
-    x = tau / memory
+    x = tau / markov_time
     return np.asarray((2 * x + 4 * np.expm1(-x) - np.expm1(-2 * x)) / x**2)
 
 
 def _fit(tau: Array, variance: Array, freedom: Array) -> tuple[int, dict[int, float], float]:
-    """The first point used, the coefficients of the fewest terms that explain the rest, and the memory."""
+    """Choose the fewest noise terms that explain the curve.
+
+    Return the index of the first point used, each term's coefficient, and the Gauss–Markov time or NaN.
+    """
     # A sensor's low-pass filter bends the short end down. Once the curve falls as white noise does, what
     # is left of the bend is a negative 1/τ² term.
     slope = np.diff(np.log(variance)) / np.diff(np.log(tau))
     falling = np.flatnonzero((slope < -0.7) & (freedom[1:] >= 100))
     white = len(falling) > 0
     first = int(falling[0]) if white else 0
-    tau, variance, freedom = tau[first:], variance[first:], freedom[first:] / 2  # neighbours overlap
-    extras = [
-        terms for n in range(5) for terms in itertools.combinations((_SHORT, _FLICKER, _WALK, _RAMP), n)
-    ]
-    models = [((_WHITE, *terms), math.nan) for terms in extras]
-    models += [(terms, math.nan) for terms in extras[1:] if not white]
-    memories = tau[(tau >= 8 * tau[0]) & (tau <= tau[-1] / 4)]
-    models += [
-        ((_WHITE, _MARKOV, *more), memory) for memory in memories for more in ((), (_SHORT,), (_WALK,))
-    ]
-    best: tuple[float, dict[int, float], float] = math.inf, {}, math.nan
-    for terms, memory in models:
-        # A hump can mimic the scatter of any other term, so it must earn more.
-        price = _PRICE * (len(terms) + 3 * (_MARKOV in terms) - (_WHITE in terms))
-        if price < best[0] and len(terms) < len(tau):
-            basis = np.stack([_shape(term, tau, memory) for term in terms], axis=1)
-            values, deviance = _coefficients(basis, variance, freedom)
-            found = dict(zip(terms, values.tolist(), strict=True))
-            physical = all(value > 0 or (white and term == _SHORT) for term, value in found.items())
-            if physical and deviance + price < best[0]:
-                best = deviance + price, found, float(memory)
-    return first, best[1], best[2]
+    tau = tau[first:]
+    variance = variance[first:]
+    freedom = freedom[first:] / 2  # neighbours overlap
+    best_score = math.inf
+    best_terms: dict[int, float] = {}
+    best_markov_time = math.nan
+    for terms, markov_time in _candidate_models(tau, white):
+        penalty = _TERM_PENALTY * sum(_TERM_WEIGHTS.get(term, 1) for term in terms)
+        if penalty >= best_score or len(terms) >= len(tau):
+            continue
+        basis = np.stack([_shape(term, tau, markov_time) for term in terms], axis=1)
+        values, deviance = _coefficients(basis, variance, freedom)
+        found = dict(zip(terms, values.tolist(), strict=True))
+        physical = all(value > 0 or (white and term == _SHORT) for term, value in found.items())
+        if physical and deviance + penalty < best_score:
+            best_score = deviance + penalty
+            best_terms = found
+            best_markov_time = float(markov_time)
+    return first, best_terms, best_markov_time
+
+
+def _candidate_models(tau: Array, white: bool) -> list[tuple[tuple[int, ...], float]]:
+    """Return each set of terms to try, with its Gauss–Markov time. If `white`, all include white noise."""
+    optional = (_SHORT, _FLICKER, _WALK, _RAMP)
+    subsets = [terms for size in range(len(optional) + 1) for terms in itertools.combinations(optional, size)]
+    models = [((_WHITE, *terms), math.nan) for terms in subsets]
+    if not white:
+        models += [(terms, math.nan) for terms in subsets if terms]
+    for markov_time in tau[(tau >= 8 * tau[0]) & (tau <= tau[-1] / 4)]:
+        models += [((_WHITE, _MARKOV, *more), markov_time) for more in ((), (_SHORT,), (_WALK,))]
+    return models
 
 
 def _coefficients(basis: Array, variance: Array, freedom: Array) -> tuple[Array, float]:
-    """The most likely coefficients for χ²-distributed points, by reweighting, and their deviance."""
+    """Return the most likely coefficients for χ²-distributed points, by reweighting, and their deviance."""
     model = variance
     for _ in range(6):
         weighted = basis * (np.sqrt(freedom) / model)[:, None]
         scale = np.abs(weighted).max(axis=0)
-        values = np.linalg.lstsq(weighted / scale, np.sqrt(freedom) * variance / model, rcond=None)[0] / scale
+        target = np.sqrt(freedom) * variance / model
+        values = np.linalg.lstsq(weighted / scale, target, rcond=None)[0] / scale
         model = basis @ values
         if (model <= 0).any():
             return values, math.inf

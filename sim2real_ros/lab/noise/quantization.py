@@ -6,11 +6,12 @@ import numpy as np
 
 from sim2real_ros.robot.quantities import Array
 
-_COHERENCE = 0.8  # of the gaps between levels, as phases of the step; rounding in a text file costs some
+# The least mean of cos(2π·gap/step) over the gaps between levels. Rounding in a text file keeps it below 1.
+_COHERENCE = 0.8
 
 
 def quantization_step(values: Array) -> float | None:
-    """The spacing of the lattice that the values lie on, or None if they show none."""
+    """Return the spacing of the lattice that the values lie on, or None if they show none."""
     levels = np.unique(values)
     gaps = np.diff(levels)
     gaps = gaps[gaps > 1e-12 * np.abs(levels).max()]
@@ -20,9 +21,11 @@ def quantization_step(values: Array) -> float | None:
     for share in (0.0, 0.02, 0.2):  # a few stray values would make the very smallest gap too small
         small = np.quantile(gaps, share, method="lower")
         step = float(np.mean(gaps[(gaps >= small) & (gaps < 1.5 * small)]))
+        # Refine the step on ever longer gaps, each of which is a whole number of steps.
         for reach in (3, 10, 100):
             near = gaps[(gaps > step / 2) & (gaps < (reach + 0.5) * step)]
             step = float(near.sum() / np.rint(near / step).sum())
-        if 2 * len(near) >= len(gaps) and np.cos(2 * np.pi * gaps / step).mean() > _COHERENCE:
+        coherence = np.cos(2 * np.pi * gaps / step).mean()
+        if 2 * len(near) >= len(gaps) and coherence > _COHERENCE:
             return step
     return None

@@ -17,7 +17,7 @@ MAX_PLOTS = 48
 
 
 def channel_rows(channels: dict[str, ChannelNoise]) -> list[tuple[str, ...]]:
-    """The head first. U stands for each signal's own unit."""
+    """Return the table of each signal's noise, its head first. U stands for the signal's own unit."""
     rows: list[tuple[str, ...]] = [
         (
             "signal, in U",
@@ -32,9 +32,9 @@ def channel_rows(channels: dict[str, ChannelNoise]) -> list[tuple[str, ...]]:
     ]
     for name, noise in channels.items():
         curve = noise.allan
-        step = _shown(noise.quantization) + (
-            f" ({noise.counts_per_turn}/turn)" if noise.counts_per_turn else ""
-        )
+        step = _shown(noise.quantization)
+        if noise.counts_per_turn:
+            step += f" ({noise.counts_per_turn}/turn)"
         terms = ["too few samples", "–", "–"]
         if curve is not None:
             bound = "" if curve.bias_instability_resolved or not curve.bias_instability else "< "
@@ -57,6 +57,7 @@ def channel_rows(channels: dict[str, ChannelNoise]) -> list[tuple[str, ...]]:
 
 
 def error_rows(errors: dict[str, SensorError]) -> list[tuple[str, ...]]:
+    """Return the table of each sensor's error against its reference, its head first."""
     rows: list[tuple[str, ...]] = [
         ("against its reference", "bias", "deviation", "RMSE", "5% to 95%", "gain", "outliers", "dropouts")
     ]
@@ -76,6 +77,7 @@ def noise_page(
     errors: dict[str, SensorError],
     residuals: dict[str, Series],
 ) -> Page:
+    """Return the page of `sim2real noise`. `residuals` holds reading minus reference for each of `errors`."""
     page = Page(f"Sensor noise: {title}")
     for note in notes:
         page.text(f"Note: {note}.")

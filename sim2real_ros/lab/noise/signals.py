@@ -30,6 +30,8 @@ _TERMS = (
 
 @dataclass(frozen=True)
 class ChannelNoise:
+    """The noise of one signal, in the signal's own unit."""
+
     samples: int
     mean: float
     deviation: float
@@ -38,7 +40,8 @@ class ChannelNoise:
     allan: Allan | None
 
     def as_json(self) -> dict[str, Any]:
-        curve = self.allan and {"tau": self.allan.tau, "deviation": self.allan.deviation}
+        """Return the figures as `noise --json` prints them."""
+        curve = None if self.allan is None else {"tau": self.allan.tau, "deviation": self.allan.deviation}
         return {
             **{name: getattr(self.allan, name, None) for name in _TERMS},
             **{name: value for name, value in vars(self).items() if name != "allan"},
@@ -47,12 +50,12 @@ class ChannelNoise:
 
 
 def measured_columns(recording: Recording) -> list[str]:
-    """Commands and gains are not measurements."""
+    """Return the names of the columns that are measurements, and not commands or gains."""
     return [name for name in recording.columns if not name.endswith(_SETTINGS)]
 
 
 def at_rest(recording: Recording) -> tuple[Recording, str | None]:
-    """The longest stretch in which no command changes, and a sentence if that is not the whole log."""
+    """Return the longest stretch in which no command changes, and a note for the user or None."""
     commands = [series for name, series in recording.columns.items() if name.endswith(".command")]
     changes = np.array([recording.start, recording.end])
     for series in commands:
@@ -69,10 +72,15 @@ def at_rest(recording: Recording) -> tuple[Recording, str | None]:
 
 
 def channel_noise(name: str, whole: Series, resting: Series) -> ChannelNoise:
-    """Quantization shows best in motion, and so is taken from the whole log."""
+    """Measure one signal's noise from its `resting` part.
+
+    Quantization shows best in motion, and so is taken from the `whole` log.
+    """
     step = quantization_step(whole.values)
     counts = None
-    if step and name.endswith(".position") and abs(math.tau / step - round(math.tau / step)) < 0.05:
-        counts = round(math.tau / step)
+    if step and name.endswith(".position"):
+        steps_per_turn = math.tau / step
+        if abs(steps_per_turn - round(steps_per_turn)) < 0.05:
+            counts = round(steps_per_turn)
     values = resting.values
     return ChannelNoise(len(values), float(values.mean()), float(values.std()), step, counts, allan(resting))

@@ -14,7 +14,7 @@ _SUBSTEPS = 5
 
 @dataclass(frozen=True)
 class Energy:
-    """In J, summed over the joints. One joint's braking pays for no other's work."""
+    """A run's energy and work in J, summed over the joints. One joint's braking offsets no other's work."""
 
     electrical_energy: float  # into the motors: shaft power and copper loss, with nothing won back
     mechanical_work: float
@@ -28,17 +28,21 @@ def energy(
     resistance: Array,
     torque_constant: Array,
 ) -> Energy:
-    """`state` is position, velocity, effort and current, each (steps, joints). `command` is (5, steps, joints).
+    """Integrate electrical and mechanical power over a run.
 
-    Each sample is taken just before a new command makes the effort jump, so the samples alone miss much
-    of a gait's work. Between them, the path is taken as a cubic, and the effort as the command's PD law
-    on that path, corrected to meet the measured efforts.
+    `state` is position, velocity, effort and current, each (steps, joints). `command` is (5, steps, joints).
+    `resistance` (Ω) and `torque_constant` (N·m/A) are per joint, and NaN where unknown.
+
+    Each sample is taken just before a new command makes the effort jump, so the samples alone miss much of a
+    gait's work. Between them, the path is taken as a cubic, and the effort as the command's PD law on that
+    path, corrected to meet the measured efforts.
     """
     last = np.append(np.diff(time) > 0, True)  # of the steps that saw the same reading
-    position, velocity, effort, current = (values[last] for values in state)
+    position, velocity, effort, current = np.array(state)[:, last]
     held = command[:, last][:, :-1]
     step = np.diff(time[last])[:, None]
     moved = np.diff(position, axis=0)
+    # A cubic Hermite path: position + leaving·x + square·x² + cube·x³, with x from 0 to 1 over a step.
     leaving = velocity[:-1] * step
     arriving = velocity[1:] * step
     square = 3 * moved - 2 * leaving - arriving
@@ -48,11 +52,11 @@ def energy(
     totals = np.zeros(3)
     for x in (np.arange(_SUBSTEPS) + 0.5) / _SUBSTEPS:
         speed = (leaving + 2 * square * x + 3 * cube * x**2) / step
-        place = position[:-1] + leaving * x + square * x**2 + cube * x**3
-        torque = pd_effort(held, place, speed) + _between(unexplained, x)
-        extra = np.nan_to_num((np.abs(torque) - _between(np.abs(effort), x)) / torque_constant)
+        path_position = position[:-1] + leaving * x + square * x**2 + cube * x**3
+        torque = pd_effort(held, path_position, speed) + _between(unexplained, x)
+        extra_current = np.nan_to_num((np.abs(torque) - _between(np.abs(effort), x)) / torque_constant)
         power = torque * speed
-        heat = resistance * (_between(np.abs(current), x) + extra) ** 2
+        heat = resistance * (_between(np.abs(current), x) + extra_current) ** 2
         totals += [np.sum(watts.clip(min=0) * step) / _SUBSTEPS for watts in (power + heat, power, -power)]
     return Energy(*totals.tolist())
 

@@ -8,15 +8,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from sim2real_ros.lab.figures.page import BLUE, GREEN, ORANGE, PURPLE, RED, SKY, Page, new_plot
+from sim2real_ros.lab.figures.proportions import Proportion
 from sim2real_ros.lab.reports import campaign_metrics as metrics
-from sim2real_ros.lab.reports.campaign import Bin, Campaign
+from sim2real_ros.lab.reports.campaign import Bin, Campaign, Rate
 from sim2real_ros.lab.reports.campaign_trial import FIGURES
 
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
 
 
 def success_rows(campaign: Campaign) -> list[tuple[str, ...]]:
-    """The head first, then every bin, then the pooled rate."""
+    """Return the table of success rates: its head, then every bin, then all runs together."""
     drops = [f"drop, points: {name}" for name in campaign.comparisons]
     rows = [("start", "bin", *campaign.groups, *drops)]
     for name, bins in campaign.bins.items():
@@ -25,6 +26,7 @@ def success_rows(campaign: Campaign) -> list[tuple[str, ...]]:
 
 
 def figure_rows(campaign: Campaign) -> list[tuple[str, ...]]:
+    """Return the table of each figure's median and range in each group, its head first."""
     rows = [("median (lowest to highest)", *campaign.groups)]
     for name, (label, unit) in FIGURES.items():
         rows.append(
@@ -37,6 +39,7 @@ def figure_rows(campaign: Campaign) -> list[tuple[str, ...]]:
 
 
 def jerk_method(campaign: Campaign) -> str:
+    """Return a sentence on how jerk was computed."""
     methods = {
         trial.jerk_method for trials in campaign.groups.values() for trial in trials if trial.jerk_method
     }
@@ -46,6 +49,7 @@ def jerk_method(campaign: Campaign) -> str:
 
 
 def campaign_page(campaign: Campaign, left_out: Sequence[str]) -> Page:
+    """Return the campaign's page. `left_out` has a line for each log that was not counted."""
     trials = [(group, trial) for group, members in campaign.groups.items() for trial in members]
     page = Page(
         f"Campaign: {', '.join(dict.fromkeys(trial.name for _, trial in trials))}, {len(trials)} runs"
@@ -79,23 +83,35 @@ def campaign_page(campaign: Campaign, left_out: Sequence[str]) -> Page:
 
 
 def _cells(one: Bin, campaign: Campaign) -> list[str]:
-    cells = [
-        f"{r.successes}/{r.runs} = {r.rate.value:.0%} ({100 * r.rate.low:.0f} to {100 * r.rate.high:.0f})"
-        if r.runs
-        else "–"
-        for r in one.success.values()
-    ]
-    for drop in map(one.drops.get, campaign.comparisons):
-        cells.append(
-            f"{100 * drop.value:.0f} ({100 * drop.low:.0f} to {100 * drop.high:.0f})" if drop else "–"
-        )
-    return cells
+    cells = [_rate_cell(rate) for rate in one.success.values()]
+    return cells + [_drop_cell(one.drops.get(name)) for name in campaign.comparisons]
+
+
+def _rate_cell(success: Rate) -> str:
+    if not success.runs:
+        return "–"
+    rate = success.rate
+    return f"{success.successes}/{success.runs} = {rate.value:.0%} {_interval(rate)}"
+
+
+def _drop_cell(drop: Proportion | None) -> str:
+    return "–" if drop is None else f"{100 * drop.value:.0f} {_interval(drop)}"
+
+
+def _interval(share: Proportion) -> str:
+    return f"({100 * share.low:.0f} to {100 * share.high:.0f})"
+
+
+def _three_digits(value: float) -> str:
+    """Round to three significant digits, but write 1230 and not 1.23e+03."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:g}"
 
 
 def _spread(values: list[float]) -> str:
     if not values:
         return "–"
-    middle, low, high = (f"{float(f'{value:.3g}'):g}" for value in np.quantile(values, [0.5, 0, 1]))
+    middle, low, high = map(_three_digits, np.quantile(values, [0.5, 0, 1]))
     return middle if low == high else f"{middle} ({low} to {high})"
 
 
@@ -127,7 +143,8 @@ def _plot_figures(page: Page, campaign: Campaign) -> None:
             axes.plot(at[good], values[good], "o", ms=3.5, color=colour)
             axes.plot(at[~good], values[~good], "x", ms=5, color=colour)
         axes.set_xticks(range(len(campaign.groups)), [group.replace(" ", "\n") for group in campaign.groups])
-        axes.set(title=FIGURES[name][0], ylabel=FIGURES[name][1], xlim=(-0.5, len(campaign.groups) - 0.5))
+        label, unit = FIGURES[name]
+        axes.set(title=label, ylabel=unit, xlim=(-0.5, len(campaign.groups) - 0.5))
         axes.axhline(0, color="grey", lw=0.8)  # so that a small difference looks small
-        axes.locator_params(axis="y", nbins=4, integer=FIGURES[name][1] in ("spells", "count"), min_n_ticks=1)
+        axes.locator_params(axis="y", nbins=4, integer=unit in ("spells", "count"), min_n_ticks=1)
     page.plot(figure, "Each run's figures, by group")

@@ -45,6 +45,8 @@ FIGURES = {
 
 @dataclass(frozen=True)
 class Trial:
+    """One run as a campaign counts it: what ran, where it started, how it ended, and its `FIGURES`."""
+
     path: Path
     name: str  # of the deployment
     backend: str
@@ -60,16 +62,19 @@ class Trial:
 
     @property
     def success(self) -> bool:
+        """Whether the run ended with no failure."""
         return self.failure is None
 
 
 def why_no_trial(log: RunLog) -> str | None:
+    """Return why this log cannot count as a trial, or None if it can."""
     if log.header["mode"] == "shadow":
         return "a shadow run does not drive the robot"
     return None if len(_armed(log)) else log.why_empty("the robot was never armed")
 
 
 def read_trial(log: RunLog) -> Trial:
+    """Reduce a run's log to a trial. Ask `why_no_trial` first."""
     header = log.header
     steps = _armed(log)
     settings = parse_settings(log.deployment_text, log.path)
@@ -77,13 +82,14 @@ def read_trial(log: RunLog) -> Trial:
     period = header["command_period"]
     stops = [event for event in log.events_of("fault") if event["response"] not in MILD]
     spells, unrecovered = metrics.recoveries(time, _intervening(steps, header["fault_names"]))
+    finished_spells = spells[:-1] if unrecovered else spells
     figures = dict.fromkeys(FIGURES, math.nan) | _margins(log, steps)
     figures |= {
         "duration": float(time[-1] - time[0]),
         "peak_current": float(np.fmax.reduce(np.abs(log.supervisor["state.current"]), axis=None)),
         "interventions": len(spells),
         "stops": min(len(stops), 1),
-        "recovery_time": max(spells[: len(spells) - unrecovered], default=math.nan),
+        "recovery_time": max(finished_spells, default=math.nan),
     }
     figures |= _energy(steps, settings)
     operator = read_interventions(log)
@@ -116,13 +122,19 @@ def read_trial(log: RunLog) -> Trial:
 
 
 def _failure(log: RunLog, armed: Array, operator: Interventions) -> str | None:
-    """The gates judge the task only in powered runs; a campaign judges it in tethered ones too."""
+    """Return why a run that nothing stopped is still a failure, or None. `armed` is the armed steps' times.
+
+    The gates judge the task only in powered runs; a campaign judges it in tethered ones too.
+    """
     if log.damage or log.losses:
         return f"The log is damaged: {log.damage or 'records were lost'}."
-    if operator.takeovers or operator.outcome == "failure":  # a rescued run is no success of the policy
-        return "An operator took over." if operator.takeovers else "An operator marked it as a failure."
+    if operator.takeovers:  # a rescued run is no success of the policy
+        return "An operator took over."
+    if operator.outcome == "failure":
+        return "An operator marked it as a failure."
     lasted = min(armed[-1], log.halt_time) - armed[0]
-    if lasted < (least := log.header["criteria"]["min_duration"]) - 1e-6:
+    least = log.header["criteria"]["min_duration"]
+    if lasted < least - 1e-6:
         return f"The run was ended after {lasted:.3g} s, and needs {least:g} s."
     figures = task_figures(log, armed) if log.header["task"] else ()
     return "; ".join(str(figure) for figure in figures if not figure.passed) or None
@@ -131,9 +143,8 @@ def _failure(log: RunLog, armed: Array, operator: Interventions) -> str | None:
 def _energy(steps: Table, settings: DeploymentSettings) -> dict[str, float]:
     motors = settings.robot.motors
     joints = settings.policy.joints
-    resistance, constant = (
-        per_joint(value, joints, math.nan) for value in (motors.resistance, motors.torque_constant)
-    )
+    resistance = per_joint(motors.resistance, joints, math.nan)
+    constant = per_joint(motors.torque_constant, joints, math.nan)
     state = steps["state.position"], steps["state.velocity"], steps["state.effort"], steps["state.current"]
     return vars(energy(_measured_at(steps), state, steps.command("applied"), resistance, constant))
 
@@ -143,7 +154,7 @@ def _armed(log: RunLog) -> Table:
 
 
 def _measured_at(steps: Table) -> Array:
-    """The sensor's own stamps, where they are usable: a step's jitter would show as jerk."""
+    """Return the sensor's own stamps if they are usable, or else the steps' times, whose jitter shows as jerk."""
     stamps = steps["state.stamp"][:, 0]
     span = np.ptp(steps.column("time"))
     usable = (np.diff(stamps) >= 0).all() and 0.1 * span < np.ptp(stamps) < 10 * span
@@ -151,38 +162,41 @@ def _measured_at(steps: Table) -> Array:
 
 
 def _intervening(steps: Table, fault_names: list[str]) -> np.ndarray:
-    """Steps in which the supervisor changed the command: by a limit, by derating, or by holding a late one."""
-    late = steps.column("faults").astype(np.int64) >> fault_names.index("late_command") & 1
-    return np.asarray(steps["limits"].any(axis=1) | (steps["effort_scale"] < 1).any(axis=1) | (late == 1))
+    """Return whether the supervisor changed the command in each step."""
+    limited = steps["limits"].any(axis=1)
+    derated = (steps["effort_scale"] < 1).any(axis=1)
+    late_bit = 1 << fault_names.index("late_command")
+    held_late = (steps.column("faults").astype(np.int64) & late_bit) != 0
+    return np.asarray(limited | derated | held_late)
 
 
 def _margins(log: RunLog, steps: Table) -> dict[str, float]:
-    """The least over all joints and steps. Negative means past the limit."""
+    """Return the least margins over all joints and steps. A negative one is past the limit."""
     header = log.header
     position = steps["state.position"]
-    lower, upper = (np.array(header[name], dtype=float) for name in ("lower", "upper"))
+    lower = np.array(header["lower"], dtype=float)
+    upper = np.array(header["upper"], dtype=float)
     margins = {"position_margin": np.fmin(position - lower, upper - position)}
     for name in ("velocity", "effort"):
-        margins[f"{name}_margin"] = 1 - np.abs(steps[f"state.{name}"]) / np.array(
-            header["envelope"][name], float
-        )
+        limit = np.array(header["envelope"][name], dtype=float)
+        margins[f"{name}_margin"] = 1 - np.abs(steps[f"state.{name}"]) / limit
     return {name: float(np.fmin.reduce(values, axis=None)) for name, values in margins.items()}
 
 
 def _start(log: RunLog, steps: Table, settings: DeploymentSettings) -> dict[str, float]:
+    """Return the variables of the run's start that the log has, in SI units."""
     header = log.header
     position = steps["state.position"][0]
     offset = position - settings.policy.default_pose.resolve(header["joints"])
     start = {"start_offset": np.sqrt(np.mean(offset**2))}
-    start["tilt"] = np.arccos(np.clip(-gravity_direction(*steps["state.orientation"][0].tolist())[2], -1, 1))
-    goals = log.policy["goal"][
-        (log.policy.column("has_goal") != 0) & (log.policy.column("time") < log.halt_time)
-    ]
+    down = gravity_direction(*steps["state.orientation"][0].tolist())
+    start["tilt"] = np.arccos(np.clip(-down[2], -1, 1))
+    with_goal = (log.policy.column("has_goal") != 0) & (log.policy.column("time") < log.halt_time)
+    goals = log.policy["goal"][with_goal]
     if len(goals):
         if header["task_chain"] is not None:
-            start["goal_distance"] = np.linalg.norm(
-                Chain.restored(header["task_chain"]).point(position) - goals[0]
-            )
+            tool = Chain.restored(header["task_chain"]).point(position)
+            start["goal_distance"] = np.linalg.norm(tool - goals[0])
         if header["goal"] == "velocity":
             start["goal_speed"] = np.linalg.norm(goals[:, :2], axis=1).mean()
         start |= {f"goal[{index}]": value for index, value in enumerate(goals[0])}

@@ -12,7 +12,6 @@ from sim2real_ros.record.timings import Timings
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
 
-
 _NAMED_JOINTS = 6  # in the plot of load, only the hardest-worked joints get a colour and a name
 
 

@@ -21,6 +21,7 @@ MAX_GOAL_EVENTS = 5  # a moving goal makes one at each cycle, which would crowd 
 
 
 def write_run_report(log: RunLog, verdict: Verdict, path: Path) -> None:
+    """Write one run's HTML report to `path`: its verdict, events, plots, margins, timing and versions."""
     header = log.header
     page = Page(f"{header['name']}: run {header['run']}, {header['mode']}, on {header['backend']}")
     page.banner("Passed" if verdict.passed else f"Failed on {'; '.join(verdict.failures)}", verdict.passed)
@@ -33,20 +34,7 @@ def write_run_report(log: RunLog, verdict: Verdict, path: Path) -> None:
             "No command left the supervisor. “Applied” is what it would have sent, and the loop is open."
         )
     _bounded_goals(page, log)
-    page.heading("Verdict")
-    rows = [
-        (
-            f.name,
-            f.shown(f.value),
-            f"{'≥' if f.at_least else '≤'} {f.shown(f.bound)}",
-            "pass" if f.passed else "FAIL",
-            f.detail,
-        )
-        for f in verdict.figures
-    ]
-    page.table(
-        ("criterion", "measured", "needs", "", ""), rows, [not figure.passed for figure in verdict.figures]
-    )
+    _verdict(page, verdict)
     _events(page, log)
     if len(log.supervisor) and len(log.policy):
         page.heading("Requested, applied and measured")
@@ -57,38 +45,53 @@ def write_run_report(log: RunLog, verdict: Verdict, path: Path) -> None:
         _timing(page, log)
     page.heading("What ran")
     page.table(("", "version"), header["versions"].items())
-    page.table(
-        ("file", "SHA-256"), [(header["files"][name], value) for name, value in header["sha256"].items()]
-    )
+    hashes = [(header["files"][name], value) for name, value in header["sha256"].items()]
+    page.table(("file", "SHA-256"), hashes)
     page.listing("The deployment file", log.deployment_text)
     page.listing("Messages by topic", json.dumps(log.messages, indent=1))
     page.save(path)
 
 
+def _verdict(page: Page, verdict: Verdict) -> None:
+    rows = []
+    for figure in verdict.figures:
+        relation = "≥" if figure.at_least else "≤"
+        needs = f"{relation} {figure.shown(figure.bound)}"
+        result = "pass" if figure.passed else "FAIL"
+        rows.append((figure.name, figure.shown(figure.value), needs, result, figure.detail))
+    failed = [not figure.passed for figure in verdict.figures]
+    page.heading("Verdict")
+    page.table(("criterion", "measured", "needs", "", ""), rows, failed)
+
+
 def _bounded_goals(page: Page, log: RunLog) -> None:
-    if events := log.events_of(GOAL_BOUNDED):
-        cycles = np.count_nonzero((asked_goals(log, log.policy) != log.policy["goal"]).any(axis=1))
-        count = (
-            f"In {cycles} of {len(log.policy)} cycles, the policy was not given the goal that was asked for."
-        )
-        page.banner(f"{count} {events[0]['text']}", good=False)
+    events = log.events_of(GOAL_BOUNDED)
+    if not events:
+        return
+    changed = (asked_goals(log, log.policy) != log.policy["goal"]).any(axis=1)
+    cycles = np.count_nonzero(changed)
+    count = f"In {cycles} of {len(log.policy)} cycles, the policy was not given the goal that was asked for."
+    page.banner(f"{count} {events[0]['text']}", good=False)
 
 
 def _events(page: Page, log: RunLog) -> None:
     hidden = {id(event) for event in log.events_of(GOAL_BOUNDED)[MAX_GOAL_EVENTS:]}
     events = [event for event in log.events if "text" in event and id(event) not in hidden]
-    start = log.supervisor.column("time")[0] if len(log.supervisor) else events[0]["time"] if events else 0
+    start = 0.0
+    if len(log.supervisor):
+        start = log.supervisor.column("time")[0]
+    elif events:
+        start = events[0]["time"]
+    rows = []
+    stopped_or_refused = []
+    for event in events[:MAX_EVENTS]:
+        what = event.get("response", event["kind"])
+        rows.append((f"{event['time'] - start:.3f}", event["source"], what, event["text"]))
+        stopped_or_refused.append(what.endswith(" stop") or what == "refused")
     page.heading("Events")
-    rows = [
-        (f"{e['time'] - start:.3f}", e["source"], e.get("response", e["kind"]), e["text"])
-        for e in events[:MAX_EVENTS]
-    ]
-    page.table(
-        ("time (s)", "from", "what", ""),
-        rows,
-        [row[2].endswith(" stop") or row[2] == "refused" for row in rows],
-    )
-    if more := len(hidden) + len(events) - len(rows):
+    page.table(("time (s)", "from", "what", ""), rows, stopped_or_refused)
+    more = len(hidden) + len(events) - len(rows)
+    if more:
         page.text(f"{more} more are in the log.")
 
 
@@ -127,6 +130,10 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if np.isfinite(share) else "–"
 
 
+def _milliseconds(seconds: float | None) -> float | None:
+    return None if seconds is None else seconds * 1e3
+
+
 def _timing(page: Page, log: RunLog) -> None:
     times = timings(log)
     header = log.header
@@ -140,16 +147,11 @@ def _timing(page: Page, log: RunLog) -> None:
         "state to command": (None, times.latency),
     }
     rows: list[tuple[object, ...]] = [
-        ("simulator step", times.simulator_step and times.simulator_step * 1e3, None, None, None)
+        ("simulator step", _milliseconds(times.simulator_step), None, None, None)
     ]
     for name, (nominal, values) in series.items():
-        rows.append(
-            (
-                name,
-                nominal and nominal * 1e3,
-                *(round(percentile(values, q) * 1e3, 3) for q in (0.5, 0.99, 1.0)),
-            )
-        )
+        measured = [round(percentile(values, share) * 1e3, 3) for share in (0.5, 0.99, 1.0)]
+        rows.append((name, _milliseconds(nominal), *measured))
     page.heading("Timing")
     page.table(("in ms", "set", "median", "99th percentile", "worst"), rows)
     if header["clock"] == "lockstep":
