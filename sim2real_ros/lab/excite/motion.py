@@ -42,7 +42,7 @@ class Motion:
 
     @property
     def duration(self) -> float:
-        """The motion's length in seconds."""
+        """Return the motion's length in seconds."""
         return len(self.offsets) * self.period
 
 

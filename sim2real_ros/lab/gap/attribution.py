@@ -129,12 +129,11 @@ def _measure(
         bench = _twin_of(simulated, log, robot, drive, calibration, notes)
     contact = contact_times(log, other, floating=bench is not None and bench.robot.floating)
     part = interleaved(log.between(other.start, other.end))
-    if bench is not None:
-        part = dataclasses.replace(part, excluded=contact)
     if bench is None:
         joints = tuple(j for j in log.joints if log.get(j, "position") and other.get(j, "position"))
     else:
         joints = bench.joints
+        part = dataclasses.replace(part, excluded=contact)
     if not joints:
         raise Where(other.source).error(f"shares no joint position with {log.source}")
     progress("looking for causes")

@@ -64,7 +64,7 @@ class GapFigures:
 
     @property
     def passed(self) -> bool:
-        """Whether no measured figure misses its target."""
+        """Return whether no measured figure misses its target."""
         return all(figure.passed is not False for figure in self.figures.values())
 
     def as_json(self) -> dict[str, Any]:
@@ -227,15 +227,15 @@ def _correlation(pair: RunPair, names: list[str], basis: str) -> tuple[float | N
             ours, theirs = pair.values([name], *pair.instants(name))
             a = _centred(ours[:, 0])
             b = _centred(theirs[:, 0])
-            covariance += a @ b
-            our_variance += a @ a
-            their_variance += b @ b
+            covariance += float(a @ b)
+            our_variance += float(a @ a)
+            their_variance += float(b @ b)
     if not our_variance and not their_variance:
         lacking = f"{basis} never change" if names else "needs forces or joint efforts in both runs"
         return None, lacking
     if not our_variance or not their_variance:
         return 0.0, basis
-    return float(covariance / math.sqrt(our_variance * their_variance)), basis
+    return covariance / math.sqrt(our_variance * their_variance), basis
 
 
 def _centred(values: Array) -> Array:

@@ -27,7 +27,7 @@ class Layers:
 
     @property
     def summary(self) -> str:
-        """A sentence that says where the gap lies."""
+        """Return a sentence that says where the gap lies."""
         if self.training_to_validation <= 0.1 * self.total:
             return "The two simulators agree: the gap lies between them and hardware."
         if self.validation_to_hardware <= 0.1 * self.total:

@@ -54,12 +54,12 @@ class Bench:
 
     @property
     def effort_limit(self) -> Array:
-        """Each joint's effort limit in the robot's description, in N·m or N."""
+        """Return each joint's effort limit in the robot's description, in N·m or N."""
         return np.array([self.robot.joints[name].effort for name in self.joints])
 
     @property
     def has_scene(self) -> bool:
-        """Whether there is a floor or an obstacle to touch."""
+        """Return whether there is a floor or an obstacle to touch."""
         return not self.model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
 
     def calibrated(self, calibration: Calibration) -> Any:

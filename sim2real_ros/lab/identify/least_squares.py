@@ -30,12 +30,15 @@ class Fit:
 
     @property
     def cost(self) -> float:
-        """The sum of the joints' costs: up to a factor, the negative log-likelihood when their noise is unknown."""
+        """Return the sum of the joints' costs.
+
+        Up to a factor, it is the negative log-likelihood when each joint's noise is unknown.
+        """
         return float(self.costs.sum())
 
     @property
     def score(self) -> float:
-        """The cost, plus a penalty for each mechanism in use. Lower is better."""
+        """Return the cost, plus a penalty for each mechanism in use. Lower is better."""
         return self.cost + sum(
             p.mechanism.price * len(p.scope) + p.mechanism.surprise(self.vector[p.index]) for p in self.active
         )

@@ -43,12 +43,12 @@ class Mechanism:
 
     @property
     def resolution(self) -> float:
-        """The share of the size that an interval must be narrower than to determine a value, however small."""
+        """Return the share of the size below which an interval's half-width determines any value."""
         return {"armature": 0.06, "encoder_bias": 0.1}.get(self.name, 0.25)
 
     @property
     def price(self) -> float:
-        """The penalty for using it: the share of the squared error that it must explain.
+        """Return the penalty for using it: the share of the squared error that it must explain.
 
         Of two mechanisms that fit alike, the commoner then wins.
         """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,16 @@ from sim2real_ros.robot.quantities import Array
 _LIMITS = ("effort_limit", "no_load_speed", "command_rate_limit", "lower_stop", "upper_stop")
 
 
-def screen(
-    problem: Problem, fit: Fit, candidates: Sequence[Parameter]
-) -> list[tuple[float, Parameter, float]]:
-    """Return (predicted reduction in cost, candidate, value to start from) for each candidate, best first.
+class Candidate(NamedTuple):
+    """An unused parameter, with what screening predicts for it."""
+
+    reduction: float  # in cost
+    parameter: Parameter
+    value: float  # to start fitting from
+
+
+def screen(problem: Problem, fit: Fit, candidates: Sequence[Parameter]) -> list[Candidate]:
+    """Return each candidate with its predicted reduction in cost and its best starting value, best first.
 
     Each starting value is simulated once, and changes the prediction by d. The active parameters follow it
     linearly, which costs no simulation. With r the residual, the best multiple of the change is d·r / d·d.
@@ -45,14 +52,14 @@ def screen(
     multiple = np.clip(along / (np.abs(length) + 1e-12), 0.0, 2.0)
     error_left = 1 - 2 * multiple * terms[:, 0] + multiple**2 * terms[:, 1]
     reduction = -np.log(np.maximum(error_left, 1e-9)).sum(axis=0)
-    best: dict[Parameter, tuple[float, Parameter, float]] = {}
+    best: dict[Parameter, Candidate] = {}
     for k in np.argsort(-reduction):
         parameter, value = trials[k]
         now = fit.vector[parameter.index]
         if multiple[k] < 0.7 and parameter.mechanism.name not in _LIMITS:
             value = now + multiple[k] * (value - now)
-        best.setdefault(parameter, (float(reduction[k]), parameter, value))
-    return sorted(best.values(), key=lambda entry: entry[1].mechanism.price - entry[0])
+        best.setdefault(parameter, Candidate(float(reduction[k]), parameter, value))
+    return sorted(best.values(), key=lambda one: one.parameter.mechanism.price - one.reduction)
 
 
 def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]:

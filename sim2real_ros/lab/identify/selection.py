@@ -10,14 +10,16 @@ import numpy as np
 from sim2real_ros.lab.identify.evidence import advantage
 from sim2real_ros.lab.identify.least_squares import Fit, best_of, evaluate, improve
 from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem, scope_of
-from sim2real_ros.lab.identify.screening import screen, with_value
+from sim2real_ros.lab.identify.screening import Candidate, screen, with_value
 
-_ROUNDS = 14
-PROOF = 2.0  # standard errors of the fall in error, which is twice as many of the parameter itself
+_ROUNDS = 14  # of adding mechanisms, at most
+# The evidence that keeps a mechanism, in standard errors of the reduction in error. The parameter itself is
+# then twice as many of its own standard errors from its start.
+PROOF = 2.0  # on held-out data
 _PROOF_IN_SAMPLE = 1.5
 _USUAL_BIAS = 0.06  # rad
-_SCAN = np.geomspace(0.5, 3, 20)
-_FINALISTS = 3
+_SCAN = np.geomspace(0.5, 3, 20)  # multiples of a static friction to try
+_FINALISTS = 3  # screened candidates that get a full fit
 _PAYLOAD_COMPANIONS = ("delay", "gain", "coulomb_friction", "viscous_damping")
 
 
@@ -85,42 +87,47 @@ def grow(problem: Problem, fit: Fit, progress: Callable[[str], None]) -> Fit:
     """
     unsettled = {joint for joint, count in enumerate(problem.fitted) if count >= FEWEST_FITTED}
     for _ in range(_ROUNDS):
-        unused = [p for p in problem.parameters if p not in fit.active and unsettled.intersection(p.scope)]
-        ranked = screen(problem, fit, unused)
-        moves = {}
-        for joint in sorted(unsettled):
-            own = [
-                (predicted, p, value)
-                for predicted, p, value in ranked
-                if p.scope == (joint,) and p.body is None
-            ]
-            options = [fit, *_fit_finalists(problem, fit, own), *_rescaled(problem, fit, own)]
-            moves[joint] = min(options, key=lambda option: option.score)
-        improvements = {joint: fit.score - move.score for joint, move in moves.items()}
-        link_candidates = [
-            (predicted, p, value)
-            for predicted, p, value in ranked
-            if p.body is not None and predicted > 0.3 * sum(improvements.get(joint, 0) for joint in p.scope)
-        ]
-        taken: set[int] = set()
-        before = fit
-        for move in sorted(_fit_finalists(problem, before, link_candidates), key=lambda option: option.score):
-            scope = move.active[-1].scope
-            needed = sum(improvements.get(joint, 0) for joint in scope) + _luck_threshold(problem, scope)
-            if taken.isdisjoint(scope) and before.score - move.score > needed:
-                fit = _merged(fit, before, move, scope)
-                taken.update(scope)
-        for joint, move in moves.items():
-            if joint not in taken and improvements[joint] > _luck_threshold(problem, [joint]):
-                fit = _merged(fit, before, move, [joint])
-                taken.add(joint)
-        unsettled = taken
-        if not taken:
+        fit, unsettled = _grow_once(problem, fit, unsettled)
+        if not unsettled:
             break
         if any(p.body is not None for p in fit.active):
             fit = polish(problem, fit, tolerance=0.02)
         progress(f"mechanisms so far: {len(fit.active)}")
     return fit
+
+
+def _grow_once(problem: Problem, before: Fit, unsettled: set[int]) -> tuple[Fit, set[int]]:
+    """Add at most one mechanism for each unsettled joint. Return the fit, and the joints that it changed."""
+    unused = [p for p in problem.parameters if p not in before.active and unsettled.intersection(p.scope)]
+    ranked = screen(problem, before, unused)
+    moves = {}
+    for joint in sorted(unsettled):
+        own = [one for one in ranked if one.parameter.scope == (joint,) and one.parameter.body is None]
+        options = [before, *_fit_finalists(problem, before, own), *_rescaled(problem, before, own)]
+        moves[joint] = min(options, key=lambda option: option.score)
+    improvements = {joint: before.score - move.score for joint, move in moves.items()}
+
+    def improvement_at(joints: Sequence[int]) -> float:
+        return sum(improvements.get(joint, 0) for joint in joints)
+
+    links = [
+        one
+        for one in ranked
+        if one.parameter.body is not None and one.reduction > 0.3 * improvement_at(one.parameter.scope)
+    ]
+    fit = before
+    changed: set[int] = set()
+    for move in sorted(_fit_finalists(problem, before, links), key=lambda option: option.score):
+        scope = move.active[-1].scope
+        needed = improvement_at(scope) + _luck_threshold(problem, scope)
+        if changed.isdisjoint(scope) and before.score - move.score > needed:
+            fit = _merged(fit, before, move, scope)
+            changed.update(scope)
+    for joint, move in moves.items():
+        if joint not in changed and improvements[joint] > _luck_threshold(problem, [joint]):
+            fit = _merged(fit, before, move, [joint])
+            changed.add(joint)
+    return fit, changed
 
 
 def prune(problem: Problem, fit: Fit, held_out: bool = False) -> Fit:
@@ -179,17 +186,16 @@ def rivals(problem: Problem, fit: Fit, parameter: Parameter) -> list[Fit]:
     ranked = screen(problem, rest, others)
     # A rival must be predicted to win back most of what was lost.
     lost = rest.cost - fit.cost
-    likely = [(predicted, p, value) for predicted, p, value in ranked if predicted > 0.5 * lost]
+    likely = [one for one in ranked if one.reduction > 0.5 * lost]
     return _fit_finalists(problem, rest, likely)
 
 
-def _fit_finalists(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
+def _fit_finalists(problem: Problem, fit: Fit, ranked: Sequence[Candidate]) -> list[Fit]:
     """Return a fit for each of the best screened candidates that is predicted to be worth its penalty."""
     fits = []
     for predicted, parameter, value in ranked[:_FINALISTS]:
         penalty_bar = 0.7 * parameter.mechanism.price * len(parameter.scope)
-        best_predicted, _, _ = ranked[0]
-        if predicted > max(penalty_bar, 0.3 * best_predicted):
+        if predicted > max(penalty_bar, 0.3 * ranked[0].reduction):
             forms = problem.other_forms(parameter)
             active = [*(p for p in fit.active if p not in forms), parameter]
             trial = evaluate(
@@ -216,12 +222,10 @@ def _scanned(problem: Problem, fit: Fit, parameter: Parameter) -> Fit:
 
 
 def _bias_before_center(problem: Problem, fit: Fit) -> Fit:
-    """Replace a fitted centre of mass by an encoder bias, wherever that does nearly as well.
+    """Replace a fitted centre of mass by an encoder bias, wherever that does nearly as well on the joint itself.
 
-    An encoder's bias looks like its link's centre of mass, turned about the joint.
-
-    Only the centre's effect on other joints is seen before `refine`, so the bias is given its chance wherever
-    it does nearly as well on the joint itself. A later round can bring the centre back.
+    An encoder's bias looks like its link's centre of mass, turned about the joint. Only the centre's effect
+    on other joints is seen before `refine`, which would favour it. A later round can bring the centre back.
     """
     biases = {p.joint: p for p in problem.parameters if p.mechanism.field == "loop_bias"}
     for centre in [p for p in fit.active if p.mechanism.name == "center_of_mass" and p.joint in biases]:
@@ -233,16 +237,16 @@ def _bias_before_center(problem: Problem, fit: Fit) -> Fit:
                 problem, vector, [*(p for p in fit.active if p is not centre), bias], fit, centre.scope
             )
             own = [p for p in trial.active if p.body is None and p.joint == joint]
-            lost = np.exp(trial.costs[joint])
+            error_without_either = np.exp(trial.costs[joint])
             trial = improve(problem, trial, own, rounds=6)
-            won = lost - np.exp(trial.costs[joint])
-            needed = lost - np.exp(fit.costs[joint])
-            if won > 0.9 * needed > 0 and abs(trial.vector[bias.index]) < _USUAL_BIAS:
+            won_by_bias = error_without_either - np.exp(trial.costs[joint])
+            won_by_centre = error_without_either - np.exp(fit.costs[joint])
+            if won_by_bias > 0.9 * won_by_centre > 0 and abs(trial.vector[bias.index]) < _USUAL_BIAS:
                 fit = trial
     return fit
 
 
-def _rescaled(problem: Problem, fit: Fit, ranked: Sequence[tuple[float, Parameter, float]]) -> list[Fit]:
+def _rescaled(problem: Problem, fit: Fit, ranked: Sequence[Candidate]) -> list[Fit]:
     """Return a full fit with the gain added, if it is among the candidates and has companions.
 
     Gain trades against every torque along a curve, which a linear screen cannot follow.

@@ -32,22 +32,22 @@ class Validation:
 
     @property
     def stock_rmse(self) -> float:
-        """The RMSE over all joints before the fit."""
+        """Return the RMSE over all joints before the fit."""
         return _overall(self.stock)
 
     @property
     def twin_rmse(self) -> float:
-        """The RMSE over all joints with the twin."""
+        """Return the RMSE over all joints with the twin."""
         return _overall(self.twin)
 
     @property
     def passed(self) -> bool:
-        """Whether the twin is no worse than what it started from, within 5% and a small floor."""
+        """Return whether the twin is no worse than what it started from, within 5% and a small floor."""
         return self.twin_rmse <= 1.05 * self.stock_rmse + 1e-4
 
     @property
     def summary(self) -> str:
-        """A sentence that gives both errors."""
+        """Return a sentence that gives both errors."""
         factor, unit = (1e3, "mrad") if self.signal == "position" else (1.0, "N·m")
         return (
             f"Held-out {self.signal} error: {factor * self.twin_rmse:.3g} {unit} RMS with the twin, "

@@ -42,7 +42,7 @@ class Bin:
 
     @property
     def label(self) -> str:
-        """The bin's range as text."""
+        """Return the bin's range as text."""
         if self.low is None or self.high is None:
             return "unknown"
         return f"{self.low:.3g}" if self.high - self.low < 1e-9 else f"{self.low:.3g} to {self.high:.3g}"

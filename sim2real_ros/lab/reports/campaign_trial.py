@@ -62,7 +62,7 @@ class Trial:
 
     @property
     def success(self) -> bool:
-        """Whether the run ended with no failure."""
+        """Return whether the run ended with no failure."""
         return self.failure is None
 
 
