@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sim2real_ros.lab.randomize.parameters import CENTRE, PUSH_PERIOD, PUSH_TIME, split
+from sim2real_ros.lab.randomize.parameters import CENTRE, PUSH_PERIOD, PUSH_TIME, parameter_name
 from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.randomize.twin_values import TwinValues
 
@@ -17,52 +17,70 @@ Pair = tuple[float, float]
 
 @dataclass(frozen=True)
 class Export:
+    """The Python source for one trainer, and what it could not express."""
+
     text: str
     left_out: list[str]  # the parameters that this trainer has no term for
 
 
 class _Ranges:
-    """Remembers what was taken, so that the rest can be reported."""
+    """The ranges to export. It remembers which were taken, so that the rest can be reported."""
 
     def __init__(self, randomization: Randomization, twin: TwinValues) -> None:
         self._left = dict(randomization.ranges)
         self.twin = twin
 
     def take(self, name: str, owner: str = "", less: float = 0.0, over: float = 1.0) -> Pair | None:
-        span = self._left.pop(f"{name}.{owner}" if owner else name, None)
-        return None if span is None else (_short((span.low - less) / over), _short((span.high - less) / over))
+        """Return a range's ends as `(end − less) / over`, and count it as exported. None if it is absent."""
+        key = f"{name}.{owner}" if owner else name
+        found = self._left.pop(key, None)
+        if found is None:
+            return None
+        return _rounded((found.low - less) / over), _rounded((found.high - less) / over)
 
     def shift(self, link: str) -> list[Pair]:
-        """Of the centre of mass, from where the description has it."""
-        return [self.take(name, link, self.twin.described[f"{name}.{link}"]) or (0.0, 0.0) for name in CENTRE]
+        """Take the ranges of a link's centre of mass, as shifts in m from where the description has it."""
+        shifts = [self.take(name, link, less=self.twin.described[f"{name}.{link}"]) for name in CENTRE]
+        return [shift or (0.0, 0.0) for shift in shifts]
 
     def mass(self, link: str) -> Pair | None:
-        """With any payload on the link itself, which these trainers can only add to its mass."""
+        """Take the range of a link's mass with any payload on it, which these trainers can only add to its mass."""
         own = self.take("mass", link)
         load = self.take("payload", link)
         if load is None:
             return own
-        low, high = own or (self.twin.values[f"mass.{link}"],) * 2
-        return _short(low + load[0]), _short(high + load[1])
+        nominal = self.twin.values[f"mass.{link}"]
+        return _sum(own or (nominal, nominal), load)
 
     def push(self) -> dict[str, Pair] | None:
-        """As the change of the base's velocity that it makes."""
+        """Take the range of the push, as the change of the base's velocity that it makes, in m/s."""
         robot = self.twin.deployment.robot
-        speed = self.take("push", robot.base, over=self.twin.mass / PUSH_TIME) if robot.floating else None
-        return speed and dict.fromkeys("xy", (-speed[1], speed[1]))
+        if not robot.floating:
+            return None
+        speed = self.take("push", robot.base, over=self.twin.mass / PUSH_TIME)
+        if speed is None:
+            return None
+        _, fastest = speed
+        return dict.fromkeys("xy", (-fastest, fastest))
 
     def export(self, trainer: str, lines: list[str]) -> Export:
-        left = list(dict.fromkeys(split(key)[0] for key in self._left))
+        left = list(dict.fromkeys(map(parameter_name, self._left)))
         head = [
             f"# Randomization for {trainer}, written by `sim2real randomize`.",
             "# Each value is drawn alone and uniformly within its bounds, once for each environment or episode.",
-            *([f"# Not in this file: {', '.join(left)}."] if left else []),
         ]
+        if left:
+            head.append(f"# Not in this file: {', '.join(left)}.")
         return Export("\n".join([*head, *lines]) + "\n", left)
 
 
-def _short(value: float) -> float:
+def _rounded(value: float) -> float:
+    """Round to six figures, with no negative zero."""
     return float(f"{value:.6g}") + 0.0
+
+
+def _sum(first: Pair, second: Pair) -> Pair:
+    return _rounded(first[0] + second[0]), _rounded(first[1] + second[1])
 
 
 class _Terms:
@@ -73,13 +91,16 @@ class _Terms:
         self.lines: list[str] = []
 
     def add(self, function: str, kind: str, owner: str | None, mode: str = "startup", **params: Any) -> None:
+        """Add one term, unless any of its `params` is None. `kind` is what `owner` names, such as a joint."""
         if any(value is None for value in params.values()):
             return
-        name = re.sub(r"\W", "_", f"{function.rpartition('.')[2]}_{owner or 'all'}", flags=re.ASCII)
-        chosen = f", {kind}_names={[re.escape(owner) if owner else '.*']!r}" if kind else ""
-        arguments = ", ".join(
-            [f'"asset_cfg": SceneEntityCfg("robot"{chosen})', *(f'"{k}": {v!r}' for k, v in params.items())]
-        )
+        short_function = function.rpartition(".")[2]
+        name = re.sub(r"\W", "_", f"{short_function}_{owner or 'all'}", flags=re.ASCII)
+        pattern = re.escape(owner) if owner else ".*"
+        chosen = f", {kind}_names={[pattern]!r}" if kind else ""
+        entries = [f'"asset_cfg": SceneEntityCfg("robot"{chosen})']
+        entries += [f'"{key}": {value!r}' for key, value in params.items()]
+        arguments = ", ".join(entries)
         timing = f", interval_range_s=({PUSH_PERIOD}, {PUSH_PERIOD})" if mode == "interval" else ""
         term = f'EventTermCfg(func={function}, mode="{mode}"{timing}, params={{{arguments}}})'
         self.lines.append(self._line.format(name=f"{name}_{len(self.lines)}", term=term))
@@ -99,13 +120,17 @@ class _Terms:
 
 
 def isaac_lab(ranges: _Ranges) -> Export:
-    """Joint friction is left out: its meaning there depends on the version of Isaac Sim."""
+    """Return the ranges as an Isaac Lab `EventCfg`.
+
+    Joint friction is left out: its meaning there depends on the version of Isaac Sim.
+    """
     terms = _Terms("    {name} = {term}")
     friction = ranges.take("friction")
+    restitution = ranges.take("restitution") if friction else None  # the term is written only with a friction
     terms.add(
         "mdp.randomize_rigid_body_material", "body", None,
         static_friction_range=friction, dynamic_friction_range=friction,
-        restitution_range=(friction and ranges.take("restitution")) or (0.0, 0.0),
+        restitution_range=restitution or (0.0, 0.0),
         num_buckets=64, make_consistent=True,
     )  # fmt: skip
     for link in ranges.twin.links:
@@ -141,7 +166,7 @@ def isaac_lab(ranges: _Ranges) -> Export:
         "import isaaclab.envs.mdp as mdp",
         "from isaaclab.managers import EventTermCfg, SceneEntityCfg",
         "from isaaclab.utils import configclass",
-        *_lags(ranges, "DelayedPDActuatorCfg's min_delay and max_delay"),
+        *_delay_lines(ranges, "DelayedPDActuatorCfg's min_delay and max_delay"),
         "\n\n@configclass\nclass EventCfg:",
         *(terms.lines or ["    pass"]),
     ]
@@ -149,6 +174,7 @@ def isaac_lab(ranges: _Ranges) -> Export:
 
 
 def mjlab(ranges: _Ranges) -> Export:
+    """Return the ranges as mjlab's `events`."""
     terms = _Terms('    "{name}": {term},')
     joints = ranges.twin.deployment.joints
     terms.add(
@@ -158,11 +184,8 @@ def mjlab(ranges: _Ranges) -> Export:
         described = ranges.twin.described[f"mass.{link}"]
         # Mass and inertia scale by exp(2 alpha). Its stretch is about the link's origin, and would carry the
         # centre of mass out of its range, so that is left out.
-        shape = {
-            "alpha_range": tuple(
-                _short(math.log(x / described) / 2) for x in ranges.mass(link) or (described,) * 2
-            )
-        }
+        masses = ranges.mass(link) or (described, described)
+        shape = {"alpha_range": tuple(_rounded(math.log(mass / described) / 2) for mass in masses)}
         shape |= {f"t{axis}_range": shift for axis, shift in enumerate(ranges.shift(link), 1)}
         terms.add("dr.pseudo_inertia", "body", link, "startup", **shape)
     functions = {
@@ -187,7 +210,7 @@ def mjlab(ranges: _Ranges) -> Export:
         "from mjlab.envs.mdp import dr",
         "from mjlab.managers.event_manager import EventTermCfg",
         "from mjlab.managers.scene_entity_config import SceneEntityCfg",
-        *_lags(ranges, "an actuator's delay_min_lag and delay_max_lag"),
+        *_delay_lines(ranges, "an actuator's delay_min_lag and delay_max_lag"),
         "\n# Gains and effort limits have one range for all joints, which spans those of each.",
         "events = {",
         *terms.lines,
@@ -197,15 +220,18 @@ def mjlab(ranges: _Ranges) -> Export:
 
 
 def _hull(pairs: list[Pair | None]) -> Pair | None:
+    """Return the smallest range that holds all of `pairs`, or None if there are none."""
     given = [pair for pair in pairs if pair]
-    return (min(low for low, _ in given), max(high for _, high in given)) if given else None
+    if not given:
+        return None
+    return min(low for low, _ in given), max(high for _, high in given)
 
 
-def _lags(ranges: _Ranges, use: str) -> list[str]:
-    """These trainers delay the command, by the whole loop's latency."""
-    seen = ranges.take("observation_delay") or (0.0, 0.0)
-    told = _hull([ranges.take("delay", joint) for joint in ranges.twin.deployment.joints]) or (0.0, 0.0)
-    delay = _short(seen[0] + told[0]), _short(seen[1] + told[1])
+def _delay_lines(ranges: _Ranges, use: str) -> list[str]:
+    """Return the source that defines `DELAY`. These trainers delay the command, by the whole loop's latency."""
+    observation_delay = ranges.take("observation_delay") or (0.0, 0.0)
+    command_delay = _hull([ranges.take("delay", joint) for joint in ranges.twin.deployment.joints])
+    delay = _sum(observation_delay, command_delay or (0.0, 0.0))
     return [f"\nDELAY = {delay!r}  # s; divide by the physics step for {use}"]
 
 
@@ -262,7 +288,10 @@ def domain_randomize(model: mjx.Model, rng: jax.Array):
 
 
 def playground(ranges: _Ranges) -> Export:
-    """Damping is added, since these models keep the policy's kd in it."""
+    """Return the ranges as a `domain_randomize` function for MuJoCo Playground.
+
+    Damping is added, since these models keep the policy's kd in it.
+    """
     twin = ranges.twin
     lines = [
         "import itertools\n",
@@ -278,7 +307,9 @@ def playground(ranges: _Ranges) -> Export:
         own = {
             "dof_frictionloss": ranges.take("coulomb_friction", joint),
             "dof_armature": ranges.take("armature", joint),
-            "dof_damping": ranges.take("viscous_damping", joint, twin.described[f"viscous_damping.{joint}"]),
+            "dof_damping": ranges.take(
+                "viscous_damping", joint, less=twin.described[f"viscous_damping.{joint}"]
+            ),
             "gain": ranges.take("gain", joint),
         }
         given = {field: pair for field, pair in own.items() if pair}
@@ -294,4 +325,5 @@ TRAINERS: dict[str, Callable[[_Ranges], Export]] = {
 
 
 def export(randomization: Randomization, twin: TwinValues, trainer: str) -> Export:
+    """Return the ranges as Python source for `trainer`, which is a key of `TRAINERS`."""
     return TRAINERS[trainer](_Ranges(randomization, twin))

@@ -11,12 +11,18 @@ from sim2real_ros.gates.margin import NEGLIGIBLE
 
 
 def measured_latency(deployment: Deployment, home: Path | None) -> float | None:
-    """The worst of the latest passing runs, in s: on hardware if it has any, else on any back end."""
+    """Return the worst latency of the latest passing runs, in s, or None.
+
+    Runs on hardware count if there are any, and otherwise those of every back end.
+    """
     name = deployment.settings.name
     found = {}
-    for ledger in sorted(Storage.of(home, name, HARDWARE).folder.parent.glob("*/ledger.jsonl")):
-        runs = [e for e in read_ledger(ledger)[0] if e["kind"] == "run_finished" and e["passed"]]
-        worst = max((run.get("latency") or 0.0 for run in runs[-deployment.settings.gates.runs :]), default=0)
+    backends = Storage.of(home, name, HARDWARE).folder.parent
+    for ledger in sorted(backends.glob("*/ledger.jsonl")):
+        entries = read_ledger(ledger)[0]
+        passed = [entry for entry in entries if entry["kind"] == "run_finished" and entry["passed"]]
+        latest = passed[-deployment.settings.gates.runs :]
+        worst = max((run.get("latency") or 0.0 for run in latest), default=0)
         if worst > NEGLIGIBLE:
             found[ledger.parent.name] = worst
     real = [worst for backend, worst in found.items() if backend.partition("@")[0] == HARDWARE]

@@ -17,6 +17,8 @@ _TINY = 1e-9  # the least of what must be above zero
 
 @dataclass(frozen=True)
 class RandomizedParameter:
+    """What a parameter belongs to, its unit, and its physical bounds."""
+
     owner: Owner
     unit: str
     least: float = 0.0
@@ -47,7 +49,8 @@ JOINT_TWIN = {
     "position_noise": RandomizedParameter("joint", "rad"),
     "velocity_noise": RandomizedParameter("joint", "rad/s"),
 }
-CENTRE, STRETCH = (tuple(f"{name}_{axis}" for axis in "xyz") for name in ("center", "stretch"))
+CENTRE: tuple[str, ...] = ("center_x", "center_y", "center_z")
+STRETCH: tuple[str, ...] = ("stretch_x", "stretch_y", "stretch_z")
 PARAMETERS = {
     "observation_delay": RandomizedParameter("robot", "s", most=1.0),
     "action_hold": RandomizedParameter("robot", "commands", most=100.0),
@@ -69,13 +72,21 @@ SWAPS = ("payload_swap", "friction_swap")
 
 
 def split(key: str) -> tuple[str, str]:
-    """The parameter's name, and its joint, link or frame, which may hold dots itself."""
+    """Return a key's parameter name, and its joint, link or frame, which may itself hold dots."""
     name, _, owner = key.partition(".")
     return name, owner
 
 
+def parameter_name(key: str) -> str:
+    """Return a key without its joint, link or frame."""
+    name, _ = split(key)
+    return name
+
+
 def parameter(key: str, where: Where | None = None) -> RandomizedParameter:
-    (name, owner), where = split(key), where or Where(key)
+    """Return the parameter that a key names. Raise InputError if the key is unknown or malformed."""
+    name, owner = split(key)
+    where = where or Where(key)
     if name not in PARAMETERS:
         raise where.error(f"'{name}' cannot be randomized. {suggest(name, PARAMETERS)}")
     found = PARAMETERS[name]
@@ -87,6 +98,6 @@ def parameter(key: str, where: Where | None = None) -> RandomizedParameter:
 
 
 def of_kind(values: Values, name: str) -> Values:
-    """One parameter's values, by their owners."""
+    """Return the values of the parameter `name`, by joint, link or frame."""
     prefix = f"{name}."
     return {key[len(prefix) :]: value for key, value in values.items() if key.startswith(prefix)}

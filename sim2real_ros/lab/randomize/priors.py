@@ -47,7 +47,10 @@ def derive_ranges(
     payload: float | None = None,
     frame: str | None = None,
 ) -> Randomization:
-    """`latency` is measured from sensor to command, in s. `payload` is the most that `frame` carries, in kg."""
+    """Return a range for each uncertain parameter of the deployment's robot.
+
+    `latency` is measured from sensor to command, in s. `payload` is the most that `frame` carries, in kg.
+    """
     twin = TwinValues(deployment, Randomization(VERSION, calibration=calibration))
     frame = frame or twin.carrier
     if frame is not None and frame not in twin.frames:
@@ -56,21 +59,20 @@ def derive_ranges(
         )
     if frame is None and payload is not None:
         raise InputError("Say which link or site carries the payload, with --frame.")
-    ranges = _link(latency) | _surroundings(twin, frame, payload)
+    ranges = _communication(latency) | _surroundings(twin, frame, payload)
     for joint in deployment.joints:
         ranges |= _joint(twin, joint)
     for link in twin.links:
         ranges |= _body(twin, link)
-    kept = {key: _tidy(key, span) for key, span in ranges.items()}
+    kept = {key: _tidy(key, value_range) for key, value_range in ranges.items()}
     return Randomization(VERSION, kept, calibration)
 
 
-def _link(latency: float | None) -> dict[str, ParameterRange]:
-    delay = (
-        ParameterRange(0.0, 2 * latency, latency, source="measured")
-        if latency
-        else ParameterRange(0.0, UNMEASURED_DELAY, 0.0)
-    )
+def _communication(latency: float | None) -> dict[str, ParameterRange]:
+    if latency:
+        delay = ParameterRange(0.0, 2 * latency, latency, source="measured")
+    else:
+        delay = ParameterRange(0.0, UNMEASURED_DELAY, 0.0)
     return {
         "observation_delay": delay,
         "action_hold": ParameterRange(0.0, 2.0, 0.0),
@@ -89,7 +91,9 @@ def _surroundings(twin: TwinValues, frame: str | None, payload: float | None) ->
         ranges["restitution"] = ParameterRange(0.0, 2 * contact.restitution, contact.restitution)
     if frame is not None:
         carried = twin.values.get(f"payload.{frame}", 0.0)
-        most = max(carried + PAYLOAD_SHARE * twin.mass if payload is None else payload, carried)
+        if payload is None:
+            payload = carried + PAYLOAD_SHARE * twin.mass
+        most = max(payload, carried)
         ranges[f"payload.{frame}"] = ParameterRange(0.0, most, carried)
         ranges[f"payload_swap.{frame}"] = ParameterRange(-most / 2, most / 2, 0.0)
         ranges[f"push.{frame}"] = ParameterRange(0.0, PUSH[floating] * twin.mass, 0.0)
@@ -98,22 +102,24 @@ def _surroundings(twin: TwinValues, frame: str | None, payload: float | None) ->
 
 def _joint(twin: TwinValues, joint: str) -> dict[str, ParameterRange]:
     intervals = twin.calibration.joints.get(joint, JointTwin()).intervals
-    scatter = START_SCATTER * (0.1 if twin.deployment.robot.joints[joint].kind == "prismatic" else 1.0)
+    scatter = START_SCATTER
+    if twin.deployment.robot.joints[joint].kind == "prismatic":
+        scatter *= 0.1  # its unit is m, not rad
     ranges = {f"initial_pose.{joint}": ParameterRange(-scatter, scatter, 0.0)}
     for name in JOINT_TWIN:
         value = twin.values.get(f"{name}.{joint}", math.inf)
         effort = twin.values[f"effort_limit.{joint}"]
         if name in intervals:
-            span = _measured(value, *intervals[name])
+            value_range = _measured(value, *intervals[name])
         elif name == "coulomb_friction" and value == 0 and math.isfinite(effort):
-            span = ParameterRange(0.0, UNMEASURED_FRICTION * effort, 0.0)
+            value_range = ParameterRange(0.0, UNMEASURED_FRICTION * effort, 0.0)
         elif value != 0 and math.isfinite(value):
             low, high = sorted(value * factor for factor in _FACTORS.get(name, (0.0, 2.0)))
-            span = ParameterRange(low, high, value)
+            value_range = ParameterRange(low, high, value)
         else:
             continue
-        if span.low < span.high:
-            ranges[f"{name}.{joint}"] = dataclasses.replace(span, **_GROUPS.get(name, {}))
+        if value_range.low < value_range.high:
+            ranges[f"{name}.{joint}"] = dataclasses.replace(value_range, **_GROUPS.get(name, {}))
     return ranges
 
 
@@ -121,30 +127,37 @@ def _body(twin: TwinValues, link: str) -> dict[str, ParameterRange]:
     mass, centre, inertia = twin.inertials[link]
     intervals = twin.calibration.bodies.get(link, BodyTwin()).intervals
     shift = 0.15 * math.sqrt(second_moments(inertia).trace() / mass)  # of its radius of gyration
-    ranges = {
-        "mass": _measured(mass, *intervals["mass"])
-        if "mass" in intervals
-        else ParameterRange(0.8 * mass, 1.2 * mass, mass),
-        **{
-            name: ParameterRange(x - shift, x + shift, x)
-            for name, x in zip(CENTRE, centre.tolist(), strict=True)
-        },
-        **dict.fromkeys(STRETCH, ParameterRange(0.9, 1.1, 1.0)),
-    }
-    return {f"{name}.{link}": span for name, span in ranges.items()}
+    if "mass" in intervals:
+        ranges = {"mass": _measured(mass, *intervals["mass"])}
+    else:
+        ranges = {"mass": ParameterRange(0.8 * mass, 1.2 * mass, mass)}
+    for name, place in zip(CENTRE, centre.tolist(), strict=True):
+        ranges[name] = ParameterRange(place - shift, place + shift, place)
+    for name in STRETCH:
+        ranges[name] = ParameterRange(0.9, 1.1, 1.0)
+    return {f"{name}.{link}": value_range for name, value_range in ranges.items()}
 
 
 def _measured(value: float, low: float, high: float) -> ParameterRange:
+    """Return a Gaussian range over a fit's interval, widened to allow for drift."""
     low = min(low, value - DRIFT * abs(value))
     high = max(high, value + DRIFT * abs(value))
-    return ParameterRange(low, high, value, deviation=(high - low) / 4 or None, source="measured")
+    deviation = (high - low) / 4
+    return ParameterRange(low, high, value, deviation=deviation or None, source="measured")
 
 
-def _tidy(key: str, span: ParameterRange) -> ParameterRange:
-    """Within physics, and with ends of four figures. The nominal stays exact: it must be the twin's own."""
+def _tidy(key: str, value_range: ParameterRange) -> ParameterRange:
+    """Clip a range to what is physical, and round its ends to four figures.
+
+    The nominal stays exact: it must be the twin's own.
+    """
     bounds = parameter(key)
-    centre = float(span.centre)
-    low, high, deviation = (float(f"{x:.4g}") for x in (span.low, span.high, span.deviation or 0))
-    low = min(max(low, bounds.least), centre)
-    high = max(min(high, bounds.most), centre)
-    return dataclasses.replace(span, low=low, high=high, nominal=centre, deviation=deviation or None)
+    centre = float(value_range.centre)
+    low = min(max(_four_figures(value_range.low), bounds.least), centre)
+    high = max(min(_four_figures(value_range.high), bounds.most), centre)
+    deviation = _four_figures(value_range.deviation or 0)
+    return dataclasses.replace(value_range, low=low, high=high, nominal=centre, deviation=deviation or None)
+
+
+def _four_figures(value: float) -> float:
+    return float(f"{value:.4g}")

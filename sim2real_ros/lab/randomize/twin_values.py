@@ -1,4 +1,4 @@
-"""Between a robot and numbers: each key's value in the twin, and the twin that drawn values make."""
+"""Convert between a twin and parameter values: each key's value in the twin, and the twin for a draw."""
 
 from __future__ import annotations
 
@@ -36,14 +36,17 @@ _MASSLESS = 1e-3  # kg: a lighter link is only a frame
 
 
 def described_physics(deployment: Deployment) -> MujocoPhysics:
-    """The robot as its description has it: no calibration and no payload."""
+    """Return a simulator of the robot as its description has it, with no calibration and no payload."""
     simulation = dataclasses.replace(deployment.settings.simulation, calibration=None, payloads={})
     settings = dataclasses.replace(deployment.settings, simulation=simulation)
     return MujocoPhysics(dataclasses.replace(deployment, settings=settings))
 
 
 class TwinValues:
-    """`values` holds what the calibrated twin has for each key, and `described` what the description has."""
+    """The value of each randomizable key for one robot.
+
+    `values` holds what the calibrated twin has for each key, and `described` what the description has.
+    """
 
     def __init__(self, deployment: Deployment, randomization: Randomization) -> None:
         robot = deployment.robot
@@ -60,7 +63,11 @@ class TwinValues:
         self.links = [b.name for b in movers if b.name in robot.frames and b.mass[0] >= _MASSLESS]
         self.frames = [name for name in robot.frames if "#" not in name]
         task = deployment.settings.gates.task
-        self.carrier = robot.base if robot.floating else task.frame if task else None  # of loads and pushes
+        self.carrier: str | None = None  # the frame that takes loads and pushes
+        if robot.floating:
+            self.carrier = robot.base
+        elif task:
+            self.carrier = task.frame
         self.inertials = {
             link: calibrated_inertial(model, link, self.calibration.bodies.get(link, BodyTwin()))
             for link in self.links
@@ -71,10 +78,11 @@ class TwinValues:
         self.values |= {f"payload.{frame}": mass for frame, mass in simulation.payloads.items()}
 
     def check(self, randomization: Randomization, where: Where) -> None:
-        """Refuse the ranges of another robot."""
+        """Raise InputError if a range names a joint, link or frame that this robot lacks."""
         known = {"joint": self.deployment.joints, "link": self.links, "frame": self.frames, "robot": [""]}
         for key in randomization.ranges:
-            kind, (name, owner) = parameter(key).owner, split(key)
+            kind = parameter(key).owner
+            name, owner = split(key)
             if owner not in known[kind]:
                 wanted = {"joint": "joint in use", "link": "moving link with mass"}.get(kind, kind)
                 raise (where / "ranges" / key).error(
@@ -85,13 +93,13 @@ class TwinValues:
                 raise (where / "ranges" / key).error("needs no_load_speed, the other end of its line")
 
     def drawn(self, values: Values) -> Calibration:
-        """The calibration with `values` put in. One that the twin has already changes nothing."""
+        """Return the calibration with `values` put in. A value that the twin has already changes nothing."""
         changes: dict[str, dict[str, dict[str, Any]]] = {"joint": {}, "link": {}, "robot": {"": {}}}
         for key, value in values.items():
             name, owner = split(key)
             kind = PARAMETERS[name].owner
-            held = name in JOINT_TWIN or kind == "link" or name in ("friction", "restitution")
-            if held and value != self.values.get(key):
+            in_calibration = name in JOINT_TWIN or kind == "link" or name in ("friction", "restitution")
+            if in_calibration and value != self.values.get(key):
                 changes[kind].setdefault(owner, {})[name] = value
         twin = self.calibration
         joints = {
@@ -105,12 +113,19 @@ class TwinValues:
         )
 
     def _body(self, link: str, own: Values) -> BodyTwin:
-        """The inertia is that of the same matter, stretched: it is physical whatever is drawn."""
+        """Return a link with these values.
+
+        The inertia is that of the same matter, stretched: it is physical whatever is drawn.
+        """
         mass, centre, inertia = self.inertials[link]
         stretch = np.array([own.get(name, 1.0) for name in STRETCH])
-        spread = second_moments(inertia) * np.outer(stretch, stretch) * own.get("mass", mass) / mass
-        x, y, z = (own.get(name, float(value)) for name, value in zip(CENTRE, centre, strict=True))
-        return BodyTwin(own.get("mass", mass), (x, y, z), inertia_values(spread.trace() * np.eye(3) - spread))
+        new_mass = own.get("mass", mass)
+        moments = second_moments(inertia) * np.outer(stretch, stretch) * new_mass / mass
+        new_inertia = moments.trace() * np.eye(3) - moments
+        x = own.get("center_x", float(centre[0]))
+        y = own.get("center_y", float(centre[1]))
+        z = own.get("center_z", float(centre[2]))
+        return BodyTwin(new_mass, (x, y, z), inertia_values(new_inertia))
 
     def _values(self, physics: MujocoPhysics, twin: Calibration) -> Values:
         deployment = self.deployment
@@ -139,17 +154,22 @@ class TwinValues:
 
 
 def second_moments(inertia: Array) -> Array:
-    """∫ r rᵀ dm about the centre of mass."""
+    """Return ∫ r rᵀ dm about the centre of mass, from the (3, 3) inertia tensor."""
     return inertia.trace() / 2 * np.eye(3) - inertia
 
 
 def _floor_friction(physics: MujocoPhysics, deployment: Deployment) -> float:
-    """As MuJoCo mixes it from the two shapes and any declared pair, with the robot stood on the floor."""
+    """Return the friction with the robot stood on the floor.
+
+    MuJoCo mixes it from the two shapes and any declared pair.
+    """
     model = physics.model
     data = physics.data
     if deployment.robot.floating:
         physics.reset(deployment.setup.default_pose)
-        data.qpos[model.jnt_qposadr[model.body(deployment.robot.base).jntadr[0]] + 2] -= 0.002
+        free_joint = model.body(deployment.robot.base).jntadr[0]
+        height = model.jnt_qposadr[free_joint] + 2
+        data.qpos[height] -= 0.002  # m, so that the feet touch
         mujoco.mj_forward(model, data)
     if data.ncon:
         return float(np.median(data.contact.friction[:, 0]))

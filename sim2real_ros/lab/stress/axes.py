@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from sim2real_ros.lab.randomize.parameters import SWAPS, Values, split
+from sim2real_ros.lab.randomize.parameters import SWAPS, Values, of_kind
 from sim2real_ros.lab.randomize.priors import UNMEASURED_DELAY
 from sim2real_ros.lab.trials.cases import CaseRunner
 
 DELAY = "observation_delay"
+_QUANTA = 40  # from start to end, on an axis with no natural step
 
 
 @dataclass(frozen=True)
 class StressAxis:
-    """At the value x, each key is `base + gain × (x − start)`."""
+    """One direction away from the nominal robot. At the value x, each key is `base + gain × (x − start)`."""
 
     name: str
     unit: str
@@ -27,53 +28,67 @@ class StressAxis:
     edge: float  # how far the randomization's ranges reach
 
     def values(self, x: float) -> Values:
+        """Return each key's value at `x` on this axis."""
         return {key: base + gain * (x - self.start) for key, (base, gain) in self.keys.items()}
 
     @property
     def count(self) -> int:
-        """Of quanta from start to end."""
+        """The number of quanta from start to end."""
         return math.ceil(abs(self.end - self.start) / self.quantum - 1e-6)
 
     def at(self, quanta: int) -> float:
+        """Return the value that lies this many quanta from the start."""
         return round(self.start + math.copysign(quanta * self.quantum, self.end - self.start), 9)
 
 
 def stress_axes(rig: CaseRunner, latency: float = 0.0, margin: float = 0.0) -> dict[str, StressAxis]:
-    """Those that apply to this robot. The delay reaches at least `margin` times the measured `latency`."""
+    """Return the axes that apply to this robot, by name.
+
+    The delay's axis reaches at least `margin` times the measured `latency`, which is in s.
+    """
     twin = rig.twin
     ranges = rig.study.randomization.ranges
     nominal = twin.values | rig.study.randomization.nominal
     joints = twin.deployment.joints
-    carriers = [split(key)[1] for key in ranges if split(key)[0] == "payload"]
+    carriers = list(of_kind(rig.study.randomization.nominal, "payload"))
     floating = twin.deployment.robot.floating
     frame = carriers[0] if carriers else twin.carrier
     axes = {}
 
     def add(
-        name: str, unit: str, meaning: str, span: tuple[float, float], gains: Values, quantum: float = 0
+        name: str, unit: str, meaning: str, ends: tuple[float, float], gains: Values, quantum: float = 0
     ) -> None:
-        start, end = span
+        start, end = ends
         keys = {key: (nominal.get(key, 0.0), gain) for key, gain in gains.items() if 0 < abs(gain) < math.inf}
         if name == DELAY:  # from none at all, so that the sweep covers any smaller latency
             keys = {DELAY: (0.0, 1.0)}
+        if not keys or (name in SWAPS and twin.deployment.backend != "mujoco"):
+            return
         reached = [
             start + (edge - base) / gain
             for key, (base, gain) in keys.items()
             if key in ranges
             for edge in (ranges[key].low, ranges[key].high)
         ]
-        edge = (max if end > start else min)([start, *reached])
-        end = max(end, edge) if end > start else min(end, edge)
+        furthest = max if end > start else min
+        edge = furthest([start, *reached])
+        end = furthest(end, edge)
         known = [ranges[key] for key in keys if key in ranges and ranges[key].source == "measured"]
-        measured = None if not known else known[0].centre if name == DELAY else start
-        measured = latency if name == DELAY and latency else measured
-        if keys and (twin.deployment.backend == "mujoco" or name not in SWAPS):
-            axes[name] = StressAxis(
-                name, unit, meaning, start, end, quantum or abs(end - start) / 40, keys, measured, edge
-            )
+        measured = None
+        if name == DELAY and latency:
+            measured = latency
+        elif name == DELAY and known:
+            measured = known[0].centre
+        elif known:
+            measured = start
+        quantum = quantum or abs(end - start) / _QUANTA
+        axes[name] = StressAxis(name, unit, meaning, start, end, quantum, keys, measured, edge)
 
     def each(name: str, owners: tuple[str, ...] | list[str], of: str | None = None) -> Values:
-        return {f"{name}.{owner}": nominal.get(f"{of}.{owner}", 0.0) if of else 1.0 for owner in owners}
+        """Return the gain of `name` on each owner: 1, or the owner's nominal value of the parameter `of`."""
+        if of is None:
+            return {f"{name}.{owner}": 1.0 for owner in owners}
+        return {f"{name}.{owner}": nominal.get(f"{of}.{owner}", 0.0) for owner in owners}
 
     longest = min(max(UNMEASURED_DELAY, margin * latency), 1.0)
     step = twin.step
@@ -96,7 +111,8 @@ def stress_axes(rig: CaseRunner, latency: float = 0.0, margin: float = 0.0) -> d
     if floating or any(each("coulomb_friction", joints, "coulomb_friction").values()):
         add("friction_swap", "×", "on floor and joint friction, at half time", swap, {"friction_swap": 1.0})
     if frame is not None:
-        most = float(f"{twin.mass * (1.0 if floating else 0.5):.2g}")
+        share = 1.0 if floating else 0.5
+        most = float(f"{twin.mass * share:.2g}")  # kg, to two figures
         add("payload", "kg", f"added at {frame}", (0, most), each("payload", [frame]))
         add("payload_swap", "kg", f"added at {frame} at half time", (0, most), each("payload_swap", [frame]))
         add("push", "N", f"on {frame}, for 0.1 s in every 2", (0, 20 * most), each("push", [frame]))

@@ -17,17 +17,20 @@ GRID = 5  # intervals of the first pass along an axis
 
 
 def axis_case(axis: StressAxis, value: float, seed: int) -> Case:
+    """Return the case at `value` on an axis. Only its start pose is randomized."""
     return Case(seed, ("initial_pose",), axis.values(value))
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """The results of all cases along one axis."""
+
     axis: StressAxis
     points: dict[int, dict[int, CaseResult]]  # by quanta from the start, in order, and then by seed
 
     @property
     def bracket(self) -> tuple[int | None, int | None]:
-        """The last quanta before any failure, and the first with one. What passes beyond that is luck."""
+        """The last point before any failure and the first with one, in quanta. A pass beyond that is luck."""
         last = None
         for quanta, results in self.points.items():
             if not all(result.passed for result in results.values()):
@@ -37,11 +40,15 @@ class Sweep:
 
     @property
     def survived(self) -> float | None:
-        return None if self.bracket[0] is None else self.axis.at(self.bracket[0])
+        """The furthest value before any failure, or None if the start fails."""
+        last_passed, _ = self.bracket
+        return None if last_passed is None else self.axis.at(last_passed)
 
     @property
     def failed(self) -> float | None:
-        return None if self.bracket[1] is None else self.axis.at(self.bracket[1])
+        """The first value at which a case failed, or None."""
+        _, first_failed = self.bracket
+        return None if first_failed is None else self.axis.at(first_failed)
 
     @property
     def boundary(self) -> float | None:
@@ -52,7 +59,11 @@ class Sweep:
 
     @property
     def first_failure(self) -> tuple[int, CaseResult] | None:
-        results = {} if self.bracket[1] is None else self.points[self.bracket[1]]
+        """The seed and result of the first case that failed, or None."""
+        _, first_failed = self.bracket
+        if first_failed is None:
+            return None
+        results = self.points[first_failed]
         return next(((seed, result) for seed, result in results.items() if not result.passed), None)
 
     @property
@@ -61,40 +72,48 @@ class Sweep:
         axis = self.axis
         if self.failed is None:
             return 0.0
-        return math.inf if self.survived is None else (axis.edge - axis.start) / (self.failed - axis.start)
+        if self.survived is None:
+            return math.inf
+        return (axis.edge - axis.start) / (self.failed - axis.start)
 
     @property
     def error_growth(self) -> float:
         """The task's mean error at the edge of the ranges, less that at the start."""
-        errors = {
-            quanta: np.mean(found)
-            for quanta, results in self.points.items()
-            if (found := [result.error for result in results.values() if result.error is not None])
-        }
-        if not errors:
+        means = {}
+        for quanta, results in self.points.items():
+            errors = [result.error for result in results.values() if result.error is not None]
+            if errors:
+                means[quanta] = np.mean(errors)
+        if not means:
             return math.nan
         edge = abs(self.axis.edge - self.axis.start) / self.axis.quantum
-        return float(np.interp(edge, list(errors), list(errors.values())) - next(iter(errors.values())))
+        mean_errors = list(means.values())
+        at_edge = np.interp(edge, list(means), mean_errors)
+        return float(at_edge - mean_errors[0])
 
 
 @dataclass(frozen=True)
 class Stress:
+    """The results of a stress test: the sweeps, and the runs on randomized models."""
+
     sweeps: dict[str, Sweep]  # the most sensitive first
     draws: dict[int, CaseResult]  # by seed
     nominal: Sequence[CaseResult] = ()  # where no sweep has tried the nominal robot
 
     @property
     def success(self) -> Proportion | None:
+        """The share of randomized models that passed, with its interval. None if there were no draws."""
         return success_rate([result.passed for result in self.draws.values()]) if self.draws else None
 
 
 def stress(batches: Batches, axes: Sequence[StressAxis], trials: int, draws: int, seed: int = 0) -> Stress:
-    """A coarse grid on every axis, then bisection to its quantum. Which cases run never depends on timing."""
+    """Find the boundary on each axis with `trials` seeds a point, and then run `draws` randomized models.
+
+    Each axis gets a coarse grid, then bisection down to its quantum. Which cases run never depends on timing.
+    """
     seeds = range(seed, seed + trials)
     points: dict[str, dict[int, dict[int, CaseResult]]] = {axis.name: {} for axis in axes}
-    wanted = [
-        (axis, q) for axis in axes for q in sorted({round(axis.count * k / GRID) for k in range(GRID + 1)})
-    ]
+    wanted = [(axis, quanta) for axis in axes for quanta in _coarse_grid(axis)]
     sweeps = []
     title = "sweeping"
     while wanted:
@@ -110,8 +129,14 @@ def stress(batches: Batches, axes: Sequence[StressAxis], trials: int, draws: int
             if last is not None and first is not None and first - last > 1:
                 wanted.append((sweep.axis, (last + first) // 2))
     sweeps.sort(key=lambda sweep: (-sweep.sensitivity, -np.nan_to_num(sweep.error_growth)))
-    drawn = range(seed, seed + draws)
-    outcomes = batches.run([Case(each) for each in drawn], "drawing")
-    nominal = [] if axes else batches.run([Case(each, ("initial_pose",)) for each in seeds], "nominal")
+    draw_seeds = range(seed, seed + draws)
+    outcomes = batches.run([Case(each) for each in draw_seeds], "drawing")
+    nominal = []
+    if not axes:
+        nominal = batches.run([Case(each, ("initial_pose",)) for each in seeds], "nominal")
     named = {sweep.axis.name: sweep for sweep in sweeps}
-    return Stress(named, dict(zip(drawn, outcomes, strict=True)), nominal)
+    return Stress(named, dict(zip(draw_seeds, outcomes, strict=True)), nominal)
+
+
+def _coarse_grid(axis: StressAxis) -> list[int]:
+    return sorted({round(axis.count * interval / GRID) for interval in range(GRID + 1)})

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,15 +14,19 @@ from sim2real_ros.gates.margin import EVIDENCE, FAILED, SURVIVED, judge_margin
 from sim2real_ros.lab.figures.page import BLUE, GREEN, RED, SKY, Page, new_plot
 from sim2real_ros.lab.stress.axes import DELAY
 from sim2real_ros.lab.stress.boundaries import Stress, Sweep
-from sim2real_ros.lab.trials.cases import Study
+from sim2real_ros.lab.trials.cases import CaseResult, Study
 from sim2real_ros.sim.goals import goal_warnings
 
-LEAST_SECONDS, LEAST_TRIALS = 5.0, 3  # of a sweep that the gates take as evidence
+# The least that a sweep needs for the gates to take it as evidence.
+LEAST_SECONDS = 5.0
+LEAST_TRIALS = 3
 LEAST_PACE = 0.25  # of the top speed, on some axis of a velocity goal
 
 
 @dataclass(frozen=True)
 class StressReport:
+    """The result of a stress test, with its verdict and each form in which it is shown."""
+
     study: Study
     found: Stress
     command: str  # repeats the study; a failure's own flags follow it
@@ -32,11 +35,13 @@ class StressReport:
 
     @property
     def delays(self) -> dict[str, float | None]:
+        """The longest observation delay that passed and the shortest that failed, in s."""
         sweep = self.found.sweeps[DELAY]
         return {SURVIVED: sweep.survived, FAILED: sweep.failed}
 
     @property
     def margin(self) -> tuple[bool, str] | None:
+        """Whether the latency margin is met, and a sentence that says so. None if it cannot be judged."""
         factor = self.study.deployment.settings.gates.latency_margin
         if not self.latency or factor is None or DELAY not in self.found.sweeps:
             return None
@@ -45,19 +50,25 @@ class StressReport:
 
     @property
     def problems(self) -> list[str]:
-        """A boundary is a finding. These are what fails the test."""
+        """The reasons why the test fails. A boundary alone is only a finding."""
         success = self.found.success
         nominal = list(self.found.nominal)
         nominal += [result for sweep in self.found.sweeps.values() for result in sweep.points[0].values()]
-        problems = [f"The nominal robot fails already. {r.failure}" for r in nominal if not r.passed][:1]
-        if self.margin and not self.margin[0]:
-            problems.append(self.margin[1])
+        problems = []
+        failed = [result for result in nominal if not result.passed]
+        if failed:
+            problems.append(f"The nominal robot fails already. {failed[0].failure}")
+        if self.margin is not None:
+            met, text = self.margin
+            if not met:
+                problems.append(text)
         if success and self.least_success is not None and success.value < self.least_success:
             problems.append(f"{success.value:.0%} of the drawn robots pass, under {self.least_success:.0%}.")
         return problems
 
     @property
     def summary(self) -> list[str]:
+        """The sentences that sum up the test: warnings, the success rate, the margin and the problems."""
         lines = goal_warnings(self.study.deployment, self.study.goal)
         success = self.found.success
         if success:
@@ -65,68 +76,85 @@ class StressReport:
                 f"{success.value:.0%} of {len(self.found.draws)} drawn robots pass "
                 f"(95% interval: {success.low:.0%} to {success.high:.0%})."
             )
-        return [*lines, *([self.margin[1]] if self.margin and self.margin[0] else []), *self.problems]
+        if self.margin is not None:
+            met, text = self.margin
+            if met:
+                lines.append(text)
+        return [*lines, *self.problems]
 
     def failures(self, every: bool = True) -> list[dict[str, Any]]:
-        """With the command that replays each. Unless `every`, only the first on each axis."""
-        found: list[tuple[str | None, float | None, int, Any]] = []
+        """Return the failed cases, each with the command that replays it.
+
+        Unless `every` is set, only the first on each axis is listed.
+        """
+        failures = []
         for name, sweep in self.found.sweeps.items():
-            own = [
-                (name, sweep.axis.at(quanta), seed, result)
+            on_axis = [
+                self._failure(name, sweep.axis.at(quanta), seed, result)
                 for quanta, results in sweep.points.items()
                 for seed, result in results.items()
                 if not result.passed
             ]
-            found += own if every else own[:1]
-        found += [
-            (None, None, seed, result) for seed, result in self.found.draws.items() if not result.passed
-        ]
-        return [
-            {
-                "axis": axis,
-                "value": value,
-                "seed": seed,
-                **dataclasses.asdict(result),
-                "replay": f"{self.command} --replay {seed}"
-                + (f" --axis {axis} --value {value!r}" if axis else ""),
-            }
-            for axis, value, seed, result in found
-        ]
+            failures += on_axis if every else on_axis[:1]
+        for seed, result in self.found.draws.items():
+            if not result.passed:
+                failures.append(self._failure(None, None, seed, result))
+        return failures
+
+    def _failure(
+        self, axis: str | None, value: float | None, seed: int, result: CaseResult
+    ) -> dict[str, Any]:
+        replay = f"{self.command} --replay {seed}"
+        if axis:
+            replay += f" --axis {axis} --value {value!r}"
+        return {"axis": axis, "value": value, "seed": seed, **dataclasses.asdict(result), "replay": replay}
 
     def rows(self) -> list[tuple[str, ...]]:
+        """Return a table with a header row, and one row for each axis."""
         head = ("axis", "unit", "survives", "fails at", "ranges reach", "sensitivity", "first failure")
         rows: list[tuple[str, ...]] = [head]
         for name, sweep in self.found.sweeps.items():
             numbers = (sweep.survived, sweep.failed, sweep.axis.edge, sweep.sensitivity)
-            cause = sweep.first_failure[1].failure if sweep.first_failure else "none"
-            rows.append(
-                (name, sweep.axis.unit, *("–" if x is None else f"{x + 0.0:.3g}" for x in numbers), cause)
-            )
+            cause = "none"
+            if sweep.first_failure:
+                _, result = sweep.first_failure
+                cause = result.failure
+            rows.append((name, sweep.axis.unit, *map(_cell, numbers), cause))
         return rows
 
     def as_json(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
         sweeps = self.found.sweeps
         success = self.found.success
+        success_json = None
+        if success:
+            success_json = {**dataclasses.asdict(success), "draws": len(self.found.draws)}
+        margin_met = None
+        if self.margin is not None:
+            margin_met, _ = self.margin
         return {
             "passed": not self.problems,
             "problems": self.problems,
             "boundaries": {name: sweep.boundary for name, sweep in sweeps.items()},
             "ranking": list(sweeps),
             "axes": {name: _sweep_json(sweep) for name, sweep in sweeps.items()},
-            "success": success and {**dataclasses.asdict(success), "draws": len(self.found.draws)},
+            "success": success_json,
             "latency": self.latency,
-            "margin_met": self.margin and self.margin[0],
+            "margin_met": margin_met,
             "failures": self.failures(),
         }
 
     def evidence(self) -> Check | None:
-        """Only a sweep of the delay that is long enough, and untethered, speaks to the gates."""
+        """Return the check for the gates, or None.
+
+        Only a powered sweep of the delay counts, with enough time, trials and speed.
+        """
         study = self.study
         sweep = self.found.sweeps.get(DELAY)
         if sweep is None or study.seconds < LEAST_SECONDS or study.mode.label != "powered":
             return None
         seeds = list(sweep.points[0])
-        if len(seeds) < LEAST_TRIALS or _dawdles(study):
+        if len(seeds) < LEAST_TRIALS or _goal_is_too_slow(study):
             return None
         details = {
             **self.delays,
@@ -138,14 +166,13 @@ class StressReport:
             "trials": len(seeds),
             "priors": study.randomization.plain(),
         }
-        summary = (
-            " ".join(self.problems) or f"survives {1e3 * (sweep.survived or 0):g} ms of observation delay"
-        )
+        survived_ms = 1e3 * (sweep.survived or 0)
+        summary = " ".join(self.problems) or f"survives {survived_ms:g} ms of observation delay"
         return Check(EVIDENCE, fingerprint(study.deployment).portable, not self.problems, summary, details)
 
     def page(self) -> Page:
+        """Return the HTML report."""
         page = Page(f"Stress test of {self.study.deployment.settings.name}")
-        task = self._task()
         page.banner(" ".join(self.summary) or "The nominal robot passes.", not self.problems)
         if self.found.sweeps:
             page.heading("Boundaries, the most sensitive axis first")
@@ -154,14 +181,9 @@ class StressReport:
             )
             head, *rows = self.rows()
             page.table(head, rows, [sweep.sensitivity >= 1 for sweep in self.found.sweeps.values()])
-            figure, panels = new_plot(len(self.found.sweeps), min(len(self.found.sweeps), 3), 2.4)
-            for panel, sweep in zip(panels, self.found.sweeps.values(), strict=True):
-                _draw(panel, sweep, *task)
-            named = {
-                name: mark for p in panels for mark, name in zip(*p.get_legend_handles_labels(), strict=True)
-            }
-            figure.legend(named.values(), named, loc="outside upper center", ncols=len(named), frameon=False)
-            page.plot(figure, "Each run along each axis, with the ranges and the measured robot")
+            page.plot(
+                self._sweep_figure(), "Each run along each axis, with the ranges and the measured robot"
+            )
         if failures := self.failures(every=False):
             page.heading("Replay a failure")
             page.text(f"Add a row's flags, and --log FILE for a report, to: {self.command}")
@@ -171,11 +193,30 @@ class StressReport:
             )
         return page
 
-    def _task(self) -> tuple[str, float | None]:
+    def _sweep_figure(self) -> Any:
+        sweeps = self.found.sweeps.values()
+        label, tolerance = self._plotted_quantity()
+        figure, panels = new_plot(len(sweeps), min(len(sweeps), 3), 2.4)
+        legend: dict[str, Any] = {}
+        for panel, sweep in zip(panels, sweeps, strict=True):
+            _draw(panel, sweep, label, tolerance)
+            handles, names = panel.get_legend_handles_labels()
+            legend.update(zip(names, handles, strict=True))
+        figure.legend(legend.values(), legend, loc="outside upper center", ncols=len(legend), frameon=False)
+        return figure
+
+    def _plotted_quantity(self) -> tuple[str, float | None]:
+        """Return the label of the plots' vertical axis, and the task's tolerance if there is a task."""
         task = self.study.deployment.settings.gates.task
         if task is None:
             return "time survived, s", None
         return f"task error, {'m' if task.type == 'reach' else 'm/s'}", task.tolerance
+
+
+def _cell(number: float | None) -> str:
+    if number is None:
+        return "–"
+    return f"{number + 0.0:.3g}"  # adding zero turns −0 into 0
 
 
 def _sweep_json(sweep: Sweep) -> dict[str, Any]:
@@ -197,14 +238,16 @@ def _draw(panel: Any, sweep: Sweep, label: str, tolerance: float | None) -> None
         (axis.at(quanta), result) for quanta, results in sweep.points.items() for result in results.values()
     ]
     top = 3 * tolerance if tolerance else max(result.seconds for _, result in runs)  # worse runs sit on it
+
+    def height(result: CaseResult) -> float:
+        if not tolerance:
+            return result.seconds
+        return top if result.error is None else min(result.error, top)
+
     for passed, style in ((True, {"color": BLUE, "marker": "o"}), (False, {"color": RED, "marker": "x"})):
-        shown = np.array(
-            [
-                (x, min(math.inf if r.error is None else r.error, top) if tolerance else r.seconds)
-                for x, r in runs
-                if r.passed == passed
-            ]
-        ).reshape(-1, 2)
+        shown = np.array([(x, height(result)) for x, result in runs if result.passed == passed]).reshape(
+            -1, 2
+        )
         panel.scatter(*shown.T, s=16, zorder=3, label="passed" if passed else "failed", **style)
     panel.axvspan(axis.start, axis.edge, color=SKY, alpha=0.25, linewidth=0, label="randomized range")
     if sweep.failed is not None:
@@ -219,12 +262,22 @@ def _draw(panel: Any, sweep: Sweep, label: str, tolerance: float | None) -> None
     panel.set_xlabel(f"{axis.unit} {axis.meaning}".strip())
 
 
-def _dawdles(study: Study) -> bool:
-    """A walker that stands still survives delays that would fell it on the move."""
+def _goal_is_too_slow(study: Study) -> bool:
+    """Return whether a velocity goal is too slow to count as evidence.
+
+    A walker that stands still survives delays that would make it fall on the move.
+    """
     settings = study.deployment.settings.policy.goal
     if settings is None or settings.type != "velocity":
         return False
-    boxed = settings.min and settings.max
-    goal = study.goal or (None if boxed else settings.initial)
-    top = np.abs(np.array([settings.min, settings.max])).max(axis=0) if boxed else np.ones(3)
-    return goal is not None and not ((np.abs(goal) >= LEAST_PACE * top) & (top > 0)).any()
+    if settings.min and settings.max:
+        if not study.goal:  # each case draws its own from these bounds
+            return False
+        top_speed = np.abs(np.array([settings.min, settings.max])).max(axis=0)
+    else:
+        top_speed = np.ones(3)
+    goal = study.goal or settings.initial
+    if goal is None:
+        return False
+    fast_enough = (np.abs(goal) >= LEAST_PACE * top_speed) & (top_speed > 0)
+    return not fast_enough.any()

@@ -1,1 +1,5 @@
-"""`sim2real train`: base controllers, residuals and a Gymnasium environment."""
+"""`sim2real train` and `sim2real base`: residuals, base controllers and a Gymnasium environment.
+
+Start at `training.py` for a residual, `bases.py` for a base controller, and `environment.py` to use your own
+trainer.
+"""

@@ -21,12 +21,17 @@ from sim2real_ros.logs.recording import Recording
 MODEL = "base.onnx"
 SPEED_SHARE = 0.8  # of the tethered envelope, at which a PD base moves its target
 MAX_STEPS = 1_000_000
+_NAME_LENGTH = 53  # leaves room for "-trajectory" in a name of 64 characters
 
 
 def write_base(
     deployment: Deployment, folder: Path, trajectory: Recording | None, reach: float, gravity: bool
 ) -> Path:
-    """The robot, its gains and its limits stay. The policy and its task go."""
+    """Write a deployment with a base controller into a new `folder`, and return its path.
+
+    The robot, its gains and its limits stay. The policy and its task go. With no `trajectory`, the base moves
+    toward a joint goal within `reach` of the default pose. `gravity` adds gravity compensation.
+    """
     if deployment.robot.floating:
         raise InputError(
             "These bases cannot balance a floating robot. Train a residual on its policy instead."
@@ -34,8 +39,13 @@ def write_base(
     data = source_data(deployment)
     policy = deployment.settings.policy
     joints = deployment.joints
-    own, model = _pd(deployment, reach) if trajectory is None else _trajectory(deployment, trajectory)
-    data["name"] = f"{data['name'][:53]}-{'pd' if trajectory is None else 'trajectory'}"
+    if trajectory is None:
+        kind = "pd"
+        own, model = _pd(deployment, reach)
+    else:
+        kind = "trajectory"
+        own, model = _trajectory(deployment, trajectory)
+    data["name"] = f"{data['name'][:_NAME_LENGTH]}-{kind}"
     gains = {name: getattr(policy, name).resolve(joints).tolist() for name in ("kp", "kd")}
     data["policy"] = {"model": MODEL, "period": policy.period, "joints": list(joints), **gains, **own}
     data["gates"] = {key: value for key, value in (data.get("gates") or {}).items() if key != "task"}
@@ -51,14 +61,14 @@ def write_base(
 
 
 def _masses(deployment: Deployment) -> dict[str, list[float]]:
-    """As described, not as calibrated: the residual is taught the difference."""
+    """Return each link's mass and centre as described, not as calibrated: the residual learns the difference."""
     twin = TwinValues(deployment, Randomization(VERSION))
     names = ("mass", "center_x", "center_y", "center_z")
     return {link: [round(twin.described[f"{name}.{link}"], 9) for name in names] for link in twin.links}
 
 
 def _pd(deployment: Deployment, reach: float) -> tuple[dict[str, Any], bytes]:
-    """action = the last action, moved toward the goal by at most one step."""
+    """Return the contract and model of a base whose action is its last, moved toward the goal by at most one step."""
     onnx = require("onnx", "train")
     envelope = deployment.limits.tethered
     pose = deployment.setup.default_pose
@@ -69,22 +79,22 @@ def _pd(deployment: Deployment, reach: float) -> tuple[dict[str, Any], bytes]:
         ("Sub", "goal", "pose", "wanted"),
         ("Sub", "wanted", "last", "gap"),
         ("Min", "gap", "most", "under"),
+        ("Max", "under", "least", "step"),
+        ("Add", "last", "step", "actions"),
     ]
-    steps += [("Max", "under", "least", "step"), ("Add", "last", "step", "actions")]
-    *inputs, output = (
-        make.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, len(pose)])
-        for name in ("goal", "last", "actions")
-    )
+
+    def port(name: str) -> Any:
+        return make.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, len(pose)])
+
     graph = make.make_graph(
         [make.make_node(kind, [a, b], [result]) for kind, a, b, result in steps],
         "pd",
-        inputs,
-        [output],
+        [port("goal"), port("last")],
+        [port("actions")],
         [onnx.numpy_helper.from_array(np.float32(value), name) for name, value in constants.items()],
     )
-    low, high = (
-        np.round(np.clip(pose + side * reach, envelope.lower, envelope.upper), 6) for side in (-1, 1)
-    )
+    low = np.round(np.clip(pose - reach, envelope.lower, envelope.upper), 6)
+    high = np.round(np.clip(pose + reach, envelope.lower, envelope.upper), 6)
     contract = {
         "default_pose": pose.tolist(),
         "observations": [{"term": "goal", "input": "goal"}, {"term": "last_action", "input": "last"}],
@@ -96,25 +106,26 @@ def _pd(deployment: Deployment, reach: float) -> tuple[dict[str, Any], bytes]:
             "max": high.tolist(),
         },
     }
-    return contract, make.make_model(
-        graph, opset_imports=[make.make_opsetid("", 13)], ir_version=7
-    ).SerializeToString()
+    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 13)], ir_version=7)
+    return contract, model.SerializeToString()
 
 
 def _trajectory(deployment: Deployment, log: Recording) -> tuple[dict[str, Any], bytes]:
-    """It goes to the first pose, follows the log's commands or else its positions, and stays at the last."""
+    """Return the contract and model of a base that plays a log.
+
+    It goes to the first pose, follows the log's commands or else its positions, and stays at the last.
+    """
     period = deployment.setup.period
     envelope = deployment.limits.powered
-    if not 1 <= (steps := round((log.end - log.start) / period)) <= MAX_STEPS:
+    steps = round((log.end - log.start) / period)
+    if not 1 <= steps <= MAX_STEPS:
         raise Where(log.source).error(f"lasts {steps} policy periods, and must last from 1 to {MAX_STEPS}")
     time = log.start + period * np.arange(steps + 1)
-    poses = np.column_stack(
-        [(log.get(j, "command") or log.series(j, "position")).at(time) for j in deployment.joints]
-    )
+    series = [log.get(joint, "command") or log.series(joint, "position") for joint in deployment.joints]
+    poses = np.column_stack([each.at(time) for each in series])
     _refuse(log, deployment, (poses < envelope.lower) | (poses > envelope.upper), "leaves its range")
-    _refuse(
-        log, deployment, np.abs(np.diff(poses, axis=0)) > envelope.slew * period, "is over its slew limit"
-    )
+    too_fast = np.abs(np.diff(poses, axis=0)) > envelope.slew * period
+    _refuse(log, deployment, too_fast, "is over its slew limit")
     contract = {
         "default_pose": poses[0].tolist(),
         "observations": ["joint_pos_rel"],
@@ -125,7 +136,9 @@ def _trajectory(deployment: Deployment, log: Recording) -> tuple[dict[str, Any],
 
 
 def _refuse(log: Recording, deployment: Deployment, wrong: NDArray[np.bool_], what: str) -> None:
-    for row, column in np.argwhere(wrong)[:1]:
+    """Raise InputError at the first step and joint where `wrong`, (steps, joints), is set."""
+    if wrong.any():
+        row, column = np.argwhere(wrong)[0]
         raise Where(log.source, deployment.joints[column]).error(
             f"{what} at {row * deployment.setup.period:.2f} s"
         )

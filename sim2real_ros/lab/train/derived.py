@@ -19,34 +19,46 @@ FILE = "deployment.yaml"
 
 
 def source_data(deployment: Deployment) -> dict[str, Any]:
-    """Its file as plain data that means the same in any folder, with --policy and --robot put in."""
-    return dict(_anchored(parse_yaml(deployment.text, deployment.path), deployment.settings))
+    """Return a deployment's file as plain data that means the same in any folder.
+
+    The paths that `--policy` and `--robot` gave are put in.
+    """
+    return dict(_with_absolute_paths(parse_yaml(deployment.text, deployment.path), deployment.settings))
 
 
 def as_text(data: dict[str, Any], heading: str) -> str:
+    """Return the data as YAML, under a comment."""
     body = yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
     return f"# {heading}\n{body}"
 
 
 @contextlib.contextmanager
 def new_folder(folder: Path, files: tuple[str, ...]) -> Iterator[None]:
-    """Unless the work ends with a deployment file in it, its `files` are taken away again."""
+    """Make a new or empty folder to work in. Unless it ends with a deployment file, remove `files` from it."""
     if not is_new_or_empty(folder):
         raise Where(folder).error("already exists. Name a new or empty folder with -o.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
     finally:
-        for name in () if (folder / FILE).exists() else files:
-            (folder / name).unlink(missing_ok=True)
+        if not (folder / FILE).exists():
+            for name in files:
+                (folder / name).unlink(missing_ok=True)
 
 
-def _anchored(data: Any, value: Any) -> Any:
+def _with_absolute_paths(data: Any, value: Any) -> Any:
+    """Return the YAML `data` with each path replaced by the full one in its parsed `value`."""
     if isinstance(value, Path):
         return str(value.resolve())
     if isinstance(data, dict):
-        own = vars(value) if dataclasses.is_dataclass(value) else value if isinstance(value, dict) else {}
-        return {key: _anchored(item, own.get(key)) for key, item in data.items()}
+        own = {}
+        if dataclasses.is_dataclass(value):
+            own = vars(value)
+        elif isinstance(value, dict):
+            own = value
+        return {key: _with_absolute_paths(item, own.get(key)) for key, item in data.items()}
     if isinstance(data, list) and isinstance(value, tuple):
-        return list(map(_anchored, data, value))
-    return _anchored(data, getattr(value, value.shorthand)) if hasattr(value, "shorthand") else data
+        return list(map(_with_absolute_paths, data, value))
+    if hasattr(value, "shorthand"):  # a whole section was written as one of its fields
+        return _with_absolute_paths(data, getattr(value, value.shorthand))
+    return data

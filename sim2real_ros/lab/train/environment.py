@@ -35,7 +35,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 class _Paused(RandomizedRun):
-    """Once it has begun, it stops each cycle between the policy's step and the supervisor's."""
+    """A run that, once begun, stops each cycle between the policy's step and the supervisor's."""
 
     pending: tuple[float, Tag] | None = None
     pausing = False
@@ -47,17 +47,21 @@ class _Paused(RandomizedRun):
             super().request(stamp, tag, command)
 
     def run_to_cycle(self) -> None:
+        """Run until the policy's next request is pending, or the episode is over."""
         self.pausing = True
         self.pending = None
         while not self.over:
-            self.earlier = self.policy.runner.actions.request.copy()  # which an increment starts from
-            self.look()
+            self.previous_request = (
+                self.policy.runner.actions.request.copy()
+            )  # which an increment starts from
+            self.step_policy()
             if self.pending is not None:
                 return
             self.supervise()
             self.advance()
 
-    def answer(self, command: Array) -> None:
+    def resume_with(self, command: Array) -> None:
+        """Finish the paused tick, with `command` in place of the policy's request."""
         assert self.pending is not None
         super().request(*self.pending, command)
         self.supervise()
@@ -65,7 +69,11 @@ class _Paused(RandomizedRun):
 
 
 class TwinEnv(gymnasium.Env[Vector32, Vector32]):
-    """`control="policy"`: the contract's observation and action. `"residual"`: −1 to 1, on top of the policy."""
+    """A Gymnasium environment in which each episode is a new randomized model behind the supervisor.
+
+    With `control="policy"`, the observation and action are the contract's. With `"residual"`, the action runs
+    from −1 to 1, and is added to the policy's.
+    """
 
     def __init__(
         self,
@@ -87,40 +95,46 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         if not isinstance(ranges, Randomization):
             ranges = derive_ranges(deployment) if ranges is None else load_randomization(ranges)
         kind, limit = residual_limits(deployment, None, LIMIT_SHARE)
-        self._rig = CaseRunner(
-            Study(deployment, ranges, seconds, None if goal is None else tuple(goal), Mode[mode.upper()])
-        )
+        fixed_goal = None if goal is None else tuple(goal)
+        self._case_runner = CaseRunner(Study(deployment, ranges, seconds, fixed_goal, Mode[mode.upper()]))
         self._penalties = slew_penalty, effort_penalty
         self._loop: _Paused | None = None
         joints = len(deployment.joints)
         policy = deployment.settings.policy
         self.bounds = None
-        sizes = (deployment.builder.size, len(policy.driven))
-        edge = _LARGEST
+        observation_size = deployment.builder.size
+        action_size = len(policy.driven)
+        action_limit = _LARGEST
         if control == "residual":
             self.bounds = ResidualBounds(ROWS.index(kind), limit, limit * policy.period / RISE_TIME)
-            sizes = (deployment.builder.size + 3 * joints, joints)
-            edge = 1.0
+            observation_size += 3 * joints  # velocity, the base's effort and the last residual
+            action_size = joints
+            action_limit = 1.0
         elif isinstance(policy.action.clip, float):
-            edge = policy.action.clip
-        self.observation_space = gymnasium.spaces.Box(-_LARGEST, _LARGEST, sizes[:1], np.float32)
-        self.action_space = gymnasium.spaces.Box(-edge, edge, sizes[1:], np.float32)
+            action_limit = policy.action.clip
+        self.observation_space = gymnasium.spaces.Box(-_LARGEST, _LARGEST, (observation_size,), np.float32)
+        self.action_space = gymnasium.spaces.Box(-action_limit, action_limit, (action_size,), np.float32)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Vector32, dict[str, Any]]:
-        """`options={"case": n}` draws the robot that `sim2real stress --replay n` does."""
+        """Begin an episode, and return its first observation and info.
+
+        `options={"case": n}` draws the model that `sim2real stress --replay n` does.
+        """
         super().reset(seed=seed)
         case = (options or {}).get("case", int(self.np_random.integers(1 << 48)))
-        loop = self._rig.episode(Case(case), _Paused)
+        loop = self._case_runner.episode(Case(case), _Paused)
         assert isinstance(loop, _Paused)
         loop.run_to_cycle()
         if loop.pending is None:
             raise InputError(f"The episode ended before the policy's first step. {' '.join(loop.stops)}")
-        self._loop, self._residual = loop, np.zeros(len(loop.deployment.joints))
+        self._loop = loop
+        self._residual = np.zeros(len(loop.deployment.joints))
         return self._observation(loop), {**self._info(loop), "case": case, "values": dict(loop.values)}
 
     def step(self, action: ArrayLike) -> tuple[Vector32, float, bool, bool, dict[str, Any]]:
+        """Apply an action for one policy period. The episode terminates if the supervisor stops the robot."""
         loop = self._loop
         if loop is None or loop.pending is None:
             raise gymnasium.error.ResetNeeded("Call reset() first, and again once an episode has ended.")
@@ -129,7 +143,7 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         applied = loop.supervisor.applied
         envelope = loop.deployment.limits.envelope(loop.mode)
         before = applied[POSITION].copy()
-        loop.answer(self._request(loop, np.asarray(action, dtype=float)))
+        loop.resume_with(self._request(loop, np.asarray(action, dtype=float)))
         slew = (applied[POSITION] - before) / (envelope.slew * loop.deployment.setup.period)
         effort = pd_effort(applied, *loop.state.motion) / envelope.effort
         cost = np.dot(self._penalties, [np.mean(slew**2), np.mean(effort**2)])
@@ -138,12 +152,18 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         info = {**self._info(loop), "limits": limited}
         tripped = not loop.armed
         task = loop.deployment.settings.gates.task
-        reward = 1.0 if task is None else 1 / (1 + info["task_error"] / task.tolerance)
-        reward = -TRIP_PENALTY if tripped else float(reward - cost)
-        return self._observation(loop), reward, tripped, loop.pending is None and not tripped, info
+        if tripped:
+            reward = -TRIP_PENALTY
+        elif task is None:
+            reward = float(1.0 - cost)
+        else:
+            reward = float(1 / (1 + info["task_error"] / task.tolerance) - cost)
+        truncated = loop.pending is None and not tripped
+        return self._observation(loop), reward, tripped, truncated, info
 
     def close(self) -> None:
-        self._rig.close()
+        """Free the simulator."""
+        self._case_runner.close()
 
     def _request(self, loop: _Paused, action: Array) -> Array:
         runner = loop.policy.runner
@@ -153,7 +173,7 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
             request[self.bounds.row] += self._residual
             return request
         request -= runner.actions.request  # which leaves any gravity compensation
-        runner.actions.request[...] = loop.earlier
+        runner.actions.request[...] = loop.previous_request
         runner.actions.apply(action, loop.state.position, runner.inputs.last_action)
         return request + runner.actions.request
 
@@ -170,12 +190,12 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         runner = loop.policy.runner
         error = 0.0
         if task is not None and task.type == "reach":
-            error = self._rig.distance(loop)
+            error = self._case_runner.distance(loop)
         elif task is not None:
-            (vx, vy, _) = loop.state.linear_velocity
-            (x, y, yaw) = runner.inputs.goal
-            turning = (loop.state.angular_velocity[2] - yaw) * task.tolerance / task.yaw_tolerance
-            error = math.hypot(vx - x, vy - y, turning)
+            vx, vy, _ = loop.state.linear_velocity
+            goal_vx, goal_vy, goal_yaw_rate = runner.inputs.goal
+            turning = (loop.state.angular_velocity[2] - goal_yaw_rate) * task.tolerance / task.yaw_tolerance
+            error = math.hypot(vx - goal_vx, vy - goal_vy, turning)
         return {"task_error": error, "policy_action": runner.action.copy(), "faults": loop.stops}
 
 

@@ -12,18 +12,24 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.train.derived import source_data
 from sim2real_ros.robot.quantities import Array
 
-RESIDUAL, ENCODER, SAMPLES, RECORD, RANGES = FILES = (
-    "residual.onnx", "encoder.onnx", "samples.jsonl", "training.json", "ranges.yaml",
-)  # fmt: skip
+RESIDUAL = "residual.onnx"
+ENCODER = "encoder.onnx"
+SAMPLES = "samples.jsonl"
+RECORD = "training.json"
+RANGES = "ranges.yaml"
+FILES = (RESIDUAL, ENCODER, SAMPLES, RECORD, RANGES)
 STAGE = "adaptation"
 LATENT = "latent"
 LATENT_BOUND = 4.0  # standard deviations of the training data
-LIMIT_SHARE, RISE_TIME = 0.25, 0.1  # of the effort limit, and s from zero to the residual's limit
+LIMIT_SHARE = 0.25  # of the effort limit
+RISE_TIME = 0.1  # s from zero to the residual's limit
 _BODY_TERMS = {"angular_velocity": "base_ang_vel", "orientation": "projected_gravity"}
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings of one training of a residual."""
+
     latent: int = 0  # its size; 0 trains no encoder
     history: int = 10  # policy steps that the encoder sees
     type: str | None = None  # default: position if every joint has a kp, since every driver passes that on
@@ -41,7 +47,7 @@ class Recipe:
 
 
 def residual_limits(deployment: Deployment, kind: str | None, share: float) -> tuple[str, Array]:
-    """Its type, and the residual that makes this `share` of each joint's effort limit."""
+    """Return the residual's type, and the residual on each joint that makes this `share` of its effort limit."""
     policy = deployment.settings.policy
     joints = deployment.joints
     if policy.residual is not None:
@@ -58,16 +64,17 @@ def residual_limits(deployment: Deployment, kind: str | None, share: float) -> t
 
 
 def composed_data(deployment: Deployment, recipe: Recipe) -> dict[str, Any]:
-    """The deployment's own file, with the residual and its encoder added."""
-    (kind, limit), data = residual_limits(deployment, recipe.type, recipe.limit), source_data(deployment)
+    """Return the deployment's own file as data, with the residual and its encoder added."""
+    kind, limit = residual_limits(deployment, recipe.type, recipe.limit)
+    data = source_data(deployment)
     policy = data["policy"]
-    body = [
-        term
-        for field, term in _BODY_TERMS.items()
-        if deployment.robot.floating and field in deployment.limits.needs | deployment.limits.task_needs
-    ]
+    body = []
+    if deployment.robot.floating:
+        measured = deployment.limits.needs | deployment.limits.task_needs
+        body = [term for field, term in _BODY_TERMS.items() if field in measured]
     terms: list[Any] = ["joint_pos_rel", "joint_vel", *body, {"term": "base_effort", "history": 2}]
-    terms = terms if recipe.observations is None else list(recipe.observations)
+    if recipe.observations is not None:
+        terms = list(recipe.observations)
     if recipe.latent:
         if STAGE in deployment.settings.policy.stages:
             raise (deployment.where / "policy.stages" / STAGE).error("is the encoder's name. Rename it.")

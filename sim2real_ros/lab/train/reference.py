@@ -15,18 +15,23 @@ from sim2real_ros.policy.samples import MIN_ROWS, VERSION
 from sim2real_ros.robot.quantities import Array
 
 STEPS = 40  # from each episode. With no robot to answer it, a played-back encoder drifts in a longer one.
+_ENOUGH_ROWS = 6 * MIN_ROWS
 
 
 def reference_samples(
-    rig: CaseRunner,
+    case_runner: CaseRunner,
     observed: Callable[[Array, Array | None], Array],
     act: Callable[[Array], Array],
     seeds: Iterable[int],
 ) -> str:
-    deployment = rig.study.deployment
+    """Run episodes, and return their first steps as the text of a samples file.
+
+    `observed` puts the trainer's latent into observations, and `act` gives its outputs. Both take batches.
+    """
+    deployment = case_runner.study.deployment
     rows: list[dict[str, Any]] = []
     for seed in seeds:
-        loop = rig.episode(Case(seed))
+        loop = case_runner.episode(Case(seed))
         runner = loop.policy.runner
         cycle = -1
         steps = 0
@@ -41,25 +46,21 @@ def reference_samples(
                     history = None if encoder is None else encoder.observation[None]
                     observation = observed(runner.residual.observation[None], history)[0]
                     wanted = act(observation[None])[0]
-                    steps = steps + 1
+                    steps += 1
                     residual = runner.bounds.apply(wanted, residual)
                 state = loop.state.layout.split(loop.state.values)
                 inputs = runner.inputs
                 values = {name: state[name] for name in sorted(runner.builder.needs)}
-                values |= (
-                    {"goal": inputs.goal if loop.goal is None else np.asarray(loop.goal)}
-                    if inputs.goal.size
-                    else {}
-                )
+                if inputs.goal.size:
+                    values["goal"] = inputs.goal if loop.goal is None else np.asarray(loop.goal)
                 values |= {"observation": observation, "action": wanted}
                 values["target"] = runner.request[runner.bounds.row] - inputs.last_residual + residual
                 arrays = {topic: array.tolist() for topic, array in inputs.arrays.items()}
-                rows.append(
-                    {"reset": cycle < 0, **{name: x.tolist() for name, x in values.items()}, "arrays": arrays}
-                )
+                lists = {name: array.tolist() for name, array in values.items()}
+                rows.append({"reset": cycle < 0, **lists, "arrays": arrays})
                 cycle = runner.cycle
             loop.tick()
-        if len(rows) >= 6 * MIN_ROWS:
+        if len(rows) >= _ENOUGH_ROWS:
             break
     header = {"version": VERSION, "joints": deployment.joints, "period": deployment.setup.period}
     return "".join(json.dumps(row) + "\n" for row in (header, *rows))

@@ -12,11 +12,11 @@ from sim2real_ros.inputs.errors import require
 from sim2real_ros.robot.quantities import Array
 
 HIDDEN = (64, 64)
-INPUT_LIMIT = 6.0  # standard deviations: further out, the network sees the edge of what it was taught
+INPUT_LIMIT = 6.0  # standard deviations: further out, the network sees the edge of its training data
 
 
 class Regressor:
-    """Zero until it is fitted. Each fit goes on from the last, on the scales of the first."""
+    """A linear map plus a perceptron. Its ONNX model gives zero until it is fitted."""
 
     def __init__(self, inputs: int, outputs: int, seed: int) -> None:
         self._mean = np.zeros(inputs)
@@ -29,8 +29,13 @@ class Regressor:
         self._fitted = False
 
     def fit(self, inputs: Array, outputs: Array, epochs: int, rate: float) -> None:
+        """Fit to rows of `inputs` and `outputs`, at the learning rate `rate`.
+
+        Each fit goes on from the last, on the scales of the first.
+        """
         if not self._fitted:
-            self._mean, self._spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), 1e-3)
+            self._mean = inputs.mean(axis=0)
+            self._spread = np.maximum(inputs.std(axis=0), 1e-3)
             self._scale = np.maximum(outputs.std(axis=0), 1e-9)
         x = self._standard(inputs)
         y = (outputs / self._scale).astype(np.float32)
@@ -52,14 +57,13 @@ class Regressor:
         self._fitted = True
 
     def predict(self, inputs: Array) -> Array:
+        """Return a row of outputs for each row of `inputs`."""
         x = self._standard(inputs)
-        return (
-            sum(part.predict(x).reshape(len(x), -1) for part in (self._linear, self._perceptron))
-            * self._scale
-        )
+        standard = sum(part.predict(x).reshape(len(x), -1) for part in (self._linear, self._perceptron))
+        return standard * self._scale
 
     def onnx(self, output: str) -> bytes:
-        """With its scaling inside, so that it takes and gives physical units."""
+        """Return an ONNX model with its scaling inside, so that it takes and gives physical units."""
         onnx = require("onnx", "train")
         make = onnx.helper
         count = itertools.count()
@@ -67,35 +71,37 @@ class Regressor:
         weights: list[Any] = []
 
         def node(kind: str, *sources: Any, name: str = "") -> str:
-            names = [source if isinstance(source, str) else f"w{next(count)}" for source in sources]
-            given = [(n, s) for n, s in zip(names, sources, strict=True) if not isinstance(s, str)]
-            weights.extend(onnx.numpy_helper.from_array(np.asarray(s, np.float32), n) for n, s in given)
-            nodes.append(make.make_node(kind, names, [name := name or f"v{next(count)}"]))
+            """Add a node, and return the name of its output. A source is a name, or an array of weights."""
+            names = []
+            for source in sources:
+                if isinstance(source, str):
+                    names.append(source)
+                else:
+                    names.append(f"w{next(count)}")
+                    weights.append(onnx.numpy_helper.from_array(np.asarray(source, np.float32), names[-1]))
+            name = name or f"v{next(count)}"
+            nodes.append(make.make_node(kind, names, [name]))
             return name
 
-        x = node("Clip", node("Div", node("Sub", "obs", self._mean), self._spread), -INPUT_LIMIT, INPUT_LIMIT)
+        centred = node("Sub", "obs", self._mean)
+        standard = node("Div", centred, self._spread)
+        x = node("Clip", standard, -INPUT_LIMIT, INPUT_LIMIT)
         if self._fitted:
-            hidden, (*inner, last) = (
-                x,
-                zip(self._perceptron.coefs_, self._perceptron.intercepts_, strict=True),
-            )
+            *inner, last = zip(self._perceptron.coefs_, self._perceptron.intercepts_, strict=True)
+            hidden = x
             for layer in inner:
                 hidden = node("Tanh", node("Gemm", hidden, *layer))
-            linear = self._linear.coef_.reshape(len(self._scale), -1).T, np.ravel(self._linear.intercept_)
-            y = node("Add", node("Gemm", hidden, *last), node("Gemm", x, *linear))
+            slopes = self._linear.coef_.reshape(len(self._scale), -1).T
+            intercepts = np.ravel(self._linear.intercept_)
+            y = node("Add", node("Gemm", hidden, *last), node("Gemm", x, slopes, intercepts))
         else:
             y = node("MatMul", x, np.zeros((len(self._mean), len(self._scale))))
         node("Mul", y, self._scale, name=output)
-        ports = [
-            [make.make_tensor_value_info(port, onnx.TensorProto.FLOAT, [1, len(values)])]
-            for port, values in (("obs", self._mean), (output, self._scale))
-        ]
-        graph = make.make_graph(nodes, output, *ports, weights)
-        return bytes(
-            make.make_model(
-                graph, opset_imports=[make.make_opsetid("", 13)], ir_version=7
-            ).SerializeToString()
-        )
+        input_port = make.make_tensor_value_info("obs", onnx.TensorProto.FLOAT, [1, len(self._mean)])
+        output_port = make.make_tensor_value_info(output, onnx.TensorProto.FLOAT, [1, len(self._scale)])
+        graph = make.make_graph(nodes, output, [input_port], [output_port], weights)
+        model = make.make_model(graph, opset_imports=[make.make_opsetid("", 13)], ir_version=7)
+        return bytes(model.SerializeToString())
 
     def _standard(self, inputs: Array) -> Any:
         return np.clip((inputs - self._mean) / self._spread, -INPUT_LIMIT, INPUT_LIMIT).astype(np.float32)

@@ -1,7 +1,8 @@
-"""What the residual should have been: the effort that makes a drawn robot move as the described one does.
+"""Label what the residual should have been: the effort that makes a randomized model move as the nominal does.
 
-The policy was trained on the described robot. At every tick that model is put in the drawn robot's state and
-given the same command. The momentum by which they part, over the tick, is the effort that was missing.
+The policy was trained on the nominal model, which is the robot as described. At every tick, that model is put
+in the randomized model's state and given the same command. The difference in momentum after the tick gives
+the effort that was missing.
 """
 
 from __future__ import annotations
@@ -28,11 +29,12 @@ GOAL_PERIOD = 1.6  # s between goals
 
 @dataclass
 class Lesson:
-    """One row for each policy cycle."""
+    """Named columns of training data, with one row for each policy cycle."""
 
     rows: dict[str, list[Array]] = field(default_factory=dict)
 
     def add(self, **values: Array) -> None:
+        """Append a copy of each value to the column of its name."""
         for name, value in values.items():
             self.rows.setdefault(name, []).append(np.array(value))
 
@@ -44,27 +46,34 @@ class Lesson:
 
 
 class Teacher:
+    """Runs the nominal model beside an episode, to find the effort that each step lacked."""
+
     def __init__(self, deployment: Deployment) -> None:
-        self._physics = physics = described_physics(deployment)
+        physics = described_physics(deployment)
+        self._physics = physics
         self._actuators = CompiledActuators(deployment, physics)
         self._addresses = physics.model.jnt_qposadr[physics.model.dof_jntid[physics.dofs]]
 
     def watch(
         self, loop: RandomizedRun, encoder: str | None, new_goals: np.random.Generator | None
     ) -> Lesson:
-        """Run an episode to its end. `encoder` names the stage whose input is wanted too."""
+        """Run an episode to its end, and return its labelled steps.
+
+        `encoder` names the stage whose input is wanted too. `new_goals`, if given, draws a goal every
+        `GOAL_PERIOD`.
+        """
         runner = loop.policy.runner
         robot = loop.robot
         lesson = Lesson()
         assert isinstance(runner, ComposedRunner) and runner.residual is not None
         cycle = runner.cycle
-        turn = round(GOAL_PERIOD / robot.period)
+        goal_ticks = round(GOAL_PERIOD / robot.period)
         share = robot.period / loop.deployment.setup.period
         while not loop.over:
-            if new_goals is not None and loop.ticks % turn == turn - 1:
+            if new_goals is not None and loop.ticks % goal_ticks == goal_ticks - 1:
                 loop.goal = drawn_goal(loop.deployment, new_goals)
             previous = loop.supervisor.applied[POSITION].copy()
-            loop.think()
+            loop.step_supervisor()
             if runner.cycle != cycle and runner.inferred:
                 cycle = runner.cycle
                 base = runner.request.copy()
@@ -79,35 +88,37 @@ class Teacher:
         return lesson
 
     def _advance(self, loop: RandomizedRun) -> Array:
+        """Step both models through one tick, and return the effort that the randomized one lacked."""
         robot = loop.robot
-        ours = self._physics
-        theirs = robot.physics
-        h = robot.period
-        assert isinstance(theirs, MujocoPhysics)
+        nominal = self._physics
+        randomized = robot.physics
+        dt = robot.period
+        assert isinstance(randomized, MujocoPhysics)
         command = robot.command_in_force()
-        ours.data.qpos[:] = theirs.data.qpos
-        ours.data.qvel[:] = theirs.data.qvel
+        nominal.data.qpos[:] = randomized.data.qpos
+        nominal.data.qvel[:] = randomized.data.qvel
         # As the encoders have it: no residual can know their bias.
-        ours.data.qpos[self._addresses] = ours.position[:] = robot.actuators.position
-        ours.velocity[:] = theirs.velocity
+        nominal.data.qpos[self._addresses] = robot.actuators.position
+        nominal.position[:] = robot.actuators.position
+        nominal.velocity[:] = randomized.velocity
         loop.advance()
         if command is None:
-            return np.zeros_like(ours.position)
+            return np.zeros_like(nominal.position)
         self._actuators.set_command(command)
-        self._actuators.run(round(h / ours.step_size))
-        momentum = np.empty(ours.model.nv)
-        mujoco.mj_mulM(ours.model, ours.data, momentum, ours.data.qvel - theirs.data.qvel)
-        ahead = ours.position - robot.actuators.position
-        faster = ours.velocity - theirs.velocity
+        self._actuators.run(round(dt / nominal.step_size))
+        momentum = np.empty(nominal.model.nv)
+        mujoco.mj_mulM(nominal.model, nominal.data, momentum, nominal.data.qvel - randomized.data.qvel)
+        lead = nominal.position - robot.actuators.position
+        lead_rate = nominal.velocity - randomized.velocity
         # The PD law takes back some of it: kd × the lead, and kp × the lead's integral, as of a cubic.
-        resisted = (command[KD] + ours.passive_damping) * ahead + command[KP] * (
-            ahead - faster * h / 6
-        ) * h / 2
-        return (momentum[ours.dofs] + resisted) / h
+        damper_impulse = (command[KD] + nominal.passive_damping) * lead
+        spring_impulse = command[KP] * (lead - lead_rate * dt / 6) * dt / 2
+        resisted = damper_impulse + spring_impulse
+        return (momentum[nominal.dofs] + resisted) / dt
 
 
 def penalized(wanted: Array, effort_penalty: float, slew_penalty: float) -> Array:
-    """The r that minimizes Σ (r − wanted)² + effort_penalty · r² + slew_penalty · (r − the r before)²."""
+    """Return the r that minimizes Σ (r − wanted)² + effort_penalty · r² + slew_penalty · (r − the r before)²."""
     bands = np.full((3, len(wanted)), -slew_penalty)
     bands[1] = 1 + effort_penalty + 2 * slew_penalty
     bands[1, 0] -= slew_penalty
@@ -118,14 +129,17 @@ def penalized(wanted: Array, effort_penalty: float, slew_penalty: float) -> Arra
 def attainable(
     wanted: Array, lesson: Lesson, bounds: ResidualBounds, envelope: Envelope, period: float
 ) -> Array:
-    """As much of a residual as its own bounds, and then the robot's saturation function, would let through."""
+    """Return as much of a residual as its own bounds, and then the robot's saturation, would let through."""
     bounded = np.empty_like(wanted)
     last = np.zeros(wanted.shape[1])
     for row, value in enumerate(wanted):
-        bounded[row] = last = bounds.apply(value, last)
-    request, (position, velocity) = lesson["base"].swapaxes(0, 1), lesson["motion"].swapaxes(0, 1)
+        last = bounds.apply(value, last)
+        bounded[row] = last
+    request = lesson["base"].swapaxes(0, 1)
+    position, velocity = lesson["motion"].swapaxes(0, 1)
     base = request[bounds.row].copy()
     request[bounds.row] += bounded
-    passed = saturate(request, position, velocity, lesson["previous"], period, envelope)[0][bounds.row] - base
+    saturated = saturate(request, position, velocity, lesson["previous"], period, envelope)[0]
+    passed = saturated[bounds.row] - base
     # Where the base alone is over a limit, undoing that is the supervisor's work, and not the residual's.
     return np.clip(passed, np.minimum(bounded, 0), np.maximum(bounded, 0))

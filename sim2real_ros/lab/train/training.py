@@ -1,7 +1,7 @@
 """Train a residual, and an encoder for it, by imitating the teacher on the states that the pupil reaches.
 
-Each round runs the latest networks behind the supervisor on new drawn robots, has the teacher label every
-step, and fits again on all rounds so far (DAgger). See docs/how-to/train.md.
+Each round runs the latest networks behind the supervisor on new randomized models, has the teacher label
+every step, and fits again on all rounds so far (DAgger). See docs/how-to/train.md.
 """
 
 from __future__ import annotations
@@ -35,12 +35,17 @@ from sim2real_ros.safety.authority import Mode
 
 VERSION = 1
 LATENT_TIME = 0.1  # s over which the latent averages the missing effort
+_GOAL_STREAM = 6  # each use of a case's seed has its own random stream
 _SEEDS = 1 << 24  # for each training seed; `stress` counts up from 0, far under all of them
+_TETHERED_EVERY = 4  # one episode in so many is tethered, since the residual must pass that gate too
+_LEAST_STEPS = 50  # to fit to
+_FIRST_RATE = 3e-3
+_RATE_DECAY = 0.6  # from round to round
 
 
 @dataclass(frozen=True)
 class Score:
-    """On held-out robots."""
+    """How a policy does on held-out randomized models."""
 
     success: float
     error: float | None  # the task's mean, over the runs that have one
@@ -48,24 +53,31 @@ class Score:
 
     @classmethod
     def of(cls, results: list[CaseResult], missing: Array) -> Score:
+        """Return the score of these runs. `missing` is the effort that they lacked, as a share of its limit."""
         errors = [result.error for result in results if result.error is not None]
         success = sum(result.passed for result in results) / len(results)
-        return cls(success, float(np.mean(errors)) if errors else None, float(np.sqrt(np.mean(missing**2))))
+        error = float(np.mean(errors)) if errors else None
+        return cls(success, error, float(np.sqrt(np.mean(missing**2))))
 
 
 @dataclass(frozen=True)
 class Training:
+    """The scores without and with the residual, and the number of steps that it was fitted to."""
+
     before: Score
     after: Score
     steps: int
 
     @property
     def helps(self) -> bool:
+        """Whether the residual lowers the task's error, or with no task the missing effort, at no loss of success."""
         before = self.before
         after = self.after
+        if after.success < before.success:
+            return False
         if before.error is None:
-            return after.success >= before.success and after.missing_effort < before.missing_effort
-        return after.success >= before.success and after.error is not None and after.error < before.error
+            return after.missing_effort < before.missing_effort
+        return after.error is not None and after.error < before.error
 
 
 class Pupil:
@@ -81,47 +93,48 @@ class Pupil:
         self.bounds = ResidualBounds.of(policy.residual, deployment.joints, policy.period)
         self.stiffness = self.bounds.stiffness(ActionMapper(policy, deployment.setup).rest)
         self._head = Regressor(builder.residual.size, len(deployment.joints), recipe.seed)
-        self._encoder = (
-            Regressor(builder.stages[STAGE].size, recipe.latent, recipe.seed) if recipe.latent else None
-        )
-        self._summary: Any = None  # from the slow part of the missing effort to the latent
-        self._seen = Lesson()
+        self._encoder = None
+        if recipe.latent:
+            self._encoder = Regressor(builder.stages[STAGE].size, recipe.latent, recipe.seed)
+        self._pca: Any = None  # from the slow part of the missing effort to the latent
+        self._dataset = Lesson()
         self._write()
 
     def take(self, lesson: Lesson, envelope: Any) -> None:
+        """Add a lesson to the training data, with labels that are smoothed and that `envelope` would let through."""
         recipe = self._recipe
         wanted = lesson["missing"] / self.stiffness
         smooth = penalized(wanted, recipe.effort_penalty, recipe.slew_penalty)
         label = attainable(smooth, lesson, self.bounds, envelope, self._period)
-        self._seen.add(observation=lesson["observation"], label=label)
+        self._dataset.add(observation=lesson["observation"], label=label)
         if self._encoder is not None:
             slow = penalized(wanted, 0.0, (LATENT_TIME / self._period) ** 2) / self.bounds.limit
-            self._seen.add(history=lesson["history"], slow=np.clip(slow, -1, 1))
+            self._dataset.add(history=lesson["history"], slow=np.clip(slow, -1, 1))
 
     def learn(self, rate: float) -> None:
-        seen = {name: np.concatenate(rows) for name, rows in self._seen.rows.items()}
+        """Fit the networks to all lessons so far at the learning rate `rate`, and write their ONNX files."""
+        data = {name: np.concatenate(rows) for name, rows in self._dataset.rows.items()}
         if self._encoder is not None:
-            if self._summary is None:
-                self._summary = require("sklearn.decomposition", "train").PCA(
+            if self._pca is None:
+                self._pca = require("sklearn.decomposition", "train").PCA(
                     self._recipe.latent, whiten=True, svd_solver="full"
                 )
-                self._summary.fit(seen["slow"])
-            self._encoder.fit(
-                seen["history"], self._summary.transform(seen["slow"]), self._recipe.epochs, rate
-            )
-        self._head.fit(
-            self.observed(seen["observation"], seen.get("history")), seen["label"], self._recipe.epochs, rate
-        )
+                self._pca.fit(data["slow"])
+            latent = self._pca.transform(data["slow"])
+            self._encoder.fit(data["history"], latent, self._recipe.epochs, rate)
+        observation = self.observed(data["observation"], data.get("history"))
+        self._head.fit(observation, data["label"], self._recipe.epochs, rate)
         self._write()
 
     def observed(self, observation: Array, history: Array | None) -> Array:
-        """With the present encoder's latent, in place of the one that was there."""
+        """Return the observations with the present encoder's latent in place of the one that was there."""
         if self._encoder is None or history is None:
             return observation
         latent = np.clip(self._encoder.predict(history), -LATENT_BOUND, LATENT_BOUND)
         return np.hstack([observation[:, : -latent.shape[1]], latent])
 
     def act(self, observation: Array) -> Array:
+        """Return the residual for each row of `observation`, before its bounds."""
         return self._head.predict(observation)
 
     def _write(self) -> None:
@@ -137,7 +150,10 @@ def train(
     progress: Callable[[str], None] = lambda text: None,
     keep: bool = False,
 ) -> Training:
-    """Writes a deployment into a new `folder`, but only if it beats the base, or is to be kept anyway."""
+    """Train a residual on the base's study, and return its scores.
+
+    A deployment is written into the new `folder` only if it beats the base, or if `keep` is set.
+    """
     study = base.study
     source = base.study.deployment
     if source.backend != "mujoco":
@@ -150,27 +166,33 @@ def train(
         deployment = load_deployment(folder / FILE, text=text)
         pupil = Pupil(deployment, recipe)
         teacher = Teacher(deployment)
-        rig = CaseRunner(dataclasses.replace(study, deployment=deployment))
+        composed = CaseRunner(dataclasses.replace(study, deployment=deployment))
         first = (recipe.seed + 1) * _SEEDS
         steps = 0
-        for turn in range(recipe.rounds):
-            for seed in range(first + turn * recipe.episodes, first + (turn + 1) * recipe.episodes):
-                mode = Mode.TETHERED if seed % 4 == 3 else Mode.POWERED  # it must pass that gate too
-                lesson = _lesson(rig, teacher, recipe, seed, mode)
+        for round_index in range(recipe.rounds):
+            for seed in range(
+                first + round_index * recipe.episodes, first + (round_index + 1) * recipe.episodes
+            ):
+                tethered = seed % _TETHERED_EVERY == _TETHERED_EVERY - 1
+                mode = Mode.TETHERED if tethered else Mode.POWERED
+                lesson = _lesson(composed, teacher, recipe, seed, mode)
                 if len(lesson) > 1:
                     pupil.take(lesson, deployment.limits.envelope(mode))
                     steps += len(lesson)
-            if steps < 50:
+            if steps < _LEAST_STEPS:
                 raise InputError(
                     "The supervisor stops the base at once on these robots. See `sim2real stress`."
                 )
-            pupil.learn(3e-3 * 0.6**turn)
-            progress(f"round {turn + 1} of {recipe.rounds}: fitted to {steps} steps")
+            pupil.learn(_FIRST_RATE * _RATE_DECAY**round_index)
+            progress(f"round {round_index + 1} of {recipe.rounds}: fitted to {steps} steps")
         progress(f"trying {recipe.trials} held-out robots")
         held_out = range(first + _SEEDS - recipe.trials, first + _SEEDS)
-        result = Training(*_scores(base, rig, teacher, pupil, recipe, held_out), steps)
+        before, after = _scores(base, composed, teacher, pupil, recipe, held_out)
+        result = Training(before, after, steps)
         if result.helps or keep:
-            write_whole(folder / files.SAMPLES, reference_samples(rig, pupil.observed, pupil.act, held_out))
+            write_whole(
+                folder / files.SAMPLES, reference_samples(composed, pupil.observed, pupil.act, held_out)
+            )
             save_randomization(study.randomization, folder / files.RANGES)
             record = {"version": VERSION, "base": fingerprint(source).portable, "recipe": vars(recipe)}
             write_whole(
@@ -180,23 +202,27 @@ def train(
     return result
 
 
-def _lesson(rig: CaseRunner, teacher: Teacher, recipe: Recipe, seed: int, mode: Mode) -> Lesson:
-    goals = np.random.default_rng([seed, 6]) if rig.study.goal is None else None
-    return teacher.watch(rig.episode(Case(seed), mode=mode), STAGE if recipe.latent else None, goals)
+def _lesson(composed: CaseRunner, teacher: Teacher, recipe: Recipe, seed: int, mode: Mode) -> Lesson:
+    goals = np.random.default_rng([seed, _GOAL_STREAM]) if composed.study.goal is None else None
+    encoder = STAGE if recipe.latent else None
+    return teacher.watch(composed.episode(Case(seed), mode=mode), encoder, goals)
 
 
 def _scores(
-    base: CaseRunner, rig: CaseRunner, teacher: Teacher, pupil: Pupil, recipe: Recipe, seeds: range
+    base: CaseRunner, composed: CaseRunner, teacher: Teacher, pupil: Pupil, recipe: Recipe, seeds: range
 ) -> tuple[Score, Score]:
-    lessons = [
-        _lesson(rig, teacher, recipe, seed, Mode.POWERED) for seed in seeds[: math.ceil(len(seeds) / 4)]
-    ]
-    missing, residual = (
-        np.concatenate([lesson[name] for lesson in lessons if len(lesson)] or [np.full(1, np.nan)])
-        for name in ("missing", "residual")
-    )
-    effort = rig.study.deployment.limits.powered.effort
-    return (
-        Score.of([base.run(Case(seed)) for seed in seeds], missing / effort),
-        Score.of([rig.run(Case(seed)) for seed in seeds], (missing - residual * pupil.stiffness) / effort),
-    )
+    """Return the scores of the base and of the composed policy. A quarter of the seeds measure the effort."""
+    watched = seeds[: math.ceil(len(seeds) / 4)]
+    lessons = [_lesson(composed, teacher, recipe, seed, Mode.POWERED) for seed in watched]
+    missing = _joined(lessons, "missing")
+    still_missing = missing - _joined(lessons, "residual") * pupil.stiffness
+    effort = composed.study.deployment.limits.powered.effort
+    before = Score.of([base.run(Case(seed)) for seed in seeds], missing / effort)
+    after = Score.of([composed.run(Case(seed)) for seed in seeds], still_missing / effort)
+    return before, after
+
+
+def _joined(lessons: list[Lesson], column: str) -> Array:
+    """Return one column of all lessons, or NaN if none has a step."""
+    parts = [lesson[column] for lesson in lessons if len(lesson)]
+    return np.concatenate(parts) if parts else np.full(1, np.nan)

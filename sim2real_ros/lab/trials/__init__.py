@@ -1,1 +1,4 @@
-"""Simulated runs on randomized models, alone or in batches."""
+"""Simulated runs on randomized models, for `sim2real stress`, `randomize` and `train`.
+
+Start at `cases.py`, which runs and judges one case. `batches.py` runs many, on the processes of `workers.py`.
+"""

@@ -17,10 +17,16 @@ from sim2real_ros.lab.trials.cases import Case, CaseResult, CaseRunner
 from sim2real_ros.lab.trials.workers import Workers, identity, make_workers
 
 VERSION = 1
+_KEY_DIGITS = 24
+_CHECKSUM_DIGITS = 8
 
 
 class Batches:
-    """A context manager. The file in `folder` goes when it ends well, and stays after an interrupt."""
+    """Runs lists of cases, and never the same case twice. Use it as a context manager.
+
+    Results are appended to a file in `folder`. It is removed after a normal exit, and stays after an
+    interrupt, so that the next run can resume.
+    """
 
     def __init__(
         self,
@@ -31,9 +37,14 @@ class Batches:
         show_progress: bool = False,
     ) -> None:
         self.rig = rig
-        self._hiring = (workers, ray)
-        self._path = folder and folder / f"unfinished-v{VERSION}-{identity(rig.study)}.jsonl"
-        self._known = _read_finished(self._path) if self._path and self._path.exists() else {}
+        self._worker_count = workers
+        self._ray_address = ray
+        self._path: Path | None = None
+        self._known: dict[str, CaseResult] = {}
+        if folder is not None:
+            self._path = folder / f"unfinished-v{VERSION}-{identity(rig.study)}.jsonl"
+            if self._path.exists():
+                self._known = _read_finished(self._path)
         self.resumed = len(self._known)
         self._workers: Workers | None = None
         self._file: IO[str] | None = None
@@ -55,36 +66,45 @@ class Batches:
                 self._path.unlink(missing_ok=True)
 
     def run(self, cases: Sequence[Case], title: str = "") -> list[CaseResult]:
-        """In the order of `cases`."""
-        keys = [digest(vars(case))[:24] for case in cases]
+        """Return the results in the order of `cases`. `title` labels the progress bar."""
+        keys = [digest(vars(case))[:_KEY_DIGITS] for case in cases]
         left = {key: case for key, case in zip(keys, cases, strict=True) if key not in self._known}
         if left:
-            self._workers = self._workers or make_workers(self.rig, *self._hiring)
+            if self._workers is None:
+                self._workers = make_workers(self.rig, self._worker_count, self._ray_address)
             total = len(set(keys))
-            bar = require("tqdm", "sim").tqdm
-            options = {
-                "unit": "run",
-                "mininterval": 0.2 if sys.stderr.isatty() else 10.0,
-                "disable": not self._show_progress,
-            }
-            for key, result in bar(
-                self._workers.run(left), title, total, initial=total - len(left), **options
-            ):
-                self._known[key] = result
-                if self._file is not None:
-                    entry = [key, dataclasses.asdict(result)]
-                    self._file.write(json.dumps([*entry, digest(entry)[:8]]) + "\n")
+            results = require("tqdm", "sim").tqdm(
+                self._workers.run(left),
+                desc=title,
+                total=total,
+                initial=total - len(left),
+                unit="run",
+                mininterval=0.2 if sys.stderr.isatty() else 10.0,
+                disable=not self._show_progress,
+            )
+            for key, result in results:
+                self._remember(key, result)
         return [self._known[key] for key in keys]
+
+    def _remember(self, key: str, result: CaseResult) -> None:
+        self._known[key] = result
+        if self._file is not None:
+            fields = dataclasses.asdict(result)
+            self._file.write(json.dumps([key, fields, _checksum(key, fields)]) + "\n")
+
+
+def _checksum(key: str, fields: object) -> str:
+    return digest([key, fields])[:_CHECKSUM_DIGITS]
 
 
 def _read_finished(path: Path) -> dict[str, CaseResult]:
-    """A line that is cut or changed is left out, so its case runs again."""
+    """Return the stored results by key. A line that is cut or changed is left out, so its case runs again."""
     known = {}
     for line in read_bytes(path, 256 * MEGABYTE).splitlines():
         try:
-            key, result, seal = json.loads(line)
-            if seal == digest([key, result])[:8]:
-                known[key] = parse(CaseResult, result, Where(path))
+            key, fields, checksum = json.loads(line)
+            if checksum == _checksum(key, fields):
+                known[key] = parse(CaseResult, fields, Where(path))
         except (ValueError, TypeError, RecursionError, InputError):
             continue
     return known

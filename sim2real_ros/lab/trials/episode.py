@@ -1,4 +1,4 @@
-"""One drawn robot for one run, behind the real policy loop and supervisor."""
+"""One run of a randomized model, behind the real policy loop and supervisor."""
 
 from __future__ import annotations
 
@@ -9,7 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.lab.randomize.parameters import ON_THE_LINK, PUSH_PERIOD, PUSH_TIME, Values, of_kind, split
+from sim2real_ros.lab.randomize.parameters import (
+    ON_THE_LINK,
+    PUSH_PERIOD,
+    PUSH_TIME,
+    Values,
+    of_kind,
+    parameter_name,
+)
 from sim2real_ros.lab.randomize.twin_values import TwinValues
 from sim2real_ros.lab.trials.link import LinkedRobot
 from sim2real_ros.robot.quantities import Array
@@ -17,10 +24,15 @@ from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.lockstep import PREPARE_TIME, Lockstep
 
 SETTLING_TIME = 1.0  # s at each end of an episode with no push
+_RUN_STREAM = 4  # each use of a case's seed has its own random stream
+_SWAPPED_FRICTIONS = ("friction", "coulomb_friction", "static_friction")
 
 
 class RandomizedRun(Lockstep):
-    """`begin`, then `tick` until it is `over`. Pushes and swaps come by themselves."""
+    """A lockstep run that applies its pushes and half-time swaps by itself.
+
+    Call `begin`, and then `tick` until it is `over`.
+    """
 
     robot: LinkedRobot
 
@@ -35,19 +47,21 @@ class RandomizedRun(Lockstep):
         steps: Iterator[Values] | None = None,
         logged: bool = False,
     ) -> None:
-        """`steps` gives the values that change at each state period."""
+        """Give `robot` the parameter `values`. `steps` gives the values that change at each state period."""
         self._twin = twin
         self.values = dict(values)
         self._seed = seed
         self._stepwise = steps
-        self._random = np.random.default_rng([seed, 4])
+        self._random = np.random.default_rng([seed, _RUN_STREAM])
         self._length = math.ceil(seconds / robot.period - 1e-9)
         self.ticks = 0
-        self._running = self._swapped = self._pushing = False
-        self._pushed = any(of_kind(values, "push").values())
+        self._running = False
+        self._swapped = False
+        self._pushing = False
+        self._has_pushes = any(of_kind(values, "push").values())
         robot.renew(twin.drawn(values), seed)
         super().__init__(deployment, robot, logged)
-        self._load()
+        self._set_payloads()
         self._set_link()
         scatter = [values.get(f"initial_pose.{joint}", 0.0) for joint in deployment.joints]
         robot.start_pose = np.clip(
@@ -56,11 +70,16 @@ class RandomizedRun(Lockstep):
 
     @property
     def over(self) -> bool:
+        """Whether the time is up, or the supervisor has stopped the robot."""
         return not self.armed or self.ticks >= self._length
 
     def begin(self, goal: Sequence[float] | Array | None, mode: Mode, log: Path | None = None) -> None:
-        """The link loses nothing until the run has begun, and its first readings have time to arrive."""
-        self.goal, robot = goal, self.robot
+        """Start the run toward `goal`.
+
+        The link loses nothing until the run has begun, and its first readings have time to arrive.
+        """
+        self.goal = goal
+        robot = self.robot
         dropout = robot.dropout
         robot.dropout = 0.0
         if robot.delay > PREPARE_TIME / 2:
@@ -71,20 +90,22 @@ class RandomizedRun(Lockstep):
         self._running = True
 
     def sense(self) -> None:
+        """Deliver the readings that have come through the link."""
         for stamp, readings in self.robot.arrivals():
             readings.deliver(self.assembler, stamp, self.now())
 
     def tick(self) -> None:
-        self.think()
+        """Step the policy, the supervisor and the robot through one state period."""
+        self.step_supervisor()
         self.advance()
 
-    def think(self) -> None:
-        """A tick, up to where the robot moves."""
-        self.look()
+    def step_supervisor(self) -> None:
+        """Run a tick up to and including the supervisor's step. The robot has not moved yet."""
+        self.step_policy()
         self.supervise()
 
-    def look(self) -> None:
-        """A tick, up to where the supervisor steps."""
+    def step_policy(self) -> None:
+        """Run a tick up to and including the policy's step. The supervisor has not stepped yet."""
         self._disturb()
         self.sense()
         self.renew()
@@ -92,59 +113,70 @@ class RandomizedRun(Lockstep):
         self.decide()
 
     def _disturb(self) -> None:
-        """Whatever is due at this tick."""
+        """Apply the per-step values, the swap and the push that are due at this tick."""
         if not self._running:
             return
         self.ticks += 1
-        if self._stepwise is not None and (news := next(self._stepwise, None)):
-            self.values |= news
-            self._set_link()
-            self._pushed |= any(of_kind(news, "push").values())
-            if any(split(key)[0] not in (*ON_THE_LINK, "push") for key in news):
-                self._become()
-        if not self._swapped and 2 * self.ticks > self._length:
+        if self._stepwise is not None:
+            changes = next(self._stepwise, None)
+            if changes:
+                self._apply_changes(changes)
+        past_half_time = 2 * self.ticks > self._length
+        if past_half_time and not self._swapped:
             self._swapped = True
-            if self.values.get("friction_swap", 1.0) != 1 or any(
-                of_kind(self.values, "payload_swap").values()
-            ):
-                self._become()
-        if self._pushed:
+            swaps_friction = self.values.get("friction_swap", 1.0) != 1
+            swaps_payload = any(of_kind(self.values, "payload_swap").values())
+            if swaps_friction or swaps_payload:
+                self._recalibrate()
+        if self._has_pushes:
             self._push()
+
+    def _apply_changes(self, changes: Values) -> None:
+        self.values |= changes
+        self._set_link()
+        self._has_pushes |= any(of_kind(changes, "push").values())
+        if any(parameter_name(key) not in (*ON_THE_LINK, "push") for key in changes):
+            self._recalibrate()
 
     def _set_link(self) -> None:
         robot = self.robot
         values = self.values
-        robot.delay, robot.dropout = values.get("observation_delay", 0.0), values.get("dropout", 0.0)
+        robot.delay = values.get("observation_delay", 0.0)
+        robot.dropout = values.get("dropout", 0.0)
         robot.hold = round(values.get("action_hold", 0.0))
 
-    def _become(self) -> None:
+    def _recalibrate(self) -> None:
         values = self.values
         factor = self.values.get("friction_swap", 1.0)
         if self._swapped and factor != 1:
-            swapped = ("friction", "coulomb_friction", "static_friction")
             present = self._twin.values | values
-            values = values | {key: factor * x for key, x in present.items() if split(key)[0] in swapped}
-        self.robot.recalibrate(self._twin.drawn(values), int(self._random.integers(1 << 31)))
-        self._load()
+            frictions = {
+                key: value for key, value in present.items() if parameter_name(key) in _SWAPPED_FRICTIONS
+            }
+            values = values | {key: factor * value for key, value in frictions.items()}
+        noise_seed = int(self._random.integers(1 << 31))
+        self.robot.recalibrate(self._twin.drawn(values), noise_seed)
+        self._set_payloads()
 
-    def _load(self) -> None:
+    def _set_payloads(self) -> None:
         masses = of_kind(self._twin.values, "payload") | of_kind(self.values, "payload")
-        for frame, change in of_kind(self.values, "payload_swap").items() if self._swapped else ():
-            masses[frame] = max(masses.get(frame, 0.0) + change, 0.0)
+        if self._swapped:
+            for frame, change in of_kind(self.values, "payload_swap").items():
+                masses[frame] = max(masses.get(frame, 0.0) + change, 0.0)
         self.robot.carry(masses)
 
     def _push(self) -> None:
-        """Level, in a new direction each time."""
+        """Start, continue or end a horizontal push. Each has a new direction."""
         time = self.ticks * self.robot.period - SETTLING_TIME
         end = self._length * self.robot.period
-        due = (
-            0 < time < end - 2 * SETTLING_TIME
-            and 1e-9 < time % PUSH_PERIOD <= max(PUSH_TIME, self.robot.period) + 1e-9
-        )
+        settled = 0 < time < end - 2 * SETTLING_TIME
+        duration = max(PUSH_TIME, self.robot.period)
+        due = settled and 1e-9 < time % PUSH_PERIOD <= duration + 1e-9
         if due and not self._pushing:
             self._heading = self._random.uniform(0, math.tau)
         if due or self._pushing:
-            direction = due * np.array([math.cos(self._heading), math.sin(self._heading), 0.0])
+            strength = 1.0 if due else 0.0  # a force of zero ends the push
+            direction = strength * np.array([math.cos(self._heading), math.sin(self._heading), 0.0])
             for frame, force in of_kind(self.values, "push").items():
                 self.robot.push(frame, force * direction)
         self._pushing = due

@@ -16,7 +16,7 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 from urllib.parse import urlsplit
 
 from sim2real_ros import __version__
@@ -27,18 +27,22 @@ from sim2real_ros.inputs.errors import InputError, require
 from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.trials.cases import Case, CaseResult, CaseRunner, Study
 from sim2real_ros.policy.terms import PLUGINS_VARIABLE
+from sim2real_ros.safety.authority import Mode
 
-LOSSES = 3  # of workers in a row, with no case finished in between, before giving up
-KNOCK_TIME = 10.0  # s
+MAX_WORKER_LOSSES = 3  # of workers in a row, with no case finished in between, before giving up
+CONNECT_TIMEOUT = 10.0  # s
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def local_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def identity(study: Study) -> str:
-    """Everything that a result depends on, but its case."""
+    """Return a digest of everything that a result depends on, apart from its case."""
     deployment = study.deployment
     libraries = [metadata.version(name) for name in ("numpy", "mujoco")]
     return digest(
@@ -53,135 +57,169 @@ def identity(study: Study) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
-    """A study as it travels to a worker, which reads the same files at the same paths."""
+class PortableStudy:
+    """A study in the form that is sent to a worker, which reads the same files at the same paths."""
 
     identity: str
     settings: DeploymentSettings
-    file: tuple[Path, str, str]  # the deployment's path, text and back end
+    path: Path  # of the deployment
+    text: str
+    backend: str
     randomization: Randomization
-    rest: tuple[Any, ...]
+    seconds: float
+    goal: tuple[float, ...] | None
+    mode: Mode
     folder: Path
     plugins: str
 
     @classmethod
-    def of(cls, study: Study) -> Order:
-        d = study.deployment
-        rest = (study.seconds, study.goal, study.mode)
-        file = (d.path, d.text, d.backend)
-        plugins = os.environ.get(PLUGINS_VARIABLE, "")
-        return cls(identity(study), d.settings, file, study.randomization, rest, Path.cwd(), plugins)
+    def of(cls, study: Study) -> PortableStudy:
+        """Return the portable form of a study, with this process's working folder and plugins."""
+        deployment = study.deployment
+        return cls(
+            identity=identity(study),
+            settings=deployment.settings,
+            path=deployment.path,
+            text=deployment.text,
+            backend=deployment.backend,
+            randomization=study.randomization,
+            seconds=study.seconds,
+            goal=study.goal,
+            mode=study.mode,
+            folder=Path.cwd(),
+            plugins=os.environ.get(PLUGINS_VARIABLE, ""),
+        )
 
     def __hash__(self) -> int:
         return hash(self.identity)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Order) and other.identity == self.identity
+        return isinstance(other, PortableStudy) and other.identity == self.identity
 
 
 @functools.lru_cache(maxsize=1)
-def _rig(order: Order) -> CaseRunner:
-    os.environ[PLUGINS_VARIABLE] = order.plugins
-    if order.folder.is_dir():
-        os.chdir(order.folder)
-    study = Study(resolve(order.settings, *order.file), order.randomization, *order.rest)
-    if identity(study) != order.identity:
+def _runner_for(portable: PortableStudy) -> CaseRunner:
+    """Rebuild the study in a worker, once, and return its runner."""
+    os.environ[PLUGINS_VARIABLE] = portable.plugins
+    if portable.folder.is_dir():
+        os.chdir(portable.folder)
+    deployment = resolve(portable.settings, portable.path, portable.text, portable.backend)
+    study = Study(deployment, portable.randomization, portable.seconds, portable.goal, portable.mode)
+    if identity(study) != portable.identity:
         raise InputError(
             f"The files or library versions on {platform.node()} differ from those at the start."
         )
     return CaseRunner(study)
 
 
-def _work(order: Order, case: Case) -> CaseResult:
-    return _rig(order).run(case)
+def _run_case(portable: PortableStudy, case: Case) -> CaseResult:
+    return _runner_for(portable).run(case)
 
 
 class Workers(Protocol):
-    def run(self, cases: dict[str, Case]) -> Iterator[tuple[str, CaseResult]]:
-        """Each case's key and result, as they finish."""
+    """Somewhere to run cases."""
 
-    def close(self) -> None: ...
+    def run(self, cases: dict[str, Case]) -> Iterator[tuple[str, CaseResult]]:
+        """Yield each case's key and result as it finishes."""
+
+    def close(self) -> None:
+        """Stop the workers, and free their simulators."""
 
 
 class ThisProcess:
-    def __init__(self, rig: CaseRunner) -> None:
-        self._rig = rig
+    """Runs cases one after another, with no worker process."""
+
+    def __init__(self, runner: CaseRunner) -> None:
+        self._runner = runner
 
     def run(self, cases: dict[str, Case]) -> Iterator[tuple[str, CaseResult]]:
-        return ((key, self._rig.run(case)) for key, case in cases.items())
+        """Yield each case's key and result, in the order given."""
+        return ((key, self._runner.run(case)) for key, case in cases.items())
 
     def close(self) -> None:
-        self._rig.close()
+        """Free the runner's simulator."""
+        self._runner.close()
 
 
 class LocalProcesses:
-    """A worker that dies is replaced, and its cases run again."""
+    """Runs cases on a pool of processes. A worker that dies is replaced, and its cases run again."""
 
     def __init__(self, study: Study, count: int) -> None:
-        self._order = Order.of(study)
+        self._portable = PortableStudy.of(study)
         self._count = count
         self._pool: ProcessPoolExecutor | None = None
         for name, value in _ONE_THREAD.items():
             os.environ.setdefault(name, value)
 
     def run(self, cases: dict[str, Case]) -> Iterator[tuple[str, CaseResult]]:
+        """Yield each case's key and result as it finishes. Raise InputError if workers keep dying."""
         left = dict(cases)
         losses = 0
         while left:
             context = multiprocessing.get_context("spawn")  # a fork would copy ONNX Runtime's locks
-            self._pool = self._pool or ProcessPoolExecutor(self._count, context, _serve_parent)
+            if self._pool is None:
+                self._pool = ProcessPoolExecutor(self._count, context, initializer=_follow_parent)
             try:
-                futures = {self._pool.submit(_work, self._order, case): key for key, case in left.items()}
+                futures = {
+                    self._pool.submit(_run_case, self._portable, case): key for key, case in left.items()
+                }
                 for future in as_completed(futures):
-                    yield futures[future], future.result()
-                    del left[futures[future]]
+                    key = futures[future]
+                    yield key, future.result()
+                    del left[key]
                     losses = 0
             except BrokenProcessPool as error:
                 self.close()
                 losses += 1
-                if losses >= LOSSES:
+                if losses >= MAX_WORKER_LOSSES:
                     raise InputError(
-                        f"Workers died {LOSSES} times in a row. Is memory short? Try fewer --workers."
+                        f"Workers died {MAX_WORKER_LOSSES} times in a row. Is memory short? Try fewer --workers."
                     ) from error
 
     def close(self) -> None:
+        """Cancel the cases that have not begun, and stop the pool."""
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
             self._pool = None
 
 
-def _serve_parent() -> None:
-    """Ctrl-C is the parent's to handle, and a worker never outlives it."""
+def _follow_parent() -> None:
+    """Make a worker leave Ctrl-C to its parent, and exit when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
 
-    def follow() -> None:
+    def exit_with_parent() -> None:
         assert parent is not None
         multiprocessing.connection.wait([parent.sentinel])
         os._exit(1)
 
-    threading.Thread(target=follow, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
 class RayCluster:
-    """Ray runs the cases of a lost node again on the others."""
+    """Runs cases on a Ray cluster. Ray runs the cases of a lost node again on the others."""
 
     def __init__(self, study: Study, address: str) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        self._ray = ray = require("ray", "ray")
-        _knock(address)
+        ray = require("ray", "ray")
+        self._ray = ray
+        _check_reachable(address)
         try:
             ray.init(address=address, logging_level="ERROR", log_to_driver=False)
         except (ConnectionError, ValueError, RuntimeError, ImportError) as error:
             raise InputError(f"No Ray cluster answers at {address}: {error}") from error
-        self._order = ray.put(Order.of(study))
-        self._task = ray.remote(num_cpus=1, max_retries=LOSSES, scheduling_strategy="SPREAD")(_work)
+        self._portable = ray.put(PortableStudy.of(study))
+        self._task = ray.remote(num_cpus=1, max_retries=MAX_WORKER_LOSSES, scheduling_strategy="SPREAD")(
+            _run_case
+        )
 
     def run(self, cases: dict[str, Case]) -> Iterator[tuple[str, CaseResult]]:
+        """Yield each case's key and result as it finishes. Raise InputError if a worker fails."""
         ray = self._ray
-        left = {self._task.remote(self._order, case): key for key, case in cases.items()}
+        left = {self._task.remote(self._portable, case): key for key, case in cases.items()}
         while left:
-            for ready in ray.wait(list(left), timeout=1.0)[0]:
+            finished, _ = ray.wait(list(left), timeout=1.0)
+            for ready in finished:
                 try:
                     yield left.pop(ready), ray.get(ready)
                 except ray.exceptions.RayError as error:
@@ -192,11 +230,15 @@ class RayCluster:
                     ) from error
 
     def close(self) -> None:
+        """Disconnect from the cluster."""
         self._ray.shutdown()
 
 
-def _knock(address: str) -> None:
-    """Ray itself would retry a dead address for minutes, and take an empty one as a wish for a new cluster."""
+def _check_reachable(address: str) -> None:
+    """Raise InputError unless something listens at `address`.
+
+    Ray itself would retry a dead address for minutes, and take an empty one as a wish for a new cluster.
+    """
     if address == "auto":
         return
     try:
@@ -204,17 +246,19 @@ def _knock(address: str) -> None:
         host = parts.hostname
         port = parts.port
     except ValueError:
-        host = port = None
+        host = None
+        port = None
     if not host or not port:
         raise InputError(f"--ray: '{address}' is not HOST:PORT, ray://HOST:PORT or auto.")
     try:
-        socket.create_connection((host, port), KNOCK_TIME).close()
+        socket.create_connection((host, port), CONNECT_TIMEOUT).close()
     except (OSError, UnicodeError) as error:
         raise InputError(f"No Ray cluster answers at {address}: {error}") from error
 
 
-def make_workers(rig: CaseRunner, count: int | None = None, ray: str | None = None) -> Workers:
+def make_workers(runner: CaseRunner, count: int | None = None, ray: str | None = None) -> Workers:
+    """Return the Ray cluster at the address `ray`, or else `count` local workers (default: one per core)."""
     if ray is not None:
-        return RayCluster(rig.study, ray)
+        return RayCluster(runner.study, ray)
     count = count or local_cores()
-    return ThisProcess(rig) if count == 1 else LocalProcesses(rig.study, count)
+    return ThisProcess(runner) if count == 1 else LocalProcesses(runner.study, count)
