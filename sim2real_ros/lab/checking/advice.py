@@ -8,26 +8,34 @@ from sim2real_ros.deployment.loading import HARDWARE, Deployment
 
 
 def advice(deployment: Deployment) -> list[str]:
+    """Return a sentence for each guard that the deployment leaves out, with the setting that adds it."""
     settings = deployment.settings
     limits = deployment.limits
     floating = deployment.robot.floating
     safety = settings.safety
     hardware = deployment.backend == HARDWARE
-    gaps = {
-        "No current limit guards the motors: set robot.motors.peak_current.": np.isnan(
-            limits.motors.peak_current
-        ).any(),
-        "No temperature limit guards the motors: set safety.temperature.": limits.temperature is None,
-        "Nothing stops a robot that falls over: set safety.tilt.": floating and safety.tilt is None,
-        "A fixed-base robot that damps will sink under its own weight: consider safe_state: hold.": not floating
-        and safety.safe_state.kind == "damp",
-        "Targets are clamped to the range, which slows a walker that aims past it: see safety.targets.": floating
-        and not limits.powered.overreach.any()
-        and safety.targets is None,
-        "A powered run is not judged on any task: set gates.task.": settings.gates.task is None,
-        "Leaving shadow needs no drill: see gates.checks.": "drill" not in settings.gates.checks.tethered,
-        "Clearance is not tied to one robot: set robot.serial.": hardware and not settings.robot.serial,
-        "Anyone on the ROS graph can approve and start: set gates.approval.keys.": hardware
-        and not settings.gates.approval.keys,
-    }
-    return [text for text, applies in gaps.items() if applies]
+    gates = settings.gates
+    gaps = []
+    if np.isnan(limits.motors.peak_current).any():
+        gaps.append("No current limit guards the motors: set robot.motors.peak_current.")
+    if limits.temperature is None:
+        gaps.append("No temperature limit guards the motors: set safety.temperature.")
+    if floating and safety.tilt is None:
+        gaps.append("Nothing stops a robot that falls over: set safety.tilt.")
+    if not floating and safety.safe_state.kind == "damp":
+        gaps.append(
+            "A fixed-base robot that damps will sink under its own weight: consider safe_state: hold."
+        )
+    if floating and not limits.powered.overreach.any() and safety.targets is None:
+        gaps.append(
+            "Targets are clamped to the range, which slows a walker that aims past it: see safety.targets."
+        )
+    if gates.task is None:
+        gaps.append("A powered run is not judged on any task: set gates.task.")
+    if "drill" not in gates.checks.tethered:
+        gaps.append("Leaving shadow needs no drill: see gates.checks.")
+    if hardware and not settings.robot.serial:
+        gaps.append("Clearance is not tied to one robot: set robot.serial.")
+    if hardware and not gates.approval.keys:
+        gaps.append("Anyone on the ROS graph can approve and start: set gates.approval.keys.")
+    return gaps

@@ -1,4 +1,4 @@
-"""Hold a contract against reference samples, and name the likely mistake."""
+"""Compare a contract with reference samples, and name the likely mistake."""
 
 from __future__ import annotations
 
@@ -24,11 +24,14 @@ from sim2real_ros.robot.command import KD, KP
 
 TOLERANCE = 2e-3
 _NETWORK_SLACK = 5  # a GPU's reduced precision shows in the action, and in nothing else
+_LISTED_ENTRIES = 6  # that a mistake's sentence names
 _VECTORS = ("base_", "world_", "frame_", "goal_", "projected_gravity")
 
 
 @dataclass(frozen=True)
 class Mistake:
+    """One way in which the contract differs from the samples, and its likely cause."""
+
     kind: str
     term: str  # an observation term, or `observation`, `network`, `target`, `kp`, `kd` or `period`
     entries: tuple[str, ...]  # its joints, or places in it
@@ -36,15 +39,17 @@ class Mistake:
     text: str
 
     def __str__(self) -> str:
-        listed = ", ".join(self.entries[:6]) + (
-            f" and {len(self.entries) - 6} more" * (len(self.entries) > 6)
-        )
+        listed = ", ".join(self.entries[:_LISTED_ENTRIES])
+        if len(self.entries) > _LISTED_ENTRIES:
+            listed += f" and {len(self.entries) - _LISTED_ENTRIES} more"
         place = f"{self.term}[{listed}]" if listed else self.term
         return f"{place} is off by up to {self.error:.3g}. Likely mistake: {self.kind}. {self.text}."
 
 
 @dataclass(frozen=True)
 class SampleDiagnosis:
+    """The mistakes that the samples show, and what they could not test."""
+
     samples: int
     mistakes: list[Mistake]
     untested: list[str]  # observations that never varied, where a mistake could hide
@@ -53,6 +58,7 @@ class SampleDiagnosis:
 def diagnose(
     runner: PolicyRunner, settings: PolicySettings, setup: TermSetup, samples: Samples
 ) -> SampleDiagnosis:
+    """Compare the observation, the network, the targets and the gains with the trainer's samples."""
     playback = Playback(runner, settings, samples)
     builder = runner.builder
     with np.errstate(all="ignore"):
@@ -86,15 +92,16 @@ def _observations(
         return
     if any(entry.lag for entry in builder.entries):
         builders = {
-            h: new_builder(dataclasses.replace(settings, history=h), setup) for h in _histories(settings)
+            history: new_builder(dataclasses.replace(settings, history=history), setup)
+            for history in _histories(settings)
         }
         others = {history: compare(built) for history, built in builders.items()}
         best = min(others, key=lambda history: len(others[history].wrong()))
         if len(others[best].wrong()) < len(found.wrong()) / 2:
             changed = [
-                f"{k}: {list(v) if k == 'lags' else v}"
-                for k, v in vars(best).items()
-                if v != getattr(settings.history, k)
+                f"{name}: {list(value) if name == 'lags' else value}"
+                for name, value in vars(best).items()
+                if value != getattr(settings.history, name)
             ]
             text = f"Training's history has {', '.join(changed)}"
             yield Mistake("history order", "observation", (), found.largest(found.wrong()), text)
@@ -111,7 +118,8 @@ def _observations(
     for index, term in enumerate(settings.observations):
         own = [column for column, entry in enumerate(builder.entries) if entry.term == index]
         newest = min(builder.entries[column].lag for column in own)
-        frame = [column for column in own if builder.entries[column].lag == newest][: builder.widths[index]]
+        newest_columns = [column for column in own if builder.entries[column].lag == newest]
+        frame = newest_columns[: builder.widths[index]]
         bad = [column for column in frame if column in wrong]
         if bad:
             whole = _whole_term(found, playback, term.term, frame, bad, samples)
@@ -121,46 +129,53 @@ def _observations(
             causes = dict.fromkeys(
                 bad, Explanation("history order", "the newest values agree, and older ones do not")
             )
-        yield from _grouped(
-            found, term.term, causes, {column: builder.entries[column].label for column in bad}
-        )
+        labels = {column: builder.entries[column].label for column in bad}
+        yield from _grouped(found, term.term, causes, labels)
 
 
 def _histories(settings: PolicySettings) -> list[HistorySettings]:
+    """Return every other order, layout and fill that training's history could have had."""
     given = settings.history
-    turned = dataclasses.replace(given, lags=given.lags[::-1])
-    if not given.lags:
-        turned = dataclasses.replace(
-            given, order="newest_first" if given.order == "oldest_first" else "oldest_first"
-        )
+    if given.lags:
+        turned = dataclasses.replace(given, lags=given.lags[::-1])
+    elif given.order == "oldest_first":
+        turned = dataclasses.replace(given, order="newest_first")
+    else:
+        turned = dataclasses.replace(given, order="oldest_first")
     layouts: dict[Any, None] = dict.fromkeys((given.layout, "term_major", "frame_major"))
     fills: dict[Any, None] = dict.fromkeys((given.fill, "first", "zero"))
     options = itertools.product((given, turned), layouts, fills)
-    return [dataclasses.replace(history, layout=layout, fill=fill) for history, layout, fill in options][1:]
+    histories = [dataclasses.replace(history, layout=layout, fill=fill) for history, layout, fill in options]
+    return histories[1:]  # the first is the contract's own
 
 
 def _standardized(found: SampleComparison, wrong: Sequence[int]) -> bool:
-    """Most values are off, each on a line of its own."""
+    """Return whether most values are off, each by its own shift and scale, as after a normalizer."""
     if len(wrong) < max(0.7 * len(found.names), 4):
         return False
     lines = [fit_lines(found.ours[:, [column]], found.theirs[:, column]) for column in wrong]
-    slopes = {f"{line.slope[0]:.3g}" for line in lines if line.exact[0]}
-    return sum(line.exact[0] for line in lines) > 0.7 * len(wrong) and len(slopes) > min(len(wrong) / 2, 20)
+    exact_slopes = [line.slope[0] for line in lines if line.exact[0]]
+    distinct_slopes = {f"{slope:.3g}" for slope in exact_slopes}
+    mostly_linear = len(exact_slopes) > 0.7 * len(wrong)
+    return mostly_linear and len(distinct_slopes) > min(len(wrong) / 2, 20)
 
 
 def _whole_term(
     found: SampleComparison, playback: Playback, name: str, frame: list[int], bad: list[int], samples: Samples
 ) -> Explanation | None:
-    """A cause that shows only in the term's values together."""
+    """Return a cause that shows only in the term's values together, or None.
+
+    `frame` holds the columns of the term's newest values, and `bad` those of them that differ.
+    """
     differing = ~found.close(found.ours[:, bad], found.theirs[:, bad]).all(axis=1)
     if not (differing & ~np.array(samples.resets)).any():
         return Explanation("start", "only an episode's first step differs. Begin recording at a reset")
-    if (cause := found.explain_together(frame)) is not None:
+    cause = found.explain_together(frame)
+    if cause is not None:
         return cause
     if len(frame) == 3 and name.startswith(_VECTORS):
-        cause = found.explain_vector(
-            frame, playback.state["angular_velocity"] if name == "base_lin_vel" else None
-        )
+        spin = playback.state["angular_velocity"] if name == "base_lin_vel" else None
+        cause = found.explain_vector(frame, spin)
         if cause is not None:
             return cause
     if all(found.explain(column).kind == UNEXPLAINED for column in bad):
@@ -209,7 +224,7 @@ def _network(playback: Playback, settings: PolicySettings, samples: Samples) -> 
 
 
 def _targets(playback: Playback, settings: PolicySettings) -> Iterator[Mistake]:
-    (ours, rest) = playback.our_target()
+    ours, rest = playback.our_target()
     joints = settings.driven
     found = SampleComparison(
         ours - rest, playback.target - rest, [f"the action of {name}" for name in joints], TOLERANCE
@@ -244,11 +259,13 @@ def _header(runner: PolicyRunner, settings: PolicySettings, samples: Samples) ->
 def _grouped(
     found: SampleComparison, term: str, causes: dict[int, Explanation], labels: dict[int, str]
 ) -> Iterator[Mistake]:
-    """One mistake of each kind, told by its first entries."""
+    """Yield one mistake for each kind of cause, described by its first entries."""
     for kind in dict.fromkeys(cause.kind for cause in causes.values()):
         columns = [column for column, cause in causes.items() if cause.kind == kind]
         texts = {causes[column].text for column in columns}
-        text = "; ".join(f"at {labels[column]}, {causes[column].text}" for column in columns[:3])
-        text = texts.pop() if len(texts) == 1 else text
+        if len(texts) == 1:
+            text = texts.pop()
+        else:
+            text = "; ".join(f"at {labels[column]}, {causes[column].text}" for column in columns[:3])
         entries = tuple(dict.fromkeys(labels[column] for column in columns))
         yield Mistake(kind, term, entries, found.largest(columns), text[0].upper() + text[1:])

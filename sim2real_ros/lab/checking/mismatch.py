@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 from sim2real_ros.robot.quantities import Array
 
 UNEXPLAINED = "unexplained"
+_MOSTLY = 0.8  # the share of samples that must agree for a lag to explain them
 
 
 class Explanation(NamedTuple):
+    """A kind of mistake, and a clause that describes this instance of it."""
+
     kind: str
     text: str
 
@@ -28,17 +31,20 @@ class Lines(NamedTuple):
 
 
 def fit_lines(series: Array, theirs: Array) -> Lines:
+    """Fit a line from each column of `series`, (samples, values), to `theirs`, (samples,)."""
     centred = series - series.mean(axis=0)
     wanted = theirs - theirs.mean()
     slope = wanted @ centred / np.maximum((centred**2).sum(axis=0), 1e-30)
     worst = np.abs(centred * slope - wanted[:, None]).max(axis=0)
-    exact = (worst <= 2e-3 * np.ptp(theirs) + 2e-4) & (np.ptp(series, axis=0) > 1e-6)
+    fits = worst <= 2e-3 * np.ptp(theirs) + 2e-4
+    varies = np.ptp(series, axis=0) > 1e-6
+    exact = fits & varies
     return Lines(slope, theirs.mean() - slope * series.mean(axis=0), exact)
 
 
 @dataclass(frozen=True)
 class SampleComparison:
-    """`ours` and `theirs` are (samples, values)."""
+    """Our values beside the trainer's. `ours` and `theirs` are (samples, values)."""
 
     ours: Array
     theirs: Array
@@ -46,55 +52,88 @@ class SampleComparison:
     tolerance: float
 
     def close(self, ours: Array, theirs: Array) -> NDArray[np.bool_]:
-        """Exporters round to three digits, so the allowance grows with the value. NaN is never close."""
+        """Return which elements agree.
+
+        Exporters round to three digits, so the allowance grows with the value. NaN is never close.
+        """
         return np.abs(ours - theirs) <= self.tolerance * (1 + np.abs(theirs))
 
     def agree(self, ours: Array, theirs: Array) -> bool:
+        """Return whether all elements are close."""
         return bool(self.close(ours, theirs).all())
 
     def wrong(self) -> list[int]:
+        """Return the columns that differ in any sample."""
         return list(np.flatnonzero(~self.close(self.ours, self.theirs).all(axis=0)).tolist())
 
     def largest(self, columns: Sequence[int]) -> float:
+        """Return the largest absolute difference in these columns."""
         return float(np.abs(self.ours - self.theirs)[:, columns].max())
 
     def explain(self, column: int) -> Explanation:
+        """Return the simplest relation between ours and theirs in one column."""
         ours = self.ours[:, column]
         theirs = self.theirs[:, column]
         if not np.isfinite(ours).all():
             return Explanation(UNEXPLAINED, "ours is not finite")
         lines = fit_lines(np.nan_to_num(self.ours), theirs)
-        slope = lines.slope[column]
-        intercept = lines.intercept[column]
         if self.agree(-ours, theirs):
             return Explanation("sign", "training has the opposite sign")
         if np.ptp(theirs - ours) < self.tolerance / 10:
             return Explanation("offset", f"training has ours {_signed(float(np.mean(theirs - ours)))}")
         if lines.exact[column]:
-            shifted = f" {_signed(intercept)}" * int(abs(intercept) > self.tolerance)
-            kind = "sign" if abs(slope + 1) < 1e-2 else "offset" if abs(slope - 1) < 2e-3 else "scale"
-            return Explanation(kind, f"training has {slope:.4g} × ours{shifted}")
+            return self._explain_line(lines.slope[column], lines.intercept[column])
+        return (
+            self._explain_clip(ours, theirs)
+            or self._explain_permutation(lines, theirs)
+            or self._explain_lag(ours, theirs)
+            or Explanation(UNEXPLAINED, "no simple relation holds")
+        )
+
+    def _explain_line(self, slope: float, intercept: float) -> Explanation:
+        text = f"training has {slope:.4g} × ours"
+        if abs(intercept) > self.tolerance:
+            text += f" {_signed(intercept)}"
+        if abs(slope + 1) < 1e-2:
+            return Explanation("sign", text)
+        if abs(slope - 1) < 2e-3:
+            return Explanation("offset", text)
+        return Explanation("scale", text)
+
+    def _explain_clip(self, ours: Array, theirs: Array) -> Explanation | None:
         for inner, outer, who in ((theirs, ours, "training"), (ours, theirs, "the contract")):
-            if np.ptp(inner) > self.tolerance and self.agree(np.clip(outer, inner.min(), inner.max()), inner):
-                return Explanation(
-                    "clip", f"only {who} keeps it between {inner.min():.4g} and {inner.max():.4g}"
-                )
-        twins = np.abs(self.ours - theirs[:, None]).max(axis=0) < self.tolerance / 10
-        if (lines.exact.any() and np.ptp(theirs) > self.tolerance) or (twins.any() and theirs.any()):
-            distance = np.where(lines.exact, np.abs(lines.slope - 1) + np.abs(lines.intercept), np.inf)
-            return Explanation(
-                "permutation", f"training has {self.names[int(np.where(twins, -1, distance).argmin())]} here"
-            )
+            low = inner.min()
+            high = inner.max()
+            if high - low > self.tolerance and self.agree(np.clip(outer, low, high), inner):
+                return Explanation("clip", f"only {who} keeps it between {low:.4g} and {high:.4g}")
+        return None
+
+    def _explain_permutation(self, lines: Lines, theirs: Array) -> Explanation | None:
+        """Look for another of our columns that equals `theirs`, or else lies on a line with it."""
+        equal = np.abs(self.ours - theirs[:, None]).max(axis=0) < self.tolerance / 10
+        any_on_a_line = lines.exact.any() and np.ptp(theirs) > self.tolerance
+        any_equal = equal.any() and theirs.any()
+        if not (any_on_a_line or any_equal):
+            return None
+        distance = np.where(lines.exact, np.abs(lines.slope - 1) + np.abs(lines.intercept), np.inf)
+        nearest = int(np.where(equal, -1, distance).argmin())
+        return Explanation("permutation", f"training has {self.names[nearest]} here")
+
+    def _explain_lag(self, ours: Array, theirs: Array) -> Explanation | None:
+        if self.close(ours, theirs).mean() >= _MOSTLY:
+            return None
         for early, late, which in ((ours, theirs, "later"), (theirs, ours, "earlier")):
             for lag in (1, 2, 3):
-                if self.close(early[:-lag], late[lag:]).mean() > 0.8 > self.close(ours, theirs).mean():
-                    return Explanation(
-                        "timing", f"training has each value {lag} step{'s' * (lag > 1)} {which}"
-                    )
-        return Explanation(UNEXPLAINED, "no simple relation holds")
+                if self.close(early[:-lag], late[lag:]).mean() > _MOSTLY:
+                    steps = "step" if lag == 1 else "steps"
+                    return Explanation("timing", f"training has each value {lag} {steps} {which}")
+        return None
 
     def explain_together(self, columns: Sequence[int]) -> Explanation | None:
-        """One factor on a whole term, which a value that hardly moves cannot tell from an offset."""
+        """Return the one factor that explains a whole term, or None.
+
+        A value that hardly moves cannot, alone, tell such a factor from an offset.
+        """
         ours = self.ours[:, columns]
         theirs = self.theirs[:, columns]
         factor = (ours * theirs).sum() / (ours * ours).sum()
@@ -103,7 +142,10 @@ class SampleComparison:
         return None
 
     def explain_vector(self, columns: Sequence[int], spin: Array | None) -> Explanation | None:
-        """For three values that should be one vector. `spin` is the angular velocity, if this is a velocity."""
+        """Return the change of frame that explains three columns of one vector, or None.
+
+        `spin` is the angular velocity, if the vector is a velocity.
+        """
         ours = self.ours[:, columns]
         theirs = self.theirs[:, columns]
         if not np.isfinite(ours).all():
@@ -116,8 +158,7 @@ class SampleComparison:
                 return Explanation(
                     "frame", f"training reads it at another point: add ({place}), over its scale, to `offset`"
                 )
-        lengths = np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1)
-        if not self.agree(*lengths):
+        if not self.agree(np.linalg.norm(ours, axis=1), np.linalg.norm(theirs, axis=1)):
             return None
         turn = np.linalg.lstsq(ours, theirs, rcond=None)[0]
         if not self.agree(ours @ turn, theirs):
@@ -132,17 +173,15 @@ class SampleComparison:
         return Explanation("frame", f"training's axes are turned by {angle:.1f}° from ours")
 
     def is_noise(self, columns: Sequence[int]) -> bool:
-        """The difference has no mean, no memory, and nothing to do with the value."""
+        """Return whether the difference has no mean, no memory, and nothing to do with the value."""
         ours = self.ours[:, columns]
         error = self.theirs[:, columns] - ours
         centred = ours - ours.mean(axis=0)
         power = float((error**2).mean())
-        signs = (
-            (error.mean(axis=0) ** 2).mean() / power,
-            abs((error[1:] * error[:-1]).mean()) / power,
-            abs((error * centred).mean()) / max(np.sqrt(power * (centred**2).mean()), 1e-30),
-        )
-        return bool(max(signs) < 0.25)
+        bias = (error.mean(axis=0) ** 2).mean() / power
+        autocorrelation = abs((error[1:] * error[:-1]).mean()) / power
+        correlation = abs((error * centred).mean()) / max(np.sqrt(power * (centred**2).mean()), 1e-30)
+        return bool(max(bias, autocorrelation, correlation) < 0.25)
 
 
 def _signed(value: float) -> str:

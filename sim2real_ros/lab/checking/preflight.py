@@ -30,24 +30,28 @@ from sim2real_ros.safety.signal_checks import check_request
 
 @dataclass(frozen=True)
 class Preflight:
+    """What `check` found, and what a start will need."""
+
     failures: list[str]  # a start is sure to be refused, or a guard is useless
     warnings: list[str]
     needs: list[Need]
 
 
 def preflight(deployment: Deployment, home: Path | None) -> Preflight:
+    """Check a deployment without moving a robot. `home` is the folder that holds its ledger."""
     settings = deployment.settings
     failures = _first_request(deployment) + implausible_values(deployment) + _missing_library(deployment)
-    failures += (
-        _driver_refusal(deployment) if deployment.backend == HARDWARE else simulated_refusals(deployment)
-    )
+    if deployment.backend == HARDWARE:
+        failures += _driver_refusal(deployment)
+    else:
+        failures += simulated_refusals(deployment)
     needs = start_needs(deployment)
     storage = Storage.of(home, settings.name, deployment.backend)
     warnings = [
         *unmet_needs(needs),
         *ledger_obstacles(storage, fingerprint(deployment)),
         *impassable_gates(settings.gates),
-        *_lacks_of_this_computer(deployment),
+        *_missing_on_this_computer(deployment),
         *widened_limits(deployment),
         *doubtful_zones(deployment),
         *hold_warnings(deployment),
@@ -57,12 +61,13 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
 
 
 def _first_request(deployment: Deployment) -> list[str]:
-    """What the supervisor would say to the policy's first request, from rest in the default pose."""
+    """Return the supervisor's findings on the policy's first request, from rest in the default pose."""
     policy = deployment.settings.policy
     state = RobotState(len(deployment.joints))
     state.values[:] = 0
     state.position[:] = deployment.setup.default_pose
-    state.orientation[0] = state.base_orientation[0] = 1
+    state.orientation[0] = 1  # w of the identity quaternion
+    state.base_orientation[0] = 1
     state.linear_acceleration[2] = GRAVITY
     runner = deployment.new_runner(state)
     for topic, array in policy.arrays.items():
@@ -78,7 +83,11 @@ def _first_request(deployment: Deployment) -> list[str]:
 
 
 def _driver_refusal(deployment: Deployment) -> list[str]:
-    """A built-in driver is made on a bus that leads nowhere. A user's own would open its device, so is only found."""
+    """Return why the driver will not start, if it will not.
+
+    A built-in driver is made on a bus that leads nowhere. A user's own would open its device, so it is only
+    looked up.
+    """
     driver = deployment.settings.robot.driver
     try:
         if driver is not None and driver.type in BUILT_IN:
@@ -99,8 +108,8 @@ def _missing_library(deployment: Deployment) -> list[str]:
     return []
 
 
-def _lacks_of_this_computer(deployment: Deployment) -> list[str]:
-    """Only warnings, since the stack may run on another."""
+def _missing_on_this_computer(deployment: Deployment) -> list[str]:
+    """Warn of missing message packages and CPUs. They are no failures, since the stack may run elsewhere."""
     settings = deployment.settings
     driver = settings.robot.driver if deployment.backend == HARDWARE else None
     packages = {kind.partition("/")[0] for kind in settings.topics.extra.values()}

@@ -20,7 +20,7 @@ POSES = 500  # drawn from the joints' ranges, to find the heaviest
 
 
 def simulated_refusals(deployment: Deployment) -> list[str]:
-    """Why the supervisor would not arm the simulated robot at its start, in each mode."""
+    """Return why the supervisor would not arm the simulated robot at its start, in each mode."""
     goal = deployment.settings.policy.goal
     modes: dict[str, list[str]] = {}
     robot = SimulatedRobot(deployment)
@@ -41,22 +41,25 @@ def simulated_refusals(deployment: Deployment) -> list[str]:
 
 
 def hold_warnings(deployment: Deployment) -> list[str]:
-    """The joints that cannot hold the arm for ever in its heaviest pose, with `simulation.payloads` on it."""
+    """Return a warning for each joint that cannot hold the arm for ever in its heaviest pose.
+
+    The arm carries `simulation.payloads`.
+    """
     limits = deployment.limits
     motors = limits.motors
     if deployment.robot.floating or limits.settings.safe_state.kind != "hold":
         return []
     try:
-        weight = _heaviest_loads(deployment)
+        load = _heaviest_loads(deployment)
     except InputError as error:
         return [f"It is not known whether a hold can last, since the robot cannot be simulated. {error}"]
-    current = weight / motors.torque_constant
+    current = load / motors.torque_constant
     settling = motors.settling_temperature(current**2)
-    trip = limits.temperature.trip if limits.temperature else np.full_like(weight, math.inf)
+    trip = limits.temperature.trip if limits.temperature else np.full_like(load, math.inf)
     found = []
     for i, joint in enumerate(deployment.joints):
-        if weight[i] > limits.powered.effort[i]:
-            outcome = f"needs an effort of {weight[i]:.3g}, over its limit of {limits.powered.effort[i]:.3g}"
+        if load[i] > limits.powered.effort[i]:
+            outcome = f"needs an effort of {load[i]:.3g}, over its limit of {limits.powered.effort[i]:.3g}"
         elif settling[i] > trip[i]:
             rise = (settling[i] - motors.ambient) / (settling[i] - trip[i])
             seconds = motors.thermal_time_constant[i] * math.log(max(rise, 1.0))
@@ -72,7 +75,7 @@ def hold_warnings(deployment: Deployment) -> list[str]:
 
 
 def _heaviest_loads(deployment: Deployment) -> Array:
-    """The largest effort that each joint needs in order to stand still, anywhere in the range."""
+    """Return the largest effort that each joint needs in order to stand still, anywhere in the range."""
     from sim2real_ros.sim.mujoco.physics import MujocoPhysics  # a robot's computer may lack MuJoCo
 
     physics = MujocoPhysics(dataclasses.replace(deployment, backend="mujoco"))

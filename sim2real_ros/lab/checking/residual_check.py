@@ -6,6 +6,7 @@ import dataclasses
 
 import numpy as np
 
+from sim2real_ros.lab.checking.sample_playback import BY_JOINT
 from sim2real_ros.policy.contract import PolicySettings
 from sim2real_ros.policy.residual import ComposedRunner
 from sim2real_ros.policy.runner import PolicyRunner
@@ -13,11 +14,13 @@ from sim2real_ros.policy.samples import read_samples
 from sim2real_ros.robot.quantities import Array
 
 TOLERANCE = 0.01  # of each value's range over the samples
-_BY_JOINT = ("position", "velocity", "effort", "current", "temperature")
 
 
 def base_alone(settings: PolicySettings) -> PolicySettings:
-    """Without the residual, and the last stages that only it reads: what the base's own samples are about."""
+    """Return the contract that the base's own samples are about.
+
+    It lacks the residual, and the last stages that only the residual reads.
+    """
     if settings.residual is None:
         return settings
     read = {term.params.get("stage") for term in settings.observations}
@@ -30,7 +33,10 @@ def base_alone(settings: PolicySettings) -> PolicySettings:
 
 
 def check_residual(runner: PolicyRunner, settings: PolicySettings) -> list[str]:
-    """The first step of the pipeline that disagrees, since all later ones follow from it."""
+    """Return a sentence on the first value that differs from the residual's samples, or an empty list.
+
+    Only the first is named, since all later ones follow from it.
+    """
     if settings.residual is None or settings.residual.samples is None:
         return []
     assert isinstance(runner, ComposedRunner) and runner.residual and runner.builder.residual
@@ -44,12 +50,10 @@ def check_residual(runner: PolicyRunner, settings: PolicySettings) -> list[str]:
     ]
     for name, part in inputs.state.layout.split(inputs.state.values).items():
         if name in runner.builder.needs | {"position", "velocity"}:
-            own = (
-                samples.column(name, listed)[:, order]
-                if name in _BY_JOINT
-                else samples.column(name, part.size)
-            )
-            given.append((part, own))
+            if name in BY_JOINT:
+                given.append((part, samples.column(name, listed)[:, order]))
+            else:
+                given.append((part, samples.column(name, part.size)))
     goals = samples.column("goal", inputs.goal.size) if inputs.goal.size else None
     ours: list[Array] = []
     for row, reset in enumerate(samples.resets):
@@ -58,15 +62,10 @@ def check_residual(runner: PolicyRunner, settings: PolicySettings) -> list[str]:
         if reset:
             runner.reset()
         runner.step(None if goals is None else goals[row])
-        ours.append(
-            np.concatenate(
-                [
-                    runner.residual.observation * runner.inferred,
-                    runner.wanted,
-                    runner.request[runner.bounds.row],
-                ]
-            )
-        )
+        observation = runner.residual.observation
+        if not runner.inferred:  # the trainer writes zeros for such a step
+            observation = 0.0 * observation
+        ours.append(np.concatenate([observation, runner.wanted, runner.request[runner.bounds.row]]))
     names = [
         *(f"input {name}" for name in runner.builder.residual.names),
         *(f"{part} of {joint}" for part in ("output", "bounded request") for joint in joints),
@@ -78,7 +77,8 @@ def check_residual(runner: PolicyRunner, settings: PolicySettings) -> list[str]:
         ]
     )
     error = np.abs(np.array(ours) - theirs)
-    wrong = np.argwhere(~(error <= TOLERANCE * np.ptp(theirs, axis=0) + 1e-5))
+    allowed = TOLERANCE * np.ptp(theirs, axis=0) + 1e-5
+    wrong = np.argwhere(~(error <= allowed))  # written so that NaN is wrong
     if not len(wrong):
         return []
     row, column = wrong[0]

@@ -15,7 +15,13 @@ from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.policy.samples import Samples
 from sim2real_ros.robot.quantities import Array
 
-_BY_JOINT = ("position", "velocity", "effort", "current", "temperature")
+BY_JOINT = (
+    "position",
+    "velocity",
+    "effort",
+    "current",
+    "temperature",
+)  # state fields with a column per joint
 
 
 class Playback:
@@ -33,18 +39,20 @@ class Playback:
         self._states = np.full((rows, inputs.state.layout.size), np.nan)
         self.state = inputs.state.layout.split(self._states)
         for name in sorted(runner.builder.needs | {"position"}):
-            if name in _BY_JOINT:
+            if name in BY_JOINT:
                 self.state[name][:] = samples.column(name, listed)[:, samples.order(settings.joints)]
             else:  # a simulator has one orientation, where a robot has the IMU's and odometry's
                 own = "orientation" if name == "base_orientation" and name not in samples.columns else name
                 self.state[name][:] = samples.column(own, self.state[name].shape[1])
-        self._given = [(inputs.goal, samples.column("goal", inputs.goal.size))] if inputs.goal.size else []
+        self._given = []  # each of the runner's inputs, and its values in every row
+        if inputs.goal.size:
+            self._given.append((inputs.goal, samples.column("goal", inputs.goal.size)))
         for topic, values in inputs.arrays.items():
             self._given.append((values, samples.column(f"arrays.{topic}", values.size)))
         inputs.in_trainer = True
 
     def our_observation(self, builder: ObservationBuilder) -> Array:
-        """From the trainer's states and its earlier actions."""
+        """Return our observations, from the trainer's states and its earlier actions."""
         runner = self._runner
         ours = np.zeros_like(self.observation)
         for row in self._rows():
@@ -56,7 +64,7 @@ class Playback:
         return ours
 
     def our_action(self) -> Array:
-        """From the trainer's observations."""
+        """Return our actions, from the trainer's observations."""
         runner = self._runner
         ours = np.zeros_like(self.action)
         for row in self._rows():
@@ -66,7 +74,7 @@ class Playback:
         return ours
 
     def our_target(self) -> tuple[Array, Array]:
-        """From the trainer's actions. Also returns what the target would be at an action of zero."""
+        """Return our targets from the trainer's actions, and what they would be at an action of zero."""
         actions = self._runner.actions
         inputs = self._runner.inputs
         ours = np.zeros_like(self.target)
@@ -79,6 +87,7 @@ class Playback:
         return ours, rest
 
     def _rows(self) -> Iterator[int]:
+        """Load each row's state and inputs into the runner, and yield the row's index."""
         runner = self._runner
         inputs = self._runner.inputs
         for row, reset in enumerate(self._resets):

@@ -18,11 +18,14 @@ class Bound(float):
 
     @classmethod
     def from_data(cls, data: Any, where: Where) -> float:
+        """Parse a number, and let infinity through."""
         return data if data in (math.inf, -math.inf) else parse(float, data, where)
 
 
 @dataclass(frozen=True)
 class ActionPart:
+    """One of a trainer's action terms. `scale` and `offset` follow `joints`."""
+
     type: str
     joints: Sequence[str]
     scale: Sequence[float]
@@ -31,6 +34,7 @@ class ActionPart:
 
 
 def set_action(draft: Draft, parts: Sequence[ActionPart], section: Section) -> None:
+    """Set the draft's `policy.action` from the trainer's terms, in their order."""
     if not parts:
         raise section.where.error("has no action term")
     note = section.cite()
@@ -41,13 +45,15 @@ def set_action(draft: Draft, parts: Sequence[ActionPart], section: Section) -> N
         draft.set("policy.action.types", others)
     if joints != draft.joints:
         held = len(joints) < len(draft.joints)
-        draft.set("policy.action.joints", joints, "The other joints hold the default pose." * held)
+        held_note = "The other joints hold the default pose." if held else ""
+        draft.set("policy.action.joints", joints, held_note)
     if any(part.type == "position_increment" for part in parts):
         draft.set("policy.action.increment_from", "measured")
     draft.set_by_joint("policy.action.scale", [x for part in parts for x in part.scale], "", joints)
     pose = draft.by_joint("policy.default_pose")
-    usual = [pose[name] * (part.type == "position") for part in parts for name in part.joints]
+    usual = [pose[name] if part.type == "position" else 0.0 for part in parts for name in part.joints]
     offsets = [x for part in parts for x in part.offset]
     if offsets != usual:
         draft.set_by_joint("policy.action.offset", offsets, "Not the default pose.", joints)
-    draft.set_bounds("policy.action.target_clip", {k: v for p in parts for k, v in p.clip.items()}, "")
+    clips = {name: ends for part in parts for name, ends in part.clip.items()}
+    draft.set_bounds("policy.action.target_clip", clips, "")

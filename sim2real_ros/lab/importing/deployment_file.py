@@ -37,6 +37,8 @@ Measure = Callable[[Deployment, Mode], Measured]  # simulates a few runs, or rai
 
 @dataclass(frozen=True)
 class Imported:
+    """The result of an import: the draft, its text, the loaded deployment, and its contract's numbers."""
+
     draft: Draft
     text: str
     deployment: Deployment | None  # None while the text has holes
@@ -51,11 +53,16 @@ def import_policy(
     samples: Path | None = None,
     measure: Measure | None = None,
 ) -> Imported:
-    """`path` is where the text is meant to go. Its folder must exist, and nothing is written."""
+    """Turn a trainer's files into the text of a deployment. Nothing is written.
+
+    `path` is where the text is meant to go, and its folder must exist.
+    """
     draft = read_source(source)
     robot = source.robot
     draft.set("version", VERSION)
-    draft.set("name", name or re.sub(r"[^\w.-]+", "_", robot.name).strip("_.-")[:64] or "robot")
+    robot_name = re.sub(r"[^\w.-]+", "_", robot.name).strip("_.-")[:64]
+    draft.set("name", name or robot_name or "robot")
+    # The file lists values in this order, and the model should come first.
     draft.values = {"policy.model": draft.values.pop("policy.model"), **draft.values}
     in_force = set_limits(draft, robot, limits)
     set_safety(draft, robot, in_force["velocity"])
@@ -94,7 +101,10 @@ def _load(source: TrainerFiles, draft: Draft, path: Path) -> Deployment:
 
 
 def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measure | None) -> None:
-    """`load` gives the deployment as the draft then stands."""
+    """Set the gates' bounds from simulated runs, or guess them if there can be none.
+
+    `load` gives the deployment as the draft then stands.
+    """
     deployment = load()
     try:
         if measure is None:
@@ -109,7 +119,10 @@ def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measur
 
 
 def resolved_contract(deployment: Deployment) -> dict[str, Any]:
-    """Lists are in the order of `joints`, but for `action_scale`, which follows `action_joints`."""
+    """Return the contract's numbers as plain data.
+
+    Lists are in the order of `joints`, but for `action_scale`, which follows `action_joints`.
+    """
     actions = ActionMapper(deployment.settings.policy, deployment.setup)
     return {
         "joints": list(deployment.joints),
@@ -124,10 +137,13 @@ def resolved_contract(deployment: Deployment) -> dict[str, Any]:
 
 
 def _stated_contract(source: TrainerFiles, draft: Draft) -> dict[str, Any]:
-    """As much as a template knows. The rest is None."""
+    """Return as much of the contract as a draft with holes knows. The rest is None."""
     known = draft.values.keys() - set(draft.holes)
-    columns = {name: f"policy.{name}" for name in ("kp", "kd", "default_pose")} | {
-        "action_scale": "policy.action.scale"
+    columns = {
+        "kp": "policy.kp",
+        "kd": "policy.kd",
+        "default_pose": "policy.default_pose",
+        "action_scale": "policy.action.scale",
     }
     return {
         "joints": draft.joints or None,

@@ -28,6 +28,7 @@ MAX_DEPTH = 3
 MAX_ENTRIES = 20_000
 MAX_YAML_FILES = 100
 _YAML = (".yaml", ".yml")
+_TRAINER_FILE_WORDS = ("env", "deploy", "config", "descriptor", "base", "controllers")  # in a file's name
 # A file has a role if it holds these words as keys. The first that fits counts.
 _ROLES = {
     "deploy": ("joint_ids_map",),
@@ -54,15 +55,22 @@ KINDS = (*dict.fromkeys(kind for kind, _, _ in _READERS), "template")
 
 
 def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) -> TrainerFiles:
-    """A folder is searched. A YAML file is taken with the model beside it, and an ONNX file alone."""
+    """Find and parse the model and the trainer's files at `path`.
+
+    A folder is searched. A YAML file is taken with the model beside it, and an ONNX file alone.
+    """
     if path.is_dir():
         found = _files(path)
         texts = [file for file in found if file.suffix.lower() in _YAML]
     else:
         check_file(path)
-        texts = [path] if path.suffix.lower() in _YAML else []
-        found = _near(path) if texts else []
-        model = model or (None if texts else path)
+        if path.suffix.lower() in _YAML:
+            texts = [path]
+            found = _near(path)
+        else:
+            texts = []
+            found = []
+            model = model or path
     if len(texts) > MAX_YAML_FILES:
         raise Where(path).error(
             f"holds over {MAX_YAML_FILES} YAML files. Name the folder of one training run."
@@ -80,15 +88,21 @@ def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) 
 
 
 def read_source(source: TrainerFiles) -> Draft:
+    """Read the source into a draft, with the preset or else the first reader that fits its files."""
     answers = source.answers
     described = "joint_names" in dict(source.model.metadata)
-    present = {*source.files, *(["metadata"] if described else [])}
+    present = set(source.files)
+    if described:
+        present.add("metadata")
     readers = [read for kind, role, read in _READERS if role in present and answers.kind in (None, kind)]
     if answers.preset is not None:
-        readers = [read_playground]
-    elif not readers and answers.kind not in (None, "template"):
+        draft = read_playground(source)
+    elif readers:
+        draft = readers[0](source)
+    elif answers.kind in (None, "template"):
+        draft = read_template(source)
+    else:
         raise InputError(f"--kind {answers.kind}: the source has no file of that kind.")
-    draft = (readers or [read_template])[0](source)
     if described and answers.kind is None and draft.kind != "metadata":
         compare_with_metadata(source, draft)
     source.check_answers(draft)
@@ -97,14 +111,21 @@ def read_source(source: TrainerFiles) -> Draft:
 
 
 def _files(folder: Path, depth: int = MAX_DEPTH) -> list[Path]:
-    """Hidden files are left out: editors and macOS leave their own beside the real ones."""
+    """Return the files under `folder`, sorted.
+
+    Hidden files are left out: editors and macOS leave their own beside the real ones.
+    """
     found: list[Path] = []
     level = [folder]
     for _ in range(depth):
         below: list[Path] = []
         for entry in (entry for each in level for entry in os.scandir(each)):
-            if not entry.name.startswith("."):
-                (below if entry.is_dir(follow_symlinks=False) else found).append(Path(entry.path))
+            if entry.name.startswith("."):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                below.append(Path(entry.path))
+            else:
+                found.append(Path(entry.path))
             if len(found) + len(below) > MAX_ENTRIES:
                 raise Where(folder).error(
                     f"holds over {MAX_ENTRIES} files. Name the folder of one training run."
@@ -114,11 +135,16 @@ def _files(folder: Path, depth: int = MAX_DEPTH) -> list[Path]:
 
 
 def _near(file: Path) -> list[Path]:
-    """Trainers keep the model beside the file, or in `exported` beside `params`."""
-    exported = file.resolve().parent.parent / "exported"
-    return _files(file.parent, 1) + (
-        _files(exported, 1) if file.resolve().parent.name == "params" and exported.is_dir() else []
-    )
+    """Return the files among which to look for a YAML file's model.
+
+    Trainers keep the model beside the file, or in `exported` beside `params`.
+    """
+    folder = file.resolve().parent
+    exported = folder.parent / "exported"
+    found = _files(file.parent, depth=1)
+    if folder.name == "params" and exported.is_dir():
+        found += _files(exported, depth=1)
+    return found
 
 
 def _only_model(path: Path, files: list[Path]) -> Path:
@@ -134,14 +160,14 @@ def _only_model(path: Path, files: list[Path]) -> Path:
 
 
 def _add(files: dict[str, Section], file: Path) -> None:
-    """Parse only a file that looks like a trainer's, so that a broken bystander does not matter."""
+    """Parse `file` and add it under its role, if it looks like a trainer's.
+
+    Any other file is ignored, even a broken one.
+    """
     try:
         text = read_text(file, MAX_BYTES)
     except InputError:
-        if any(
-            word in file.name.lower()
-            for word in ("env", "deploy", "config", "descriptor", "base", "controllers")
-        ):
+        if any(word in file.name.lower() for word in _TRAINER_FILE_WORDS):
             raise
         return
     keys = set(re.findall(r"""\b(\w{1,40})["']?[ \t]{0,20}:""", text))

@@ -8,6 +8,7 @@ from typing import Any
 
 from sim2real_ros.lab.importing.section import Section
 
+_LARGEST_CLIP = 1e30  # stands for an infinite end
 Term = dict[str, Any]
 
 
@@ -16,6 +17,8 @@ class Hole:
 
 
 class Draft:
+    """The values of a deployment by dotted key, with notes and warnings. `kind` names the trainer."""
+
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.values: dict[str, Any] = {}  # by dotted key, such as `policy.action.scale`
@@ -25,36 +28,43 @@ class Draft:
         self.joints: list[str] = []
 
     def set(self, key: str, value: Any, note: str = "") -> None:
+        """Set a value. `note` becomes the comment above it."""
         self.values[key] = value
         if note:
             self.notes[key] = note
 
     def set_joints(self, joints: Sequence[str], note: str) -> None:
+        """Set the policy's joints, in the policy's order."""
         self.joints = list(joints)
         self.set("policy.joints", self.joints, note)
 
     def set_by_joint(
         self, key: str, values: Sequence[float], note: str, joints: Sequence[str] | None = None
     ) -> None:
-        """By name, so that the numbers stay with their joints whatever is done to the order."""
+        """Set a value for each of `joints` (default: the policy's), or one number if they are all the same.
+
+        They are stored by name, so that the numbers stay with their joints whatever is done to the order.
+        """
         joints = self.joints if joints is None else joints
-        same = len(set(values)) == 1
-        self.set(key, values[0] if same else dict(zip(joints, values, strict=True)), note)
+        if len(set(values)) == 1:
+            self.set(key, values[0], note)
+        else:
+            self.set(key, dict(zip(joints, values, strict=True)), note)
 
     def by_joint(self, key: str) -> dict[str, float]:
+        """Return the value at `key` for each joint, by name."""
         value = self.values[key]
         return value if isinstance(value, dict) else dict.fromkeys(self.joints, value)
 
     def set_bounds(self, key: str, bounds: dict[str, tuple[float, float]], note: str) -> None:
-        sides = {
-            side: {name: pair[end] for name, pair in bounds.items() if math.isfinite(pair[end])}
-            for end, side in enumerate(("min", "max"))
-        }
-        if any(sides.values()):
-            self.set(key, sides, note)
+        """Set `min` and `max` from each joint's pair, and leave out the infinite ends."""
+        lower = {name: low for name, (low, _) in bounds.items() if math.isfinite(low)}
+        upper = {name: high for name, (_, high) in bounds.items() if math.isfinite(high)}
+        if lower or upper:
+            self.set(key, {"min": lower, "max": upper}, note)
 
     def set_velocity_goal(self, ranges: Section | None) -> None:
-        """`ranges` are a command's, under the names that Isaac Lab and its kin give them."""
+        """Set a velocity goal, bounded by a command's `ranges` under Isaac Lab's names if there are any."""
         axes = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
         if ranges is None:
             note = "The source does not say which commands training drew. Add `min` and `max`: none bounds it now."
@@ -66,13 +76,16 @@ class Draft:
         self.set("policy.goal", {"type": "velocity", **bounds}, ranges.cite())
 
     def leave_open(self, key: str, request: str) -> None:
+        """Leave a hole at `key`, with a comment that asks the user for `request`."""
         self.set(key, Hole(), f"FILL IN: {request}")
 
     @property
     def holes(self) -> list[str]:
+        """The keys that the user must still fill in."""
         return [key for key, value in self.values.items() if isinstance(value, Hole)]
 
     def uses(self, *names: str) -> bool:
+        """Return whether the observation has a term of any of these names."""
         terms = self.values.get("policy.observations")
         return isinstance(terms, list) and any(term["term"] in names for term in terms)
 
@@ -80,13 +93,13 @@ class Draft:
 def shaped(
     term: Term, scale: float | Sequence[float] = 1.0, clip: Sequence[float] | None = None, history: int = 0
 ) -> Term:
-    """`term` with those of these settings that do anything."""
+    """Return a copy of `term` with its scale, clip and history. Those that would do nothing are left out."""
     scales = list(scale) if isinstance(scale, Sequence) else [scale]
     term = dict(term)
     if set(scales) - {1.0}:
         term["scale"] = scales[0] if len(set(scales)) == 1 else scales
     if clip is not None and any(map(math.isfinite, clip)):
-        term["clip"] = [max(clip[0], -1e30), min(clip[1], 1e30)]
+        term["clip"] = [max(clip[0], -_LARGEST_CLIP), min(clip[1], _LARGEST_CLIP)]
     if history > 1:
         term["history"] = history
     return term

@@ -33,14 +33,14 @@ class Measured:
 
 
 def set_gates(draft: Draft, efforts: list[float]) -> None:
-    """`efforts` are the joints' effort limits."""
+    """Set the task, and the tracking error that soft joints need. `efforts` are the joints' effort limits."""
     _set_task(draft)
     if not draft.holes:
         _allow_for_soft_joints(draft, efforts)
 
 
 def guess_saturation(draft: Draft, reason: str) -> None:
-    """For a policy that could not be measured. `reason` says why not."""
+    """Set the saturation bound of a policy that could not be measured. `reason` says why not."""
     draft.warnings.append(f"The gates' saturation bounds were not derived from simulation: {reason}")
     if "safety.envelopes.powered.slew" in draft.values:
         note = "Twice the default: at half the slew limit, the same move is limited for twice as long."
@@ -49,12 +49,14 @@ def guess_saturation(draft: Draft, reason: str) -> None:
 
 
 def allow_measured_speed(draft: Draft, deployment: Deployment, powered: Measured) -> None:
-    """A leg swings as fast on a tether as off it, so the tethered trip level must lie above that speed."""
+    """Raise a walker's tethered speed limits to what its healthy gait needs.
+
+    A leg swings as fast on a tether as off it, so the tethered trip level must lie above that speed.
+    """
     limits = deployment.limits
-    needed = np.minimum(
-        np.ceil(_SPEED_MARGIN * powered.speed / limits.settings.overspeed), limits.powered.velocity
-    )
-    raised = _where(draft, needed > limits.tethered.velocity, needed)
+    trip_speed = _SPEED_MARGIN * powered.speed
+    needed = np.minimum(np.ceil(trip_speed / limits.settings.overspeed), limits.powered.velocity)
+    raised = _chosen_joints(draft, needed > limits.tethered.velocity, needed)
     if deployment.robot.floating and raised:
         note = f"From simulation: it trips at {_SPEED_MARGIN:g} times the fastest swing, within the robot's limit."
         draft.set("safety.envelopes.tethered.velocity", raised, note)
@@ -67,7 +69,8 @@ def allow_measured_work(draft: Draft, deployment: Deployment, measured: dict[Mod
     """Bound each joint's saturation and tracking error by what it showed in simulation, with a margin."""
     highest = SATURATION
     for mode, found in measured.items():
-        draft.warnings += [f"Try `sim2real rollout` on more goals: {stop}" for stop in found.stops[:1]]
+        if found.stops:
+            draft.warnings.append(f"Try `sim2real rollout` on more goals: {found.stops[0]}")
         source = f"From simulation: the worst of {found.runs} {mode.label} runs"
         shares = np.clip(_rounded_up(_SATURATION_MARGIN * found.saturation), SATURATION, 1.0)
         note = f"{source} ({found.saturation.max():.0%}), times {_SATURATION_MARGIN:g}, and at least {SATURATION}."
@@ -80,7 +83,7 @@ def allow_measured_work(draft: Draft, deployment: Deployment, measured: dict[Mod
             key = f"gates.{mode.label}.max_tracking_error"
             note = f"{source}, times {_TRACKING_MARGIN:g}, where that is more than otherwise."
             note = f"{draft.notes.get(key, '')} {note}".strip()
-            draft.set(key, _where(draft, errors > TRACKING_ERROR, errors), note)
+            draft.set(key, _chosen_joints(draft, errors > TRACKING_ERROR, errors), note)
             draft.warnings.append(
                 f"From simulation, the {mode.label} gate allows a tracking error of up to {errors.max():g} rad."
             )
@@ -96,7 +99,7 @@ def _rounded_up(values: Array) -> Array:
     return np.ceil(100 * values) / 100
 
 
-def _where(draft: Draft, chosen: ArrayLike, values: Array) -> dict[str, float]:
+def _chosen_joints(draft: Draft, chosen: ArrayLike, values: Array) -> dict[str, float]:
     return {draft.joints[i]: float(values[i]) for i in np.flatnonzero(chosen)}
 
 
@@ -114,17 +117,19 @@ def _set_task(draft: Draft) -> None:
 
 
 def _allow_for_soft_joints(draft: Draft, efforts: list[float]) -> None:
-    """A soft joint carries its load by standing off its target."""
+    """Raise the tracking bound of joints with a low kp, which carry their load by standing off their targets."""
     if draft.values["policy.action.type"] != "position":
         return
     kp = draft.by_joint("policy.kp")
     scale = draft.by_joint("policy.action.scale")
-    bounds = {
-        joint: round(min(_WORKING_EFFORT * effort / kp[joint], _WORKING_ACTION * abs(scale.get(joint, 0))), 2)
-        for joint, effort in zip(draft.joints, efforts, strict=True)
-        if kp[joint] > 0
-    }
-    soft = {joint: bound for joint, bound in bounds.items() if bound > TRACKING_ERROR}
+    soft = {}
+    for joint, effort in zip(draft.joints, efforts, strict=True):
+        if kp[joint] > 0:
+            working_error = _WORKING_EFFORT * effort / kp[joint]
+            largest_request = _WORKING_ACTION * abs(scale.get(joint, 0))
+            bound = round(min(working_error, largest_request), 2)
+            if bound > TRACKING_ERROR:
+                soft[joint] = bound
     if soft:
         note = (
             f"Our choice, in rad RMS: the error at which kp pulls with {_WORKING_EFFORT:.0%} of the effort limit, "

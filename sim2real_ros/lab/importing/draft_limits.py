@@ -12,6 +12,9 @@ from sim2real_ros.lab.importing.draft import Draft
 from sim2real_ros.lab.importing.known_robots import recognize
 from sim2real_ros.robot.description import Robot
 
+_NO_LIMIT = 1e5  # trainers write a huge number for "no limit"
+_LISTED_JOINTS = 6  # that an error names
+
 
 @dataclass(frozen=True)
 class LimitAnswers:
@@ -24,7 +27,7 @@ class LimitAnswers:
 
 
 def set_limits(draft: Draft, robot: Robot, answers: LimitAnswers) -> dict[str, list[float]]:
-    """Returns the velocity and effort limits in force."""
+    """Set the draft's `robot` section, and return the `velocity` and `effort` limits in force."""
     draft.set("robot.description", robot.path, "Gives every limit that is not listed below.")
     if answers.files:
         draft.set("robot.joint_limits", list(answers.files))
@@ -32,37 +35,40 @@ def set_limits(draft: Draft, robot: Robot, answers: LimitAnswers) -> dict[str, l
 
 
 def _fill(draft: Draft, robot: Robot, answers: LimitAnswers, name: str) -> list[float]:
+    """Take each `name` limit that the description lacks from the first source that has it, and return them all."""
     joints = draft.joints
     known = recognize(robot)
     sources: list[tuple[Mapping[str, float], str]] = []
     if answers.other is not None:
-        sources.append(
-            ({k: getattr(v, name) for k, v in answers.other.joints.items()}, answers.other.path.name)
-        )
+        described = {joint: getattr(other, name) for joint, other in answers.other.joints.items()}
+        sources.append((described, answers.other.path.name))
     if getattr(answers, name) is not None:
         sources.append((dict.fromkeys(joints, getattr(answers, name)), f"--max-{name}"))
     if known is not None:
         origin = f"{known.origin}, since its name and joints are the {known.name}'s"
         sources.append(({joint: known.limit(name, joint) for joint in joints}, origin))
     if name in draft.limits:
-        sources.append(
-            (draft.limits[name][0], f"training ({draft.limits[name][1]}), not the motors' data sheet")
-        )
+        trained, place = draft.limits[name]
+        sources.append((trained, f"training ({place}), not the motors' data sheet"))
 
     limits = {joint: getattr(robot.joints[joint], name) for joint in joints}
     missing = [joint for joint in joints if math.isinf(limits[joint])]
     used = []
     for values, origin in sources:
-        # Trainers write a huge number for "no limit".
-        found = {j: values[j] for j in missing if math.isinf(limits[j]) and 0 < values.get(j, 0) < 1e5}
+        unknown = [joint for joint in missing if math.isinf(limits[joint])]
+        found = {joint: values[joint] for joint in unknown if 0 < values.get(joint, 0) < _NO_LIMIT}
         limits.update(found)
-        used += [origin] if found else []
+        if found:
+            used.append(origin)
     lacking = [joint for joint in missing if math.isinf(limits[joint])]
     if lacking and draft.holes:
         draft.leave_open(f"robot.limits.{name}", f"{robot.path.name} gives none for {', '.join(lacking)}")
     elif lacking:
+        listed = ", ".join(lacking[:_LISTED_JOINTS])
+        if len(lacking) > _LISTED_JOINTS:
+            listed += ", …"
         raise InputError(
-            f"{robot.path} gives no {name} limit for {', '.join(lacking[:6])}{', …' * (len(lacking) > 6)}. "
+            f"{robot.path} gives no {name} limit for {listed}. "
             f"Pass --limits with a URDF or a joint_limits.yaml that does, or --max-{name} for all of them."
         )
     elif missing:

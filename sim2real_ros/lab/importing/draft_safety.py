@@ -16,11 +16,11 @@ _BASE_TERMS = (
     "motion_anchor_orientation",
 )
 _LONGEST_COMMAND_PERIOD = 0.02  # s
-_ARM_SLEW = 0.6
+_ARM_SLEW = 0.6  # of each speed limit
 
 
 def set_safety(draft: Draft, robot: Robot, speeds: list[float]) -> None:
-    """`speeds` are the joints' velocity limits."""
+    """Set the safe state and the envelopes that suit a walker or an arm. `speeds` are the joints' velocity limits."""
     mobile = robot.floating or draft.uses(*_BASE_TERMS)
     if mobile and not robot.floating:
         draft.set("robot.floating", True, "The policy observes the motion of the base.")
@@ -52,9 +52,8 @@ def _set_mobile(draft: Draft, robot: Robot) -> None:
     if known is not None and known.stop_damping is not None and "policy.kd" not in draft.holes:
         least, origin = known.stop_damping
         note = f"At least {least:g} ({origin}). Under the policy's kd alone, it falls hard onto its joints' stops."
-        draft.set_by_joint(
-            "safety.safe_state.kd", [max(kd, least) for kd in draft.by_joint("policy.kd").values()], note
-        )
+        damping = [max(kd, least) for kd in draft.by_joint("policy.kd").values()]
+        draft.set_by_joint("safety.safe_state.kd", damping, note)
     note = "Our choice: under a longer blend, the policy cannot balance through its first step."
     draft.set("safety.blend_time", 0.2, note)
     draft.set("safety.tilt", 0.8, "Our choice: a walking robot that leans this far is falling.")
@@ -84,6 +83,7 @@ def _require_safe_gains(draft: Draft, robot: Robot, mobile: bool) -> None:
 
 
 def _count_damping_once(draft: Draft, robot: Robot) -> None:
+    """Turn the simulator's passive damping off where it only stands for the policy's kd."""
     if "policy.kd" in draft.holes:
         return
     same = [

@@ -14,11 +14,11 @@ from sim2real_ros.lab.importing.draft import Draft, Hole
 WIDTH = 110
 _SECTIONS = ("version", "name", "robot", "policy", "safety", "gates", "topics", "simulation")
 _PLAIN = re.compile(r"[A-Za-z_][\w./-]*", re.ASCII)
-_WORDS = ("null", "true", "false", "yes", "no", "on", "off", "y", "n")
+_YAML_WORDS = ("null", "true", "false", "yes", "no", "on", "off", "y", "n")
 
 
 def draft_text(draft: Draft, folder: Path, heading: list[str]) -> str:
-    """For a file in `folder`."""
+    """Return the draft as YAML for a file in `folder`, under the comments in `heading`."""
     tree: dict[str, Any] = {name: {} for name in _SECTIONS}
     for key in draft.values:
         *parents, last = key.split(".")
@@ -28,8 +28,11 @@ def draft_text(draft: Draft, folder: Path, heading: list[str]) -> str:
         branch[last] = key
     lines = [line for paragraph in heading for line in _comment(paragraph, "")]
     for name, branch in tree.items():
-        if branch:
-            lines += [""] * isinstance(branch, dict) + _lines(draft, folder, name, branch, name, "")
+        if not branch:
+            continue
+        if isinstance(branch, dict):
+            lines.append("")
+        lines += _lines(draft, folder, name, branch, name, "")
     return "\n".join(lines) + "\n"
 
 
@@ -47,7 +50,8 @@ def _lines(draft: Draft, folder: Path, name: str, branch: Any, key: str, indent:
     if key.endswith(".observations"):
         lines.append(f"{indent}{name}:")
         for term in value:
-            lines += _wrapped(_flow(term["term"] if len(term) == 1 else term, folder), f"{inner}- ")
+            shortest = term["term"] if len(term) == 1 else term
+            lines += _wrapped(_flow(shortest, folder), f"{inner}- ")
         return lines
     text = _flow(_merged(value, draft.joints) if isinstance(value, dict) else value, folder)
     if len(f"{indent}{name}: {text}") <= WIDTH or not isinstance(value, list | dict):
@@ -56,19 +60,27 @@ def _lines(draft: Draft, folder: Path, name: str, branch: Any, key: str, indent:
 
 
 def _merged(values: dict[str, Any], joints: list[str]) -> dict[str, Any]:
-    """Joints that differ only in their first word, as left and right do, share a pattern if they share a value."""
+    """Return the values with joints merged into patterns.
+
+    Joints that differ only in their first word, as left and right do, share a pattern if they share a value.
+    """
     merged = {}
     for name, value in values.items():
         ending = "_" + name.partition("_")[2]
-        kin = [joint for joint in joints if joint.endswith(ending)]
+        similar = [joint for joint in joints if joint.endswith(ending)]
         # `*_yaw_joint`, from waist_yaw_joint, would also override an edit to `*_hip_yaw_joint`.
-        alike = all("_" not in joint.removesuffix(ending) for joint in kin)
-        shared = name in kin and len(kin) > 1 and alike and all(values.get(joint) == value for joint in kin)
-        merged[f"*{ending}" if shared and ending.isidentifier() else name] = value
+        alike = all("_" not in joint.removesuffix(ending) for joint in similar)
+        in_a_group = name in similar and len(similar) > 1 and alike
+        same_value = all(values.get(joint) == value for joint in similar)
+        if in_a_group and same_value and ending.isidentifier():
+            merged[f"*{ending}"] = value
+        else:
+            merged[name] = value
     return merged
 
 
 def _flow(value: Any, folder: Path) -> str:
+    """Return a value in YAML's one-line style. Paths near `folder` become relative to it."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_flow(k, folder)}: {_flow(v, folder)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -82,14 +94,17 @@ def _flow(value: Any, folder: Path) -> str:
         return repr(value + 0.0).removesuffix(".0")
     if not isinstance(value, str):
         return json.dumps(value)
-    if _PLAIN.fullmatch(value) and value.lower() not in _WORDS:
+    if _PLAIN.fullmatch(value) and value.lower() not in _YAML_WORDS:
         return value
     escaped = "".join(c if c.isprintable() and c not in '"\\,' else f"\\U{ord(c):08x}" for c in value)
     return f'"{escaped}"'
 
 
 def _wrapped(text: str, first: str) -> list[str]:
-    """Break only after commas. None stands inside a string, where it is escaped."""
+    """Wrap `text` after the prefix `first`.
+
+    Lines break only after commas. No comma stands inside a string, where it is escaped.
+    """
     lines = [first]
     for piece in re.split(r"(?<=,) ", text):
         if lines[-1] == first:
@@ -102,6 +117,6 @@ def _wrapped(text: str, first: str) -> list[str]:
 
 
 def _comment(text: str, indent: str) -> list[str]:
-    """Users' text cannot end the comment."""
+    """Return `text` as comment lines, with nothing in it that could end the comment."""
     safe = "".join(c if c.isprintable() else " " for c in text)
     return textwrap.wrap(safe, WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")

@@ -24,9 +24,13 @@ WALKING_GOAL = (0.5, 0.0, 0.0)  # the first thing that anyone asks of a walker
 
 
 def measure_healthy_runs(deployment: Deployment, mode: Mode) -> Measured:
-    """Raises InputError if the robot cannot be simulated, or if every run trips."""
+    """Simulate a few runs in `mode`, and return the worst that each joint showed.
+
+    Raise InputError if the robot cannot be simulated, or if every run trips.
+    """
     random = np.random.default_rng(0)
-    goals = [drawn_goal(deployment, random) for _ in range(RUNS if deployment.settings.policy.goal else 1)]
+    count = RUNS if deployment.settings.policy.goal else 1
+    goals = [drawn_goal(deployment, random) for _ in range(count)]
     # An arm is at its limits while it travels, which is the largest share of the shortest run that counts.
     seconds = deployment.criteria(mode)["min_duration"]
     if deployment.halt_time:
@@ -53,7 +57,7 @@ def measure_healthy_runs(deployment: Deployment, mode: Mode) -> Measured:
 def _logged_run(
     loop: Lockstep, seconds: float, goal: list[float] | None, mode: Mode
 ) -> tuple[Table, list[str]]:
-    """The supervisor's armed steps, and what stopped the run."""
+    """Run once, and return the supervisor's armed steps and what stopped the run."""
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch) / "run.mcap"
         faults = run_once(loop, seconds, goal, mode, log).faults

@@ -12,6 +12,8 @@ from sim2real_ros.robot.unitree_models import MODELS, matching_models, misordere
 
 @dataclass(frozen=True)
 class KnownRobot:
+    """A common robot's joints and limits, and where its maker publishes them."""
+
     name: str
     origin: str
     joints: tuple[str, ...]  # in the order of the maker's SDK
@@ -19,8 +21,10 @@ class KnownRobot:
     stop_damping: tuple[float, str] | None = None  # kd of its safe state, and where that comes from
 
     def limit(self, name: str, joint: str) -> float:
-        pair = [pair for pattern, pair in self.limits.items() if fnmatchcase(joint, pattern)][-1]
-        return pair[("velocity", "effort").index(name)]
+        """Return a joint's `velocity` or `effort` limit."""
+        matching = [pair for pattern, pair in self.limits.items() if fnmatchcase(joint, pattern)]
+        velocity, effort = matching[-1]
+        return {"velocity": velocity, "effort": effort}[name]
 
 
 QUADRUPED = tuple(MODELS["go2"].motors)
@@ -52,7 +56,10 @@ _KNOWN = (
 
 
 def recognize(robot: Robot) -> KnownRobot | None:
-    """By the name in its description together with the exact set of its joints, unless its tree says otherwise."""
+    """Return the known robot with this description's name and exact set of joints, or None.
+
+    A description whose kinematic tree is another robot's is not recognized.
+    """
     words = re.split(r"[^a-z0-9]+", robot.name.lower())
     for known in _KNOWN:
         if known.name.lower() in words and set(known.joints) == set(robot.joints):

@@ -16,6 +16,8 @@ _REQUIRED: Any = object()
 
 @dataclass(frozen=True)
 class Section:
+    """A map in a trainer's file, which knows its place for error messages. `section / key` descends."""
+
     data: dict[str, Any]
     where: Where
 
@@ -27,14 +29,14 @@ class Section:
         return Section(self.get(path, dict[str, Any]), self.where / path)
 
     def get(self, path: str, kind: Any, default: Any = _REQUIRED) -> Any:
-        """The value at a dotted `path`."""
+        """Return the value at a dotted `path`, parsed as `kind`. It is required unless there is a `default`."""
         found = self._find(path)
         if found is None and default is _REQUIRED:
             raise (self.where / path).error("is required")
         return default if found is None else parse(kind, found, self.where / path)
 
     def numbers(self, path: str, size: int, default: Any = _REQUIRED) -> list[float]:
-        """A list of `size` numbers, or one number for all."""
+        """Return `size` numbers, from a list of that length or from one number for all."""
         found = self.get(path, float | Numbers, default)
         if not isinstance(found, tuple):
             return [found] * size
@@ -43,20 +45,21 @@ class Section:
         return list(found)
 
     def maps(self) -> Iterator[tuple[str, Section]]:
-        """The entries that are maps, in the file's order."""
+        """Yield the key and section of each entry that is a map, in the file's order."""
         for key, value in self.data.items():
             if isinstance(value, dict):
                 yield key, Section(value, self.where / key)
 
     def items(self, path: str) -> list[Section]:
-        """The maps in a list."""
+        """Return a section for each map in the list at `path`."""
         found = self.get(path, tuple[dict[str, Any], ...])
         return [Section(item, self.where / path / index) for index, item in enumerate(found)]
 
     def cite(self, path: str = "") -> str:
-        """For a comment: the file's name, and the key."""
+        """Return the file's name and the key, for a comment."""
         field = (self.where / path).field if path else self.where.field
-        return f"{Path(self.where.file).name}{', ' * bool(field)}{field}"
+        name = Path(self.where.file).name
+        return f"{name}, {field}" if field else name
 
     def _find(self, path: str) -> Any:
         found: Any = self.data

@@ -20,6 +20,8 @@ Reading = tuple[float, str]  # a value, and where it stands
 
 @dataclass(frozen=True)
 class Answers:
+    """What the user's flags say about things that the trainer's files may lack."""
+
     kind: str | None = None
     preset: str | None = None
     period: float | None = None
@@ -32,14 +34,16 @@ class Answers:
 
 @dataclass(frozen=True)
 class TrainerFiles:
+    """The model and the trainer's parsed files, with the robot and the user's answers."""
+
     model: OnnxFile
     files: Mapping[str, Section]  # by role
     robot: Robot
     answers: Answers
-    met: set[str] = field(default_factory=set)  # the trainer's names of the terms translated so far
+    translated: set[str] = field(default_factory=set)  # the trainer's names of the terms translated so far
 
     def set_period(self, draft: Draft, *readings: Reading) -> None:
-        """From `readings`, the environment's file and the flag, which must agree."""
+        """Set the draft's period from `readings`, the environment's file and `--period`, which must agree."""
         found = list(readings)
         env = self.files.get("env")
         if env is not None:
@@ -53,21 +57,28 @@ class TrainerFiles:
                 f"{self.model.path}: nothing gives the control period. Pass --period SECONDS: "
                 "the simulator's step × the decimation."
             )
-        for other in found[1:]:
-            if not math.isclose(other[0], found[0][0], rel_tol=_ROUNDING):
-                raise conflict("the period", *((f"{value:g} s", place) for value, place in (found[0], other)))
-        draft.set("policy.period", float(f"{found[0][0]:.15g}"), found[0][1])
+        period, place = found[0]
+        for other, other_place in found[1:]:
+            if not math.isclose(other, period, rel_tol=_ROUNDING):
+                raise conflict("the period", (f"{period:g} s", place), (f"{other:g} s", other_place))
+        draft.set("policy.period", float(f"{period:.15g}"), place)
 
     def named(self, names: Sequence[str], where: Where) -> list[str]:
-        """As the robot spells them. Descriptions of one robot often differ in the ending `_joint`."""
+        """Return the joints' names as the robot spells them.
+
+        Descriptions of one robot often differ in the ending `_joint`.
+        """
         check_names(tuple(names), where)
-        joints = self.robot.joints
-        forms = [(name, name.removesuffix("_joint"), f"{name}_joint") for name in names]
-        found = [next((form for form in each if form in joints), each[0]) for each in forms]
-        return [self.robot.joint(name, where).name for name in found]
+        return [self.robot.joint(self._spelling(name), where).name for name in names]
+
+    def _spelling(self, name: str) -> str:
+        for form in (name, name.removesuffix("_joint"), f"{name}_joint"):
+            if form in self.robot.joints:
+                return form
+        return name
 
     def stated_order(self, names: Sequence[str], where: Where, place: str) -> list[str]:
-        """The order that the source gives, which the flag may only confirm."""
+        """Return the joints in the order that the source gives, which `--joint-order` may only confirm."""
         joints = self.named(names, where)
         if self.answers.joint_order is not None and self.given_order() != joints:
             given = ",".join(self.given_order())
@@ -75,7 +86,10 @@ class TrainerFiles:
         return joints
 
     def given_order(self, why: str = "", size: int | None = None) -> list[str]:
-        """`why` says what the source lacks."""
+        """Return the joints of `--joint-order`, or raise InputError to ask for it.
+
+        `why` says what the source lacks.
+        """
         if self.answers.joint_order is None:
             raise InputError(
                 f"{why} Pass --joint-order with the names in the policy's order, or a file that lists them. "
@@ -87,12 +101,16 @@ class TrainerFiles:
         return joints
 
     def set_gain(self, draft: Draft, gain: str, values: Sequence[float] | None, place: str) -> None:
-        """`values` is None where the source has none."""
+        """Set the draft's `kp` or `kd` from the source and the flag, which must agree.
+
+        `values` is None where the source has none.
+        """
         given = getattr(self.answers, gain)
         size = len(draft.joints)
         if given is not None and len(given) not in (1, size):
             raise InputError(f"--{gain} has {len(given)} values. Give one, or one for each of {size} joints.")
-        given = given and list(given * size)[:size]
+        if given is not None and len(given) == 1:
+            given = list(given) * size
         if values is None:
             if given is None:
                 raise InputError(f"{place} gives no {gain}. Pass --{gain}: one value, or one per joint.")
@@ -104,8 +122,8 @@ class TrainerFiles:
         draft.set_by_joint(f"policy.{gain}", values, place)
 
     def translate(self, draft: Draft, name: str, table: Mapping[str, str], where: Where) -> Term:
-        """Our term for one of the trainer's. One that we do not know is refused, never skipped."""
-        self.met.add(name)
+        """Return our term for one of the trainer's. One that we do not know is refused, never skipped."""
+        self.translated.add(name)
         ours = self.answers.terms.get(name, table.get(name))
         if ours is None:
             raise where.error(
@@ -124,10 +142,12 @@ class TrainerFiles:
         return {"term": "array", "params": {"topic": name}}
 
     def check_answers(self, draft: Draft) -> None:
-        """A flag that had no effect would leave its user believing that it had."""
-        for name in self.answers.terms.keys() - self.met:
+        """Raise InputError for a flag that had no effect, since its user would believe that it had."""
+        unused = self.answers.terms.keys() - self.translated
+        if unused:
+            name = unused.pop()
             raise InputError(
-                f"--term: the source has no observation '{name}'. {suggest(name, sorted(self.met))}"
+                f"--term: the source has no observation '{name}'. {suggest(name, sorted(self.translated))}"
             )
         given = self.answers.gait_period
         if given is None:
@@ -135,19 +155,24 @@ class TrainerFiles:
         if not draft.uses("gait_phase"):
             raise InputError("--gait-period: the source has no gait clock.")
         for term in draft.values["policy.observations"]:
-            period = term.get("params", {}).get("period", given) if term["term"] == "gait_phase" else given
+            if term["term"] != "gait_phase":
+                continue
+            period = term.get("params", {}).get("period", given)
             if not math.isclose(period, given, rel_tol=_ROUNDING):
                 stated = f"{period:g} s", draft.notes["policy.observations"]
                 raise conflict("the gait period", stated, (f"{given:g} s", "--gait-period"))
 
 
 def conflict(subject: str, first: tuple[str, str], second: tuple[str, str]) -> InputError:
+    """Return the error for two sources that disagree. Each is a value as text, and where it stands."""
+    first_value, first_place = first
+    second_value, second_place = second
     return InputError(
-        f"The sources disagree on {subject}.\n  {first[1]}: {first[0]}\n  {second[1]}: {second[0]}\n"
+        f"The sources disagree on {subject}.\n  {first_place}: {first_value}\n  {second_place}: {second_value}\n"
         "Correct the one that is wrong, or import from the right file alone."
     )
 
 
 def width(shape: Sequence[int | None]) -> int:
-    """How many values a port takes, with a batch of one."""
+    """Return how many values a port takes, with a batch of one."""
     return math.prod(size or 1 for size in shape)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Mapping, Sequence
 
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.lab.importing.draft import Draft
@@ -13,25 +14,31 @@ _ACTION_NAMES = ("actions", "continuous_actions", "action")
 
 
 def carried_state(model: OnnxFile) -> dict[str, str]:
-    """Inputs and the outputs that feed them, by names such as `h_in` and `h_out`, or `state` and `next_state`."""
+    """Return each recurrent input with the output that feeds it.
+
+    They are paired by names such as `h_in` and `h_out`, or `state` and `next_state`.
+    """
 
     def stem(name: str) -> str:
         return re.sub(r"^(in|out|next|new|prev)_|_(in|out|next|new|prev|0|n)$", "", name)
 
     outputs = {stem(name): name for name in model.outputs if name not in _ACTION_NAMES}
-    return {
-        name: outputs[stem(name)]
-        for name, shape in model.inputs.items()
-        if stem(name) in outputs and width(shape) == width(model.outputs[outputs[stem(name)]])
-    }
+    carried = {}
+    for name, shape in model.inputs.items():
+        output = outputs.get(stem(name))
+        if output is not None and width(shape) == width(model.outputs[output]):
+            carried[name] = output
+    return carried
 
 
 def observation_size(model: OnnxFile) -> int:
+    """Return how many values the model takes, apart from its recurrent state and `time_step`."""
     skipped = {"time_step", *carried_state(model)}
     return sum(width(shape) for name, shape in model.inputs.items() if name not in skipped)
 
 
 def set_ports(source: TrainerFiles, draft: Draft) -> None:
+    """Set the draft's model, its recurrent state, and which output is the action."""
     model = source.model
     draft.set("policy.model", model.path)
     carried = carried_state(model)
@@ -55,6 +62,7 @@ def set_ports(source: TrainerFiles, draft: Draft) -> None:
 
 
 def read_template(source: TrainerFiles) -> Draft:
+    """Return a draft for a model with no trainer's files, with a hole for all that the flags do not give."""
     draft = Draft("template")
     answers = source.answers
     if answers.period is None:
@@ -79,17 +87,18 @@ def leave_open(source: TrainerFiles, draft: Draft) -> None:
     """Ask for the observation and the action, with the sizes that they must have."""
     model = source.model
     carried = carried_state(source.model)
-    shapes = [
-        ", ".join(
-            f"{name} {[size or 1 for size in shape]}" for name, shape in ports.items() if name not in skip
-        )
-        for ports, skip in ((model.inputs, carried), (model.outputs, carried.values()))
-    ]
+    inputs = _describe_ports(model.inputs, carried)
+    outputs = _describe_ports(model.outputs, carried.values())
     request = (
-        f"terms that build {observation_size(model)} values, for {shapes[0]}, such as [joint_pos_rel, goal]"
+        f"terms that build {observation_size(model)} values, for {inputs}, such as [joint_pos_rel, goal]"
     )
     draft.leave_open("policy.observations", request)
-    draft.leave_open(
-        "policy.action.type", f"position, position_increment, velocity or effort, for {shapes[1]}"
-    )
+    draft.leave_open("policy.action.type", f"position, position_increment, velocity or effort, for {outputs}")
     draft.leave_open("policy.action.scale", "target = default pose + scale × action")
+
+
+def _describe_ports(ports: Mapping[str, Sequence[int | None]], skipped: Collection[str]) -> str:
+    described = [
+        f"{name} {[size or 1 for size in shape]}" for name, shape in ports.items() if name not in skipped
+    ]
+    return ", ".join(described)

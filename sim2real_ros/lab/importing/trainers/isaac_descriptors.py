@@ -17,6 +17,7 @@ _GOALS = {3: "velocity", 7: "pose"}
 
 
 def read_isaac_descriptors(source: TrainerFiles) -> Draft:
+    """Return a draft from the descriptors, or from `env.yaml` in their joint order if it is there too."""
     file = source.files["descriptors"]
     robot = file / "articulations.robot"
     names = robot.get("joint_names", tuple[str, ...])
@@ -33,27 +34,24 @@ def read_isaac_descriptors(source: TrainerFiles) -> Draft:
                 raise conflict(f"the default pose of {name}", first, (f"{theirs:g}", robot.cite()))
         return draft
     draft.set_joints(joints, place)
-    draft.set_by_joint("policy.default_pose", _short(pose), robot.cite("default_joint_pos"))
+    draft.set_by_joint("policy.default_pose", _as_typed(pose), robot.cite("default_joint_pos"))
     gains = {
-        g: robot.numbers(f"default_joint_{k}", len(joints))
-        for g, k in (("kp", "stiffness"), ("kd", "damping"))
+        "kp": robot.numbers("default_joint_stiffness", len(joints)),
+        "kd": robot.numbers("default_joint_damping", len(joints)),
     }
+    stated = any(gains["kp"] + gains["kd"])  # all zero where the actuators are explicit
     for gain, values in gains.items():
-        stated = any(gains["kp"] + gains["kd"])  # all zero where the actuators are explicit
-        source.set_gain(draft, gain, _short(values) if stated else None, robot.cite())
+        source.set_gain(draft, gain, _as_typed(values) if stated else None, robot.cite())
     terms = [_term(source, draft, entry) for entry in file.items("observations.policy")]
     note = f"{file.cite('observations.policy')}, which leaves out any term that has no descriptor"
     draft.set("policy.observations", terms, note)
-    set_action(
-        draft,
-        [_action(source, entry) for entry in file.items("actions")],
-        Section({}, file.where / "actions"),
-    )
+    parts = [_action(source, entry) for entry in file.items("actions")]
+    set_action(draft, parts, Section({}, file.where / "actions"))
     return draft
 
 
-def _short(values: list[float]) -> list[float]:
-    """The number that was typed, before it passed through single precision."""
+def _as_typed(values: list[float]) -> list[float]:
+    """Return the numbers that were typed, before they passed through single precision."""
     return [float(f"{value:.7g}") for value in values]
 
 
@@ -70,9 +68,8 @@ def _term(source: TrainerFiles, draft: Draft, entry: Section) -> Term:
         if "policy.goal" in draft.values:
             raise entry.where.error("is a second command, and only one is supported")
         draft.set_velocity_goal(None)
-        draft.set(
-            "policy.goal", {"type": _GOALS[size]} if size in _GOALS else {"type": "array", "size": size}
-        )
+        goal = {"type": _GOALS[size]} if size in _GOALS else {"type": "array", "size": size}
+        draft.set("policy.goal", goal)
         draft.warnings.append(
             f"{entry.cite()} does not say what its command is. Assumed from its {size} values: "
             f"{_GOALS.get(size, 'array')}. env.yaml in the same folder would settle it, and give its range."
@@ -81,7 +78,7 @@ def _term(source: TrainerFiles, draft: Draft, entry: Section) -> Term:
     if length > 1 and not entry.get("overloads.flatten_history_dim", bool, True):
         draft.set("policy.history.layout", "frame_major", entry.cite("overloads.flatten_history_dim"))
     scale = entry.get("overloads.scale", float | Numbers, 1.0)
-    scale = _short(list(scale) if isinstance(scale, tuple) else [scale])
+    scale = _as_typed(list(scale) if isinstance(scale, tuple) else [scale])
     return shaped(term, scale, entry.get("overloads.clip", tuple[Bound, Bound], None), length)
 
 
@@ -93,13 +90,16 @@ def _action(source: TrainerFiles, entry: Section) -> ActionPart:
         raise (entry.where / "clip").error(
             "needs one range for each joint, of an action that is not relative"
         )
-    flat = Section(  # a scale by joint keeps the axis of environments
-        {
-            k: v[0] if isinstance(v, list) and v and isinstance(v[0], list) else v
-            for k, v in entry.data.items()
-        },
-        entry.where,
-    )
+    flat = Section({key: _first_environment(value) for key, value in entry.data.items()}, entry.where)
     scale = flat.numbers("scale", len(joints), 1.0)
     offset = flat.numbers("offset", len(joints), 0.0)
-    return ActionPart(kind, joints, _short(scale), _short(offset), dict(zip(joints, clips, strict=False)))
+    return ActionPart(
+        kind, joints, _as_typed(scale), _as_typed(offset), dict(zip(joints, clips, strict=False))
+    )
+
+
+def _first_environment(value: Any) -> Any:
+    """Return the first row of a nested list: a scale by joint keeps the axis of environments."""
+    if isinstance(value, list) and value and isinstance(value[0], list):
+        return value[0]
+    return value

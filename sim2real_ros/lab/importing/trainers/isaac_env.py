@@ -20,15 +20,21 @@ from sim2real_ros.robot.quantities import Positive
 
 
 def read_isaac_env(source: TrainerFiles, order: tuple[list[str], str] | None = None) -> Draft:
-    """`order` is the articulation's joints and where they stand, if another file gives them."""
+    """Return a draft from `env.yaml`.
+
+    `order` is the articulation's joints and where they stand, if another file gives them.
+    """
     env = source.files["env"]
     draft = Draft("isaac_lab")
     source.set_period(draft)
     why = (
         f"{env.where.file} lacks the order of the joints: in Isaac Lab, print env.scene['robot'].joint_names."
     )
-    draft.set_joints(*(order or (source.given_order(why), "--joint-order")))
-    robot = env / next((key for key in ("scene.robot", "robot", "robot_cfg") if key in env), "scene.robot")
+    if order is None:
+        order = (source.given_order(why), "--joint-order")
+    draft.set_joints(*order)
+    robot_key = next((key for key in ("scene.robot", "robot", "robot_cfg") if key in env), "scene.robot")
+    robot = env / robot_key
     pose = by_pattern(robot, "init_state.joint_pos", draft.joints)
     note = robot.cite("init_state.joint_pos")
     draft.set_by_joint("policy.default_pose", [pose.get(name, 0.0) for name in draft.joints], note)
@@ -64,11 +70,10 @@ def _read_actuators(source: TrainerFiles, draft: Draft, section: Section) -> Non
         for key, values in found.items():
             values.update(by_pattern(group, f"{key}_sim", joints) | by_pattern(group, key, joints))
     for gain, key in (("kp", "stiffness"), ("kd", "damping")):
-        whole = len(found[key]) == len(draft.joints)
         values = found[key]
-        source.set_gain(
-            draft, gain, [values[name] for name in draft.joints] if whole else None, section.cite()
-        )
+        complete = len(values) == len(draft.joints)
+        in_order = [values[name] for name in draft.joints] if complete else None
+        source.set_gain(draft, gain, in_order, section.cite())
     if found["armature"]:
         armature = found["armature"]
         draft.set("simulation.armature", armature, section.cite())
@@ -88,7 +93,8 @@ def _read_observations(source: TrainerFiles, draft: Draft, env: Section) -> None
         _read_params(source, draft, term, entry)
         owner = group if "history_length" in group else entry  # a group's history overrides its terms'
         length = owner.get("history_length", int, 0)
-        layouts |= {owner.get("flatten_history_dim", bool, True)} if length > 1 else set()
+        if length > 1:
+            layouts.add(owner.get("flatten_history_dim", bool, True))
         scale = entry.get("scale", float | Numbers, 1.0)
         clip = entry.get("clip", tuple[Bound, Bound], None)
         terms.append(shaped(term, scale, clip, length))
@@ -122,7 +128,8 @@ def _read_params(source: TrainerFiles, draft: Draft, term: Term, entry: Section)
 
 def _read_command(source: TrainerFiles, draft: Draft, term: Term, command: Section) -> None:
     ranges = command / ("limit_ranges" if "limit_ranges" in command else "ranges")  # a curriculum's last
-    if draft.notes.get("policy.goal", ranges.cite()).partition(";")[0] != ranges.cite():
+    earlier_note = draft.notes.get("policy.goal", ranges.cite())
+    if earlier_note.partition(";")[0] != ranges.cite():  # a goal's note begins with where its ranges stand
         raise command.where.error("is a second command. Pass --term to read one of them from a topic.")
     if "lin_vel_x" in ranges:
         draft.set_velocity_goal(ranges)

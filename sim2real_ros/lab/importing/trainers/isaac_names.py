@@ -27,11 +27,12 @@ _ACTIONS = {
 
 
 def short_name(section: Section, key: str) -> str:
-    """The function or class, without its module."""
+    """Return the name of the function or class at `key`, without its module."""
     return str(re.split(r"[.:]", section.get(key, str))[-1])
 
 
 def action_type(section: Section, key: str) -> str:
+    """Return our action type for the Isaac Lab class at `key`. Raise InputError if there is none."""
     name = short_name(section, key)
     if name not in _ACTIONS:
         raise (section.where / key).error(f"{name} is not supported. Known: {', '.join(_ACTIONS)}.")
@@ -39,8 +40,11 @@ def action_type(section: Section, key: str) -> str:
 
 
 def matches(pattern: str, joint: str, where: Where) -> bool:
+    """Return whether a pattern matches the joint's name, with or without `_joint` added."""
     # Repeats of repeats can take for ever to fail, and no joint's name needs them.
-    if len(pattern) > 300 or re.search(r"\)[*+{]", pattern) or len(re.findall(r"[*+{?]", pattern)) > 12:
+    repeats_a_group = re.search(r"\)[*+{]", pattern)
+    repeats = len(re.findall(r"[*+{?]", pattern))
+    if len(pattern) > 300 or repeats_a_group or repeats > 12:
         raise where.error(f"the pattern '{pattern[:80]}' is too intricate. List the joints by name.")
     if any(len(re.findall(r"[*+{]", option)) > 4 for option in pattern.split("|")):
         raise where.error(f"the pattern '{pattern[:80]}' has too many wildcards. List the joints by name.")
@@ -51,26 +55,30 @@ def matches(pattern: str, joint: str, where: Where) -> bool:
 
 
 def select(section: Section, key: str, joints: Sequence[str]) -> list[str]:
-    """The joints that the patterns name: in the articulation's order, unless `preserve_order` is set."""
+    """Return the joints that the patterns name, in the articulation's order unless `preserve_order` is set."""
     found = section.get(key, str | tuple[str, ...])
     where = section.where / key
     chosen = []
-    for pattern in [found] if isinstance(found, str) else found:
+    patterns = [found] if isinstance(found, str) else found
+    for pattern in patterns:
         own = [name for name in joints if matches(pattern, name, where)]
         if not own:
             raise where.error(f"'{pattern}' matches none of the joints in use: {', '.join(joints)}")
         chosen += own
-    keep = section.get("preserve_order", bool, False)
-    return list(dict.fromkeys(chosen)) if keep else [name for name in joints if name in chosen]
+    if section.get("preserve_order", bool, False):
+        return list(dict.fromkeys(chosen))
+    return [name for name in joints if name in chosen]
 
 
 def by_pattern(section: Section, key: str, joints: Sequence[str], kind: Any = float) -> dict[str, Any]:
-    """One value for all, or a map of patterns. Joints that it leaves out are absent."""
+    """Return values by joint, from one value for all or a map of patterns. Joints that it leaves out are absent."""
     if not isinstance(section.get(key, Any, None), dict):
         return dict.fromkeys(joints, section.get(key, kind)) if key in section else {}
     values: dict[str, Any] = {}
     for pattern, value in section.get(key, dict[str, kind]).items():
         for name in joints:
-            if matches(pattern, name, section.where / key) and values.setdefault(name, value) != value:
+            if not matches(pattern, name, section.where / key):
+                continue
+            if values.setdefault(name, value) != value:
                 raise (section.where / key).error(f"gives {name} both {values[name]} and {value}")
     return values

@@ -12,7 +12,7 @@ from sim2real_ros.robot.quantities import Positive
 
 
 def _controller(source: TrainerFiles) -> Section | None:
-    """The parameters of the controller that runs this model."""
+    """Return the parameters of the controller that runs this model, or None if there is no such file."""
     file = source.files.get("controllers")
     if file is None:
         return None
@@ -23,16 +23,20 @@ def _controller(source: TrainerFiles) -> Section | None:
     ]
     if len(found) != 1:
         raise file.where.error(f"needs one controller for {source.model.path.name}, and has {len(found)}")
-    kind = found[0].get("policy.action_type", str, "position_absolute")
+    (controller,) = found
+    kind = controller.get("policy.action_type", str, "position_absolute")
     if kind != "position_absolute":
-        raise (found[0].where / "policy.action_type").error(
+        raise (controller.where / "policy.action_type").error(
             f"'{kind}' is not supported. Import the ONNX file alone, and set policy.action by hand."
         )
-    return found[0]
+    return controller
 
 
 def controller_period(source: TrainerFiles) -> list[Reading]:
-    """Only a rate of the controller's own counts: the manager's is that of the hardware loop."""
+    """Return each period that the controller states, in s.
+
+    Only a rate of the controller's own counts: the manager's is that of the hardware loop.
+    """
     controller = _controller(source)
     if controller is None:
         return []
@@ -41,7 +45,7 @@ def controller_period(source: TrainerFiles) -> list[Reading]:
 
 
 def controller_settings(source: TrainerFiles) -> Section:
-    """Under the names that metadata would give them."""
+    """Return the controller's contract, under the names that metadata would give it."""
     controller = _controller(source)
     if controller is None:
         raise Where(source.model.path).error("has no joint_names in its metadata")

@@ -35,7 +35,7 @@ _MOTION = {
 
 
 def metadata_section(model: OnnxFile, warnings: list[str]) -> Section:
-    """The metadata as lists. Of a repeated key the last counts, as in ONNX Runtime."""
+    """Return the metadata as a section of lists. Of a repeated key the last counts, as in ONNX Runtime."""
     texts: dict[str, str] = {}
     for key, text in model.metadata:
         if texts.get(key, text) != text:
@@ -64,15 +64,16 @@ def _number(text: str, where: Where) -> float:
 
 
 def read_metadata(source: TrainerFiles) -> Draft:
+    """Return a draft from the model's metadata, or from legged_control2's file if the model has none."""
     draft = Draft("metadata")
     file = metadata_section(source.model, draft.warnings)
     if "joint_names" not in file:
-        draft.kind, file = "legged_control2", controller_settings(source)
+        draft.kind = "legged_control2"
+        file = controller_settings(source)
     source.set_period(draft, *controller_period(source))
     names = file.get("joint_names", tuple[str, ...])
-    draft.set_joints(
-        source.stated_order(names, file.where / "joint_names", file.cite()), file.cite("joint_names")
-    )
+    joints = source.stated_order(names, file.where / "joint_names", file.cite())
+    draft.set_joints(joints, file.cite("joint_names"))
     draft.set_by_joint("policy.default_pose", file.numbers("default_joint_pos", len(names)), file.cite())
     for gain, key in (("kp", "joint_stiffness"), ("kd", "joint_damping")):
         values = file.get(key, Numbers, ())
@@ -91,9 +92,13 @@ def read_metadata(source: TrainerFiles) -> Draft:
     for key, values in (("action_scale", scale), ("action_offset", offset or (0.0,))):
         if len(values) not in (1, size):
             raise (file.where / key).error(f"has {len(values)} values for {size} joints")
-    offsets = (offset * size)[:size] or [pose[name] for name in driven]
-    set_action(draft, [ActionPart("position", driven, (scale * size)[:size], list(offsets))], file)
+    offsets = _for_each_joint(offset, size) if offset else [pose[name] for name in driven]
+    set_action(draft, [ActionPart("position", driven, _for_each_joint(scale, size), offsets)], file)
     return draft
+
+
+def _for_each_joint(values: Numbers, size: int) -> list[float]:
+    return list(values) * size if len(values) == 1 else list(values)
 
 
 def _driven(source: TrainerFiles, draft: Draft, file: Section) -> list[str]:
@@ -117,8 +122,10 @@ def _read_observations(source: TrainerFiles, draft: Draft, file: Section, action
     names = file.get("observation_names", tuple[str, ...])
     scales = _per_term(file, "observation_terms_scale", float | Numbers, 1.0)
     clips = _per_term(file, "observation_terms_clip", tuple[Bound, Bound], None)
-    key = "observation_history_lengths" if "observation_history_lengths" in file else None
-    lengths = _per_term(file, key or "observation_terms_history_length", int, 0)
+    if "observation_history_lengths" in file:
+        lengths = _per_term(file, "observation_history_lengths", int, 0)
+    else:
+        lengths = _per_term(file, "observation_terms_history_length", int, 0)
     flat = _per_term(file, "observation_terms_flatten_history_dim", int, 1)
     layouts = {each for each, length in zip(flat, lengths, strict=True) if length > 1}
     if len(layouts) > 1:
@@ -145,12 +152,17 @@ def _read_observations(source: TrainerFiles, draft: Draft, file: Section, action
 
 
 def _read_motion(source: TrainerFiles, draft: Draft, file: Section, terms: list[Term]) -> None:
-    """The export holds the reference motion too, and gives its frame for a `time_step`."""
+    """Add the stage that gives the reference motion, if a term reads it.
+
+    The export holds the reference motion too, and gives its frame for a `time_step`.
+    """
     wanted = [name for term in terms for name in _MOTION.get(term["term"], ())]
     if not wanted:
         return
     model = source.model
-    for name in {"time_step", *wanted} - {*model.inputs, *model.outputs}:
+    missing = {"time_step", *wanted} - {*model.inputs, *model.outputs}
+    if missing:
+        name = missing.pop()
         raise Where(model.path).error(f"tracks a motion, and has no '{name}'. Export it with its motion.")
     for term in terms:
         if term["term"].startswith("motion_anchor"):
@@ -168,15 +180,18 @@ def _read_motion(source: TrainerFiles, draft: Draft, file: Section, terms: list[
 
 
 def _read_clock(source: TrainerFiles, draft: Draft, terms: list[Term], actions: int) -> None:
-    """Metadata gives neither a clock's form nor its period. What the other terms leave shows the form."""
+    """Set the gait clock's parameters, which metadata does not give.
+
+    The width that the other terms leave shows the clock's form.
+    """
     clock = next((term for term in terms if term["term"] == "gait_phase"), None)
     if clock is None:
         return
     joints = len(draft.joints)
     period = source.answers.gait_period
     widths = {"joint_pos_rel": joints, "joint_vel": joints, "last_action": actions, "gait_phase": 4}
-    with_four = sum(widths.get(term["term"], 3) * term.get("history", 1) for term in terms)
-    if with_four in map(width, source.model.inputs.values()):
+    size_with_biped_clock = sum(widths.get(term["term"], 3) * term.get("history", 1) for term in terms)
+    if size_with_biped_clock in map(width, source.model.inputs.values()):
         clock["params"] = {**BIPED_CLOCK, "period": period or BIPED_CLOCK["period"]}
         draft.warnings.append(
             "The metadata does not define `phase`. Assumed from its 4 values: MuJoCo Playground's clock, two "
@@ -193,12 +208,15 @@ def _read_clock(source: TrainerFiles, draft: Draft, terms: list[Term], actions: 
 
 
 def compare_with_metadata(source: TrainerFiles, draft: Draft) -> None:
-    """Where a folder's files and its model both state the contract, they must be of one training run."""
+    """Raise InputError if the model's metadata contradicts the draft.
+
+    Where a folder's files and its model both state the contract, they must be of one training run.
+    """
     file = metadata_section(source.model, draft.warnings)
     names = source.named(file.get("joint_names", tuple[str, ...]), file.where / "joint_names")
     if names != draft.joints:
-        readings = (",".join(draft.joints), draft.notes["policy.joints"]), (",".join(names), file.cite())
-        raise conflict("the joint order", *readings)
+        in_files = (",".join(draft.joints), draft.notes["policy.joints"])
+        raise conflict("the joint order", in_files, (",".join(names), file.cite()))
     for key, theirs in (
         ("default_pose", "default_joint_pos"),
         ("kp", "joint_stiffness"),
@@ -206,8 +224,10 @@ def compare_with_metadata(source: TrainerFiles, draft: Draft) -> None:
     ):
         ours = draft.by_joint(f"policy.{key}")
         values = file.get(theirs, Numbers, ())
+        if len(values) != len(names):
+            continue
         rounding = 0.006 if key == "default_pose" else 0.06  # people shorten these when they copy them
-        for name, value in zip(names, values if len(values) == len(names) else (), strict=False):
+        for name, value in zip(names, values, strict=True):
             if not math.isclose(ours[name], value, rel_tol=0.005, abs_tol=rounding):
                 first = f"{ours[name]:g}", draft.notes[f"policy.{key}"]
                 raise conflict(f"{key} of {name}", first, (f"{value:g}", file.cite(theirs)))

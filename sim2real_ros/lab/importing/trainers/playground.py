@@ -15,6 +15,8 @@ BIPED_CLOCK = {"period": 1 / 1.5, "offsets": [0.0, 0.5], "order": "cos_sin"}
 
 @dataclass(frozen=True)
 class Preset:
+    """The contract of one Playground task. Values by joint are keyed by pattern."""
+
     task: str
     size: int  # of the observation
     joints: tuple[str, ...]
@@ -28,51 +30,56 @@ class Preset:
 
 PRESETS = {
     "playground-go1": Preset(
-        "Go1JoystickFlatTerrain",
-        48,
-        QUADRUPED,
-        {"?R_hip_*": 0.1, "?L_hip_*": -0.1, "*_thigh_*": 0.9, "*_calf_*": -1.8},
-        {"*": 35.0},
-        {"*": 0.5},
-        [-0.01592, -0.06659, -0.00617],
-        ["joint_pos_rel", "joint_vel", "last_action", "goal"],
-        [1.5, 0.8, 1.2],
+        task="Go1JoystickFlatTerrain",
+        size=48,
+        joints=QUADRUPED,
+        default_pose={"?R_hip_*": 0.1, "?L_hip_*": -0.1, "*_thigh_*": 0.9, "*_calf_*": -1.8},
+        kp={"*": 35.0},
+        kd={"*": 0.5},
+        imu=[-0.01592, -0.06659, -0.00617],
+        terms=["joint_pos_rel", "joint_vel", "last_action", "goal"],
+        command=[1.5, 0.8, 1.2],
     ),
     "playground-g1": Preset(
-        "G1JoystickFlatTerrain",
-        103,
-        G1,
-        {
+        task="G1JoystickFlatTerrain",
+        size=103,
+        joints=G1,
+        default_pose={
             "*": 0.0,
             "*_hip_pitch_*": -0.312,
             "*_knee_*": 0.669,
             "*_ankle_pitch_*": -0.363,
             "waist_pitch_*": 0.073,
-        }
-        | {
             "*_shoulder_pitch_*": 0.2,
             "left_shoulder_roll_*": 0.2,
             "right_shoulder_roll_*": -0.2,
             "*_elbow_*": 0.6,
         },
-        {"*": 75.0, "*_ankle_pitch_*": 20.0, "*_ankle_roll_*": 2.0, "*_wrist_*": 2.0},
-        {"*": 2.0, "*_ankle_pitch_*": 1.0, "*_ankle_roll_*": 0.2, "*_wrist_*": 0.2},
-        [0.04525, 0.0, -0.08339],
-        ["goal", "joint_pos_rel", "joint_vel", "last_action", {"term": "gait_phase", "params": BIPED_CLOCK}],
-        [1.0, 0.5, 1.0],
+        kp={"*": 75.0, "*_ankle_pitch_*": 20.0, "*_ankle_roll_*": 2.0, "*_wrist_*": 2.0},
+        kd={"*": 2.0, "*_ankle_pitch_*": 1.0, "*_ankle_roll_*": 0.2, "*_wrist_*": 0.2},
+        imu=[0.04525, 0.0, -0.08339],
+        terms=[
+            "goal",
+            "joint_pos_rel",
+            "joint_vel",
+            "last_action",
+            {"term": "gait_phase", "params": BIPED_CLOCK},
+        ],
+        command=[1.0, 0.5, 1.0],
     ),
 }
 
 
 def read_playground(source: TrainerFiles) -> Draft:
+    """Return a draft from the preset that `--preset` names."""
     preset = _choose(source)
     draft = Draft("playground")
     note = f"MuJoCo Playground's {preset.task}"
     source.set_period(draft, (0.02, note))
     draft.set_joints(source.stated_order(preset.joints, Where("--preset"), note), note)
-    pose, kp, kd = (
-        PerJoint(v).resolve(preset.joints).tolist() for v in (preset.default_pose, preset.kp, preset.kd)
-    )
+    pose = PerJoint(preset.default_pose).resolve(preset.joints).tolist()
+    kp = PerJoint(preset.kp).resolve(preset.joints).tolist()
+    kd = PerJoint(preset.kd).resolve(preset.joints).tolist()
     draft.set_by_joint("policy.default_pose", pose, f"{note}: the keyframe that it starts from")
     source.set_gain(draft, "kp", kp, f"{note}: its position actuators")
     source.set_gain(draft, "kd", kd, f"{note}: its joints' damping")
@@ -91,11 +98,16 @@ def read_playground(source: TrainerFiles) -> Draft:
 
 
 def _choose(source: TrainerFiles) -> Preset:
-    """`playground` alone goes by the model's width, and `go1` is short for `playground-go1`."""
+    """Return the preset that was asked for.
+
+    `playground` alone goes by the model's width, and `go1` is short for `playground-go1`.
+    """
     asked = (source.answers.preset or "playground").lower().replace("_", "-")
     size = sum(map(width, source.model.inputs.values()))
     for name, preset in PRESETS.items():
-        if asked in (name, name.removeprefix("playground-")) or (asked, size) == ("playground", preset.size):
+        named = asked in (name, name.removeprefix("playground-"))
+        fits_by_size = asked == "playground" and size == preset.size
+        if named or fits_by_size:
             if size != preset.size:
                 raise Where(source.model.path).error(f"takes {size} values, and {name} builds {preset.size}")
             return preset

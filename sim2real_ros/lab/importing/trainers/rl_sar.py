@@ -11,9 +11,8 @@ from sim2real_ros.robot.quantities import Count, Period, Positive
 
 _TERMS = {
     "lin_vel": "base_lin_vel",
-    **dict.fromkeys(
-        ("ang_vel", "ang_vel_body", "ang_vel_world"), "base_ang_vel"
-    ),  # all end in the base frame
+    # All of these end in the base frame.
+    **dict.fromkeys(("ang_vel", "ang_vel_body", "ang_vel_world"), "base_ang_vel"),
     "gravity_vec": "projected_gravity",
     "commands": "goal",
     "dof_pos": "joint_pos_rel",
@@ -29,11 +28,15 @@ _SCALES = {
 
 
 def read_rl_sar(source: TrainerFiles) -> Draft:
+    """Return a draft from rl_sar's files."""
     own = next(section for _, section in source.files["rl_sar"].maps())
-    base = next(s for _, s in source.files["rl_sar_base"].maps()) if "rl_sar_base" in source.files else own
+    base = own
+    if "rl_sar_base" in source.files:
+        base = next(section for _, section in source.files["rl_sar_base"].maps())
     draft = Draft("rl_sar")
 
     def holder(key: str) -> Section:
+        """Return the file that gives `key`. The policy's own overrides the robot's."""
         return own if key in own or key not in base else base
 
     def column(key: str) -> tuple[list[float], str]:
@@ -59,10 +62,10 @@ def read_rl_sar(source: TrainerFiles) -> Draft:
         draft.set("policy.action.types", types, holder("wheel_indices").cite("wheel_indices"))
     draft.set_by_joint("policy.action.scale", *column("action_scale"))
     if own.data.get("clip_actions_lower") and own.data.get("clip_actions_upper"):
-        (low, note), (high, _) = column("clip_actions_lower"), column("clip_actions_upper")
-        draft.set_bounds(
-            "policy.action.clip", dict(zip(draft.joints, zip(low, high, strict=True), strict=True)), note
-        )
+        low, note = column("clip_actions_lower")
+        high, _ = column("clip_actions_upper")
+        ends = zip(low, high, strict=True)
+        draft.set_bounds("policy.action.clip", dict(zip(draft.joints, ends, strict=True)), note)
         if len(set(low)) == len(set(high)) == 1:
             draft.set("policy.action.clip", [low[0], high[0]])
         draft.set("policy.action.feed_back", "clipped")

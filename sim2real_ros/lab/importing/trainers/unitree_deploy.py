@@ -22,14 +22,16 @@ _TERMS = {
     "joint_vel_rel": "joint_vel",
 }
 _ACTIONS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
+_GAIN_KEYS = {"kp": "stiffness", "kd": "damping"}
 _MJLAB_STILL = 0.1  # unitree_rl_mjlab stops its gait clock under this command
 
 
 def read_unitree_deploy(source: TrainerFiles) -> Draft:
+    """Return a draft from `deploy.yaml`."""
     file = source.files["deploy"]
     draft = Draft(source.answers.kind or "unitree_deploy")
     motors = file.get("joint_ids_map", tuple[int, ...])
-    gains = {gain: file.get(key, Numbers) for gain, key in (("kp", "stiffness"), ("kd", "damping"))}
+    gains = {gain: file.get(key, Numbers) for gain, key in _GAIN_KEYS.items()}
     count = min(map(len, gains.values()))
     if len(set(motors)) != len(motors) or not all(0 <= motor < count for motor in motors):
         raise (file.where / "joint_ids_map").error(f"must name different motors, from 0 to {count - 1}")
@@ -37,7 +39,7 @@ def read_unitree_deploy(source: TrainerFiles) -> Draft:
     set_joints_from_sdk(source, draft, motors, file.cite("joint_ids_map"))
     pose = file.numbers("default_joint_pos", len(motors))
     draft.set_by_joint("policy.default_pose", pose, file.cite("default_joint_pos"))
-    for gain, key in (("kp", "stiffness"), ("kd", "damping")):
+    for gain, key in _GAIN_KEYS.items():
         note = f"{file.cite(key)}, which is in the SDK's order"
         source.set_gain(draft, gain, [gains[gain][motor] for motor in motors], note)
     _read_observations(source, draft, file / "observations")
@@ -55,7 +57,7 @@ def set_joints_from_sdk(source: TrainerFiles, draft: Draft, motors: tuple[int, .
     if all(motor in sdk_joints for motor in motors):
         names = [sdk_joints[motor] for motor in motors]
         note = f"{place}, through the motor order of the {robot_name}'s SDK"
-        given = source.answers.joint_order and source.given_order()
+        given = None if source.answers.joint_order is None else source.given_order()
         if given in (None, names, list(sdk_joints.values())):  # the SDK's own order says the same
             draft.set_joints(names, note)
             return
@@ -73,7 +75,7 @@ def set_joints_from_sdk(source: TrainerFiles, draft: Draft, motors: tuple[int, .
 
 
 def _sdk_joints(robot: Robot) -> tuple[str, dict[int, str]]:
-    """The robot's name, and its described joints by motor number, in that order. Empty if it is unknown."""
+    """Return the robot's name, and its described joints by motor number, in that order. Empty if it is unknown."""
     if known := recognize(robot):
         return known.name, dict(enumerate(known.joints))
     if model := identify_model(robot):
@@ -84,10 +86,12 @@ def _sdk_joints(robot: Robot) -> tuple[str, dict[int, str]]:
 
 def _read_observations(source: TrainerFiles, draft: Draft, section: Section) -> None:
     first = next((entry for _, entry in section.maps()), section)
-    several = not {"params", "scale", "history_length"} & first.data.keys()
+    first_is_a_term = bool({"params", "scale", "history_length"} & first.data.keys())
+    # A model with several inputs has a group of terms for each.
+    groups = [("", section)] if first_is_a_term else list(section.maps())
     terms = []
     orders = set()
-    for input_, group in section.maps() if several else [("", section)]:
+    for input_name, group in groups:
         scale_first = False  # the flag holds for the terms after it
         for name in group.data:
             if name == "scale_first":
@@ -96,10 +100,11 @@ def _read_observations(source: TrainerFiles, draft: Draft, section: Section) -> 
                 if group.get(name, bool):
                     draft.set("policy.history.layout", "frame_major", group.cite(name))
             else:
-                terms.append(
-                    {**_term(source, draft, name, group / name), **({"input": input_} if several else {})}
-                )
-                if "clip" in terms[-1] and "scale" in terms[-1]:
+                term = _term(source, draft, name, group / name)
+                if not first_is_a_term:
+                    term["input"] = input_name
+                terms.append(term)
+                if "clip" in term and "scale" in term:
                     orders.add(scale_first)
     if len(orders) > 1:
         raise section.where.error(
@@ -122,17 +127,20 @@ def _term(source: TrainerFiles, draft: Draft, name: str, entry: Section) -> Term
         term["params"] = {"period": entry.get("params.period", Positive)}
         if kind == "unitree_rl_mjlab":
             term["params"]["still_below"] = _MJLAB_STILL
-    elif term["term"].startswith("joint_") and (
-        joints := _chosen(draft, entry, "params.asset_cfg.joint_ids")
-    ):
-        term["params"] = {"joints": joints}
+    elif term["term"].startswith("joint_"):
+        joints = _chosen(draft, entry, "params.asset_cfg.joint_ids")
+        if joints:
+            term["params"] = {"joints": joints}
     scale = entry.get("scale", float | Numbers, 1.0)
     clip = entry.get("clip", tuple[float, float], None)
     return shaped(term, scale, clip, entry.get("history_length", int, 1))
 
 
 def _chosen(draft: Draft, entry: Section, key: str) -> list[str] | None:
-    """None where it means every joint: a null, or Python's `slice(None)`."""
+    """Return the joints whose indices are at `key`.
+
+    Return None where it means every joint: a null, or Python's `slice(None)`.
+    """
     if entry.get(key, Any, None) in (None, [], [None] * 3, "slice(None,None,None)"):
         return None
     places = entry.get(key, tuple[int, ...])
@@ -152,7 +160,6 @@ def _read_actions(draft: Draft, section: Section) -> None:
             raise (entry.where / "clip").error(f"has {len(clips)} ranges for {len(joints)} joints")
         scale = entry.numbers("scale", len(joints), 1.0)
         offset = entry.numbers("offset", len(joints), 0.0)
-        parts.append(
-            ActionPart(_ACTIONS[name], joints, scale, offset, dict(zip(joints, clips or (), strict=False)))
-        )
+        clip_by_joint = dict(zip(joints, clips or (), strict=False))
+        parts.append(ActionPart(_ACTIONS[name], joints, scale, offset, clip_by_joint))
     set_action(draft, parts, section)

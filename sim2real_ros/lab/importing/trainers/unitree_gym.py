@@ -14,13 +14,15 @@ from sim2real_ros.robot.quantities import Count, Period
 from sim2real_ros.robot.unitree_models import identify_model
 
 _GAIT_PERIOD = 0.8  # s, written in its deployment code
+_BASE_VALUES = 9  # in the observation: angular velocity, gravity and the command
+_CLOCK_VALUES = 2
 _LEG_MOTORS = "leg_joint2motor_idx"
 _ARM_MOTORS = "arm_waist_joint2motor_idx"
 
 
 @dataclass(frozen=True)
 class _ArmMotor:
-    """One of the waist's or arms', which the policy does not drive."""
+    """A motor of the waist or an arm, which the policy does not drive."""
 
     slot: int
     name: str  # Unitree's, or one made from the slot
@@ -30,6 +32,7 @@ class _ArmMotor:
 
 
 def read_unitree_gym(source: TrainerFiles) -> Draft:
+    """Return a draft from either of unitree_rl_gym's deployment files."""
     file = source.files["gym"]
     draft = Draft("unitree_rl_gym")
     if "control_dt" in file:
@@ -72,15 +75,17 @@ def read_unitree_gym(source: TrainerFiles) -> Draft:
         draft.set("policy.goal", goal, file.cite("max_cmd"))
     if file.get("imu_type", str, "pelvis") == "torso":
         note = f"{file.cite('imu_type')} puts the IMU on the torso"
-        if "torso_link" in source.robot.frames:
-            draft.set("robot.imu.frame", "torso_link", note)
-        else:
+        if "torso_link" not in source.robot.frames:
             raise (file.where / "imu_type").error(f"is torso, and {source.robot.path.name} has no torso_link")
+        draft.set("robot.imu.frame", "torso_link", note)
     return draft
 
 
 def _read_real_joints(source: TrainerFiles, draft: Draft, file: Section, size: int) -> list[_ArmMotor]:
-    """Returns the waist's and arms' motors that follow the legs in policy.joints. The driver holds the others."""
+    """Set the joints from a file for the real robot.
+
+    Return the waist's and arms' motors that follow the legs in policy.joints. The driver holds the others.
+    """
     legs = file.get(_LEG_MOTORS, tuple[int, ...])
     if len(legs) != size:
         raise (file.where / _LEG_MOTORS).error(f"has {len(legs)} motors, and num_actions is {size}")
@@ -93,17 +98,16 @@ def _read_real_joints(source: TrainerFiles, draft: Draft, file: Section, size: i
     described = [motor for motor in arms if motor.name in source.robot.joints]
     if given is not None and len(given) == len(slots):
         described = arms
+    described_slots = (*legs, *(motor.slot for motor in described))
     if given is not None and len(given) == size:
         set_joints_from_sdk(source, draft, legs, file.cite(_LEG_MOTORS))
         draft.set_joints([*draft.joints, *(motor.name for motor in described)], draft.notes["policy.joints"])
     else:
-        set_joints_from_sdk(
-            source, draft, (*legs, *(motor.slot for motor in described)), file.cite(_LEG_MOTORS)
-        )
+        set_joints_from_sdk(source, draft, described_slots, file.cite(_LEG_MOTORS))
 
     held = [motor for motor in arms if motor not in described]
     if held:
-        _set_driver(source, draft, file, [*legs, *(motor.slot for motor in described)], held)
+        _set_driver(source, draft, file, list(described_slots), held)
     return described
 
 
@@ -126,7 +130,7 @@ def _read_arm_motors(source: TrainerFiles, file: Section) -> list[_ArmMotor]:
 def _set_driver(
     source: TrainerFiles, draft: Draft, file: Section, slots: list[int], held: list[_ArmMotor]
 ) -> None:
-    """`slots` are those of policy.joints."""
+    """Have the driver hold the motors that the description lacks. `slots` are those of policy.joints."""
     family = file.get("msg_type", Literal["go", "hg"], None)
     model = identify_model(source.robot)
     if family is not None:
@@ -168,10 +172,12 @@ def _read_simulated_joints(source: TrainerFiles, draft: Draft, file: Section, si
 
 
 def _clock(source: TrainerFiles, draft: Draft, file: Section, size: int) -> list[Term]:
-    spare = file.get("num_obs", Count) - 9 - 3 * size
-    if spare not in (0, 2):
+    without_clock = _BASE_VALUES + 3 * size  # each joint's position, velocity and last action
+    spare = file.get("num_obs", Count) - without_clock
+    if spare not in (0, _CLOCK_VALUES):
         raise (file.where / "num_obs").error(
-            f"should be {9 + 3 * size}, or {11 + 3 * size} with a gait clock, for unitree_rl_gym's observation"
+            f"should be {without_clock}, or {without_clock + _CLOCK_VALUES} with a gait clock, "
+            "for unitree_rl_gym's observation"
         )
     if not spare:
         return []
