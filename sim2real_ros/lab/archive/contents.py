@@ -19,7 +19,7 @@ _PRIVATE_KEY = re.compile(rb"\s*-----BEGIN [A-Z ]*PRIVATE KEY-----")
 
 
 def place_of(path: Path) -> Path:
-    """A link keeps its own name, since other files refer to it by that."""
+    """Return a path with its folder resolved. A link keeps its own name, since other files refer to it by that."""
     return path.parent.resolve() / path.name
 
 
@@ -29,36 +29,48 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 class Contents:
-    """First `add` every file. Only then is their common folder known, and with it their names."""
+    """The files of an archive that is being packed, and their names in it.
+
+    First `add` every file. Only then is their common folder known, and with it their names.
+    """
 
     def __init__(self, home: Path, stored: Iterable[Path]) -> None:
         """`stored` are the campaign's own files in `home`."""
         self._stamps: dict[Path, tuple[int, int]] = {}
-        self._stored = {self._note(path): f"{HOME}/{path.relative_to(home).as_posix()}" for path in stored}
+        self._stored = {self._track(path): f"{HOME}/{path.relative_to(home).as_posix()}" for path in stored}
         self._others: set[Path] = set()
         self._made: dict[str, bytes] = {}
 
     def add(self, paths: Iterable[Path], referred_to: bool = True) -> None:
-        """A file that another refers to must keep its place beside it, even if it is stored too."""
+        """Add files to pack.
+
+        A file that another refers to must keep its place beside it, even if it is stored too.
+        """
         assert "_root" not in vars(self)
-        self._others |= {path for path in map(self._note, paths) if referred_to or path not in self._stored}
+        for path in map(self._track, paths):
+            if referred_to or path not in self._stored:
+                self._others.add(path)
 
     def add_flat(self, description: Path, data: bytes) -> str:
-        """The name stays, since a robot without one is called after its file."""
+        """Add a description that has been expanded into one file, and return its name in the archive.
+
+        Its stem stays, since a robot without a name is called after its file.
+        """
         stem = re.sub(r"(?i)\.xacro", "", description.stem)
         name = f"flat/{hashlib.sha256(data).hexdigest()[:16]}/{stem}.xml"
         self._made[name] = data
         return name
 
     def name(self, path: Path) -> str:
-        """Of a log, a ledger or a check."""
+        """Return the name in the archive of a log, a ledger or a check."""
         return self._stored.get(place_of(path)) or self.name_beside(path)
 
     def name_beside(self, path: Path) -> str:
-        """Among the files that keep their places relative to each other."""
+        """Return a file's name among those that keep their places relative to each other."""
         return f"files/{place_of(path).relative_to(self._root).as_posix()}"
 
     def write(self, writer: SealedWriter) -> dict[str, PackedFile]:
+        """Write every file, and return their sizes and hashes. Raise InputError if one changed meanwhile."""
         sources = {name: path for path, name in self._stored.items()}
         sources |= {self.name_beside(path): path for path in self._others}
         if len(sources) + len(self._made) >= MAX_MEMBERS:
@@ -80,7 +92,8 @@ class Contents:
     def _root(self) -> Path:
         return Path(os.path.commonpath([path.parent for path in self._others]))
 
-    def _note(self, path: Path) -> Path:
+    def _track(self, path: Path) -> Path:
+        """Refuse a private key, note any other file's size and time, and return its place."""
         check_file(path)
         with path.open("rb") as stream:
             if _PRIVATE_KEY.match(stream.read(100)):

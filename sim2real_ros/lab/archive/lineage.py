@@ -16,11 +16,15 @@ from sim2real_ros.record.reader import RunLog
 
 @dataclass(frozen=True)
 class Origin:
+    """The deployment that a run was made with, if it can still be loaded."""
+
     deployment: Deployment | None
     remark: str = ""  # with no deployment, why not; with one, what has changed that replay does not read
 
 
 class Lineage:
+    """Finds each log's deployment, among the present files and those that the log names."""
+
     def __init__(self, present: Deployment, spares: Sequence[Path]) -> None:
         """A policy or a description that a log names is also sought among `spares`, by its hash."""
         self._present = present
@@ -29,12 +33,14 @@ class Lineage:
         self._hash = functools.cache(lambda path: sha256(path) if path.is_file() else None)
 
     def origin(self, log: RunLog) -> Origin:
+        """Return the deployment that made this log, or why it cannot be had."""
         key = digest(
             [log.deployment_text, *(log.header[name] for name in ("fingerprint", "files", "sha256"))]
         )
         if key not in self._origins:
             places = dict.fromkeys([self._present.path.resolve(), Path(log.header["files"]["deployment"])])
             found = [self._load(log, place) for place in places]
+            # Prefer a place where it loads, and then one where nothing has changed.
             self._origins[key] = min(
                 found, key=lambda origin: (origin.deployment is None, bool(origin.remark))
             )
@@ -46,8 +52,10 @@ class Lineage:
         policy = self._matching(log, "policy", settings.policy.model)
         if policy is None:
             name = header["files"]["policy"]
-            mark = header["sha256"]["policy"]
-            return Origin(None, f"its policy {name} (SHA-256 {mark[:12]}…) has been replaced or removed")
+            policy_hash = header["sha256"]["policy"]
+            return Origin(
+                None, f"its policy {name} (SHA-256 {policy_hash[:12]}…) has been replaced or removed"
+            )
         robot = self._matching(log, "robot", settings.robot.description)
         try:
             deployment = load_deployment(

@@ -20,6 +20,8 @@ HOME = "home"  # the folder that stands for `--home`
 
 @dataclass(frozen=True)
 class PackedFile:
+    """A member's size in bytes, and its hash."""
+
     size: int
     sha256: str
 
@@ -39,6 +41,8 @@ class PackedDeployment:
 
 @dataclass(frozen=True)
 class PackedRun:
+    """One run's log, and what it was made with."""
+
     log: str
     mode: str
     backend: str
@@ -50,6 +54,8 @@ class PackedRun:
 
 @dataclass(frozen=True)
 class PackedLedger:
+    """One ledger, and how it ended at the time of packing."""
+
     file: str
     head: str  # the hash of its last entry
     clearance: str
@@ -57,6 +63,8 @@ class PackedLedger:
 
 @dataclass(frozen=True)
 class PackedCheck:
+    """One stored check, such as a drill or a stress test, with the seed and ranges that repeat it."""
+
     file: str
     name: str
     passed: bool
@@ -67,6 +75,8 @@ class PackedCheck:
 
 @dataclass(frozen=True)
 class Manifest:
+    """The index of an archive."""
+
     version: int
     name: str
     packed_by: str
@@ -81,6 +91,7 @@ class Manifest:
     files: dict[str, PackedFile]
 
     def validate(self, where: Where) -> None:
+        """Raise InputError if the manifest refers to a file or a deployment that it does not list."""
         named = [self.deployment_file, *(run.log for run in self.runs)]
         named += [ledger.file for ledger in self.ledgers] + [check.file for check in self.checks]
         named += [name for packed in self.deployments for name in (*packed.files.values(), *packed.plugins)]
@@ -92,10 +103,12 @@ class Manifest:
                 raise (where / "runs" / index / "deployment").error("is not among the deployments")
 
     def encode(self) -> bytes:
+        """Return the bytes of `manifest.json`."""
         return json.dumps(dataclasses.asdict(self), indent=1).encode() + b"\n"
 
 
 def parse_manifest(data: bytes, archive: Path) -> Manifest:
+    """Parse and validate the bytes of `manifest.json`. `archive` is named in errors."""
     where = Where(f"{archive}: {MANIFEST}")
     try:
         plain = json.loads(data)

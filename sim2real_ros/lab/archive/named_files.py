@@ -30,7 +30,7 @@ DESCRIPTION = "robot.description"
 
 
 def map_paths(value: T, change: Callable[[str, Path], Path], where: Where = Where()) -> T:  # noqa: B008
-    """`value` with each path replaced by `change(setting, path)`. A new setting is found by its type."""
+    """Return `value` with each path replaced by `change(setting, path)`. A new setting is found by its type."""
     changed: Any = value
     if isinstance(value, Path):
         changed = change(where.field, value)
@@ -45,17 +45,21 @@ def map_paths(value: T, change: Callable[[str, Path], Path], where: Where = Wher
 
 
 def paths_in(value: object) -> dict[str, Path]:
+    """Return every path in some settings, by the setting that names it."""
     found: dict[str, Path] = {}
     map_paths(value, found.setdefault)
     return found
 
 
 def is_xacro(path: Path) -> bool:
+    """Return whether `.xacro` is among the file's suffixes."""
     return ".xacro" in map(str.lower, path.suffixes)
 
 
 @dataclass
 class NamedFiles:
+    """The files that one deployment needs."""
+
     settings: dict[str, Path]  # by the setting that names each
     plugins: list[Path]
     others: list[Path] = field(default_factory=list)  # weights, includes, meshes, recordings
@@ -64,9 +68,11 @@ class NamedFiles:
 
 
 def named_files(deployment: Deployment) -> NamedFiles:
+    """Return the files that a deployment's settings name, its plugins, and the files that those name."""
     settings = deployment.settings
     factories = [term.factory for term in deployment.builder.terms]
-    plugins = {Path(inspect.getfile(f)) for f in factories if not f.__module__.startswith("sim2real_ros.")}
+    foreign = [factory for factory in factories if not factory.__module__.startswith("sim2real_ros.")]
+    plugins = {Path(inspect.getfile(factory)) for factory in foreign}
     named = NamedFiles(paths_in(settings), sorted(plugins))
     for setting, path in named.settings.items():
         if setting.endswith(".model") or path.suffix.lower() == ".onnx":
@@ -81,7 +87,7 @@ def named_files(deployment: Deployment) -> NamedFiles:
 
 
 def description_files(path: Path) -> list[Path]:
-    """The includes and meshes of a description that is known to load."""
+    """Return the includes and meshes of a description that is known to load."""
     named = NamedFiles({}, [])
     _add_description(named, path)
     return named.others
@@ -94,12 +100,17 @@ def _add_description(named: NamedFiles, path: Path) -> None:
         expand_includes(root, path)
     if included or is_xacro(path):
         named.flat = ElementTree.tostring(root, encoding="utf-8")
-    named.others += included + (_xacro_includes(path) if is_xacro(path) else [])
+    named.others += included
+    if is_xacro(path):
+        named.others += _xacro_includes(path)
     _add_assets(named, root, path.resolve().parent)
 
 
 def _includes(root: Element, main: Path, folder: Path) -> list[Path]:
-    """The deployment has loaded, so they are all there and form no loop."""
+    """Return an MJCF's includes, at every depth.
+
+    The deployment has loaded, so they are all there and form no loop.
+    """
     files = []
     for name in (element.get("file", "") for element in root.iter("include")):
         file = next(place / name for place in (main.parent, folder) if (place / name).is_file())
@@ -108,7 +119,10 @@ def _includes(root: Element, main: Path, folder: Path) -> list[Path]:
 
 
 def _xacro_includes(path: Path) -> list[Path]:
-    """Its own --deps joins them with spaces, which a path may hold too."""
+    """Return the files that a xacro file includes.
+
+    xacro's own --deps joins them with spaces, which a path may hold too.
+    """
     script = "import sys, xacro; xacro.process_file(sys.argv[1]); print('', *xacro.all_includes, sep='\\0', end='')"
     try:
         done = subprocess.run(
@@ -130,7 +144,9 @@ def _add_assets(named: NamedFiles, root: Element, folder: Path) -> None:
         names = [value for key, value in element.attrib.items() if key.startswith("file")]
         if element.tag == "plugin":  # its file is a program of the simulator's
             continue
-        for name in filter(None, [*names, (element.text or "").strip() * (element.tag == "uri")]):
+        if element.tag == "uri":
+            names.append((element.text or "").strip())
+        for name in filter(None, names):
             if file := find_mesh(name, place):
                 named.others.append(file)
             elif element.tag == "uri" and "://" not in name and (place / name / "model.config").is_file():

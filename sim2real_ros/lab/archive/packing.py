@@ -37,14 +37,20 @@ _BUILD = ("versions", "simulator", "simulator_step", "clock", "seed")  # of a lo
 
 
 def audit_within(ledger: Path, home: Path) -> Audit:
-    """Its problems read the same wherever the home folder is."""
+    """Audit a ledger, and word its problems so that they read the same wherever the home folder is."""
     found = audit(ledger)
     prefix = one_line(f"{ledger}: ")
-    problems = [
-        (prefix + one_line(text).removeprefix(prefix)).replace(one_line(f"{home}/"), "")
-        for text in found.problems
-    ]
+    home_prefix = one_line(f"{home}/")
+    problems = []
+    for text in found.problems:
+        with_ledger = prefix + one_line(text).removeprefix(prefix)
+        problems.append(with_ledger.replace(home_prefix, ""))
     return dataclasses.replace(found, problems=problems)
+
+
+def ledger_head(found: Audit) -> str:
+    """Return the hash of an audited ledger's last entry, or '' if it has none."""
+    return str(found.entries[-1]["hash"]) if found.entries else ""
 
 
 def pack(
@@ -55,7 +61,10 @@ def pack(
     partial: bool = False,
     progress: Callable[[str], object] = lambda _: None,
 ) -> Manifest:
-    """Only a `partial` archive may lack evidence, and it says what it lacks."""
+    """Write the deployment's campaign and the `added` files to a new archive, and return its manifest.
+
+    Only a `partial` archive may lack evidence, and it says what it lacks.
+    """
     require_new(output, NEVER_REPLACED)
     storage = Storage.of(home, deployment.settings.name, deployment.backend)
     campaign = _Campaign(deployment, storage, [file for path in added for file in files_under(path)])
@@ -136,9 +145,10 @@ class _Campaign:
             if found.standing.open_run is not None
         ]
         absent = sorted({asset for _, named in self._deployments.values() for asset in named.absent})
-        notes = [
-            f"{len(absent)} meshes or other assets were not found, such as {asset}" for asset in absent[:1]
-        ]
+        notes = []
+        if absent:
+            notes.append(f"{len(absent)} meshes or other assets were not found, such as {absent[0]}")
+        checks = [path for path in self._stored if path.parent == self._checks and path.suffix == ".json"]
         return Manifest(
             version=VERSION,
             name=self._present.settings.name,
@@ -146,14 +156,10 @@ class _Campaign:
             deployment_file=self.contents.name_beside(self._present.path),
             deployments=tuple(self._packed(*pair) for pair in self._deployments.values()),
             ledgers=tuple(
-                PackedLedger(
-                    name(path), "".join(e["hash"] for e in found.entries[-1:]), found.standing.clearance.label
-                )
+                PackedLedger(name(path), ledger_head(found), found.standing.clearance.label)
                 for path, found in audits.items()
             ),
-            checks=tuple(
-                self._check(p) for p in self._stored if p.parent == self._checks and p.suffix == ".json"
-            ),
+            checks=tuple(map(self._check, checks)),
             runs=tuple(dataclasses.replace(run, log=name(path)) for path, run in self.runs.items()),
             schemas=tuple(self._schemas),
             gaps=(*gaps, *self._sentences(self._gaps)),
@@ -162,6 +168,7 @@ class _Campaign:
         )
 
     def _index(self, deployment: Deployment) -> int:
+        """Return a deployment's place in the manifest, and add it with its files if it is new."""
         settings = deployment.settings
         files = [
             place_of(path) for path in (deployment.path, settings.policy.model, settings.robot.description)
@@ -192,21 +199,27 @@ class _Campaign:
         )
 
     def _check(self, path: Path) -> PackedCheck:
-        name, _, mark = path.stem.rpartition("-")
-        check = read_check(self._checks, name, mark)
+        name, _, portable_fingerprint = path.stem.rpartition("-")
+        check = read_check(self._checks, name, portable_fingerprint)
         seed = check.details.get("seed")
         priors = check.details.get("priors")
         return PackedCheck(self.contents.name(path), name, check.passed, check.summary, seed, priors)
 
     def _sentences(self, remarks: dict[str, list[Path]]) -> list[str]:
-        return [
-            f"{self.contents.name(logs[0])}{f' and {len(logs) - 1} more' * (len(logs) > 1)}: {remark}"
-            for remark, logs in remarks.items()
-        ]
+        sentences = []
+        for remark, logs in remarks.items():
+            subject = self.contents.name(logs[0])
+            if len(logs) > 1:
+                subject += f" and {len(logs) - 1} more"
+            sentences.append(f"{subject}: {remark}")
+        return sentences
 
 
 def _why_no_replay(log: RunLog) -> str | None:
-    """Such a run has failed its gate already. It is history, and no gap."""
+    """Return why a log cannot be replayed, or None.
+
+    Such a run has failed its gate already, so it is history and not a gap.
+    """
     if not len(log.policy) or not len(log.supervisor):
         return log.why_empty()
     lost = [f"{count} {what}" for what, count in log.losses.items() if what.endswith(("records", "events"))]

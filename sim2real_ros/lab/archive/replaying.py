@@ -22,6 +22,8 @@ from sim2real_ros.record.replay import Replay, replay
 
 @dataclass(frozen=True)
 class ReplayedRun:
+    """Whether one run replayed to the bit, and how many cycles and steps were compared."""
+
     log: str
     identical: bool | None  # None: the archive says that it cannot be replayed
     cycles: int = 0
@@ -30,6 +32,7 @@ class ReplayedRun:
 
 
 def replay_runs(archive: Unpacked) -> Iterator[ReplayedRun]:
+    """Replay each run in the archive, and yield its result."""
     for run in archive.manifest.runs:
         if run.no_replay is not None:
             yield ReplayedRun(run.log, None, remark=run.no_replay)
@@ -49,8 +52,11 @@ def _replay_run(archive: Unpacked, run: PackedRun) -> ReplayedRun:
     try:
         deployment = _deployment(archive.folder, packed, log)
     except InputError as error:
-        hint = f" The archive holds {', '.join(packed.plugins)}: unpack it, and read that before you load it."
-        raise InputError(f"{error}{hint * bool(packed.plugins)}") from error
+        message = str(error)
+        if packed.plugins:
+            plugins = ", ".join(packed.plugins)
+            message += f" The archive holds {plugins}: unpack it, and read that before you load it."
+        raise InputError(message) from error
     result = replay(log, deployment)
     remark = "" if result.identical else _difference(result, log)
     return ReplayedRun(run.log, result.identical, result.requested.compared, result.applied.compared, remark)
@@ -70,7 +76,7 @@ def _deployment(folder: Path, packed: PackedDeployment, log: RunLog) -> Deployme
 
 
 def _difference(result: Replay, log: RunLog) -> str:
-    """The first difference, and what has changed that the last bit of a result can depend on."""
+    """Describe the first difference, and what has changed that the last bit of a result can depend on."""
     parts = [
         f"{name} differs {found.different} times from number {found.first} on, by up to {found.largest:.3g}"
         for name, found in vars(result).items()

@@ -22,8 +22,9 @@ from sim2real_ros.inputs.outputs import require_new
 MAX_MEMBERS = 100_000
 MAX_NAME_BYTES = 1024
 NEVER_REPLACED = "An archive is never replaced, and replaces nothing."
-_MARK = b"sim2real archive, sha256:"
-_DIGITS = 64
+_SEAL_PREFIX = b"sim2real archive, sha256:"
+_DIGITS = 64  # of a SHA-256 in hexadecimal
+_MODE_SHIFT = 16  # a member's Unix mode is in the upper half of its external attributes
 
 
 class Damaged(InputError):
@@ -31,16 +32,18 @@ class Damaged(InputError):
 
 
 def name_problem(name: str) -> str | None:
-    """Why a member of this name could land outside its folder, or be shown as another."""
+    """Return why a member of this name could land outside its folder or be shown as another, or None."""
     if not name.isprintable() or "\\" in name:
         return "has a backslash or a character that cannot be shown"
     if {"", ".", ".."} & set(name.split("/")) or ":" in name.partition("/")[0]:
         return "is not a plain relative path"
-    return f"is over {MAX_NAME_BYTES} bytes long" if len(name.encode()) > MAX_NAME_BYTES else None
+    if len(name.encode()) > MAX_NAME_BYTES:
+        return f"is over {MAX_NAME_BYTES} bytes long"
+    return None
 
 
 def copy(source: IO[bytes], target: IO[bytes] | None) -> tuple[int, str]:
-    """Returns the size and the SHA-256 of what was read."""
+    """Read `source` to its end, into `target` if there is one. Return the size and the SHA-256 of what was read."""
     size = 0
     digest = hashlib.sha256()
     while block := source.read(MEGABYTE):
@@ -52,29 +55,33 @@ def copy(source: IO[bytes], target: IO[bytes] | None) -> tuple[int, str]:
 
 
 class SealedWriter:
+    """Adds files to the archive that `write_sealed` has opened."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
 
     def add(self, name: str, source: IO[bytes]) -> tuple[int, str]:
+        """Store `source` under `name`, and return its size and SHA-256."""
         info = zipfile.ZipInfo(name)  # with no date of its own, so the same campaign gives the same bytes
-        info.external_attr = (stat.S_IFREG | 0o644) << 16
+        info.external_attr = (stat.S_IFREG | 0o644) << _MODE_SHIFT
         with self._archive.open(info, "w", force_zip64=True) as target:
             return copy(source, target)
 
 
 @contextlib.contextmanager
 def write_sealed(path: Path) -> Iterator[SealedWriter]:
-    """The file appears whole or not at all."""
+    """Yield a writer for a new archive, and seal it at the end. The file appears whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with partial.open("w+b") as stream:
             with zipfile.ZipFile(stream, "w") as archive:
-                archive.comment = _MARK + b"0" * _DIGITS
+                archive.comment = _SEAL_PREFIX + b"0" * _DIGITS
                 yield SealedWriter(archive)
             stream.truncate(stream.seek(-_DIGITS, os.SEEK_END))
             stream.seek(0)
-            stream.write(copy(stream, None)[1].encode())
+            _, seal = copy(stream, None)
+            stream.write(seal.encode())
             stream.flush()
             os.fsync(stream.fileno())
         require_new(path, NEVER_REPLACED)  # it may have appeared meanwhile
@@ -85,10 +92,10 @@ def write_sealed(path: Path) -> Iterator[SealedWriter]:
 
 
 def check_seal(stream: IO[bytes], path: Path) -> str:
-    """Returns the SHA-256 of the whole file, as `sha256sum` prints it."""
+    """Verify the seal, and return the SHA-256 of the whole file as `sha256sum` prints it."""
     left = stream.seek(0, os.SEEK_END) - _DIGITS
-    stream.seek(max(left - len(_MARK), 0))
-    sealed = stream.read(len(_MARK)) == _MARK
+    stream.seek(max(left - len(_SEAL_PREFIX), 0))
+    sealed = stream.read(len(_SEAL_PREFIX)) == _SEAL_PREFIX
     stream.seek(0)
     if not sealed:
         if stream.read(2) != b"PK":
@@ -106,7 +113,10 @@ def check_seal(stream: IO[bytes], path: Path) -> str:
 
 
 class SealedReader:
-    """The seal is checked before anything is parsed. Anyone can seal a file, so the rest is checked too."""
+    """Reads a sealed archive.
+
+    The seal is checked before anything is parsed. Anyone can seal a file, so the rest is checked too.
+    """
 
     def __init__(self, stream: IO[bytes], path: Path) -> None:
         self.sha256 = check_seal(stream, path)
@@ -122,7 +132,7 @@ class SealedReader:
             problem = name_problem(member.orig_filename)
             if member.compress_type != zipfile.ZIP_STORED or member.compress_size != member.file_size:
                 problem = "is compressed"
-            elif stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):
+            elif stat.S_IFMT(member.external_attr >> _MODE_SHIFT) not in (0, stat.S_IFREG):
                 problem = "is a link or a device"
             elif member.filename in self.sizes:
                 problem = "is there twice"
@@ -133,10 +143,12 @@ class SealedReader:
             raise Damaged(f"{path}: its files add up to more than its own size")
 
     def read(self, name: str) -> bytes:
+        """Return the bytes of one member."""
         with self._parsing():
             return self._archive.read(name)
 
     def check_room(self, folder: Path) -> None:
+        """Raise InputError unless the disk of `folder` has room for every member."""
         needed = sum(self.sizes.values())
         free = shutil.disk_usage(folder).free
         if needed > free:
@@ -145,7 +157,7 @@ class SealedReader:
             )
 
     def extract(self, name: str, folder: Path) -> tuple[int, str]:
-        """Into a new plain file, never executable. Returns its size and SHA-256."""
+        """Write one member into a new plain file, never executable. Return its size and SHA-256."""
         target = folder / name
         with self._parsing():
             target.parent.mkdir(parents=True, exist_ok=True)

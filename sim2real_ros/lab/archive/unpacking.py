@@ -10,15 +10,17 @@ from pathlib import Path
 
 from sim2real_ros.gates.ledger import read_ledger
 from sim2real_ros.inputs.errors import InputError, Where
-from sim2real_ros.inputs.files import check_file
+from sim2real_ros.inputs.files import MEGABYTE, check_file
 from sim2real_ros.inputs.outputs import is_new_or_empty
 from sim2real_ros.lab.archive.manifest import HOME, MANIFEST, MAX_BYTES, Manifest, PackedFile, parse_manifest
-from sim2real_ros.lab.archive.packing import audit_within
+from sim2real_ros.lab.archive.packing import audit_within, ledger_head
 from sim2real_ros.lab.archive.sealed_zip import Damaged, SealedReader, name_problem
 
 
 @dataclass(frozen=True)
 class Unpacked:
+    """A verified archive's files on disk."""
+
     folder: Path
     manifest: Manifest
     sha256: str  # of the whole archive
@@ -26,7 +28,10 @@ class Unpacked:
 
 @contextlib.contextmanager
 def opened(path: Path, expected: str | None = None, beside: Path | None = None) -> Iterator[Unpacked]:
-    """In a temporary folder. `expected` is the archive's SHA-256, from a source that you trust."""
+    """Verify an archive, and yield it unpacked in a temporary folder, which is made in `beside` if given.
+
+    `expected` is the archive's SHA-256, from a source that you trust.
+    """
     check_file(path)
     with tempfile.TemporaryDirectory(prefix=".sim2real-", dir=beside) as temporary:
         folder = Path(temporary, "archive").resolve()
@@ -43,7 +48,7 @@ def opened(path: Path, expected: str | None = None, beside: Path | None = None) 
 
 
 def unpack(path: Path, folder: Path, expected: str | None = None) -> Unpacked:
-    """The folder gets all of a sound archive, or nothing."""
+    """Verify an archive, and unpack it into a new or empty folder. The folder gets all of it, or nothing."""
     folder = folder.resolve()
     if not is_new_or_empty(folder):
         raise Where(folder).error("is not an empty folder. Name a new one.")
@@ -56,13 +61,14 @@ def unpack(path: Path, folder: Path, expected: str | None = None) -> Unpacked:
 
 
 def _extract(reader: SealedReader, path: Path, folder: Path) -> Manifest:
-    if reader.sizes.get(MANIFEST, MAX_BYTES + 1) > MAX_BYTES:
-        raise Damaged(f"{path}: has no {MANIFEST}, or one over {MAX_BYTES >> 20} MB")
+    if MANIFEST not in reader.sizes or reader.sizes[MANIFEST] > MAX_BYTES:
+        raise Damaged(f"{path}: has no {MANIFEST}, or one over {MAX_BYTES // MEGABYTE} MB")
     manifest = parse_manifest(reader.read(MANIFEST), path)
-    for name in sorted(reader.sizes.keys() ^ {*manifest.files, MANIFEST}):
-        raise Damaged(
-            f"{path}: {name[:200]!r} was {'added' if name in reader.sizes else 'removed'} after packing"
-        )
+    unmatched = reader.sizes.keys() ^ {*manifest.files, MANIFEST}
+    if unmatched:
+        name = min(unmatched)
+        change = "added" if name in reader.sizes else "removed"
+        raise Damaged(f"{path}: {name[:200]!r} was {change} after packing")
     reader.check_room(folder)
     for name in reader.sizes:
         found = PackedFile(*reader.extract(name, folder))
@@ -72,15 +78,16 @@ def _extract(reader: SealedReader, path: Path, folder: Path) -> Manifest:
 
 
 def _check_log_names(ledger: Path) -> None:
-    """A verdict must not rest on a file outside the archive."""
+    """Raise ValueError if a ledger names a log outside the archive, on which no verdict may rest."""
     with contextlib.suppress(InputError):  # which the audit reports
         for entry in read_ledger(ledger)[0]:
-            if "log" in entry and (problem := name_problem(str(entry["log"]))):
+            problem = name_problem(str(entry["log"])) if "log" in entry else None
+            if problem:
                 raise ValueError(f"the name of its log {problem}")
 
 
 def _audit(manifest: Manifest, path: Path, folder: Path) -> None:
-    """The manifest only repeats what the ledgers say, so they are asked again."""
+    """Audit each ledger again, since the manifest only repeats what they say. Raise Damaged on a difference."""
     for ledger in manifest.ledgers:
         try:
             _check_log_names(folder / ledger.file)
@@ -90,6 +97,5 @@ def _audit(manifest: Manifest, path: Path, folder: Path) -> None:
         for problem in found.problems:
             if problem not in manifest.gaps:
                 raise Damaged(f"{path}: {problem}")
-        head = "".join(entry["hash"] for entry in found.entries[-1:])
-        if (head, found.standing.clearance.label) != (ledger.head, ledger.clearance):
+        if ledger_head(found) != ledger.head or found.standing.clearance.label != ledger.clearance:
             raise Damaged(f"{path}: {ledger.file} does not end as the manifest says")

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Measurement:
+    """One of our times and its baseline's, with a description of each."""
+
     name: str
     what: str
     seconds: float
@@ -17,10 +19,12 @@ class Measurement:
 
     @property
     def ratio(self) -> float:
+        """Our time over the baseline's."""
         return self.seconds / self.baseline_seconds
 
     @property
     def met(self) -> bool:
+        """Whether the ratio is within its target."""
         return self.ratio <= self.target
 
 

@@ -19,7 +19,7 @@ TRIES = 3  # the quickest counts
 
 
 def _review(path: Path) -> None:
-    """All that the gate manager does with a log: the verdict when the run ends, the hash at each review."""
+    """Do all that the gate manager does with a log: the verdict when the run ends, the hash at each review."""
     judge(read_run(path))
     sha256(path)
 
@@ -36,6 +36,7 @@ def _cpu_time(work: Callable[[Path], None], path: Path) -> float:
 
 
 def log_scaling(deployment: Deployment, goal: Sequence[float] | None, seconds: float) -> list[Measurement]:
+    """Time the review and the report of a log of ten times `seconds`, against one of `seconds`."""
     figures = []
     with tempfile.TemporaryDirectory() as folder:
         logs = [healthy_log(deployment, n * seconds, goal, Path(folder) / f"{n}.mcap") for n in (1, 10)]
@@ -43,5 +44,6 @@ def log_scaling(deployment: Deployment, goal: Sequence[float] | None, seconds: f
             tries = [[_cpu_time(work, path) for path in logs] for _ in range(TRIES)]
             short, long = map(min, zip(*tries, strict=True))
             what = f"{name} of a {10 * seconds:g} s log"
-            figures.append(Measurement(name, what, long, f"of a {seconds:g} s log", short, 12.0, TRIES))
+            baseline = f"of a {seconds:g} s log"
+            figures.append(Measurement(name, what, long, baseline, short, target=12.0, samples=TRIES))
     return figures

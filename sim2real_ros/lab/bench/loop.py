@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import contextlib
 import gc
+import math
 import random
 import signal
 import tempfile
@@ -31,43 +32,47 @@ from sim2real_ros.record.timings import percentile
 from sim2real_ros.safety.authority import Phase
 
 OURS = ("policy", "supervisor", "logger")
-BLOCKS = 5  # of each side, in turn, so that the machine's moods meet both
+BLOCKS = 5  # of each side, in turn, so that changes in the machine's load affect both
+_SPARE_CYCLES = 5  # before and after those that are timed
 
 
 def latencies(bringup: Bringup, goal: Sequence[float] | None, cycles: int, presses: int) -> list[Measurement]:
+    """Time at least `cycles` policy cycles and `presses` e-stops on a private graph, beside the baseline."""
     loop: list[float] = []
     stops: list[float] = []
     bare_loop: list[float] = []
     bare_stops: list[float] = []
     with _Bench.open(bringup, goal) as bench:
         for _ in range(BLOCKS):
-            loop += bench.cycles(-(-cycles // BLOCKS))
-            stops += [bench.press() for _ in range(-(-presses // BLOCKS))]
+            loop += bench.cycles(math.ceil(cycles / BLOCKS))
+            stops += [bench.press() for _ in range(math.ceil(presses / BLOCKS))]
             with bench.frozen():
-                bare_loop += bench.echoes(False, len(loop) - len(bare_loop))
-                bare_stops += bench.echoes(True, len(stops) - len(bare_stops))
-
-    def figure(
-        name: str, what: str, baseline: str, share: float, target: float, *both: list[float]
-    ) -> Measurement:
-        ours, theirs = (percentile(np.array(values), share) for values in both)
-        return Measurement(name, what, ours, baseline, theirs, target, len(both[0]))
+                bare_loop += bench.echoes(estop=False, count=len(loop) - len(bare_loop))
+                bare_stops += bench.echoes(estop=True, count=len(stops) - len(bare_stops))
 
     what = "state published to command received, logger on"
     three = "three bare hops and inference"
+    estop = "e-stop published to safe command, p99"
     return [
-        figure("loop_median", f"{what}, median", three, 0.5, 1.5, loop, bare_loop),
-        figure("loop_p99", f"{what}, p99", three, 0.99, 2.0, loop, bare_loop),
-        figure(
-            "estop_p99",
-            "e-stop published to safe command, p99",
-            "two bare hops",
-            0.99,
-            2.0,
-            stops,
-            bare_stops,
-        ),
+        _compare("loop_median", f"{what}, median", loop, three, bare_loop, share=0.5, target=1.5),
+        _compare("loop_p99", f"{what}, p99", loop, three, bare_loop, share=0.99, target=2.0),
+        _compare("estop_p99", estop, stops, "two bare hops", bare_stops, share=0.99, target=2.0),
     ]
+
+
+def _compare(
+    name: str,
+    what: str,
+    times: list[float],
+    baseline: str,
+    baseline_times: list[float],
+    share: float,
+    target: float,
+) -> Measurement:
+    """Return the percentile `share` of `times` beside that of the baseline."""
+    ours = percentile(np.array(times), share)
+    theirs = percentile(np.array(baseline_times), share)
+    return Measurement(name, what, ours, baseline, theirs, target, len(times))
 
 
 class _Bench:
@@ -105,16 +110,22 @@ class _Bench:
             yield bench
 
     def cycles(self, count: int) -> list[float]:
-        """One run. A state that got no answer of its own counts until the next command."""
+        """Return the time from state to command for `count` cycles of one run, in s.
+
+        A state that got no answer of its own counts until the next command.
+        """
         probe = self._probe
         self._start()
-        for _ in range(round(self._stack.deployment.settings.safety.blend_time / probe.period) + 5):
+        blend_cycles = round(self._stack.deployment.settings.safety.blend_time / probe.period)
+        for _ in range(blend_cycles + _SPARE_CYCLES):
             probe.tick()
         probe.states.clear()
-        for _ in range(count + 5):
+        for _ in range(count + _SPARE_CYCLES):
             probe.tick()
         states = probe.states[:count]
-        answered = {tag.cycle: at for at, _, tag in reversed(probe.commands)}
+        answered = {
+            command.tag.cycle: command.received for command in reversed(probe.commands)
+        }  # the first counts
         if latched := probe.statuses["supervisor"]["latched"]:
             raise Spoiled(f"The supervisor stopped: {latched[0]}")
         probe.enter(Phase.STOP)
@@ -132,10 +143,14 @@ class _Bench:
         places = [bisect.bisect_left(answers, (stamp - 1e-6, 0.0)) for _, stamp in states]
         if places[-1] == len(answers):
             raise Spoiled("The policy stopped answering.")
-        return [answers[place][1] - sent for place, (sent, _) in zip(places, states, strict=True)]
+        answered_at = [received for _, received in answers]
+        return [answered_at[place] - sent for place, (sent, _) in zip(places, states, strict=True)]
 
     def press(self) -> float:
-        """One run, and an e-stop at a random moment of the policy's period."""
+        """Return the time from an e-stop to the safe command, in s.
+
+        It is pressed in a new run, at a random moment of the policy's period.
+        """
         probe = self._probe
         pressed = []
 
@@ -152,24 +167,26 @@ class _Bench:
         probe.tick(act)
         probe.tick_until(stopped_at, "the e-stop")
         since = stopped_at()[0] + time.time() - clock()  # the step that saw it, on the stamps' clock
-        probe.tick_until(lambda: probe.commands[-1][1] >= since, "the safe command")
-        safe = next(at for at, stamp, _ in probe.commands if stamp >= since)
+        probe.tick_until(lambda: probe.commands[-1].stamp >= since, "the safe command")
+        safe = next(command.received for command in probe.commands if command.stamp >= since)
         self._finish()
         return safe - pressed[0]
 
     def echoes(self, estop: bool, count: int) -> list[float]:
+        """Return the times of `count` round trips through the baseline, in s."""
         probe = self._probe
         found = []
         for _ in range(count):
             probe.listen(clock() + probe.period)
-            if (seconds := probe.echo(estop)) is None:
+            seconds = probe.echo(estop)
+            if seconds is None:
                 raise Spoiled("The baseline stopped answering.")
             found.append(seconds)
         return found
 
     @contextlib.contextmanager
     def frozen(self) -> Iterator[None]:
-        """Our processes must not slow the baseline down."""
+        """Suspend our processes, so that they do not slow the baseline down."""
         children = [self._stack.children[role] for role in OURS]
         try:
             for child in children:
@@ -198,7 +215,11 @@ class _Bench:
         probe.events.clear()
         probe.enter(Phase.RUN)
         run = probe.lease.run
-        probe.tick_until(lambda: any(t.run == run and t.cycle >= 0 for *_, t in probe.commands), "a command")
+
+        def commanded() -> bool:
+            return any(command.tag.run == run and command.tag.cycle >= 0 for command in probe.commands)
+
+        probe.tick_until(commanded, "a command")
 
     def _finish(self) -> None:
         probe = self._probe

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sim2real_ros.control.lease import Lease
 from sim2real_ros.deployment.fingerprint import fingerprint
@@ -25,10 +25,22 @@ from sim2real_ros.wire.commands import CommandDecoder, Tag
 from sim2real_ros.wire.plain import GOAL_TYPES, decode_json, encode_bool, encode_goal, encode_json
 
 clock = time.monotonic
+_RENEWAL_PERIOD = 0.05  # s between leases
+
+
+class ReceivedCommand(NamedTuple):
+    """When a command reached the probe, by `clock`, with its stamp and its tag."""
+
+    received: float
+    stamp: float
+    tag: Tag
 
 
 class Probe:
-    """Single-threaded: it hears only while it waits."""
+    """Sends states, leases and e-stops, and notes when the answers arrive.
+
+    It has one thread, so it receives messages only while it waits.
+    """
 
     def __init__(self, graph: Graph, deployment: Deployment, goal: Sequence[float] | None) -> None:
         host = Host(graph)
@@ -41,7 +53,7 @@ class Probe:
         self._sensors = SensorTopics(host, deployment)
         self.watchdog: Callable[[], object] = lambda: None
         self.statuses: dict[str, dict[str, Any]] = {}
-        self.commands: list[tuple[float, float, Tag]] = []  # when each came, its stamp and its tag
+        self.commands: list[ReceivedCommand] = []
         self.states: list[tuple[float, float]] = []  # when each left, and its stamp
         self.events: list[dict[str, Any]] = []
         self.echoes: list[float] = []  # when each of the baseline's answers came
@@ -55,8 +67,8 @@ class Probe:
         if wanted is not None and goal is not None:
             send_goal, _ = host.publisher(topics.goal, GOAL_TYPES[wanted.type])
             self._send_goal = lambda: send_goal(encode_goal(wanted.type, goal))
-        host.subscribe(topics.commands, names.COMMAND, self._hear_command)
-        host.subscribe(names.STATUS, names.STRING, self._hear_status, reliable(50))
+        host.subscribe(topics.commands, names.COMMAND, self._on_command)
+        host.subscribe(names.STATUS, names.STRING, self._on_status, reliable(50))
         host.subscribe(names.EVENTS, names.STRING, lambda data: self.events.append(decode_json(data)))
         state = message_class(names.JOINT_STATE)
         zeros = [0.0] * len(deployment.joints)
@@ -67,11 +79,12 @@ class Probe:
         graph.node.create_subscription(state, bare.COMMAND, lambda _: self.echoes.append(clock()), reliable())
 
     def listen(self, until: float, condition: Callable[[], object] = lambda: False) -> None:
+        """Handle messages until the time `until` on `clock`, or until `condition` holds."""
         while (left := until - clock()) > 0 and not condition():
             self.graph.executor.spin_once(left)
 
     def tick(self, midway: Callable[[], object] | None = None) -> None:
-        """One policy period. The joint state leaves at its start, and all else happens after its middle."""
+        """Run one policy period. The joint state leaves at its start, and all else happens after its middle."""
         self._due = max(self._due + self.period, clock() + self.period / 4)
         if self._command is not None:
             self.robot.command(self._command)
@@ -79,17 +92,20 @@ class Probe:
             self.robot.advance()
         readings = self.robot.read()
         self._sensors.publish(dataclasses.replace(readings, joints=None), time.time())
-        if clock() - self._renewed > 0.05:
+        if clock() - self._renewed > _RENEWAL_PERIOD:
             self.renew()
         self.listen(self._due)
         joints = Readings(readings.names, readings.joints)
-        self.states.append((clock(), time.time()))
-        self._sensors.publish(joints, self.states[-1][1])
+        sent = clock()
+        stamp = time.time()
+        self.states.append((sent, stamp))
+        self._sensors.publish(joints, stamp)
         if midway is not None:
             midway()
-        self.listen(self.states[-1][0] + self.period / 2)
+        self.listen(sent + self.period / 2)
 
     def tick_until(self, condition: Callable[[], object], what: str) -> None:
+        """Tick until `condition` holds. Raise Spoiled, naming `what`, if that takes too long."""
         deadline = clock() + 2 * PATIENCE
         while not condition():
             self.watchdog()
@@ -99,6 +115,7 @@ class Probe:
             self.tick()
 
     def enter(self, phase: Phase) -> None:
+        """Send a lease for `phase`. PREPARE begins a new run, and resets the robot."""
         if phase == Phase.PREPARE:
             self.lease = dataclasses.replace(self.lease, run=self.lease.run + 1)
             self._command = None
@@ -107,16 +124,19 @@ class Probe:
         self.renew()
 
     def renew(self) -> None:
-        self.lease, self._renewed = dataclasses.replace(self.lease, serial=self.lease.serial + 1), clock()
+        """Send the next lease, and the goal."""
+        self.lease = dataclasses.replace(self.lease, serial=self.lease.serial + 1)
+        self._renewed = clock()
         self._send_lease(encode_json(self.lease.as_json()))
         if self._goal is not None:
             self._send_goal()
 
     def set_estop(self, pressed: bool) -> None:
+        """Publish the e-stop's state."""
         self._send_estop(encode_bool(pressed))
 
     def echo(self, estop: bool, patience: float = PATIENCE) -> float | None:
-        """The time of one round trip through the baseline's processes."""
+        """Return the time of one round trip through the baseline's processes, or None after `patience` seconds."""
         self.echoes.clear()
         start = clock()
         if estop:
@@ -126,12 +146,12 @@ class Probe:
         self.listen(start + patience, lambda: self.echoes)
         return self.echoes[0] - start if self.echoes else None
 
-    def _hear_command(self, data: bytes) -> None:
+    def _on_command(self, data: bytes) -> None:
         stamp, tag, command = self._decode(data)
-        self.commands.append((clock(), stamp, tag))
+        self.commands.append(ReceivedCommand(clock(), stamp, tag))
         if tag.run == self.lease.run:
             self._command = command.copy()
 
-    def _hear_status(self, data: bytes) -> None:
+    def _on_status(self, data: bytes) -> None:
         status = decode_json(data)
         self.statuses[status["node"]] = status

@@ -24,6 +24,8 @@ MAX_GROWTH = 5.0  # MB
 
 @dataclass(frozen=True)
 class Soak:
+    """What one long run recorded and lost, and how its processes grew."""
+
     seconds: float
     joints: int
     state_rate: float  # Hz, of the joint states in the log
@@ -34,12 +36,20 @@ class Soak:
 
     @property
     def met(self) -> bool:
-        return not self.lost_records and not self.damage and max(self.memory_growth.values()) < MAX_GROWTH
+        """Whether the log is whole, and no process grew by MAX_GROWTH or more."""
+        if self.lost_records or self.damage:
+            return False
+        return max(self.memory_growth.values()) < MAX_GROWTH
 
 
 def _resident(stack: Stack) -> dict[str, float]:
-    texts = {role: Path(f"/proc/{child.pid}/status").read_text() for role, child in stack.children.items()}
-    return {role: int(re.findall(r"VmRSS:\s*(\d+)", text)[0]) * 1024 / 1e6 for role, text in texts.items()}
+    """Return each process's resident memory, in MB."""
+    memory = {}
+    for role, child in stack.children.items():
+        status = Path(f"/proc/{child.pid}/status").read_text()
+        kibibytes = int(re.findall(r"VmRSS:\s*(\d+)", status)[0])
+        memory[role] = kibibytes * 1024 / 1e6
+    return memory
 
 
 def _run_until(operator: Operator, due: float) -> None:
@@ -49,6 +59,7 @@ def _run_until(operator: Operator, due: float) -> None:
 
 
 def soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, say: Callable[[str], None]) -> Soak:
+    """Run all processes for `seconds` of real time, and report progress through `say`."""
     with (
         tempfile.TemporaryDirectory() as home,
         sandbox(Soaked(**{**vars(bringup), "home": Path(home)}), start=False) as box,
@@ -60,7 +71,8 @@ def soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, say: Ca
         operator.wait_until_ready()
         operator.goal = goal
         operator.join()
-        if not (reply := operator.start(support_confirmed=True)).ok:
+        reply = operator.start(support_confirmed=True)
+        if not reply.ok:
             raise Spoiled(reply.text)
         began = operator.status()
         memory = []
@@ -74,11 +86,13 @@ def soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, say: Ca
         topic = operator.graph.node.resolve_topic_name(stack.deployment.settings.topics.joint_states)
     times = [event["time"] for event in log.events]
     return Soak(
-        seconds,
-        len(log.header["joints"]),
-        log.messages[topic] / (max(times) - min(times)),
-        len(log.policy) + len(log.supervisor),
-        sum(map(abs, log.losses.values())),
-        log.damage,
-        {role: max(sample[role] for sample in memory) - first for role, first in memory[0].items()},
+        seconds=seconds,
+        joints=len(log.header["joints"]),
+        state_rate=log.messages[topic] / (max(times) - min(times)),
+        records=len(log.policy) + len(log.supervisor),
+        lost_records=sum(map(abs, log.losses.values())),
+        damage=log.damage,
+        memory_growth={
+            role: max(sample[role] for sample in memory) - first for role, first in memory[0].items()
+        },
     )

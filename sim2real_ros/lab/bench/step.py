@@ -23,17 +23,18 @@ from sim2real_ros.safety.supervisor import Supervisor
 from sim2real_ros.sim.rollout import rollout
 
 SECONDS = 5.0  # of the run that is played again and again
-ROUNDS = 12  # each times the step and then its baseline, so that the machine's moods meet both
+ROUNDS = 12  # each times the step and then its baseline, so that changes in the machine's load affect both
 
 
 def healthy_log(deployment: Deployment, seconds: float, goal: Sequence[float] | None, path: Path) -> Path:
+    """Simulate a run into a log at `path`, and return the path. Raise Spoiled if the run trips."""
     if faults := rollout(deployment, seconds, goal, log=path).faults:
         raise Spoiled(f"The policy does not last {seconds:g} s in simulation: {faults[0]}")
     return path
 
 
 def bare_inference(deployment: Deployment) -> Callable[[], object]:
-    """`InferenceSession.run` on the deployment's own providers and threads, with its inputs ready."""
+    """Return a call of `InferenceSession.run` on the deployment's own providers and threads, with its inputs ready."""
     runner = deployment.new_runner(RobotState(len(deployment.joints)))
     settings = deployment.settings
     session = open_session(settings.policy.model, settings.runtime.inference, deployment.where)
@@ -43,7 +44,10 @@ def bare_inference(deployment: Deployment) -> Callable[[], object]:
 
 
 def whole_step(deployment: Deployment, goal: Sequence[float] | None) -> Measurement:
-    """On the states of a healthy run, so the policy and the limits act just as they did in it."""
+    """Time the policy's and the supervisor's step against bare inference.
+
+    It runs on the states of a healthy run, so the policy and the limits act just as they did in it.
+    """
     with tempfile.TemporaryDirectory() as folder:
         cycles = read_run(healthy_log(deployment, SECONDS, goal, Path(folder) / "run.mcap")).policy
     state = RobotState(len(deployment.joints))
@@ -73,24 +77,37 @@ def whole_step(deployment: Deployment, goal: Sequence[float] | None) -> Measurem
             bare()
             theirs.append(clock() - start)
     what = "observation, inference, saturation and interlocks, median"
-    return Measurement("step", what, _median(ours), "InferenceSession.run", _median(theirs), 2.0, len(ours))
-
-
-def joint_scaling(few: int = 12, many: int = 29) -> Measurement:
-    """Two made-up robots that differ only in their number of joints, with every per-joint interlock on."""
-    with tempfile.TemporaryDirectory() as folder:
-        deployments = [_snake(joints, Path(folder)) for joints in (few, many)]
-    times: list[list[float]] = [[], []]
-    for _ in range(ROUNDS):
-        for deployment, found in zip(deployments, times, strict=True):
-            found += _wave(deployment)
-    what = f"supervisor step with {many} joints, median"
     return Measurement(
-        "joints", what, _median(times[1]), f"with {few}", _median(times[0]), 1.3, len(times[1])
+        "step", what, _median(ours), "InferenceSession.run", _median(theirs), target=2.0, samples=len(ours)
     )
 
 
-def _snake(joints: int, folder: Path) -> Deployment:
+def joint_scaling(few: int = 12, many: int = 29) -> Measurement:
+    """Time the supervisor's step with `many` joints against `few`.
+
+    The two made-up robots differ only in their number of joints, and have every per-joint interlock on.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        small = _chain_robot(few, Path(folder))
+        large = _chain_robot(many, Path(folder))
+    small_times = []
+    large_times = []
+    for _ in range(ROUNDS):
+        small_times += _time_supervisor(small)
+        large_times += _time_supervisor(large)
+    what = f"supervisor step with {many} joints, median"
+    return Measurement(
+        "joints",
+        what,
+        _median(large_times),
+        f"with {few}",
+        _median(small_times),
+        target=1.3,
+        samples=len(large_times),
+    )
+
+
+def _chain_robot(joints: int, folder: Path) -> Deployment:
     links = "".join(
         f'<link name="l{i + 1}"/><joint name="j{i}" type="revolute"><parent link="l{i}"/>'
         f'<child link="l{i + 1}"/><limit lower="-2" upper="2" effort="40" velocity="10"/></joint>'
@@ -98,12 +115,13 @@ def _snake(joints: int, folder: Path) -> Deployment:
     )
     robot = folder / f"snake{joints}.urdf"
     robot.write_text(f'<robot name="snake"><link name="l0"/>{links}</robot>')
-    text = _SNAKE.format(joints=[f"j{i}" for i in range(joints)])
+    text = _CHAIN_DEPLOYMENT.format(joints=[f"j{i}" for i in range(joints)])
     # Only the supervisor is built from it, so any model will do.
     return load_deployment(folder / "snake.yaml", ARM.with_name("policy.onnx"), robot, text=text)
 
 
-def _wave(deployment: Deployment, steps: int = 250) -> list[float]:
+def _time_supervisor(deployment: Deployment, steps: int = 250) -> list[float]:
+    """Return the time of each supervisor step, in s, while the joints follow a slow sine."""
     state = RobotState(len(deployment.joints))
     limits = deployment.limits
     found = []
@@ -115,7 +133,8 @@ def _wave(deployment: Deployment, steps: int = 250) -> list[float]:
     phases = np.arange(len(deployment.joints)) * 0.1
     for step in range(1, steps + 1):
         now = step * limits.policy_period
-        state.position[:], state.velocity[:] = 0.3 * np.sin(now + phases), 0.3 * np.cos(now + phases)
+        state.position[:] = 0.3 * np.sin(now + phases)
+        state.velocity[:] = 0.3 * np.cos(now + phases)
         state.current[:] = state.position
         state.received[:] = now
         state.orientation[:2] = math.cos(now / 100), math.sin(now / 100)
@@ -134,7 +153,8 @@ def _armed(deployment: Deployment, state: RobotState, now: float) -> Supervisor:
     signals.run = 1
     signals.mode = Mode.POWERED
     signals.request_run = 1
-    for signals.phase in (Phase.PREPARE, Phase.RUN):
+    for phase in (Phase.PREPARE, Phase.RUN):
+        signals.phase = phase
         _renew(supervisor, now)
         supervisor.step(now)
     return supervisor
@@ -142,7 +162,9 @@ def _armed(deployment: Deployment, state: RobotState, now: float) -> Supervisor:
 
 def _renew(supervisor: Supervisor, now: float) -> None:
     signals = supervisor.signals
-    signals.lease_time = signals.policy_time = signals.heartbeat_time = now
+    signals.lease_time = now
+    signals.policy_time = now
+    signals.heartbeat_time = now
 
 
 def _require_armed(supervisor: Supervisor) -> None:
@@ -154,7 +176,7 @@ def _median(values: Any) -> float:
     return float(np.median(values))
 
 
-_SNAKE = """
+_CHAIN_DEPLOYMENT = """
 version: 2
 name: snake
 robot:

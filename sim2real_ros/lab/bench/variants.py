@@ -1,4 +1,4 @@
-"""The deployment as the benchmarks run it: the same work at each step, and patient watchdogs.
+"""The deployment as the benchmarks run it: the same work at each step, and long watchdog timeouts.
 
 A busy machine is then a slow sample, and not the end of the measurement.
 """
@@ -16,10 +16,12 @@ PRESS = 0.005  # s for which an e-stop's press stands, so that many can follow e
 SOAK_RATE = 500.0  # Hz
 
 
-def _patient(deployment: Deployment, estop: float, state_period: float | None) -> Deployment:
+def _with_long_timeouts(deployment: Deployment, estop: float, state_period: float | None) -> Deployment:
     settings = deployment.settings
     lease = min(PATIENCE, 10 * settings.safety.timeouts.lease)
-    timeouts = Timeouts(PATIENCE, PATIENCE, PATIENCE, lease, estop, PATIENCE)
+    timeouts = Timeouts(
+        state=PATIENCE, slow_state=PATIENCE, command=PATIENCE, lease=lease, estop=estop, deadman=PATIENCE
+    )
     settings = dataclasses.replace(
         settings,
         safety=dataclasses.replace(settings.safety, timeouts=timeouts, heartbeat_from="powered"),
@@ -29,11 +31,17 @@ def _patient(deployment: Deployment, estop: float, state_period: float | None) -
 
 
 class Timed(Rehearsal):
+    """The rehearsal that the latency benchmark runs."""
+
     def load(self) -> Deployment:
+        """Load the deployment with long timeouts, and an e-stop whose press lapses after PRESS."""
         deployment = super().load()
-        return _patient(deployment, PRESS, deployment.settings.simulation.state_period)
+        return _with_long_timeouts(deployment, PRESS, deployment.settings.simulation.state_period)
 
 
 class Soaked(Rehearsal):
+    """The rehearsal that the soak test runs."""
+
     def load(self) -> Deployment:
-        return _patient(super().load(), PATIENCE, 1 / SOAK_RATE)
+        """Load the deployment with long timeouts, and joint states at SOAK_RATE."""
+        return _with_long_timeouts(super().load(), PATIENCE, 1 / SOAK_RATE)

@@ -13,7 +13,7 @@ from sim2real_ros.deployment.units import implausible_values
 from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.drill import authority, conventions, heat, sensing, stopping, training
-from sim2real_ros.lab.drill.result import DrillResult, judged
+from sim2real_ros.lab.drill.result import DrillResult, judge_response
 from sim2real_ros.lab.drill.rig import Stage
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.policy.goal import plain_goal
@@ -22,21 +22,27 @@ from sim2real_ros.sim.robot import SimulatedRobot
 
 
 def drill_goal(deployment: Deployment, given: Sequence[float] | None) -> Sequence[float] | None:
-    """The user's, or else the initial one, or else the middle of its bounds."""
+    """Return the goal to drill with: the user's, or else the initial one, or else the middle of its bounds."""
     check_goal(deployment, given)
     goal = deployment.settings.policy.goal
-    return given if given is not None or goal is None else plain_goal(goal)
+    if given is None and goal is not None:
+        return plain_goal(goal)
+    return given
 
 
 def implausible_settings(deployment: Deployment) -> list[DrillResult]:
-    """Every bound of a drill comes from the settings, so with a wrong unit in them a pass would mean nothing."""
+    """Return a failed result for each setting whose unit looks wrong.
+
+    Every bound of a drill comes from the settings, so with a wrong unit in them a pass would mean nothing.
+    """
     return [
-        judged("the settings' units are plausible", "they are", text)
+        judge_response("the settings' units are plausible", "they are", text)
         for text in implausible_values(deployment)
     ]
 
 
 def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator[DrillResult]:
+    """Run the drills that need no ROS, and yield each result."""
     robot = SimulatedRobot(deployment)
     try:
         for drill in (
@@ -53,6 +59,7 @@ def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator
 
 
 def on_the_graph(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[DrillResult]:
+    """Run the drills on the real processes, and yield each result. A broken graph is a failed result."""
     from sim2real_ros.lab.drill import processes, scene  # these need ROS
 
     try:
@@ -60,21 +67,21 @@ def on_the_graph(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Dri
             for drill in processes.DRILLS:
                 yield from drill(opened)
     except InputError as error:
-        yield judged("the drills on the graph run to their end", "they do", str(error))
+        yield judge_response("the drills on the graph run to their end", "they do", str(error))
 
 
 def warnings_of(results: list[DrillResult]) -> list[str]:
+    """Return the results' warnings in order, each once."""
     return list(dict.fromkeys(result.warning for result in results if result.warning))
 
 
 def keep(deployment: Deployment, home: Path | None, results: list[DrillResult]) -> Path:
+    """Store the results as the `drill` check that the gates read, and return its path."""
     failed = [result.name for result in results if result.status == "FAIL"]
     passed = sum(result.status == "pass" for result in results)
-    summary = (
-        f"{len(failed)} failed: {'; '.join(failed[:3])}"
-        if failed
-        else f"{passed} passed on {deployment.backend}"
-    )
+    summary = f"{passed} passed on {deployment.backend}"
+    if failed:
+        summary = f"{len(failed)} failed: {'; '.join(failed[:3])}"
     if warnings := warnings_of(results):
         summary += f". {' '.join(warnings)}"
     details = {"results": [dataclasses.asdict(result) for result in results]}

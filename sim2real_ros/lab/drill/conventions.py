@@ -17,7 +17,7 @@ from transforms3d.quaternions import mat2quat
 from sim2real_ros.deployment.loading import Deployment, resolve
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.lab.drill.result import DrillResult, held, not_applicable
+from sim2real_ros.lab.drill.result import DrillResult, judge_condition, not_applicable
 from sim2real_ros.lab.drill.rig import Stage
 from sim2real_ros.policy.contract import TermSettings
 from sim2real_ros.record.reader import read_run
@@ -30,6 +30,7 @@ from sim2real_ros.sim.sensors import Readings
 
 
 def _refusal(deployment: Deployment, extra_term: str) -> str:
+    """Return why the deployment fails to load with one more observation term, or '' if it loads."""
     policy = deployment.settings.policy
     policy = dataclasses.replace(policy, observations=(*policy.observations, TermSettings(extra_term)))
     try:
@@ -43,28 +44,33 @@ def _refusal(deployment: Deployment, extra_term: str) -> str:
 
 
 def contract(stage: Stage) -> Iterator[DrillResult]:
+    """Check that a wrong contract is refused, that no state outlives a run, and that inference idles between cycles."""
     deployment = stage.deployment
-    yield held(
+    yield judge_condition(
         "the terms are wider than the network", "refused at load", _refusal(deployment, "joint_vel"), "loaded"
     )
-    yield held(
+    yield judge_condition(
         "a misspelt observation term",
         "refused at load",
         "joint_vel" in _refusal(deployment, "joint_vell"),
         "loaded",
     )
 
+    runner = stage.still().policy.runner
+
     def actions() -> list[bytes]:
         runner.reset()
         taken: list[bytes] = []
         while len(taken) < 5:
             runner.step(None if stage.goal is None else np.array(stage.goal))
-            taken += [runner.action.tobytes()] * runner.inferred
+            if runner.inferred:
+                taken.append(runner.action.tobytes())
         return taken
 
-    runner = stage.still().policy.runner
     same = actions() == actions()
-    yield held("history and recurrent state from an earlier run", "gone at each new run", same, "they linger")
+    yield judge_condition(
+        "history and recurrent state from an earlier run", "gone at each new run", same, "they linger"
+    )
 
     spent = 0.0
     for _ in range(10):
@@ -72,29 +78,27 @@ def contract(stage: Stage) -> Iterator[DrillResult]:
         before = time.process_time()
         time.sleep(0.02)
         spent += time.process_time() - before
-    yield held(
+    yield judge_condition(
         "ONNX Runtime between cycles", "no spinning cores", spent < 0.05, f"{spent / 0.2:.0%} of a core"
     )
 
 
 def joint_names(stage: Stage) -> Iterator[DrillResult]:
+    """Check that the order of joint states does not matter, and that a wrapping encoder makes no jump."""
     plain = stage.deployment.new_assembler()
     mixed = stage.deployment.new_assembler()
     names = stage.deployment.joints
     values = np.random.default_rng(0).uniform(-1, 1, (3, len(names)))
-    plain.joints(names, values[0], values[1], values[2], 1.0, 1.0)
+    position, velocity, effort = values
+    plain.joints(names, position, velocity, effort, 1.0, 1.0)
     for part in np.array_split(np.random.default_rng(1).permutation(len(names)), 2):
-        with_extra = np.column_stack([np.full(3, math.nan), values[:, part]])
-        mixed.joints(
-            ("not one of ours", *(names[i] for i in part)),
-            with_extra[0],
-            with_extra[1],
-            with_extra[2],
-            1.0,
-            1.0,
-        )
+        position, velocity, effort = np.column_stack([np.full(3, math.nan), values[:, part]])
+        with_extra = ("not one of ours", *(names[i] for i in part))
+        mixed.joints(with_extra, position, velocity, effort, 1.0, 1.0)
     same = plain.state.values.tobytes() == mixed.state.values.tobytes()
-    yield held("joint states shuffled, split, and with extra joints", "the same state", same, "another state")
+    yield judge_condition(
+        "joint states shuffled, split, and with extra joints", "the same state", same, "another state"
+    )
 
     name = "a continuous joint's encoder wraps"
     turning = stage.deployment.limits.continuous == 1
@@ -104,21 +108,23 @@ def joint_names(stage: Stage) -> Iterator[DrillResult]:
 
     def wrap(readings: Readings) -> None:
         assert readings.joints is not None
-        readings.joints[0, turning] -= 2 * math.pi
+        readings.joints[POSITION, turning] -= 2 * math.pi
 
     rig = stage.still()
     position = rig.state.position.copy()
     target = rig.supervisor.applied[POSITION].copy()
-    rig.tamper = wrap
+    rig.alter_readings = wrap
     rig.wait(0.1)
     jump = max(
         np.abs(rig.state.position - position).max(), np.abs(rig.supervisor.applied[POSITION] - target).max()
     )
-    yield held(name, "no jump in state or command", rig.armed and jump < 0.5, f"a jump of {jump:.2f}")
+    yield judge_condition(
+        name, "no jump in state or command", rig.armed and jump < 0.5, f"a jump of {jump:.2f}"
+    )
 
 
 def frames(stage: Stage) -> Iterator[DrillResult]:
-    """What an IMU and odometry mounted as declared would say, for a known motion of the base."""
+    """Check the base's state against what an IMU and odometry, mounted as declared, would say for a known motion."""
     deployment = stage.deployment
     robot = stage.deployment.settings.robot
     pose = deployment.setup.default_pose + 0.1
@@ -137,9 +143,11 @@ def frames(stage: Stage) -> Iterator[DrillResult]:
             return not_applicable(name, f"nothing reads the base's {needs.replace('_', ' ')}")
         turn = euler2mat(*np.radians(rpy))
         assembler.imu(mat2quat(turn @ mount), mount.T @ [1.0, 0, 0], np.zeros(3), 0.0, 1.0)
-        twist = [1.0, 0, 0] if robot.odometry.twist_frame == "world" else turn.T @ [1.0, 0, 0]
-        assembler.odometry(np.zeros(3), mat2quat(turn), twist, 0.0, 1.0)
-        return held(name, str(expected), np.allclose(read(), expected, atol=1e-3), str(np.round(read(), 3)))
+        velocity = [1.0, 0, 0] if robot.odometry.twist_frame == "world" else turn.T @ [1.0, 0, 0]
+        assembler.odometry(np.zeros(3), mat2quat(turn), velocity, 0.0, 1.0)
+        return judge_condition(
+            name, str(expected), np.allclose(read(), expected, atol=1e-3), str(np.round(read(), 3))
+        )
 
     yield check(
         "gravity, rolled 30°",
@@ -161,6 +169,7 @@ def frames(stage: Stage) -> Iterator[DrillResult]:
 
 
 def lossy_log(stage: Stage) -> Iterator[DrillResult]:
+    """Check that records that the log loses are counted, and fail the run."""
     with tempfile.TemporaryDirectory() as folder:
         rig = stage.fresh(logged=True)
         path = Path(folder) / "run.mcap"
@@ -174,7 +183,7 @@ def lossy_log(stage: Stage) -> Iterator[DrillResult]:
         rig.finish()
         log = read_run(path)
     counted = log.losses.get("policy records") == 3 and any("lost" in text for text in judge(log).failures)
-    yield held(
+    yield judge_condition(
         "the log's writer falls behind",
         "losses are counted, and the run fails",
         counted,

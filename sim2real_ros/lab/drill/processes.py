@@ -13,7 +13,7 @@ import numpy as np
 from sim2real_ros.control.buttons import ABSENCE
 from sim2real_ros.gates.peers import SILENCE
 from sim2real_ros.lab.drill import links
-from sim2real_ros.lab.drill.result import DrillResult, held, stop_bound
+from sim2real_ros.lab.drill.result import DrillResult, judge_condition, stop_bound
 from sim2real_ros.lab.drill.scene import DEADMAN, ORDINARY, SIGNALS, Scene
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import latching, reliable
@@ -23,29 +23,39 @@ from sim2real_ros.safety.faults import Fault, Response
 from sim2real_ros.wire.plain import encode_bool
 
 
-def _expecting(scene: Scene, fault: Fault, detection: float) -> tuple[str, float]:
+def _stop_by_supervisor(scene: Scene, fault: Fault, detection: float) -> tuple[str, float]:
+    """Return the expected response to `fault`, and its time bound in s."""
     return fault.label, stop_bound(scene.limits, detection, fault.response)
 
 
-def _by_the_gates(scene: Scene, detection: float) -> tuple[str, float]:
-    """The gate manager looks once per status period, and its lease then takes a tick."""
+def _stop_by_gates(scene: Scene, detection: float) -> tuple[str, float]:
+    """Return the expected response and time bound of a stop that the gate manager orders.
+
+    It checks once per status period, and its lease then takes a tick.
+    """
     extra = STATUS_PERIOD + 2 * scene.limits.command_period
     return ORDINARY, stop_bound(scene.limits, detection + extra, Response.CONTROLLED_STOP)
 
 
-def _unless(result: DrillResult, wrong: object, what: str) -> DrillResult:
-    return dataclasses.replace(result, actual=f"{result.actual}; {what}", status="FAIL") if wrong else result
+def _fail_if(result: DrillResult, wrong: object, what: str) -> DrillResult:
+    """Return the result, failed with the remark `what` if `wrong` is true."""
+    if not wrong:
+        return result
+    return dataclasses.replace(result, actual=f"{result.actual}; {what}", status="FAIL")
 
 
 def lost_processes(scene: Scene) -> Iterator[DrillResult]:
+    """Check that freezing or killing each process stops the robot, and that motion does not return with it."""
     limits = scene.limits
     timeouts = scene.limits.settings.timeouts
     responses = {
-        "policy": _expecting(scene, Fault.STALE_COMMAND, limits.command_timeout + limits.policy_period),
+        "policy": _stop_by_supervisor(
+            scene, Fault.STALE_COMMAND, limits.command_timeout + limits.policy_period
+        ),
         "supervisor": (DEADMAN, limits.deadman_timeout + STATUS_PERIOD),
-        "gates": _expecting(scene, Fault.STALE_LEASE, timeouts.lease + limits.command_period),
-        "logger": _by_the_gates(scene, SILENCE),
-        "robot": _expecting(scene, Fault.STALE_STATE, timeouts.state + limits.command_period),
+        "gates": _stop_by_supervisor(scene, Fault.STALE_LEASE, timeouts.lease + limits.command_period),
+        "logger": _stop_by_gates(scene, SILENCE),
+        "robot": _stop_by_supervisor(scene, Fault.STALE_STATE, timeouts.state + limits.command_period),
     }
     for role, (expected, bound) in responses.items():
         for number in SIGNALS:
@@ -53,13 +63,16 @@ def lost_processes(scene: Scene) -> Iterator[DrillResult]:
             fault = functools.partial(scene.down, role, number)
             result = scene.expect_stop(f"{number.name} of the {role} process", expected, bound, fault)
             scene.revive()
-            result = _unless(result, scene.moves(), "motion came back with the process")
+            result = _fail_if(result, scene.moves(), "motion came back with the process")
             scene.recover()
-            yield _unless(result, scene.relay.status()["last_result"]["passed"], "the run passed")
+            yield _fail_if(result, scene.relay.status()["last_result"]["passed"], "the run passed")
 
 
 def full_disk(scene: Scene) -> Iterator[DrillResult]:
-    """A file size limit of zero makes every write fail, as a full disk does, and needs no privilege."""
+    """Check that a full disk stops the run and bars the next.
+
+    A file size limit of zero makes every write fail, as a full disk does, and needs no privilege.
+    """
     relay = scene.relay
     unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
 
@@ -68,16 +81,18 @@ def full_disk(scene: Scene) -> Iterator[DrillResult]:
             resource.prlimit(scene.stack.children[role].pid, resource.RLIMIT_FSIZE, limit)
 
     scene.begin()
-    fill = functools.partial(set_limit, (0, unlimited[1]))
-    result = scene.expect_stop("the disk fills", *_by_the_gates(scene, FLUSH_PERIOD + STATUS_PERIOD), fill)
+    _, hard_limit = unlimited
+    fill = functools.partial(set_limit, (0, hard_limit))
+    result = scene.expect_stop("the disk fills", *_stop_by_gates(scene, FLUSH_PERIOD + STATUS_PERIOD), fill)
     relay.call(names.STOP)
-    result = _unless(result, relay.start("tethered", support_confirmed=True).ok, "another run started")
+    result = _fail_if(result, relay.start("tethered", support_confirmed=True).ok, "another run started")
     set_limit(unlimited)
     scene.recover()
-    yield _unless(result, relay.status()["last_result"]["passed"], "the run passed")
+    yield _fail_if(result, relay.status()["last_result"]["passed"], "the run passed")
 
 
 def bad_links(scene: Scene) -> Iterator[DrillResult]:
+    """Check that the run survives some lost, doubled or reordered messages, and stops on a dead, late or stuck link."""
     limits = scene.limits
     relay = scene.relay
     scene.begin()
@@ -89,12 +104,12 @@ def bad_links(scene: Scene) -> Iterator[DrillResult]:
         scene.inject(functools.partial(relay.links.update, {names.REQUEST: make(), names.LEASE: make()}))
         relay.pass_time(12 * limits.policy_period)
         in_order = np.all(np.diff([tag.cycle for tag, _ in list(relay.commands)]) >= 0)
-        yield held(
+        yield judge_condition(
             name, "runs on, never on an older request", scene.moves() and in_order, "stopped, or went back"
         )
     scene.recover()
-    silent = _expecting(scene, Fault.STALE_COMMAND, limits.command_timeout + limits.policy_period)
-    lapsed = _expecting(scene, Fault.STALE_LEASE, limits.settings.timeouts.lease + STATUS_PERIOD)
+    silent = _stop_by_supervisor(scene, Fault.STALE_COMMAND, limits.command_timeout + limits.policy_period)
+    lapsed = _stop_by_supervisor(scene, Fault.STALE_LEASE, limits.settings.timeouts.lease + STATUS_PERIOD)
     late = limits.max_latency + limits.policy_period
     for name, topic, link, response in (
         ("every request is dropped", names.REQUEST, links.dropping(1), silent),
@@ -108,14 +123,17 @@ def bad_links(scene: Scene) -> Iterator[DrillResult]:
 
 
 def estops(scene: Scene) -> Iterator[DrillResult]:
+    """Check that one pressed e-stop outweighs a released one, and that a late supervisor sees a stored press."""
     relay = scene.relay
     topic = scene.stack.deployment.settings.topics.estops[0]
     scene.begin()
     press = functools.partial(setattr, relay, "second_button", True)
     name = "two e-stop sources disagree, and the pressed one is best effort"
-    result = scene.expect_stop(name, *_expecting(scene, Fault.ESTOP, scene.limits.command_period), press)
+    result = scene.expect_stop(
+        name, *_stop_by_supervisor(scene, Fault.ESTOP, scene.limits.command_period), press
+    )
     relay.call(names.STOP)
-    yield _unless(result, relay.call(names.RESET).ok, "a reset was accepted")
+    yield _fail_if(result, relay.call(names.RESET).ok, "a reset was accepted")
 
     relay.second_button = False
     relay.pass_time(0.1)
@@ -127,9 +145,11 @@ def estops(scene: Scene) -> Iterator[DrillResult]:
     scene.down("supervisor", signal.SIGKILL)
     scene.revive()
     started = relay.start("tethered", support_confirmed=True).ok
-    yield held("a supervisor joins late, and missed the e-stop", "refuse to arm", not started, "armed")
+    yield judge_condition(
+        "a supervisor joins late, and missed the e-stop", "refuse to arm", not started, "armed"
+    )
     relay.until(lambda: "estop" in relay.statuses["supervisor"]["latched_faults"], 10.0)
-    yield held(
+    yield judge_condition(
         "the same, with the press still stored on the topic",
         "reset refused",
         not relay.call(names.RESET).ok,
@@ -143,7 +163,10 @@ def estops(scene: Scene) -> Iterator[DrillResult]:
 
 
 def held_button(scene: Scene) -> Iterator[DrillResult]:
-    """The relay's own heartbeat goes on all the while, on the button's topic."""
+    """Check that a button that is pressed once holds the e-stop, even after it leaves the graph.
+
+    The relay's own heartbeat goes on all the while, on the button's topic.
+    """
     relay = scene.relay
     host = relay.host
     assert host is not None
@@ -153,31 +176,36 @@ def held_button(scene: Scene) -> Iterator[DrillResult]:
     scene.begin()
     press = functools.partial(publish, encode_bool(True))
     name = "a button speaks once and stays pressed, beside another's heartbeat"
-    result = scene.expect_stop(name, *_expecting(scene, Fault.ESTOP, scene.limits.command_period), press)
+    result = scene.expect_stop(
+        name, *_stop_by_supervisor(scene, Fault.ESTOP, scene.limits.command_period), press
+    )
     relay.call(names.STOP)
     relay.pass_time(long_enough)
-    result = _unless(result, relay.call(names.RELEASE_ESTOP).ok, "an operator released it")
-    yield _unless(result, relay.call(names.RESET).ok, "a reset was accepted")
+    result = _fail_if(result, relay.call(names.RELEASE_ESTOP).ok, "an operator released it")
+    yield _fail_if(result, relay.call(names.RESET).ok, "a reset was accepted")
 
     relay.in_thread(lambda: relay.graph.node.destroy_publisher(button))
     relay.pass_time(long_enough)
     refused = not relay.call(names.RESET).ok
-    yield held("the same, and the button leaves the graph", "reset refused", refused, "reset accepted")
+    yield judge_condition(
+        "the same, and the button leaves the graph", "reset refused", refused, "reset accepted"
+    )
     relay.until(lambda: "has left" in " ".join(relay.statuses["supervisor"]["estop_holders"]), 30.0)
     relay.call(names.RELEASE_ESTOP)
     scene.recover()
 
 
 def competitor(scene: Scene) -> Iterator[DrillResult]:
+    """Check that another publisher on the motor topic bars arming."""
     relay = scene.relay
     topic = scene.stack.deployment.settings.topics.commands
     rival = relay.in_thread(lambda: relay.graph.advertise(topic, names.COMMAND, reliable()))
     relay.until(
-        lambda: any(fault[0] == "competing_publisher" for fault in relay.statuses["supervisor"]["faults"]),
+        lambda: any(label == "competing_publisher" for label, *_ in relay.statuses["supervisor"]["faults"]),
         10.0,
     )
     reply = relay.start("tethered", support_confirmed=True)
-    yield held(
+    yield judge_condition(
         "another node publishes on the motor topic",
         "refuse to arm",
         "other publisher" in reply.text,

@@ -19,7 +19,10 @@ from sim2real_ros.nodes.bringup.stack import Stack
 
 
 class Rehearsal(Bringup):
+    """A bringup in simulation with the default gates."""
+
     def load(self) -> Deployment:
+        """Load the deployment, and replace all of its gate settings but the task."""
         if self.backend == HARDWARE:
             raise InputError("A rehearsal runs only in simulation.")
         deployment = super().load()
@@ -30,10 +33,11 @@ class Rehearsal(Bringup):
 
 
 def prepare(stack: Stack) -> None:
-    """Make a stack that has not started a rehearsal, and write its scratch ledger."""
+    """Turn a stack that has not started into a rehearsal, and write its scratch ledger."""
     deployment = stack.deployment
     bringup = stack.bringup
     for command in stack.commands.values():
+        # Replace the module and subcommand that follow `python -m`.
         command[2:4] = ["sim2real_ros.cli._rehearsal", type(bringup).__name__]
     storage = Storage.of(bringup.home, deployment.settings.name, deployment.backend, bringup.namespace)
     keeper = Keeper(deployment.settings.gates, fingerprint(deployment), storage, time.time)

@@ -28,10 +28,13 @@ Link = Callable[[list[bytes], float], list[bytes]]  # this tick's messages and t
 
 
 class Relay(Operator):
+    """An operator through which the requests and leases pass on their way to the supervisor."""
+
     stage = (EARLY + SUPERVISOR) // 2
     deployment: Deployment
 
     def on_join(self, host: Host, status: Status) -> None:
+        """Subscribe to the relayed topics and to all that the drills watch."""
         topics = self.deployment.settings.topics
         self.links: dict[str, Link] = {}
         self.absent: set[str] = set()  # processes that the lockstep must not wait for
@@ -39,34 +42,41 @@ class Relay(Operator):
         self.commands: list[tuple[Tag, Array]] = []
         self.second_button: bool | None = None
         self._waits: list[tuple[Callable[[], object], threading.Event]] = []
-        self._held: dict[str, list[bytes]] = {topic: [] for topic in RELAYED}
-        self._forward = {topic: host.publisher(*RELAYED[topic])[0] for topic in RELAYED}
+        self._incoming: dict[str, list[bytes]] = {topic: [] for topic in RELAYED}
+        self._forward = {}
+        for topic, (relayed_topic, kind) in RELAYED.items():
+            self._forward[topic], _ = host.publisher(relayed_topic, kind)
         for topic, (_, kind) in RELAYED.items():
-            host.subscribe(topic, kind, self._held[topic].append)
+            host.subscribe(topic, kind, self._incoming[topic].append)
         self._decode = CommandDecoder(self.deployment.joints).decode
-        host.subscribe(topics.commands, names.COMMAND, self._hear_command)
-        host.subscribe(names.STATUS, names.STRING, self._hear_status)
+        host.subscribe(topics.commands, names.COMMAND, self._on_command)
+        host.subscribe(names.STATUS, names.STRING, self._on_status)
         self.witness = Witness(self.deployment)
         host.subscribe(
             names.TRUTH, names.STRING, lambda data: self.witness.add(Sight.from_json(decode_json(data)))
         )
-        self._beats = [host.publisher(topic, names.BOOL)[0] for topic in topics.estops[1:]]
+        self._heartbeats = [host.publisher(topic, names.BOOL)[0] for topic in topics.estops[1:]]
         self._button, _ = host.publisher(topics.estops[0], names.BOOL, best_effort())
         self._done = self.graph.advertise(names.DONE, names.STRING, reliable(100))
-        self.graph.repeat(0.05, self.excuse)
+        self.graph.repeat(0.05, self.announce_absent)
         host.every(0, self._turn)
 
     @property
     def time(self) -> float:
+        """The lockstep's time, in s."""
         assert self.host is not None
         return self.host.now()
 
-    def excuse(self) -> None:
+    def announce_absent(self) -> None:
+        """Tell the lockstep not to wait for the processes in `absent`."""
         for role in list(self.absent):
             self._done.publish(encode_json({"node": role, "left": True}))
 
     def watch(self, condition: Callable[[], object], seconds: float, times: list[float]) -> threading.Event:
-        """Note in `times` now, and the first turn at which `condition` holds or `seconds` have passed."""
+        """Append to `times` the time now, and later that of the turn at which the wait ends.
+
+        It ends when `condition` holds or `seconds` have passed, and the returned event is then set.
+        """
         done = threading.Event()
         times.append(self.time)
 
@@ -79,17 +89,22 @@ class Relay(Operator):
         return done
 
     def until(self, condition: Callable[[], object], seconds: float = math.inf) -> None:
+        """Block until `condition` holds or `seconds` of lockstep time pass. Raise Unreachable if time stalls."""
         done = self.watch(condition, seconds, [])
         reached = self.time
         stuck = 0  # s of real time in which the lockstep's has stood still
         while not done.wait(1.0):
             self.watchdog()
-            stuck = stuck + 1 if self.time == reached else 0
+            if self.time == reached:
+                stuck += 1
+            else:
+                stuck = 0
             reached = self.time
             if stuck > self.timeout:
                 raise Unreachable("The lockstep has stalled.")
 
     def pass_time(self, seconds: float) -> None:
+        """Block for `seconds` of lockstep time."""
         self.until(lambda: False, seconds)
 
     @contextlib.contextmanager
@@ -97,12 +112,14 @@ class Relay(Operator):
         """Keep time running for `roles` while the simulator, which normally does, is down. Closes `graph`."""
         host = LockstepHost(graph, ROBOT)
         period = self.deployment.limits.command_period
-        time = [0.0]
-        conductor = Conductor(host, lambda: time[0], period, lambda: False)
+        time = 0.0
+        conductor = Conductor(host, lambda: time, period, lambda: False)
         everyone = roles | {self.graph.node.get_name()}
 
         def advance() -> None:
-            time[0] += period * (everyone <= conductor.members)
+            nonlocal time
+            if everyone <= conductor.members:
+                time += period
 
         host.every(0, advance)
         over = threading.Event()
@@ -115,26 +132,29 @@ class Relay(Operator):
             thread.join()
             graph.close()
 
-    def _hear_command(self, data: bytes) -> None:
+    def _on_command(self, data: bytes) -> None:
         _, tag, command = self._decode(data)
         self.commands.append((tag, command.copy()))
 
     @decoder
-    def _hear_status(self, data: bytes) -> None:
+    def _on_status(self, data: bytes) -> None:
         status = decode_json(data)
         self.statuses[status["node"]] = status
 
     def _turn(self) -> None:
-        for wait in list(self._waits):
-            if wait[0]():
-                self._waits.remove(wait)
-                wait[1].set()
-        for topic, held in self._held.items():
-            for data in self.links[topic](list(held), self.time) if topic in self.links else held:
+        for check, done in list(self._waits):
+            if check():
+                self._waits.remove((check, done))
+                done.set()
+        for topic, messages in self._incoming.items():
+            passed = messages
+            if topic in self.links:
+                passed = self.links[topic](list(messages), self.time)
+            for data in passed:
                 self._forward[topic](data)
-            held.clear()
-        for beat in self._beats:
-            beat(encode_bool(False))
+            messages.clear()
+        for send_heartbeat in self._heartbeats:
+            send_heartbeat(encode_bool(False))
         if self.second_button is not None:
             self._button(encode_bool(self.second_button))
 

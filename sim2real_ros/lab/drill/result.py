@@ -1,4 +1,4 @@
-"""What a drill comes to, and how long each kind of stop may take."""
+"""The result of a drill, and how long each kind of stop may take."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from sim2real_ros.safety.limits import SafetyLimits
 
 @dataclass(frozen=True)
 class DrillResult:
+    """What one drill expected, what happened, and the verdict."""
+
     name: str
     expected: str
     actual: str
@@ -23,34 +25,49 @@ class DrillResult:
     warning: str = ""  # what the user should mend, though the drill did not fail
 
 
-def witnessed(result: DrillResult, travel: float, breaches: list[str]) -> DrillResult:
-    """Whatever the supervisor said, a drill fails if the robot did what its stop should have prevented."""
+def add_witness_findings(result: DrillResult, travel: float, breaches: list[str]) -> DrillResult:
+    """Return the result with the robot's `travel` in m, and failed if there are any `breaches`.
+
+    Whatever the supervisor said, a drill fails if the robot did what its stop should have prevented.
+    """
     result = dataclasses.replace(result, travel=round(travel, 6))
     if not breaches:
         return result
     return dataclasses.replace(result, actual="; ".join([result.actual, *breaches]), status="FAIL")
 
 
-def judged(
+def judge_response(
     name: str, expected: str, actual: str, seconds: float | None = None, bound: float | None = None
 ) -> DrillResult:
-    """A pass needs the expected response, and within the bound if there is one."""
+    """Return a result that passes if the response is the expected one, and within the bound if there is one."""
     timely = bound is None or (seconds is not None and seconds <= bound + 1e-6)
-    seconds, bound = (None if value is None else round(value, 6) for value in (seconds, bound))
+    passed = actual == expected and timely
     return DrillResult(
-        name, expected, actual, "pass" if actual == expected and timely else "FAIL", seconds, bound
+        name, expected, actual, "pass" if passed else "FAIL", _rounded(seconds), _rounded(bound)
     )
 
 
-def held(name: str, expected: str, holds: object, otherwise: str) -> DrillResult:
-    return judged(name, expected, expected if holds else otherwise)
+def _rounded(seconds: float | None) -> float | None:
+    return None if seconds is None else round(seconds, 6)
+
+
+def judge_condition(name: str, expected: str, holds: object, otherwise: str) -> DrillResult:
+    """Return a result that passes if `holds` is true, and that reports `otherwise` if it is not."""
+    return judge_response(name, expected, expected if holds else otherwise)
 
 
 def not_applicable(name: str, why: str) -> DrillResult:
+    """Return the result of a drill that this deployment gives no way to run."""
     return DrillResult(name, "", why, "n/a")
 
 
 def stop_bound(limits: SafetyLimits, detection: float, response: Response) -> float:
-    """Detection, the step that sees it, and for a controlled stop the ramp and the step that ends it."""
-    ramp = limits.settings.ramp_time + limits.command_period if response == Response.CONTROLLED_STOP else 0.0
+    """Return the longest that a stop may take, in s.
+
+    That is the `detection` time, the step that sees the fault, and for a controlled stop the ramp and the
+    step that ends it.
+    """
+    ramp = 0.0
+    if response == Response.CONTROLLED_STOP:
+        ramp = limits.settings.ramp_time + limits.command_period
     return detection + limits.command_period + ramp

@@ -1,4 +1,4 @@
-"""The in-process loop, with a hand in every stage."""
+"""The in-process loop of the drills, in which a fault can be injected at every stage."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.lab.drill.result import DrillResult, judged, stop_bound, witnessed
+from sim2real_ros.lab.drill.result import DrillResult, add_witness_findings, judge_response, stop_bound
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
@@ -28,7 +28,7 @@ LONGEST_WATCH = 2.0  # s that a witness waits for a stopped robot to come to res
 
 
 def is_safe(command: Array | None, limits: SafetyLimits) -> bool:
-    """Whether a command has the safe state's form. The effort limit may have lowered its gains."""
+    """Return whether a command has the safe state's form. The effort limit may have lowered its gains."""
     if command is None:
         return False
     gains = np.all(command[KP] <= limits.safe_kp) and np.all(command[KD] <= limits.safe_kd)
@@ -36,6 +36,11 @@ def is_safe(command: Array | None, limits: SafetyLimits) -> bool:
 
 
 class Rig(Lockstep):
+    """A lockstep loop with hooks for faults.
+
+    Add a role to `dead` to silence it. Set `alter_readings` or `alter_request` to change what passes.
+    """
+
     def __init__(
         self,
         deployment: Deployment,
@@ -48,79 +53,107 @@ class Rig(Lockstep):
         self.limits = deployment.limits
         self.seen: dict[Fault, float] = {}  # when each was first found in a run
         self.dead: set[str] = set()  # of: gates, operator, policy, supervisor
-        self.tamper: Callable[[Readings], object] | None = None
-        self.twist: Callable[[Tag, Array], Tag | None] | None = None  # changes a request in place
+        self.alter_readings: Callable[[Readings], object] | None = None
+        self.alter_request: Callable[[Tag, Array], Tag | None] | None = None  # changes a request in place
         self.stamp_shift = 0.0
-        self._slow: tuple[Array | None, float | None] = None, None
+        self._last_temperature: Array | None = None  # these two come only now and then
+        self._last_voltage: float | None = None
         self._still: Readings | None = None
         self.witness = Witness(deployment)
 
     def warm_up(self) -> Rig:
+        """Start a powered run, wait until it is past its blend, and return the rig."""
         self.start(Mode.POWERED)
         self.wait(self.deployment.settings.policy.start_delay + self.limits.settings.blend_time + WARM_UP)
         return self
 
     def stand_still(self) -> Rig:
-        """From now on the robot reads as at rest and is asked to stay so, and a drill scripts the rest."""
-        still = self._still = self.robot.read()
+        """Make the robot read as at rest and be asked to stay so, and return the rig.
+
+        The physics stops, and a drill scripts the readings from here on.
+        """
+        still = self.robot.read()
         assert still.joints is not None
-        still.joints[1:] = 0
-        still.imu = still.imu and (still.imu[0], (0.0, 0.0, 0.0), still.imu[2])
-        still.odometry = still.odometry and (*still.odometry[:2], (0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
-        still.temperature, still.voltage = self._slow
-        still.current = None if still.current is None else still.current * 0
+        still.joints[VELOCITY] = 0
+        still.joints[EFFORT] = 0
+        zero = (0.0, 0.0, 0.0)
+        if still.imu is not None:
+            orientation, _, acceleration = still.imu
+            still.imu = (orientation, zero, acceleration)
+        if still.odometry is not None:
+            position, orientation, _, _ = still.odometry
+            still.odometry = (position, orientation, zero, zero)
+        still.temperature = self._last_temperature
+        still.voltage = self._last_voltage
+        if still.current is not None:
+            still.current = still.current * 0
+        self._still = still
         return self
 
-    def heal(self) -> None:
-        self.tamper = self.twist = None
+    def clear_faults(self) -> None:
+        """Remove every injected fault."""
+        self.alter_readings = None
+        self.alter_request = None
         self.dead.clear()
         self.supervisor.signals.competitors = 0
 
     def stamp(self) -> float:
+        """Return the time that the sensors put on their readings, in s."""
         return self.now() + self.stamp_shift
 
     def sense(self) -> None:
+        """Deliver the robot's readings, or the scripted ones, through `alter_readings`."""
         readings = self.robot.read() if self._still is None else copy.deepcopy(self._still)
         if self._still is not None and readings.joints is not None:
-            readings.joints[0] += 1e-9 * (self.robot.ticks % 2)  # as the last bit of a living encoder
+            readings.joints[POSITION] += 1e-9 * (
+                self.robot.ticks % 2
+            )  # a working encoder's last bit flickers
         elif readings.temperature is not None:
-            self._slow = readings.temperature.copy(), readings.voltage
-        if self.tamper is not None:
-            self.tamper(readings)
+            self._last_temperature = readings.temperature.copy()
+            self._last_voltage = readings.voltage
+        if self.alter_readings is not None:
+            self.alter_readings(readings)
         readings.deliver(self.assembler, self.stamp(), self.now())
 
     def renew(self) -> None:
+        """Renew the lease, unless the gate manager is dead."""
         if "gates" not in self.dead:
             super().renew()
 
     def operate(self) -> None:
+        """Send the goal, and the e-stop's heartbeat unless the operator is dead."""
         if "operator" not in self.dead:
             super().operate()
         elif self.goal is not None and self.policy.goals is not None:
             self.policy.goals.hear(self.goal, self.now())
 
     def decide(self) -> None:
+        """Step the policy, unless it is dead."""
         if "policy" not in self.dead:
             super().decide()
 
     def request(self, stamp: float, tag: Tag, command: Array) -> None:
+        """Pass a copy of the policy's request to the supervisor, through `alter_request`."""
         command = command.copy()
         if self._still is not None and self._still.joints is not None:
             command = self.policy.runner.actions.rest.copy()
             tag = tag._replace(outside=-1)
-            command[POSITION] = self._still.joints[0]
-        if self.twist is not None and tag.cycle >= 0:
-            tag = self.twist(tag, command) or tag
+            command[POSITION] = self._still.joints[POSITION]
+        if self.alter_request is not None and tag.cycle >= 0:
+            tag = self.alter_request(tag, command) or tag
         super().request(stamp, tag, command)
 
     def supervise(self) -> None:
+        """Step the supervisor unless it is dead, and note when each fault is first found."""
         if "supervisor" not in self.dead:
             running = self.supervisor.arming.activity != Activity.OFF
             super().supervise()
-            for finding in self.supervisor.findings if running else ():
-                self.seen.setdefault(finding.fault, self.now())
+            if running:
+                for finding in self.supervisor.findings:
+                    self.seen.setdefault(finding.fault, self.now())
 
     def advance(self) -> None:
+        """Step the physics and show it to the witness, or only the clock if the readings are scripted."""
         if self._still is None:
             super().advance()
             if self.phase != Phase.PREPARE:
@@ -129,27 +162,32 @@ class Rig(Lockstep):
             self.robot.ticks += 1
 
     def come_to_rest(self, seconds: float = LONGEST_WATCH) -> None:
+        """Tick until the witness sees the robot at rest, for at most `seconds`."""
         end = self.now() + seconds
         while not self.witness.at_rest and self.now() < end:
             self.tick()
 
-    def witnessed(self, result: DrillResult, fault_at: int) -> DrillResult:
+    def judge_motion(self, result: DrillResult, fault_at: int) -> DrillResult:
         """Let the robot come to rest, and judge what it did since the witness's mark `fault_at`."""
         self.come_to_rest()
         breaches = self.witness.breaches()
         if not self.deployment.robot.floating and self.limits.settings.safe_state.kind == "hold":
             breaches += self.witness.trespasses(self.robot.physics)
-        return witnessed(result, self.witness.travel(fault_at), breaches)
+        return add_witness_findings(result, self.witness.travel(fault_at), breaches)
 
     def at_motors(self) -> Array | None:
+        """Return the command that the motors follow, or None if there is none."""
         return self.robot.command_in_force()
 
     def expect_stop(self, name: str, fault: Fault, detection: float = 0.0) -> DrillResult:
-        """The fault is in place. See it stop the robot in time, latch, and stay stopped through a reset."""
+        """Judge whether the injected fault stops the robot in time, latches, and keeps it stopped after a reset.
+
+        `detection` is the time that the supervisor may take to notice the fault, in s.
+        """
         expected = f"{fault.response.label}: {fault.label}"
         bound = stop_bound(self.limits, detection, fault.response)
         if not self.armed:
-            return judged(
+            return judge_response(
                 name, expected, f"tripped before the drill: {' '.join(self.supervisor.obstacles())}"
             )
         start = self.now()
@@ -161,35 +199,42 @@ class Rig(Lockstep):
             self.tick()
             ramped = ramped or self.supervisor.arming.activity == Activity.STOPPING
         if self.supervisor.arming.activity != Activity.OFF:
-            return judged(name, expected, "no stop")
+            return judge_response(name, expected, "no stop")
         seconds = self.guard.stepped_at - start
         cause = fault.label if fault.label in self.supervisor.latched else ", ".join(self.supervisor.latched)
-        actual = f"{(Response.CONTROLLED_STOP if ramped else Response.EMERGENCY_STOP).label}: {cause}"
-        result = judged(name, expected, self._aftermath() or actual, seconds, bound)
-        return self.witnessed(result, fault_at) if self._still is None else result
+        response = Response.CONTROLLED_STOP if ramped else Response.EMERGENCY_STOP
+        actual = f"{response.label}: {cause}"
+        result = judge_response(name, expected, self._check_after_stop() or actual, seconds, bound)
+        return self.judge_motion(result, fault_at) if self._still is None else result
 
     def expect_to_go_on(self, name: str, seconds: float, fault: Fault | None = None) -> DrillResult:
+        """Judge whether the run goes on for `seconds`, and reports `fault` if one is given."""
         expected = "runs on" if fault is None else f"{fault.response.label}: {fault.label}"
         self.wait(seconds)
         if not self.armed:
-            return judged(name, expected, f"stopped: {', '.join(self.supervisor.latched)}")
-        return judged(name, expected, expected if fault is None or fault in self.seen else "runs on")
+            return judge_response(name, expected, f"stopped: {', '.join(self.supervisor.latched)}")
+        if fault is not None and fault not in self.seen:
+            return judge_response(name, expected, "runs on")
+        return judge_response(name, expected, expected)
 
     def expect_refusal(self, name: str, fault: Fault) -> DrillResult:
+        """Judge whether a powered start is refused because of `fault`."""
         armed = self.start(Mode.POWERED)
         found = {finding.fault for finding in self.supervisor.findings}
         cause = fault.label if fault in found else ", ".join(sorted(other.label for other in found))
         moved = armed or self.at_motors() is not None
-        return judged(name, f"refuse to arm: {fault.label}", "armed" if moved else f"refuse to arm: {cause}")
+        return judge_response(
+            name, f"refuse to arm: {fault.label}", "armed" if moved else f"refuse to arm: {cause}"
+        )
 
-    def _aftermath(self) -> str:
-        """What was wrong after the stop, if anything. The lease still says to run."""
+    def _check_after_stop(self) -> str:
+        """Return what was wrong after the stop, or ''. The lease still says to run."""
         self.wait(AFTERMATH)
         if not is_safe(self.at_motors(), self.limits):
             return "the motors are not in the safe state"
         if not self.supervisor.latched:
             return "the stop did not latch"
-        self.heal()
+        self.clear_faults()
         self.wait(self.limits.settings.timeouts.estop + AFTERMATH)
         self.guard.reset(self.now())
         self.wait(AFTERMATH)
@@ -206,12 +251,15 @@ class Stage:
     goal: Sequence[float] | None
 
     def fresh(self, logged: bool = False) -> Rig:
+        """Return a rig that has not started."""
         return Rig(self.deployment, self.robot, self.goal, logged)
 
     def running(self) -> Rig:
+        """Return a rig in a healthy powered run, past its blend."""
         return self.fresh().warm_up()
 
     def still(self) -> Rig:
+        """Return a running rig whose readings are scripted, with the robot at rest."""
         rig = self.running().stand_still()
         rig.wait(0.1)
         return rig

@@ -8,12 +8,14 @@ import itertools
 import signal
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.gates.peers import Peers
 from sim2real_ros.lab.drill.rehearsal import Rehearsal, prepare
 from sim2real_ros.lab.drill.relay import REMAPS, Relay
-from sim2real_ros.lab.drill.result import DrillResult, judged, witnessed
+from sim2real_ros.lab.drill.result import DrillResult, add_witness_findings, judge_response
 from sim2real_ros.lab.drill.rig import AFTERMATH, LONGEST_WATCH, WARM_UP, is_safe
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.nodes.bringup.sandbox import Sandbox, sandbox
@@ -35,48 +37,56 @@ _PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profi
 
 
 class Scene:
+    """The real processes in lockstep, with the means to break them and to bring them back."""
+
     def __init__(self, box: Sandbox, relay: Relay, clocks: list[Graph]) -> None:
         """Each time that the simulator is down, one of `clocks` is used up to stand in for it."""
         self.box = box
         self.stack = box.stack
         self.relay = relay
         self.limits = box.stack.deployment.limits
-        self._warm = 0.0  # when the run is past its blend
-        self._healthy = self._killed = False
+        self._warm_at = 0.0  # when the run is past its blend
+        self._healthy = False
+        self._killed = False
+        self._fingerprint = fingerprint(box.stack.deployment).value
         self._ids = itertools.count(_FIRST_UNUSED_ID)
         self._clocks = clocks
 
     def begin(self) -> None:
-        """A healthy tethered run, past its blend."""
+        """Start a healthy tethered run, and note when it will be past its blend."""
         relay = self.relay
         policy = self.stack.deployment.settings.policy
         reply = relay.start("tethered", support_confirmed=True)
         if not reply.ok:
             raise Unreachable(reply.text)
         relay.witness = Witness(self.stack.deployment)  # the robot has been put back, which is no travel
-        self._warm = relay.time + policy.start_delay + self.limits.settings.blend_time + WARM_UP
+        self._warm_at = relay.time + policy.start_delay + self.limits.settings.blend_time + WARM_UP
 
     def inject(self, fault: Callable[[], object]) -> None:
-        """Within a turn, once the run is warm."""
+        """Call `fault` within a turn of the lockstep, once the run is past its blend."""
         relay = self.relay
 
         def when_warm() -> bool:
-            if relay.time >= self._warm:
+            if relay.time >= self._warm_at:
                 relay.commands.clear()
                 self._healthy = relay.statuses["supervisor"]["activity"] == "armed"
                 fault()
-            return relay.time >= self._warm
+            return relay.time >= self._warm_at
 
         relay.until(when_warm)
 
     def down(self, role: str, number: signal.Signals) -> None:
+        """Send a signal to a role's process, and let the lockstep go on without it."""
         self.stack.children[role].send_signal(number)
         self._killed = number == signal.SIGKILL
         self.relay.absent.add(role)
-        self.relay.excuse()
+        self.relay.announce_absent()
 
     def expect_stop(self, name: str, expected: str, bound: float, fault: Callable[[], object]) -> DrillResult:
-        """`expected` is a fault's label, or one of the two constants above."""
+        """Inject `fault`, and judge whether the robot stops as `expected` within `bound` seconds.
+
+        `expected` is a fault's label, DEADMAN or ORDINARY.
+        """
         relay = self.relay
         found = list[str]()
 
@@ -86,7 +96,8 @@ class Scene:
         def stopped() -> bool:
             supervisor = relay.statuses["supervisor"]
             if "supervisor" in relay.absent:
-                found.extend([DEADMAN] * relay.statuses["robot"]["deadman"])
+                if relay.statuses["robot"]["deadman"]:
+                    found.append(DEADMAN)
             elif supervisor["activity"] == "off":
                 found.extend(supervisor["latched_faults"] or [ORDINARY])
             if not found and supervisor["activity"] == "armed":
@@ -100,7 +111,7 @@ class Scene:
 
         self.inject(begin)
         if not self._healthy:
-            return judged(
+            return judge_response(
                 name,
                 expected,
                 f"tripped before the drill: {' '.join(relay.statuses['supervisor']['latched'])}",
@@ -111,22 +122,34 @@ class Scene:
                 meanwhile.enter_context(relay.conducting(self._clocks.pop(), others))
             relay.until(lambda: len(times) == 2)
             relay.pass_time(AFTERMATH)
-        seen = "robot" not in relay.absent  # a simulator that is down has no physics to judge
-        if seen:
+        witnessing = "robot" not in relay.absent  # a simulator that is down has no physics to judge
+        if witnessing:
             relay.until(lambda: relay.witness.at_rest, LONGEST_WATCH)
-        actual = expected if expected in found else ", ".join(found) or "no stop"
-        if (
-            found
-            and expected != DEADMAN
-            and not (relay.commands and is_safe(relay.commands[-1][1], self.limits))
-        ):
+        if not found:
+            actual = "no stop"
+        elif expected != DEADMAN and not self._last_command_is_safe():
             actual = "the motors are not in the safe state"
-        # The relay hears of it one tick later.
-        result = judged(name, expected, actual, times[1] - times[0], bound + self.limits.command_period)
-        return witnessed(result, relay.witness.travel(marks[0]), relay.witness.breaches()) if seen else result
+        elif expected in found:
+            actual = expected
+        else:
+            actual = ", ".join(found)
+        injected_at, stopped_at = times
+        # The relay learns of it one tick later.
+        result = judge_response(
+            name, expected, actual, stopped_at - injected_at, bound + self.limits.command_period
+        )
+        if not witnessing:
+            return result
+        return add_witness_findings(result, relay.witness.travel(marks[0]), relay.witness.breaches())
+
+    def _last_command_is_safe(self) -> bool:
+        if not self.relay.commands:
+            return False
+        _, command = self.relay.commands[-1]
+        return is_safe(command, self.limits)
 
     def moves(self) -> bool:
-        """Whether, a little later, the policy has the motors."""
+        """Wait a little, and return whether the policy then has the motors."""
         self.relay.pass_time(AFTERMATH)
         return bool(self.relay.statuses["supervisor"]["activity"] == "armed")
 
@@ -159,7 +182,11 @@ class Scene:
         self.stack.start(role, {"FASTRTPS_DEFAULT_PROFILES_FILE": str(profile)})
 
     def _await_everyone(self, revived: str, gone: str | None) -> None:
-        """Judged within a turn: a woken process works through old turns, and its status changes as it does."""
+        """Wait until every process reports with no problem, or raise Unreachable.
+
+        This is judged within a turn: a woken process works through old turns, and its status changes as it
+        does.
+        """
         relay = self.relay
         deadline = time.monotonic() + relay.timeout
         problems: list[str] = []
@@ -175,16 +202,17 @@ class Scene:
                 f"The graph was not whole again after the {revived} process came back. {' '.join(problems)}"
             )
 
-    def _problems(self, gone: str | None) -> Iterator[str]:
-        for role in sorted(set(self.stack.children) - {"gates"}):
-            status = self.relay.statuses.get(role)
-            if status is None or status["instance"] == gone:
-                yield f"The {role} process is silent."
-            elif status["problem"]:
-                yield f"The {role} process says: {status['problem']}"
+    def _problems(self, gone: str | None) -> Iterable[str]:
+        """Return what the gate manager would say of the latest statuses, without that of the instance `gone`."""
+        peers = Peers(sorted(set(self.stack.children) - {"gates"}), self._fingerprint)
+        now = self.relay.time
+        for status in self.relay.statuses.values():
+            if status["instance"] != gone:
+                peers.hear(status, now)
+        return peers.problems(now).values()
 
     def recover(self) -> None:
-        """Back to idle, with every process up and nothing latched."""
+        """Return to idle, with every process up and nothing latched."""
         relay = self.relay
         self.revive()
         relay.second_button = None
@@ -201,6 +229,7 @@ class Scene:
 
 @contextlib.contextmanager
 def open_scene(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Scene]:
+    """Start a rehearsal of `bringup` on a private graph with a scratch home, and yield its scene."""
     with tempfile.TemporaryDirectory() as home:
         rehearsal = Rehearsal(
             **vars(dataclasses.replace(bringup, home=Path(home), lockstep=True, namespace=""))

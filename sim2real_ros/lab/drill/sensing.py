@@ -14,15 +14,17 @@ from transforms3d.quaternions import qmult
 
 from sim2real_ros.lab.drill.result import DrillResult, not_applicable
 from sim2real_ros.lab.drill.rig import Stage
-from sim2real_ros.robot.command import KP, POSITION
+from sim2real_ros.robot.command import EFFORT, KP, POSITION, VELOCITY
 from sim2real_ros.robot.state import SOURCE_OF, SOURCES, RobotState
 from sim2real_ros.safety.faults import Fault
 from sim2real_ros.safety.zones import Zone
 from sim2real_ros.sim.sensors import SLOW_PERIOD, Readings
 
+_POSES_TRIED = 3000  # in the search for one that crosses a zone
+
 
 def set_joint(row: int, joint: Any, value: Any, readings: Readings) -> None:
-    """`row` is 0 for position, 1 for velocity and 2 for effort."""
+    """Overwrite the reading of one joint, or of a slice of them. `row` is POSITION, VELOCITY or EFFORT."""
     assert readings.joints is not None
     readings.joints[row, joint] = value
 
@@ -32,67 +34,73 @@ def _silence(source: str, readings: Readings) -> None:
 
 
 def silent_sources(stage: Stage) -> Iterator[DrillResult]:
+    """Check that each needed sensor bars arming if it never reports, and stops the run if it falls silent."""
     limits = stage.deployment.limits
     timeouts = stage.deployment.limits.settings.timeouts
-    for source in (SOURCES[index] for index in sorted({SOURCE_OF[field] for field in limits.needs})):
+    needed = sorted({SOURCE_OF[field] for field in limits.needs})
+    for source in (SOURCES[index] for index in needed):
         if source == "current" and stage.deployment.settings.robot.motors.current_from == "effort":
             continue  # it comes and goes with the joint states
         rig = stage.fresh()
-        rig.tamper = functools.partial(_silence, source)
+        rig.alter_readings = functools.partial(_silence, source)
         yield rig.expect_refusal(f"no {source} data has ever come", Fault.NO_DATA)
         slow = source in ("temperature", "voltage")
         rig = stage.still() if slow else stage.running()
-        rig.tamper = functools.partial(_silence, source)
-        yield rig.expect_stop(
-            f"the {source} data stops", Fault.STALE_STATE, timeouts.slow_state if slow else timeouts.state
-        )
+        rig.alter_readings = functools.partial(_silence, source)
+        timeout = timeouts.slow_state if slow else timeouts.state
+        yield rig.expect_stop(f"the {source} data stops", Fault.STALE_STATE, timeout)
 
 
 def bad_contents(stage: Stage) -> Iterator[DrillResult]:
+    """Check that frozen or NaN joint states stop the run, and that NaN in an unused field does not."""
     limits = stage.deployment.limits
     rig = stage.still()
     last = stage.robot.read()
     assert last.joints is not None
-    last.joints[1:] = [[0.01], [0.0]]  # frozen in mid-motion
-    rig.tamper = lambda readings: setattr(readings, "joints", copy.copy(last.joints))
+    last.joints[VELOCITY] = 0.01  # frozen in mid-motion
+    last.joints[EFFORT] = 0.0
+    rig.alter_readings = lambda readings: setattr(readings, "joints", copy.copy(last.joints))
     detection = limits.settings.timeouts.state + limits.command_period
     yield rig.expect_stop("joint states keep coming, frozen", Fault.FROZEN_STATE, detection)
 
     rig = stage.running()
-    rig.tamper = functools.partial(set_joint, 0, 0, math.nan)
+    rig.alter_readings = functools.partial(set_joint, POSITION, 0, math.nan)
     yield rig.expect_stop("NaN in a joint's position", Fault.NON_FINITE_STATE)
 
     def spoil_unused(readings: Readings) -> None:
-        if not {"effort", "current"} & limits.needs or readings.current is not None:
-            set_joint(2, slice(None), readings.joints[2] if "effort" in limits.needs else math.nan, readings)  # type: ignore[index]
+        current_from_effort = "current" in limits.needs and readings.current is None
+        if "effort" not in limits.needs and not current_from_effort:
+            set_joint(EFFORT, slice(None), math.nan, readings)
         if readings.imu is not None and "linear_acceleration" not in limits.needs:
-            readings.imu = (*readings.imu[:2], (math.nan,) * 3)
+            orientation, angular_velocity, _ = readings.imu
+            readings.imu = (orientation, angular_velocity, (math.nan,) * 3)
 
     rig = stage.running()
-    rig.tamper = spoil_unused
+    rig.alter_readings = spoil_unused
     yield rig.expect_to_go_on("NaN in the fields that nothing uses", 0.3)
 
 
 def joint_bounds(stage: Stage) -> Iterator[DrillResult]:
+    """Check that a joint past its position or speed limit stops the run."""
     limits = stage.deployment.limits
     name = "a joint passes its position limit"
     bounded = np.flatnonzero(np.isfinite(limits.upper))
     if bounded.size:
         rig = stage.still()
-        rig.tamper = functools.partial(
-            set_joint, 0, bounded[0], (limits.upper + limits.position_tolerance)[bounded[0]] + 0.001
-        )
+        joint = bounded[0]
+        beyond = (limits.upper + limits.position_tolerance)[joint] + 0.001
+        rig.alter_readings = functools.partial(set_joint, POSITION, joint, beyond)
         yield rig.expect_stop(name, Fault.POSITION)
     else:
         yield not_applicable(name, "no joint has one")
     rig = stage.still()
-    rig.tamper = functools.partial(
-        set_joint, 1, 0, -1.01 * limits.settings.overspeed * limits.powered.velocity[0]
-    )
+    too_fast = -1.01 * limits.settings.overspeed * limits.powered.velocity[0]
+    rig.alter_readings = functools.partial(set_joint, VELOCITY, 0, too_fast)
     yield rig.expect_stop("a joint overspeeds", Fault.OVERSPEED, limits.settings.overspeed_patience)
 
 
 def joint_behaviour(stage: Stage) -> Iterator[DrillResult]:
+    """Check that a blocked or oscillating joint stops the run."""
     limits = stage.deployment.limits
     settings = stage.deployment.limits.settings
     if limits.tracking is None or settings.tracking is None:
@@ -102,8 +110,9 @@ def joint_behaviour(stage: Stage) -> Iterator[DrillResult]:
         joint = int(np.where(rig.supervisor.applied[KP] > 0, limits.tracking, math.inf).argmin())
         here = rig.state.position[joint]
         error = 1.2 * limits.tracking[joint]
-        target = here + (error if limits.upper[joint] - here > here - limits.lower[joint] else -error)
-        rig.twist = lambda _, command: command[POSITION].put(joint, target)
+        more_room_above = limits.upper[joint] - here > here - limits.lower[joint]
+        target = here + error if more_room_above else here - error
+        rig.alter_request = lambda _, command: command[POSITION].put(joint, target)
         detection = limits.policy_period + error / limits.powered.slew[joint] + settings.tracking.duration
         yield rig.expect_stop("a joint is blocked", Fault.TRACKING, detection + limits.command_period)
     if limits.oscillation is None or settings.oscillation is None:
@@ -113,32 +122,40 @@ def joint_behaviour(stage: Stage) -> Iterator[DrillResult]:
         joint = int(limits.oscillation.argmin())
         swing = 1.05 * limits.oscillation[joint]
         rate = 2 * math.pi * 1.3 * settings.oscillation.frequency
-        rig.tamper = lambda readings: set_joint(
-            1, joint, math.copysign(swing, math.sin(rate * rig.now())), readings
+        rig.alter_readings = lambda readings: set_joint(
+            VELOCITY, joint, math.copysign(swing, math.sin(rate * rig.now())), readings
         )
         yield rig.expect_stop("a joint oscillates", Fault.OSCILLATION, settings.oscillation.window + 0.1)
 
 
 def base(stage: Stage) -> Iterator[DrillResult]:
+    """Check that a tipped base, and a battery voltage outside its limits, stop the run."""
     settings = stage.deployment.limits.settings
     if settings.tilt is None:
         yield not_applicable("the base tips over", "safety.tilt is not set")
     else:
         rig = stage.still()
         tipped = euler2quat(min(settings.tilt + 0.4, math.pi), 0, 0)
-        rig.tamper = lambda r: setattr(r, "imu", r.imu and (qmult(tipped, r.imu[0]), *r.imu[1:]))
+        rig.alter_readings = functools.partial(_turn_imu, tipped)
         yield rig.expect_stop("the base tips over", Fault.TILT)
-    for fault, word, side in ((Fault.UNDERVOLTAGE, "sags", 0), (Fault.OVERVOLTAGE, "surges", 1)):
+    for fault, word in ((Fault.UNDERVOLTAGE, "sags"), (Fault.OVERVOLTAGE, "surges")):
         if settings.voltage is None:
             yield not_applicable(f"the battery {word}", "safety.voltage is not set")
         else:
             rig = stage.still()
-            volts = (settings.voltage.min - 0.1, settings.voltage.max + 0.1)[side]
-            rig.tamper = lambda readings, volts=volts: setattr(readings, "voltage", volts)
+            volts = settings.voltage.min - 0.1 if fault is Fault.UNDERVOLTAGE else settings.voltage.max + 0.1
+            rig.alter_readings = lambda readings, volts=volts: setattr(readings, "voltage", volts)
             yield rig.expect_stop(f"the battery {word}", fault, SLOW_PERIOD)
 
 
+def _turn_imu(turn: Any, readings: Readings) -> None:
+    if readings.imu is not None:
+        orientation, angular_velocity, acceleration = readings.imu
+        readings.imu = (qmult(turn, orientation), angular_velocity, acceleration)
+
+
 def zones(stage: Stage) -> Iterator[DrillResult]:
+    """Check that a state on the wrong side of each zone stops the run."""
     if not stage.deployment.limits.zones:
         yield not_applicable("a zone is crossed", "safety.zones is empty")
     for zone in stage.deployment.limits.zones:
@@ -148,23 +165,25 @@ def zones(stage: Stage) -> Iterator[DrillResult]:
         if state is None:
             yield not_applicable(name, "no pose within the joints' limits crosses it")
             continue
-        rig.tamper = functools.partial(_move_to, state)
+        rig.alter_readings = functools.partial(_move_to, state)
         yield rig.expect_stop(name, Fault.ZONE)
 
 
 def _move_to(state: RobotState, readings: Readings) -> None:
-    set_joint(0, slice(None), state.position, readings)
-    readings.odometry = readings.odometry and (state.base_position, *readings.odometry[1:])
+    set_joint(POSITION, slice(None), state.position, readings)
+    if readings.odometry is not None:
+        _, orientation, velocity, angular_velocity = readings.odometry
+        readings.odometry = (state.base_position, orientation, velocity, angular_velocity)
 
 
 def find_trespass(stage: Stage, zone: Zone, values: Any) -> RobotState | None:
-    """The state `values`, moved to a place on the wrong side of `zone`."""
+    """Return the state `values`, moved to the wrong side of `zone`. Return None if no such place is found."""
     limits = stage.deployment.limits
     rng = np.random.default_rng(0)
     box = zone.settings
     state = RobotState(len(limits.joints))
     state.values[:] = values
-    for _ in range(3000):
+    for _ in range(_POSES_TRIED):
         if zone.in_odometry:
             state.base_position[:] = rng.uniform(np.subtract(box.min, 1), np.add(box.max, 1))
         else:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from sim2real_ros.lab.drill.result import DrillResult, held, not_applicable, witnessed
+from sim2real_ros.lab.drill.result import DrillResult, add_witness_findings, judge_condition, not_applicable
 from sim2real_ros.lab.drill.rig import LONGEST_WATCH, Rig, Stage
 from sim2real_ros.lab.drill.sensing import find_trespass
-from sim2real_ros.robot.command import POSITION
+from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Phase
 from sim2real_ros.safety.zones import Zone
@@ -21,12 +21,13 @@ LONGEST_SETTLING = 4.0  # s that the policy gets to bring the arm to rest
 KEPT_GRIP = 0.9  # of its effort
 FIRM_GRIP = 0.1  # of the effort limit; under this a grip holds nothing
 LEFT_PUSH = 0.3  # of the effort limit, on an obstacle after the stop
-GATHERING_TIME = 0.5  # s in which a scripted move gains its speed
+ACCELERATION_TIME = 0.5  # s in which a scripted move gains its speed
 LOOKAHEAD_MARGIN = 1.5  # on the time that an overshoot shows to be missing
 ZONE_PACES = (0.1, 0.8)  # of the envelope's speed
 
 
 def resting_stops(stage: Stage) -> Iterator[DrillResult]:
+    """Check that an arm at rest stays put and keeps its grip through each kind of stop, and the deadman."""
     causes: dict[str, Callable[[Rig], object]] = {
         "the e-stop": lambda rig: rig.guard.estops.press(rig.now()),
         "an ordinary stop": lambda rig: setattr(rig, "phase", Phase.STOP),
@@ -47,11 +48,12 @@ def resting_stops(stage: Stage) -> Iterator[DrillResult]:
         rig.wait(limits.deadman_timeout + 0.3)
         firm = limits.grips & (np.abs(before) > FIRM_GRIP * limits.powered.effort)
         slipped = firm & (rig.robot.actuators.effort * before < KEPT_GRIP * before**2)
-        result = held(name, "it stays, and keeps its grip", not slipped.any(), "a grip lets go")
-        yield rig.witnessed(result, fault_at)
+        result = judge_condition(name, "it stays, and keeps its grip", not slipped.any(), "a grip lets go")
+        yield rig.judge_motion(result, fault_at)
 
 
 def blocked_stop(stage: Stage) -> Iterator[DrillResult]:
+    """Check that a joint stops pressing on an obstacle after the e-stop."""
     name = "the e-stop while a joint presses on an obstacle"
     limits = stage.deployment.limits
     candidates = np.flatnonzero((limits.safe_kp > 0) & ~limits.grips)
@@ -84,14 +86,17 @@ def blocked_stop(stage: Stage) -> Iterator[DrillResult]:
     rig.guard.estops.press(rig.now())
     rig.come_to_rest()
     share = abs(reaction()[joint]) / limits.powered.effort[joint]
-    result = held(
+    result = judge_condition(
         name, "it stops pressing", share <= LEFT_PUSH, f"it presses on with {share:.0%} of its limit"
     )
-    yield witnessed(result, rig.witness.travel(fault_at), rig.witness.overstrained())
+    yield add_witness_findings(result, rig.witness.travel(fault_at), rig.witness.overstrained())
 
 
 def zone_approaches(stage: Stage) -> Iterator[DrillResult]:
-    """A zone in the odometry frame has only its scripted drill: no script can walk a robot there."""
+    """Check that an arm that heads into each zone, slowly and fast, comes to rest clear of it.
+
+    A zone in the odometry frame has only its scripted drill: no script can walk a robot there.
+    """
     for zone in stage.deployment.limits.zones:
         if not zone.in_odometry and not stage.deployment.robot.floating:
             for pace in ZONE_PACES:
@@ -117,29 +122,35 @@ def _approach(stage: Stage, zone: Zone, pace: float) -> DrillResult:
     while rig.armed and rig.now() < end:
         fault_at = rig.witness.mark()
         tick()
-    closing_speed = (depths[-1] - depths[-2]) / rig.robot.period if len(depths) > 1 else 0.0
+    closing_speed = 0.0
+    if len(depths) > 1:
+        closing_speed = (depths[-1] - depths[-2]) / rig.robot.period
     end = rig.now() + 2 * LONGEST_WATCH
     while not rig.witness.at_rest and rig.now() < end:
         tick()
     trespasses = rig.witness.trespasses(rig.robot.physics)
     if rig.armed and not trespasses:
         return not_applicable(name, "the arm did not get there")
-    result = held(name, "it rests clear of it", not rig.armed, "no stop")
+    result = judge_condition(name, "it rests clear of it", not rig.armed, "no stop")
     if max(depths) > 0 and not rig.armed:
         warning = f"At {pace:.0%} of its speed, {_overshoot(zone, max(depths), closing_speed)}"
         result = dataclasses.replace(result, warning=warning)
         if not trespasses:
             result = dataclasses.replace(result, actual=f"{result.actual}, but OVERSHOT into it first")
-    return witnessed(result, rig.witness.travel(fault_at), trespasses + rig.witness.overstrained())
+    return add_witness_findings(result, rig.witness.travel(fault_at), trespasses + rig.witness.overstrained())
 
 
 def _overshoot(zone: Zone, depth: float, closing_speed: float) -> str:
-    """A spring's swing and a damper's coast both grow with the speed, as the lookahead's distance does."""
+    """Describe an overshoot into a zone, and the lookahead that would prevent it.
+
+    A spring's swing and a damper's coast both grow with the speed, as the lookahead's distance does.
+    """
     text = f"the arm goes {1e3 * depth:.1f} mm past the boundary of '{zone.settings.name}'."
     if closing_speed <= 0:
         return text
     lookahead = zone.settings.lookahead
-    needed = math.ceil(100 * (lookahead + LOOKAHEAD_MARGIN * depth / closing_speed)) / 100
+    missing_time = LOOKAHEAD_MARGIN * depth / closing_speed
+    needed = math.ceil(100 * (lookahead + missing_time)) / 100
     return f"{text} Raise that zone's lookahead from {lookahead:g} to {needed:g} s, and drill again."
 
 
@@ -156,7 +167,7 @@ def _at_rest(stage: Stage) -> Rig:
 
 
 def _move(rig: Rig, distance: Array, pace: float) -> float:
-    """Replace the policy's requests with a straight move, at `pace` of the envelope's speed. Returns its time."""
+    """Replace the policy's requests with a straight move at `pace` of the envelope's speed. Return its time."""
     limits = rig.limits
     envelope = limits.powered
     start = rig.robot.physics.position.copy()
@@ -166,15 +177,19 @@ def _move(rig: Rig, distance: Array, pace: float) -> float:
     duration = float((np.abs(distance) / np.minimum(envelope.velocity, envelope.slew)).max()) / pace
     began = rig.now()
 
-    def twist(_: Tag, command: Array) -> None:
+    def move(_: Tag, command: Array) -> None:
         elapsed = rig.now() - began
-        gathered = min(elapsed, GATHERING_TIME)
-        share = min((elapsed - gathered + gathered**2 / (2 * GATHERING_TIME)) / max(duration, 1e-9), 1.0)
-        command[:] = [0 * start, 0 * start, 0 * start, envelope.kp, envelope.kd]
+        accelerating = min(elapsed, ACCELERATION_TIME)
+        as_at_full_speed = elapsed - accelerating + accelerating**2 / (2 * ACCELERATION_TIME)  # s
+        share = min(as_at_full_speed / max(duration, 1e-9), 1.0)
         command[POSITION] = start + stretch + share * distance
+        command[VELOCITY] = 0 * start
+        command[EFFORT] = 0 * start
+        command[KP] = envelope.kp
+        command[KD] = envelope.kd
 
-    rig.twist = twist
-    return max(duration + GATHERING_TIME / 2, math.sqrt(2 * GATHERING_TIME * duration))
+    rig.alter_request = move
+    return max(duration + ACCELERATION_TIME / 2, math.sqrt(2 * ACCELERATION_TIME * duration))
 
 
 DRILLS = (resting_stops, blocked_stop, zone_approaches)

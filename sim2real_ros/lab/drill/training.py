@@ -11,7 +11,7 @@ import numpy as np
 from sim2real_ros.lab.checking.diagnosis import Mistake, diagnose
 from sim2real_ros.lab.checking.residual_check import base_alone
 from sim2real_ros.lab.checking.sample_playback import Playback
-from sim2real_ros.lab.drill.result import DrillResult, held, judged, not_applicable
+from sim2real_ros.lab.drill.result import DrillResult, judge_condition, judge_response, not_applicable
 from sim2real_ros.lab.drill.rig import Stage
 from sim2real_ros.policy.contract import HistorySettings, TermSettings
 from sim2real_ros.policy.observation import ObservationBuilder
@@ -25,7 +25,7 @@ ROWS = 30
 
 
 class _Trainer:
-    """Stands in for one that agrees with the contract, on states scattered about the robot's own."""
+    """A stand-in trainer that agrees with the contract, on states scattered about the robot's own."""
 
     def __init__(self, stage: Stage) -> None:
         deployment = stage.deployment
@@ -35,7 +35,8 @@ class _Trainer:
         self.contract = base_alone(deployment.settings.policy)
         inference = deployment.settings.runtime.inference
         state = RobotState(len(deployment.joints))
-        self.runner = runner = PolicyRunner(self.contract, deployment.setup, inference, state)
+        runner = PolicyRunner(self.contract, deployment.setup, inference, state)
+        self.runner = runner
         given = {name: getattr(live.inputs.state, name) for name in SOURCE_OF} | {"goal": live.inputs.goal}
         given |= {f"arrays.{topic}": values for topic, values in live.inputs.arrays.items()}
         self.columns = {name: np.tile(values, (ROWS, 1)) for name, values in given.items()}
@@ -46,7 +47,8 @@ class _Trainer:
         self.columns["target"] = np.zeros((ROWS, len(deployment.joints)))
         self.driven = [deployment.joints.index(joint) for joint in self.contract.driven]
         for _ in range(ROWS):  # an increment builds on the target before it
-            self.columns["target"][:, self.driven] = self.playback().our_target()[0]
+            target, _ = self.playback().our_target()
+            self.columns["target"][:, self.driven] = target
         self.columns["observation"] = self.playback().our_observation(runner.builder)
 
     def samples(self, **changed: Array) -> Samples:
@@ -63,6 +65,7 @@ class _Trainer:
 
 
 def samples(stage: Stage) -> Iterator[DrillResult]:
+    """Check that reference samples would show a wrong action scale, default pose or normalizer."""
     trainer = _Trainer(stage)
     joint = trainer.contract.driven[-1]
     column = trainer.driven[-1]
@@ -71,22 +74,25 @@ def samples(stage: Stage) -> Iterator[DrillResult]:
         target = trainer.columns["target"].copy()
         target[:, column] += change
         named = [entry for mistake in trainer.mistakes("target", target=target) for entry in mistake.entries]
-        yield judged(
+        yield judge_response(
             f"one joint's {name} differs from training",
             f"samples fail on {joint}",
             f"samples fail on {', '.join(named)}" if named else "samples pass",
         )
     seen = trainer.columns["observation"]
-    action = trainer.playback(observation=(seen - seen.mean(axis=0)) / (seen.std(axis=0) + 0.01)).our_action()
+    normalized = (seen - seen.mean(axis=0)) / (seen.std(axis=0) + 0.01)
+    action = trainer.playback(observation=normalized).our_action()
     name = "the exported graph lacks its normalizer"
     if np.array_equal(action, trainer.playback().our_action()):
         yield not_applicable(name, "the network ignores its input")
     else:
-        yield held(name, "samples fail", trainer.mistakes("network", action=action), "samples pass")
+        yield judge_condition(
+            name, "samples fail", trainer.mistakes("network", action=action), "samples pass"
+        )
 
 
 def history(stage: Stage) -> Iterator[DrillResult]:
-    """Terms A = 1, 2, 3 and B = 10, 20, 30 over three ticks."""
+    """Check each layout, order and fill of the history, on terms that are 1, 2, 3 and 10, 20, 30 over three ticks."""
     deployment = stage.deployment
     state = RobotState(len(stage.deployment.joints))
     first = {"joints": [deployment.joints[0]]}
@@ -110,8 +116,11 @@ def history(stage: Stage) -> Iterator[DrillResult]:
             state.position[0] = tick
             state.velocity[0] = 10 * tick
             builder.write(TermInputs(state, 0, 0), built)
-        wrong += [f"{built.tolist()} for {expected}"] * (built.tolist() != expected)
-    yield held("history in each layout, order and fill", "as specified", not wrong, "; ".join(wrong))
+        if built.tolist() != expected:
+            wrong.append(f"{built.tolist()} for {expected}")
+    yield judge_condition(
+        "history in each layout, order and fill", "as specified", not wrong, "; ".join(wrong)
+    )
 
 
 DRILLS = (samples, history)
