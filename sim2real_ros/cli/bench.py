@@ -11,7 +11,8 @@ import dataclasses
 from collections.abc import Sequence
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli.flags.values import duration, number_list
+from sim2real_ros.cli.flags.goal import add_goal_flag
+from sim2real_ros.cli.flags.values import duration
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import require
@@ -27,9 +28,7 @@ WALKING_PACE = 0.5  # m/s
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_deployment_arguments(parser)
-    parser.add_argument(
-        "--command", "--goal", type=number_list, metavar="X,Y,Z", help="default for a velocity: 0.5,0,0"
-    )
+    add_goal_flag(parser, "the policy's goal (default: 0.5,0,0 for a velocity, or else the deployment's own)")
     parser.add_argument(
         "--seconds", type=duration, default=20.0, help="of the loop, and of its baseline (default: 20)"
     )
@@ -43,8 +42,8 @@ def run(args: argparse.Namespace) -> int:
     require("rclpy", "ros")
     deployment = deployment_from(args)
     wanted = deployment.settings.policy.goal
-    walks = args.command is None and wanted is not None and wanted.type == "velocity"
-    goal = drill_goal(deployment, (WALKING_PACE, 0.0, 0.0) if walks else args.command)
+    walks = args.goal is None and wanted is not None and wanted.type == "velocity"
+    goal = drill_goal(deployment, (WALKING_PACE, 0.0, 0.0) if walks else args.goal)
     for warning in goal_warnings(deployment, goal):
         progress(f"warning: {warning}")
     bringup = Bringup(args.deployment, args.backend, args.policy, args.robot, plugins=tuple(args.plugin))

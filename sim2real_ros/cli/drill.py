@@ -10,7 +10,7 @@ import dataclasses
 import itertools
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, add_home_argument, deployment_from
-from sim2real_ros.cli.flags.values import number_list
+from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.lab.drill.catalogue import (
@@ -28,9 +28,7 @@ from sim2real_ros.sim.goals import goal_warnings
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_deployment_arguments(parser)
     add_home_argument(parser)
-    parser.add_argument(
-        "--command", "--goal", type=number_list, metavar="X,Y,Z", help="the policy's goal meanwhile"
-    )
+    add_goal_flag(parser, "the policy's goal during the drills (default: one that suits the deployment)")
     parser.add_argument(
         "--in-process", action="store_true", help="only the drills that need no ROS; not evidence"
     )
@@ -39,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     deployment = deployment_from(args)
-    goal = drill_goal(deployment, args.command)
+    goal = drill_goal(deployment, args.goal)
     results = []
     for warning in goal_warnings(deployment, goal):
         progress(f"warning: {warning}")

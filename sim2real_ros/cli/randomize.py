@@ -11,6 +11,7 @@ import itertools
 from pathlib import Path
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.inputs import input_files
 from sim2real_ros.cli.flags.study import (
     add_range_arguments,
@@ -20,7 +21,7 @@ from sim2real_ros.cli.flags.study import (
     new_batches,
     new_rig,
 )
-from sim2real_ros.cli.flags.values import duration, number_list, whole_number
+from sim2real_ros.cli.flags.values import duration, whole_number
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.files import write_whole
@@ -48,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--widen", action="store_true", help="widen each parameter until the policy just begins to fail")
     add("--trials", type=count(1, 1000), default=8, help="runs at each width (default: %(default)s)")
     add("--seconds", type=duration, default=5.0, help="of each run (default: %(default)s)")
-    add("--command", "--goal", type=number_list, metavar="X,Y,Z", help="default: each run draws its own")
+    add_goal_flag(parser, "the policy's goal in every run (default: each run draws its own)")
     add("--seed", type=whole_number, default=0)
     add_worker_arguments(parser)
     add_json_flag(parser)
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     widths: dict[str, Widening] = {}
     inputs = itertools.chain(input_files(args, "output", "home"), [ranges.calibration])
     refuse_to_overwrite([args.output, *(Path(file) for _, file in args.export)], inputs)
-    rig = new_rig(args, Study(deployment, ranges, args.seconds, args.command))
+    rig = new_rig(args, Study(deployment, ranges, args.seconds, args.goal))
     if args.widen:
         with new_batches(args, rig) as batches:
             ranges, widths = widen(batches, args.trials, args.seed)

@@ -11,7 +11,8 @@ import dataclasses
 from pathlib import Path
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli.flags.values import duration, number_list, whole_number
+from sim2real_ros.cli.flags.goal import add_goal_flag
+from sim2real_ros.cli.flags.values import duration, whole_number
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.rollout import rollout
@@ -20,7 +21,7 @@ from sim2real_ros.sim.rollout import rollout
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_deployment_arguments(parser)
     parser.add_argument("--seconds", type=duration, default=10.0, help="default: %(default)s")
-    parser.add_argument("--command", "--goal", type=number_list, metavar="X,Y,Z", help="the policy's goal")
+    add_goal_flag(parser, "the policy's goal (default: the deployment's initial goal)")
     parser.add_argument(
         "--mode", choices=[mode.label for mode in Mode], default="powered", help="default: powered"
     )
@@ -36,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     result = rollout(
-        deployment_from(args), args.seconds, args.command, Mode[args.mode.upper()], args.log, args.seed
+        deployment_from(args), args.seconds, args.goal, Mode[args.mode.upper()], args.log, args.seed
     )
     figures = dataclasses.asdict(result)
     if args.json:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.operator import (
     MODES,
     add_graph_arguments,
@@ -16,7 +17,7 @@ from sim2real_ros.cli.flags.operator import (
     answer,
     operator_from,
 )
-from sim2real_ros.cli.flags.values import duration, number_list
+from sim2real_ros.cli.flags.values import duration
 from sim2real_ros.cli.terminal.output import progress
 from sim2real_ros.gates.keeper import Reply, passed_or_failed
 from sim2real_ros.inputs.errors import InputError
@@ -29,13 +30,7 @@ from sim2real_ros.policy.goal import LAYOUTS, goal_problem
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mode", choices=MODES, help="the clearance or a lower mode")
     parser.add_argument("--seconds", type=duration, help="stop after this long")
-    parser.add_argument(
-        "--goal",
-        "--command",
-        type=number_list,
-        metavar="X,Y,Z",
-        help="publish this goal meanwhile; it must be within policy.goal's bounds",
-    )
+    add_goal_flag(parser, "publish this goal during the run; it must be within policy.goal's bounds")
     parser.add_argument(
         "--support-confirmed", action="store_true", help="you have checked the tether or stand"
     )

@@ -14,6 +14,7 @@ import shlex
 from pathlib import Path
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.inputs import input_files
 from sim2real_ros.cli.flags.study import (
     add_range_arguments,
@@ -24,7 +25,7 @@ from sim2real_ros.cli.flags.study import (
     new_rig,
     number,
 )
-from sim2real_ros.cli.flags.values import duration, number_list, whole_number
+from sim2real_ros.cli.flags.values import duration, whole_number
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.gates.checks import write_check
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_deployment_arguments(parser)
     add = parser.add_argument
     add("--seconds", type=duration, default=10.0, help="of each run (default: %(default)s)")
-    add("--command", "--goal", type=number_list, metavar="X,Y,Z", help="default: each run draws its own")
+    add_goal_flag(parser, "the policy's goal in every run (default: each run draws its own)")
     add("--mode", choices=[mode.label for mode in Mode], default="powered", help="default: powered")
     add("--seed", type=whole_number, default=0, help="of the first run (default: 0)")
     add(
@@ -75,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
     gates = deployment.settings.gates
     inputs = itertools.chain(input_files(args, "html", "log", "home"), [ranges.calibration])
     refuse_to_overwrite([args.html, args.log], inputs)
-    rig = new_rig(args, Study(deployment, ranges, args.seconds, args.command, Mode[args.mode.upper()]))
+    rig = new_rig(args, Study(deployment, ranges, args.seconds, args.goal, Mode[args.mode.upper()]))
     known = stress_axes(rig, args.latency, gates.latency_margin or 0.0)
     names = [name for name in dict.fromkeys(args.axis or known) if name != "none"]
     for name in names:
@@ -136,7 +137,7 @@ def _command(args: argparse.Namespace) -> str:
     for name in ("policy", "robot", *defaults, "ranges", "calibration", "latency", "payload", "frame"):
         if getattr(args, name) != defaults.get(name):
             words += [f"--{name}", str(getattr(args, name))]
-    words += [f"--command={','.join(map(repr, args.command))}"] if args.command else []
+    words += [f"--goal={','.join(map(repr, args.goal))}"] if args.goal else []
     return shlex.join([*words, *(word for file in args.plugin for word in ("--plugin", str(file)))])
 
 

@@ -13,8 +13,8 @@ import shlex
 from pathlib import Path
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.study import add_range_arguments, chosen_ranges, count, new_rig, number
-from sim2real_ros.cli.flags.values import number_list
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.text import one_line
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a new folder (default: trained)",
     )
-    add("--command", "--goal", type=number_list, metavar="X,Y,Z", help="default: each run draws its own")
+    add_goal_flag(parser, "the policy's goal in every run (default: each run draws its own)")
     add(
         "--type",
         choices=("position", "velocity", "effort"),
@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("Only an adapter has a --latent.")
     args.latent = 0 if args.what == "residual" else args.latent or min(len(deployment.joints), LARGEST_LATENT)
     recipe = Recipe(**{name: value for name, value in vars(args).items() if name in vars(Recipe())})
-    rig = new_rig(args, Study(deployment, chosen_ranges(args, deployment), args.seconds, args.command))
+    rig = new_rig(args, Study(deployment, chosen_ranges(args, deployment), args.seconds, args.goal))
     result = train(rig, recipe, args.output, progress)
     file = args.output / FILE
     if args.json:

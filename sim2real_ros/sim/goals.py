@@ -62,9 +62,7 @@ def drawn_goal(deployment: Deployment, random: np.random.Generator) -> Array | N
         high = np.array(settings.max or [USUAL_TOP_SPEED] * 3)
     else:
         needs = "min, max and rpy" if settings.type == "pose" else "min and max"
-        raise (deployment.where / "policy.goal").error(
-            f"needs {needs} to draw goals from. Or give --command."
-        )
+        raise (deployment.where / "policy.goal").error(f"needs {needs} to draw goals from. Or give --goal.")
     offset = GOAL_SHARE.get(settings.type, 1.0) * random.uniform(-0.5, 0.5, len(low))
     goal[: len(low)] = (low + high) / 2 + offset * (high - low)
     return goal

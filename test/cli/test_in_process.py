@@ -27,7 +27,7 @@ def logged(tmp_path, capsys):
 
 
 def test_the_go1_walks_at_the_speed_it_is_told(data, capsys):
-    found = figures(capsys, "rollout", *go1_arguments(data), "--seconds", 10, "--command", "0.5,0,0")
+    found = figures(capsys, "rollout", *go1_arguments(data), "--seconds", 10, "--goal", "0.5,0,0")
     assert found["faults"] == []
     assert found["mean_base_velocity"][0] == pytest.approx(0.5, abs=0.05)
 

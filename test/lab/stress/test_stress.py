@@ -25,7 +25,7 @@ from sim2real_ros.lab.trials.episode import RandomizedRun
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.safety.authority import Mode
 
-WALK = ("--command", "0.5,0,0", "--seconds", 5, "--workers", 1)
+WALK = ("--goal", "0.5,0,0", "--seconds", 5, "--workers", 1)
 
 
 def shadow_runs(deployment, home, latency):
@@ -178,12 +178,12 @@ def test_a_payload_is_swapped_at_half_time():
 @pytest.mark.parametrize(("goal", "kept"), [("0,0,0", 0), ("0.2,0.1,0", 0), ("0,0,-0.3", 1)])
 def test_a_sweep_of_a_robot_that_hardly_moves_is_no_evidence(capsys, tmp_path, data, goal, kept):
     words = [*go1_arguments(data), "--axis=observation_delay", "--seconds=5", "--workers=1"]
-    text = command(capsys, "stress", *words, f"--command={goal}", "--home", tmp_path)[1]
+    text = command(capsys, "stress", *words, f"--goal={goal}", "--home", tmp_path)[1]
     assert (len(list(tmp_path.rglob("stress-*.json"))), "no evidence" in text) == (kept, not kept)
 
 
 def test_with_no_axis_a_failing_nominal_robot_still_fails_and_a_clipped_goal_is_named(capsys, tmp_path):
-    words = ["--axis=none", "--draws=1", "--seconds=0.5", "--command=400,200,400", "--workers=1"]
+    words = ["--axis=none", "--draws=1", "--seconds=0.5", "--goal=400,200,400", "--workers=1"]
     code, text = command(capsys, "stress", "example:arm", *words, "--home", tmp_path)
     assert (code, "The nominal robot fails already" in text) == (1, True)
     assert "so 0.55,0.3,0.5 was used" in text
