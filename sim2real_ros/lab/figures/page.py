@@ -38,6 +38,10 @@ class Page:
         self._title = title
         self._parts = [f"<h1>{_escape(title)}</h1>"]
 
+    def link(self, label: str, target: str, note: str) -> None:
+        """Add a paragraph with a link to the relative URL `target`, followed by a `note`."""
+        self._parts.append(f'<p><a href="{_escape(target)}">{_escape(label)}</a>: {_escape(note)}</p>')
+
     def heading(self, text: str) -> None:
         self._parts.append(f"<h2>{_escape(text)}</h2>")
 
