@@ -37,7 +37,7 @@ def _unless(result: DrillResult, wrong: object, what: str) -> DrillResult:
     return dataclasses.replace(result, actual=f"{result.actual}; {what}", status="FAIL") if wrong else result
 
 
-def lost_processes(scene: Scene) -> Iterator[DrillResult]:
+def lost_processes(scene: Scene, signals: tuple[signal.Signals, ...] = SIGNALS) -> Iterator[DrillResult]:
     limits = scene.limits
     timeouts = scene.limits.settings.timeouts
     responses = {
@@ -48,7 +48,7 @@ def lost_processes(scene: Scene) -> Iterator[DrillResult]:
         "robot": _expecting(scene, Fault.STALE_STATE, timeouts.state + limits.command_period),
     }
     for role, (expected, bound) in responses.items():
-        for number in SIGNALS:
+        for number in signals:
             scene.begin()
             fault = functools.partial(scene.down, role, number)
             result = scene.expect_stop(f"{number.name} of the {role} process", expected, bound, fault)
