@@ -11,7 +11,9 @@ from sim2real_ros.nodes.bringup.lifetime import run_role
 from sim2real_ros.nodes.bringup.processes import ROLES
 from sim2real_ros.nodes.simulation import bare
 
-if __name__ == "__main__":
+
+def main() -> int:
+    """Run the process that the command line names, and return its exit code."""
     variants = {kind.__name__: kind for kind in (Rehearsal, Timed, Soaked)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("variant", choices=variants)
@@ -24,4 +26,8 @@ if __name__ == "__main__":
         from sim2real_ros.lab.bench.step import bare_inference
 
         bare.run_bare(args.role, bare_inference(bringup.load()))
-    raise SystemExit(run_role(args.role, bringup, ["--ros-args", *args.ros_args]))
+    return run_role(args.role, bringup, ["--ros-args", *args.ros_args])
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 
 from sim2real_ros.cli.flags.operator import (
-    MODES,
     add_graph_arguments,
     add_key_argument,
     answer,
@@ -14,14 +13,17 @@ from sim2real_ros.cli.flags.operator import (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("mode", choices=MODES[1:])
-    parser.add_argument("--operator", required=True, metavar="NAME")
-    parser.add_argument("--evidence", required=True, metavar="ID", help="as `sim2real review` printed it")
-    parser.add_argument("--note", default="", help="for the ledger")
+    """Declare the arguments of `sim2real approve`."""
+    add = parser.add_argument
+    add("mode", choices=("tethered", "powered"), help="The mode to clear the deployment for.")
+    add("--operator", required=True, metavar="NAME", help="Your name, for the ledger.")
+    add("--evidence", required=True, metavar="ID", help="The evidence's id, as `sim2real review` printed it.")
+    add("--note", default="", help="Keep this note in the ledger.")
     add_key_argument(parser)
     add_graph_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Ask for the approval. Return 1 if it is refused."""
     with operator_from(args) as operator:
         return answer(operator.approve(args.mode, args.operator, args.evidence, args.key, args.note))

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import argparse
 
-from sim2real_ros.cli.flags.operator import MODES, add_graph_arguments, answer, operator_from
+from sim2real_ros.cli.flags.operator import add_graph_arguments, answer, operator_from
 from sim2real_ros.nodes.process import names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("mode", nargs="?", choices=MODES[:2], help="default: one gate down")
-    parser.add_argument("--operator", default="", metavar="NAME")
-    parser.add_argument("--reason", default="", help="for the ledger")
+    """Declare the arguments of `sim2real demote`."""
+    add = parser.add_argument
+    add("mode", nargs="?", choices=("shadow", "tethered"), help="The new clearance (default: one gate down).")
+    add("--operator", default="", metavar="NAME", help="Your name, for the ledger.")
+    add("--reason", default="", help="Keep this reason in the ledger.")
     add_graph_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Ask for the demotion. Return 1 if it is refused."""
+    fields = {"mode": args.mode, "operator": args.operator, "reason": args.reason}
     with operator_from(args) as operator:
-        return answer(
-            operator.call(names.DEMOTE, {"mode": args.mode, "operator": args.operator, "reason": args.reason})
-        )
+        return answer(operator.call(names.DEMOTE, fields))

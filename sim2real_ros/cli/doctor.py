@@ -9,6 +9,7 @@ import argparse
 import dataclasses
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
+from sim2real_ros.cli.flags.operator import add_namespace_argument
 from sim2real_ros.cli.flags.values import duration
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.deployment.loading import HARDWARE
@@ -20,26 +21,35 @@ LONGEST = 120.0  # s; every message is kept
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real doctor`."""
     add_deployment_arguments(parser, hardware=True)
     parser.set_defaults(backend=HARDWARE)
-    parser.add_argument("--namespace", default="", help="the robot's, if it has one")
-    parser.add_argument("--seconds", type=duration, default=3.0, help="how long to listen (default: 3)")
+    add_namespace_argument(parser)
+    parser.add_argument(
+        "--seconds",
+        type=duration,
+        default=3.0,
+        help=f"Listen for this many seconds, from 1 to {LONGEST:g} (default: 3).",
+    )
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Listen, and print each finding with its fix. Return 1 if there is any."""
     if not 1 <= args.seconds <= LONGEST:
         raise InputError(f"--seconds must be from 1 to {LONGEST:g}.")
     deployment = deployment_from(args)
     progress(f"Finding the nodes, then listening for {args.seconds:g} s.")
     diagnosis = diagnose(deployment, take_survey(deployment, args.namespace, args.seconds))
+    findings = diagnosis.findings
     if args.json:
         print_json(dataclasses.asdict(diagnosis))
     else:
         print_table((topic, f"{rate:.1f} Hz") for topic, rate in diagnosis.rates.items())
         for line in diagnosis.unchecked:
             print(printable(f"note: {line}"))
-        for finding in diagnosis.findings:
+        for finding in findings:
             print(printable(f"\n{finding.check}: {finding.problem}\n  fix: {finding.fix}"))
-        print(f"\n{len(diagnosis.findings) or 'No'} finding{'' if len(diagnosis.findings) == 1 else 's'}.")
-    return 1 if diagnosis.findings else 0
+        noun = "finding" if len(findings) == 1 else "findings"
+        print(f"\n{len(findings) or 'No'} {noun}.")
+    return 1 if findings else 0

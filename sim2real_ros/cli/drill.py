@@ -7,83 +7,86 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import itertools
+from collections import Counter
+from pathlib import Path
 
+from sim2real_ros.cli.flags.bringup import private_bringup_from
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, add_home_argument, deployment_from
 from sim2real_ros.cli.flags.goal import add_goal_flag
-from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
+from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table, progress
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.lab.drill.catalogue import (
     drill_goal,
-    implausible_settings,
-    in_process,
-    keep,
-    on_the_graph,
     warnings_of,
 )
-from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.lab.drill.playing import play_drills
+from sim2real_ros.lab.drill.result import DrillResult
 from sim2real_ros.sim.goals import goal_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real drill`."""
     add_deployment_arguments(parser)
     add_home_argument(parser)
-    add_goal_flag(parser, "the policy's goal during the drills (default: one that suits the deployment)")
+    add_goal_flag(
+        parser,
+        "The policy's goal meanwhile (default: its initial goal, or else standing still or the middle of its bounds).",
+    )
     parser.add_argument(
-        "--in-process", action="store_true", help="only the drills that need no ROS; not evidence"
+        "--in-process",
+        action="store_true",
+        help="Play only the drills that need no ROS. A pass is then no evidence for the gates.",
     )
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Play the drills, and print each result. Return 1 if any fails."""
     deployment = deployment_from(args)
     goal = drill_goal(deployment, args.goal)
-    results = []
     for warning in goal_warnings(deployment, goal):
         progress(f"warning: {warning}")
-    drills = in_process(deployment, goal)
+    bringup = None
     if not args.in_process:
         require("rclpy", "ros")
-        bringup = Bringup(args.deployment, args.backend, args.policy, args.robot, plugins=tuple(args.plugin))
-        drills = itertools.chain(drills, on_the_graph(bringup, goal))
-    for result in implausible_settings(deployment) or drills:
-        results.append(result)
-        progress(f"{len(results):3d} {result.status:4s} {result.name}")
-    counts = {
-        status: sum(result.status == status for result in results) for status in ("pass", "FAIL", "n/a")
-    }
-    evidence = keep(deployment, args.home, results) if counts["FAIL"] or not args.in_process else None
+        bringup = private_bringup_from(args)
+    results, evidence = play_drills(deployment, bringup, goal, args.home, progress)
+    passed = all(result.status != "FAIL" for result in results)
     if args.json:
         print_json(
             {
-                "passed": not counts["FAIL"],
+                "passed": passed,
                 "evidence": evidence,
                 "warnings": warnings_of(results),
-                "drills": list(map(dataclasses.asdict, results)),
+                "drills": [dataclasses.asdict(result) for result in results],
             }
         )
     else:
-        rows = [
-            (
-                r.status,
-                r.name,
-                r.expected,
-                r.actual,
-                *(_milliseconds(t) for t in (r.seconds, r.bound)),
-                _millimetres(r.travel),
-            )
-            for r in results
-        ]
-        print_table([("", "fault", "expected", "actual", "safe after", "bound", "travelled"), *rows])
-        print(
-            "The travel is the tool's or the base's, from the fault to rest. It includes any sinking or fall."
-        )
-        print_table([("warning:", text) for text in warnings_of(results)])
-        print(f"{counts['pass']} passed, {counts['FAIL']} failed, {counts['n/a']} do not apply.")
-        print(
-            f"Kept as evidence in {evidence}" if evidence else "This part alone is no evidence for the gates."
-        )
-    return 1 if counts["FAIL"] else 0
+        _print(results, evidence)
+    return 0 if passed else 1
+
+
+def _print(results: list[DrillResult], evidence: Path | None) -> None:
+    print_table(
+        [("", "fault", "expected", "actual", "safe after", "bound", "travelled"), *map(_row, results)]
+    )
+    print("The travel is the tool's or the base's, from the fault to rest. It includes any sinking or fall.")
+    print_table(labelled("warning:", warnings_of(results)))
+    counts = Counter(result.status for result in results)
+    print(f"{counts['pass']} passed, {counts['FAIL']} failed, {counts['n/a']} do not apply.")
+    print(f"Kept as evidence in {evidence}" if evidence else "This part alone is no evidence for the gates.")
+
+
+def _row(result: DrillResult) -> tuple[str, ...]:
+    return (
+        result.status,
+        result.name,
+        result.expected,
+        result.actual,
+        _milliseconds(result.seconds),
+        _milliseconds(result.bound),
+        _millimetres(result.travel),
+    )
 
 
 def _milliseconds(seconds: float | None) -> str:

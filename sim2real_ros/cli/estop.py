@@ -7,53 +7,51 @@ A new process takes a second or so to find the graph. For a stop that is ready, 
 from __future__ import annotations
 
 import argparse
-import contextlib
-import math
 import time
 
 from sim2real_ros.cli.flags.operator import add_graph_arguments, answer, operator_from
-from sim2real_ros.cli.terminal.button import BEATING, PASS_PERIOD, Button
-from sim2real_ros.cli.terminal.keyboard import STDERR, STDOUT, Console
+from sim2real_ros.cli.terminal.estop_keys import be_the_button
 from sim2real_ros.cli.terminal.output import printable, progress
 from sim2real_ros.nodes.clients.operator import Operator, Status
 from sim2real_ros.nodes.process import names
 
-_PRESSING_KEYS = {"\n", "\r", " "}
-_CTRL_D = "\x04"
+_RETRY_PERIOD = 0.2  # s between requests for a release
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real estop`."""
     group = parser.add_mutually_exclusive_group()
     group.add_argument(
         "--heartbeat",
         action="store_true",
-        help="be the e-stop: Enter or space presses it, and its heartbeat goes out while they can",
+        help="Stay open as the e-stop. Enter or space presses it, and its heartbeat goes out while they can.",
     )
     group.add_argument(
         "--release",
         action="store_true",
-        help="take back a `true` whose publisher has left the e-stop topic",
+        help="Take back a press whose publisher has left the e-stop topic.",
     )
     add_graph_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Press the e-stop, be its button, or release it. Return 1 if that fails."""
     with operator_from(args) as operator:
         if args.release:
             return _release(operator)
         if args.heartbeat:
-            return _be_the_button(operator)
+            return be_the_button(operator)
         return answer(operator.call(names.ESTOP))
 
 
 def _release(operator: Operator) -> int:
-    """Keeps asking for the operator's timeout, since a publisher takes a while to leave the graph."""
+    """Ask for the release until the timeout, since a publisher takes a while to leave the graph."""
     reply = operator.call(names.RELEASE_ESTOP)
     deadline = time.monotonic() + operator.timeout
     if not reply.ok:
         progress(f"{printable(reply.text)}\nWaiting up to {operator.timeout:g} s.")
     while not reply.ok and time.monotonic() < deadline:
-        time.sleep(0.2)
+        time.sleep(_RETRY_PERIOD)
         reply = operator.call(names.RELEASE_ESTOP)
     if not reply.ok:
         print(f"Not released. {printable(reply.text)}")
@@ -65,48 +63,5 @@ def _release(operator: Operator) -> int:
 
 
 def _released(status: Status) -> bool:
-    return not any(fault[0] == "estop" for fault in status["supervisor"].get("faults", []))
-
-
-def _be_the_button(operator: Operator) -> int:
-    operator.join()
-    with Console(proves=True) as console:
-        button = Button(operator, console)
-        interrupted = True
-        with button, contextlib.suppress(KeyboardInterrupt):
-            _read_keys(console, button)
-            interrupted = False
-        _show_answers(console, button)
-        if button.unanswered is not None:
-            raise button.unanswered
-        if interrupted or button.pressed_at > -math.inf:
-            return 0
-        reason = console.obstacle() if console.ended else "Ctrl-D ended the input"
-        console.screen.write(STDERR, f"NO HEARTBEAT: {reason}.\n")
-        return 1
-
-
-def _read_keys(console: Console, button: Button) -> None:
-    """Returns at the end of the input. A simulator's script that has pressed nothing goes on without."""
-    said = ""
-    while True:
-        keys = console.read(PASS_PERIOD)
-        if keys and (not console.is_terminal or _PRESSING_KEYS & set(keys)):
-            button.ask(names.ESTOP)
-        if console.is_terminal and _CTRL_D in keys:
-            return
-        if console.ended and (button.pressed_at > -math.inf or not button.needs_no_key()):
-            return
-        state = button.renew()
-        if state == BEATING:
-            state = f"{state} Enter presses the e-stop. Ctrl-C ends the heartbeat. {console.caveat()}".strip()
-        if state != said:
-            console.screen.write(STDERR, f"{state}\n")
-            said = state
-        _show_answers(console, button)
-
-
-def _show_answers(console: Console, button: Button) -> None:
-    while not button.answers.empty():
-        _, text = button.answers.get()
-        console.screen.write(STDOUT, f"{printable(text)}\n")
+    faults = status["supervisor"].get("faults", [])
+    return all(label != "estop" for label, _, _ in faults)

@@ -11,21 +11,19 @@ import argparse
 import dataclasses
 import shlex
 from pathlib import Path
+from typing import Any
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
-from sim2real_ros.cli.flags.values import duration, number_list, whole_number
+from sim2real_ros.cli.flags.values import duration, number_list, positive_number, whole_number, word_list
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
-from sim2real_ros.deployment.loading import Deployment, load_deployment
-from sim2real_ros.inputs.errors import Where
-from sim2real_ros.inputs.files import write_whole
-from sim2real_ros.inputs.outputs import is_new_or_empty
 from sim2real_ros.inputs.text import one_line
-from sim2real_ros.lab.excite import excitation
+from sim2real_ros.lab.excite.excitation import ExcitationPlan
 from sim2real_ros.lab.excite.motion import PARTS
-from sim2real_ros.lab.excite.preview import rehearse
+from sim2real_ros.lab.excite.writing import WrittenExcitation, write_excitation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real excite`."""
     add_deployment_arguments(parser)
     add = parser.add_argument
     add(
@@ -34,98 +32,99 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path("excitation"),
         metavar="DIR",
-        help="a new folder (default: excitation)",
+        help="Write to this new folder (default: excitation).",
     )
-    add("--joints", type=_words, metavar="A,B,…", help="move only these; * matches anything")
-    add("--parts", type=_words, metavar="A,B,…", help=f"default: {','.join(PARTS)}")
     add(
-        "--amplitude", type=_positive, metavar="RAD", help="to either side of the default pose (default: 0.3)"
+        "--joints",
+        type=word_list,
+        metavar="A,B,…",
+        help="Move only these joints, where * matches anything (default: all).",
     )
-    add("--seconds", type=duration, help="of the rest, the chirp and the multisine (default: 15)")
+    add(
+        "--parts",
+        type=word_list,
+        metavar="A,B,…",
+        help=f"Make the motion of these parts (default: {','.join(PARTS)}).",
+    )
+    add(
+        "--amplitude",
+        type=positive_number,
+        metavar="RAD",
+        help="Move this many rad to either side of the default pose (default: 0.3).",
+    )
+    add(
+        "--seconds",
+        type=duration,
+        help="The rest, the chirp and the multisine each last this many seconds (default: 15).",
+    )
     add(
         "--max-frequency",
-        type=_positive,
+        type=positive_number,
         metavar="HZ",
-        help="default: 5, or a tenth of the policy's rate if less",
+        help="The highest frequency in Hz (default: 5, or a tenth of the policy's rate if that is less).",
     )
-    add("--seed", type=whole_number, help="other poses and phases, as for a validation run")
-    add("--kp", type=_positive, help="default: the policy's")
-    add("--kd", type=_positive, help="default: the policy's")
-    add("--max-temperature", type=_positive, metavar="°C", help="stop at this temperature, if sooner")
-    add("--voltage", type=number_list, metavar="MIN,MAX", help="stop outside this band, if sooner")
+    add(
+        "--seed",
+        type=whole_number,
+        help="Draw the poses and phases from this seed. Use another for a validation run (default: 0).",
+    )
+    add("--kp", type=positive_number, help="The stiffness in N·m/rad (default: the policy's).")
+    add("--kd", type=positive_number, help="The damping in N·m·s/rad (default: the policy's).")
+    add(
+        "--max-temperature",
+        type=positive_number,
+        metavar="°C",
+        help="Stop at this temperature in °C, if that is sooner (default: where the deployment derates).",
+    )
+    add(
+        "--voltage",
+        type=number_list,
+        metavar="MIN,MAX",
+        help="Stop outside this band in V, if that is sooner (default: the deployment's band).",
+    )
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    source = deployment_from(args)
-    folder = args.output
-    if not is_new_or_empty(folder):
-        raise Where(folder).error("already exists. Name a new or empty folder with -o.")
-    names = [field.name for field in dataclasses.fields(excitation.ExcitationPlan)]
-    plan = excitation.ExcitationPlan(**{n: getattr(args, n) for n in names if getattr(args, n) is not None})
-    motion = excitation.plan_motion(source, plan)
-    text = excitation.deployment_text(source, plan, motion)
-    model = excitation.motion_model(motion)
-    folder.mkdir(parents=True, exist_ok=True)
-    file = folder / "deployment.yaml"
-    log = folder / "rehearsal.mcap"
-    (folder / excitation.MODEL).write_bytes(model)
-    try:
-        deployment = load_deployment(file, backend=args.backend, text=text)
-        progress(f"Rehearsing {motion.duration:.0f} s of motion in {args.backend}…")
-        result = rehearse(deployment, motion, log)
-    except BaseException:
-        for own in (folder / excitation.MODEL, log):
-            own.unlink(missing_ok=True)
-        raise
-    if not result.problems:  # what failed in simulation must not be there to start
-        write_whole(file, text)
-    warnings = result.warnings + _cautions(source, deployment)
-    parts = excitation.timetable(source, motion)
+    """Write and rehearse the motion. Return 1 if the rehearsal fails."""
+    written = write_excitation(deployment_from(args), _plan(args), args.output, progress)
     if args.json:
-        print_json(
-            dataclasses.asdict(result)
-            | {
-                "warnings": warnings,
-                "parts": [{"name": name, "start": start, "end": end} for name, start, end in parts],
-                "deployment": None if result.problems else file,
-                "log": log,
-            }
-        )
-        return 1 if result.problems else 0
-    print_table([("part", "from, s", "to, s"), *((name, f"{a:.1f}", f"{b:.1f}") for name, a, b in parts)])
-    print(
-        f"\nRehearsed {result.seconds:.1f} s: peak speed {result.peak_velocity:.3g}, peak effort "
-        f"{result.peak_effort:.3g}, a limit acted in {result.saturation:.1%} of the steps. Log: {log}"
-    )
-    for line in [
-        *(f"warning: {line}" for line in warnings),
-        *(f"FAILED: {line}" for line in result.problems),
-    ]:
-        print(one_line(line))
-    if result.problems:
-        print("No deployment was written. Lower --amplitude or --seconds, or move fewer --joints.")
-        return 1
-    print(f"Take it through the gates with: sim2real up {shlex.quote(str(file))} --backend hardware")
-    return 0
+        print_json(_as_json(written))
+    else:
+        _print(written)
+    return 1 if written.preview.problems else 0
 
 
-def _cautions(source: Deployment, deployment: Deployment) -> list[str]:
-    safety = deployment.settings.safety
-    cautions = {
-        "Nothing balances the robot. Fix its base on a stand, with its feet clear of the floor.": source.robot.floating,
-        "Heat is not watched: the deployment sets no temperature. Give --max-temperature.": not safety.temperature,
-        "Voltage is not watched: the deployment sets no band. Give --voltage.": not safety.voltage,
+def _plan(args: argparse.Namespace) -> ExcitationPlan:
+    """Return the plan. Each of its fields has a flag of the same name, and keeps its default without it."""
+    flags = {field.name: getattr(args, field.name) for field in dataclasses.fields(ExcitationPlan)}
+    return ExcitationPlan(**{name: value for name, value in flags.items() if value is not None})
+
+
+def _as_json(written: WrittenExcitation) -> dict[str, Any]:
+    return {
+        **dataclasses.asdict(written.preview),
+        "warnings": written.warnings,
+        "parts": [{"name": name, "start": start, "end": end} for name, start, end in written.parts],
+        "deployment": written.deployment,
+        "log": written.log,
     }
-    return [text for text, applies in cautions.items() if applies]
 
 
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",")]
-
-
-def _positive(text: str) -> float:
-    values = number_list(text)
-    if len(values) != 1 or values[0] <= 0:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number above 0")
-    return values[0]
+def _print(written: WrittenExcitation) -> None:
+    preview = written.preview
+    rows = [(name, f"{start:.1f}", f"{end:.1f}") for name, start, end in written.parts]
+    print_table([("part", "from, s", "to, s"), *rows])
+    print(
+        f"\nRehearsed {preview.seconds:.1f} s: peak speed {preview.peak_velocity:.3g}, peak effort "
+        f"{preview.peak_effort:.3g}, a limit acted in {preview.saturation:.1%} of the steps. Log: {written.log}"
+    )
+    for warning in written.warnings:
+        print(one_line(f"warning: {warning}"))
+    for problem in preview.problems:
+        print(one_line(f"FAILED: {problem}"))
+    if written.deployment is None:
+        print("No deployment was written. Lower --amplitude or --seconds, or move fewer --joints.")
+    else:
+        file = shlex.quote(str(written.deployment))
+        print(f"Take it through the gates with: sim2real up {file} --backend hardware")

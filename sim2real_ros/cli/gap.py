@@ -1,6 +1,6 @@
 """Measure the gap between a log and a model or a second log, and name its causes.
 
-Exits 1 if a figure misses its target.
+It exits 1 if a figure misses its target.
 """
 
 from __future__ import annotations
@@ -9,37 +9,63 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from sim2real_ros.cli.flags.gap_check import add_check_flags, requested_check
-from sim2real_ros.cli.flags.gap_targets import add_target_flags, gap_targets
+from sim2real_ros.cli.flags.deployment import add_home_argument
 from sim2real_ros.cli.flags.inputs import input_files
-from sim2real_ros.cli.flags.logs import add_log_flags, read_log
+from sim2real_ros.cli.flags.logs import add_log_flags, column_map, read_log
 from sim2real_ros.cli.flags.model import add_model_flags, chosen_model
-from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli.terminal.output import (
+    add_json_flag,
+    print_json,
+    print_tables,
+    printable,
+    progress,
+)
+from sim2real_ros.deployment.gap_targets import GapTargets
+from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import example_path
+from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.inputs.text import one_line
-from sim2real_ros.lab.gap.attribution import measure_gap
+from sim2real_ros.inputs.typed import parse
+from sim2real_ros.inputs.yaml_file import parse_yaml
+from sim2real_ros.lab.gap.attribution import Gap, measure_gap
+from sim2real_ros.lab.gap.gate_check import GapCheck
 from sim2real_ros.lab.gap.report import cause_rows, gap_page, headline, layer_rows, remedy_rows
+from sim2real_ros.logs import ColumnMap
+
+# Each of these would let the figures describe something other than the deployment and its whole run.
+_BARRED_WITH_CHECK = (
+    "simulated",
+    "calibration",
+    "kp",
+    "kd",
+    "commands",
+    "target",
+    "end_effector",
+    "start",
+    "end",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real gap`."""
     add = parser.add_argument
-    add("log", type=Path, metavar="LOG", help="the run to explain, usually from hardware")
+    add("log", type=Path, metavar="LOG", help="The run to explain, usually from hardware.")
     add(
         "simulated",
         nargs="?",
         type=Path,
         metavar="SIMULATED",
-        help="a run to compare with instead of a replay, or a deployment",
+        help="A run to compare with, or a deployment (default: a replay of LOG on the model).",
     )
     add_model_flags(parser)
     add(
         "--training",
         type=Path,
         metavar="LOG",
-        help="a run from the training simulator: splits the gap in layers",
+        help="Split the gap into layers, by this run from the training simulator.",
     )
-    add("--html", type=Path, metavar="FILE", help="write a page with plots here")
+    add("--html", type=Path, metavar="FILE", help="Write a page with plots to this file.")
     add_target_flags(parser)
     add_check_flags(parser)
     add_json_flag(parser)
@@ -47,26 +73,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    second = str(args.simulated or "")
-    if (
-        not args.deployment
-        and (second.endswith((".yaml", ".yml")) or second.startswith("example:"))
-        and args.simulated.name != "metadata.yaml"
-    ):
-        args.deployment = example_path(second)
+    """Measure and print the gap. Return 1 if a figure misses its target."""
+    if not args.deployment and _is_deployment(args.simulated):
+        args.deployment = example_path(str(args.simulated))
         args.simulated = None
     robot, drive, calibration = chosen_model(args)
     check = requested_check(args)
-    drive = dataclasses.replace(drive, commands="held") if check else drive
-    targets = check.deployment.settings.gates.gap if check else gap_targets(args)
+    if check is None:
+        targets = gap_targets(args)
+    else:
+        targets = check.deployment.settings.gates.gap
+        drive = dataclasses.replace(drive, commands="held")
     refuse_to_overwrite([args.html], input_files(args, "html", "home"))
     gap = measure_gap(
         read_log(args.log, args),
         robot,
         drive,
         calibration=calibration,
-        simulated=args.simulated and read_log(args.simulated, args),
-        training=args.training and read_log(args.training, args),
+        simulated=read_log(args.simulated, args) if args.simulated else None,
+        training=read_log(args.training, args) if args.training else None,
         end_effector=args.end_effector,
         targets=targets,
         progress=progress,
@@ -74,22 +99,80 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(gap.as_json())
     else:
-        for rows in (gap.figures.rows(), layer_rows(gap), cause_rows(gap), remedy_rows(gap)):
-            if rows[1:]:
-                print_table(rows)
-                print()
-        print(
-            printable(
-                "\n".join(
-                    [
-                        *map(one_line, gap.notes),
-                        *([gap.layers[0].summary] if gap.layers else []),
-                        headline(gap),
-                    ]
-                )
-            )
-        )
+        _print(gap)
     if args.html:
         gap_page(gap, f"Gap of {args.log.name}").save(args.html)
-    passed = check.record(gap.figures) if check else gap.figures.passed
-    return 0 if passed else 1
+    if check is None:
+        return 0 if gap.figures.passed else 1
+    evidence = check.record(gap.figures)
+    progress(f"The gate check `gap` {'passed' if evidence.passed else 'FAILED'}: {evidence.summary}.")
+    return 0 if evidence.passed else 1
+
+
+def add_target_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that say what is measured, and against which targets."""
+    add = parser.add_argument
+    add(
+        "--end-effector",
+        action="append",
+        metavar="FRAME",
+        help="Measure at this link or site (default: the tool, or each limb's tip). It may be repeated.",
+    )
+    add(
+        "--target",
+        action="append",
+        default=[],
+        metavar="FIGURE=VALUE",
+        help="Set a target in SI units, as in end_effector_rmse=0.02, or drop it with null. It may be repeated.",
+    )
+
+
+def gap_targets(args: argparse.Namespace) -> GapTargets:
+    """Return the default targets, with those of `--target` in their place."""
+    given = {}
+    for text in args.target:
+        name, _, value = text.partition("=")
+        if not value.strip():
+            raise InputError(f"--target needs FIGURE=VALUE, not '{text}'")
+        given[name.strip()] = parse_yaml(value, "--target")
+    return parse(GapTargets, given, Where("--target"))
+
+
+def add_check_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that put the result before the gates."""
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="Judge by the deployment's gates.gap, and keep the result for the gates.",
+    )
+    add_home_argument(parser)
+
+
+def requested_check(args: argparse.Namespace) -> GapCheck | None:
+    """Return the check that `--check` asks for, or None. Refuse any flag that would make it misleading."""
+    if not args.check:
+        return None
+    if args.deployment is None:
+        raise InputError("--check needs --deployment.")
+    has_barred_flag = any(getattr(args, name) not in (None, []) for name in _BARRED_WITH_CHECK)
+    if has_barred_flag or column_map(args) != ColumnMap():
+        raise InputError(
+            "--check judges a whole run by its deployment alone. It takes no second log, and no flag that "
+            "changes the model, the targets or how the log is read."
+        )
+    return GapCheck.of(load_deployment(args.deployment, args.policy, args.robot), args.log, args.home)
+
+
+def _is_deployment(path: Path | None) -> bool:
+    if path is None or path.name == "metadata.yaml":  # that is a bag's index
+        return False
+    return str(path).endswith((".yaml", ".yml")) or str(path).startswith("example:")
+
+
+def _print(gap: Gap) -> None:
+    print_tables(gap.figures.rows(), layer_rows(gap), cause_rows(gap), remedy_rows(gap))
+    for note in gap.notes:
+        print(one_line(note))
+    if gap.layers:
+        print(printable(gap.layers[0].summary))
+    print(printable(headline(gap)))

@@ -1,6 +1,6 @@
 """Fit a twin of the robot to its logs, and validate it on data that the fit never saw.
 
-Exits 1 if the twin does worse than the model it started from. Nothing is written unless asked for.
+It exits 1 if the twin does worse than the model it started from. Nothing is written unless asked for.
 """
 
 from __future__ import annotations
@@ -11,37 +11,54 @@ from pathlib import Path
 from sim2real_ros.cli.flags.inputs import input_files
 from sim2real_ros.cli.flags.logs import add_log_flags, read_log
 from sim2real_ros.cli.flags.model import add_model_flags, chosen_model
-from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli.flags.values import word_list
+from sim2real_ros.cli.terminal.output import (
+    add_json_flag,
+    print_json,
+    print_tables,
+    printable,
+    progress,
+    say_wrote,
+)
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.lab.identify.export import export_model
-from sim2real_ros.lab.identify.fit import identify
+from sim2real_ros.lab.identify.fit import Identification, identify
 from sim2real_ros.lab.identify.mechanisms import NAMES
 from sim2real_ros.lab.identify.report import identification_page, parameter_rows, undetermined_rows
 from sim2real_ros.robot.calibration import save_calibration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real identify`."""
     add = parser.add_argument
-    add("logs", nargs="+", type=Path, metavar="LOG")
+    add("logs", nargs="+", type=Path, metavar="LOG", help="The logs to fit, of any format.")
     add_model_flags(parser)
-    add("--validate", nargs="+", type=Path, default=[], metavar="LOG", help="score on these logs")
+    add(
+        "--validate",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="LOG",
+        help="Score the twin on these logs (default: on held-out parts of the others).",
+    )
     add(
         "--holdout",
         type=float,
         metavar="SHARE",
-        help="score on this much of the end of each log (default: every third block)",
+        help="Score on this share of the end of each log, from 0 to 1 (default: on every third block).",
     )
-    add("--only", metavar="A,B,…", help=f"fit only these of: {', '.join(NAMES)}")
-    add("-o", "--output", type=Path, metavar="YAML", help="write the calibration here")
-    add("--model", type=Path, metavar="FILE", help="write an updated copy of the MJCF or URDF here")
-    add("--html", type=Path, metavar="FILE", help="write a page with plots here")
+    add("--only", metavar="A,B,…", help=f"Fit only these mechanisms, of {', '.join(NAMES)} (default: all).")
+    add("-o", "--output", type=Path, metavar="YAML", help="Write the calibration to this file.")
+    add("--model", type=Path, metavar="FILE", help="Write an updated copy of the MJCF or URDF to this file.")
+    add("--html", type=Path, metavar="FILE", help="Write a page with plots to this file.")
     add_json_flag(parser)
     add_log_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Fit and print the twin. Return 1, and write no calibration or model, if it is worse than its start."""
     robot, drive, start = chosen_model(args)
     if robot is None:
         raise InputError("Say which robot the logs are of: --robot MODEL, or --deployment FILE.")
@@ -56,29 +73,31 @@ def run(args: argparse.Namespace) -> int:
         drive,
         validation_logs=[read_log(path, args) for path in args.validate],
         holdout=args.holdout,
-        only=[name.strip() for name in args.only.split(",")] if args.only else NAMES,
+        only=word_list(args.only) if args.only else NAMES,
         start=start,
         progress=progress,
     )
     if args.json:
         print_json(result.as_json())
     else:
-        for rows in (parameter_rows(result), undetermined_rows(result)):
-            if rows[1:]:
-                print_table(rows)
-                print()
-        print(printable("\n".join([*map(one_line, result.notes), result.validation.summary])))
+        print_tables(parameter_rows(result), undetermined_rows(result))
+        for note in result.notes:
+            print(one_line(note))
+        print(printable(result.validation.summary))
     if args.html:
         identification_page(result).save(args.html)
     if not result.validation.passed:
         progress("The twin is worse than the model it started from, so no calibration or model is written.")
         return 1
-    if args.output:
-        save_calibration(result.calibration, args.output)
-        progress(f"wrote {args.output}")
-    if args.model:
-        missing = export_model(result, args.model)
-        progress(f"wrote {args.model}" + (f", which cannot hold: {', '.join(missing)}" if missing else ""))
-    if not (args.output or args.model):
-        progress("Add --output FILE to keep the calibration.")
+    _save(result, args.output, args.model)
     return 0
+
+
+def _save(result: Identification, calibration: Path | None, model: Path | None) -> None:
+    if calibration:
+        save_calibration(result.calibration, calibration)
+        progress(f"wrote {calibration}")
+    if model:
+        say_wrote(model, export_model(result, model))
+    if not (calibration or model):
+        progress("Add --output FILE to keep the calibration.")

@@ -13,10 +13,12 @@ from sim2real_ros.gates.signing import make_key
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="a new file for the private key")
+    """Declare the arguments of `sim2real keygen`."""
+    parser.add_argument("file", type=Path, help="A new file for the private key.")
 
 
 def run(args: argparse.Namespace) -> int:
+    """Write the private key, and print the public one."""
     public = make_key(args.file)
     progress(f"Keep {args.file} to yourself. Put this public key, in quotes, under gates.approval.keys:")
     print(public)

@@ -10,10 +10,14 @@ from sim2real_ros.nodes.bringup.processes import ROLES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("role", choices=ROLES)
+    """Declare the arguments of `sim2real node`."""
+    parser.add_argument("role", choices=ROLES, help="The process to run.")
     add_bringup_arguments(parser)
-    parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="for ROS; must come last")
+    parser.add_argument(
+        "--ros-args", nargs=argparse.REMAINDER, default=[], help="Pass all that follows to ROS."
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run the process until it is told to end, and return its exit code."""
     return run_role(args.role, bringup_from(args), ["--ros-args", *args.ros_args])

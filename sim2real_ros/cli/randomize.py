@@ -17,12 +17,11 @@ from sim2real_ros.cli.flags.study import (
     add_range_arguments,
     add_worker_arguments,
     chosen_ranges,
-    count,
     new_batches,
-    new_rig,
+    new_case_runner,
 )
-from sim2real_ros.cli.flags.values import duration, whole_number
-from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
+from sim2real_ros.cli.flags.values import count, duration, whole_number
+from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress, say_wrote
 from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.files import write_whole
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
@@ -34,77 +33,80 @@ from sim2real_ros.lab.trials.cases import Study
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real randomize`."""
     add_deployment_arguments(parser)
     add_range_arguments(parser)
     add = parser.add_argument
-    add("-o", "--output", type=Path, metavar="YAML", help="write the ranges here")
+    add("-o", "--output", type=Path, metavar="YAML", help="Write the ranges to this file.")
     add(
         "--export",
         nargs=2,
         action="append",
         default=[],
         metavar=("TRAINER", "PY"),
-        help=f"write them as Python for one of: {', '.join(TRAINERS)}",
+        help=f"Write the ranges as Python for a trainer, one of {', '.join(TRAINERS)}. It may be repeated.",
     )
-    add("--widen", action="store_true", help="widen each parameter until the policy just begins to fail")
-    add("--trials", type=count(1, 1000), default=8, help="runs at each width (default: %(default)s)")
-    add("--seconds", type=duration, default=5.0, help="of each run (default: %(default)s)")
-    add_goal_flag(parser, "the policy's goal in every run (default: each run draws its own)")
-    add("--seed", type=whole_number, default=0)
+    add("--widen", action="store_true", help="Widen each parameter until the policy just begins to fail.")
+    add(
+        "--trials",
+        type=count(1, 1000),
+        default=8,
+        help="With --widen, make this many runs at each width (default: %(default)s).",
+    )
+    add("--seconds", type=duration, default=5.0, help="Each run lasts this many seconds (default: 5).")
+    add_goal_flag(parser, "The policy's goal in every run (default: each run draws its own).")
+    add("--seed", type=whole_number, default=0, help="The seed of the first run (default: 0).")
     add_worker_arguments(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Print the ranges, and write the files that the flags ask for."""
     deployment = deployment_from(args)
     for trainer, _ in args.export:
         if trainer not in TRAINERS:
             raise InputError(f"--export: '{trainer}' is not a trainer. {suggest(trainer, TRAINERS)}")
     ranges = chosen_ranges(args, deployment)
-    widths: dict[str, Widening] = {}
     inputs = itertools.chain(input_files(args, "output", "home"), [ranges.calibration])
     refuse_to_overwrite([args.output, *(Path(file) for _, file in args.export)], inputs)
-    rig = new_rig(args, Study(deployment, ranges, args.seconds, args.goal))
+    runner = new_case_runner(args, Study(deployment, ranges, args.seconds, args.goal))
+    widths: dict[str, Widening] = {}
     if args.widen:
-        with new_batches(args, rig) as batches:
+        with new_batches(args, runner) as batches:
             ranges, widths = widen(batches, args.trials, args.seed)
     if args.json:
-        print_json(ranges.plain() | {"widened": {name: dataclasses.asdict(w) for name, w in widths.items()}})
+        widened = {name: dataclasses.asdict(width) for name, width in widths.items()}
+        print_json({**ranges.plain(), "widened": widened})
     else:
         print_table(_rows(ranges, widths, args.trials))
     if args.output:
         save_randomization(ranges, args.output)
         progress(f"wrote {args.output}")
     for trainer, file in args.export:
-        written = export(ranges, rig.twin, trainer)
-        write_whole(Path(file), written.text)
-        progress(
-            f"wrote {file}" + f", which cannot hold: {', '.join(written.left_out)}" * bool(written.left_out)
-        )
+        exported = export(ranges, runner.twin, trainer)
+        write_whole(Path(file), exported.text)
+        say_wrote(file, exported.left_out)
     if not (args.output or args.export):
         progress("Add --output FILE to keep the ranges.")
     return 0
 
 
 def _rows(ranges: Randomization, widths: dict[str, Widening], trials: int) -> list[tuple[object, ...]]:
-    """One for each parameter, over all its joints or links."""
-    kinds: dict[str, list[ParameterRange]] = {}
+    """Return a head, and one row for each parameter over all its joints or links."""
+    by_parameter: dict[str, list[ParameterRange]] = {}
     for key, span in ranges.ranges.items():
-        kinds.setdefault(split(key)[0], []).append(span)
+        name, _ = split(key)
+        by_parameter.setdefault(name, []).append(span)
     rows: list[tuple[object, ...]] = [
-        ("parameter", "ranges", "measured", "lowest", "highest", "unit", "widened" * bool(widths))
+        ("parameter", "ranges", "measured", "lowest", "highest", "unit", "widened" if widths else "")
     ]
-    for name, spans in kinds.items():
+    for name, spans in by_parameter.items():
+        measured = sum(span.source == "measured" for span in spans)
+        lowest = min(span.low for span in spans)
+        highest = max(span.high for span in spans)
         width = widths.get(name)
+        widened = f"×{width.factor:g}: {width.failures} of {trials} fail" if width else ""
         rows.append(
-            (
-                name,
-                len(spans),
-                sum(span.source == "measured" for span in spans),
-                f"{min(span.low for span in spans):.4g}",
-                f"{max(span.high for span in spans):.4g}",
-                PARAMETERS[name].unit,
-                f"×{width.factor:g}: {width.failures} of {trials} fail" if width else "",
-            )
+            (name, len(spans), measured, f"{lowest:.4g}", f"{highest:.4g}", PARAMETERS[name].unit, widened)
         )
     return rows

@@ -1,4 +1,7 @@
-"""Show the evidence for the next gate, and what is missing. Exits 1 unless it can be approved."""
+"""Show the evidence for the next gate, and what is missing.
+
+It exits 1 unless the gate can be approved.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,13 @@ from sim2real_ros.inputs.text import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real review`."""
     add_graph_arguments(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Print the evidence. Return 1 if any is missing."""
     with operator_from(args) as operator:
         found = operator.review()
         folder = operator.status()["folder"]

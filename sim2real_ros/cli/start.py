@@ -28,50 +28,60 @@ from sim2real_ros.policy.goal import LAYOUTS, goal_problem
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--mode", choices=MODES, help="the clearance or a lower mode")
-    parser.add_argument("--seconds", type=duration, help="stop after this long")
-    add_goal_flag(parser, "publish this goal during the run; it must be within policy.goal's bounds")
-    parser.add_argument(
-        "--support-confirmed", action="store_true", help="you have checked the tether or stand"
+    """Declare the arguments of `sim2real start`."""
+    add = parser.add_argument
+    add(
+        "--mode",
+        choices=MODES,
+        help="Run in this mode, which may be below the clearance (default: the clearance).",
     )
-    parser.add_argument("--operator", default="", metavar="NAME", help="who starts it")
+    add(
+        "--seconds",
+        type=duration,
+        help="Stop after this many seconds (default: gates.run_seconds, or else at `stop`).",
+    )
+    add_goal_flag(parser, "Publish this goal during the run. It must be within policy.goal's bounds.")
+    add("--support-confirmed", action="store_true", help="Confirm that you have checked the tether or stand.")
+    add("--operator", default="", metavar="NAME", help="Your name, for the ledger.")
     add_key_argument(parser)
     add_graph_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Ask for a start. Return 1 if it is refused, or if the command waits for a run that then fails."""
     with operator_from(args) as operator:
-        status = operator.status()
+        before = operator.status()
         if args.goal is not None:
-            _check_goal(args.goal, status["goal"])
+            _check_goal(args.goal, before["goal"])
             operator.goal = args.goal
             operator.join()
         try:
-            if answer(
-                operator.start(args.mode, args.seconds, args.support_confirmed, args.operator, args.key)
-            ):
-                return 1
-            if args.seconds is None and args.goal is None:
-                return 0
-            result = operator.wait_for_verdict(status["run"] + 1)
+            reply = operator.start(args.mode, args.seconds, args.support_confirmed, args.operator, args.key)
+            code = answer(reply)
+            waits = args.seconds is not None or args.goal is not None
+            if not reply.ok or not waits:
+                return code
+            result = operator.wait_for_verdict(before["run"] + 1)
         except KeyboardInterrupt:
             answer(operator.call(names.STOP))
             raise
-        after = operator.latest()[0]
+        after, _ = operator.latest()
         for warning in after.get("warnings", []):
             progress(f"warning: {warning}")
-        if after["clearance"] != status["clearance"]:
+        if after["clearance"] != before["clearance"]:
             progress(f"warning: The clearance is now {after['clearance']}: {one_line(after['reason'])}.")
         verdict = f"Run {result['run']} {passed_or_failed(result['failures'])}"
         return answer(Reply(result["passed"], f"{verdict}\nLog: {one_line(str(result['log']))}"))
 
 
 def _check_goal(values: tuple[float, ...], taken: dict[str, Any] | None) -> None:
-    """`taken` is the goal that the policy takes, as the gate manager's status describes it."""
-    if taken is None or len(values) != taken["size"]:
-        size = taken["size"] if taken else 0
-        layout = f": {LAYOUTS[taken['type']]}" if taken and taken["type"] in LAYOUTS else ""
-        raise InputError(f"--goal has {len(values)} values, and the policy takes {size}{layout}.")
+    """Refuse a goal that the policy would not get as it is. `taken` describes its goal, as the status does."""
+    if taken is None:
+        raise InputError("--goal: The policy takes no goal.")
     settings = GoalSettings(taken["type"], taken["size"], min=taken.get("min"), max=taken.get("max"))
-    if problem := goal_problem(settings, values):
-        raise InputError(f"--goal: {problem}")
+    problem = goal_problem(settings, values)
+    if not problem:
+        return
+    if settings.type in LAYOUTS:
+        problem += f" Its values are {LAYOUTS[settings.type]}."
+    raise InputError(f"--goal: {problem}")

@@ -1,4 +1,7 @@
-"""Show the clearance, the run, the processes and any faults. Exits 1 if a problem or a latch bars a run."""
+"""Show the clearance, the run, the processes and any faults.
+
+It exits 1 if a problem or a latched stop bars a run.
+"""
 
 from __future__ import annotations
 
@@ -10,11 +13,13 @@ from sim2real_ros.cli.terminal.status import summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real status`."""
     add_graph_arguments(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Print the status. Return 1 if something bars a run."""
     with operator_from(args) as operator:
         status = operator.status()
     if args.json:

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import signal
 import sys
-import threading
 
 from sim2real_ros.cli.flags.bringup import add_bringup_arguments, bringup_from
+from sim2real_ros.cli.terminal.foreground import keep_up
 from sim2real_ros.cli.terminal.output import print_json, progress
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.bringup.occupancy import STARTER, Claim, Occupied, check_vacant
@@ -21,18 +20,18 @@ from sim2real_ros.nodes.bringup.stack import Stack
 from sim2real_ros.sim.gazebo.installation import has_display
 from sim2real_ros.sim.physics import GUI_VARIABLE
 
-START_PATIENCE = 120.0  # s
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments of `sim2real up`."""
     add_bringup_arguments(parser)
-    parser.add_argument("--gui", action="store_true", help="open Gazebo's window")
+    parser.add_argument("--gui", action="store_true", help="Open Gazebo's window.")
     parser.add_argument(
-        "--dry-run", action="store_true", help="start nothing: check, and print the commands as JSON"
+        "--dry-run", action="store_true", help="Start nothing: only check, and print the commands as JSON."
     )
 
 
 def run(args: argparse.Namespace) -> int:
+    """Keep the stack up until a signal. Return 1 if another is in its place, or a process died."""
     if args.gui and args.backend != "gazebo":
         raise InputError("--gui needs --backend gazebo.")
     if args.gui and not has_display():
@@ -50,44 +49,7 @@ def run(args: argparse.Namespace) -> int:
             return 0
         with Claim(args.namespace, STARTER) as claim:
             check_vacant(args.namespace)
-            return _keep_up(stack, claim)
+            return keep_up(stack, claim)
     except Occupied as refusal:
         progress(str(refusal))
         return 1
-
-
-def _keep_up(stack: Stack, claim: Claim) -> int:
-    from sim2real_ros.nodes.clients.operator import Operator, Unreachable  # only now is it known to import
-
-    told = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: told.set())
-
-    def give_up_early() -> None:
-        if told.is_set() or stack.ended():
-            raise Unreachable(f"The {' and '.join(stack.ended())} process could not start.")
-
-    try:
-        stack.start()
-        with Operator(stack.bringup.namespace, START_PATIENCE) as operator:
-            operator.watchdog = give_up_early
-            status = operator.wait_until_ready()
-        give_up_early()
-        claim.close()
-        progress(
-            f"{status['name']} is up on {status['backend']}, cleared for {status['clearance']}, motors off."
-        )
-        progress(f"Its ledger and logs are in {status['folder']}. Next: sim2real start")
-        lost: set[str] = set()
-        # The others stay, since they are what keeps the robot in its safe state.
-        while not told.wait(0.2) and stack.running():
-            for role in stack.ended().keys() - lost:
-                progress(f"The {role} process has died. No run can start until you restart the stack.")
-                lost.add(role)
-        return 1 if lost else 0
-    except Unreachable:
-        if told.is_set():
-            return 0
-        raise
-    finally:
-        stack.stop()

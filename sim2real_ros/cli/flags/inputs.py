@@ -17,13 +17,16 @@ _DATA_SUFFIXES = (".csv", ".json", ".jsonl", ".txt")  # the text that is read fr
 
 
 def input_files(args: argparse.Namespace, *left_out: str) -> Iterator[Path]:
-    """Every path among the arguments, but for those named in `left_out`, and every file that they name."""
+    """Yield every path among the arguments, but for those named in `left_out`, and every file that they name."""
     for name, value in vars(args).items():
-        if name not in left_out:
-            for path in value if isinstance(value, list) else [value]:
-                if isinstance(path, Path):
-                    yield from _with_contents(path)
-    yield from map(Path, filter(None, os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep)))
+        if name in left_out:
+            continue
+        values = value if isinstance(value, list) else [value]
+        for path in values:
+            if isinstance(path, Path):
+                yield from _with_contents(path)
+    plugins = os.environ.get(PLUGINS_VARIABLE, "").split(os.pathsep)
+    yield from (Path(file) for file in plugins if file)
     if getattr(args, "deployment", None) is not None:
         backend = getattr(args, "backend", SIMULATORS[0])
         named = named_files(load_deployment(args.deployment, args.policy, args.robot, backend))

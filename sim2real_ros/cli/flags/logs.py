@@ -28,40 +28,81 @@ _SETTINGS = (
 
 
 def add_log_flags(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("reading logs")
-    add = group.add_argument
-    add("--map", type=Path, metavar="YAML", help="a column map; the flags below override it")
-    add("--time", metavar="COLUMN", help="the time column of a CSV file")
-    add("--time-unit", choices=("s", "ms", "us", "ns"), help="the unit of the stamps (default: s)")
-    add("--rate", type=float, metavar="HZ", help="the sampling rate of a log without stamps")
-    add("--joints", metavar="A,B,…", help="joint names in the log's order, where it only numbers them")
+    """Add the flags that say how to read a log of any format."""
+    add = parser.add_argument_group("reading logs").add_argument
+    add(
+        "--map",
+        type=Path,
+        metavar="YAML",
+        help="Read logs by this column map. The other flags of this group override it.",
+    )
+    add(
+        "--time",
+        metavar="COLUMN",
+        help="Take a CSV file's stamps from this column (default: found by its name).",
+    )
+    add("--time-unit", choices=("s", "ms", "us", "ns"), help="Read the stamps in this unit (default: s).")
+    add(
+        "--rate",
+        type=float,
+        metavar="HZ",
+        help="Assume this sampling rate in Hz (default: use the log's stamps).",
+    )
+    add("--joints", metavar="A,B,…", help="Name the joints, in order, of a log that only numbers them.")
     add(
         "--column",
         action="append",
         default=[],
         metavar="OURS=THEIRS",
-        help="such as knee.position=q3, or position='q{index}' for all --joints; repeatable",
+        help="Map a column, as in knee.position=q3, or position='q{index}' for all --joints. It may be repeated.",
     )
-    add("--rename", action="append", default=[], metavar="LOGGED=JOINT", help="rename a joint; repeatable")
-    add("--state-topic", metavar="TOPIC", help="a bag's joint states, where several topics carry them")
-    add("--command-topic", metavar="TOPIC", help="a bag's position targets")
-    add("--topic", dest="topics", action="append", help="besides joint topics, read only these; repeatable")
-    add("--stamps", choices=("header", "received"), help="which of a bag's times to use (default: header)")
-    add("--episode", type=int, metavar="N", help="the episode of a LeRobot data set")
-    add("--angle-unit", choices=("rad", "deg"), help="the unit of a LeRobot data set's positions")
-    add("--start", type=float, metavar="S", help="skip this many seconds")
-    add("--end", type=float, metavar="S", help="stop this many seconds after the log's beginning")
+    add(
+        "--rename",
+        action="append",
+        default=[],
+        metavar="LOGGED=JOINT",
+        help="Rename a logged joint. It may be repeated.",
+    )
+    add(
+        "--state-topic",
+        metavar="TOPIC",
+        help="Take a bag's joint states from this topic, where several carry them.",
+    )
+    add("--command-topic", metavar="TOPIC", help="Take a bag's position targets from this topic.")
+    add(
+        "--topic",
+        dest="topics",
+        action="append",
+        metavar="TOPIC",
+        help="Besides a bag's joint topics, read only this one (default: all). It may be repeated.",
+    )
+    add(
+        "--stamps",
+        choices=("header", "received"),
+        help="Use this one of a bag's two times (default: header).",
+    )
+    add("--episode", type=int, metavar="N", help="Read this episode of a LeRobot data set.")
+    add("--angle-unit", choices=("rad", "deg"), help="Read a LeRobot data set's positions in this unit.")
+    add("--start", type=float, metavar="S", help="Skip this many seconds of the log (default: 0).")
+    add(
+        "--end",
+        type=float,
+        metavar="S",
+        help="Stop this many seconds after the log's beginning (default: at its end).",
+    )
 
 
 def column_map(args: argparse.Namespace) -> ColumnMap:
-    data: Any = (read_yaml(args.map) if args.map else None) or {}
-    if isinstance(data, dict):
+    """Return the map in `--map`, with the other flags laid over it."""
+    data: Any = {}
+    if args.map:
+        data = read_yaml(args.map) or {}
+    if isinstance(data, dict):  # `parse` explains what is wrong with anything else
         data.update({key: getattr(args, key) for key in _SETTINGS if getattr(args, key) is not None})
         if args.joints:
             data["joints"] = [name.strip() for name in args.joints.split(",") if name.strip()]
-        for key, flag, pairs in (("columns", "--column", args.column), ("rename", "--rename", args.rename)):
-            if pairs and isinstance(data.setdefault(key, {}), dict):
-                data[key].update(_pair(flag, text) for text in pairs)
+        _add_pairs(data, "columns", "--column", args.column)
+        _add_pairs(data, "rename", "--rename", args.rename)
     return parse(ColumnMap, data, Where(args.map or ""))
 
 
@@ -79,6 +120,7 @@ def read_log(path: Path, args: argparse.Namespace) -> Recording:
 
 
 def print_notes(path: Path, recording: Recording) -> None:
+    """Tell the user what the reader of a log had to skip or assume."""
     for note in recording.notes:
         progress(f"note: {path}: {note}")
 
@@ -88,3 +130,11 @@ def _pair(flag: str, text: str) -> tuple[str, str]:
     if not left.strip() or not right.strip():
         raise InputError(f"{flag} needs two names joined by '=', not '{text}'")
     return left.strip(), right.strip()
+
+
+def _add_pairs(data: dict[str, Any], key: str, flag: str, texts: list[str]) -> None:
+    if not texts:
+        return
+    mapping = data.setdefault(key, {})
+    if isinstance(mapping, dict):
+        mapping.update(_pair(flag, text) for text in texts)

@@ -20,38 +20,52 @@ from sim2real_ros.robot.quantities import NonNegativePerJoint, PerJoint
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that give the robot's model, its gains and its calibration."""
     add = parser.add_argument
     add_file_arguments(parser)
     add(
         "--deployment",
         type=example_path,
         metavar="YAML",
-        help="take the robot, its gains and its calibration from here",
+        help="Take the robot, its gains and its calibration from this deployment.",
     )
-    each = "one number, one per joint in the log's order, or NAME=VALUE pairs, split by commas"
-    add("--kp", metavar="K", help=f"N·m/rad: {each} (default: the log's, or else the model's)")
-    add("--kd", metavar="D", help="N·m·s/rad, likewise")
+    add(
+        "--kp",
+        metavar="K",
+        help="The stiffness in N·m/rad: one number, one for each joint in the log's order, or NAME=VALUE pairs, "
+        "with commas between (default: the log's, or else the model's).",
+    )
+    add(
+        "--kd",
+        metavar="D",
+        help="The damping in N·m·s/rad, written like --kp (default: the log's, or else the model's).",
+    )
     add(
         "--commands",
         choices=("held", "ramped"),
-        help="what the motors followed between logged commands (default: held, unless the response shows ramps)",
+        help="What the motors followed between logged commands (default: held, unless the response shows ramps).",
     )
-    add("--calibration", type=Path, metavar="YAML", help="start from this twin instead of the bare model")
+    add(
+        "--calibration",
+        type=Path,
+        metavar="YAML",
+        help="Start from this twin (default: the deployment's, or else the bare model).",
+    )
 
 
 def chosen_model(args: argparse.Namespace) -> tuple[Robot | None, Drive, Calibration | None]:
+    """Return the robot that the flags name, if any, how it was driven, and the twin to start from."""
     kp = _gain("--kp", args.kp)
     kd = _gain("--kd", args.kd)
     if args.deployment is not None:
         use_plugins(args)
         deployment = load_deployment(args.deployment, args.policy, args.robot)
         robot = deployment.robot
-        settings = deployment.settings.simulation
-        twin = (
-            load_calibration(args.calibration, robot)
-            if args.calibration
-            else settings.twin(robot, deployment.where)
-        )
+        twin: Calibration | None
+        if args.calibration:
+            twin = load_calibration(args.calibration, robot)
+        else:
+            twin = deployment.settings.simulation.twin(robot, deployment.where)
         return robot, Drive(kp, kd, deployment, args.commands), twin
     if args.policy is not None:
         raise InputError("--policy needs --deployment.")
@@ -60,20 +74,24 @@ def chosen_model(args: argparse.Namespace) -> tuple[Robot | None, Drive, Calibra
             raise InputError("--kp, --kd and --calibration need a model: give --robot or --deployment.")
         return None, Drive(), None
     robot = load_robot(args.robot)
-    return (
-        robot,
-        Drive(kp, kd, commands=args.commands),
-        args.calibration and load_calibration(args.calibration, robot),
-    )
+    twin = load_calibration(args.calibration, robot) if args.calibration else None
+    return robot, Drive(kp, kd, commands=args.commands), twin
 
 
 def _gain(flag: str, text: str | None) -> PerJoint | None:
+    """Parse one number, a list of them, or NAME=VALUE pairs."""
     if text is None:
         return None
-    pairs = [part.strip().rpartition("=") for part in text.split(",")]
-    values = [parse_yaml(value, flag) for _, _, value in pairs]
-    data: Any = values[0] if len(values) == 1 else values
-    if any(name for name, _, _ in pairs):
-        data = {name: value for (name, _, _), value in zip(pairs, values, strict=True)}
+    names = []
+    values = []
+    for part in text.split(","):
+        name, _, value = part.strip().rpartition("=")
+        names.append(name)
+        values.append(parse_yaml(value, flag))
+    data: Any = values
+    if any(names):
+        data = dict(zip(names, values, strict=True))
+    elif len(values) == 1:
+        data = values[0]
     kind: Any = NonNegativePerJoint
     return parse(kind, data, Where(flag))

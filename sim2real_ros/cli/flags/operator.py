@@ -13,23 +13,39 @@ from sim2real_ros.nodes.clients.operator import Operator
 MODES = ("shadow", "tethered", "powered")
 
 
+def add_namespace_argument(parser: argparse.ArgumentParser) -> None:
+    """Add `--namespace`."""
+    parser.add_argument("--namespace", default="", help="The robot's ROS namespace (default: none).")
+
+
 def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--namespace", default="", help="the robot's, if it has one")
+    """Add the flags that say where the stack is, and how long to wait for it."""
+    add_namespace_argument(parser)
     parser.add_argument(
-        "--timeout", type=duration, default=10.0, help="s to wait for the stack (default: 10)"
+        "--timeout",
+        type=duration,
+        default=10.0,
+        metavar="S",
+        help="Wait this many seconds for the stack (default: 10).",
     )
 
 
 def add_key_argument(parser: argparse.ArgumentParser) -> None:
+    """Add `--key`."""
     parser.add_argument(
-        "--key", type=Path, metavar="FILE", help="your private key, if the deployment lists keys"
+        "--key",
+        type=Path,
+        metavar="FILE",
+        help="Sign with this private key. It is needed if the deployment lists keys.",
     )
 
 
 def operator_from(args: argparse.Namespace) -> Operator:
+    """Join the graph that the arguments of `add_graph_arguments` name."""
     return Operator(args.namespace, args.timeout)
 
 
 def answer(reply: Reply) -> int:
+    """Print the stack's reply, and return the exit code that it stands for."""
     print(printable(reply.text), flush=True)
     return 0 if reply.ok else 1

@@ -1,13 +1,12 @@
-"""The arguments that `randomize`, `stress` and `train` share: the ranges, and who runs the cases."""
+"""The arguments that `randomize`, `stress` and `train` share: the ranges, and where the cases run."""
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 
 from sim2real_ros.cli.flags.deployment import add_home_argument
-from sim2real_ros.cli.flags.values import number_list, whole_number
+from sim2real_ros.cli.flags.values import count, number
 from sim2real_ros.cli.terminal.output import progress
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.storage import Storage
@@ -20,47 +19,53 @@ from sim2real_ros.lab.trials.cases import CaseRunner, Study
 from sim2real_ros.sim.goals import goal_warnings
 
 
-def number(low: float, high: float, what: str) -> Callable[[str], float]:
-    def read(text: str) -> float:
-        values = number_list(text)
-        if len(values) != 1 or not low <= values[0] <= high:
-            raise argparse.ArgumentTypeError(f"'{text}' is not {what} from {low:g} to {high:g}")
-        return values[0]
-
-    return read
-
-
-def count(low: int, high: int) -> Callable[[str], int]:
-    return lambda text: int(number(low, high, "a count")(str(whole_number(text))))
-
-
 def add_range_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that give the randomization's ranges, or what they are derived from."""
     add = parser.add_argument_group("the ranges").add_argument
-    add("--ranges", type=Path, metavar="YAML", help="from `sim2real randomize`; default: derived as it would")
     add(
-        "--calibration", type=Path, metavar="YAML", help="from `sim2real identify`; default: the deployment's"
+        "--ranges",
+        type=Path,
+        metavar="YAML",
+        help="Use these ranges, from `sim2real randomize` (default: derive them as it would).",
+    )
+    add(
+        "--calibration",
+        type=Path,
+        metavar="YAML",
+        help="Centre the ranges on this twin, from `sim2real identify` (default: the deployment's).",
     )
     add(
         "--latency",
         type=number(0, 0.5, "a number of seconds"),
         metavar="S",
-        help="from sensor to command (default: as the latest passing runs measured it; 0: unknown)",
+        help="The seconds from sensor to command, or 0 for unknown (default: as the latest passing runs measured).",
     )
     add(
-        "--payload", type=number(0, 1e4, "a mass"), metavar="KG", help="the most (default: 10%% of the robot)"
+        "--payload",
+        type=number(0, 1e4, "a mass"),
+        metavar="KG",
+        help="The heaviest payload in kg (default: 10%% of the robot's mass).",
     )
-    add("--frame", help="where payloads and pushes act (default: the base, or the task's frame)")
+    add(
+        "--frame", help="The frame at which payloads and pushes act (default: the base, or the task's frame)."
+    )
     add_home_argument(parser)
 
 
 def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_mutually_exclusive_group()
-    group.add_argument("--workers", type=count(1, 1024), metavar="N", help="default: one for each core")
-    group.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster instead")
+    """Add the flags that say where the cases run."""
+    add = parser.add_mutually_exclusive_group().add_argument
+    add(
+        "--workers",
+        type=count(1, 1024),
+        metavar="N",
+        help="Run this many processes (default: one for each core).",
+    )
+    add("--ray", metavar="ADDRESS", help="Run on this Ray cluster instead of this computer.")
 
 
 def chosen_ranges(args: argparse.Namespace, deployment: Deployment) -> Randomization:
-    """It leaves the latency that it used in `args`."""
+    """Load or derive the ranges. If `args.latency` is not given, set it to the latency that was used."""
     if args.latency is None:
         args.latency = measured_latency(deployment, args.home) or 0.0
         if args.latency:
@@ -73,14 +78,16 @@ def chosen_ranges(args: argparse.Namespace, deployment: Deployment) -> Randomiza
     return load_randomization(args.ranges)
 
 
-def new_rig(args: argparse.Namespace, study: Study) -> CaseRunner:
-    rig = CaseRunner(study, args.ranges or "the ranges")
+def new_case_runner(args: argparse.Namespace, study: Study) -> CaseRunner:
+    """Return the runner of a study's cases, and warn if its goal is out of bounds."""
+    runner = CaseRunner(study, args.ranges or "the ranges")
     for warning in goal_warnings(study.deployment, study.goal):
         progress(f"warning: {warning}")
-    return rig
+    return runner
 
 
 def new_batches(args: argparse.Namespace, rig: CaseRunner) -> Batches:
+    """Return batches on the workers that the flags ask for. They resume a study that was interrupted."""
     deployment = rig.study.deployment
     folder = Storage.of(args.home, deployment.settings.name, deployment.backend).folder.parent / "stress"
     batches = Batches(rig, args.workers, args.ray, folder, show_progress=True)

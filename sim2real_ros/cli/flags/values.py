@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import argparse
 import math
+from collections.abc import Callable
+
+_DAY = 86_400  # s
 
 
 def number_list(text: str) -> tuple[float, ...]:
+    """Parse finite numbers with commas between."""
     try:
         values = tuple(float(word) for word in text.split(","))
     except ValueError:
@@ -17,13 +21,52 @@ def number_list(text: str) -> tuple[float, ...]:
 
 
 def duration(text: str) -> float:
+    """Parse a number of seconds, above 0 and up to a day."""
     values = number_list(text)
-    if len(values) != 1 or not 0 < values[0] <= 86_400:
+    if len(values) != 1 or not 0 < values[0] <= _DAY:
         raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0 and up to a day")
     return values[0]
 
 
 def whole_number(text: str) -> int:
+    """Parse an integer from 0 up."""
     if not (text.isascii() and text.isdigit()):
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0 up")
     return int(text)
+
+
+def positive_number(text: str) -> float:
+    """Parse one finite number above 0."""
+    values = number_list(text)
+    if len(values) != 1 or values[0] <= 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number above 0")
+    return values[0]
+
+
+def number(low: float, high: float, what: str) -> Callable[[str], float]:
+    """Return a parser of one number from `low` to `high`. Its error calls the number `what`, as in "a mass"."""
+
+    def read(text: str) -> float:
+        values = number_list(text)
+        if len(values) != 1 or not low <= values[0] <= high:
+            raise argparse.ArgumentTypeError(f"'{text}' is not {what} from {low:g} to {high:g}")
+        return values[0]
+
+    return read
+
+
+def count(low: int, high: int) -> Callable[[str], int]:
+    """Return a parser of one integer from `low` to `high`."""
+    check_range = number(low, high, "a count")
+
+    def read(text: str) -> int:
+        value = whole_number(text)
+        check_range(str(value))
+        return value
+
+    return read
+
+
+def word_list(text: str) -> list[str]:
+    """Parse words with commas between."""
+    return [word.strip() for word in text.split(",")]

@@ -40,8 +40,13 @@ class Button:
         for call in self._calls.values():
             call.join()
 
+    @property
+    def was_pressed(self) -> bool:
+        """Return whether the e-stop has ever been pressed here."""
+        return self.pressed_at > -math.inf
+
     def ask(self, service: str) -> None:
-        """Each service has its own thread, so a stop never holds up the e-stop."""
+        """Call a service, unless a call of it is under way. Each has a thread, so none holds up the e-stop."""
         if not self._is_asking(service):
             if service == names.ESTOP:
                 self.pressed_at = time.monotonic()
@@ -49,18 +54,22 @@ class Button:
             self._calls[service].start()
 
     def needs_no_key(self) -> bool:
-        """Whether this is a script beside a simulator, where nothing can be hurt. The stack may be replaced."""
+        """Return whether this is a script beside a simulator, where nothing can be hurt.
+
+        It goes by a fresh status each time, since the stack may be replaced by one on hardware.
+        """
         status, age = self._operator.latest()
         simulated = status["backend"] in SIMULATORS and age < self._operator.timeout
         return simulated and not self._console.is_terminal
 
     def renew(self) -> str:
-        """Keep the heartbeat going for a moment, if a press would work. Returns the operator's sentence on it."""
+        """Keep the heartbeat going for a moment, if a press would work. Return a sentence on its state."""
         now = time.monotonic()
-        keyless = self._console.obstacle()
-        obstacle = "" if self.needs_no_key() else keyless
+        key_obstacle = self._console.obstacle()
+        obstacle = "" if self.needs_no_key() else key_obstacle
         pressing = self._is_asking(names.ESTOP)
-        if not self._estop.service_is_ready() or (pressing and now - self.pressed_at > STALL):
+        press_is_stuck = pressing and now - self.pressed_at > STALL
+        if not self._estop.service_is_ready() or press_is_stuck:
             obstacle = obstacle or "a press cannot reach the supervisor"
         if obstacle:
             self._operator.heartbeat_until = -math.inf
@@ -68,13 +77,13 @@ class Button:
         if not pressing:  # a press that is not answered ends the heartbeat, and so stops the robot anyway
             lockstep = self._operator.host is not None and self._operator.host.lockstep
             self._operator.heartbeat_until = now + (LOCKSTEP_LEASE if lockstep else LEASE)
-        return f"{BEATING} Only a simulator gets it like this: {keyless}." if keyless else BEATING
+        return f"{BEATING} Only a simulator gets it like this: {key_obstacle}." if key_obstacle else BEATING
 
     def _is_asking(self, service: str) -> bool:
         return service in self._calls and self._calls[service].is_alive()
 
     def _call(self, service: str) -> None:
-        """A press is repeated until it is answered."""
+        """Call a service and queue its answer. A press is repeated until it is answered."""
         while True:
             try:
                 text = self._operator.call(service).text

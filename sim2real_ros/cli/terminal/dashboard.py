@@ -9,27 +9,32 @@ from sim2real_ros.cli.terminal.status import summary
 from sim2real_ros.gates.peers import SILENCE
 from sim2real_ros.safety.saturation import Limit
 
+_JOINT_HEAD = ("joint", "margin", "current", "I²t used", "heat", "limited by")
+_JOINT_FIELDS = ("margin", "current", "load", "temperature", "limits")
+
 _BAR = 10  # characters
 
 
 def frame(status: dict[str, Any], age: float) -> list[str]:
-    """`age` is how old `status` is. An old one is never shown as if it were live."""
+    """Return the dashboard's lines for a status that is `age` seconds old. An old one is never shown as live."""
     if age > SILENCE:
         return [f"SILENT: nothing from the gate manager for {age:.0f} s. The robot's state is unknown."]
     supervisor = status["supervisor"]
-    needed = status["needed_runs"]
-    rows = [row for row in summary(status) if row[0] != "folder"]
-    rows[2] = "passes", f"{_bar(status['passes'] / needed, min(needed, _BAR))} {rows[2][1]}"
-    if supervisor.get("latency") is not None and supervisor["activity"] == "armed":
-        rows.insert(5, ("latency", f"{supervisor['latency'] * 1e3:.1f} ms from state to command"))
+    rows = []
+    for label, text in summary(status):
+        if label == "passes":
+            needed = status["needed_runs"]
+            text = f"{_bar(status['passes'] / needed, min(needed, _BAR))} {text}"
+        if label != "folder":
+            rows.append((label, text))
+        if label == "motors" and supervisor.get("latency") is not None and supervisor["activity"] == "armed":
+            rows.append(("latency", f"{supervisor['latency'] * 1e3:.1f} ms from state to command"))
     rows += [("e-stop", text) for text in supervisor.get("estop_holders", [])]
     lines = table_lines(rows)
     if supervisor:
-        head = ("joint", "margin", "current", "I²t used", "heat", "limited by")
-        columns = [
-            supervisor["joints"][key] for key in ("margin", "current", "load", "temperature", "limits")
-        ]
-        lines += ["", *table_lines([head, *map(_joint, status["joints"], *columns)])]
+        columns = [supervisor["joints"][field] for field in _JOINT_FIELDS]
+        joint_rows = map(_joint, status["joints"], *columns)
+        lines += ["", *table_lines([_JOINT_HEAD, *joint_rows])]
     return [printable(line).replace("\n", " ") for line in lines]
 
 
@@ -53,4 +58,5 @@ def _shown(value: float | None, form: str, unit: str = "") -> str:
 
 
 def _bar(share: float, width: int) -> str:
-    return f"[{'#' * round(min(share, 1) * width):.<{width}}]"
+    filled = round(min(share, 1) * width)
+    return "[" + ("#" * filled).ljust(width, ".") + "]"

@@ -30,12 +30,13 @@ ASK_PERIOD = 0.1  # s between questions that are answered
 ASK_AGAIN = 5.0  # s after which an answer counts as lost
 _QUESTION = "\x1b[6n"
 _ANSWER = re.compile(rb"\x1b\[\d+;\d+R")
+_LONGEST_ANSWER = 16  # bytes
 
 
 class Console:
-    """Standard input as keys, which arrive at once. Ctrl-S cannot freeze the terminal.
+    """Reads standard input as keys, which arrive at once. Ctrl-S cannot freeze the terminal.
 
-    It asks the terminal only if it `proves` that the keys work.
+    With `proves`, it keeps querying the terminal, to prove that a key would get through.
     """
 
     def __init__(self, proves: bool) -> None:
@@ -47,7 +48,8 @@ class Console:
         self._proves = proves and self.is_terminal
         self._terminal = _open_terminal() if self._proves else STDIN
         self._modes_before: list[Any] | None = None
-        self._must_answer = self._proves and "SSH_TTY" in os.environ and _is_stdin(os.environ["SSH_TTY"])
+        over_ssh = "SSH_TTY" in os.environ and _is_stdin(os.environ["SSH_TTY"])
+        self._must_answer = self._proves and over_ssh  # any other terminal must once it has answered
         self._asked_at = -math.inf
         self._awaits_answer = False
         self._proven_at = -math.inf  # when the last question that was answered had been asked
@@ -66,20 +68,21 @@ class Console:
                 termios.tcsetattr(STDIN, termios.TCSANOW, self._modes_before)
 
     def read(self, patience: float) -> str:
-        """The keys that come within `patience` seconds. Call it all the time."""
+        """Return the keys that come within `patience` seconds. Call it all the time: it also sends the queries."""
         if self.is_terminal and not self.ended and self.in_foreground():
             self._take_terminal()
-            self._ask()
+            self._query_terminal()
         return self._read(patience)
 
     def in_foreground(self) -> bool:
+        """Return whether the terminal gives its keys to this process."""
         try:
             return os.tcgetpgrp(STDIN) == os.getpgrp()
         except OSError:  # not our controlling terminal, so there is no job control
             return True
 
     def obstacle(self) -> str:
-        """Why a key could not be pressed, or its effect not be seen. Empty if it could."""
+        """Return why a key could not be pressed or its effect not be seen, or ''."""
         if not self._has_keys:
             return "there is no key, since standard input is neither a terminal nor a pipe"
         if self.ended:
@@ -93,7 +96,7 @@ class Console:
         return ""
 
     def caveat(self) -> str:
-        """What a hung link could hide from `obstacle` on this terminal, if anything."""
+        """Return what a hung link could hide from `obstacle` on this terminal, or ''."""
         if not self._proves:
             return ""
         if "TMUX" in os.environ or "STY" in os.environ:
@@ -103,7 +106,7 @@ class Console:
         return ""
 
     def _take_terminal(self) -> None:
-        """At every pass, since a shell puts its own modes back when it stops a job."""
+        """Turn off line editing, echo and Ctrl-S. Done at every pass, since a shell undoes it when it stops a job."""
         try:
             modes = termios.tcgetattr(STDIN)
             wanted = termios.tcgetattr(STDIN)
@@ -118,8 +121,8 @@ class Console:
         except termios.error:  # it has hung up
             self.ended = True
 
-    def _ask(self) -> None:
-        """One question at a time. A terminal that has never answered is not asked again."""
+    def _query_terminal(self) -> None:
+        """Query the cursor's position, one query at a time. A terminal that has never answered gets no more."""
         waited = time.monotonic() - self._asked_at
         answered = not self._awaits_answer and waited > ASK_PERIOD
         lost = self._must_answer and waited > ASK_AGAIN
@@ -130,7 +133,8 @@ class Console:
 
     def _read(self, patience: float) -> str:
         readable = [] if self.ended or not self.in_foreground() else [STDIN]
-        if not select.select(readable, [], [], patience)[0] or not self.in_foreground():
+        ready, _, _ = select.select(readable, [], [], patience)
+        if not ready or not self.in_foreground():
             return ""
         try:
             data = os.read(STDIN, 4096)
@@ -144,7 +148,7 @@ class Console:
 
     def _note_answer(self, data: bytes) -> None:
         *answered, rest = _ANSWER.split(self._unparsed + data)
-        self._unparsed = rest[-16:]  # an answer may come in parts
+        self._unparsed = rest[-_LONGEST_ANSWER:]  # an answer may come in parts
         if answered and self._awaits_answer:
             self._must_answer = True
             self._awaits_answer = False
@@ -152,7 +156,7 @@ class Console:
 
 
 def _open_terminal() -> int:
-    """Standard input's terminal, for writing. Standard output may go elsewhere."""
+    """Open standard input's terminal for writing, since standard output may go elsewhere."""
     try:
         return os.open(os.ttyname(STDIN), os.O_WRONLY | os.O_NOCTTY)
     except OSError:  # another user's, as after `su`

@@ -8,6 +8,13 @@ import select
 import threading
 import time
 from collections import deque
+from typing import NamedTuple
+
+
+class _Text(NamedTuple):
+    descriptor: int
+    data: bytes
+    queued_at: float  # s, on the steady clock
 
 
 def _write_whole(descriptor: int, data: bytes) -> None:
@@ -23,24 +30,23 @@ class NonBlockingScreen:
 
     def __init__(self) -> None:
         self.error: OSError | None = None  # of the last write that failed
-        self._waiting: deque[tuple[int, bytes, float]] = (
-            deque()
-        )  # descriptor, bytes, and when they were given
+        self._waiting: deque[_Text] = deque()
         self._changed = threading.Condition()
         threading.Thread(target=self._write_all, name="screen", daemon=True).start()
 
     def write(self, descriptor: int, text: str) -> None:
+        """Queue `text` for a file descriptor, and return at once."""
         with self._changed:
-            self._waiting.append((descriptor, text.encode(errors="replace"), time.monotonic()))
+            self._waiting.append(_Text(descriptor, text.encode(errors="replace"), time.monotonic()))
             self._changed.notify_all()
 
     def delay(self) -> float:
-        """For how long the oldest text has waited, in s. −∞ if all is written."""
+        """Return how long the oldest text has waited, in s, or −∞ if all is written."""
         with self._changed:
-            return time.monotonic() - self._waiting[0][2] if self._waiting else -math.inf
+            return time.monotonic() - self._waiting[0].queued_at if self._waiting else -math.inf
 
     def flush(self, patience: float) -> bool:
-        """Wait up to `patience` seconds. True if all is written."""
+        """Wait up to `patience` seconds, and return whether all is written."""
         with self._changed:
             return self._changed.wait_for(lambda: not self._waiting, patience)
 

@@ -6,43 +6,57 @@ from typing import Any
 
 from sim2real_ros.safety.faults import MILD, Fault
 
+_MOTORS = {"armed": "ON", "stopping": "ramping down", "off": "in the safe state"}
+
 _PHASES = {"prepare": "preparing", "run": "running", "stop": "stopping", "close": "being judged"}
 
 
 def summary(status: dict[str, Any]) -> list[tuple[str, str]]:
+    """Return the rows of `sim2real status`, each a label and a text. Alarms come right after the motors."""
     supervisor = status["supervisor"]
-    last = status["last_result"]
-    run = (
-        "none"
-        if status["phase"] == "idle"
-        else f"{status['run']}, {status['mode']}, {_PHASES[status['phase']]}"
-    )
-    motors = "unknown" if not supervisor else "off"
-    if supervisor.get("engaged"):
-        motors = {"armed": "ON", "stopping": "ramping down", "off": "in the safe state"}[
-            supervisor["activity"]
-        ]
+    alarms, faults = _fault_rows(status)
     rows = [
         ("deployment", f"{status['name']} on {status['backend']}, fingerprint {status['fingerprint']}"),
         ("clearance", f"{status['clearance']} ({status['reason']})"),
         ("passes", f"{status['passes']} in a row, of {status['needed_runs']} needed"),
-        ("run", run),
-        ("motors", motors),
+        ("run", _run(status)),
+        ("motors", _motors(supervisor)),
+        *alarms,
     ]
+    last = status["last_result"]
     if last["run"] is not None:
-        rows.append(
-            (
-                "last run",
-                f"{last['run']} " + ("passed" if last["passed"] else f"failed on {last['failures'][0]}"),
-            )
-        )
-    rows += [("LATCHED", text) for text in supervisor.get("latched") or filter(None, [status["latch"]])]
+        verdict = "passed" if last["passed"] else f"failed on {last['failures'][0]}"
+        rows.append(("last run", f"{last['run']} {verdict}"))
+    if supervisor.get("latched"):
+        rows += [("LATCHED", text) for text in supervisor["latched"]]
+    elif status["latch"]:
+        rows.append(("LATCHED", status["latch"]))
     rows += [("problem", text) for text in status["problems"].values()]
     rows += [("warn", text) for text in status.get("warnings", [])]
-    idle = status["phase"] == "idle"
-    for fault, response, text in supervisor.get("faults", []):
+    return [*rows, *faults, ("folder", status["folder"])]
+
+
+def _run(status: dict[str, Any]) -> str:
+    if status["phase"] == "idle":
+        return "none"
+    return f"{status['run']}, {status['mode']}, {_PHASES[status['phase']]}"
+
+
+def _motors(supervisor: dict[str, Any]) -> str:
+    if not supervisor:
+        return "unknown"
+    return _MOTORS[supervisor["activity"]] if supervisor.get("engaged") else "off"
+
+
+def _fault_rows(status: dict[str, Any]) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    """Return the rows of the alarms, and those of the other faults."""
+    alarms: list[tuple[str, str]] = []
+    others = []
+    for fault, response, text in status["supervisor"].get("faults", []):
         if fault == Fault.HOT_HOLD.label:
-            rows.insert(5, ("ALARM", text))
+            alarms.insert(0, ("ALARM", text))
+        elif status["phase"] == "idle" and response not in MILD:
+            others.append(("bars a start", text))
         else:
-            rows.append(("bars a start" if idle and response not in MILD else response, text))
-    return [*rows, ("folder", status["folder"])]
+            others.append((response, text))
+    return alarms, others

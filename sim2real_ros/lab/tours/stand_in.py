@@ -19,17 +19,20 @@ TRUTH = "truth.yaml"
 
 
 def perturbed_arm(seed: int) -> Calibration:
-    """Late commands, weak motors, friction, coarse and noisy encoders, and a gripper that nobody described."""
+    """Return the hidden parameters of one robot.
+
+    It has late commands, weak motors, friction, coarse and noisy encoders, and a gripper that the model lacks.
+    """
     random = np.random.default_rng(seed)
     arm = load_deployment(ARM).robot
-    delay = random.uniform(0.006, 0.014)
+    delay = random.uniform(0.006, 0.014)  # s
     joints = {
         name: JointTwin(
             delay=delay,
             gain=random.uniform(0.75, 0.95),
             coulomb_friction=random.uniform(0.015, 0.035) * joint.effort,
             viscous_damping=random.uniform(2, 4) * joint.damping,
-            quantization=math.tau / 2**16,
+            quantization=math.tau / 2**16,  # a 16-bit encoder
             position_noise=5e-5,
             velocity_noise=2e-3,
         )
@@ -39,7 +42,10 @@ def perturbed_arm(seed: int) -> Calibration:
 
 
 class StandIn:
-    """Its parameters are on disk only while it runs, so no tool that works on its logs can read them."""
+    """A simulated arm with hidden parameters.
+
+    They are on disk only while it runs, so no tool that works on its logs can read them.
+    """
 
     def __init__(self, folder: Path, seed: int) -> None:
         self._folder = folder
@@ -47,7 +53,7 @@ class StandIn:
 
     @contextlib.contextmanager
     def running(self, deployment: Path, name: str) -> Iterator[Path]:
-        """The same deployment, on this robot."""
+        """Write `name`.yaml, a copy of the deployment that runs on this robot, and yield its path."""
         data = source_data(load_deployment(deployment))
         file = self._folder / f"{name}.yaml"
         data["simulation"] = {**(data.get("simulation") or {}), "calibration": TRUTH}
@@ -59,5 +65,6 @@ class StandIn:
             (self._folder / TRUTH).unlink(missing_ok=True)
 
     def reveal(self) -> Path:
+        """Write the hidden parameters as a calibration file, and return its path."""
         save_calibration(self._truth, self._folder / TRUTH)
         return self._folder / TRUTH

@@ -1,4 +1,4 @@
-"""Reference samples, as `check` and `import` use them."""
+"""Compare a deployment with reference samples from training, as `check` and `import` do."""
 
 from __future__ import annotations
 
@@ -11,8 +11,11 @@ from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.policy.samples import read_samples
 from sim2real_ros.robot.state import RobotState
 
+_NAMES_SHOWN = 8
+
 
 def against_samples(deployment: Deployment, path: Path) -> SampleDiagnosis:
+    """Feed the samples in `path` through the policy without its residual, and return the mistakes found."""
     base = base_alone(deployment.settings.policy)
     setup = deployment.setup
     runner = PolicyRunner(base, setup, deployment.settings.runtime.inference, RobotState(len(setup.joints)))
@@ -20,6 +23,11 @@ def against_samples(deployment: Deployment, path: Path) -> SampleDiagnosis:
 
 
 def untested_warning(diagnosis: SampleDiagnosis) -> list[str]:
+    """Return a warning that names the inputs which the samples never vary, or an empty list."""
     names = diagnosis.untested
-    listed = ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
-    return [f"The samples never vary {listed}, so a mistake there could pass."] if names else []
+    if not names:
+        return []
+    listed = ", ".join(names[:_NAMES_SHOWN])
+    if len(names) > _NAMES_SHOWN:
+        listed += f" and {len(names) - _NAMES_SHOWN} more"
+    return [f"The samples never vary {listed}, so a mistake there could pass."]
