@@ -44,7 +44,7 @@ def _fail_if(result: DrillResult, wrong: object, what: str) -> DrillResult:
     return dataclasses.replace(result, actual=f"{result.actual}; {what}", status="FAIL")
 
 
-def lost_processes(scene: Scene) -> Iterator[DrillResult]:
+def lost_processes(scene: Scene, signals: tuple[signal.Signals, ...] = SIGNALS) -> Iterator[DrillResult]:
     """Check that freezing or killing each process stops the robot, and that motion does not return with it."""
     limits = scene.limits
     timeouts = scene.limits.settings.timeouts
@@ -58,7 +58,7 @@ def lost_processes(scene: Scene) -> Iterator[DrillResult]:
         "robot": _stop_by_supervisor(scene, Fault.STALE_STATE, timeouts.state + limits.command_period),
     }
     for role, (expected, bound) in responses.items():
-        for number in SIGNALS:
+        for number in signals:
             scene.begin()
             fault = functools.partial(scene.down, role, number)
             result = scene.expect_stop(f"{number.name} of the {role} process", expected, bound, fault)
