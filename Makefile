@@ -11,7 +11,7 @@ endif
 GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test/deployment/test_joint_roles.py \
 	test/control/test_supervisor_loop.py test/drivers/test_bridge.py test/drivers/test_run_latch.py
 
-.PHONY: demo test lint gazebo mutants witness figures
+.PHONY: demo test lint docs pictures gazebo mutants witness figures
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
@@ -25,6 +25,13 @@ lint: .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.test
+	$(BIN)/mkdocs build
+
+# It needs `apt install graphviz chromium libosmesa6`. `make pictures ONLY="diagrams robot"` draws some.
+pictures: .venv/.test
+	tools/private_network.sh $(BIN)/python tools/pictures.py $(ONLY)
 
 gazebo:
 	tools/install_gazebo.sh
@@ -47,5 +54,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.test: setup.py | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[$(ROS)analysis,keys,test]'
+	$(BIN)/pip install --quiet --editable '.[$(ROS)analysis,docs,keys,test]'
 	touch $@ .venv/.demo

@@ -51,6 +51,7 @@ setup(
         "analysis": [*SIM, "scipy", "rosbags", "pyarrow", "onnx"],
         "train": [*SIM, *TRAIN],
         "ray": [*SIM, *RAY],
+        "docs": ["mkdocs>=1.6,<2"],
         "test": [
             *TRAIN,
             *RAY,

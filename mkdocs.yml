@@ -1,0 +1,59 @@
+site_name: sim2real_ros
+strict: true
+use_directory_urls: false # so that the site also works when it is opened as files
+
+theme:
+  name: mkdocs
+  highlightjs: false # it would be fetched from the network
+
+hooks: [tools/site_hooks.py]
+exclude_docs: "*.dot"
+
+# In strict mode, each warning fails the build.
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Contents: index.md
+  - Overview: overview.md # the README
+  - Tutorials:
+      - tutorials/bundled-arm.md
+      - tutorials/trainer-to-tethered.md
+      - tutorials/urdf-to-shadow.md
+      - tutorials/close-the-gap.md
+  - How-to guides:
+      - how-to/install.md
+      - how-to/import-a-policy.md
+      - how-to/check-against-training.md
+      - how-to/gazebo.md
+      - how-to/connect-hardware.md
+      - how-to/write-a-driver.md
+      - how-to/operate.md
+      - how-to/teleoperate.md
+      - how-to/secure.md
+      - how-to/measure-the-gap.md
+      - how-to/fit-a-twin.md
+      - how-to/measure-noise.md
+      - how-to/randomize-and-stress.md
+      - how-to/train.md
+      - how-to/report-and-archive.md
+      - how-to/export-episodes.md
+  - Reference:
+      - reference/commands.md
+      - reference/deployment.md
+      - reference/policy-contract.md
+      - reference/calibration.md
+      - reference/ros-interface.md
+      - reference/run-logs.md
+      - reference/log-formats.md
+      - reference/python-api.md
+      - reference/benchmarks.md
+      - reference/glossary.md
+  - Explanation:
+      - explanation/architecture.md
+      - explanation/safety.md
+      - explanation/gates.md
+      - explanation/identification.md
