@@ -197,7 +197,7 @@ def armed_frame(folder: Path) -> list[str]:
     screen, terminal = pty.openpty()
     deadline = time.monotonic() + PATIENCE
     received = b""
-    with running(folder, f"watch {NAMESPACE}", terminal), open(screen, "rb", buffering=0) as reader:
+    with running(folder, f"watch {NAMESPACE}", terminal), os.fdopen(screen, "rb", buffering=0) as reader:
         os.close(terminal)  # so that the read fails if `watch` ends
         while time.monotonic() < deadline:
             *frames, received = (received + reader.read(65536)).split(CURSOR_HOME.encode())

@@ -1,5 +1,6 @@
 """The files that the pages show, as they show them."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -36,3 +37,25 @@ def test_the_example_driver_passes_the_example_test(request, tmp_path):
         (tmp_path / name).write_text(text)
     command = [sys.executable, "-m", "pytest", "-q", "-o", f"pythonpath={request.config.rootpath}"]
     assert "1 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+
+
+def test_gap_finds_the_two_faults_that_the_tutorial_injects(request, tmp_path, monkeypatch, capsys):
+    page = "tutorials/close-the-gap.md"
+    shown = (request.config.rootpath / "docs" / page).read_text()
+
+    def run(command):
+        line = re.search(rf"^(?:\$ )?sim2real ({command} .*)$", shown, re.MULTILINE)[1]
+        return main([*line.split(), "--json"])
+
+    monkeypatch.chdir(tmp_path)
+    assert run("excite") == 0
+    settings = yaml.safe_load((tmp_path / "motion/deployment.yaml").read_text())
+    settings["simulation"].update(yaml.safe_load(blocks(request, page, "yaml")[0])["simulation"])
+    (tmp_path / "motion/worn.yaml").write_text(yaml.safe_dump(settings))
+    assert run("rollout") == 0
+    capsys.readouterr()
+
+    assert run("gap") == 1
+    causes = json.loads(capsys.readouterr().out)["causes"]
+    found = [(cause["mechanism"], cause["joint"]) for cause in causes]
+    assert found == [("coulomb_friction", "elbow"), ("delay", "shoulder_pan")]
