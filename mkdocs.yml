@@ -47,8 +47,11 @@ nav:
       - reference/policy-contract.md
       - reference/calibration.md
       - reference/ros-interface.md
+      - reference/estop.md
       - reference/run-logs.md
       - reference/log-formats.md
+      - reference/analysis-results.md
+      - reference/file-formats.md
       - reference/python-api.md
       - reference/benchmarks.md
       - reference/glossary.md
