@@ -9,7 +9,7 @@ from sim2real_ros.cli.terminal.output import progress
 from sim2real_ros.nodes.bringup.occupancy import Claim
 from sim2real_ros.nodes.bringup.stack import Stack
 
-START_PATIENCE = 120.0  # s
+START_TIMEOUT = 120.0  # s
 _POLL_PERIOD = 0.2  # s between checks for a process that has died
 
 
@@ -30,7 +30,7 @@ def keep_up(stack: Stack, claim: Claim) -> int:
 
     try:
         stack.start()
-        with Operator(stack.bringup.namespace, START_PATIENCE) as operator:
+        with Operator(stack.bringup.namespace, START_TIMEOUT) as operator:
             operator.watchdog = give_up_early
             status = operator.wait_until_ready()
         give_up_early()

@@ -12,6 +12,7 @@ from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.deployment.storage import Storage
+from sim2real_ros.gates.entries import Approval
 from sim2real_ros.gates.keeper import Keeper
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.bringup.processes import Bringup
@@ -41,8 +42,18 @@ def prepare(stack: Stack) -> None:
         command[2:4] = ["sim2real_ros.cli._rehearsal", type(bringup).__name__]
     storage = Storage.of(bringup.home, deployment.settings.name, deployment.backend, bringup.namespace)
     keeper = Keeper(deployment.settings.gates, fingerprint(deployment), storage, time.time)
-    blank = dict.fromkeys(("operator", "evidence", "signature"), "")
-    keeper.record(
-        "approval", mode="tethered", promotes=True, since=time.time(), runs=[], reason="a rehearsal", **blank
+    approval = Approval(
+        kind="approval",
+        mode="tethered",
+        operator="",
+        evidence="",
+        signature="",
+        note="",
+        runs=[],
+        checks={},
+        promotes=True,
+        since=time.time(),
+        reason="a rehearsal",
     )
+    keeper.record(approval)
     keeper.ledger.close()
