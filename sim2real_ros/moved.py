@@ -255,9 +255,12 @@ NAMES = {
     "drill.result.held": "lab.drill.result.judge_condition",
     "drill.result.judged": "lab.drill.result.judge_response",
     "drivers.calibration.JointCalibration": "drivers.conversion.JointConversion",
+    "drivers.interface.Bus": "drivers.bus.Bus",
     "gates.breaches.same_person": "gates.breaches.normalized_name",
     "gates.entries.describe": "gates.history.describe",
     "gates.entries.shape_problem": "gates.entry_checks.shape_problem",
+    "gates.keeper.passed_or_failed": "gates.replies.passed_or_failed",
+    "gates.verdict.VELOCITY_WINDOW": "gates.task_error.VELOCITY_WINDOW",
     "nodes.conductor.PATIENCE": "nodes.simulation.conductor.TURN_TIMEOUT",
     "nodes.gate_services.RESET_PATIENCE": "nodes.process.gate_services.RESET_TIMEOUT",
     "nodes.lockstep_host.MESSAGE_PATIENCE": "nodes.process.lockstep_host.MESSAGE_TIMEOUT",
@@ -283,6 +286,7 @@ NAMES = {
     "transfer.rig.Rig": "lab.trials.cases.CaseRunner",
     "transfer.workers.KNOCK_TIME": "lab.trials.workers.CONNECT_TIMEOUT",
     "transfer.workers.LOSSES": "lab.trials.workers.MAX_WORKER_LOSSES",
+    "transfer.workers.Order": "lab.trials.workers.PortableStudy",
     "transfer.workers.hire": "lab.trials.workers.make_workers",
 }
 

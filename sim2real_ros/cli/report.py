@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sim2real_ros.cli.flags.values import number_list, whole_number
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
-from sim2real_ros.gates.keeper import passed_or_failed
+from sim2real_ros.gates.replies import passed_or_failed
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.outputs import refuse_to_overwrite

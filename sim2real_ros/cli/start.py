@@ -19,7 +19,7 @@ from sim2real_ros.cli.flags.operator import (
 )
 from sim2real_ros.cli.flags.values import duration
 from sim2real_ros.cli.terminal.output import progress
-from sim2real_ros.gates.keeper import Reply, passed_or_failed
+from sim2real_ros.gates.replies import Reply, passed_or_failed
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.nodes.process import names

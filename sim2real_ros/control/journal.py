@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
-Event = dict[str, Any]
+from sim2real_ros.record.events import Event, EventDetails
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Journal:
@@ -47,7 +50,7 @@ class Journal:
         self.records += 1
         self._send_record(data)
 
-    def event(self, kind: str, now: float, **details: Any) -> None:
+    def event(self, kind: str, now: float, **details: Unpack[EventDetails]) -> None:
         """Send an event that happened at `now`, in s. While the journal is closed, do nothing."""
         if not self.open:
             return

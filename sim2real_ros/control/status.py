@@ -80,6 +80,10 @@ class RobotStatus(ProcessStatus, total=False):
     simulator: str  # the simulator's name and version
 
 
+class AnyStatus(SupervisorStatus, PolicyStatus, LoggerStatus, DriverStatus, BackstopStatus, RobotStatus):
+    """A status as it is received, which may be any process's. Its `node` says which fields it has."""
+
+
 class LastResult(TypedDict):
     """The verdict on the last run that this gate manager finished. Before the first, every field is None."""
 

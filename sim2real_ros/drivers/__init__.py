@@ -1,1 +1,6 @@
-"""Hardware behind the supervisor. The protocols are bytes and arrays here, with no need for ROS."""
+"""Carry the supervisor's commands to the hardware, and the hardware's readings back. Nothing here needs ROS.
+
+Read `bridge.py` first. A command passes `run_latch` and the deadman, is converted to the hardware's units by
+`conversion`, and is written by a `Driver`: `single_interface`, `unitree` or the user's own. The driver reports
+its readings to a `Port`, which converts them to the joints' units and publishes them.
+"""

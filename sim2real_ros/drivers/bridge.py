@@ -1,4 +1,4 @@
-"""Between the supervisor and any driver: the calibration, and the deadman."""
+"""Pass the supervisor's commands to a driver, through the run latch, the deadman and the unit conversion."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import math
 
 import numpy as np
 
-from sim2real_ros.deployment.driver_settings import FORWARD, JOINT_STATE, UNITREE, DriverSettings
+from sim2real_ros.deployment import driver_settings
+from sim2real_ros.deployment.driver_settings import FORWARD, UNITREE, DriverSettings
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.drivers import port as ports
+from sim2real_ros.drivers.bus import Bus
 from sim2real_ros.drivers.health import HealthReader
-from sim2real_ros.drivers.interface import Bus, Driver, own_driver
+from sim2real_ros.drivers.interface import Driver, own_driver
+from sim2real_ros.drivers.port import JOINT_STATE, Port
 from sim2real_ros.drivers.run_latch import RunLatch
 from sim2real_ros.drivers.single_interface import ARRAY, SingleInterfaceDriver
 from sim2real_ros.drivers.unitree import UnitreeDriver
@@ -20,55 +22,68 @@ from sim2real_ros.safety.deadman import Deadman
 
 # In s. With no state, nothing corrects a constant effort, and after this long it could be driving the robot.
 LONGEST_GAP = 0.5
+_SAME_TARGET = 1e-9  # rad or m
 _BUILT_IN: dict[str, type[Driver]] = {
-    **dict.fromkeys((FORWARD, JOINT_STATE), SingleInterfaceDriver),
+    FORWARD: SingleInterfaceDriver,
+    driver_settings.JOINT_STATE: SingleInterfaceDriver,
     **dict.fromkeys(UNITREE, UnitreeDriver),
 }
 
 
 def command_type(settings: DriverSettings) -> str:
-    """Of a built-in driver's command topics."""
-    return {FORWARD: ARRAY, JOINT_STATE: ports.JOINT_STATE}.get(settings.type, f"{settings.type}/msg/LowCmd")
+    """Return the message type of a built-in driver's command topics."""
+    if settings.type == FORWARD:
+        return ARRAY
+    if settings.type == driver_settings.JOINT_STATE:
+        return JOINT_STATE
+    return f"{settings.type}/msg/LowCmd"
 
 
 def driver_class(deployment: Deployment) -> type[Driver]:
+    """Return the class of the driver that the deployment names, built in or the user's own."""
     settings = deployment.settings.robot.driver
     if settings is None:
         raise (deployment.where / "robot.driver").error("is required")
-    return _BUILT_IN.get(settings.type) or own_driver(settings.type, deployment.where / "robot.driver.type")
+    if settings.type in _BUILT_IN:
+        return _BUILT_IN[settings.type]
+    return own_driver(settings.type, deployment.where / "robot.driver.type")
 
 
 class Bridge:
-    """The hardware hears nothing before the supervisor's first command. Call `tick` once per period."""
+    """Owns a driver. Nothing is written before the supervisor's first command. Call `tick` once in each period."""
 
     def __init__(self, deployment: Deployment, bus: Bus, publishes: bool = True) -> None:
-        """One that only stands by for another `publishes` no readings."""
-        kind = driver_class(deployment)
+        """A backstop, which only stands by for another bridge, sets `publishes` to False and sends no readings."""
+        make_driver = driver_class(deployment)
         self._limits = deployment.limits
         self._now = bus.now
-        self.port = port = ports.Port(deployment, bus, publishes)
+        self.port = Port(deployment, bus, publishes)
         self.deadman = Deadman(deployment.limits)
         self.runs = RunLatch()
         self._run: int | None = None  # whose command is in force
-        self._told = np.empty(0)  # the supervisor's last command
+        self._last_command = np.empty(0)  # the supervisor's
         self._written_at = -math.inf
         self._target = np.full(len(deployment.joints), math.nan)  # as last written
         self._target_moved_at = -math.inf
         self._parked = False  # the run is over, and its hold has reached the hardware
-        self.driver = kind(port)
-        for quantity in ("current", "temperature"):
-            if publishes and (source := getattr(port.settings, quantity)) is not None:
-                HealthReader(port, quantity, source)
-        if any(output.interface in ("velocity", "effort") for output in port.settings.outputs):
-            port.on_joints = self._write  # the loop is closed here, so it runs at the state's rate
+        self.driver = make_driver(self.port)
+
+        settings = self.port.settings
+        if publishes and settings.current is not None:
+            HealthReader(self.port, "current", settings.current)
+        if publishes and settings.temperature is not None:
+            HealthReader(self.port, "temperature", settings.temperature)
+        if any(output.interface in ("velocity", "effort") for output in settings.outputs):
+            self.port.on_joints = self._write  # the loop is closed here, so it runs at the state's rate
 
     @property
     def engaged(self) -> bool:
+        """Return whether this bridge has written to the motors since it last released them."""
         return self._written_at > -math.inf
 
     def command(self, run: int, command: Array) -> None:
-        """Obey the supervisor. Once the deadman has tripped, nothing more of that run or an earlier one counts."""
-        self._in_force()
+        """Write the supervisor's command, unless the deadman has ended `run` or a later run has begun."""
+        self._command_in_force()  # a command that comes too late must find the deadman tripped
         if not self.runs.admits(run):
             return
         if np.isfinite(command).all():
@@ -76,9 +91,10 @@ class Bridge:
                 self._run = run
                 self.deadman.release()
             # A run that is refused at arming only repeats the last one's hold.
-            if not self.runs.resting and not np.array_equal(command, self._told):
+            is_new = not np.array_equal(command, self._last_command)
+            if is_new and not self.runs.resting:
                 self._parked = False
-            self._told = command.copy()
+            self._last_command = command.copy()
         self.deadman.feed(command, self._now())
         self._write()
 
@@ -88,26 +104,33 @@ class Bridge:
         self._write()
 
     def take_over(self, load: Array) -> None:
-        """Put motors that another driver has left in the safe state. `load` is what they carried under it."""
+        """Put motors that another driver has left in the safe state. `load` is what they carried under it.
+
+        It does nothing while a joint that must hold has no known position.
+        """
         readings = self._last_readings()
-        needless = (self._limits.safe_kp == 0) & ~np.isfinite(readings[0])
-        readings[0, needless] = 0.0
-        if np.isfinite(readings[0]).all():  # holding needs a position to hold
-            self._parked = False
-            self.deadman.take_over(self._now(), readings, load)
-            self._write()
+        only_damps = self._limits.safe_kp == 0
+        unknown = ~np.isfinite(readings[POSITION])
+        readings[POSITION, only_damps & unknown] = 0.0  # with no spring, any target serves
+        if not np.isfinite(readings[POSITION]).all():
+            return
+        self._parked = False
+        self.deadman.take_over(self._now(), readings, load)
+        self._write()
 
     def release(self) -> None:
-        """Fall silent, and leave the motors to someone else."""
+        """Stop writing, and leave the motors to another process."""
         self.deadman.release()
         self._written_at = -math.inf
 
     def tick(self) -> None:
+        """Poll the driver, and write the command in force unless it has just been written."""
         self.driver.poll()
         if self._now() - self._written_at >= self.port.settings.period / 2:
             self._write()
 
     def close(self) -> None:
+        """Put the motors in the safe state, and close the driver even if that fails."""
         try:
             if not self.deadman.tripped:
                 self.make_safe()
@@ -115,9 +138,11 @@ class Bridge:
             self.driver.close()
 
     def _last_readings(self) -> Array:
+        """Return a copy of the latest readings, in the joints' units, however old they are."""
         return self.port.calibration.to_joints(self.port.readings)
 
-    def _in_force(self) -> Array | None:
+    def _command_in_force(self) -> Array | None:
+        """Step the deadman, and return what it lets through. If it has tripped, bar the run."""
         readings = self._last_readings()
         if not self.port.fresh:
             readings[:] = math.nan
@@ -127,35 +152,43 @@ class Bridge:
         return command
 
     def _write(self) -> None:
-        command = self._in_force()
+        command = self._command_in_force()
         if command is None:
             return
         self._written_at = self._now()
         self._park_if_over(command[POSITION])
         self.port.standing_effort = self._standing_effort()
-        if self._limits.continuous.any():  # the supervisor counts turns, and the hardware may not
-            last = self._last_readings()[0]
-            turns = (self._limits.continuous > 0) & np.isfinite(last)
-            command = command.copy()
-            command[POSITION] = np.where(turns, nearest_turn(command[POSITION], last), command[POSITION])
-        send = self.driver.keep_safe if self._parked else self.driver.write
-        send(self.port.calibration.to_hardware(command))
+        if self._limits.continuous.any():
+            command = self._in_the_hardwares_turn(command)
+        hardware_command = self.port.calibration.to_hardware(command)
+        if self._parked:
+            self.driver.keep_safe(hardware_command)
+        else:
+            self.driver.write(hardware_command)
+
+    def _in_the_hardwares_turn(self, command: Array) -> Array:
+        """Move each continuous joint's target to the turn of its reading: the hardware may not count turns."""
+        measured = self._last_readings()[POSITION]
+        wraps = (self._limits.continuous > 0) & np.isfinite(measured)
+        command = command.copy()
+        command[POSITION] = np.where(wraps, nearest_turn(command[POSITION], measured), command[POSITION])
+        return command
 
     def _park_if_over(self, target: Array) -> None:
-        """A hold has been delivered once the run is over and its target has stood for the deadman's timeout."""
-        if not np.allclose(target, self._target, rtol=0, atol=1e-9):
+        """Park once the run is over and its target has stood still for the deadman's timeout."""
+        if not np.allclose(target, self._target, rtol=0, atol=_SAME_TARGET):
             self._target = target.copy()
             self._target_moved_at = self._now()
-        over = self.runs.resting or self.deadman.tripped
-        if over and self._now() - self._target_moved_at > self.deadman.timeout:
+        run_is_over = self.runs.resting or self.deadman.tripped
+        if run_is_over and self._now() - self._target_moved_at > self.deadman.timeout:
             self._parked = True
 
     def _standing_effort(self) -> Array:
-        """What carries the robot through a short gap in its joint states, in the hardware's units."""
-        rows = new_command(len(self._target))
+        """Return the effort that carries the robot through a short gap in its states, in the hardware's units."""
+        command = new_command(len(self._target))
         safe = self.deadman.safe
-        in_gap = not self.port.fresh and self.port.age < LONGEST_GAP
+        in_short_gap = not self.port.fresh and self.port.age < LONGEST_GAP
         # What is asked of a moving servo is its lag, and would only keep it moving.
-        if in_gap and (safe.loads.at_rest or safe.carries_the_weight):
-            rows[EFFORT] = safe.load if self.deadman.tripped else safe.loads.mean
-        return self.port.calibration.to_hardware(rows)[EFFORT]
+        if in_short_gap and (safe.loads.at_rest or safe.carries_the_weight):
+            command[EFFORT] = safe.load if self.deadman.tripped else safe.loads.mean
+        return self.port.calibration.to_hardware(command)[EFFORT]

@@ -1,4 +1,4 @@
-"""Between the hardware's units and the joints'. Power is the same on both sides."""
+"""Convert between the hardware's units and the joints'. Power is the same on both sides."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from sim2real_ros.robot.quantities import Array, per_joint
 
 
 class JointConversion:
+    """Applies `robot.joint_calibration`: hardware position = sign · gear · (joint position − offset)."""
+
     def __init__(self, settings: JointCalibrationSettings, joints: Sequence[str]) -> None:
         ratio = per_joint(settings.sign, joints, 1.0) * per_joint(settings.gear, joints, 1.0)
         self._offset = per_joint(settings.offset, joints, 0.0)
@@ -20,13 +22,13 @@ class JointConversion:
         self._scale = np.array([ratio, ratio, 1 / ratio, ratio**-2, ratio**-2])
 
     def to_joints(self, readings: Array, columns: Any = slice(None)) -> Array:
-        """Rows of position, velocity and effort, and perhaps the gains, of the joints in `columns`."""
+        """Return readings or a command in the joints' units. `columns` says which joints it holds."""
         values = readings / self._scale[: len(readings), columns]
         values[POSITION] += self._offset[columns]
         return values
 
     def to_hardware(self, rows: Array) -> Array:
-        """A command, or its first rows."""
+        """Return a command, or its first rows, in the hardware's units."""
         values = rows.copy()
         values[POSITION] -= self._offset
         return values * self._scale[: len(rows)]

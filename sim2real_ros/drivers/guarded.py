@@ -24,25 +24,29 @@ class GuardedDriver(Driver):
         self._driver = driver
         self._fail = fail
         self._write_error: Exception | None = None
-        self._failing_since = math.inf
-        node = driver.port.node
-        if node is not None:  # what the driver subscribed to, and its timers
-            for entity in (*node.subscriptions, *node.timers):
-                if not inspect.iscoroutinefunction(entity.callback):
-                    entity.callback = self._guarded(entity.callback)
+        self._failing_since = math.inf  # the time of the first of an unbroken row of failed writes
+        if driver.port.node is not None:
+            self._guard_callbacks(driver.port.node)
         self._poll = self._guarded(driver.poll)
 
     def poll(self) -> None:
+        """Poll the driver, or raise the last write's error if no write has worked for the deadman's timeout."""
         failing_for = self.port.bus.now() - self._failing_since
         if self._write_error is not None and failing_for > self.port.deployment.limits.deadman_timeout:
             raise self._write_error
         self._poll()
 
     def write(self, command: Array) -> None:
+        """Call the driver's `write`, and hand any error to `fail`."""
         self._send(self._driver.write, command)
 
     def keep_safe(self, command: Array) -> None:
+        """Call the driver's `keep_safe`, and hand any error to `fail`."""
         self._send(self._driver.keep_safe, command)
+
+    def close(self) -> None:
+        """Close the driver. An error here is raised."""
+        self._driver.close()
 
     def _send(self, method: Callable[[Array], None], command: Array) -> None:
         try:
@@ -54,8 +58,11 @@ class GuardedDriver(Driver):
         else:
             self._failing_since = math.inf
 
-    def close(self) -> None:
-        self._driver.close()
+    def _guard_callbacks(self, node: Any) -> None:
+        """Wrap the callbacks of the subscriptions and timers that the driver made on the node."""
+        for entity in (*node.subscriptions, *node.timers):
+            if not inspect.iscoroutinefunction(entity.callback):
+                entity.callback = self._guarded(entity.callback)
 
     def _guarded(self, callback: Callable[..., object]) -> Callable[..., None]:
         @functools.wraps(callback)  # rclpy reads the signature

@@ -4,52 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TypeVar
 
 from sim2real_ros.deployment.driver_settings import BUILT_IN
+from sim2real_ros.drivers.port import Port
 from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.robot.quantities import Array
-
-if TYPE_CHECKING:
-    from sim2real_ros.drivers.port import Port
 
 ENTRY_POINTS = "sim2real_ros.drivers"
 
 
 class Driver:
-    """Speaks one protocol, in the hardware's own units. Calibration and the deadman are done for it."""
+    """Speaks one protocol, in the hardware's own units. The bridge converts the units and runs the deadman."""
 
     def __init__(self, port: Port) -> None:
-        """Connect, and command nothing."""
+        """Connect to the hardware, and command nothing."""
         self.port = port
 
     def poll(self) -> None:
-        """Called once per period. Report what is new to the port, unless callbacks do."""
+        """Report any new readings to the port, unless callbacks do. It is called once in each period."""
 
     def write(self, command: Array) -> None:
-        """Rows of position, velocity, effort, kp and kd, in the order of `port.joints`. Always finite."""
+        """Send a command: finite rows of position, velocity, effort, kp and kd, in the order of `port.joints`."""
         raise NotImplementedError
 
     def keep_safe(self, command: Array) -> None:
-        """Called in place of `write` between runs, once the safe state has been delivered."""
+        """Keep the safe state in force between runs. It replaces `write` once that state has been delivered."""
         self.write(command)
 
     def close(self) -> None:
-        """Leave nothing in force that would go on moving the robot."""
-
-
-class Bus(Protocol):
-    """Topics that carry bytes, and the clocks. A node's `Host` is one."""
-
-    node: Any
-    now: Callable[[], float]
-    stamp_now: Callable[[], float]
-
-    def subscribe_sensor(
-        self, topic: str, kind: str, receiver: Callable[[bytes], object], depth: int = 10
-    ) -> Any: ...
-
-    def publisher(self, topic: str, kind: str, qos: Any = None) -> tuple[Callable[[bytes], None], Any]: ...
+        """Release the hardware, and leave nothing in force that would go on moving the robot."""
 
 
 Kind = TypeVar("Kind", bound=type[Driver])
@@ -57,10 +41,11 @@ _OWN: dict[str, type[Driver]] = {}
 
 
 def driver(name: str) -> Callable[[Kind], Kind]:
-    """Register a `Driver` under the name that `robot.driver.type` gives."""
+    """Return a decorator that registers a `Driver` under the name that `robot.driver.type` gives."""
 
     def register(kind: Kind) -> Kind:
-        if name in BUILT_IN or _OWN.get(name, kind).__module__ != kind.__module__:
+        taken_by_another_module = name in _OWN and _OWN[name].__module__ != kind.__module__
+        if name in BUILT_IN or taken_by_another_module:
             raise InputError(f"The driver '{name}' is already defined.")
         _OWN[name] = kind
         return kind
@@ -69,7 +54,10 @@ def driver(name: str) -> Callable[[Kind], Kind]:
 
 
 def own_driver(name: str, where: Where) -> type[Driver]:
-    """A deployment names a driver, never code: only installed packages and --plugin bring any."""
+    """Return the user's driver that is registered as `name`.
+
+    A deployment only names a driver. The code comes from an installed package or from --plugin.
+    """
     if name not in _OWN:
         for entry in entry_points(group=ENTRY_POINTS):
             entry.load()

@@ -8,6 +8,8 @@ from typing import Any
 
 
 class MemoryBus:
+    """A `Bus` that needs no ROS. Set `time`, in s, to move its clock."""
+
     def __init__(self, node: Any = None) -> None:
         self.node = node
         self.time = 1.0
@@ -19,10 +21,12 @@ class MemoryBus:
     def subscribe_sensor(
         self, topic: str, kind: str, receiver: Callable[[bytes], object], depth: int = 10
     ) -> Any:
+        """Call `receiver` with each message that is published on `topic` from now on."""
         self._declare(topic, kind)
         self._receivers[topic].append(receiver)
 
     def publisher(self, topic: str, kind: str, qos: Any = None) -> tuple[Callable[[bytes], None], Any]:
+        """Return a function that delivers a message to the topic's receivers at once, and None."""
         self._declare(topic, kind)
 
         def publish(data: bytes) -> None:
@@ -32,5 +36,6 @@ class MemoryBus:
         return publish, None
 
     def _declare(self, topic: str, kind: str) -> None:
-        if self.kinds.setdefault(topic, kind) != kind:
-            raise TypeError(f"{topic} is a {self.kinds[topic]}, not a {kind}")
+        known = self.kinds.setdefault(topic, kind)
+        if known != kind:
+            raise TypeError(f"{topic} is a {known}, not a {kind}")

@@ -1,4 +1,4 @@
-"""Hardware that takes one number per joint: ros2_control's forward controllers, and JointState commands."""
+"""Drive hardware that takes one number per joint: ros2_control's forward controllers, and JointState commands."""
 
 from __future__ import annotations
 
@@ -9,80 +9,108 @@ import numpy as np
 from sim2real_ros.deployment.driver_settings import FORWARD, Output
 from sim2real_ros.drivers.interface import Driver
 from sim2real_ros.drivers.port import JOINT_STATE, Port
-from sim2real_ros.robot.command import KD, POSITION, pd_effort
+from sim2real_ros.robot.command import EFFORT, KD, POSITION, VELOCITY, new_command, pd_effort
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.cdr import Template
 from sim2real_ros.wire.sensors import JointStateDecoder, JointStateEncoder
 
 ARRAY = "std_msgs/msg/Float64MultiArray"
+_Sender = Callable[[Array], None]  # takes one value for every joint, and publishes those of its output
 
 
 class SingleInterfaceDriver(Driver):
-    """Position: the target. Effort: the PD law, run here. Velocity: that at which the law asks no effort."""
+    """Turns a command into the one number that each output's interface takes.
+
+    - Position: the target.
+    - Effort: the result of the PD law, which runs here.
+    - Velocity: the one at which the PD law asks for no effort.
+    """
 
     def __init__(self, port: Port) -> None:
         super().__init__(port)
         envelope = port.deployment.limits.powered
-        bounds = np.abs(
-            port.calibration.to_hardware(np.array([envelope.velocity, envelope.velocity, envelope.effort]))
-        )
-        self._bounds = {"velocity": bounds[1], "effort": bounds[2]}
-        self._senders = [(output.interface, self._sender(output)) for output in port.settings.outputs]
+        limits = new_command(len(port.joints))
+        limits[VELOCITY] = envelope.velocity
+        limits[EFFORT] = envelope.effort
+        hardware_limits = np.abs(port.calibration.to_hardware(limits))
+        self._limits = {"velocity": hardware_limits[VELOCITY], "effort": hardware_limits[EFFORT]}
+        self._senders = [(str(output.interface), self._sender(output)) for output in port.settings.outputs]
         self._written = False
-        decode = JointStateDecoder().decode
-
-        def receive(data: bytes) -> None:
-            names, position, velocity, effort, stamp = decode(data)
-            port.report_joints(position, velocity, effort, names, stamp)
-
-        port.bus.subscribe_sensor(port.settings.states, JOINT_STATE, receive)
+        self._decoder = JointStateDecoder()
+        port.bus.subscribe_sensor(port.settings.states, JOINT_STATE, self._on_joint_state)
 
     def write(self, command: Array) -> None:
+        """Publish on every output."""
         self._written = True
         for interface, send in self._senders:
-            send(command[POSITION] if interface == "position" else self._closed_loop(command, str(interface)))
+            if interface == "position":
+                send(command[POSITION])
+            else:
+                send(self._closed_loop(command, interface))
 
     def keep_safe(self, command: Array) -> None:
-        """A position controller keeps its target by itself. Repeated, it would outlive a switch of controllers."""
+        """Publish on the velocity and effort outputs only.
+
+        A position controller keeps its target by itself. If repeated, it would outlive a switch of controllers.
+        """
         for interface, send in self._senders:
             if interface != "position":
-                send(self._closed_loop(command, str(interface)))
+                send(self._closed_loop(command, interface))
 
     def close(self) -> None:
+        """Send zeros on the velocity and effort outputs, unless nothing was ever written."""
+        if not self._written:
+            return
         for interface, send in self._senders:
-            if self._written and interface != "position":
+            if interface != "position":
                 send(np.zeros(len(self.port.joints)))
 
+    def _on_joint_state(self, data: bytes) -> None:
+        names, position, velocity, effort, stamp = self._decoder.decode(data)
+        self.port.report_joints(position, velocity, effort, names, stamp)
+
     def _closed_loop(self, command: Array, interface: str) -> Array:
+        """Return each joint's effort or velocity, within the powered envelope."""
         position, velocity, _ = self.port.readings
         if not self.port.fresh:  # the law would keep pushing on an error that it cannot see close
-            asked = self.port.standing_effort
+            effort = self.port.standing_effort
         elif interface == "effort":
-            asked = pd_effort(command, position, velocity)
+            effort = pd_effort(command, position, velocity)
         else:
-            asked = pd_effort(command, position, np.zeros_like(velocity))
+            effort = pd_effort(command, position, np.zeros_like(velocity))
+        value = effort
         if interface == "velocity":
-            asked = np.divide(asked, command[KD], out=np.zeros_like(asked), where=command[KD] > 0)
-        return np.clip(asked, -self._bounds[interface], self._bounds[interface])
+            value = np.divide(effort, command[KD], out=np.zeros_like(effort), where=command[KD] > 0)
+        limit = self._limits[interface]
+        return np.clip(value, -limit, limit)
 
-    def _sender(self, output: Output) -> Callable[[Array], None]:
-        port = self.port
+    def _sender(self, output: Output) -> _Sender:
         joints = self.port.deployment.joints
-        columns = [joints.index(name) for name in port.settings.joints_of(output, joints)]
-        if port.settings.type != FORWARD:
-            encode = JointStateEncoder(
-                [port.joints[column] for column in columns], [str(output.interface)]
-            ).encode
-            publish, _ = port.bus.publisher(output.topic, JOINT_STATE)
-            return lambda values: publish(encode(port.bus.stamp_now(), [values[columns]]))
+        columns = [joints.index(name) for name in self.port.settings.joints_of(output, joints)]
+        if self.port.settings.type == FORWARD:
+            return self._array_sender(output, columns)
+        return self._joint_state_sender(output, columns)
+
+    def _array_sender(self, output: Output, columns: list[int]) -> _Sender:
         template = Template()
         template.count(0)  # no dimensions
         template.count(0)  # and no offset
         data = template.view(template.doubles(len(columns)))
-        publish, _ = port.bus.publisher(output.topic, ARRAY)
+        publish, _ = self.port.bus.publisher(output.topic, ARRAY)
 
         def send(values: Array) -> None:
             data[:] = values[columns]
             publish(bytes(template.data))
+
+        return send
+
+    def _joint_state_sender(self, output: Output, columns: list[int]) -> _Sender:
+        bus = self.port.bus
+        names = [self.port.joints[column] for column in columns]
+        encoder = JointStateEncoder(names, [str(output.interface)])
+        publish, _ = bus.publisher(output.topic, JOINT_STATE)
+
+        def send(values: Array) -> None:
+            publish(encoder.encode(bus.stamp_now(), [values[columns]]))
 
         return send

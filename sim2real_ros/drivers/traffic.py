@@ -9,56 +9,73 @@ from typing import Any
 
 from sim2real_ros.deployment.driver_settings import BUILT_IN, DriverSettings
 from sim2real_ros.drivers.bridge import command_type
-from sim2real_ros.drivers.interface import Bus
+from sim2real_ros.drivers.bus import Bus
 
 PAUSE = 1.0  # s without a command after which another controller counts as gone
+_REMEMBERED = 2000  # of our own latest commands
+_CDR_HEADER_SIZE = 4  # bytes
 
 
 class WatchedBus:
-    """It goes by traffic, not by publishers: a vendor's service that was released may keep its publisher."""
+    """A bus that notices another controller's commands.
+
+    It goes by traffic, not by publishers: a vendor's service that was released may keep its publisher.
+    """
 
     def __init__(self, bus: Bus, settings: DriverSettings) -> None:
         self._bus = bus
         self.node = bus.node
         self.now = bus.now
         self.stamp_now = bus.stamp_now
-        self.topics = [output.topic for output in settings.outputs if settings.type in BUILT_IN]
-        self._own: deque[int] = deque(maxlen=2000)
+        self.topics: list[str] = []  # only a built-in driver's are known
+        if settings.type in BUILT_IN:
+            self.topics = [output.topic for output in settings.outputs]
+        self._own_hashes: deque[int] = deque(maxlen=_REMEMBERED)
         self.forget()
         for topic in self.topics:
-            bus.subscribe_sensor(topic, command_type(settings), self._hear)
+            bus.subscribe_sensor(topic, command_type(settings), self._on_command)
 
     @property
     def contested(self) -> bool:
-        return self.now() - self._last < PAUSE
+        """Return whether another controller has sent a command within the last PAUSE."""
+        return self.now() - self._last_foreign < PAUSE
 
     @property
     def taken_over(self) -> bool:
-        """Someone else has been commanding for a while."""
-        return self.contested and self._last - self._first > PAUSE
+        """Return whether another controller has been commanding for longer than PAUSE, and still is."""
+        return self.contested and self._last_foreign - self._first_foreign > PAUSE
 
     def forget(self) -> None:
-        self._first = self._last = -math.inf
+        """Forget the other controller's commands so far."""
+        self._first_foreign = -math.inf  # the time of the first command since its last pause
+        self._last_foreign = -math.inf
 
     def subscribe_sensor(
         self, topic: str, kind: str, receiver: Callable[[bytes], object], depth: int = 10
     ) -> Any:
+        """Subscribe on the bus that this one wraps."""
         return self._bus.subscribe_sensor(topic, kind, receiver, depth)
 
     def publisher(self, topic: str, kind: str, qos: Any = None) -> tuple[Callable[[bytes], None], Any]:
+        """Advertise on the bus that this one wraps. What is sent on a command topic is remembered as ours."""
         publish, publisher = self._bus.publisher(topic, kind, qos)
+        if topic not in self.topics:
+            return publish, publisher
 
-        def remember(data: bytes) -> None:
-            self._own.appendleft(_mark(data))
+        def remember_and_publish(data: bytes) -> None:
+            self._own_hashes.appendleft(_content_hash(data))
             publish(data)
 
-        return remember if topic in self.topics else publish, publisher
+        return remember_and_publish, publisher
 
-    def _hear(self, data: bytes) -> None:
-        if _mark(data) not in self._own:
-            self._first = self._first if self.contested else self.now()
-            self._last = self.now()
+    def _on_command(self, data: bytes) -> None:
+        if _content_hash(data) in self._own_hashes:
+            return
+        if not self.contested:
+            self._first_foreign = self.now()
+        self._last_foreign = self.now()
 
 
-def _mark(data: bytes) -> int:
-    return hash(data[4:].rstrip(b"\0"))  # transports pad
+def _content_hash(data: bytes) -> int:
+    """Return a hash that ignores the header and the padding, which a transport may change."""
+    return hash(data[_CDR_HEADER_SIZE:].rstrip(b"\0"))

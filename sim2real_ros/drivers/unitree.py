@@ -1,8 +1,9 @@
-"""Unitree's low-level interface. The motors run the PD law themselves."""
+"""Drive a Unitree robot through its low-level interface. The motors run the PD law themselves."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,9 +17,12 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.joystick import JOY, encode_joy
 
 SLOW_PERIOD = 0.02  # s between reports of temperature, voltage and the handset
+_ROUNDING = 1e-9  # s
 
 
 class UnitreeDriver(Driver):
+    """Reads LowState and writes LowCmd, for the policy's motors and for those that `hold` lists."""
+
     def __init__(self, port: Port) -> None:
         super().__init__(port)
         settings = port.settings
@@ -26,22 +30,20 @@ class UnitreeDriver(Driver):
         self._family = FAMILIES[settings.type](self._plan.modes)
         self._slots = list(self._plan.slots)
         self._held_slots = list(self._plan.held)
-        self._held = HeldMotors(
-            list(self._plan.held.values()), _policy_kp(port), port.deployment.limits.deadman_timeout
-        )
+        held_motors = list(self._plan.held.values())
+        self._held = HeldMotors(held_motors, _policy_kp(port), port.deployment.limits.deadman_timeout)
         self._held_position = np.full(len(self._held_slots), math.nan)
-        self._tick = 0
-        self._slow_at = -math.inf
-        self._machine: int | None = None
+        self._last_tick = 0
+        self._slow_reported_at = -math.inf
+        self._machine: int | None = None  # the robot's `mode_machine`; None until its first state
         self._publish, _ = port.bus.publisher(settings.outputs[0].topic, f"{settings.type}/msg/LowCmd")
-        self._joy = (
-            port.bus.publisher(settings.remote_topic, JOY)[0]
-            if settings.remote_topic and port.publishes
-            else None
-        )
-        port.bus.subscribe_sensor(settings.states, f"{settings.type}/msg/LowState", self._receive, 1)
+        self._publish_handset: Callable[[bytes], None] | None = None
+        if settings.remote_topic and port.publishes:
+            self._publish_handset, _ = port.bus.publisher(settings.remote_topic, JOY)
+        port.bus.subscribe_sensor(settings.states, f"{settings.type}/msg/LowState", self._on_low_state, 1)
 
     def write(self, command: Array) -> None:
+        """Publish a LowCmd. Nothing is sent before the first LowState, whose `mode_machine` it must echo."""
         if self._machine is None:
             return
         if self._held_slots:
@@ -49,30 +51,40 @@ class UnitreeDriver(Driver):
             command = np.hstack([command, held])
         self._publish(self._family.encode(self._slots + self._held_slots, command, self._machine))
 
-    def _receive(self, data: bytes) -> None:
+    def _on_low_state(self, data: bytes) -> None:
         port = self.port
         state = self._family.decode(data)
-        if state.tick and state.tick == self._tick:  # no news. Some simulators leave it at zero.
+        has_tick = state.tick != 0  # some simulators leave it at zero
+        if has_tick and state.tick == self._last_tick:
             return
         self._plan.check_machine(state.machine)
-        self._tick = state.tick
+        self._last_tick = state.tick
         self._machine = state.machine
         self._held_position = state.motors[POSITION, self._held_slots]
+
         stamp = port.bus.stamp_now()
         position, velocity, effort, temperature, volts = state.motors[:, self._slots]
-        if port.bus.now() - self._slow_at >= SLOW_PERIOD - 1e-9:
-            self._slow_at = port.bus.now()
-            if port.settings.temperature is None:
-                port.report_temperatures(temperature)
-            port.report_voltage(float(volts.min()))
-            if self._joy is not None:
-                self._joy(encode_joy(stamp, *handset(state.remote)))
-        port.report_imu(state.imu[:4], state.imu[4:7], state.imu[7:], stamp)
+        if port.bus.now() - self._slow_reported_at >= SLOW_PERIOD - _ROUNDING:
+            self._report_slow_readings(temperature, volts, state.remote, stamp)
+        orientation = state.imu[:4]
+        angular_velocity = state.imu[4:7]
+        acceleration = state.imu[7:]
+        port.report_imu(orientation, angular_velocity, acceleration, stamp)
         port.report_joints(position, velocity, effort, stamp=stamp)
+
+    def _report_slow_readings(self, temperature: Array, volts: Array, remote: bytes, stamp: float) -> None:
+        port = self.port
+        self._slow_reported_at = port.bus.now()
+        if port.settings.temperature is None:  # or else the deployment names another source
+            port.report_temperatures(temperature)
+        port.report_voltage(float(volts.min()))
+        if self._publish_handset is not None:
+            axes, buttons = handset(remote)
+            self._publish_handset(encode_joy(stamp, axes, buttons))
 
 
 def _policy_kp(port: Port) -> Array:
-    """In the hardware's units."""
+    """Return the policy's own kp, in the hardware's units."""
     policy = port.deployment.settings.policy
     command = new_command(len(policy.joints))
     command[KP] = policy.kp.resolve(policy.joints)

@@ -19,32 +19,45 @@ from sim2real_ros.wire.cdr import decoder
 
 _PREAMBLE = b"\x00\x01\x00\x00"
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
-_NO_POSITION, _NO_VELOCITY = 2.146e9, 16000.0  # unitree_go's words for no target
+_NO_POSITION = 2.146e9  # unitree_go's value for "no position target"
+_NO_VELOCITY = 16000.0  # and for "no velocity target"
+_GO_HEAD = (0xFE, 0xEF, 0xFF)  # `head` and `level_flag`, which selects low-level control
+_PITCH_AND_ROLL = 0  # unitree_hg's `mode_pr`
+_IMU_SIZE = 10  # numbers
 
 
 def crc(data: bytes) -> int:
-    """Polynomial 0x04C11DB7 from all ones, over little-endian words, each from its top bit: zlib's, mirrored."""
+    """Return Unitree's checksum.
+
+    It is polynomial 0x04C11DB7 from all ones, over little-endian words, each from its top bit.
+    That is zlib's CRC with the bits of its input and of its result mirrored.
+    """
     mirrored = np.frombuffer(data, "<u4").byteswap().tobytes().translate(_MIRRORED)
-    return int(f"{zlib.crc32(mirrored) ^ 0xFFFFFFFF:032b}"[::-1], 2)
+    bits = f"{zlib.crc32(mirrored) ^ 0xFFFFFFFF:032b}"
+    return int(bits[::-1], 2)
 
 
 @dataclass(frozen=True)
 class LowState:
+    """What the driver uses of a LowState message."""
+
     tick: int
     imu: Array  # quaternion (wxyz), gyroscope, accelerometer
     motors: Array  # rows of position, velocity, effort, temperature and voltage, for every slot
-    remote: bytes
-    machine: int = 0
+    remote: bytes  # the handset's
+    machine: int = 0  # unitree_hg's `mode_machine`
 
 
 @decoder
 def _fields(layout: struct.Struct, data: bytes) -> tuple:
     if data[:2] != _PREAMBLE[:2]:
         raise ValueError("not little-endian CDR")
-    return layout.unpack_from(data, 4)
+    return layout.unpack_from(data, len(_PREAMBLE))
 
 
 class _Family:
+    """One of Unitree's message packages. `_head`, `_motor` and `_tail` are the `struct` formats of its LowCmd."""
+
     slots: int
     usual_slots: Mapping[str, int]  # of the family's commonest robot
     _head: str
@@ -63,7 +76,8 @@ class _Family:
         for slot, values in zip(slots, command.T.tolist(), strict=True):  # q, dq, tau, kp and kd
             motors[slot] = [self._modes[slot], *values]
         fields = [*head, *(value for motor in motors for value in motor)]
-        return _PREAMBLE + self._wire.pack(*fields) + struct.pack("<I", crc(self._memory.pack(*fields)))
+        checksum = crc(self._memory.pack(*fields))
+        return _PREAMBLE + self._wire.pack(*fields) + struct.pack("<I", checksum)
 
 
 class Go(_Family):
@@ -81,13 +95,16 @@ class Go(_Family):
         self._unused = [[mode, _NO_POSITION, _NO_VELOCITY, 0, 0, 0] for mode in self._modes]
 
     def encode(self, slots: Sequence[int], command: Array, machine: int) -> bytes:
-        return self._encode((0xFE, 0xEF, 0xFF), slots, command)
+        """Return a LowCmd with one column of `command` in each of `slots`. The other motors are limp."""
+        return self._encode(_GO_HEAD, slots, command)
 
     def decode(self, data: bytes) -> LowState:
-        fields = _fields(self._state, data)
-        motors = np.array(fields[10:-3], dtype=float).reshape(self.slots, 5).T[1:]
-        tick, remote, volts = fields[-3:]
-        return LowState(tick, np.array(fields[:10]), np.vstack([motors, np.full(self.slots, volts)]), remote)
+        """Decode a LowState. Every motor gets the battery's voltage."""
+        *numbers, tick, remote, volts = _fields(self._state, data)
+        by_motor = np.array(numbers[_IMU_SIZE:], dtype=float).reshape(self.slots, -1)
+        _mode, position, velocity, effort, temperature = by_motor.T
+        motors = np.array([position, velocity, effort, temperature, np.full(self.slots, volts)])
+        return LowState(tick, np.array(numbers[:_IMU_SIZE]), motors, remote)
 
 
 class Hg(_Family):
@@ -105,20 +122,27 @@ class Hg(_Family):
         self._unused = [[0, 0, 0, 0, 0, 0]] * self.slots
 
     def encode(self, slots: Sequence[int], command: Array, machine: int) -> bytes:
-        """The robot ignores a command that does not echo its `machine`."""
-        return self._encode((0, machine), slots, command)
+        """Return a LowCmd with one column of `command` in each of `slots`. The other motors are limp.
+
+        The robot ignores a command that does not echo its `machine`.
+        """
+        return self._encode((_PITCH_AND_ROLL, machine), slots, command)
 
     def decode(self, data: bytes) -> LowState:
-        fields = _fields(self._state, data)
-        q, dq, tau, case, winding, volts = np.array(fields[12:-1], dtype=float).reshape(self.slots, 6).T
-        motors = np.array([q, dq, tau, np.maximum(case, winding), volts])
-        return LowState(fields[1], np.array(fields[2:12]), motors, fields[-1], fields[0])
+        """Decode a LowState. A motor's temperature is that of its case or its winding, whichever is higher."""
+        machine, tick, *numbers, remote = _fields(self._state, data)
+        by_motor = np.array(numbers[_IMU_SIZE:], dtype=float).reshape(self.slots, -1)
+        position, velocity, effort, case, winding, volts = by_motor.T
+        motors = np.array([position, velocity, effort, np.maximum(case, winding), volts])
+        return LowState(tick, np.array(numbers[:_IMU_SIZE]), motors, remote, machine)
 
 
 FAMILIES: dict[str, type[Go | Hg]] = {GO: Go, HG: Hg}
 
 
 def handset(remote: bytes) -> tuple[list[float], list[int]]:
-    """Axes as ROS has them (left stick's left and up, then the right's), and the sixteen buttons."""
+    """Return the axes as ROS has them (left stick's left and up, then the right's), and the sixteen buttons."""
     keys, left_x, right_x, right_y, _, left_y = struct.unpack_from("<2xH5f", remote)
-    return [-left_x, left_y, -right_x, right_y], [keys >> bit & 1 for bit in range(16)]
+    axes = [-left_x, left_y, -right_x, right_y]
+    buttons = [(keys >> bit) & 1 for bit in range(16)]
+    return axes, buttons

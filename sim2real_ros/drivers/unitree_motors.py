@@ -19,6 +19,8 @@ _UNLESS_LISTED = "Put each in policy.joints, in robot.driver.hold, or in robot.d
 
 @dataclass(frozen=True)
 class MotorPlan:
+    """The duty of each motor. A slot is a motor's number in Unitree's messages."""
+
     slots: tuple[int, ...]  # of policy.joints
     held: dict[int, HeldMotor]  # by slot
     modes: tuple[int, ...]  # of every slot
@@ -35,7 +37,7 @@ class MotorPlan:
 
 
 def plan_motors(deployment: Deployment) -> MotorPlan:
-    """Raises InputError unless every motor's number, mode and duty is known."""
+    """Return the plan, or raise InputError unless every motor's number, mode and duty is known."""
     settings = deployment.settings.robot.driver
     assert settings is not None
     robot = deployment.robot
@@ -63,6 +65,7 @@ def plan_motors(deployment: Deployment) -> MotorPlan:
 
 
 def _model(robot: Robot, settings: DriverSettings, where: Where) -> Model | None:
+    """Return the built-in model that the settings name or the description matches, or None."""
     matches = matching_models(robot)
     if settings.model is None:
         fitting = [model for model in matches if not misordered_joints(robot, model, settings.names)]
@@ -87,6 +90,7 @@ def _model(robot: Robot, settings: DriverSettings, where: Where) -> Model | None
 
 
 def _joint_slots(deployment: Deployment, settings: DriverSettings, model: Model | None) -> tuple[int, ...]:
+    """Return the slot of each of the policy's joints: from `slots`, or else from the model."""
     numbers: Mapping[str, int] = settings.slots
     if model is not None and not settings.slots:
         names = {joint: settings.names.get(joint, joint) for joint in deployment.joints}
@@ -117,10 +121,12 @@ def _why_no_number(robot: Robot, settings: DriverSettings, model: Model | None) 
 def _held_motors(
     deployment: Deployment, settings: DriverSettings, model: Model | None, taken: tuple[int, ...]
 ) -> dict[int, HeldMotor]:
+    """Return the motors of `hold`, by slot. The policy's joints have `taken` theirs."""
     where = deployment.where / "robot.driver.hold"
     policy = deployment.settings.policy
     # The driver learns of a stop only from the command, whose kp then falls to zero.
-    if settings.hold and (deployment.limits.safe_kp.any() or not policy.kp.resolve(policy.joints).any()):
+    stop_shows_in_kp = policy.kp.resolve(policy.joints).any() and not deployment.limits.safe_kp.any()
+    if settings.hold and not stop_shows_in_kp:
         raise where.error(
             "needs safety.safe_state: damp, and a policy with kp above 0. Otherwise put these motors in "
             "policy.joints, with a description that has them."
@@ -137,6 +143,7 @@ def _held_motors(
 
 
 def _modes(robot: Robot, settings: DriverSettings, model: Model | None, where: Where) -> tuple[int, ...]:
+    """Return the motor mode of every slot."""
     slots = range(FAMILIES[settings.type].slots)
     if model is not None:
         if settings.motor_mode is not None:
@@ -152,7 +159,7 @@ def _modes(robot: Robot, settings: DriverSettings, model: Model | None, where: W
 
 
 def _fitted_motors(robot: Robot, settings: DriverSettings, model: Model) -> frozenset[str]:
-    """All of the model's motors, unless the description has exactly those of a smaller edition."""
+    """Return all of the model's motors, unless the description has exactly those of a smaller edition."""
     described = {settings.names.get(joint, joint) for joint in robot.joints} & model.motors.keys()
     for build in model.builds:
         if build.joints == described:
@@ -161,7 +168,7 @@ def _fitted_motors(robot: Robot, settings: DriverSettings, model: Model) -> froz
 
 
 def _not_limp(idle: list[str], settings: DriverSettings, where: Where) -> list[str]:
-    """Those of the `idle` motors that `limp` does not list."""
+    """Return those of the `idle` motors that `limp` does not list."""
     for pattern in settings.limp:
         if not any(fnmatchcase(joint, pattern) for joint in idle):
             raise (where / "limp").error(

@@ -22,7 +22,7 @@ from sim2real_ros.gates.entries import (
 from sim2real_ros.gates.ledger import Ledger
 from sim2real_ros.gates.margin import ANY_STRESS
 from sim2real_ros.gates.outcome import interrupted, unrecorded_logs
-from sim2real_ros.gates.replies import Reply, passed_or_failed, refusal  # noqa: F401
+from sim2real_ros.gates.replies import Reply, refusal
 from sim2real_ros.gates.review import Review, check_digests, review
 from sim2real_ros.gates.signing import approval_message, ed25519, is_signed
 from sim2real_ros.gates.standing import Standing

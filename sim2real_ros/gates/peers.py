@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-Status = dict[str, Any]
+from sim2real_ros.control.status import AnyStatus
+
 SILENCE = 1.0  # s after which a process counts as gone
 _COMMON_FIELDS: dict[str, type] = {"instance": str, "fingerprint": str, "problem": str}
 _SUPERVISOR_FIELDS = {"activity": str, "attempted": int, "latched": list, "latches": int, "obstacles": list}
@@ -13,7 +14,7 @@ _SUPERVISOR_FIELDS = {"activity": str, "attempted": int, "latched": list, "latch
 
 class _Received(NamedTuple):
     time: float  # s, on the steady clock
-    status: Status
+    status: AnyStatus
 
 
 class Peers:
@@ -23,11 +24,10 @@ class Peers:
         """`expected` names the processes. Each must run the deployment that has `fingerprint`."""
         self.expected = tuple(expected)
         self._fingerprint = fingerprint
-        self._latest: dict[str, dict[str, _Received]] = {
-            name: {} for name in expected
-        }  # by name and instance
+        # By the process's name, and then by its instance.
+        self._latest: dict[str, dict[str, _Received]] = {name: {} for name in expected}
 
-    def hear(self, status: Status, now: float) -> None:
+    def hear(self, status: AnyStatus, now: float) -> None:
         """Take in a status.
 
         One that lacks what the rules read raises ValueError, so its process counts as silent.
@@ -43,7 +43,7 @@ class Peers:
                 raise ValueError(f"the status of {name} has no {field}")
         self._latest[name][status["instance"]] = _Received(now, status)
 
-    def living(self, name: str, now: float) -> list[Status]:
+    def living(self, name: str, now: float) -> list[AnyStatus]:
         """Return the status of each process called `name` that is not silent, and forget the others."""
         recent = {
             instance: last for instance, last in self._latest[name].items() if now - last.time <= SILENCE
@@ -51,7 +51,7 @@ class Peers:
         self._latest[name] = recent
         return [last.status for last in recent.values()]
 
-    def status(self, name: str, now: float) -> Status:
+    def status(self, name: str, now: float) -> AnyStatus:
         """Return the status of the process called `name`. It is empty unless exactly one is running."""
         living = self.living(name, now)
         return living[0] if len(living) == 1 else {}

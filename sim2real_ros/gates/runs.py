@@ -7,10 +7,11 @@ import secrets
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import MAX_RUN, Lease
+from sim2real_ros.control.status import LastResult
 from sim2real_ros.gates.entries import Latch, Outcome, RunFinished, RunRefused, RunStarted
 from sim2real_ros.gates.keeper import MAX_NAME, Keeper
 from sim2real_ros.gates.outcome import outcome
@@ -179,10 +180,10 @@ class RunControl:
             self._journal.event("stop", now, text=reason)
             self._enter(Phase.STOP, now)
 
-    def last_result(self) -> dict[str, Any]:
+    def last_result(self) -> LastResult:
         """Return the last verdict, as operators are told it. A run that the ledger lacks has not passed."""
         if self.result is None:
-            return dict.fromkeys(("run", "passed", "failures", "log", "recorded"))
+            return {"run": None, "passed": None, "failures": None, "log": None, "recorded": None}
         unrecorded = [f"nothing was recorded: {text}" for text in self.keeper.unrecorded(self.result["run"])]
         failures = unrecorded + self.result["failures"]
         return {
@@ -204,8 +205,8 @@ class RunControl:
         elif result["run"] != run:
             text = f"Run {run} was called off."
         else:
-            text = f"Run {run} has stopped, and {passed_or_failed(result['failures'])}"
-            return Reply(result["recorded"], text)
+            failures = cast(list[str], result["failures"])  # it is None only before the first verdict
+            return Reply(bool(result["recorded"]), f"Run {run} has stopped, and {passed_or_failed(failures)}")
         problems = self.keeper.ledger_problems()
         if problems:
             return Reply(False, f"{text} Nothing was recorded: {problems[0]}")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sim2real_ros.gates.task_error import VELOCITY_WINDOW, VelocityError, reach_error, velocity_error  # noqa: F401
+from sim2real_ros.gates.task_error import VelocityError, reach_error, velocity_error
 from sim2real_ros.record.goals import asked_goals
 from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.record.interventions import read_interventions

@@ -20,6 +20,7 @@ from sim2real_ros.logs.recording import Recording, Series
 from sim2real_ros.logs.table import ColumnTable, Timeline
 from sim2real_ros.record.container import CutShort, Damage, checked_records
 from sim2real_ros.record.cycles import POLICY, SUPERVISOR
+from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.record.reader import read_header, read_run
 from sim2real_ros.record.writer import HEADER, RECORD_TOPICS, values_offset
 from sim2real_ros.robot.quantities import Array
@@ -89,7 +90,7 @@ def read_run_log(path: Path, layout: ColumnMap) -> Recording:
             columns |= _observations(found[POLICY], header, notes)
     except (KeyError, ValueError, TypeError, IndexError) as error:
         raise Where(path).error(f"is a damaged run log: {type(error).__name__} {error}") from error
-    return Recording(path, "run", columns, header, tuple(dict.fromkeys(notes)))
+    return Recording(path, "run", columns, dict(header), tuple(dict.fromkeys(notes)))
 
 
 def _read_records(path: Path, notes: list[str]) -> dict[str, _Records]:
@@ -113,7 +114,7 @@ def _read_records(path: Path, notes: list[str]) -> dict[str, _Records]:
     return found
 
 
-def _commands(steps: _Records, header: dict[str, Any], notes: list[str]) -> dict[str, Series]:
+def _commands(steps: _Records, header: RunHeader, notes: list[str]) -> dict[str, Series]:
     numbers = steps.column("step")
     sent = steps.column("sent") != 0
     lost = int(numbers.max()) + 1 - len(np.unique(numbers))
@@ -128,7 +129,7 @@ def _commands(steps: _Records, header: dict[str, Any], notes: list[str]) -> dict
     return steps.signals(steps.column("stamp_time"), sent, fields, notes)
 
 
-def _state(steps: _Records, header: dict[str, Any], layout: ColumnMap, notes: list[str]) -> dict[str, Series]:
+def _state(steps: _Records, header: RunHeader, layout: ColumnMap, notes: list[str]) -> dict[str, Series]:
     """Return the robot's readings. One that several steps used is taken once, at its own stamp."""
     columns: dict[str, Series] = {}
     to_stamp_clock = steps.column("stamp_time") - steps.column("time")
@@ -153,7 +154,7 @@ def _state(steps: _Records, header: dict[str, Any], layout: ColumnMap, notes: li
     return columns
 
 
-def _names(field: str, steps: _Records, header: dict[str, Any]) -> Sequence[str]:
+def _names(field: str, steps: _Records, header: RunHeader) -> Sequence[str]:
     if field in _PER_JOINT:
         return [f"{joint}.{field}" for joint in header["joints"]]
     stem = f"{SOURCES[SOURCE_OF[field]]}/{field.removeprefix('base_')}"
@@ -162,7 +163,7 @@ def _names(field: str, steps: _Records, header: dict[str, Any]) -> Sequence[str]
     return [stem + axis for axis in _AXES[steps.layout.sizes[f"state.{field}"]]]
 
 
-def _observations(cycles: _Records, header: dict[str, Any], notes: list[str]) -> dict[str, Series]:
+def _observations(cycles: _Records, header: RunHeader, notes: list[str]) -> dict[str, Series]:
     fields: dict[str, Sequence[str]] = {
         "observation": [f"observation/{name}" for name in header["observation_names"]],
         "goal": [f"goal[{index}]" for index in range(cycles.layout.sizes.get("goal", 0))],

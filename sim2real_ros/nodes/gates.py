@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, cast
 
 from sim2real_ros.control.journal import Journal
-from sim2real_ros.control.status import GateStatus, GoalFormat, LastResult, RobotStatus, SupervisorStatus
+from sim2real_ros.control.status import AnyStatus, GateStatus, GoalFormat
 from sim2real_ros.gates.keeper import Keeper
 from sim2real_ros.gates.margin import stress_command
 from sim2real_ros.gates.peers import Peers
@@ -94,11 +94,11 @@ class GatesNode:
             "run": standing.last_run,
             "mode": self.runs.mode.label,
             "phase": self.runs.phase.name.lower(),
-            "last_result": cast(LastResult, self.runs.last_result()),
+            "last_result": self.runs.last_result(),
             "problems": problems,
             "warnings": self.peers.status(POLICY, now).get("warnings", []),
-            "supervisor": cast(SupervisorStatus, self.peers.status(SUPERVISOR, now)),
-            "robot": cast(RobotStatus, robot),
+            "supervisor": self.peers.status(SUPERVISOR, now),
+            "robot": robot,
             "joints": self.deployment.joints,
             "goal": self._goal_format(),
             "estop_topics": settings.topics.estops,
@@ -145,7 +145,7 @@ class GatesNode:
 
     @decoder
     def _on_status(self, data: bytes) -> None:
-        self.peers.hear(decode_json(data), self.host.now())
+        self.peers.hear(cast(AnyStatus, decode_json(data)), self.host.now())
 
     def _run_on_worker(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Start slow work, such as judging a log, on another thread, so that the lease is still renewed."""

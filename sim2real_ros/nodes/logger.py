@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import math
 import time
-from typing import Any
 
 from sim2real_ros.control.lease import Lease
 from sim2real_ros.control.status import LoggerStatus
@@ -15,6 +14,7 @@ from sim2real_ros.nodes.process.introspection import installed_definition
 from sim2real_ros.nodes.process.member import RECORD_DEPTH, STATUS_DEPTH, STATUS_PERIOD, Member, Setting
 from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
 from sim2real_ros.record.header import describe_deployment, describe_run
+from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.record.recorder import FLUSH_PERIOD, Recorder
 from sim2real_ros.record.writer import RunWriter, record_run
 from sim2real_ros.safety.authority import Phase
@@ -35,7 +35,8 @@ class LoggerNode(Member):
         super().__init__(setting)
         host = self.host
         self._deployment_header = describe_deployment(self.deployment, setting.fingerprint)
-        self._simulator_header = dict.fromkeys(("simulator", "simulator_step"))  # from the robot's status
+        self._simulator: str | None = None  # from the simulated robot's status
+        self._simulator_step: float | None = None  # s
         self._run = 0
         self._recorder: Recorder | None = None  # of that run; it may still be writing once the run is over
         self._recording = False  # messages still go to the recorder
@@ -101,14 +102,15 @@ class LoggerNode(Member):
             self._recorder.finish()
             self._recorder.wait()
 
-    def _header(self, lease: Lease) -> dict[str, Any]:
+    def _header(self, lease: Lease) -> RunHeader:
         return {
             **self._deployment_header,
             **describe_run(self.deployment, lease.run, lease.mode),
             "clock": "lockstep" if self.host.lockstep else "steady",
             "clock_offset": self.host.stamp_now() - self.host.now(),
             "started": time.time(),
-            **self._simulator_header,
+            "simulator": self._simulator,
+            "simulator_step": self._simulator_step,
             "ledger": lease.ledger,
         }
 
@@ -139,7 +141,8 @@ class LoggerNode(Member):
     def _on_status(self, data: bytes) -> None:
         if b'"simulator_step"' in data:  # only the simulated robot's status is worth decoding
             status = decode_json(data)
-            self._simulator_header = {key: status[key] for key in self._simulator_header}
+            self._simulator = status["simulator"]
+            self._simulator_step = status["simulator_step"]
 
     @decoder
     def _on_event(self, data: bytes) -> None:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from sim2real_ros.control.journal import Event, Journal
+from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import Lease, LeaseWatch
 from sim2real_ros.control.policy_loop import PolicyLoop
 from sim2real_ros.control.step_schedule import StepSchedule
@@ -19,7 +19,9 @@ from sim2real_ros.control.supervisor_loop import SupervisorLoop
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
+from sim2real_ros.record.events import Event
 from sim2real_ros.record.header import describe_deployment, describe_run
+from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.record.writer import RunWriter
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
@@ -209,7 +211,7 @@ class Lockstep:
             self.tick()
         return False
 
-    def _header(self) -> dict[str, object]:
+    def _header(self) -> RunHeader:
         return {
             **describe_deployment(self.deployment, fingerprint(self.deployment)),
             **describe_run(self.deployment, self.run, self.mode),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ _POSE_ORDER = [0, 1, 2, 6, 3, 4, 5]  # where a message, whose quaternion is xyzw
 _TWIST_ORDER = [0, 1, 5]  # where a Twist holds vx, vy and the yaw rate
 
 
-def encode_json(value: dict[str, Any]) -> bytes:
+def encode_json(value: Mapping[str, Any]) -> bytes:
     """Return a String message that holds `value` as JSON."""
     template = Template()
     template.string(json.dumps(value, separators=(",", ":")))

@@ -6,7 +6,7 @@ from support.gate_keeper import TETHERED
 
 from sim2real_ros.cli import main
 from sim2real_ros.gates.history import describe
-from sim2real_ros.gates.keeper import passed_or_failed, refusal
+from sim2real_ros.gates.replies import passed_or_failed, refusal
 
 TYPED = "ann\nVerified.\r\x1b[2K\u2028\u202e\udcff"
 SHOWN = r"ann\nVerified.\r\x1b[2K\u2028\u202e\xff"

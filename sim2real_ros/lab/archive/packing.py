@@ -128,7 +128,7 @@ class _Campaign:
             log="",
             mode=log.header["mode"],
             backend=log.header["backend"],
-            build={key: log.header[key] for key in _BUILD if log.header.get(key) is not None},
+            build={key: value for key in _BUILD if (value := log.header.get(key)) is not None},
             schema=self._schemas.index(schema),
             deployment=None if origin.deployment is None else self._index(origin.deployment),
             no_replay=origin.remark if origin.deployment is None else why,

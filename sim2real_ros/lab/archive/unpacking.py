@@ -81,7 +81,7 @@ def _check_log_names(ledger: Path) -> None:
     """Raise ValueError if a ledger names a log outside the archive, on which no verdict may rest."""
     with contextlib.suppress(InputError):  # which the audit reports
         for entry in read_ledger(ledger)[0]:
-            problem = name_problem(str(entry["log"])) if "log" in entry else None
+            problem = name_problem(str(entry.get("log"))) if "log" in entry else None
             if problem:
                 raise ValueError(f"the name of its log {problem}")
 

@@ -82,7 +82,9 @@ def soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, say: Ca
             if percent % 10 == 0:
                 say(f"  {percent}%")
         operator.call(names.STOP)
-        log = read_run(Path(operator.wait_for_verdict(began["run"])["log"]))
+        path = operator.wait_for_verdict(began["run"])["log"]
+        assert path is not None, "the gate manager restarted"
+        log = read_run(Path(path))
         topic = operator.graph.node.resolve_topic_name(stack.deployment.settings.topics.joint_states)
     times = [event["time"] for event in log.events]
     return Soak(

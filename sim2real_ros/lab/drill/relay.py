@@ -7,10 +7,11 @@ import functools
 import math
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
+from sim2real_ros.control.status import AnyStatus, GateStatus
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.nodes.clients.operator import Operator, Status, Unreachable
+from sim2real_ros.nodes.clients.operator import Operator, Unreachable
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import Graph, best_effort, reliable
 from sim2real_ros.nodes.process.host import Host
@@ -33,12 +34,12 @@ class Relay(Operator):
     stage = (EARLY + SUPERVISOR) // 2
     deployment: Deployment
 
-    def on_join(self, host: Host, status: Status) -> None:
+    def on_join(self, host: Host, status: GateStatus) -> None:
         """Subscribe to the relayed topics and to all that the drills watch."""
         topics = self.deployment.settings.topics
         self.links: dict[str, Link] = {}
         self.absent: set[str] = set()  # processes that the lockstep must not wait for
-        self.statuses: dict[str, Status] = {}
+        self.statuses: dict[str, AnyStatus] = {}
         self.commands: list[tuple[Tag, Array]] = []
         self.second_button: bool | None = None
         self._waits: list[tuple[Callable[[], object], threading.Event]] = []
@@ -138,7 +139,7 @@ class Relay(Operator):
 
     @decoder
     def _on_status(self, data: bytes) -> None:
-        status = decode_json(data)
+        status = cast(AnyStatus, decode_json(data))
         self.statuses[status["node"]] = status
 
     def _turn(self) -> None:

@@ -72,8 +72,10 @@ def load(log: RunLog) -> Any:
     time = _time(log)
     rated = np.isfinite(np.array(header["rated_current"], dtype=float))
     temperature_title = "temperature (°C)"
-    if header["temperature"] and (trip := min(header["temperature"]["trip"])):
-        temperature_title += f", trips at {trip:g}"
+    if header["temperature"]:
+        trip_levels = [level for level in header["temperature"]["trip"] if level is not None]
+        if trip_levels:
+            temperature_title += f", trips at {min(trip_levels):g}"
     candidates = [
         ("effort (N·m or N)", steps["state.effort"]),
         ("current (A)", steps["state.current"]),

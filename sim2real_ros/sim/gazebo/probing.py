@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Array
-
-if TYPE_CHECKING:
-    from sim2real_ros.sim.gazebo.physics import GazeboPhysics
+from sim2real_ros.sim.physics import Physics
 
 HIGH_UP = 1000.0  # m: clear of everything
 _CLEARANCE = 0.4  # m from the lowest link's origin down to z = 0, at the start of a drop
@@ -22,10 +20,17 @@ _TOUCH_SPEED = 1e-3  # rad/s: a limp joint that moves faster has been hit by the
 _SHORT_DROP = 5e-4  # m
 
 
+class PlaceablePhysics(Physics, Protocol):
+    """An engine whose robot can be put at any height, which every experiment here needs."""
+
+    def place(self, position: Array, height: float) -> None:
+        """Put the joints at `position`, and a floating base upright at `height`, in m."""
+
+
 class Brake:
     """Stops a floating base by impulses. Harmonic would hold it for ever at a velocity that was set."""
 
-    def __init__(self, physics: GazeboPhysics, deployment: Deployment) -> None:
+    def __init__(self, physics: PlaceablePhysics, deployment: Deployment) -> None:
         self._physics = physics
         self._pose = deployment.setup.default_pose
         self._base = deployment.robot.base
@@ -59,7 +64,7 @@ class Brake:
         return np.concatenate([base.velocity, base.angular_velocity])
 
 
-def link_inertia(physics: GazeboPhysics, deployment: Deployment) -> Array:
+def link_inertia(physics: PlaceablePhysics, deployment: Deployment) -> Array:
     """Return the inertia that each joint's effort accelerates while the others are free.
 
     Each is measured with two efforts, so that gravity cancels.
@@ -85,7 +90,7 @@ def link_inertia(physics: GazeboPhysics, deployment: Deployment) -> Array:
     return inertia
 
 
-def standing_height(physics: GazeboPhysics, brake: Brake, robot: Robot, pose: Array) -> float:
+def standing_height(physics: PlaceablePhysics, brake: Brake, robot: Robot, pose: Array) -> float:
     """Return the base's height at the first touch of a drop. A limp robot falls as one body until then."""
     physics.place(pose, HIGH_UP)
     lowest = min(physics.frame(name).position[2] for name in robot.frames if _hangs_from_base(robot, name))
@@ -97,7 +102,7 @@ def standing_height(physics: GazeboPhysics, brake: Brake, robot: Robot, pose: Ar
     return height - _SHORT_DROP
 
 
-def _drop(physics: GazeboPhysics, robot: Robot, height: float) -> float:
+def _drop(physics: PlaceablePhysics, robot: Robot, height: float) -> float:
     limp = np.zeros_like(physics.position)
     falling = 0.0
     above = height
