@@ -36,6 +36,12 @@ def test_a_new_monitor_is_cold_and_takes_nothing_away(budget):
     assert math.isnan(budget.winding[0]) and model().winding.tolist() == [25, 25]
 
 
+def test_a_model_that_does_not_count_is_not_raised_by_the_sensor():
+    monitor = model(source="sensor")
+    after(monitor, 1, current=0, temperature=60)
+    assert monitor.winding.tolist() == [25, 25]
+
+
 def test_rated_current_may_flow_for_ever_and_rest_earns_no_credit(budget):
     assert after(budget, 3600, current=3) == after(budget, 3600, current=0) == []
     after(budget, 0.5, current=-5)

@@ -79,7 +79,7 @@ def test_a_missing_goal_is_a_warning_for_this_runs_requests_only():
     assert check(no_goal=1, armed_at=None) == check(no_goal=1, armed_at=8.0, request_run=0) == []
 
 
-@pytest.mark.parametrize(("outside", "name"), [(0, "first"), (1, "second"), (99, "")])
+@pytest.mark.parametrize(("outside", "name"), [(0, "first"), (1, "second"), (3, ""), (99, "")])
 def test_an_observation_must_stay_outside_its_range_for_the_patience(outside, name):
     checks = SignalChecks(limits_of(observation_patience=0.25))
     for now, index in ((7.0, outside), (7.125, -1), (8.0, outside), (8.249, outside)):
@@ -116,6 +116,7 @@ def test_a_request_that_is_not_finite_is_a_fault_and_never_clamped(row, bad):
         ("velocity", 40, 4),
         ("velocity", -40, 4),
         ("effort", 100, 10),
+        ("effort", -100, 10),
     ],
 )
 def test_a_request_runs_away_two_radians_past_the_range_or_at_ten_times_a_limit(row, edge, limit):

@@ -370,6 +370,18 @@ def test_after_overheating_a_reset_waits_for_the_reset_level():
     assert (bench.step(), bench.supervisor.reset()) == (OFF, [])
 
 
+def test_after_an_overload_a_reset_waits_until_half_the_budget_is_left():
+    bench = Bench(motors=CURRENTS).running()
+    bench.state.current[1] = 5
+    bench.wait(2.125)  # 5 A use up the 32 A²s in 2 s
+    bench.state.current[1] = 0  # which gives back 9 A²s each second
+    bench.wait(1)
+    assert list(bench.supervisor.latched) == ["overload"]
+    assert "knee must cool first" in bench.supervisor.reset()[0]
+    bench.wait(1.5)
+    assert bench.supervisor.reset() == []
+
+
 def test_a_warm_motor_bars_the_next_run_but_not_the_reset_of_an_estop():
     bench = Bench(temperature={"trip": 80})
     bench.state.temperature[1] = 75
