@@ -1,4 +1,26 @@
-"""Take a learned policy from simulation to a real robot without breaking the robot."""
+"""Take a learned policy from simulation to a real robot without breaking the robot.
+
+A control cycle goes from sensor to motor like this, and `nodes/` hosts each line in a process:
+
+    driver       drivers/     publishes the hardware's readings
+    policy       robot/       merges them into one state
+                 policy/      builds the observation, runs the network, and requests a command
+    supervisor   safety/      checks the state and the request, and decides the command
+    driver       drivers/     writes it to the motors
+
+These run on the robot as well:
+
+    control/     when the policy and the supervisor step
+    gates/       who may start a run, in which mode, and on what evidence
+    record/      the log of each run
+    teleop/      an operator's command in place of the policy's
+    doctor/      checks of the live ROS graph
+    deployment/  the deployment file; `inputs/` reads it, and every other file of the user's
+    wire/        ROS messages as bytes
+
+These run only at the desk: `sim/` (simulated robots), `logs/` (other tools' log formats) and `lab/` (importing,
+checking, drills, diagnosis and training). `cli/` has one file for each command.
+"""
 
 import sys
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,8 +44,7 @@ _MOST_CYCLES_PER_STEP = 0.25  # an oscillation is seen only with four samples of
 _MOST_JOINTS_NAMED = 4  # in an error
 
 
-@dataclasses.dataclass(frozen=True)
-class _JointLimits:
+class _JointLimits(NamedTuple):
     """What the robot's description says of the policy's joints. A limit that it lacks is infinite."""
 
     lower: Array

@@ -277,6 +277,14 @@ def test_a_setting_on_the_edge_of_a_rule_is_taken(settings):
             "safety.envelopes.powered.effort: is over the robot's limit (see hip)",
         ),
         (
+            {"envelopes": {"powered": {"velocity": 3}, "tethered": {"velocity": 3.1}}},
+            "safety.envelopes.tethered.velocity: is over the powered envelope's (see hip)",
+        ),
+        (
+            {"envelopes": {"powered": {"effort": 8}, "tethered": {"effort": 8.1}}},
+            "safety.envelopes.tethered.effort: is over the powered envelope's (see hip)",
+        ),
+        (
             {"envelopes": {"tethered": {"slew": 4.1}}},
             "safety.envelopes.tethered.slew: is over the powered envelope's (see hip)",
         ),
