@@ -31,7 +31,7 @@
     - "safety/arming.py Arming.would_arm: self.activity == OFF and signals.phase == Phase.RUN and…, signals.mode) == self._prepared) → signals.phase == Phase.RUN and signals.run > self.run a…, signals.mode) == self._prepared)"
 - why: It moves an allowance for rounding, or a bound that no real value comes near, by too little to matter.
   mutants:
-    - "control/supervisor_loop.py SupervisorLoop.hear_request: supervisor.state.stamp[JOINTS] - stamp > self._max_latency + 1e-09 → supervisor.state.stamp[JOINTS] - stamp >= self._max_latency + 1e-09"
+    - "control/supervisor_loop.py SupervisorLoop.hear_request: state_age > self._max_latency + _ROUNDING → state_age >= self._max_latency + _ROUNDING"
     - "gates/margin.py _number: 0 <= value < 1000000000.0 → 0 <= value <= 1000000000.0"
     - "gates/margin.py _number: 0 <= value < 1000000000.0 → 1000000000.0 as 2000000000.0"
     - "gates/margin.py judge_margin: latency * 10000.0 - 1e-09 → 1e-09 as 2e-09"

@@ -278,11 +278,11 @@ def test_a_setting_on_the_edge_of_a_rule_is_taken(settings):
         ),
         (
             {"envelopes": {"powered": {"velocity": 3}, "tethered": {"velocity": 3.1}}},
-            "safety.envelopes.tethered.velocity: is over the powered envelope's (see hip)",
+            "safety.envelopes.tethered.velocity: is over the powered envelope's (see hip, knee)",
         ),
         (
             {"envelopes": {"powered": {"effort": 8}, "tethered": {"effort": 8.1}}},
-            "safety.envelopes.tethered.effort: is over the powered envelope's (see hip)",
+            "safety.envelopes.tethered.effort: is over the powered envelope's (see hip, knee)",
         ),
         (
             {"envelopes": {"tethered": {"slew": 4.1}}},
