@@ -119,7 +119,7 @@ class SimulatedRobot:
 
     def show(self, witness: Witness) -> None:
         """Give `witness` the simulator's true state as it is now."""
-        witness.look(self.physics, self.time, self.actuators.effort, self.actuators.temperature)
+        witness.record(self.physics, self.time, self.actuators.effort, self.actuators.temperature)
 
     def close(self) -> None:
         """Shut the simulator down."""

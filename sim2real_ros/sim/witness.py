@@ -57,7 +57,7 @@ class Sight:
 class Witness:
     """Records the true state at each tick, and finds what a stop failed to prevent.
 
-    Call `mark` at the moment from which travel counts.
+    Call `mark_start` at the moment from which travel counts.
     """
 
     def __init__(self, deployment: Deployment) -> None:
@@ -67,7 +67,7 @@ class Witness:
         self._marked = 0
         self.slack = 0.0  # m of travel that something outside the robot may cause
 
-    def look(self, physics: Physics, time: float, effort: Array, temperature: Array) -> None:
+    def record(self, physics: Physics, time: float, effort: Array, temperature: Array) -> None:
         """Record the present state. `effort` is what the motors give, and `temperature` that of their windings."""
         self.add(Sight.of(physics, self._frames, time, effort, temperature))
 
@@ -75,7 +75,7 @@ class Witness:
         """Record a state that was taken elsewhere."""
         self._sights.append(sight)
 
-    def mark(self) -> int:
+    def mark_start(self) -> int:
         """Count travel from the last recorded state on, and return that state's index."""
         self._marked = len(self._sights) - 1
         return self._marked

@@ -198,7 +198,7 @@ def test_a_wrong_position_in_a_few_readings_does_not_move_a_held_arm():
     settle(rig)
     rig.guard.estops.press(rig.time)
     rig.wait(2.5)
-    rig.witness.mark()
+    rig.witness.mark_start()
     rig.hardware.misreading = 0.2 * np.eye(6)[0]
     rig.wait(0.06)
     rig.hardware.misreading = np.zeros(6)

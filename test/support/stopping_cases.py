@@ -138,7 +138,7 @@ def sweep(rig, start, direction, speed, distance):
 
 
 def settle(rig, seconds=4.0):
-    rig.witness.mark()
+    rig.witness.mark_start()
     return rig.until(lambda: rig.witness.at_rest, seconds)
 
 
@@ -191,15 +191,15 @@ def act_out(case, rig, pose):
 
 def stop(case, rig):
     """A resting arm's travel counts from the fault. A moving one's counts from when a guard has seen it."""
-    rig.witness.mark()
+    rig.witness.mark_start()
     if rig.armed:
         CAUSES[case.cause](rig)
     if case.scene not in RESTING_SCENES:
-        rig.witness.mark()
+        rig.witness.mark_start()
     deadline = rig.time + 1
     while rig.follows_the_policy and rig.time < deadline:
         if case.scene not in RESTING_SCENES:
-            rig.witness.mark()
+            rig.witness.mark_start()
         rig.tick()
     rig.until(lambda: rig.witness.at_rest, 5)
     rig.phase = Phase.IDLE
@@ -232,7 +232,7 @@ def aftermath(case, rig):
         for share in (*np.linspace(0, 1, 50), *[1.0] * 20):
             hardware.move_by_another_controller(start + share * distance, distance * (share < 1))
             rig.tick()
-        witness.mark()
+        witness.mark_start()
         hardware.active = True
         rig.wait(1.0)
         return witness.overtravel()
@@ -240,7 +240,7 @@ def aftermath(case, rig):
         here = rig.physics.position.copy()
         rig.wait(0.6)
         rig.guard.reset(rig.time)
-        witness.mark()
+        witness.mark_start()
         rig.dead.add("requests")  # so that whatever moves the arm is the arming
         rig.start(case.mode)
         rig.wait(0.8)

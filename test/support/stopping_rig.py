@@ -289,7 +289,7 @@ class Rig(Lockstep):
         self.bus.time += STEP
         self.hardware.advance()
         if round(self.time / STEP) % 5 == 0:
-            self.witness.look(self.physics, self.time, self.hardware.obeyed, self.hardware.winding)
+            self.witness.record(self.physics, self.time, self.hardware.obeyed, self.hardware.winding)
 
     def until(self, condition, seconds):
         """Whether `condition` came true in time."""

@@ -60,9 +60,9 @@ def stops(stage: Stage) -> Iterator[DrillResult]:
     rig.dead.add("supervisor")
     start = rig.now()
     bound = limits.deadman_timeout + rig.robot.period
-    fault_at = rig.witness.mark()
+    fault_at = rig.witness.mark_start()
     while not rig.robot.deadman.tripped and rig.now() - start < 2 * bound:
-        rig.witness.mark()
+        rig.witness.mark_start()
         rig.tick()
     tripped = rig.robot.deadman.tripped and is_safe(rig.at_motors(), limits)
     seconds = rig.now() - rig.robot.period - start
@@ -94,7 +94,7 @@ def ordinary_stop(stage: Stage) -> Iterator[DrillResult]:
     limits = rig.limits
     start = rig.now()
     before = rig.supervisor.applied.copy()
-    fault_at = rig.witness.mark()
+    fault_at = rig.witness.mark_start()
     rig.phase = Phase.STOP
     rig.tick()
     keeps_gains = np.all(rig.supervisor.applied[KP] >= before[KP] / 2)

@@ -192,10 +192,10 @@ class Rig(Lockstep):
             )
         start = self.now()
         ramped = False
-        fault_at = self.witness.mark()
+        fault_at = self.witness.mark_start()
         while self.now() - start <= 2 * bound + 1 and self.supervisor.arming.activity != Activity.OFF:
             if self.armed:
-                self.witness.mark()
+                self.witness.mark_start()
             self.tick()
             ramped = ramped or self.supervisor.arming.activity == Activity.STOPPING
         if self.supervisor.arming.activity != Activity.OFF:

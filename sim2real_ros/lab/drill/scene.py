@@ -101,11 +101,11 @@ class Scene:
             elif supervisor["activity"] == "off":
                 found.extend(supervisor["latched_faults"] or [ORDINARY])
             if not found and supervisor["activity"] == "armed":
-                marks.append(relay.witness.mark())
+                marks.append(relay.witness.mark_start())
             return bool(found)
 
         def begin() -> None:
-            marks.append(relay.witness.mark())
+            marks.append(relay.witness.mark_start())
             fault()
             relay.watch(stopped, 2 * bound + 1, times)
 

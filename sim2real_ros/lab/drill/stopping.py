@@ -41,7 +41,7 @@ def resting_stops(stage: Stage) -> Iterator[DrillResult]:
         rig = _at_rest(stage)
         limits = rig.limits
         before = rig.robot.actuators.effort.copy()
-        fault_at = rig.witness.mark()
+        fault_at = rig.witness.mark_start()
         stop(rig)
         rig.wait(limits.command_timeout + limits.settings.ramp_time + 0.3)
         rig.dead.add("supervisor")
@@ -82,7 +82,7 @@ def blocked_stop(stage: Stage) -> Iterator[DrillResult]:
     depth = np.zeros(len(limits.joints))
     depth[joint] = side * 0.7 * limits.powered.effort[joint] / limits.safe_kp[joint]
     rig.wait(_move(rig, depth, 0.5) + 0.3)
-    fault_at = rig.witness.mark()
+    fault_at = rig.witness.mark_start()
     rig.guard.estops.press(rig.now())
     rig.come_to_rest()
     share = abs(reaction()[joint]) / limits.powered.effort[joint]
@@ -112,7 +112,7 @@ def _approach(stage: Stage, zone: Zone, pace: float) -> DrillResult:
         warning = f"The zone '{zone.settings.name}' guards nothing: {why}."
         return dataclasses.replace(not_applicable(name, why), warning=warning)
     end = rig.now() + _move(rig, state.position - rig.state.position, pace) + 1.0
-    fault_at = rig.witness.mark()
+    fault_at = rig.witness.mark_start()
     depths = [rig.witness.depth_in(zone.settings, rig.robot.physics)]
 
     def tick() -> None:
@@ -120,7 +120,7 @@ def _approach(stage: Stage, zone: Zone, pace: float) -> DrillResult:
         depths.append(rig.witness.depth_in(zone.settings, rig.robot.physics))
 
     while rig.armed and rig.now() < end:
-        fault_at = rig.witness.mark()
+        fault_at = rig.witness.mark_start()
         tick()
     closing_speed = 0.0
     if len(depths) > 1:
@@ -161,7 +161,7 @@ def _is_held_arm(stage: Stage) -> bool:
 
 def _at_rest(stage: Stage) -> Rig:
     rig = stage.running()
-    rig.witness.mark()
+    rig.witness.mark_start()
     rig.come_to_rest(LONGEST_SETTLING)
     return rig
 

@@ -63,7 +63,9 @@ class StressReport:
             if not met:
                 problems.append(text)
         if success and self.least_success is not None and success.value < self.least_success:
-            problems.append(f"{success.value:.0%} of the drawn robots pass, under {self.least_success:.0%}.")
+            problems.append(
+                f"{success.value:.0%} of the randomized models pass, under {self.least_success:.0%}."
+            )
         return problems
 
     @property
@@ -73,7 +75,7 @@ class StressReport:
         success = self.found.success
         if success:
             lines.append(
-                f"{success.value:.0%} of {len(self.found.draws)} drawn robots pass "
+                f"{success.value:.0%} of {len(self.found.draws)} randomized models pass "
                 f"(95% interval: {success.low:.0%} to {success.high:.0%})."
             )
         if self.margin is not None:

@@ -33,7 +33,7 @@ def choose_case(seed: int, axes: Sequence[StressAxis], value: float | None) -> C
     if not axes and value is None:
         return Case(seed)
     if len(axes) != 1 or value is None:
-        raise InputError("--replay takes one --axis with its --value, or neither for a drawn robot.")
+        raise InputError("--replay takes one --axis with its --value, or neither for a randomized model.")
     case = axis_case(axes[0], value, seed)
     for key, fixed in case.fixed.items():
         if not parameter(key).least <= fixed <= parameter(key).most:

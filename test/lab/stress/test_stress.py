@@ -105,7 +105,7 @@ def test_a_short_sweep_is_no_evidence_and_too_few_successes_fail(capsys, tmp_pat
     code, text = command(capsys, "stress", "example:arm", *words, "--workers=1", "--home", tmp_path)
     assert (code, list(tmp_path.rglob("*.json"))) == (1, [])
     assert "no evidence for the gates" in text
-    assert "of the drawn robots pass, under 100%" in text
+    assert "of the randomized models pass, under 100%" in text
 
 
 @pytest.mark.parametrize(
