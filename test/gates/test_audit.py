@@ -185,3 +185,11 @@ def test_the_history_says_which_trip_cost_the_powered_clearance(new_desk):
     desk.keeper.reset()
     desk.run(trip="It tipped.")
     assert describe(desk.last) == "run 7 failed: It tipped. (a trip in powered ends that clearance)"
+
+
+@pytest.mark.parametrize("change", [{"run": 9}, {"mode": "tethered"}])
+def test_a_verdict_for_another_run_or_mode_than_the_one_in_progress_is_found(desk, change):
+    entries = desk.keeper.ledger.entries
+    assert [entry["kind"] for entry in entries[2:4]] == ["run_started", "run_finished"]
+    found = problems(desk, [*entries[:3], {**entries[3], **change}])
+    assert "entry 4: The verdict is for a run that was not in progress." in found

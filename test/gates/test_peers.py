@@ -15,6 +15,12 @@ def test_a_process_counts_as_gone_after_one_second_of_silence():
     assert peers.problems(5.01) == {"logger": "The logger process is silent."}
 
 
+def test_a_process_that_fell_silent_is_forgotten_even_if_the_clock_goes_back():
+    peers = Peers(["logger"], "f")
+    peers.hear(LOGGER, 4.0)
+    assert peers.living("logger", 5.01) == peers.living("logger", 4.5) == []
+
+
 def test_twins_are_a_problem_until_one_falls_silent():
     peers = Peers(["logger"], "f")
     peers.hear(LOGGER, 0.0)
