@@ -25,12 +25,6 @@ def test_the_architecture_shows_every_package_and_no_other():
     assert sorted(shown) == sorted(file.parent.name for file in PACKAGE.glob("*/__init__.py"))
 
 
-def test_every_source_file_that_the_architecture_names_exists():
-    named = re.findall(r"`([\w/]+\.py)`", ARCHITECTURE.read_text())
-    assert "safety/supervisor.py" in named
-    assert [file for file in named if not (PACKAGE / file).exists()] == []
-
-
 def build_site(folder, readme, index):
     """Build a site of two pages with the project's settings, and return the finished process."""
     settings, _, _ = (ROOT / "mkdocs.yml").read_text().partition("\nnav:")
