@@ -25,6 +25,8 @@ import numpy as np
 import yaml
 from PIL import Image
 
+from sim2real_ros.lab.tours.workspace import write_arm_with_short_gates
+
 os.environ.setdefault("MUJOCO_GL", "osmesa")  # MuJoCo reads it on import
 
 import mujoco
@@ -37,6 +39,7 @@ SIM2REAL = [sys.executable, "-m", "sim2real_ros"]
 NAMESPACE = f"--namespace pictures_{os.getpid()}"
 PATIENCE = 600  # s, for any one step
 
+RUNS = 5  # at each gate, as by default
 GOAL = (0.5, -0.25, 0.2)  # m
 GOAL_FLAG = "--goal " + ",".join(map(str, GOAL))
 # How the arm of the gap report differs from its model. docs/tutorials/close-the-gap.md uses the same.
@@ -46,6 +49,9 @@ CALIBRATION = {
 }
 
 CURSOR_HOME = "\x1b[H"  # each frame of `watch` begins with it
+ARM_HAS_TURNED = re.compile(
+    r"shoulder_pan +2\.[45]"
+)  # its margin is 2.9 rad at the start, and 2.45 at the goal
 ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 TERMINAL_PAGE = """<meta charset="utf-8"><body style="margin: 0; background: #1b1f27">
 <pre style="margin: 20px; color: #e6e9ef; font: 15px/21px 'DejaVu Sans Mono', monospace">{}</pre>"""
@@ -167,17 +173,18 @@ def draw_gap_report(folder: Path) -> None:
 
 def draw_dashboard(folder: Path) -> None:
     """Earn the tethered clearance, and capture a frame of `watch` during a run."""
-    sim2real(folder, "drill example:arm --home home")
-    with running(folder, f"up example:arm --lockstep --home home {NAMESPACE}"):
+    # Without the drill, which takes minutes and does not show in the picture.
+    write_arm_with_short_gates(folder / "arm.yaml", RUNS, [])
+    with running(folder, f"up arm.yaml --lockstep --home home {NAMESPACE}"):
         wait_for_stack(folder)
-        for _ in range(5):
+        for _ in range(RUNS):
             sim2real(folder, f"start --seconds 3 {NAMESPACE}")
         evidence = json.loads(sim2real(folder, f"review --json {NAMESPACE}"))["evidence"]
         sim2real(folder, f"approve tethered --operator alex --evidence {evidence} {NAMESPACE}")
         for _ in range(2):
             sim2real(folder, f"start --seconds 3 --support-confirmed {GOAL_FLAG} {NAMESPACE}")
         with running(folder, f"start --support-confirmed {GOAL_FLAG} {NAMESPACE}"):
-            lines = armed_frame(folder)
+            lines = frame_near_the_goal(folder)
     page = folder / "watch.html"
     page.write_text(TERMINAL_PAGE.format(html.escape("\n".join(lines))), encoding="utf-8")
     save(screenshot(page, 820, 40 + 21 * len(lines)), "dashboard.png")
@@ -192,8 +199,8 @@ def wait_for_stack(folder: Path) -> None:
             sys.exit("The stack did not come up.")
 
 
-def armed_frame(folder: Path) -> list[str]:
-    """Run `watch` on a terminal, and return the lines of its first frame with the supervisor armed."""
+def frame_near_the_goal(folder: Path) -> list[str]:
+    """Run `watch` on a terminal, and return the lines of its first frame with the arm near its goal."""
     screen, terminal = pty.openpty()
     deadline = time.monotonic() + PATIENCE
     received = b""
@@ -202,9 +209,10 @@ def armed_frame(folder: Path) -> list[str]:
         while time.monotonic() < deadline:
             *frames, received = (received + reader.read(65536)).split(CURSOR_HOME.encode())
             for frame in frames:
-                if b" armed" in frame:
-                    return ESCAPE_SEQUENCE.sub("", frame.decode()).splitlines()
-    sys.exit("`watch` never showed an armed supervisor.")
+                text = ESCAPE_SEQUENCE.sub("", frame.decode())
+                if "running" in text and ARM_HAS_TURNED.search(text):
+                    return text.splitlines()
+    sys.exit("`watch` never showed the arm near its goal.")
 
 
 DRAWINGS = {
