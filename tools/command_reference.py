@@ -43,15 +43,16 @@ def render_page() -> str:
         rows = [(f"[`{name}`](#sim2real-{name})", _prose(_commands.summary(name))) for name in names]
         blocks.append(_table((task, "What it does"), rows))
     for name in _commands.LISTED:
-        blocks += command_blocks(_commands.parser_of(name))
+        blocks += command_blocks(_commands.parser_of(name), ["sim2real", name])
     return "\n\n".join(blocks) + "\n"
 
 
-def command_blocks(parser: argparse.ArgumentParser) -> list[str]:
-    """Return one command's heading, usage, description and tables, as blocks of Markdown."""
+def command_blocks(parser: argparse.ArgumentParser, words: list[str]) -> list[str]:
+    """Return the Markdown blocks of the command that `words` name, and then those of its subcommands."""
+    command = " ".join(words)
     blocks = [
-        f"## {parser.prog}",
-        f"```text\n{_usage(parser)}\n```",
+        f"{'#' * len(words)} {command}",
+        f"```text\n{command} {_usage(parser)}\n```",
         _prose((parser.description or "").strip()),
     ]
     tables: dict[str, list[argparse.Action]] = {"Argument": []}
@@ -65,6 +66,10 @@ def command_blocks(parser: argparse.ArgumentParser) -> list[str]:
         flags = [f"`{action.option_strings[-1]}`" for action in _shown(exclusive._group_actions)]
         amount = "exactly" if exclusive.required else "at most"
         blocks.append(f"Give {amount} one of {' and '.join(flags)}.")
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for name, subcommand in action.choices.items():
+                blocks += command_blocks(subcommand, [*words, name])
     return blocks
 
 
@@ -73,11 +78,10 @@ def _shown(actions: Iterable[argparse.Action]) -> list[argparse.Action]:
 
 
 def _usage(parser: argparse.ArgumentParser) -> str:
-    """Return the command with its positional arguments and required flags."""
+    """Return what follows a command's name: its positional arguments and required flags."""
     actions = _shown(parser._actions)
     flags = [action for action in actions if action.option_strings]
-    words = [parser.prog]
-    words += [_values(action) for action in actions if not action.option_strings]
+    words = [_values(action) for action in actions if not action.option_strings]
     words += [f"{flag.option_strings[0]} {_values(flag)}" for flag in flags if flag.required]
     if not all(flag.required for flag in flags):
         words.append("[FLAGS]")
@@ -97,6 +101,8 @@ def _values(action: argparse.Action) -> str:
         return f"[{name} …]"
     if action.nargs == argparse.ONE_OR_MORE:
         return f"{name} [{name} …]"
+    if action.nargs == argparse.PARSER:
+        return f"{name} …"
     count = action.nargs if isinstance(action.nargs, int) else 1
     return " ".join([name] * count)
 
@@ -108,7 +114,7 @@ def _row(action: argparse.Action) -> tuple[str, str]:
         sentences.append(f"One of {', '.join(f'`{choice}`' for choice in action.choices)}.")
     if action.option_strings and action.required:
         sentences.append("Required.")
-    return f"`{spelling}`", " ".join(sentences)
+    return f"`{spelling}`", " ".join(sentences).strip()
 
 
 def _prose(text: str) -> str:

@@ -14,7 +14,7 @@ render_page = runpy.run_path(str(ROOT / "tools/command_reference.py"))["render_p
 
 
 def section(name):
-    return PAGE.split(f"\n## sim2real {name}\n")[1].split("\n## ")[0]
+    return PAGE.split(f"\n## sim2real {name}\n")[1].split("\n#")[0]
 
 
 @pytest.mark.parametrize("columns", ["40", "200"])
@@ -34,6 +34,12 @@ def test_a_section_has_exactly_the_flags_of_its_commands_usage(name):
     in_usage = set(re.findall(r"[\[( ](--?[a-z][\w-]*)", usage)) - {"-h"}
     in_tables = set(re.findall(r"^\| `(--?[\w-]+)", section(name), re.MULTILINE))
     assert in_tables == in_usage
+
+
+def test_a_subcommand_has_a_section_with_its_own_arguments():
+    jog = PAGE.split("\n### sim2real teleop jog\n")[1].split("\n#")[0]
+    assert "sim2real teleop jog JOINT=VELOCITY [JOINT=VELOCITY …] --seconds SECONDS [FLAGS]" in jog
+    assert "| `--seconds SECONDS` | Move for this many seconds. Required. |" in jog
 
 
 def test_a_row_gives_the_default_and_the_choices():
