@@ -1,4 +1,4 @@
-"""MkDocs hooks for what lies outside docs/: the README, and links to other files of the repository."""
+"""MkDocs hooks for the README, links to other files of the repository, and numbered headings."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from mkdocs.structure.pages import Page
 
 LINK_UPWARD = re.compile(r"\[(?P<text>[^\]]*)\]\((?P<target>\.\./[^)#]*)[^)]*\)")
 RELATIVE_LINK_START = re.compile(r"\]\((?![a-z]+:|#)")
+NUMBERED_HEADING = re.compile(r'<h\d id="(?P<id>\d[^"]*)">')
+LINK_TO_NUMBERED_HEADING = re.compile(r'href="#(?=\d)')
 
 log = logging.getLogger("mkdocs.hooks")
 
@@ -38,3 +40,12 @@ def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Fil
         return link["text"]
 
     return LINK_UPWARD.sub(unlink, markdown)
+
+
+def on_post_page(output: str, page: Page, config: MkDocsConfig) -> str:
+    """Give each numbered heading a second id that begins with a letter, and link the page's sidebar to that.
+
+    The theme's script fails on a sidebar link such as #1-install, which leaves the page's tables unstyled.
+    """
+    output = NUMBERED_HEADING.sub(r'\g<0><span id="step-\g<id>"></span>', output)
+    return LINK_TO_NUMBERED_HEADING.sub('href="#step-', output)

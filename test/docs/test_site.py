@@ -51,3 +51,12 @@ def test_each_kind_of_broken_link_fails_the_build(tmp_path):
     assert built.returncode != 0
     for target in ("no-page.md", "#no-heading", "no-file.txt", "gone.yaml"):
         assert target in built.stderr
+
+
+def test_the_sidebar_reaches_a_numbered_heading_by_an_id_that_begins_with_a_letter(tmp_path):
+    built = build_site(tmp_path, "[a](docs/index.md#1-install)", "## 1. Install")
+    assert built.returncode == 0, built.stderr
+    page = (tmp_path / "site/index.html").read_text()
+    assert '<h2 id="1-install"><span id="step-1-install">' in page
+    assert 'href="#step-1-install"' in page
+    assert 'href="#1-install"' not in page
