@@ -7,7 +7,8 @@ asks for an ordinary stop.
 from __future__ import annotations
 
 import argparse
-from typing import Any
+from collections.abc import Sequence
+from typing import Literal, cast
 
 from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.operator import (
@@ -19,6 +20,7 @@ from sim2real_ros.cli.flags.operator import (
 )
 from sim2real_ros.cli.flags.values import duration
 from sim2real_ros.cli.terminal.output import progress
+from sim2real_ros.control.status import GoalFormat
 from sim2real_ros.gates.keeper import Reply, passed_or_failed
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.text import one_line
@@ -74,14 +76,23 @@ def run(args: argparse.Namespace) -> int:
         return answer(Reply(result["passed"], f"{verdict}\nLog: {one_line(str(result['log']))}"))
 
 
-def _check_goal(values: tuple[float, ...], taken: dict[str, Any] | None) -> None:
+def _check_goal(values: tuple[float, ...], taken: GoalFormat | None) -> None:
     """Refuse a goal that the policy would not get as it is. `taken` describes its goal, as the status does."""
     if taken is None:
         raise InputError("--goal: The policy takes no goal.")
-    settings = GoalSettings(taken["type"], taken["size"], min=taken.get("min"), max=taken.get("max"))
+    settings = GoalSettings(
+        type=cast(Literal["velocity", "point", "pose", "array"], taken["type"]),
+        size=taken["size"],
+        min=_as_tuple(taken.get("min")),
+        max=_as_tuple(taken.get("max")),
+    )
     problem = goal_problem(settings, values)
     if not problem:
         return
     if settings.type in LAYOUTS:
         problem += f" Its values are {LAYOUTS[settings.type]}."
     raise InputError(f"--goal: {problem}")
+
+
+def _as_tuple(bounds: Sequence[float] | None) -> tuple[float, ...] | None:
+    return None if bounds is None else tuple(bounds)

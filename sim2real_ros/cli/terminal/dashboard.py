@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from sim2real_ros.cli.terminal.output import printable, table_lines
 from sim2real_ros.cli.terminal.status import summary
+from sim2real_ros.control.status import GateStatus, JointFigures
 from sim2real_ros.gates.peers import SILENCE
 from sim2real_ros.safety.saturation import Limit
 
 _JOINT_HEAD = ("joint", "margin", "current", "I²t used", "heat", "limited by")
-_JOINT_FIELDS = ("margin", "current", "load", "temperature", "limits")
 
 _BAR = 10  # characters
 
 
-def frame(status: dict[str, Any], age: float) -> list[str]:
+def frame(status: GateStatus, age: float) -> list[str]:
     """Return the dashboard's lines for a status that is `age` seconds old. An old one is never shown as live."""
     if age > SILENCE:
         return [f"SILENT: nothing from the gate manager for {age:.0f} s. The robot's state is unknown."]
     supervisor = status["supervisor"]
+    latency = supervisor.get("latency")
     rows = []
     for label, text in summary(status):
         if label == "passes":
@@ -27,28 +26,31 @@ def frame(status: dict[str, Any], age: float) -> list[str]:
             text = f"{_bar(status['passes'] / needed, min(needed, _BAR))} {text}"
         if label != "folder":
             rows.append((label, text))
-        if label == "motors" and supervisor.get("latency") is not None and supervisor["activity"] == "armed":
-            rows.append(("latency", f"{supervisor['latency'] * 1e3:.1f} ms from state to command"))
+        if label == "motors" and latency is not None and supervisor["activity"] == "armed":
+            rows.append(("latency", f"{latency * 1e3:.1f} ms from state to command"))
     rows += [("e-stop", text) for text in supervisor.get("estop_holders", [])]
     lines = table_lines(rows)
     if supervisor:
-        columns = [supervisor["joints"][field] for field in _JOINT_FIELDS]
-        joint_rows = map(_joint, status["joints"], *columns)
+        figures = supervisor["joints"]
+        names = status["joints"][
+            : len(figures["margin"])
+        ]  # a supervisor of another deployment may have fewer
+        joint_rows = [_joint_row(name, figures, index) for index, name in enumerate(names)]
         lines += ["", *table_lines([_JOINT_HEAD, *joint_rows])]
     return [printable(line).replace("\n", " ") for line in lines]
 
 
-def _joint(
-    name: str, margin: float | None, current: float | None, load: float, heat: float | None, flags: int
-) -> tuple[str, ...]:
+def _joint_row(name: str, figures: JointFigures, index: int) -> tuple[str, ...]:
+    flags = int(figures["limits"][index] or 0)
+    load = figures["load"][index]
     acting = ", ".join(str(limit.name).lower() for limit in Limit if flags & limit)
-    budget = f"{_bar(load, _BAR)} {load:4.0%}"
+    budget = "-" if load is None else f"{_bar(load, _BAR)} {load:4.0%}"
     return (
         name,
-        _shown(margin, "6.3f"),
-        _shown(current, "6.1f", "A"),
+        _shown(figures["margin"][index], "6.3f"),
+        _shown(figures["current"][index], "6.1f", "A"),
         budget,
-        _shown(heat, "3.0f", "°C"),
+        _shown(figures["temperature"][index], "3.0f", "°C"),
         acting,
     )
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from sim2real_ros.control.status import GateStatus, SupervisorStatus
 from sim2real_ros.safety.faults import MILD, Fault
 
 _MOTORS = {"armed": "ON", "stopping": "ramping down", "off": "in the safe state"}
@@ -11,7 +10,7 @@ _MOTORS = {"armed": "ON", "stopping": "ramping down", "off": "in the safe state"
 _PHASES = {"prepare": "preparing", "run": "running", "stop": "stopping", "close": "being judged"}
 
 
-def summary(status: dict[str, Any]) -> list[tuple[str, str]]:
+def summary(status: GateStatus) -> list[tuple[str, str]]:
     """Return the rows of `sim2real status`, each a label and a text. Alarms come right after the motors."""
     supervisor = status["supervisor"]
     alarms, faults = _fault_rows(status)
@@ -25,7 +24,8 @@ def summary(status: dict[str, Any]) -> list[tuple[str, str]]:
     ]
     last = status["last_result"]
     if last["run"] is not None:
-        verdict = "passed" if last["passed"] else f"failed on {last['failures'][0]}"
+        failures = last["failures"] or []
+        verdict = "passed" if last["passed"] else f"failed on {failures[0]}"
         rows.append(("last run", f"{last['run']} {verdict}"))
     if supervisor.get("latched"):
         rows += [("LATCHED", text) for text in supervisor["latched"]]
@@ -36,19 +36,19 @@ def summary(status: dict[str, Any]) -> list[tuple[str, str]]:
     return [*rows, *faults, ("folder", status["folder"])]
 
 
-def _run(status: dict[str, Any]) -> str:
+def _run(status: GateStatus) -> str:
     if status["phase"] == "idle":
         return "none"
     return f"{status['run']}, {status['mode']}, {_PHASES[status['phase']]}"
 
 
-def _motors(supervisor: dict[str, Any]) -> str:
+def _motors(supervisor: SupervisorStatus) -> str:
     if not supervisor:
         return "unknown"
     return _MOTORS[supervisor["activity"]] if supervisor.get("engaged") else "off"
 
 
-def _fault_rows(status: dict[str, Any]) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+def _fault_rows(status: GateStatus) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """Return the rows of the alarms, and those of the other faults."""
     alarms: list[tuple[str, str]] = []
     others = []
