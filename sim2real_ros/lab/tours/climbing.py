@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sim2real_ros.control.status import RunVerdict
 from sim2real_ros.gates.keeper import Reply
 from sim2real_ros.nodes.clients.operator import Operator
 
@@ -73,6 +74,13 @@ def ask_approval(operator: Operator, name: str, mode: str) -> Reply:
     return operator.approve(mode, name, operator.review()["evidence"])
 
 
+def log_of(verdict: RunVerdict) -> Path:
+    """Return the path of a finished run's log. Raises `TourFailed` if the run has none."""
+    if verdict["log"] is None:
+        raise TourFailed(f"run {verdict['run']} has no log: {'; '.join(verdict['failures'])}")
+    return Path(verdict["log"])
+
+
 def _pass_run(operator: Operator, name: str, mode: str, goal: Sequence[float], seconds: float) -> PassedRun:
     operator.goal = goal
     reply = operator.start(seconds=seconds, support_confirmed=True, operator=name)
@@ -81,4 +89,4 @@ def _pass_run(operator: Operator, name: str, mode: str, goal: Sequence[float], s
     result = operator.wait_for_verdict(operator.status()["run"])
     if not result["passed"]:
         raise TourFailed(f"run {result['run']} failed on {'; '.join(result['failures'])}")
-    return PassedRun(result["run"], mode, goal, Path(result["log"]))
+    return PassedRun(result["run"], mode, goal, log_of(result))

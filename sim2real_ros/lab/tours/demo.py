@@ -9,7 +9,7 @@ from pathlib import Path
 from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.examples import ARM
 from sim2real_ros.gates.keeper import Reply
-from sim2real_ros.lab.tours.climbing import Narrator, PassedRun, TourFailed, ask_approval, climb_gates
+from sim2real_ros.lab.tours.climbing import Narrator, PassedRun, TourFailed, ask_approval, climb_gates, log_of
 from sim2real_ros.lab.tours.demo_drill import (
     IN_PROCESS,
     ON_THE_GRAPH,
@@ -34,9 +34,10 @@ SECONDS = 2.1  # of each run, which is just over the gates' least
 SHORT_RUNS = 2  # at each gate
 _ESTOP_AFTER = 0.3  # s into the last run
 
+_OPENING = "A simulated arm and its policy go through three gates: shadow, tethered and powered."
 _CAVEAT = (
-    f"To be quick, each gate takes {SHORT_RUNS} runs in place of the default {GateSettings.runs}.\n"
-    "The drill on the graph only kills each process, and the gates do not wait for it as they would by default.\n"
+    f"This is the short demo. Each gate takes {SHORT_RUNS} runs, in place of the default {GateSettings.runs}.\n"
+    "Of the faults on the ROS graph it plays only the kills, and the gates do not wait for them.\n"
     "`sim2real demo --full` leaves nothing out."
 )
 _DRILL = "Drill: playing faults against the deployment, down to killing each process."
@@ -61,24 +62,41 @@ def run_demo(folder: Path, full: bool, say: Callable[[str], None]) -> DemoFiles:
 
     A `full` demo uses the bundled deployment as it is, with the whole drill and the default number of runs.
     """
+    bringup = demo_bringup(folder, full)
+    goals = demo_goals(bringup)
+    say(_OPENING)
     if full:
-        bringup = Bringup(ARM, home=folder, lockstep=True)
-        say(_DRILL)
+        say(f"\n{_DRILL}")
         drills = play_whole_drill(bringup, say)
-        gates = _pass_gates(bringup, GOALS, say)
+        gates = _pass_gates(bringup, goals, say)
     else:
-        bringup = Bringup(folder / "deployment.yaml", home=folder, lockstep=True)
-        write_arm_with_short_gates(bringup.deployment, SHORT_RUNS, [SHORT_DRILL])
         say(f"{_CAVEAT}\n\n{_DRILL}")
         with KillDrill(bringup.deployment) as kills:
             drills = {IN_PROCESS: play_short_drill(bringup, say)}
-            say(f"  {ON_THE_GRAPH}: under way, beside the gates")
-            gates = _pass_gates(bringup, GOALS[-SHORT_RUNS:], say)  # a limit acts on the way to the last goal
-            say("\nMeanwhile, on a second graph, the drill kills each of the five processes in a run:")
+            say(f"  {ON_THE_GRAPH}: running in the background, with its result at the end")
+            gates = _pass_gates(bringup, goals, say)
+            say(
+                "\nThe background drill kills each of the five processes of a second stack, in the middle of a run:"
+            )
             drills[ON_THE_GRAPH] = require_passes(ON_THE_GRAPH, kills.results(), say)
     page = folder / "index.html"
     write_demo_page(page, gates, drills, caveat="" if full else _CAVEAT)
     return DemoFiles(gates.ledger, gates.logs, page)
+
+
+def demo_bringup(folder: Path, full: bool) -> Bringup:
+    """Return the demo's stack: the bundled arm if `full`, or else a copy in `folder` with shorter gates."""
+    if full:
+        return Bringup(ARM, home=folder, lockstep=True)
+    copy = folder / "deployment.yaml"
+    write_arm_with_short_gates(copy, SHORT_RUNS, [SHORT_DRILL])
+    return Bringup(copy, home=folder, lockstep=True)
+
+
+def demo_goals(bringup: Bringup) -> Sequence[Sequence[float]]:
+    """Return one goal for each run that a gate needs."""
+    runs = bringup.load().settings.gates.runs
+    return GOALS[-runs:]  # a limit acts on the way to the last goal
 
 
 def _pass_gates(bringup: Bringup, goals: Sequence[Sequence[float]], say: Callable[[str], None]) -> GateRecord:
@@ -138,7 +156,7 @@ class _Guide(Narrator):
         self._expect_success(operator.call(names.RESET))
         status = operator.status()
         self._step(f"The clearance is now {status['clearance']}: {status['reason']}.")
-        return Path(stopped["log"])
+        return log_of(stopped)
 
     def _expect_success(self, reply: Reply) -> None:
         self._step(reply.text)
