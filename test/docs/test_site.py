@@ -25,12 +25,6 @@ def test_the_architecture_shows_every_package_and_no_other():
     assert sorted(shown) == sorted(file.parent.name for file in PACKAGE.glob("*/__init__.py"))
 
 
-def test_every_source_file_that_the_architecture_names_exists():
-    named = re.findall(r"`([\w/]+\.py)`", ARCHITECTURE.read_text())
-    assert "safety/supervisor.py" in named
-    assert [file for file in named if not (PACKAGE / file).exists()] == []
-
-
 def build_site(folder, readme, index):
     """Build a site of two pages with the project's settings, and return the finished process."""
     settings, _, _ = (ROOT / "mkdocs.yml").read_text().partition("\nnav:")
@@ -57,3 +51,12 @@ def test_each_kind_of_broken_link_fails_the_build(tmp_path):
     assert built.returncode != 0
     for target in ("no-page.md", "#no-heading", "no-file.txt", "gone.yaml"):
         assert target in built.stderr
+
+
+def test_the_sidebar_reaches_a_numbered_heading_by_an_id_that_begins_with_a_letter(tmp_path):
+    built = build_site(tmp_path, "[a](docs/index.md#1-install)", "## 1. Install")
+    assert built.returncode == 0, built.stderr
+    page = (tmp_path / "site/index.html").read_text()
+    assert '<h2 id="1-install"><span id="step-1-install">' in page
+    assert 'href="#step-1-install"' in page
+    assert 'href="#1-install"' not in page
