@@ -57,6 +57,7 @@ setup(
             *RAY,
             "build",
             "hypothesis",
+            "grimp",
             "import-linter",
             "mcap-ros2-support",
             "mujoco[sysid]",

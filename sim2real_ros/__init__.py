@@ -2,11 +2,13 @@
 
 A control cycle goes from sensor to motor like this, and `nodes/` hosts each line in a process:
 
-    driver       drivers/     publishes the hardware's readings
+    driver       drivers/     publishes the hardware's readings, unless the hardware does
     policy       robot/       merges them into one state
                  policy/      builds the observation, runs the network, and requests a command
     supervisor   safety/      checks the state and the request, and decides the command
     driver       drivers/     writes it to the motors
+
+Where the hardware takes a velocity or an effort, the driver also runs the PD law on each reading.
 
 These run on the robot as well:
 
@@ -18,8 +20,13 @@ These run on the robot as well:
     deployment/  the deployment file; `inputs/` reads it, and every other file of the user's
     wire/        ROS messages as bytes
 
-These run only at the desk: `sim/` (simulated robots), `logs/` (other tools' log formats) and `lab/` (importing,
-checking, drills, diagnosis and training). `cli/` has one file for each command.
+These are for the desk, and no control cycle on the robot uses them:
+
+    sim/         simulated robots
+    logs/        other tools' log formats
+    lab/         importing, checking, drills, diagnosis and training
+
+`cli/` has one file for each command.
 """
 
 import sys

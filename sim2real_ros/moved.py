@@ -152,6 +152,7 @@ MODULES = {
     "nodes.names": "nodes.process.names",
     "nodes.operator": "nodes.clients.operator",
     "nodes.processes": "nodes.bringup.processes",
+    "nodes.robot": "nodes.simulated_robot",
     "nodes.sandbox": "nodes.bringup.sandbox",
     "nodes.sensing": "nodes.process.sensing",
     "nodes.sensor_topics": "nodes.simulation.sensor_topics",

@@ -1,7 +1,7 @@
 """Time the control loop beside its baselines, on this machine and with your policy.
 
-It takes about two minutes, in simulation, on a private graph. A missed target is reported and is no
-failure: the exit code is 1 only if the policy tripped, or a soak lost records or memory.
+It takes about two minutes, in simulation, on a private graph. A slow figure is no failure: the exit
+code is 1 only if the policy tripped, or a soak lost records or memory.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Measure the gap between a log and a model or a second log, and name its causes.
 
-It exits 1 if a figure misses its target.
+It exits 1 if a figure is worse than its target, which you can set.
 """
 
 from __future__ import annotations
@@ -73,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Measure and print the gap. Return 1 if a figure misses its target."""
+    """Measure and print the gap. Return 1 if a figure is beyond its bound."""
     if not args.deployment and _is_deployment(args.simulated):
         args.deployment = example_path(str(args.simulated))
         args.simulated = None

@@ -1,6 +1,6 @@
 """Find where the policy breaks: a boundary on each axis, and its success over randomized robots.
 
-A run fails if the supervisor stops it, the robot falls, or it misses the task in `gates.task`. The sweep of
+A run fails if the supervisor stops it, the robot falls, or it fails the task in `gates.task`. The sweep of
 the observation delay is the evidence for the gates' latency margin. After an interrupt, the same command
 goes on where it was. It exits 1 if the nominal robot fails, or the margin or --min-success is not met.
 """

@@ -75,9 +75,15 @@ class PolicyLoop:
     def poll(self, early: float) -> None:
         """Follow the lease, and run a cycle if the next one is due within `early` seconds.
 
-        A negative `early` waits that long for a late state. With `-inf`, only the lease is followed.
+        A negative `early` waits that long for a late state.
         """
         now = self._clock()
+        self.follow_lease(now)
+        if now + early >= self._due_at:
+            self._cycle(now)
+
+    def follow_lease(self, now: float) -> None:
+        """Prepare, begin or end a run as the lease says. It runs no cycle, and sends nothing."""
         journal = self._journal
         lease = self._leases.lease
         phase = self._leases.phase(now)
@@ -94,8 +100,8 @@ class PolicyLoop:
             if phase != Phase.RUN:  # the run is already over, and the logger waits for our end
                 journal.end(now)
 
-        if now + early < self._due_at:
-            return
+    def _cycle(self, now: float) -> None:
+        """Set the time of the next cycle, and send a request, or between runs a sign of life."""
         if now - self._due_at < self._period:
             self._due_at += self._period
         else:  # never make up for missed cycles in a burst
@@ -105,7 +111,7 @@ class PolicyLoop:
             self._set_obstacle(self.arrays.obstacle(now), now)
             if self.obstacle:  # silence makes the supervisor refuse to arm, or stop the run
                 return
-        if journal.open:
+        if self._journal.open:
             self._step(now)
         else:  # an empty tag marks a sign of life, whose command the supervisor ignores
             self._send(0.0, Tag(), self.runner.actions.rest)

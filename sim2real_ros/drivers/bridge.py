@@ -50,10 +50,13 @@ def driver_class(deployment: Deployment) -> type[Driver]:
 
 
 class Bridge:
-    """Owns a driver. Nothing is written before the supervisor's first command. Call `tick` once in each period."""
+    """Writes the supervisor's commands to a driver, and the safe state when they stop.
+
+    Nothing is written before the first command. Call `tick` once in each period.
+    """
 
     def __init__(self, deployment: Deployment, bus: Bus, publishes: bool = True) -> None:
-        """A backstop, which only stands by for another bridge, sets `publishes` to False and sends no readings."""
+        """Make the deployment's driver. A backstop sets `publishes` to False, and so sends no readings."""
         make_driver = driver_class(deployment)
         self._limits = deployment.limits
         self._now = bus.now
@@ -65,7 +68,7 @@ class Bridge:
         self._written_at = -math.inf
         self._target = np.full(len(deployment.joints), math.nan)  # as last written
         self._target_moved_at = -math.inf
-        self._parked = False  # the run is over, and its hold has reached the hardware
+        self._hold_delivered = False  # the run is over, and its hold has reached the hardware
         self.driver = make_driver(self.port)
 
         settings = self.port.settings
@@ -83,17 +86,17 @@ class Bridge:
 
     def command(self, run: int, command: Array) -> None:
         """Write the supervisor's command, unless the deadman has ended `run` or a later run has begun."""
-        self._command_in_force()  # a command that comes too late must find the deadman tripped
+        self._step_deadman()  # a command that comes too late must find the deadman tripped
         if not self.runs.admits(run):
             return
         if np.isfinite(command).all():
             if run != self._run:
                 self._run = run
                 self.deadman.release()
-            # A run that is refused at arming only repeats the last one's hold.
+            # A run that was refused at arming repeats the last run's hold, which needs no second delivery.
             is_new = not np.array_equal(command, self._last_command)
-            if is_new and not self.runs.resting:
-                self._parked = False
+            if is_new and not self.runs.run_ended:
+                self._hold_delivered = False
             self._last_command = command.copy()
         self.deadman.feed(command, self._now())
         self._write()
@@ -114,7 +117,7 @@ class Bridge:
         readings[POSITION, only_damps & unknown] = 0.0  # with no spring, any target serves
         if not np.isfinite(readings[POSITION]).all():
             return
-        self._parked = False
+        self._hold_delivered = False
         self.deadman.take_over(self._now(), readings, load)
         self._write()
 
@@ -141,27 +144,27 @@ class Bridge:
         """Return a copy of the latest readings, in the joints' units, however old they are."""
         return self.port.calibration.to_joints(self.port.readings)
 
-    def _command_in_force(self) -> Array | None:
+    def _step_deadman(self) -> Array | None:
         """Step the deadman, and return what it lets through. If it has tripped, bar the run."""
         readings = self._last_readings()
         if not self.port.fresh:
             readings[:] = math.nan
-        command = self.deadman.command(self._now(), readings, self.port.received, self.runs.resting)
+        command = self.deadman.command(self._now(), readings, self.port.received, self.runs.run_ended)
         if self.deadman.tripped:
             self.runs.trip()
         return command
 
     def _write(self) -> None:
-        command = self._command_in_force()
+        command = self._step_deadman()
         if command is None:
             return
         self._written_at = self._now()
-        self._park_if_over(command[POSITION])
+        self._note_if_hold_delivered(command[POSITION])
         self.port.standing_effort = self._standing_effort()
         if self._limits.continuous.any():
             command = self._in_the_hardwares_turn(command)
         hardware_command = self.port.calibration.to_hardware(command)
-        if self._parked:
+        if self._hold_delivered:
             self.driver.keep_safe(hardware_command)
         else:
             self.driver.write(hardware_command)
@@ -174,21 +177,21 @@ class Bridge:
         command[POSITION] = np.where(wraps, nearest_turn(command[POSITION], measured), command[POSITION])
         return command
 
-    def _park_if_over(self, target: Array) -> None:
-        """Park once the run is over and its target has stood still for the deadman's timeout."""
+    def _note_if_hold_delivered(self, target: Array) -> None:
+        """Count the hold as delivered once the run is over and its target has stood for the deadman's timeout."""
         if not np.allclose(target, self._target, rtol=0, atol=_SAME_TARGET):
             self._target = target.copy()
             self._target_moved_at = self._now()
-        run_is_over = self.runs.resting or self.deadman.tripped
+        run_is_over = self.runs.run_ended or self.deadman.tripped
         if run_is_over and self._now() - self._target_moved_at > self.deadman.timeout:
-            self._parked = True
+            self._hold_delivered = True
 
     def _standing_effort(self) -> Array:
         """Return the effort that carries the robot through a short gap in its states, in the hardware's units."""
         command = new_command(len(self._target))
         safe = self.deadman.safe
         in_short_gap = not self.port.fresh and self.port.age < LONGEST_GAP
-        # What is asked of a moving servo is its lag, and would only keep it moving.
+        # A moving servo's load estimate is mostly its tracking lag. Sending that would keep it moving.
         if in_short_gap and (safe.loads.at_rest or safe.carries_the_weight):
             command[EFFORT] = safe.load if self.deadman.tripped else safe.loads.mean
         return self.port.calibration.to_hardware(command)[EFFORT]

@@ -41,9 +41,9 @@ class _Match:
 
 
 class Port:
-    """A driver's connection to the stack. Report only what is new.
+    """Stores the readings that a driver reports, and publishes them in the joints' units.
 
-    Each report takes the measurement's `stamp`, in s, and defaults to now.
+    A driver must report only new measurements. Each report takes a `stamp`, in s, which defaults to now.
     """
 
     def __init__(self, deployment: Deployment, bus: Bus, publishes: bool = True) -> None:

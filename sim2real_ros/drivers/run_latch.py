@@ -9,7 +9,7 @@ _NO_RUN = -1
 
 
 class RunLatch:
-    """Runs only go forward: one that the deadman ended, or that a later one followed, stays over."""
+    """Bars the commands of a run that the deadman has ended, or that a later run has followed."""
 
     def __init__(self, first: int = 0) -> None:
         self._earliest_allowed = first
@@ -17,7 +17,7 @@ class RunLatch:
         self._last_ended = _NO_RUN  # the latest run that the gate manager has closed
 
     @property
-    def resting(self) -> bool:
+    def run_ended(self) -> bool:
         """Return whether the commands are those of a run that has ended, and so are its safe state."""
         return 0 <= self._last_obeyed <= self._last_ended
 

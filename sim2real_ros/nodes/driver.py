@@ -101,7 +101,7 @@ class DriverNode(Member):
         if bridge.deadman.tripped and self._bus.taken_over:  # do not fight a controller that has taken over
             bridge.release()
         if self._gate_manager_is_gone() and bridge.engaged and self.deployment.limits.servos.any():
-            bridge.runs.trip()  # or the servos would get this run's hold for ever
+            bridge.runs.trip()  # no lease will end this run, and the servos must not get its hold for ever
         bridge.tick()
 
         was_tripped = self._tripped

@@ -16,7 +16,6 @@ from sim2real_ros.wire.cdr import Malformed
 from sim2real_ros.wire.commands import CommandEncoder
 from sim2real_ros.wire.plain import ARRAY_TYPES, GOAL_TYPES, decode_array, decode_goal
 
-_NO_CYCLE = -math.inf  # as the `early` of a poll: follow the lease, and run no cycle
 _SMOOTHING = 0.2  # the weight of the newest interval between joint states in their running mean
 _STATE_SILENCE = 1.5  # policy periods without a joint state, after which no cycle waits for one
 
@@ -78,7 +77,7 @@ class PolicyNode(Member):
     def on_lease(self, changed: bool) -> None:
         """Prepare, begin or end a run at once. Its first cycle still waits for a joint state."""
         if changed:
-            self._poll(_NO_CYCLE)
+            self._poll(early=None)
 
     def _on_goal(self, data: bytes) -> None:
         assert self._loop.goals is not None
@@ -107,11 +106,15 @@ class PolicyNode(Member):
         else:
             self._poll(early=0.0)
 
-    def _poll(self, early: float) -> None:
-        """Poll the loop. After an error in a term, no cycle runs again, but the run's log is still ended."""
-        if self.failure:
-            early = _NO_CYCLE
+    def _poll(self, early: float | None) -> None:
+        """Poll the loop, or with no `early` only follow the lease.
+
+        After an error in a term, no cycle runs again, but the run's log is still ended.
+        """
         try:
-            self._loop.poll(early)
+            if early is None or self.failure:
+                self._loop.follow_lease(self.host.now())
+            else:
+                self._loop.poll(early)
         except Exception as error:
             self.fail(error)

@@ -133,7 +133,8 @@ class SupervisorNode(Member):
         self._estop_topics.close()
 
     def _on_press(self) -> None:
-        if not self._supervisor.signals.estop:  # or the last step already knew of one
+        already_handled = self._supervisor.signals.estop  # by the last step
+        if not already_handled:
             self._step_soon()
 
     def _on_request(self, data: bytes) -> None:

@@ -104,7 +104,8 @@ class ActionMapper:
 def _clipped(values: Array, bounds: tuple[Any, Any]) -> Array:
     """Clip the values. An infinite one becomes NaN, so that the clip does not hide it."""
     with np.errstate(invalid="ignore"):
-        return np.clip(values, *bounds) + (values - values)
+        nan_unless_finite = values - values  # 0 for a finite value
+    return np.clip(values, *bounds) + nan_unless_finite
 
 
 def _types(settings: PolicySettings, where: Where) -> list[str]:

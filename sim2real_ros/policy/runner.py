@@ -153,7 +153,7 @@ class PolicyRunner:
         actions.apply(self.action, inputs.state.position, inputs.last_action)
         inputs.tick += 1
         self.inferred = True
-        if not self._band.holds(self.observation):
+        if not self._band.holds(self.observation):  # no band holds a NaN or an infinity
             self.outside = self._band.outside()[0]
             finite = finite and bool(np.isfinite(self.observation).all())
         if not finite:  # a ReLU or a clip in a graph can swallow NaN

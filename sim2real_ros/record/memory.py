@@ -1,6 +1,6 @@
 """What the supervisor carries into a run, such as heat, as JSON that restores it exactly.
 
-Each part's `carried` maps a key of the log to the attribute behind it, so an attribute can be renamed freely.
+Each part's `saved_fields` maps a key of the log to the attribute behind it, so an attribute can be renamed freely.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from sim2real_ros.safety.supervisor import Supervisor
 def save_memory(supervisor: Supervisor) -> dict[str, Any]:
     """Return the supervisor's carried state as plain data, by part and key."""
     return {
-        name: {key: _plain(getattr(part, attribute)) for key, attribute in part.carried.items()}
+        name: {key: _plain(getattr(part, attribute)) for key, attribute in part.saved_fields.items()}
         for name, part in supervisor.parts().items()
     }
 
@@ -23,7 +23,7 @@ def save_memory(supervisor: Supervisor) -> dict[str, Any]:
 def restore_memory(supervisor: Supervisor, memory: dict[str, Any]) -> None:
     """Put back what `save_memory` returned."""
     for name, part in supervisor.parts().items():
-        for key, attribute in part.carried.items():
+        for key, attribute in part.saved_fields.items():
             _restore(part, attribute, memory[name][key])
 
 

@@ -48,7 +48,7 @@ def migrated_memory(memory: dict[str, Any]) -> dict[str, Any]:
 class Version1Shaper(Shaper):
     """Shapes commands as the supervisor did that wrote version 1 logs."""
 
-    carried: ClassVar = {
+    saved_fields: ClassVar = {
         "applied": "applied",
         "safe": "_safe_command",
         "measured": "_measured",

@@ -189,11 +189,13 @@ class StateAssembler:
         self._stamps[source, names] = stamp
         self.state.stamp[source] = stamp
         if stamp != last or stamp == 0:  # some drivers leave stamps at zero
+            oldest_received = now
             if ours is not None:
                 self._received[source, ours] = now
-                if type(ours) is not slice:  # a source is as old as its oldest joint
-                    now = self._received[source].min()
-            self.state.received[source] = now
+                is_partial = type(ours) is not slice  # a slice stands for every joint
+                if is_partial:  # a source is as old as its oldest joint
+                    oldest_received = self._received[source].min()
+            self.state.received[source] = oldest_received
         return True
 
     def _unwrap(self) -> None:

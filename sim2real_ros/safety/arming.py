@@ -38,7 +38,7 @@ class Arming:
     So no reset, restart or repeated lease can bring motion back: that takes a new run.
     """
 
-    carried: ClassVar = {
+    saved_fields: ClassVar = {
         "activity": "activity",
         "mode": "mode",
         "run": "run",

@@ -43,12 +43,12 @@ class Deadman:
         self._fed_at = now
 
     def command(
-        self, now: float, readings: Array, measured_at: float | None = None, resting: bool = False
+        self, now: float, readings: Array, measured_at: float | None = None, run_ended: bool = False
     ) -> Array | None:
         """Return the last command while it is fresh, and then the safe state. Return None before the first.
 
         `measured_at` is when `readings` came, if not now.
-        `resting` says that the run is over, so that the last command is the supervisor's own safe state.
+        `run_ended` says that the run is over, so that the last command is the supervisor's own safe state.
         """
         if self._command is None:
             return None
@@ -62,7 +62,7 @@ class Deadman:
             self.safe.observe(measured_at, self._command, readings)
             if now - self._fed_at <= self.timeout:
                 return self._command
-            self._trip(now, self._command, readings, resting)
+            self._trip(now, self._command, readings, run_ended)
 
         self._command = self.safe.command(now, readings)
         return self._command
@@ -83,7 +83,7 @@ class Deadman:
         if self.tripped:
             return self.safe.load
         loads = self.safe.loads
-        return loads.effort_to_hold(blocked=loads.stalled)
+        return loads.effort_to_hold(blocked=loads.blocked)
 
     def _trusted_readings(self, readings: Array, command: Array) -> Array:
         """Return `readings` in the command's turn, with NaN for each joint that is not plausible."""
@@ -105,9 +105,9 @@ class Deadman:
         self.safe.begin(now, position, spring_effort)
         self._estimate_begun = bool(known.all())
 
-    def _trip(self, now: float, last_command: Array, readings: Array, resting: bool) -> None:
+    def _trip(self, now: float, last_command: Array, readings: Array, run_ended: bool) -> None:
         position = readings[POSITION]
-        if resting and self._is_hold(last_command) and np.isfinite(position).all():
+        if run_ended and self._is_hold(last_command) and np.isfinite(position).all():
             # The supervisor was already holding. This load gives its very target again, so nothing moves.
             load = self._limits.hold_effort(last_command[POSITION], position)
         else:

@@ -24,7 +24,7 @@ class EffortReports:
     Efforts have shape (joints,), in N·m or N. A surplus is the reported effort less the asked one.
     """
 
-    carried: ClassVar = {"bias": "bias", "at_rest": "at_rest", "trusted": "_trusted"}
+    saved_fields: ClassVar = {"bias": "bias", "at_rest": "at_rest", "trusted": "_trusted"}
 
     def __init__(self, limit: Array) -> None:
         """`limit` is each joint's effort limit."""

@@ -31,7 +31,7 @@ class HeatMonitor:
     All three have shape (joints,).
     """
 
-    carried: ClassVar = {
+    saved_fields: ClassVar = {
         "load": "load",
         "winding": "winding",
         "effort_scale": "effort_scale",

@@ -17,8 +17,8 @@ STILL_SPEED = 0.02  # per second, under which a joint is still
 MOVING_AVERAGE = 0.15  # s over which a moving joint's acceleration is averaged out of its effort
 STILL_AVERAGE = 0.04  # s, for a joint at rest, where only noise is left
 FREE_STIFFNESS = 2.0  # times kp: a joint that moves less than this allows has met something
-UNEXPLAINED_PUSH = 0.15  # of the effort limit: a still joint with more unexplained effort is stalled
-STALL_PUSH = 0.9  # of the effort limit: a still joint with more effort is stalled, explained or not
+UNEXPLAINED_PUSH = 0.15  # of the effort limit: a still joint with more unexplained effort is blocked
+STALL_PUSH = 0.9  # of the effort limit: a still joint with more effort is blocked, explained or not
 LEAST_RELIEF = 0.05  # of the effort limit: a smaller difference between effort and weight counts as none
 START_TIME = 0.2  # s after the blend, in which a policy may take up the weight without moving
 
@@ -31,9 +31,9 @@ class LoadEstimate:
 
     - `mean` is the asked effort, low-pass filtered.
     - `_explained` follows the effort only as far as the joint's motion accounts for it, at the joint's own
-      stiffness. A still joint whose `mean` is far from it has stalled.
+      stiffness. A still joint whose `mean` is far from it is blocked.
     - `_weight` follows `mean` only as far as the pose accounts for it, or a load that pushed the joint back.
-      A stalled robot is held with this effort, so that it stops pushing.
+      A blocked robot is held with this effort, so that it stops pushing.
     """
 
     def __init__(self, limits: SafetyLimits, position: Array, load: Array) -> None:
@@ -67,15 +67,15 @@ class LoadEstimate:
         return self._start_time_left <= 0 and bool(self.still.all())
 
     @property
-    def stalled(self) -> bool:
+    def blocked(self) -> bool:
         """Return whether a joint that is no grip stands against something that its motion does not explain."""
         limit = self._limits.powered.effort
         hidden_by_deadband = 2 * self._stiffness * self._deadband
         tolerance = np.maximum(UNEXPLAINED_PUSH * limit, hidden_by_deadband)
         unexplained = np.abs(self.mean - self._explained) > tolerance
         near_limit = np.abs(self.mean) > STALL_PUSH * limit
-        stalled = (unexplained | near_limit) & self.still & ~self._limits.grips
-        return bool(stalled.any())
+        blocked = (unexplained | near_limit) & self.still & ~self._limits.grips
+        return bool(blocked.any())
 
     def observe(self, dt: float, effort: Array, position: Array) -> None:
         """Take the effort that is asked at this position, `dt` seconds after the last. All must be finite."""

@@ -33,7 +33,7 @@ _EFFORT_FLAG = int(Limit.EFFORT)  # NumPy takes a plain int faster
 class FreezeWatch:
     """Finds a source whose messages keep coming with the same contents, although the robot moves."""
 
-    carried: ClassVar = {"readings": "_last_readings", "since": "_changed_at"}
+    saved_fields: ClassVar = {"readings": "_last_readings", "since": "_changed_at"}
 
     def __init__(self, limits: SafetyLimits) -> None:
         self._timeout = limits.settings.timeouts.state

@@ -38,7 +38,7 @@ class SafeState:
     from then on. `readings` has shape (3, joints), with NaN for what cannot be trusted. Times are in s.
     """
 
-    carried: ClassVar = {
+    saved_fields: ClassVar = {
         "anchor": "_anchor",
         "load": "_load",
         "guessed": "_anchor_guessed",

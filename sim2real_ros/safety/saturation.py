@@ -47,7 +47,7 @@ class Envelope:
     velocity: Array  # of the velocity target
     effort: Array  # of the whole PD law, and of its feedforward
     slew: Array  # how fast the position target may move
-    kp: Array
+    kp: Array  # the policy's or the hold's, whichever is higher; 0 for a joint that never has a spring
     kd: Array
     deceleration: Array  # what a joint can achieve when it brakes
     brake_kd: Array  # the least damping while it brakes; at most `kd`
@@ -309,6 +309,7 @@ def _approach_drive(room: Array, command: Array, envelope: Envelope) -> Array:
     """
     damping = np.where(command[KD] > 0, command[KD], envelope.brake_kd)
     drive = damping * np.maximum(room, 0.0) / (APPROACH_TIME * envelope.latency)
-    # A leg's feedforward carries the robot, and nothing estimates that load. So only a held joint's is eased.
-    is_leg = (envelope.kp == 0) & (command[EFFORT] != 0)
-    return np.where(is_leg | np.isnan(drive), np.inf, drive)
+    # A joint that never has a spring, not even to hold, has no load estimate. Its feedforward may be carrying
+    # the robot, as a torque-driven leg's does, so it is not bounded here.
+    has_unknown_load = (envelope.kp == 0) & (command[EFFORT] != 0)
+    return np.where(has_unknown_load | np.isnan(drive), np.inf, drive)

@@ -44,7 +44,7 @@ class Shaper:
     Commands have shape (5, joints). `readings` has shape (3, joints), with NaN for what cannot be trusted.
     """
 
-    carried: ClassVar = {"applied": "applied", "in_shadow": "_in_shadow"}
+    saved_fields: ClassVar = {"applied": "applied", "in_shadow": "_in_shadow"}
 
     def __init__(self, limits: SafetyLimits) -> None:
         count = len(limits.joints)
@@ -67,7 +67,7 @@ class Shaper:
         self._blocked = False  # a joint was blocked when this run began to stop
 
     def parts(self) -> dict[str, Any]:
-        """Return the objects whose `carried` attributes outlive a run, by their keys in a log."""
+        """Return the objects whose `saved_fields` outlive a run, by their keys in a log."""
         return {
             "shaper": self,
             "safe_state": self._hold,
@@ -126,8 +126,8 @@ class Shaper:
     def aim_for_safety(self, now: float, readings: Array, faults: Collection[Fault]) -> None:
         """Fix where the robot is to stop, and the load that it keeps there. `faults` are those that stop it."""
         loads = self._safe.loads
-        # It stays set: a ramp eases a blocked joint, so an emergency in the middle of it would find no stall.
-        if loads.stalled or Fault.TRACKING in faults or Fault.PEAK_CURRENT in faults:
+        # It stays set: a ramp eases a blocked joint, so an emergency in the middle of it would not find it blocked.
+        if loads.blocked or Fault.TRACKING in faults or Fault.PEAK_CURRENT in faults:
             self._blocked = True
         load = loads.effort_to_hold(self._blocked)
 
@@ -247,7 +247,7 @@ class Shaper:
         return faded
 
     def _apply(self, now: float, state: RobotState, wanted: Array) -> None:
-        """Bound `wanted` by the envelope, and write it to `applied`. Every command of a run passes through here."""
+        """Bound `wanted` by the envelope, and write it to `applied`. Only `stay_safe` bypasses this."""
         # A target may use the slew of the time that it stood still, up to one policy period.
         dt = min(now - self._target_moved_at, self._limits.policy_period)
         load = self._safe.loads.mean if self._limits.brakes_carry_load else None

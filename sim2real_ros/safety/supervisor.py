@@ -30,10 +30,11 @@ class Supervisor:
     `request` and `applied` are commands, with shape (5, joints). Times are in s, on the steady clock.
     """
 
-    carried: ClassVar = {"engaged": "engaged", "latched": "latched", "time": "_stepped_at"}
+    # What outlives a run, and so goes in the next one's log: the attributes, by their keys there.
+    saved_fields: ClassVar = {"engaged": "engaged", "latched": "latched", "time": "_stepped_at"}
 
     def __init__(self, limits: SafetyLimits, state: RobotState, shaper: Shaper | None = None) -> None:
-        """Only the replay of an older log brings a `shaper` of its own."""
+        """Guard the robot whose `state` the host keeps current. Only an older log's replay passes a `shaper`."""
         self.limits = limits
         self.arming = Arming(limits.settings.ramp_time)
         self.heat = HeatMonitor(limits)
@@ -100,7 +101,7 @@ class Supervisor:
         return remaining
 
     def parts(self) -> dict[str, Any]:
-        """Return the objects whose `carried` attributes outlive a run, by their keys in a log.
+        """Return the objects whose `saved_fields` outlive a run, by their keys in a log.
 
         Replay restores them.
         """

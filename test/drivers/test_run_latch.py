@@ -77,14 +77,14 @@ def test_a_run_is_spent_though_no_command_of_it_came():
 def test_commands_are_a_safe_state_once_the_gate_manager_has_closed_their_run(run, phase, resting):
     latch = RunLatch()
     latch.hear(Lease(run, Mode.TETHERED, phase))
-    assert not latch.resting
+    assert not latch.run_ended
     latch.admits(3)
-    assert latch.resting == resting
+    assert latch.run_ended == resting
 
 
 def test_no_run_is_over_until_a_lease_says_so():
     latch = RunLatch()
     latch.admits(0)
-    assert not latch.resting
+    assert not latch.run_ended
     latch.hear(Lease())
-    assert latch.resting
+    assert latch.run_ended

@@ -138,7 +138,7 @@ def test_after_a_run_the_supervisors_own_hold_keeps_its_very_target(change, rest
     deadman = fed(command_of([0.5, -0.5]))  # no load has been seen
     deadman.feed(command_of([0.75, -0.5], **{"kp": 8, "kd": 0.5, **change}), 1.0)
     deadman.expire()
-    assert deadman.command(1.0, HERE, resting=resting)[0].tolist() == [target, -0.5]
+    assert deadman.command(1.0, HERE, run_ended=resting)[0].tolist() == [target, -0.5]
     assert deadman.load().tolist() == [8 * (target - 0.5), 0]
 
 
@@ -151,7 +151,7 @@ def test_by_default_the_run_is_not_taken_to_be_over():
 
 def test_after_a_run_a_hold_is_kept_though_a_position_is_unknown():
     deadman = fed(command_of([0.75, -1], kp=8, kd=0.5))
-    assert deadman.command(2.0, readings_of([0.5, NAN]), resting=True) == HELD
+    assert deadman.command(2.0, readings_of([0.5, NAN]), run_ended=True) == HELD
 
 
 def test_motors_that_are_taken_over_are_held_with_the_load_that_was_handed_on():

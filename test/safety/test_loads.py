@@ -26,7 +26,7 @@ def observed(loads, dt, effort=0.0, position=0.0):
 
 def kept_of(loads):
     """What a stop would keep, if no interlock had found a block."""
-    return loads.effort_to_hold(loads.stalled)
+    return loads.effort_to_hold(loads.blocked)
 
 
 def test_it_starts_still_with_the_load_that_is_known_and_leaves_its_arguments_alone():
@@ -152,7 +152,7 @@ def test_a_grip_keeps_its_effort_and_relieves_no_other_joint():
 @pytest.mark.parametrize(("joints", "scale"), [(("hip", "knee"), 1), (("hip", "slide"), 0.1)])
 def test_another_joints_motion_may_change_a_joints_weight_by_its_limit_over_a_radian(joints, scale, side):
     position = [0, scale * (0.125 + PLAY)]  # explains 1.25 N·m at the hip, and the slack is 1.5
-    assert not observed(estimate(side, joints=joints), 8.0, [3.74 * side, side], position).stalled
+    assert not observed(estimate(side, joints=joints), 8.0, [3.74 * side, side], position).blocked
     loads = observed(estimate(side, joints=joints), 8.0, [3.76 * side, side], position)
     assert kept_of(loads) == pytest.approx([2.25 * side, side])
 

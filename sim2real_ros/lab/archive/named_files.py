@@ -47,7 +47,12 @@ def map_paths(value: T, change: Callable[[str, Path], Path], where: Where = Wher
 def paths_in(value: object) -> dict[str, Path]:
     """Return every path in some settings, by the setting that names it."""
     found: dict[str, Path] = {}
-    map_paths(value, found.setdefault)
+
+    def collect(setting: str, path: Path) -> Path:
+        found[setting] = path
+        return path
+
+    map_paths(value, collect)
     return found
 
 

@@ -26,8 +26,11 @@ def play_drills(
     drills = in_process(deployment, goal)
     if bringup is not None:
         drills = itertools.chain(drills, on_the_graph(bringup, goal))
+    refusals = implausible_settings(deployment)
+    if refusals:  # no drill means anything with such settings, so none is played
+        drills = iter(refusals)
     results = []
-    for result in implausible_settings(deployment) or drills:
+    for result in drills:
         results.append(result)
         progress(f"{len(results):3d} {result.status:4s} {result.name}")
     failed = any(result.status == "FAIL" for result in results)

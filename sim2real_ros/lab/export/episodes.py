@@ -47,7 +47,9 @@ def why_no_episode(log: RunLog) -> str | None:
         return f"it is incomplete: {log.damage}"
     if log.losses:
         return "it lost " + ", ".join(f"{count} {what}" for what, count in log.losses.items())
-    return None if len(log.policy) and len(_acting_steps(log)) else "the run never began"
+    if not len(log.policy) or not len(_acting_steps(log)):
+        return "the run never began"
+    return None
 
 
 def _acting_steps(log: RunLog) -> NDArray[np.intp]:

@@ -40,7 +40,8 @@ class Fit:
     def score(self) -> float:
         """Return the cost, plus a penalty for each mechanism in use. Lower is better."""
         return self.cost + sum(
-            p.mechanism.price * len(p.scope) + p.mechanism.surprise(self.vector[p.index]) for p in self.active
+            p.mechanism.penalty * len(p.scope) + p.mechanism.rarity_penalty(self.vector[p.index])
+            for p in self.active
         )
 
 
@@ -107,7 +108,7 @@ def improve(
             best, trial = best_of(problem, fit, vectors, joints)
             if trial.cost < fit.cost:
                 break
-            damping *= 2500  # the next batch starts where this one ended
+            damping *= _DAMPINGS[-1] / _DAMPINGS[0]  # the next batch starts where this one ended
         gained = fit.cost - trial.cost
         if gained > 0:
             fit = trial

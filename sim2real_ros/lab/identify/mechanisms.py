@@ -47,17 +47,17 @@ class Mechanism:
         return {"armature": 0.06, "encoder_bias": 0.1}.get(self.name, 0.25)
 
     @property
-    def price(self) -> float:
+    def penalty(self) -> float:
         """Return the penalty for using it: the share of the squared error that it must explain.
 
         Of two mechanisms that fit alike, the commoner then wins.
         """
         return 0.01 if self.name in COMMON else 0.04
 
-    def surprise(self, value: float) -> float:
+    def rarity_penalty(self, value: float) -> float:
         """Return an extra penalty for a value that could absorb other errors, and that real robots seldom have."""
         if self.field == "loop_bias":  # only gravity reveals it
-            return self.price * (value / 0.05) ** 2
+            return self.penalty * (value / 0.05) ** 2
         if self.field == "gain":  # with every mass and torque scaled to match, any gain moves the same
             return min(0.2 * math.log(max(value, 1e-9)) ** 2, 0.08)
         if self.field == "delay" and value < -0.002:

@@ -59,7 +59,7 @@ def screen(problem: Problem, fit: Fit, candidates: Sequence[Parameter]) -> list[
         if multiple[k] < 0.7 and parameter.mechanism.name not in _LIMITS:
             value = now + multiple[k] * (value - now)
         best.setdefault(parameter, Candidate(float(reduction[k]), parameter, value))
-    return sorted(best.values(), key=lambda one: one.parameter.mechanism.price - one.reduction)
+    return sorted(best.values(), key=lambda one: one.parameter.mechanism.penalty - one.reduction)
 
 
 def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]:

@@ -194,7 +194,7 @@ def _fit_finalists(problem: Problem, fit: Fit, ranked: Sequence[Candidate]) -> l
     """Return a fit for each of the best screened candidates that is predicted to be worth its penalty."""
     fits = []
     for predicted, parameter, value in ranked[:_FINALISTS]:
-        penalty_bar = 0.7 * parameter.mechanism.price * len(parameter.scope)
+        penalty_bar = 0.7 * parameter.mechanism.penalty * len(parameter.scope)
         if predicted > max(penalty_bar, 0.3 * ranked[0].reduction):
             forms = problem.other_forms(parameter)
             active = [*(p for p in fit.active if p not in forms), parameter]

@@ -18,6 +18,7 @@ from sim2real_ros.robot.quantities import Array
 
 _EDGE = 0.1  # s at each end of a span, where derivatives are poor
 _CREEP = 0.02  # of the peak speed: below this, friction may be anything up to its limit
+_LEAST_SPEED = 0.005  # rad/s or m/s
 
 
 class TorqueProblem(ModelProblem):
@@ -27,26 +28,29 @@ class TorqueProblem(ModelProblem):
         super().__init__(bench, spans)
         self.restrict(FROM_TORQUE)
         pieces = list(zip(spans, self.nodes, strict=True))
-        inner = np.concatenate([(nodes > _EDGE) & (nodes < nodes[-1] - _EDGE) for nodes in self.nodes])
-        fitted = inner & np.concatenate([span.part.is_fitted(span.start + nodes) for span, nodes in pieces])
-        held = inner & np.concatenate([span.part.is_held_out(span.start + nodes) for span, nodes in pieces])
+        away_from_edges = np.concatenate(
+            [(nodes > _EDGE) & (nodes < nodes[-1] - _EDGE) for _, nodes in pieces]
+        )
+        fitted = np.concatenate([span.part.is_fitted(span.start + nodes) for span, nodes in pieces])
+        held_out = np.concatenate([span.part.is_held_out(span.start + nodes) for span, nodes in pieces])
         self.measured = []
         self.fitted = []
         self._rows = []
         for joint, name in enumerate(self.joints):
-            logged = [
-                span.part.log.get(name, "effort") or span.part.log.series(name, "command_effort")
-                for span in spans
-            ]
-            torque = [
-                smoothed(series, span.start, nodes)
-                for series, (span, nodes) in zip(logged, pieces, strict=True)
-            ]
-            speed = np.abs(self.motion[joint, :, 1])
-            moving = speed > max(_CREEP * np.quantile(speed, 0.995), 0.005)
-            self._rows.append(np.append(np.flatnonzero(fitted & moving), np.flatnonzero(held & moving)))
-            self.measured.append(np.concatenate(torque)[self._rows[-1]])
-            self.fitted.append(int((fitted & moving).sum()))
+            usable = away_from_edges & self._is_moving(joint)
+            fitted_rows = np.flatnonzero(fitted & usable)
+            rows = np.append(fitted_rows, np.flatnonzero(held_out & usable))
+            torque = np.concatenate([_logged_torque(name, span, nodes) for span, nodes in pieces])
+            self._rows.append(rows)
+            self.measured.append(torque[rows])
+            self.fitted.append(len(fitted_rows))
+
+    def _is_moving(self, joint: int) -> Array:
+        """Return, for each node, whether the joint is fast enough for its friction to be known."""
+        _, velocity, _ = self.motion[joint].T
+        speed = np.abs(velocity)
+        peak_speed = np.quantile(speed, 0.995)
+        return speed > max(_CREEP * peak_speed, _LEAST_SPEED)
 
     def predict(self, joint: int, vectors: Array) -> Array:
         """Return (vectors, samples) torques of one joint, at the nodes where it moves."""
@@ -67,3 +71,10 @@ class TorqueProblem(ModelProblem):
         sizes = super().sizes(parameter, vector)
         torque = self.measured[parameter.joint]
         return dataclasses.replace(sizes, torque=max(rms(torque), 1e-6)) if len(torque) else sizes
+
+
+def _logged_torque(joint: str, span: Span, nodes: Array) -> Array:
+    """Return a joint's smoothed torque at a span's nodes: the measured one, or else the commanded one."""
+    log = span.part.log
+    series = log.get(joint, "effort") or log.series(joint, "command_effort")
+    return smoothed(series, span.start, nodes)

@@ -72,11 +72,12 @@ def campaign_page(campaign: Campaign, left_out: Sequence[str]) -> Page:
     )
     _plot_figures(page, campaign)
     page.heading("Runs")
-    page.table(
-        ("log", "group", *campaign.bins, "outcome"),
-        [(t.path, group, *map(t.start.get, campaign.bins), t.failure or "success") for group, t in trials],
-        [not trial.success for _, trial in trials],
-    )
+    run_rows = []
+    for group, trial in trials:
+        start_values = [trial.start.get(variable) for variable in campaign.bins]
+        run_rows.append((trial.path, group, *start_values, trial.failure or "success"))
+    failed = [not trial.success for _, trial in trials]
+    page.table(("log", "group", *campaign.bins, "outcome"), run_rows, failed)
     if left_out:
         page.listing(f"{len(left_out)} logs were left out", "\n".join(left_out))
     return page

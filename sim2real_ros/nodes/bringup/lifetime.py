@@ -91,7 +91,8 @@ def _enclave(role: str) -> str:
 
 def _node_class(role: str) -> Any:
     """Return a role's class, such as `PolicyNode` of nodes/policy.py. A process loads only its own."""
-    module = importlib.import_module(f"sim2real_ros.nodes.{role}")
+    file = "simulated_robot" if role == "robot" else role
+    module = importlib.import_module(f"sim2real_ros.nodes.{file}")
     return getattr(module, f"{role.capitalize()}Node")
 
 
