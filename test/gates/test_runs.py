@@ -330,6 +330,27 @@ def test_the_lease_goes_on_while_a_verdict_is_worked_out(script):
     assert script.running().ended()["run"] == 2
 
 
+def test_a_trip_during_the_ramp_of_an_ordinary_stop_is_in_the_verdict(script):
+    script.running()
+    script.runs.stop("An operator asked.", script.now)
+    script.supervisor.update(latched=["The e-stop is pressed."])
+    assert script.ended()["trip"] == "The e-stop is pressed."
+
+
+def test_a_judge_that_raised_is_asked_again(script):
+    script.running()
+    script.slow = True
+    script.runs.stop("An operator asked.", script.now)
+    script.supervisor["activity"] = "off"
+    assert [script.after(0), script.after(0.25), script.after(0)][-1] == CLOSE
+    script.verdicts[0][0].set_exception(MemoryError())
+    with pytest.raises(MemoryError):
+        script.after(0)
+    script.slow = False
+    assert script.after(0) == IDLE
+    assert script.desk.last["kind"] == "run_finished"
+
+
 def test_a_demotion_or_an_expiry_stops_the_run_that_relied_on_it(new_desk):
     desk = new_desk(approval={"valid_hours": 1}).promote(POWERED)
     script = Script(desk).running()
