@@ -4,13 +4,8 @@
     - "drivers/bridge.py Bridge.__init__: -math.inf → math.inf #2"
     - "drivers/bridge.py Bridge.__init__: np.empty(0) → 0 as 1"
     - "drivers/bridge.py Bridge.__init__: self._target_moved_at = -math.inf → pass"
-    - "gates/runs.py RunControl.__init__: ('', 0.0) → 0.0 as 1.0"
-    - "gates/runs.py RunControl.__init__: self._halt = ('', 0.0) → pass"
-    - "gates/runs.py RunControl.__init__: self._problem = self._trip = '' → pass"
-    - "gates/runs.py RunControl.__init__: self._request = StartRequest() → pass"
-    - "gates/runs.py RunControl.__init__: self._since = 0.0 → 0.0 as 1.0"
-    - "gates/runs.py RunControl.__init__: self._since = 0.0 → pass"
-    - "gates/runs.py RunControl.__init__: self._supervisor = '' → pass"
+    - "gates/runs.py RunControl.__init__: self._phase_began = 0.0 → 0.0 as 1.0"
+    - "gates/runs.py RunControl.__init__: self._phase_began = 0.0 → pass"
     - "gates/standing.py Standing: latest: float = 0.0 → 0.0 as 1.0"
     - "safety/arming.py Arming.__init__: self.since = 0.0 → 0.0 as 1.0"
     - "safety/deadman.py Deadman.release: -math.inf → math.inf"
@@ -32,11 +27,10 @@
 - why: It moves an allowance for rounding, or a bound that no real value comes near, by too little to matter.
   mutants:
     - "control/supervisor_loop.py SupervisorLoop.hear_request: state_age > self._max_latency + _ROUNDING → state_age >= self._max_latency + _ROUNDING"
-    - "gates/margin.py _number: 0 <= value < 1000000000.0 → 0 <= value <= 1000000000.0"
-    - "gates/margin.py _number: 0 <= value < 1000000000.0 → 1000000000.0 as 2000000000.0"
-    - "gates/margin.py judge_margin: latency * 10000.0 - 1e-09 → 1e-09 as 2e-09"
-    - "gates/margin.py judge_margin: needed <= survived + 1e-09 → needed < survived + 1e-09"
-    - "gates/margin.py judge_margin: survived + 1e-09 → 1e-09 as 2e-09"
+    - "gates/margin.py -: _LONGEST_DELAY = 1000000000.0 → 1000000000.0 as 2000000000.0"
+    - "gates/margin.py -: _ROUNDING = 1e-09 → 1e-09 as 2e-09"
+    - "gates/margin.py _delay: 0 <= stored < _LONGEST_DELAY → 0 <= stored <= _LONGEST_DELAY"
+    - "gates/margin.py judge_margin: needed <= survived + _ROUNDING → needed < survived + _ROUNDING"
     - "gates/verdict.py Figure.shown: round(100 * number, 6) → 6 as 7"
     - "safety/heat.py -: _SHORTEST_INTERVAL = 1e-09 → 1e-09 as 2e-09"
     - "safety/saturation.py -: 1 - 1e-09 → 1e-09 as 2e-09"
@@ -57,7 +51,7 @@
 - why: It only takes the slower path, which gives the same result.
   mutants:
     - "gates/runs.py RunControl.start: bool(keys) and is_signed(keys, request.operator, message, request.signature) → is_signed(keys, request.operator, message, request.signature)"
-    - "gates/signed_starts.py SignedStarts.trusts: proof != self._verified and is_signed(self._keys, lease…perator, message, lease.signature) → is_signed(self._keys, lease.operator, message, lease.signature)"
+    - "gates/signed_starts.py SignedStarts._is_signed: proof != self._verified and is_signed(self._keys, lease…perator, message, lease.signature) → is_signed(self._keys, lease.operator, message, lease.signature)"
     - "safety/supervisor.py Supervisor._run_interlocks: driving is not None and self.limits.settings.overspeed_patience → driving is not None"
 - why: A value that is equal to its bound is inside the band, and is never explained.
   mutants:
@@ -71,19 +65,16 @@
     - "gates/runs.py RunControl.__init__: secrets.token_hex(8) → 8 as 9"
 - why: With no deployment in the ledger, a new one is recorded anyway.
   mutants:
-    - "gates/keeper.py Keeper.__init__: forged = False → False as True"
+    - "gates/keeper.py Keeper._resume: forged = False → False as True"
 - why: It also checks the other entries, which the rules wrote and which break none of them.
   mutants:
-    - "gates/keeper.py Keeper.__init__: rules.keys and entry['kind'] == 'approval' → rules.keys"
+    - "gates/keeper.py Keeper._resume: terms['keys'] and entry['kind'] == 'approval' and breaches(entry, self.standing, terms) → terms['keys'] and breaches(entry, self.standing, terms)"
 - why: The file closes, and drops its lock, when the failed object is collected.
   mutants:
     - "gates/ledger.py Ledger.__init__: self.close() → pass"
 - why: Any length that takes in the last entry's hash will do.
   mutants:
     - "gates/ledger.py -: END_BYTES = 100 → 100 as 101"
-- why: It reads the file's last byte, and there is none after it.
-  mutants:
-    - "gates/ledger.py Ledger._take_over: os.pread(self._file.fileno(), 1, self._size - 1) → 1 as 2"
 - why: The time of a check that failed is shown nowhere, and no approval can rest on it.
   mutants:
     - "gates/margin.py margin_checks: time=0 → 0 as 1"
@@ -93,20 +84,9 @@
 - why: An empty passphrase is refused with the same message as none.
   mutants:
     - "gates/signing.py _passphrase: os.environ.get(PASSPHRASE_VARIABLE, '').encode() or None → os.environ.get(PASSPHRASE_VARIABLE, '').encode()"
-- why: The figure is NaN either way. The guard only spares a warning from NumPy.
-  mutants:
-    - "gates/verdict.py _timing: abs(period / times.policy_period.mean() - 1) if len(times.policy_period) else math.nan → abs(period / times.policy_period.mean() - 1)"
-- why: Further zero counts, or further NaNs, do not change the result.
-  mutants:
-    - "gates/verdict.py _timing: minlength=1 → 1 as 2"
-    - "gates/verdict.py task_figures: (1, 3) → 1 as 2"
-    - "gates/verdict.py task_figures: (1, 3) → 3 as 4"
 - why: No detail prints the same as an empty one.
   mutants:
-    - "gates/verdict.py judge: log.damage or '' → log.damage"
-- why: No rows have no goal.
-  mutants:
-    - "gates/verdict.py task_figures: len(cycles) and cycles.column('has_goal').any() → cycles.column('has_goal').any()"
+    - "gates/verdict.py _log_figures: log.damage or '' → log.damage"
 - why: It differs only when an averaged speed is exactly equal to its bound.
   mutants:
     - "safety/loads.py LoadEstimate.still: self._speed < self._still_speed → self._speed <= self._still_speed"
@@ -140,8 +120,7 @@
     - "deployment/safety_limits.py _check_interlocks: past_lower | past_upper → past_lower & past_upper"
 - why: Any negative number stands for no run.
   mutants:
-    - "drivers/run_latch.py RunLatch.__init__: -1 → 1 as 2"
-    - "drivers/run_latch.py RunLatch.__init__: -1 → 1 as 2 #2"
+    - "drivers/run_latch.py -: -1 → 1 as 2"
 - why: A joint has braked no sooner than 0.2 s after the stop, and by then either start of the 0.1 s has passed.
   mutants:
     - "safety/safe_state.py SafeState.stop_here: self._strayed_at[:] = now → pass"
@@ -168,3 +147,9 @@
 - why: A joint whose envelope allows no kp has no spring, and is sent the slow way before its sag counts.
   mutants:
     - "safety/screen.py Screen.__init__: envelope.kp > 0 → envelope.kp >= 0"
+- why: Only the type checker reads it.
+  mutants:
+    - "gates/entries.py _Sealed: total=False → False as True"
+- why: A log with a reach task always has its chain.
+  mutants:
+    - "gates/verdict.py _final_distance: log.header['task_chain'] or {} → log.header['task_chain']"

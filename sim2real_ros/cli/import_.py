@@ -153,6 +153,10 @@ def _report(args: argparse.Namespace, path: Path, imported: Imported) -> None:
     if deployment is None:
         print(printable(f"Wrote {path} as a template, for {contract['observation_size']} observations."))
         print(f"It does not load until you fill in: {', '.join(draft.holes)}.")
+        print(
+            "If the policy takes a goal, also add policy.goal, and gates.task to measure whether it is met."
+        )
+        print("docs/reference/policy-contract.md describes the fields.")
         if draft.kind == "template":
             print("For a whole contract, import the training run's folder, or pass --preset.")
         return

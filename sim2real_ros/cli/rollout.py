@@ -15,6 +15,7 @@ from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.values import duration, whole_number
 from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table
 from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.goals import unjudged_notes
 from sim2real_ros.sim.rollout import rollout
 
 
@@ -43,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Make the run, and print its figures. Return 1 if something tripped."""
     mode = Mode[args.mode.upper()]
-    result = rollout(deployment_from(args), args.seconds, args.goal, mode, args.log, args.seed)
+    deployment = deployment_from(args)
+    result = rollout(deployment, args.seconds, args.goal, mode, args.log, args.seed)
     figures = dataclasses.asdict(result)
     if args.json:
         print_json(figures)
@@ -52,6 +54,7 @@ def run(args: argparse.Namespace) -> int:
         rows = [
             (name.replace("_", " "), _shown(value)) for name, value in figures.items() if value is not None
         ]
+        rows += labelled("note", unjudged_notes(deployment, args.goal))
         rows.append(("verdict", f"would {'pass' if verdict['passed'] else 'FAIL'} the {args.mode} gate"))
         print_table(rows + labelled("", verdict["failures"]))
     return 1 if result.faults else 0

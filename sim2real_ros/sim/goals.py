@@ -13,6 +13,7 @@ from sim2real_ros.robot.quantities import Array
 
 GOAL_SHARE = {"velocity": 0.5}  # of the goal's box; its corners ask for every top speed at once
 USUAL_TOP_SPEED = 1.0  # m/s and rad/s: the box of a velocity goal that has no bounds
+_PLACEHOLDERS = {"point": "X,Y,Z", "pose": "X,Y,Z,QW,QX,QY,QZ"}
 
 
 def check_goal(deployment: Deployment, goal: Sequence[float] | None) -> None:
@@ -31,6 +32,8 @@ def goal_to_give(deployment: Deployment) -> str:
     settings = deployment.settings.policy.goal
     if settings is None or settings.initial or settings.type == "velocity":
         return ""
+    if settings.type in _PLACEHOLDERS and not (settings.min and settings.max):
+        return f"--goal={_PLACEHOLDERS[settings.type]}"  # the plain goal would be the robot's own base
     return f"--goal={typed_goal(settings)}"
 
 
@@ -46,6 +49,19 @@ def goal_warnings(deployment: Deployment, goal: Sequence[float] | None) -> list[
         return []
     listed = ",".join(f"{value:g}" for value in used)
     return [f"The goal is outside policy.goal's bounds, so {listed} was used."]
+
+
+def unjudged_notes(deployment: Deployment, goal: Sequence[float] | None) -> list[str]:
+    """Return each reason why a passed run would not show that the policy follows its goal."""
+    settings = deployment.settings.policy.goal
+    if settings is None:
+        return []
+    notes = []
+    if goal is None and settings.type == "velocity" and not settings.initial:
+        notes.append("With no --goal, the robot was asked to stand still.")
+    if deployment.settings.gates.task is None:
+        notes.append("Nothing measured whether the goal was met, since gates.task is not set.")
+    return notes
 
 
 def drawn_goal(deployment: Deployment, random: np.random.Generator) -> Array | None:

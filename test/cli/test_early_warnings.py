@@ -233,3 +233,26 @@ def test_a_rollouts_log_goes_on_until_the_robot_is_at_rest(ask, tmp_path):
     assert speeds[0] > 0.2
     assert speeds[-10:].max() < 0.01
     assert main(["replay", str(tmp_path / "run.mcap")]) == 0
+
+
+def test_a_goal_with_no_bounds_is_never_suggested_at_the_robots_own_base(ask):
+    _, found = ask("rollout", {"policy.goal": {"type": "point"}}, "--seconds=1")
+    assert "No goal was given, so the policy never ran. Give one, such as --goal=X,Y,Z." in found["warnings"]
+
+
+def test_a_rollout_says_when_its_verdict_is_silent_on_the_goal(tmp_path, capsys):
+    unjudged = "Nothing measured whether the goal was met, since gates.task is not set."
+    assert main(["rollout", str(ARM), "--seconds=0.1", "--goal=0.4,0.2,0.4"]) == 0
+    assert unjudged not in capsys.readouterr().out
+    source = edited(ARM, tmp_path, {"gates": {}})
+    assert main(["rollout", str(source), "--seconds=0.1", "--goal=0.4,0.2,0.4"]) == 0
+    assert unjudged in capsys.readouterr().out
+
+
+def test_a_rollout_says_that_a_walker_with_no_goal_only_stood(data, tmp_path, capsys):
+    source = import_real(data, "playground_go1", tmp_path).path
+    stood = "With no --goal, the robot was asked to stand still."
+    main(["rollout", str(source), "--seconds=0.1", "--goal=0.5,0,0"])
+    assert stood not in capsys.readouterr().out
+    main(["rollout", str(source), "--seconds=0.1"])
+    assert stood in capsys.readouterr().out

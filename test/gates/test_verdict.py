@@ -199,6 +199,11 @@ def test_the_margins_latency_includes_the_transport_but_no_clock_that_is_ahead(s
     assert judge(log_of(policy={"state.stamp": stamp})).latency == latency
 
 
+def test_a_reference_range_with_no_bound_on_it_is_not_judged():
+    log = log_of(has_observation_range=True, policy={"outside": 0}, criteria={"max_outside_range": None})
+    assert "cycles outside the reference range" not in figures(log)
+
+
 def test_observations_outside_the_reference_range_fail_and_the_worst_is_named():
     def outside(**cycles):
         log = log_of(has_observation_range=True, policy={"outside": each(-1, **cycles)})

@@ -138,5 +138,6 @@ def _allow_for_soft_joints(draft: Draft, efforts: list[float]) -> None:
         draft.set("gates.tethered.max_tracking_error", soft, note)
         draft.set("gates.powered.max_tracking_error", soft)
         draft.warnings.append(
-            f"The gates allow soft joints a tracking error of up to {max(soft.values()):g} rad, not {TRACKING_ERROR}."
+            f"Joints with a low kp sag under load, so their bound on tracking error starts at up to "
+            f"{max(soft.values()):g} rad, not {TRACKING_ERROR}."
         )

@@ -94,7 +94,10 @@ def leave_open(source: TrainerFiles, draft: Draft) -> None:
     )
     draft.leave_open("policy.observations", request)
     draft.leave_open("policy.action.type", f"position, position_increment, velocity or effort, for {outputs}")
-    draft.leave_open("policy.action.scale", "target = default pose + scale × action")
+    draft.leave_open(
+        "policy.action.scale",
+        "what multiplies the action; for position, target = default pose + scale × action",
+    )
 
 
 def _describe_ports(ports: Mapping[str, Sequence[int | None]], skipped: Collection[str]) -> str:

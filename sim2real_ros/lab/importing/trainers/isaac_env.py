@@ -28,7 +28,8 @@ def read_isaac_env(source: TrainerFiles, order: tuple[list[str], str] | None = N
     draft = Draft("isaac_lab")
     source.set_period(draft)
     why = (
-        f"{env.where.file} lacks the order of the joints: in Isaac Lab, print env.scene['robot'].joint_names."
+        f"{env.where.file} lacks the order of the joints: in Isaac Lab, print "
+        "env.unwrapped.scene['robot'].joint_names."
     )
     if order is None:
         order = (source.given_order(why), "--joint-order")
