@@ -413,7 +413,7 @@ def test_requests_and_evidence_cannot_be_changed_once_made(desk):
     verdict = Verdict([Figure("", 1, 0)], [], 0)
     check = read_check(keeper.storage.checks, "drill", "")
     assert (check.passed, verdict.passed) == (False, False)
-    values = StartRequest(), Reply(True, ""), keeper.review(), audit(keeper.ledger.path), check
+    values = StartRequest(), keeper.reset(), keeper.review(), audit(keeper.ledger.path), check
     for value in (*values, verdict, *verdict.figures):
         with pytest.raises(AttributeError):
             value.other = True
