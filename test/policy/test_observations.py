@@ -84,7 +84,7 @@ def test_154_values_for_160_inputs_are_refused_with_each_terms_width(tmp_path):
         ({"term": "array", "params": {"topic": "scan"}}, "not under policy.arrays"),
         ({"term": "stage_output", "params": {"stage": "x"}}, "not a stage that runs before"),
         (
-            {"term": "motion_anchor_position", "params": {"stage": "x", "frame": "tool", "body": 0}},
+            {"term": "motion_anchor_position", "params": {"stage": "x", "frame": "tip", "body": 0}},
             "not a stage that runs before",
         ),
     ],
