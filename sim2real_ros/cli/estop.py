@@ -12,7 +12,8 @@ import time
 from sim2real_ros.cli.flags.operator import add_graph_arguments, answer, operator_from
 from sim2real_ros.cli.terminal.estop_keys import be_the_button
 from sim2real_ros.cli.terminal.output import printable, progress
-from sim2real_ros.nodes.clients.operator import Operator, Status
+from sim2real_ros.control.status import GateStatus
+from sim2real_ros.nodes.clients.operator import Operator
 from sim2real_ros.nodes.process import names
 
 _RETRY_PERIOD = 0.2  # s between requests for a release
@@ -62,6 +63,6 @@ def _release(operator: Operator) -> int:
     return 0
 
 
-def _released(status: Status) -> bool:
+def _released(status: GateStatus) -> bool:
     faults = status["supervisor"].get("faults", [])
     return all(label != "estop" for label, _, _ in faults)

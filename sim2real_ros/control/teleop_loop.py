@@ -13,6 +13,7 @@ from sim2real_ros.deployment.teleop_settings import Act
 from sim2real_ros.inputs.errors import suggest
 from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.record.interventions import INTERVENTION
+from sim2real_ros.robot.command import POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.teleop.handover import Handover
 
@@ -26,10 +27,6 @@ SENTENCES = {
     "success": "The operator marked the run a success.",
     "failure": "The operator marked the run a failure.",
 }
-
-# The rows of the operator's input.
-_POSITION = 0
-_VELOCITY = 1
 
 
 class TeleopLoop:
@@ -67,10 +64,10 @@ class TeleopLoop:
         A message that cannot be used raises ValueError, and voids all that came before it.
         """
         if len(position):
-            row = _POSITION
+            row = POSITION
             values = position
         else:
-            row = _VELOCITY
+            row = VELOCITY
             values = velocity
         known = [index for index, name in enumerate(names) if name in self._columns]
         problem = self._input_problem(names, values, known)
@@ -114,8 +111,8 @@ class TeleopLoop:
         fresh = now - self._received_at <= self._timeout  # by joint
         usable = np.where(fresh & (not halting), self._input, math.nan)
         handover.driving[0] = self.driving
-        handover.position[:] = usable[_POSITION]
-        handover.velocity[:] = usable[_VELOCITY]
+        handover.position[:] = usable[POSITION]
+        handover.velocity[:] = usable[VELOCITY]
         if self.driving:
             expired = not fresh.any()
             if expired != self._expired:

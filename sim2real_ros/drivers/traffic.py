@@ -10,10 +10,10 @@ from typing import Any
 from sim2real_ros.deployment.driver_settings import BUILT_IN, DriverSettings
 from sim2real_ros.drivers.bridge import command_type
 from sim2real_ros.drivers.bus import Bus
+from sim2real_ros.wire.cdr import content
 
 PAUSE = 1.0  # s without a command after which another controller counts as gone
 _REMEMBERED = 2000  # of our own latest commands
-_CDR_HEADER_SIZE = 4  # bytes
 
 
 class WatchedBus:
@@ -63,19 +63,14 @@ class WatchedBus:
             return publish, publisher
 
         def remember_and_publish(data: bytes) -> None:
-            self._own_hashes.appendleft(_content_hash(data))
+            self._own_hashes.appendleft(hash(content(data)))
             publish(data)
 
         return remember_and_publish, publisher
 
     def _on_command(self, data: bytes) -> None:
-        if _content_hash(data) in self._own_hashes:
+        if hash(content(data)) in self._own_hashes:
             return
         if not self.contested:
             self._first_foreign = self.now()
         self._last_foreign = self.now()
-
-
-def _content_hash(data: bytes) -> int:
-    """Return a hash that ignores the header and the padding, which a transport may change."""
-    return hash(data[_CDR_HEADER_SIZE:].rstrip(b"\0"))

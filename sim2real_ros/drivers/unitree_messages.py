@@ -15,9 +15,8 @@ import numpy as np
 
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.unitree_models import GO, HG, MODELS, SERVO
-from sim2real_ros.wire.cdr import decoder
+from sim2real_ros.wire.cdr import PREAMBLE, decoder
 
-_PREAMBLE = b"\x00\x01\x00\x00"
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _NO_POSITION = 2.146e9  # unitree_go's value for "no position target"
 _NO_VELOCITY = 16000.0  # and for "no velocity target"
@@ -50,9 +49,9 @@ class LowState:
 
 @decoder
 def _fields(layout: struct.Struct, data: bytes) -> tuple:
-    if data[:2] != _PREAMBLE[:2]:
+    if data[:2] != PREAMBLE[:2]:
         raise ValueError("not little-endian CDR")
-    return layout.unpack_from(data, len(_PREAMBLE))
+    return layout.unpack_from(data, len(PREAMBLE))
 
 
 class _Family:
@@ -77,7 +76,7 @@ class _Family:
             motors[slot] = [self._modes[slot], *values]
         fields = [*head, *(value for motor in motors for value in motor)]
         checksum = crc(self._memory.pack(*fields))
-        return _PREAMBLE + self._wire.pack(*fields) + struct.pack("<I", checksum)
+        return PREAMBLE + self._wire.pack(*fields) + struct.pack("<I", checksum)
 
 
 class Go(_Family):

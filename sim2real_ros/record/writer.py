@@ -18,6 +18,7 @@ from sim2real_ros.record.events import Event
 from sim2real_ros.record.header_checks import CHECKSUM, checksum
 from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.robot.layout import Layout
+from sim2real_ros.wire.cdr import PREAMBLE
 from sim2real_ros.wire.definitions import definition
 from sim2real_ros.wire.plain import decode_array, encode_json
 from sim2real_ros.wire.sensors import JointStateEncoder
@@ -29,7 +30,6 @@ RECORD_TOPICS = {POLICY: "/policy/cycle", SUPERVISOR: "/supervisor/step"}
 EVENTS_TOPIC = "/events"
 _FIELDS = ("position", "velocity", "effort")
 _VIEWS = {"/cycle/measured": "state", "/cycle/requested": "requested", "/cycle/applied": "applied"}
-_CDR_HEADER = 4  # bytes
 _VIEW_TAG = b"cycle=%010d step=%010d"
 
 
@@ -121,7 +121,7 @@ class RunWriter:
 def values_offset(data: bytes) -> int:
     """Return the byte at which a record's numbers start. It is the same in every record of a run."""
     # CDR aligns doubles to 8 bytes, counted from after its own header, and may pad the message's end.
-    end = (len(data) - _CDR_HEADER) // 8 * 8 + _CDR_HEADER
+    end = (len(data) - len(PREAMBLE)) // 8 * 8 + len(PREAMBLE)
     _, values = decode_array(data)
     return end - values.nbytes
 

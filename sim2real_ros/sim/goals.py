@@ -51,13 +51,18 @@ def goal_warnings(deployment: Deployment, goal: Sequence[float] | None) -> list[
     return [f"The goal is outside policy.goal's bounds, so {listed} was used."]
 
 
+def stands_still(deployment: Deployment, goal: Sequence[float] | None) -> bool:
+    """Return whether this is a walker with no goal and no initial one, which a run asks to stand still."""
+    settings = deployment.settings.policy.goal
+    return goal is None and settings is not None and settings.type == "velocity" and not settings.initial
+
+
 def unjudged_notes(deployment: Deployment, goal: Sequence[float] | None) -> list[str]:
     """Return each reason why a passed run would not show that the policy follows its goal."""
-    settings = deployment.settings.policy.goal
-    if settings is None:
+    if deployment.settings.policy.goal is None:
         return []
     notes = []
-    if goal is None and settings.type == "velocity" and not settings.initial:
+    if stands_still(deployment, goal):
         notes.append("With no --goal, the robot was asked to stand still.")
     if deployment.settings.gates.task is None:
         notes.append("Nothing measured whether the goal was met, since gates.task is not set.")

@@ -18,7 +18,7 @@ from sim2real_ros.record.reader import read_run
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import MILD
-from sim2real_ros.sim.goals import check_goal, goal_to_give, goal_warnings
+from sim2real_ros.sim.goals import check_goal, goal_to_give, goal_warnings, stands_still
 from sim2real_ros.sim.lockstep import LONGEST_REST, Lockstep
 
 START_SCATTER = 0.05  # rad, or a tenth of it in m: how far a seed moves each joint from its start
@@ -97,7 +97,7 @@ def run_once(
     deployment = loop.deployment
     state = loop.state
     wall_start = time.perf_counter()
-    loop.goal = _goal_or_standstill(deployment, goal)
+    loop.goal = (0.0, 0.0, 0.0) if stands_still(deployment, goal) else goal
     simulated_start = loop.now()
     loop.start(mode, log)
     total = np.zeros_like(state.values)
@@ -132,14 +132,6 @@ def run_once(
         real_time_factor=(loop.now() - simulated_start) / (time.perf_counter() - wall_start),
         log=log,
     )
-
-
-def _goal_or_standstill(deployment: Deployment, goal: Sequence[float] | None) -> Sequence[float] | None:
-    """Return `goal`. A walker that has none, and no initial one, is asked to stand still."""
-    settings = deployment.settings.policy.goal
-    if goal is None and settings and settings.type == "velocity" and not settings.initial:
-        return (0.0, 0.0, 0.0)
-    return goal
 
 
 def _warnings(loop: Lockstep, goal: Sequence[float] | None, rested: bool) -> list[str]:

@@ -16,13 +16,18 @@ import numpy as np
 
 from sim2real_ros.robot.quantities import Array
 
-_PREAMBLE = b"\x00\x01\x00\x00"  # alignment counts from its end
+PREAMBLE = b"\x00\x01\x00\x00"  # alignment counts from its end
 _COUNT = struct.Struct("<I")
 _TIME = struct.Struct("<iI")
 _NOTHING = np.zeros(0)
 MALFORMED = (ValueError, IndexError, struct.error)
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+
+def content(data: bytes) -> bytes:
+    """Return a message without its preamble and trailing padding, which a transport may change."""
+    return data[len(PREAMBLE) :].rstrip(b"\0")
 
 
 class Malformed(ValueError):
@@ -61,10 +66,10 @@ class Template:
     """A message laid out once, whose numbers are then overwritten in place."""
 
     def __init__(self) -> None:
-        self.data = bytearray(_PREAMBLE)
+        self.data = bytearray(PREAMBLE)
 
     def _align(self, size: int) -> None:
-        self.data += bytes(-(len(self.data) - len(_PREAMBLE)) % size)
+        self.data += bytes(-(len(self.data) - len(PREAMBLE)) % size)
 
     def count(self, value: int) -> None:
         """Append a uint32, such as the length of a sequence."""
@@ -114,7 +119,7 @@ class Cursor:
     __slots__ = ("at", "data")
 
     def __init__(self, data: bytes) -> None:
-        if data[:2] != _PREAMBLE[:2]:
+        if data[:2] != PREAMBLE[:2]:
             raise ValueError("not little-endian CDR")
         self.data = data
         self.at = 4

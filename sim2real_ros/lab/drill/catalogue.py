@@ -75,8 +75,8 @@ def warnings_of(results: list[DrillResult]) -> list[str]:
     return list(dict.fromkeys(result.warning for result in results if result.warning))
 
 
-def keep(deployment: Deployment, home: Path | None, results: list[DrillResult]) -> Path:
-    """Store the results as the `drill` check that the gates read, and return its path."""
+def keep(deployment: Deployment, home: Path | None, results: list[DrillResult], name: str = "drill") -> Path:
+    """Store the results as the check `name` for the gates, and return its path."""
     failed = [result.name for result in results if result.status == "FAIL"]
     passed = sum(result.status == "pass" for result in results)
     summary = f"{passed} passed on {deployment.backend}"
@@ -85,5 +85,5 @@ def keep(deployment: Deployment, home: Path | None, results: list[DrillResult]) 
     if warnings := warnings_of(results):
         summary += f". {' '.join(warnings)}"
     details = {"results": [dataclasses.asdict(result) for result in results]}
-    check = Check("drill", fingerprint(deployment).portable, not failed, summary, details)
+    check = Check(name, fingerprint(deployment).portable, not failed, summary, details)
     return write_check(Storage.of(home, deployment.settings.name, deployment.backend).checks, check)

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Iterable
 
-from sim2real_ros.deployment.fingerprint import fingerprint
-from sim2real_ros.deployment.storage import Storage
-from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.lab.drill.catalogue import drill_goal, in_process, keep, on_the_graph
 from sim2real_ros.lab.drill.result import DrillResult
 from sim2real_ros.lab.tours.climbing import TourFailed
@@ -34,10 +30,7 @@ def play_short_drill(bringup: Bringup, say: Callable[[str], None]) -> list[Drill
     """Play the drills that need no ROS, keep the check `SHORT_DRILL` for the gates, and return the results."""
     deployment = bringup.load()
     results = require_passes(IN_PROCESS, in_process(deployment, drill_goal(deployment, None)), say)
-    summary = f"{len(results)} passed on {deployment.backend}"
-    details = {"results": [dataclasses.asdict(result) for result in results]}
-    check = Check(SHORT_DRILL, fingerprint(deployment).portable, True, summary, details)
-    write_check(Storage.of(bringup.home, deployment.settings.name, deployment.backend).checks, check)
+    keep(deployment, bringup.home, results, SHORT_DRILL)
     return results
 
 

@@ -23,7 +23,6 @@ from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.nodes.process.lockstep_host import EARLY, LockstepHost
 from sim2real_ros.wire.plain import GOAL_TYPES, decode_json, encode_bool, encode_goal
 
-Status = GateStatus
 PUBLISH_PERIOD = 0.05  # s between goals, and between heartbeats
 
 # In s of real time.

@@ -17,7 +17,7 @@ from typing import Any
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import Graph, Receiver, reliable
 from sim2real_ros.nodes.process.host import Host
-from sim2real_ros.wire.cdr import decoder
+from sim2real_ros.wire.cdr import content, decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
 # The stages of a tick, which take their turns in rising order. The gaps leave room for a drill's own.
@@ -32,7 +32,6 @@ NEWCOMER_TIME = 5.0  # for which a process counts as a newcomer
 
 QUEUE_DEPTH = 100  # messages, by default: a process reads none between its turns
 ROLL_CALL_TICK = -1  # in a roll call and in its answers
-_CDR_HEADER_SIZE = 4  # bytes
 _STRING_START = 8  # bytes before the text of a std_msgs/String: the header, and the length
 _ROUNDING = 1e-9  # s
 
@@ -41,7 +40,7 @@ SentMessage = tuple[str, int, float]  # its topic, its checksum, and how long to
 
 def checksum(data: bytes) -> int:
     """Return a checksum of a serialized message that is the same for its sender and its receivers."""
-    return zlib.crc32(data[_CDR_HEADER_SIZE:].rstrip(b"\0"))  # transports pad
+    return zlib.crc32(content(data))
 
 
 @decoder
