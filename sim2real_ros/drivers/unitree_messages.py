@@ -15,7 +15,7 @@ import numpy as np
 
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.unitree_models import GO, HG, MODELS, SERVO
-from sim2real_ros.wire.cdr import PREAMBLE, decoder
+from sim2real_ros.wire.cdr import PREAMBLE, Cursor, decoder
 
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _NO_POSITION = 2.146e9  # unitree_go's value for "no position target"
@@ -49,9 +49,7 @@ class LowState:
 
 @decoder
 def _fields(layout: struct.Struct, data: bytes) -> tuple:
-    if data[:2] != PREAMBLE[:2]:
-        raise ValueError("not little-endian CDR")
-    return layout.unpack_from(data, len(PREAMBLE))
+    return layout.unpack_from(data, Cursor(data).at)
 
 
 class _Family:
