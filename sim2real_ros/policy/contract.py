@@ -25,6 +25,8 @@ Clip = Positive | tuple[float, float]  # ±value, or [low, high]
 Numbers = tuple[float, ...]
 Size = Annotated[int, Range(1, 100_000)]
 ActionType = Literal["position", "position_increment", "velocity", "effort"]
+QuaternionOrder = Literal["wxyz", "xyzw"]
+QUATERNION_PLACES = {"wxyz": (0, 1, 2, 3), "xyzw": (1, 2, 3, 0)}  # where each value is in w, x, y, z
 POSE_SIZE = 7  # x, y, z, then the quaternion w, x, y, z
 MAX_ENTRIES = 256  # in a list of names or of terms
 

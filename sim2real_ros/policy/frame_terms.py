@@ -12,8 +12,8 @@ import numpy as np
 from transforms3d.euler import euler2mat
 from transforms3d.quaternions import mat2quat, quat2mat
 
-from sim2real_ros.policy.contract import POSE_SIZE
-from sim2real_ros.policy.standard_terms import ZERO, in_axes
+from sim2real_ros.policy.contract import POSE_SIZE, QuaternionOrder
+from sim2real_ros.policy.standard_terms import ZERO, in_axes, in_order
 from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, observation_term
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.quantities import Array, Vector
@@ -48,11 +48,13 @@ def frame_position(setup: TermSetup, frame: str, offset: Vector = ZERO, axes: Ve
 
 
 @observation_term("frame_orientation", needs=["position"])
-def frame_orientation(setup: TermSetup, frame: str, rpy: Vector = ZERO) -> Reader:
-    """Observe the tool's orientation as the quaternion w, x, y, z, with w ≥ 0."""
+def frame_orientation(
+    setup: TermSetup, frame: str, rpy: Vector = ZERO, quaternion: QuaternionOrder = "wxyz"
+) -> Reader:
+    """Observe the tool's orientation as a quaternion with w ≥ 0."""
     chain = frame_chain(setup, frame)
     turn = euler2mat(*rpy)
-    return lambda inputs: _quaternion(chain.pose(inputs.state.position)[:3, :3] @ turn)
+    return in_order(quaternion, lambda inputs: _quaternion(chain.pose(inputs.state.position)[:3, :3] @ turn))
 
 
 @observation_term("frame_lin_vel", needs=["position", "velocity"])

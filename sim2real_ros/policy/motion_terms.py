@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Annotated
 
 import numpy as np
 from transforms3d.euler import euler2mat
 from transforms3d.quaternions import quat2mat
 
 from sim2real_ros.inputs.errors import suggest
-from sim2real_ros.inputs.typed import Range
 from sim2real_ros.policy.frame_terms import frame_chain
+from sim2real_ros.policy.standard_terms import Index
 from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, observation_term
 from sim2real_ros.robot.quantities import Array
-
-Index = Annotated[int, Range(0, 10_000)]
 
 
 def _output(setup: TermSetup, stage: str, output: str | None) -> str:

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from transforms3d.euler import euler2mat
 
 from sim2real_ros.inputs.errors import suggest
-from sim2real_ros.policy.contract import POSE_SIZE, Numbers
+from sim2real_ros.inputs.typed import Range
+from sim2real_ros.policy.contract import POSE_SIZE, QUATERNION_PLACES, Numbers, QuaternionOrder
 from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, observation_term
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.quantities import Array, NonNegative, Positive, Vector
 from sim2real_ros.robot.rotations import gravity_direction, rotate
 
 Joints = tuple[str, ...] | None  # default: all of the policy's, in their order
+Index = Annotated[int, Range(0, 10_000)]
 ZERO = (0.0, 0.0, 0.0)
 
 
@@ -24,6 +26,13 @@ def _of_joints(setup: TermSetup, joints: Joints, read: Reader) -> Reader:
         return read
     columns = np.array(setup.columns(joints), dtype=int)
     return lambda inputs: np.take(read(inputs), columns)
+
+
+def in_order(quaternion: QuaternionOrder, read: Reader) -> Reader:
+    """Wrap a reader of a quaternion w, x, y, z, to give it in the order that training used."""
+    if quaternion == "wxyz":
+        return read
+    return lambda inputs: np.take(read(inputs), QUATERNION_PLACES[quaternion])
 
 
 def in_axes(setup: TermSetup, frame: str | None, rpy: Vector, read: Reader) -> Reader:
@@ -119,9 +128,13 @@ def projected_gravity(setup: TermSetup, frame: str | None = None, rpy: Vector = 
 
 
 @observation_term("base_orientation", needs=["orientation"])
-def base_orientation(setup: TermSetup) -> Reader:
-    """Observe the base's orientation as the quaternion w, x, y, z, with w ≥ 0."""
-    return lambda inputs: inputs.state.orientation * math.copysign(1, inputs.state.orientation[0])
+def base_orientation(setup: TermSetup, quaternion: QuaternionOrder = "wxyz") -> Reader:
+    """Observe the base's orientation as a quaternion with w ≥ 0."""
+
+    def read(inputs: TermInputs) -> Array:
+        return inputs.state.orientation * math.copysign(1, inputs.state.orientation[0])
+
+    return in_order(quaternion, read)
 
 
 @observation_term("base_height", needs=["base_position"])
@@ -149,14 +162,43 @@ def last_action(setup: TermSetup) -> Reader:
 
 
 @observation_term("goal")
-def goal(setup: TermSetup, positive_w: bool = False) -> Reader:
-    """Observe the goal. `positive_w` picks, of the two quaternions of a pose, the one with w ≥ 0."""
-    if not positive_w:
+def goal(
+    setup: TermSetup,
+    positive_w: bool = False,
+    quaternion: QuaternionOrder = "wxyz",
+    values: tuple[Index, ...] | None = None,
+) -> Reader:
+    """Observe the goal. `positive_w` picks, of the two quaternions of a pose, the one with w ≥ 0.
+
+    `values` picks some of the values by their index, after `quaternion` has ordered them.
+    """
+    if not positive_w and quaternion == "wxyz" and values is None:
         return lambda inputs: inputs.goal
+    places = _goal_places(setup, quaternion, values)
+    if not positive_w:
+        return lambda inputs: inputs.goal[places]
     if setup.goal_size != POSE_SIZE:
         raise (setup.where / "params.positive_w").error("needs a policy.goal of the type pose")
     flip = np.array([1.0, 1, 1, -1, -1, -1, -1])
-    return lambda inputs: inputs.goal * flip if inputs.goal[3] < 0 else inputs.goal
+    return lambda inputs: (inputs.goal * flip if inputs.goal[3] < 0 else inputs.goal)[places]
+
+
+def _goal_places(setup: TermSetup, quaternion: QuaternionOrder, values: tuple[int, ...] | None) -> list[int]:
+    """Return the index in the goal of each value that the term shows."""
+    places = list(range(setup.goal_size))
+    if quaternion != "wxyz":
+        if setup.goal_size != POSE_SIZE:
+            raise (setup.where / "params.quaternion").error("needs a policy.goal of the type pose")
+        places[3:] = [3 + place for place in QUATERNION_PLACES[quaternion]]
+    if values is None:
+        return places
+    if not values:
+        raise (setup.where / "params.values").error("needs at least one index")
+    if max(values) >= setup.goal_size:
+        raise (setup.where / "params.values").error(
+            f"has the index {max(values)}, and policy.goal has {setup.goal_size} values, counted from 0"
+        )
+    return [places[index] for index in values]
 
 
 @observation_term("constant")
@@ -170,25 +212,52 @@ def gait_phase(
     setup: TermSetup,
     period: Positive,
     offsets: Numbers = (0.0,),
-    order: Literal["sin_cos", "cos_sin"] = "sin_cos",
+    order: Literal["sin_cos", "cos_sin", "sin", "cos"] = "sin_cos",
     start: float = 0.0,
     still_below: NonNegative = 0.0,
+    still_test: Literal["length", "speed_and_yaw"] = "length",
+    still_phase: float | None = None,
+    restart: bool = False,
 ) -> Reader:
-    """Observe a gait clock: the sine of every leg's phase and then the cosine, or the reverse.
+    """Observe a gait clock: the sine of every leg's phase and then the cosine, the reverse, or one of them.
 
-    `offsets` are in cycles, and `period` and `start` in s. It is all zero while the goal's length is under
-    `still_below`.
+    `offsets` and `still_phase` are in cycles, and `period` and `start` in s. While the goal is under
+    `still_below`, every leg is at `still_phase`, or the term is all zero if there is none. With `restart`, the clock
+    reads 0 s at the first step after that. Otherwise it has run on.
     """
-    functions = (math.sin, math.cos) if order == "sin_cos" else (math.cos, math.sin)
+    if not still_below and (still_test != "length" or still_phase is not None or restart):
+        raise (setup.where / "params.still_below").error(
+            "must be above 0, or `still_test`, `still_phase` and `restart` have no effect"
+        )
+    if still_test == "speed_and_yaw" and setup.goal_size != 3:
+        raise (setup.where / "params.still_test").error("needs a policy.goal of the type velocity")
+    functions = [{"sin": math.sin, "cos": math.cos}[name] for name in order.split("_")]
+    if still_phase is None:
+        still = [0.0] * (len(functions) * len(offsets))
+    else:
+        still = [function(math.tau * still_phase) for function in functions for _ in offsets]
+    first_tick = 0  # the clock read `first_time` at this tick
+    first_time = start
 
     def read(inputs: TermInputs) -> list[float]:
-        if still_below and math.hypot(*inputs.goal) < still_below:
-            return [0.0] * (2 * len(offsets))
-        elapsed = start + inputs.tick * setup.period
+        nonlocal first_tick, first_time
+        if still_below and _goal_magnitude(inputs.goal, still_test) < still_below:
+            if restart:
+                first_tick = inputs.tick + 1
+                first_time = 0.0
+            return still
+        elapsed = first_time + (inputs.tick - first_tick) * setup.period
         cycles = (elapsed / period) % 1
         return [function(math.tau * (cycles + offset)) for function in functions for offset in offsets]
 
     return read
+
+
+def _goal_magnitude(goal: Array, test: str) -> float:
+    """Return the goal's length, or the larger of a velocity goal's speed and yaw rate."""
+    if test == "length":
+        return math.hypot(*goal)
+    return max(math.hypot(goal[0], goal[1]), abs(goal[2]))
 
 
 @observation_term("progress")

@@ -193,9 +193,67 @@ def test_a_gait_clock_counts_steps_and_can_rest(tmp_path):
     assert rig.observe([1, 0, 0]) == approx([0, 0, -1, 1, 1], abs=1e-6)
 
 
+def standing_clock(**params):
+    """Return the cosine and sine terms of two legs that turn a quarter of a cycle at each step."""
+    params |= {"period": 0.08, "offsets": [0, 0.5], "still_below": 0.01}
+    params |= {"still_test": "speed_and_yaw", "still_phase": 0.5}
+    return [{"term": "gait_phase", "params": {"order": order, **params}} for order in ("cos", "sin")]
+
+
+@pytest.mark.parametrize(
+    ("params", "quarters"),
+    [({}, [0, 1, None, 3, 4]), ({"restart": True, "start": 0.02}, [1, 2, None, 0, 1])],
+)
+def test_a_gait_clock_stands_at_a_phase_and_then_runs_on_or_restarts(tmp_path, params, quarters):
+    rig = observer(tmp_path, 4, *standing_clock(**params), goal="velocity")
+    # The third goal is 0.0113 long, but its speed and its yaw rate are each under 0.01.
+    goals = [[1, 0, 0], [0, 0, -1], [0.008, 0, 0.008], [0.008, 0.008, 0], [1, 0, 0]]
+    at_quarter = [[1, -1, 0, 0], [0, 0, 1, -1], [-1, 1, 0, 0], [0, 0, -1, 1]]
+    for _ in range(2):
+        for goal, quarter in zip(goals, quarters, strict=True):
+            expected = [-1, -1, 0, 0] if quarter is None else at_quarter[quarter % 4]
+            assert rig.observe(goal) == approx(expected, abs=1e-6)
+        rig.runner.reset()
+
+
+@pytest.mark.parametrize(
+    ("params", "expected"),
+    [
+        ({"quaternion": "xyzw"}, [1, 2, 3, 0.1, 0.7, 0.5, -0.5]),
+        ({"quaternion": "xyzw", "positive_w": True}, [1, 2, 3, -0.1, -0.7, -0.5, 0.5]),
+        ({"values": [2, 3]}, [3, -0.5]),
+        ({"quaternion": "xyzw", "values": [3, 6]}, [0.1, -0.5]),
+    ],
+)
+def test_a_goal_is_shown_in_trainings_order_whole_or_in_part(tmp_path, params, expected):
+    rig = observer(tmp_path, len(expected), {"term": "goal", "params": params}, goal="pose")
+    assert rig.observe([1, 2, 3, -0.5, 0.1, 0.7, 0.5]) == approx(expected)
+
+
+def test_the_bases_quaternion_is_shown_in_trainings_order(tmp_path):
+    rig = observer(tmp_path, 4, {"term": "base_orientation", "params": {"quaternion": "xyzw"}})
+    rig.runner.inputs.state.orientation[:] = [-0.5, 0.1, 0.7, 0.5]
+    assert rig.observe() == approx([-0.1, -0.7, -0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("term", "params", "message"),
+    [
+        ("goal", {"quaternion": "xyzw"}, "params.quaternion: needs a policy.goal of the type pose"),
+        ("goal", {"values": [3]}, "has the index 3, and policy.goal has 3 values"),
+        ("goal", {"values": []}, "at least one index"),
+        ("gait_phase", {"period": 1, "restart": True}, "still_below: must be above 0"),
+    ],
+)
+def test_params_that_cannot_apply_to_a_velocity_goal_are_refused(tmp_path, term, params, message):
+    with pytest.raises(InputError, match=message):
+        observer(tmp_path, 3, {"term": term, "params": params}, goal="velocity")
+
+
 @pytest.mark.parametrize(
     ("term", "params", "expected"),
     [
+        ("frame_orientation", {"quaternion": "xyzw"}, [0, 0, HALF, HALF]),
         ("frame_position", {"offset": [0.5, 0, 0]}, [0, 1.5, 0.5]),
         ("frame_position", {"axes": [0, 0, math.pi / 2]}, [1, 0, 0.5]),
         ("frame_orientation", {}, [HALF, 0, 0, HALF]),
