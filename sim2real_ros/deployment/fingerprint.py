@@ -53,7 +53,7 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
     contract = canonical(settings.policy)
     described = canonical(settings.robot)
     model = contract.pop("model")
-    for name in ("description", "joint_limits", "limits"):  # these count by what they resolve to
+    for name in ("description", "joint_limits", "limits", "xacro_arguments"):  # these count by their result
         described.pop(name, None)
     plugins = [
         sha256(Path(inspect.getfile(term.factory)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sim2real_ros.deployment.driver_settings import DriverSettings, JointCalibrationSettings
@@ -41,12 +41,13 @@ class RobotSettings:
     motors: MotorSettings = MotorSettings()
     driver: DriverSettings | None = None  # default: a node of the user's speaks the deployment's own topics
     joint_calibration: JointCalibrationSettings = JointCalibrationSettings()
+    xacro_arguments: dict[str, str | bool | int | float] = field(default_factory=dict)
 
 
 def resolve_robot(settings: RobotSettings, joints: Sequence[str], file: Path) -> Robot:
     """Return the described robot, with every override applied to the joints in use."""
     files = settings.joint_limits if isinstance(settings.joint_limits, tuple) else (settings.joint_limits,)
-    robot = load_robot(settings.description, files)
+    robot = load_robot(settings.description, files, settings.xacro_arguments)
     used = [robot.joint(name, Where(file, "policy.joints")) for name in joints]
     values = {}
     for name in ("lower", "upper", "velocity", "effort"):

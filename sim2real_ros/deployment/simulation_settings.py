@@ -37,7 +37,13 @@ class SimulationSettings:
     world: Path | None = None  # an SDF world, for Gazebo; default: a level floor
     contacts: tuple[str, ...] = ()  # links whose contact force is published
     payloads: dict[str, NonNegative] = field(default_factory=dict)  # kg, a point mass at each frame's origin
-    calibration: Calibration | Path | None = None  # the twin; where it gives a value, it beats those above
+    calibration: Calibration | Path | None = None  # the twin; where it gives a value, it beats the other keys
+    joint_friction: NonNegativePerJoint | None = None  # dry, in N·m; default: the model's
+    self_collision: bool | None = None  # default: as the model has it
+    floor_friction: NonNegative | None = (
+        None  # sliding, between the robot and the floor; default: the model's
+    )
+    keyframe: str | None = None  # for what the policy does not drive; default: the nearest to the start pose
 
     def twin(self, robot: Robot, where: Where) -> Calibration | None:
         """Return the twin's calibration, checked against the robot, or None.

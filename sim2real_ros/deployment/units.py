@@ -64,7 +64,7 @@ def _face_distances(zone: Zone) -> Array:
 
 def widened_limits(deployment: Deployment) -> list[str]:
     """Describe each limit that `robot.joint_limits` or `robot.limits` makes wider than the description's."""
-    described = load_robot(deployment.robot.path).joints
+    described = load_robot(deployment.robot.path, (), deployment.robot.xacro_arguments).joints
     found = []
     for name in ("lower", "upper", "velocity", "effort"):
         sign = -1 if name == "lower" else 1
@@ -156,7 +156,7 @@ def _limits_in_degrees(deployment: Deployment) -> Iterator[str]:
 
     Only overrides are judged. A description may well give a winch or a lead screw a range of many turns.
     """
-    described = load_robot(deployment.robot.path).joints
+    described = load_robot(deployment.robot.path, (), deployment.robot.xacro_arguments).joints
     for name, most in (("lower", _WIDEST_RANGE), ("upper", _WIDEST_RANGE), ("velocity", _FASTEST_JOINT)):
         joints = []
         for joint in deployment.joints:

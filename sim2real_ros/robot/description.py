@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -68,6 +69,7 @@ class Robot:
     base: str  # the frame that poses are given in: the floating body, or else the root
     floating: bool  # the file itself gives the base a free joint
     keyframes: dict[str, dict[str, float]] = field(default_factory=dict)
+    xacro_arguments: Mapping[str, str | bool | int | float] = field(default_factory=dict, compare=False)
 
     @property
     def named_frames(self) -> list[str]:

@@ -6,7 +6,7 @@ import dataclasses
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +50,7 @@ class Rollout:
     real_time_factor: float
     log: Path | None
     verdict: GateVerdict | None = None  # None for a run that kept no log
+    findings: list[str] = field(default_factory=list)  # what the simulated robot physically did wrong
 
 
 def scattered_start(deployment: Deployment, pose: Array, seed: int) -> Array:

@@ -32,7 +32,7 @@ def input_files(args: argparse.Namespace, *left_out: str) -> Iterator[Path]:
         named = named_files(load_deployment(args.deployment, args.policy, args.robot, backend))
         yield from (*named.settings.values(), *named.plugins, *named.others)
     elif getattr(args, "robot", None) is not None:
-        yield from description_files(args.robot)
+        yield from description_files(args.robot, dict(getattr(args, "xacro_arg", ())))
     if getattr(args, "calibration", None) is not None:
         for path in paths_in(load_calibration(args.calibration)).values():
             yield from _with_contents(path)

@@ -17,12 +17,14 @@ from sim2real_ros.robot.calibration import Calibration, load_calibration
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import NonNegativePerJoint, PerJoint
+from sim2real_ros.robot.xacro_file import is_xacro
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags that give the robot's model, its gains and its calibration."""
     add = parser.add_argument
     add_file_arguments(parser)
+    add_xacro_flag(parser)
     add(
         "--deployment",
         type=example_path,
@@ -53,10 +55,46 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_xacro_flag(parser: argparse.ArgumentParser) -> None:
+    """Add `--xacro-arg`, for a command that takes a bare robot model. `xacro_arguments` reads it."""
+    parser.add_argument(
+        "--xacro-arg",
+        type=_named_value,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="Give this argument to the xacro file of --robot. It may be repeated.",
+    )
+
+
+def xacro_arguments(args: argparse.Namespace) -> dict[str, str]:
+    """Return the values of `--xacro-arg` by name. Raise if a name repeats, or the robot is no xacro file."""
+    arguments: dict[str, str] = {}
+    for name, value in args.xacro_arg:
+        if name in arguments:
+            raise InputError(f"--xacro-arg gives '{name}' twice.")
+        arguments[name] = value
+    if arguments and (args.robot is None or not is_xacro(args.robot)):
+        raise InputError("--xacro-arg needs a xacro file as --robot.")
+    return arguments
+
+
+def _named_value(text: str) -> tuple[str, str]:
+    """Parse NAME=VALUE, or xacro's own NAME:=VALUE."""
+    name, equals, value = text.partition("=")
+    name = name.removesuffix(":").strip()
+    if not name or not equals:
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE")
+    return name, value
+
+
 def chosen_model(args: argparse.Namespace) -> tuple[Robot | None, Drive, Calibration | None]:
     """Return the robot that the flags name, if any, how it was driven, and the twin to start from."""
     kp = _gain("--kp", args.kp)
     kd = _gain("--kd", args.kd)
+    if args.deployment is not None and args.xacro_arg:
+        raise InputError("With --deployment, give xacro's arguments in its robot.xacro_arguments.")
+    arguments = xacro_arguments(args)
     if args.deployment is not None:
         use_plugins(args)
         deployment = load_deployment(args.deployment, args.policy, args.robot)
@@ -73,7 +111,7 @@ def chosen_model(args: argparse.Namespace) -> tuple[Robot | None, Drive, Calibra
         if args.calibration or kp or kd:
             raise InputError("--kp, --kd and --calibration need a model: give --robot or --deployment.")
         return None, Drive(), None
-    robot = load_robot(args.robot)
+    robot = load_robot(args.robot, xacro_arguments=arguments)
     twin = load_calibration(args.calibration, robot) if args.calibration else None
     return robot, Drive(kp, kd, commands=args.commands), twin
 

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-import os
-import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +20,7 @@ from sim2real_ros.robot.calibration import load_calibration
 from sim2real_ros.robot.loading import read_source
 from sim2real_ros.robot.meshes import find_mesh
 from sim2real_ros.robot.mjcf import expand_includes
-from sim2real_ros.robot.xacro_file import TIMEOUT
+from sim2real_ros.robot.xacro_file import XacroArguments, is_xacro, xacro_includes
 
 T = TypeVar("T")
 DESCRIPTION = "robot.description"
@@ -56,11 +53,6 @@ def paths_in(value: object) -> dict[str, Path]:
     return found
 
 
-def is_xacro(path: Path) -> bool:
-    """Return whether `.xacro` is among the file's suffixes."""
-    return ".xacro" in map(str.lower, path.suffixes)
-
-
 @dataclass
 class NamedFiles:
     """The files that one deployment needs."""
@@ -87,19 +79,19 @@ def named_files(deployment: Deployment) -> NamedFiles:
             named.others += files_under(path)
     if settings.simulation.world is not None:
         _add_assets(named, read_xml(settings.simulation.world), settings.simulation.world.resolve().parent)
-    _add_description(named, settings.robot.description)
+    _add_description(named, settings.robot.description, settings.robot.xacro_arguments)
     return named
 
 
-def description_files(path: Path) -> list[Path]:
+def description_files(path: Path, xacro_arguments: XacroArguments | None = None) -> list[Path]:
     """Return the includes and meshes of a description that is known to load."""
     named = NamedFiles({}, [])
-    _add_description(named, path)
+    _add_description(named, path, xacro_arguments)
     return named.others
 
 
-def _add_description(named: NamedFiles, path: Path) -> None:
-    root = read_source(path)
+def _add_description(named: NamedFiles, path: Path, xacro_arguments: XacroArguments | None) -> None:
+    root = read_source(path, xacro_arguments)
     included = _includes(root, path, path.parent) if root.tag == "mujoco" else []
     if included:
         expand_includes(root, path)
@@ -107,7 +99,7 @@ def _add_description(named: NamedFiles, path: Path) -> None:
         named.flat = ElementTree.tostring(root, encoding="utf-8")
     named.others += included
     if is_xacro(path):
-        named.others += _xacro_includes(path)
+        named.others += xacro_includes(path, xacro_arguments)
     _add_assets(named, root, path.resolve().parent)
 
 
@@ -121,24 +113,6 @@ def _includes(root: Element, main: Path, folder: Path) -> list[Path]:
         file = next(place / name for place in (main.parent, folder) if (place / name).is_file())
         files += [file, *_includes(read_xml(file), main, file.parent)]
     return files
-
-
-def _xacro_includes(path: Path) -> list[Path]:
-    """Return the files that a xacro file includes.
-
-    xacro's own --deps joins them with spaces, which a path may hold too.
-    """
-    script = "import sys, xacro; xacro.process_file(sys.argv[1]); print('', *xacro.all_includes, sep='\\0', end='')"
-    try:
-        done = subprocess.run(
-            [sys.executable, "-c", script, str(path.resolve())],
-            capture_output=True,
-            timeout=TIMEOUT,
-            check=True,
-        )
-    except subprocess.SubprocessError as error:
-        raise Where(path).error("xacro cannot list the files that it includes") from error
-    return [Path(os.fsdecode(name)) for name in done.stdout.split(b"\0")[1:]]
 
 
 def _add_assets(named: NamedFiles, root: Element, folder: Path) -> None:

@@ -14,10 +14,11 @@ from sim2real_ros.deployment.settings import parse_settings
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.xml_file import read_xml
 from sim2real_ros.lab.archive.manifest import PackedDeployment, PackedRun
-from sim2real_ros.lab.archive.named_files import is_xacro, map_paths
+from sim2real_ros.lab.archive.named_files import map_paths
 from sim2real_ros.lab.archive.unpacking import Unpacked
 from sim2real_ros.record.reader import RunLog, read_run
 from sim2real_ros.record.replay import Replay, replay
+from sim2real_ros.robot.xacro_file import is_xacro
 
 
 @dataclass(frozen=True)

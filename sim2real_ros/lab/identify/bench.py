@@ -81,7 +81,7 @@ def make_bench(
     """Build the bench for the joints that all `logs` exercise. `start` is the calibration to begin from."""
     drive = drive or Drive()
     wanted, notes = _usable_joints(robot, logs)
-    spec = load_spec(robot.path)
+    spec = load_spec(robot.path, robot.xacro_arguments)
     # A last link often has no inertia in its description. Its motor's armature is then all there is.
     spec.compiler.boundmass = max(spec.compiler.boundmass, _LEAST_MASS)
     spec.compiler.boundinertia = max(spec.compiler.boundinertia, _LEAST_MASS**1.5)

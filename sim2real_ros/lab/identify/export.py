@@ -31,7 +31,7 @@ def export_model(result: Identification, path: Path) -> list[str]:
     bench = result.bench
     calibration = result.calibration
     source = bench.robot.path
-    root = read_description(source)
+    root = read_description(source, bench.robot.xacro_arguments)
     if root.tag == "robot":
         held = _edit_urdf(root, bench, calibration)
         for mesh in root.iter("mesh"):

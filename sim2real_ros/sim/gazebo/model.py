@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from xml.etree import ElementTree
@@ -39,7 +40,7 @@ def build_model(
     """
     robot = deployment.robot
     sensed = deployment.settings.simulation.contacts
-    root = read_source(robot.path)
+    root = read_source(robot.path, robot.xacro_arguments)
     where = Where(robot.path)
     if root.tag == "mujoco":
         raise where.error(
@@ -69,6 +70,10 @@ def build_model(
     model.set("name", MODEL_NAME)
     model.set("version", root.get("version", "1.9"))
     _mount(model, robot)
+    self_collision = deployment.settings.simulation.self_collision
+    if self_collision is not None:
+        remove(model, "link/self_collide")
+        put(model, "self_collide", str(self_collision).lower())
     _tune_joints(model, deployment, calibration)
     _add_contact_sensors(model, len(sensed))
     links = {link.get("name", ""): link for link in model.findall("link")}
@@ -144,7 +149,8 @@ def _tune_joints(model: Element, deployment: Deployment, calibration: Calibratio
     robot = deployment.robot
     described = [robot.joints[name].damping for name in deployment.joints]
     dampings = per_joint(deployment.settings.simulation.joint_damping, deployment.joints, described)
-    for name, damping in zip(deployment.joints, dampings.tolist(), strict=True):
+    frictions = per_joint(deployment.settings.simulation.joint_friction, deployment.joints, math.nan)
+    for name, damping, friction in zip(deployment.joints, dampings.tolist(), frictions.tolist(), strict=True):
         if name not in joints:
             raise Where(robot.path, f"joint '{name}'").error(
                 "Gazebo dropped it, as it does all that hangs from a link with no mass. "
@@ -157,7 +163,9 @@ def _tune_joints(model: Element, deployment: Deployment, calibration: Calibratio
         if twin is not None and twin.viscous_damping is not None:
             damping = twin.viscous_damping
         if twin is not None and twin.coulomb_friction is not None:  # the twin's motors simulate it
-            put(joints[name], "axis/dynamics/friction", 0.0)
+            friction = 0.0
+        if not math.isnan(friction):
+            put(joints[name], "axis/dynamics/friction", friction)
         put(joints[name], "axis/dynamics/damping", damping)
 
 

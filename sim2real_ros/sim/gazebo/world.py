@@ -24,6 +24,7 @@ class World:
 
     def __init__(self, deployment: Deployment) -> None:
         given = deployment.settings.simulation.world
+        self._floor_friction = deployment.settings.simulation.floor_friction
         self.path = (given or DEFAULT_WORLD).resolve()
         self._root = read_xml(self.path)
         where = Where(self.path)
@@ -60,11 +61,12 @@ class World:
                 filename = f"gz-sim-{_SYSTEMS[name]}-system"
                 SubElement(world, "plugin", filename=filename, name=f"gz::sim::systems::{name}")
         # Gazebo takes the lesser of two surfaces' frictions, and the product of their restitutions.
-        set_surfaces(model.findall("link/collision"), contact.friction, contact.restitution)
+        friction = self._floor_friction if contact.friction is None else contact.friction
+        set_surfaces(model.findall("link/collision"), friction, contact.restitution)
         static_restitution = 1.0 if contact.restitution else contact.restitution
         for other in world.findall("model"):
             if is_true(text_of(other, "static")):
-                set_surfaces(other.findall(".//link/collision"), contact.friction, static_restitution)
+                set_surfaces(other.findall(".//link/collision"), friction, static_restitution)
         # In a file of its own, the robot keeps its own version of SDF.
         holder = Element("sdf", version=model.attrib.pop("version"))
         holder.append(model)

@@ -12,6 +12,7 @@ from transforms3d.quaternions import mat2quat, quat2mat
 from sim2real_ros.deployment.simulation_settings import SimulationSettings
 from sim2real_ros.robot.calibration import BodyTwin, Calibration, inertia_matrix
 from sim2real_ros.robot.quantities import Array, per_joint
+from sim2real_ros.sim.mujoco.contacts import set_floor_friction
 from sim2real_ros.sim.mujoco.model import mujoco
 
 _CHANGED = (
@@ -21,7 +22,7 @@ _CHANGED = (
 
 
 def apply_settings(model: Any, settings: SimulationSettings, joints: Sequence[str]) -> None:
-    """Set a deployment's own damping and armature in the model, which may lack some of its joints."""
+    """Set a deployment's own damping, armature and friction in the model, which may lack some of its joints."""
     present = []
     dofs = []
     for index, name in enumerate(joints):
@@ -31,9 +32,12 @@ def apply_settings(model: Any, settings: SimulationSettings, joints: Sequence[st
     for values, setting in (
         (model.dof_damping, settings.joint_damping),
         (model.dof_armature, settings.armature),
+        (model.dof_frictionloss, settings.joint_friction),
     ):
         given = per_joint(setting, joints, math.nan)[present]
         values[dofs] = np.where(np.isnan(given), values[dofs], given)
+    if settings.floor_friction is not None:
+        set_floor_friction(model, settings.floor_friction)
 
 
 def calibrate_model(

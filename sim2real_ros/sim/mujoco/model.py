@@ -12,14 +12,15 @@ from sim2real_ros.inputs.xml_file import numbers
 from sim2real_ros.robot.loading import read_description
 from sim2real_ros.robot.meshes import find_mesh
 from sim2real_ros.robot.mjcf import expand_includes
+from sim2real_ros.robot.xacro_file import XacroArguments
 
 mujoco = require("mujoco", "sim")
 _MESH_FORMATS = (".stl", ".obj", ".msh")
 
 
-def load_spec(path: Path) -> Any:
+def load_spec(path: Path, xacro_arguments: XacroArguments | None = None) -> Any:
     """Return an editable `mujoco.MjSpec`, without its textures and the meshes whose files are missing."""
-    root = read_description(path)
+    root = read_description(path, xacro_arguments)
     if root.tag == "robot":
         _prepare_urdf(root, path.resolve().parent, Where(path, "mass"))
     else:

@@ -18,6 +18,7 @@ from sim2real_ros.sim.mujoco.calibration import (
     least_inertia,
     restore_model,
 )
+from sim2real_ros.sim.mujoco.contacts import set_self_collision
 from sim2real_ros.sim.mujoco.model import compile_spec, load_spec, mujoco
 from sim2real_ros.sim.physics import FrameMotion, fitted_step
 
@@ -204,7 +205,7 @@ class MujocoPhysics:
 def _scene(deployment: Deployment) -> Any:
     """Return the model's spec without its own motors and sensors, and with a floor under a floating base."""
     robot = deployment.robot
-    spec = load_spec(robot.path)
+    spec = load_spec(robot.path, robot.xacro_arguments)
     for element in (*spec.keys, *spec.sensors, *spec.actuators):
         spec.delete(element)
     if robot.floating:
@@ -222,5 +223,8 @@ def _scene(deployment: Deployment) -> Any:
     if deployment.settings.simulation.gravity_compensation:
         for body in spec.bodies[1:]:
             body.gravcomp = 1.0
+    if deployment.settings.simulation.self_collision is not None:
+        links = [body.name for body in spec.bodies[1:] if body.name]
+        set_self_collision(spec, links, deployment.settings.simulation.self_collision)
     free_inertial_frames(spec)
     return spec
