@@ -25,6 +25,8 @@ Clip = Positive | tuple[float, float]  # ±value, or [low, high]
 Numbers = tuple[float, ...]
 Size = Annotated[int, Range(1, 100_000)]
 ActionType = Literal["position", "position_increment", "velocity", "effort"]
+HistoryLayout = Literal["term_major", "frame_major", "joint_major"]
+Values = tuple[float | bool, ...]  # for an input of any type
 QuaternionOrder = Literal["wxyz", "xyzw"]
 QUATERNION_PLACES = {"wxyz": (0, 1, 2, 3), "xyzw": (1, 2, 3, 0)}  # where each value is in w, x, y, z
 POSE_SIZE = 7  # x, y, z, then the quaternion w, x, y, z
@@ -63,6 +65,7 @@ class TermSettings:
     history: HistoryLength | None = None  # default: the contract's
     params: dict[str, Any] = field(default_factory=dict)
     input: str | None = None  # which of the network's inputs it feeds; default: the model's `input`
+    layout: HistoryLayout | None = None  # of its history; default: the contract's
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class HistorySettings:
 
     shorthand = "length"
     length: HistoryLength = 1
-    layout: Literal["term_major", "frame_major"] = "term_major"
+    layout: HistoryLayout = "term_major"
     order: Literal["oldest_first", "newest_first"] = "oldest_first"
     fill: Literal["first", "zero"] = "first"  # what stands for the ticks before the first
     lags: tuple[Annotated[int, Range(0, 999)], ...] = ()  # instead of length and order; 0 is the newest
@@ -191,6 +194,15 @@ class ArraySettings:
 
 
 @dataclass(frozen=True)
+class FeedbackSettings:
+    """An output of another model, as it was at the previous step."""
+
+    shorthand = "output"
+    output: str
+    stage: str | None = None  # default: the policy's own model
+
+
+@dataclass(frozen=True)
 class StageSettings:
     """A model that runs before the policy at each step, such as an encoder or an estimator."""
 
@@ -203,12 +215,17 @@ class StageSettings:
     recurrent: dict[str, str] = field(default_factory=dict)
     time_step: str | None = None
     bound: Positive | None = None  # makes its outputs a latent: clipped to ± this, and logged
+    feedback: dict[str, FeedbackSettings] = field(default_factory=dict)  # by the input that it feeds
+    initial_state: dict[str, float | bool | Values] = field(default_factory=dict)
 
     def validate(self, where: Where) -> None:
         """Require at least one output and one input."""
         check_names(tuple(self.outputs), where / "outputs")
-        if not self.observations and self.time_step is None:
+        if not (self.observations or self.recurrent or self.feedback) and self.time_step is None:
             raise where.error("needs `observations` or a `time_step`")
+        for name in self.feedback:
+            if name in self.recurrent:
+                raise (where / "feedback" / name).error("is under `recurrent` too")
 
 
 @dataclass(frozen=True)
@@ -227,6 +244,7 @@ class ResidualSettings:
     recurrent: dict[str, str] = field(default_factory=dict)
     time_step: str | None = None
     samples: Path | None = None
+    initial_state: dict[str, float | bool | Values] = field(default_factory=dict)
 
     def validate(self, where: Where) -> None:
         """Refuse an empty or overlong list of observations."""
@@ -261,7 +279,7 @@ class PolicySettings:
     scale_first: bool = False  # scale a term and then clip it, not the other way round
     goal: GoalSettings | None = None
     input: str | None = None  # the network's names, where it has several
-    output: str | None = None
+    output: str | tuple[str, ...] | None = None  # several are concatenated
     recurrent: dict[str, str] = field(default_factory=dict)  # input to the output that feeds it
     observation_range: ObservationRange | None = None
     start_delay: NonNegative = 0.0  # s in the default pose before the network's first step
@@ -271,6 +289,7 @@ class PolicySettings:
     samples: Path | None = None  # reference samples from training
     gravity: GravitySettings | None = None
     residual: ResidualSettings | None = None
+    initial_state: dict[str, float | bool | Values] = field(default_factory=dict)  # by input; default: zero
 
     @property
     def driven(self) -> tuple[str, ...]:
@@ -287,6 +306,16 @@ class PolicySettings:
                 raise (where / "action.joints").error(
                     f"'{name}' is not among the policy's joints. {suggest(name, self.joints)}"
                 )
+        if isinstance(self.output, tuple):
+            check_names(self.output, where / "output")
+            if self.action.chunk.length > 1:
+                raise (where / "output").error("must name one output, since the action comes in chunks")
+        for name, stage in self.stages.items():
+            for port, source in stage.feedback.items():
+                if source.stage is not None and source.stage not in self.stages:
+                    raise (where / "stages" / name / "feedback" / port).error(
+                        f"'{source.stage}' is not a stage. {suggest(source.stage, self.stages)}"
+                    )
         for topic in self.arrays:
             if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", topic, re.ASCII):
                 raise (where / "arrays" / topic).error("is not a topic's name")

@@ -16,16 +16,10 @@ from sim2real_ros.inputs.typed import Range
 from sim2real_ros.policy.contract import PolicySettings, ResidualSettings, StageSettings
 from sim2real_ros.policy.observation import ObservationBuilder
 from sim2real_ros.policy.onnx_file import read_onnx
+from sim2real_ros.policy.tensor_types import TYPES, CheckedInput, describe_type, is_float
 
 WARM_UP_STEPS = 10
-_TYPES: dict[str, Any] = {
-    "tensor(float)": np.float32,
-    "tensor(double)": np.float64,
-    "tensor(float16)": np.float16,
-    "tensor(int32)": np.int32,
-    "tensor(int64)": np.int64,
-    "tensor(bool)": np.bool_,
-}
+_LEAST_COUNTER_BYTES = 4  # of an integer `time_step`: 16 bits would run out within minutes
 
 
 @dataclass(frozen=True)
@@ -78,10 +72,12 @@ class Network:
         builder: ObservationBuilder,
         wanted: Sequence[str | None],
         where: Where,
+        fed_back: Sequence[str] = (),
     ) -> None:
         """Bind the buffers and warm the model up.
 
-        `wanted` names the outputs to compute. None stands for the only one that is not carried state.
+        `wanted` names the outputs for `results`. None stands for the only one that is not carried state.
+        `fed_back` names further outputs to compute, for other models to read at the next step.
         """
         self._session = session
         self._binding = session.io_binding()
@@ -90,7 +86,13 @@ class Network:
         for source, result in settings.recurrent.items():
             _choose(source, inputs, where / "recurrent", "input")
             _choose(result, outputs, where / "recurrent" / source, "output")
-        sizes = _observed_inputs(settings, builder, inputs, list(outputs), where)
+        for result in fed_back:
+            _choose(result, outputs, where / "model", "output")
+        states = list(settings.recurrent)
+        if isinstance(settings, StageSettings):
+            states += [_choose(name, inputs, where / "feedback", "input") for name in settings.feedback]
+        free = {name: port for name, port in inputs.items() if name not in states}
+        sizes = _observed_inputs(settings, builder, free, list(outputs), where)
         results = {name: port for name, port in outputs.items() if name not in settings.recurrent.values()}
         chosen = [_choose(name, outputs if name else results, where / "output", "output") for name in wanted]
 
@@ -102,26 +104,27 @@ class Network:
                     f"builds {size} values, and {settings.model.name} takes {fed[name].size}"
                     f"{at_input}. The terms' widths: {builder.describe()}."
                 )
-        names = list(dict.fromkeys([*chosen, *settings.recurrent.values()]))
+        self._initial = _initial_state(settings, {name: fed[name] for name in states}, where)
+        self._share_observation([fed[name].reshape(-1) for name in sizes])
+        self._check_constants(builder, {name: fed[name] for name in sizes}, where)
+        self.reset()
+        names = list(dict.fromkeys([*chosen, *settings.recurrent.values(), *fed_back]))
         try:
             computed = dict(zip(names, map(np.array, session.run(names, fed)), strict=True))
         except Exception as error:
             raise Where(settings.model).error(f"fails on zeros: {' '.join(str(error).split())}") from error
         self._carried = [(fed[source], computed[result]) for source, result in settings.recurrent.items()]
         for (before, after), source in zip(self._carried, settings.recurrent, strict=True):
-            if before.shape != after.shape:
-                raise (where / "recurrent" / source).error(
-                    f"is {before.shape}, and its output is {after.shape}"
-                )
+            check_carried(before, after, where / "recurrent" / source)
         self.feed = fed
         self.outputs = names
-        self._computed = computed  # kept alive here, since the binding holds only the buffers' addresses
+        self.computed = computed  # kept alive here, since the binding holds only the buffers' addresses
         for buffers, bind in ((fed, self._binding.bind_input), (computed, self._binding.bind_output)):
             for name, array in buffers.items():
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
         self.results: dict[str, NDArray[Any]] = {name: computed[name].reshape(-1) for name in chosen}
         self._time_step = None if settings.time_step is None else fed[settings.time_step]
-        self._share_observation([fed[name].reshape(-1) for name in sizes])
+        self._last_tick = _last_tick(self._time_step, where / "time_step")
         # A device gets its copy of an input when the input is bound, so there it must be bound each step.
         self._rebound = fed if session.get_providers() != ["CPUExecutionProvider"] else {}
         for _ in range(WARM_UP_STEPS):
@@ -129,15 +132,26 @@ class Network:
         self.reset()
 
     def reset(self) -> None:
-        """Set the recurrent state to zero."""
-        for state, _ in self._carried:
-            state[...] = 0
+        """Give the carried state its initial values."""
+        for state, initial in self._initial:
+            state[...] = initial
+        self.misfit = -1  # the index of an observation that its input could not hold at the last run, or −1
+        self.sound = True  # each input held its values at the last run
 
     def run(self, tick: int = 0) -> None:
-        """Run the model once, and carry its recurrent state over. `tick` feeds the `time_step` input."""
+        """Run the model once, and carry its recurrent state over. `tick` feeds the `time_step` input.
+
+        The results must be discarded unless `sound` is true afterwards.
+        """
         for target, part in self._split:
             target[...] = part
-        if self._time_step is not None:
+        self.misfit = -1
+        for checked, part, start in self._checked:
+            index = checked.write(part)
+            if index >= 0 and self.misfit < 0:
+                self.misfit = start + index
+        self.sound = self.misfit < 0 and tick <= self._last_tick
+        if self._time_step is not None and self.sound:
             self._time_step[...] = tick
         if self._rebound:
             for name, array in self._rebound.items():
@@ -147,26 +161,93 @@ class Network:
             state[...] = result
 
     def _share_observation(self, targets: list[NDArray[Any]]) -> None:
-        """Create `observation`. It is the only input itself, or else is split among the inputs at each run."""
+        """Create `observation`. It is the only input itself, or else is split among the inputs at each run.
+
+        It is always floating point, so that it keeps a NaN or a fraction that an integer would lose.
+        """
         self._split: list[tuple[NDArray[Any], NDArray[Any]]] = []
-        if len(targets) == 1:
+        self._checked: list[tuple[CheckedInput, NDArray[Any], int]] = []
+        if len(targets) == 1 and is_float(targets[0].dtype):
             self.observation: NDArray[Any] = targets[0]
             return
-        narrowest = np.zeros(0, np.float16)  # allows for no inputs at all, and widens no input's type
-        self.observation = np.concatenate([narrowest, *targets])
-        ends = np.cumsum([target.size for target in targets], dtype=int)
-        self._split = list(zip(targets, np.split(self.observation, ends), strict=False))
+        types = [target.dtype if is_float(target.dtype) else np.float64 for target in targets]
+        widest = np.result_type(np.float16, *types)  # float16 allows for no inputs at all
+        self.observation = np.zeros(sum(target.size for target in targets), widest)
+        start = 0
+        for target in targets:
+            part = self.observation[start : start + target.size]
+            if target.dtype == widest:
+                self._split.append((target, part))
+            else:
+                self._checked.append((CheckedInput(target), part, start))
+            start += target.size
+
+    def _check_constants(
+        self, builder: ObservationBuilder, observed: dict[str, NDArray[Any]], where: Where
+    ) -> None:
+        """Refuse a `constant` term whose values its input cannot hold."""
+        constants = builder.constants()
+        start = 0
+        for name, buffer in observed.items():
+            values = constants[start : start + buffer.size]
+            index = CheckedInput(np.zeros(buffer.size, buffer.dtype)).write(values)
+            if index >= 0:
+                raise (where / "observations" / builder.entries[start + index].term).error(
+                    f"gives {values[index]:.17g}, and the input {name} is {describe_type(buffer.dtype)}"
+                )
+            start += buffer.size
+
+
+def check_carried(state: NDArray[Any], result: NDArray[Any], where: Where) -> None:
+    """Raise unless the input `state` can hold whatever the output `result` gives."""
+    if state.shape != result.shape:
+        raise where.error(f"is {state.shape}, and its output is {result.shape}")
+    if not is_float(state.dtype) and not np.can_cast(result.dtype, state.dtype):
+        raise where.error(f"is {state.dtype}, which cannot hold the {result.dtype} of its output")
+
+
+def _initial_state(
+    settings: PolicySettings | StageSettings | ResidualSettings, states: dict[str, NDArray[Any]], where: Where
+) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+    """Return each input that holds carried state, with its values at a run's first step."""
+    initial = {name: np.zeros_like(state) for name, state in states.items()}
+    for name, given in settings.initial_state.items():
+        place = where / "initial_state" / name
+        if name not in states:
+            raise place.error(f"is not an input that holds carried state. {suggest(name, states)}")
+        size = states[name].size
+        if isinstance(given, tuple) and len(given) != size:
+            raise place.error(f"has {len(given)} values, and the input takes {size}")
+        values = np.broadcast_to(np.array(given, dtype=float), size)
+        index = CheckedInput(initial[name].reshape(-1)).write(values)
+        if index >= 0:
+            raise place.error(
+                f"has {values[index]:.17g}, and the input is {describe_type(states[name].dtype)}"
+            )
+    return [(state, initial[name]) for name, state in states.items()]
+
+
+def _last_tick(time_step: NDArray[Any] | None, where: Where) -> float:
+    """Return the highest step that the `time_step` input can count. Raise if a run would soon pass it."""
+    if time_step is None or is_float(time_step.dtype):
+        return math.inf
+    if time_step.itemsize < _LEAST_COUNTER_BYTES:
+        raise where.error(f"is {describe_type(time_step.dtype)}, so it cannot count a run's steps")
+    return np.iinfo(time_step.dtype).max
 
 
 def _observed_inputs(
     settings: PolicySettings | StageSettings | ResidualSettings,
     builder: ObservationBuilder,
-    inputs: dict[str, Any],
+    free: dict[str, Any],
     outputs: list[str],
     where: Where,
 ) -> dict[str, int]:
-    """Return the inputs that terms feed, with their sizes. Raise if any input would be left at zero."""
-    free = {name: port for name, port in inputs.items() if name not in settings.recurrent}
+    """Return the inputs that terms feed, with their sizes. Raise if any input would be left at zero.
+
+    `free` holds the inputs that are not carried state.
+    """
+    free = dict(free)
     if settings.time_step is not None:
         del free[_choose(settings.time_step, free, where / "time_step", "input")]
     for name in filter(None, builder.inputs):
@@ -177,7 +258,8 @@ def _observed_inputs(
     if len(free) > unnamed:
         raise (where / "recurrent").error(
             f"nothing says what feeds the inputs {', '.join(free)}. Map each state input to the output that "
-            f"feeds it ({', '.join(outputs)}), name the `time_step`, or give terms an `input`."
+            f"feeds it ({', '.join(outputs)}), name the `time_step`, or give terms an `input`. "
+            "A flag such as is_init takes the term first_step."
         )
     sizes = {}
     for given, size in builder.inputs.items():
@@ -199,11 +281,13 @@ def _choose(name: str | None, ports: dict[str, Any], where: Where, kind: str) ->
 
 def _buffer(port: Any, observed: int | None, path: Path) -> NDArray[Any]:
     """Return zeros for an input. `observed`, the number of values that terms build, sizes an open last axis."""
-    if port.type not in _TYPES or (observed and not np.issubdtype(_TYPES[port.type], np.floating)):
-        raise Where(path, port.name).error(f"has the type {port.type}, and only floating point is supported")
+    if port.type not in TYPES:
+        raise Where(path, port.name).error(
+            f"has the type {port.type}. Only tensors of floating point, integers and bools are supported."
+        )
     shape = [size if isinstance(size, int) else 1 for size in port.shape]
     if observed and shape and not isinstance(port.shape[-1], int):
         shape[-1] = max(observed // math.prod(shape), 1)
     if math.prod(shape) > 1e7:
         raise Where(path, port.name).error(f"has the shape {shape}, over the limit of 10 million values")
-    return np.zeros(shape, dtype=_TYPES[port.type])
+    return np.zeros(shape, dtype=TYPES[port.type])

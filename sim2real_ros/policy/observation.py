@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -32,10 +33,11 @@ class Entry(NamedTuple):
     lag: int  # ticks before now
 
 
-class _Block(NamedTuple):
-    """One term's values at one tick of the history."""
+class _Place(NamedTuple):
+    """One of a term's values at one tick of the history."""
 
     term: int  # its place in the contract's list
+    value: int  # its place in the term
     rank: int  # its place among that term's lags
     lag: int  # ticks before now
 
@@ -120,6 +122,16 @@ class ObservationBuilder:
         self._first = False
         out[...] = frames.take(self._order)
 
+    def constants(self) -> NDArray[Any]:
+        """Return the observation with the values of its `constant` terms, and zero for all others."""
+        frame = np.zeros_like(self._frame)
+        for term, part in zip(self._settings.observations, self._parts, strict=True):
+            if term.term == "constant":
+                frame[part] = term.params["values"]
+        self._clip(frame)
+        fixed = [self._settings.observations[entry.term].term == "constant" for entry in self.entries]
+        return np.where(fixed, frame.take(self._order, mode="wrap"), 0.0)
+
     def describe(self) -> str:
         """Return each term's width and history as text, such as `joint_vel 12×5`."""
         texts = []
@@ -201,11 +213,12 @@ class ObservationBuilder:
         self.inputs: dict[str | None, int] = dict.fromkeys(targets, 0)  # their sizes; None is the unnamed one
         order: list[int] = []
         self.entries: list[Entry] = []
-        for index, _, lag in self._ordered_blocks(targets):
-            part = self._parts[index]
-            self.inputs[targets[index]] += self.widths[index]
-            order += range(lag * size + part.start, lag * size + part.stop)
-            self.entries += [Entry(index, label, lag) for label in labels[index]]
+        for target in self.inputs:
+            places = self._ordered_places([index for index, own in enumerate(targets) if own == target])
+            self.inputs[target] = len(places)
+            for index, value, _, lag in places:
+                order.append(lag * size + self._parts[index].start + value)
+                self.entries.append(Entry(index, labels[index][value], lag))
         self._order = np.array(order, dtype=int)
         self._plain = order == list(range(size))  # the observation is the newest frame as it stands
         names = []
@@ -214,22 +227,30 @@ class ObservationBuilder:
             names.append(f"{terms[entry.term].term}[{entry.label}]{when}")
         self.names = tuple(names)
 
-    def _ordered_blocks(self, targets: list[str | None]) -> list[_Block]:
-        """Return the blocks in the observation's order. `targets` names the input that each term feeds."""
+    def _ordered_places(self, terms: list[int]) -> list[_Place]:
+        """Return the values of the terms that feed one input, in its order.
+
+        Neighbouring terms that are frame-major share their frames.
+        """
         history = self._settings.history
-        blocks = []
-        for index, lags in enumerate(self._lags):
-            blocks += [_Block(index, rank, lag) for rank, lag in enumerate(lags)]
-        # The sorts are stable, so the terms keep their order within a frame and within an input.
-        if history.layout == "frame_major":
-            if history.lags:
-                blocks.sort(key=lambda block: block.rank)
-            elif history.order == "oldest_first":
-                blocks.sort(key=lambda block: -block.lag)
-            else:
-                blocks.sort(key=lambda block: block.lag)
-        blocks.sort(key=lambda block: targets.index(targets[block.term]))
-        return blocks
+        layouts = [term.layout or history.layout for term in self._settings.observations]
+        ordered = []
+        for layout, neighbours in itertools.groupby(terms, key=lambda index: layouts[index]):
+            places = [
+                _Place(index, value, rank, lag)
+                for index in neighbours
+                for rank, lag in enumerate(self._lags[index])
+                for value in range(self.widths[index])
+            ]
+            # The sorts are stable, so whatever they do not compare stays term-major.
+            if layout == "joint_major":
+                places.sort(key=lambda place: (place.term, place.value))
+            elif layout == "frame_major" and history.lags:
+                places.sort(key=lambda place: place.rank)
+            elif layout == "frame_major":
+                places.sort(key=lambda place: place.lag, reverse=history.order == "oldest_first")
+            ordered += places
+        return ordered
 
 
 def _labels(term: TermSettings, width: int, joints: tuple[str, ...], driven: tuple[str, ...]) -> list[str]:

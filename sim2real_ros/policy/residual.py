@@ -108,7 +108,7 @@ class ComposedRunner(PolicyRunner):
             self._builder.write(inputs, self.residual.observation)
             self.residual.run(inputs.tick - 1)  # the base has already counted this step
             finite = np.isfinite(self.residual.observation).all()  # a ReLU in the graph can swallow NaN
-            self.wanted[:] = self._output if finite else np.nan
+            self.wanted[:] = self._output if finite and self.residual.sound else np.nan
             inputs.last_residual[:] = self.bounds.apply(self.wanted, inputs.last_residual)
         request[self.bounds.row] += inputs.last_residual
 

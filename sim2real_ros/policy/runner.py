@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.policy.actions import ActionMapper
 from sim2real_ros.policy.contract import PolicySettings, StageSettings
-from sim2real_ros.policy.network import InferenceSettings, Network, open_session
+from sim2real_ros.policy.network import InferenceSettings, Network, check_carried, open_session
 from sim2real_ros.policy.observation import ObservationBuilder
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.policy.reference_range import reference_band
@@ -76,16 +76,24 @@ class PolicyRunner:
         self._stages = []
         for name, stage in settings.stages.items():
             builder = self.builder.stages[name]
-            network = _stage_network(stage, builder, inference, where / "stages" / name)
+            network = _stage_network(
+                stage, builder, inference, where / "stages" / name, _fed_back(settings, name)
+            )
             self.inputs.outputs[name] = network.results
             self._stages.append((builder, network, stage.bound))
             self.stage_networks[name] = network
             if stage.bound is not None:
                 self.parts |= {f"{name}.{output}": values for output, values in network.results.items()}
         session = open_session(settings.model, inference, Where(where.file, "runtime.inference"))
-        self.network = Network(session, settings, self.builder, [settings.output], where)
+        wanted = settings.output if isinstance(settings.output, tuple) else (settings.output,)
+        self.network = Network(session, settings, self.builder, wanted, where, _fed_back(settings, None))
         self.observation = self.network.observation
-        (output,) = self.network.results.values()
+        self.feedback = self._link_feedback(
+            settings, where
+        )  # inputs of stages, and the outputs that feed them
+        results = list(self.network.results.values())
+        self._joined = results if len(results) > 1 else []  # outputs that are concatenated into the action
+        output = np.concatenate(results) if self._joined else results[0]
         chunk = settings.action.chunk
         if output.size != self.actions.size * chunk.length:
             key = "action.joints" if settings.action.joints else "joints"
@@ -146,26 +154,29 @@ class PolicyRunner:
         inputs.goal[...] = 0 if goal is None else goal
         finite = self.run_stages() if self._stages else True
         self.builder.write(inputs, self.observation)
-        if self._chunk is None:
-            self.network.run(inputs.tick)
-        else:
-            self.infer()
+        self.infer()
         actions.apply(self.action, inputs.state.position, inputs.last_action)
         inputs.tick += 1
         self.inferred = True
         if not self._band.holds(self.observation):  # no band holds a NaN or an infinity
             self.outside = self._band.outside()[0]
             finite = finite and bool(np.isfinite(self.observation).all())
+        if not self.network.sound:
+            self.outside = self.network.misfit
+            finite = False
         if not finite:  # a ReLU or a clip in a graph can swallow NaN
             actions.request[POSITION] = math.nan
 
     def run_stages(self) -> bool:
-        """Run the models that feed the policy. Return whether their inputs and latents were all finite."""
+        """Run the models that feed the policy. Return whether their inputs and latents were all usable."""
+        if self.inputs.tick > 0:
+            for state, result in self.feedback:
+                state[...] = result
         finite = True
         for builder, network, bound in self._stages:
             builder.write(self.inputs, network.observation)
             network.run(self.inputs.tick)
-            finite = finite and bool(np.isfinite(network.observation).all())
+            finite = finite and network.sound and bool(np.isfinite(network.observation).all())
             if bound is not None:
                 for latent in network.results.values():
                     finite = finite and bool(np.isfinite(latent).all())
@@ -176,16 +187,41 @@ class PolicyRunner:
         """Compute `action` from `observation`. A network that gives chunks runs only when one is used up."""
         if self._used == 0:
             self.network.run(self.inputs.tick)
+        if self._joined:
+            np.concatenate(self._joined, out=self.action)
         if self._chunk is not None:
             self.action[...] = self._chunk[self._used]
             self._used = (self._used + 1) % len(self._chunk)
 
+    def _link_feedback(
+        self, settings: PolicySettings, where: Where
+    ) -> list[tuple[NDArray[Any], NDArray[Any]]]:
+        links = []
+        for name, stage in settings.stages.items():
+            for port, source in stage.feedback.items():
+                network = self.network if source.stage is None else self.stage_networks[source.stage]
+                state = self.stage_networks[name].feed[port]
+                result = network.computed[source.output]
+                check_carried(state, result, where / "stages" / name / "feedback" / port)
+                links.append((state, result))
+        return links
+
+
+def _fed_back(settings: PolicySettings, model: str | None) -> list[str]:
+    """Return the outputs that stages take as feedback from the stage `model`, or from the policy for None."""
+    sources = [source for stage in settings.stages.values() for source in stage.feedback.values()]
+    return [source.output for source in sources if source.stage == model]
+
 
 def _stage_network(
-    stage: StageSettings, builder: ObservationBuilder, inference: InferenceSettings, where: Where
+    stage: StageSettings,
+    builder: ObservationBuilder,
+    inference: InferenceSettings,
+    where: Where,
+    fed_back: list[str],
 ) -> Network:
     session = open_session(stage.model, inference, Where(where.file, "runtime.inference"))
-    network = Network(session, stage, builder, list(stage.outputs), where)
+    network = Network(session, stage, builder, list(stage.outputs), where, fed_back)
     for name, size in stage.outputs.items():
         if network.results[name].size != size:
             raise (where / "outputs" / name).error(

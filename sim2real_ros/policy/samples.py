@@ -12,7 +12,7 @@ import numpy as np
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.files import MEGABYTE, read_text
 from sim2real_ros.inputs.typed import parse
-from sim2real_ros.policy.contract import Numbers, check_names
+from sim2real_ros.policy.contract import QUATERNION_PLACES, Numbers, QuaternionOrder, check_names
 from sim2real_ros.robot.quantities import Array, Positive
 from sim2real_ros.robot.state import SOURCE_OF
 
@@ -21,6 +21,7 @@ MAX_BYTES = 256 * MEGABYTE
 MIN_ROWS = 20
 MAX_ROWS = 100_000
 _KEYS = (*SOURCE_OF, "goal", "observation", "action", "target")
+_MEASURED = (*SOURCE_OF, "action", "target")  # in these, true or false is a mistake
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class SampleHeader:
     period: Positive | None = None
     kp: Numbers | None = None
     kd: Numbers | None = None
+    quaternion: QuaternionOrder | None = None  # of the orientations and a pose goal; None is read as wxyz
 
     def validate(self, where: Where) -> None:
         """Refuse a bad list of joints, and gains that do not match it."""
@@ -60,6 +62,10 @@ class Samples:
                 f"has {found} values in each sample, and the contract has {size}"
             )
         return self.columns[name]
+
+    def as_wxyz(self, quaternions: Array) -> Array:
+        """Return quaternions from these samples, of the shape (rows, 4), in the order w, x, y, z."""
+        return quaternions[:, np.argsort(QUATERNION_PLACES[self.header.quaternion or "wxyz"])]
 
     def order(self, joints: tuple[str, ...]) -> list[int]:
         """Return the index of each of these joints in the samples."""
@@ -107,7 +113,7 @@ def _columns(row: dict[str, Any], where: Where) -> dict[str, Array]:
         if key not in _KEYS:
             raise (where / key).error(f"unknown key. {suggest(key, (*_KEYS, 'arrays', 'reset'))}")
     row.update({f"arrays.{topic}": values for topic, values in arrays.items()})
-    return {key: _numbers(values, where / key) for key, values in row.items()}
+    return {key: _numbers(values, where / key, flags=key not in _MEASURED) for key, values in row.items()}
 
 
 def _check_sizes(row: dict[str, Array], first: dict[str, Array], where: Where) -> None:
@@ -139,12 +145,16 @@ def _object(where: Where, line: str) -> dict[str, Any]:
     return value
 
 
-def _numbers(values: Any, where: Where) -> Array:
-    """Return a flat array of finite numbers. A batch of one, as `tensor.tolist()` leaves it, reads as its row."""
+def _numbers(values: Any, where: Where, flags: bool) -> Array:
+    """Return a flat array of finite numbers. With `flags`, true is 1 and false is 0.
+
+    A batch of one, as `tensor.tolist()` leaves it, reads as its row.
+    """
+    allowed = {int, float, bool} if flags else {int, float}
     while isinstance(values, list) and len(values) == 1 and isinstance(values[0], list):
         values = values[0]
     values = values if isinstance(values, list) else [values]
-    if not values or not set(map(type, values)) <= {int, float}:
+    if not values or not set(map(type, values)) <= allowed:
         raise where.error("must be a flat list of numbers, from one environment")
     if not all(abs(value) < 1e30 for value in values):
         raise where.error("holds a value that is not finite")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Annotated, Literal
 
@@ -10,7 +11,7 @@ from transforms3d.euler import euler2mat
 
 from sim2real_ros.inputs.errors import suggest
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.policy.contract import POSE_SIZE, QUATERNION_PLACES, Numbers, QuaternionOrder
+from sim2real_ros.policy.contract import POSE_SIZE, QUATERNION_PLACES, Numbers, QuaternionOrder, Values
 from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, observation_term
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.quantities import Array, NonNegative, Positive, Vector
@@ -202,9 +203,16 @@ def _goal_places(setup: TermSetup, quaternion: QuaternionOrder, values: tuple[in
 
 
 @observation_term("constant")
-def constant(setup: TermSetup, values: Numbers) -> Reader:
-    """Observe fixed values."""
+def constant(setup: TermSetup, values: Values) -> Reader:
+    """Observe fixed values. True is 1, and false is 0."""
     return lambda inputs: values
+
+
+@observation_term("first_step")
+def first_step(setup: TermSetup) -> Reader:
+    """Observe 1 at the model's first step of a run, and 0 after it."""
+    flags = itertools.chain([(1.0,)], itertools.repeat((0.0,)))  # a residual never sees a tick of 0
+    return lambda inputs: next(flags)
 
 
 @observation_term("gait_phase")

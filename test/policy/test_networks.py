@@ -140,6 +140,39 @@ def test_an_estimator_feeds_the_policy_in_the_same_step(tmp_path):
         Rig(chained(tmp_path, 2))
 
 
+def test_several_outputs_make_one_action(tmp_path):
+    nodes = [("MatMul", "obs pair", "arm"), ("MatMul", "obs single", "wheel")]
+    constants = {"pair": np.eye(3)[:, :2], "single": np.eye(3)[:, 2:]}
+    save_model(tmp_path / "policy.onnx", nodes, {"obs": [1, 3]}, {"arm": [1, 2], "wheel": [1, 1]}, constants)
+    rig = Rig(deployment_of(tmp_path, observations=["joint_vel"], action=RAW, output=["wheel", "arm"]))
+    rig.joints([0, 0, 0], [1, 2, 3])
+    assert rig.act()[POSITION].tolist() == [3, 1, 2]
+
+
+def doubling_loop(folder, source):
+    """A stage adds the joints' velocities to the policy's last output, and the policy doubles the sum."""
+    save_model(
+        folder / "sum.onnx", [("Add", "obs last", "sum")], {"obs": [1, 3], "last": [1, 3]}, {"sum": [1, 3]}
+    )
+    linear(folder / "policy.onnx", 2 * np.eye(3))
+    stage = {"model": "sum.onnx", "observations": ["joint_vel"], "outputs": {"sum": 3}}
+    stage |= {"feedback": {"last": source}, "initial_state": {"last": [10, 0, 0]}}
+    term = {"term": "stage_output", "params": {"stage": "adder"}}
+    return Rig(deployment_of(folder, observations=[term], action=RAW, stages={"adder": stage}))
+
+
+def test_a_stage_reads_the_policys_last_output_and_starts_from_its_initial_state(tmp_path):
+    rig = doubling_loop(tmp_path, "actions")
+    rig.joints([0, 0, 0], [1, 0, 0])
+    for _ in range(2):
+        assert targets(rig, 3) == [22, 46, 94]
+        rig.runner.reset()
+    with pytest.raises(InputError, match="has no output 'action'"):
+        doubling_loop(tmp_path, "action")
+    with pytest.raises(InputError, match="'filter' is not a stage"):
+        doubling_loop(tmp_path, {"stage": "filter", "output": "sum"})
+
+
 def test_a_bad_number_that_a_stage_swallows_still_spoils_the_request(tmp_path):
     nodes = [("Greater", "x zero", "up"), ("Cast", "up", "f", {"to": 1}), ("MatMul", "f w", "actions")]
     constants = {"zero": 0.0, "w": np.ones((6, 3))}

@@ -45,6 +45,34 @@ def test_history_takes_each_layout_and_starts_afresh_at_each_run(tmp_path, histo
         rig.runner.reset()
 
 
+@pytest.mark.parametrize(
+    ("history", "layouts", "expected"),
+    [
+        ({"length": 2, "layout": "joint_major"}, [None] * 3, [1, 2, 3, 4, 10, 20, 30, 40, -1, -2]),
+        ({"lags": [0, 1], "layout": "joint_major"}, [None] * 3, [2, 1, 4, 3, 20, 10, 40, 30, -2, -1]),
+        ({"length": 2}, [None, "joint_major", None], [1, 3, 2, 4, 10, 20, 30, 40, -1, -2]),
+        (
+            {"length": 2, "layout": "frame_major"},
+            ["joint_major", None, None],
+            [1, 2, 3, 4, 10, 30, -1, 20, 40, -2],
+        ),
+        ({"length": 2}, ["frame_major", "frame_major", None], [1, 3, 10, 30, 2, 4, 20, 40, -1, -2]),
+    ],
+)
+def test_each_values_past_may_be_adjacent_and_terms_may_mix_layouts(tmp_path, history, layouts, expected):
+    picked = ("joint_pos", ["a", "b"]), ("joint_vel", ["a", "b"]), ("joint_pos", ["c"])
+    terms = [
+        {"term": term, "params": {"joints": joints}, "layout": layout}
+        for (term, joints), layout in zip(picked, layouts, strict=True)
+    ]
+    rig = observer(tmp_path, 10, *terms, history=history)
+    rig.joints([1, 3, -1], [10, 30, 0])
+    rig.observe()
+    rig.joints([2, 4, -2], [20, 40, 0])
+    assert rig.observe() == expected
+    assert rig.runner.builder.names[expected.index(30)] == "joint_vel[b] t−1"
+
+
 def test_a_term_may_have_its_own_history_length(tmp_path):
     rig = observer(tmp_path, 4, {**A, "history": 3}, B)
     assert three_ticks(rig)[2] == [1, 2, 3, 30]

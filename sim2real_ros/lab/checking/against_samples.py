@@ -23,11 +23,18 @@ def against_samples(deployment: Deployment, path: Path) -> SampleDiagnosis:
 
 
 def untested_warning(diagnosis: SampleDiagnosis) -> list[str]:
-    """Return a warning that names the inputs which the samples never vary, or an empty list."""
+    """Return warnings about what the samples could not test: inputs that never vary, and quaternion order."""
+    warnings = []
     names = diagnosis.untested
-    if not names:
-        return []
-    listed = ", ".join(names[:_NAMES_SHOWN])
-    if len(names) > _NAMES_SHOWN:
-        listed += f" and {len(names) - _NAMES_SHOWN} more"
-    return [f"The samples never vary {listed}, so a mistake there could pass."]
+    if names:
+        listed = ", ".join(names[:_NAMES_SHOWN])
+        if len(names) > _NAMES_SHOWN:
+            listed += f" and {len(names) - _NAMES_SHOWN} more"
+        warnings.append(f"The samples never vary {listed}, so a mistake there could pass.")
+    if diagnosis.unknown_order:
+        warnings.append(
+            f"The samples do not say the order of their quaternions, so a wrong order in "
+            f'{" and ".join(diagnosis.unknown_order)} could pass. Put "quaternion": "xyzw" (Isaac Lab 3) or "wxyz" '
+            "in their first line."
+        )
+    return warnings

@@ -2,48 +2,32 @@
 
 from __future__ import annotations
 
-import dataclasses
-import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from sim2real_ros.lab.checking.mismatch import UNEXPLAINED, Explanation, SampleComparison, fit_lines
+from sim2real_ros.lab.checking.arrangement import Attempt, Reading, copies_quaternion, rearranged
+from sim2real_ros.lab.checking.mismatch import (
+    TOLERANCE,
+    UNEXPLAINED,
+    Explanation,
+    Mistake,
+    SampleComparison,
+    fit_lines,
+)
 from sim2real_ros.lab.checking.sample_playback import Playback
-from sim2real_ros.policy.contract import HistorySettings, PolicySettings
-from sim2real_ros.policy.observation import ObservationBuilder
+from sim2real_ros.policy.contract import PolicySettings
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.policy.reference_range import STILL
-from sim2real_ros.policy.runner import PolicyRunner, new_builder
+from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.policy.samples import Samples
 from sim2real_ros.policy.terms import TermSetup
 from sim2real_ros.robot.command import KD, KP
 
-TOLERANCE = 2e-3
 _NETWORK_SLACK = 5  # a GPU's reduced precision shows in the action, and in nothing else
-_LISTED_ENTRIES = 6  # that a mistake's sentence names
 _VECTORS = ("base_", "world_", "frame_", "goal_", "projected_gravity")
-
-
-@dataclass(frozen=True)
-class Mistake:
-    """One way in which the contract differs from the samples, and its likely cause."""
-
-    kind: str
-    term: str  # an observation term, or `observation`, `network`, `target`, `kp`, `kd` or `period`
-    entries: tuple[str, ...]  # its joints, or places in it
-    error: float  # the largest
-    text: str
-
-    def __str__(self) -> str:
-        listed = ", ".join(self.entries[:_LISTED_ENTRIES])
-        if len(self.entries) > _LISTED_ENTRIES:
-            listed += f" and {len(self.entries) - _LISTED_ENTRIES} more"
-        place = f"{self.term}[{listed}]" if listed else self.term
-        return f"{place} is off by up to {self.error:.3g}. Likely mistake: {self.kind}. {self.text}."
 
 
 @dataclass(frozen=True)
@@ -53,6 +37,7 @@ class SampleDiagnosis:
     samples: int
     mistakes: list[Mistake]
     untested: list[str]  # observations that never varied, where a mistake could hide
+    unknown_order: list[str] = field(default_factory=list)  # terms whose quaternion order they cannot test
 
 
 def diagnose(
@@ -63,7 +48,7 @@ def diagnose(
     builder = runner.builder
     with np.errstate(all="ignore"):
         mistakes = [
-            *_observations(playback, builder, settings, setup, samples),
+            *_observations(Attempt(Reading(runner, setup, settings, samples))),
             *_network(playback, settings, samples),
             *_targets(playback, settings),
             *_header(runner, settings, samples),
@@ -74,40 +59,21 @@ def diagnose(
         for name, entry, constant in zip(builder.names, builder.entries, still, strict=True)
         if constant and entry.lag == 0 and settings.observations[entry.term].term != "constant"
     ]
-    return SampleDiagnosis(len(samples.resets), mistakes, untested)
+    unknown_order = []
+    if samples.header.quaternion is None:
+        terms = [term for stage in settings.stages.values() for term in stage.observations]
+        terms += settings.observations
+        unknown_order = list(dict.fromkeys(term.term for term in terms if copies_quaternion(term, settings)))
+    return SampleDiagnosis(len(samples.resets), mistakes, untested, unknown_order)
 
 
-def _observations(
-    playback: Playback,
-    builder: ObservationBuilder,
-    settings: PolicySettings,
-    setup: TermSetup,
-    samples: Samples,
-) -> Iterator[Mistake]:
-    def compare(built: ObservationBuilder) -> SampleComparison:
-        return SampleComparison(playback.our_observation(built), playback.observation, built.names, TOLERANCE)
-
-    found = compare(builder)
-    if not found.wrong():
-        return
-    if any(entry.lag for entry in builder.entries):
-        builders = {
-            history: new_builder(dataclasses.replace(settings, history=history), setup)
-            for history in _histories(settings)
-        }
-        others = {history: compare(built) for history, built in builders.items()}
-        best = min(others, key=lambda history: len(others[history].wrong()))
-        if len(others[best].wrong()) < len(found.wrong()) / 2:
-            changed = [
-                f"{name}: {list(value) if name == 'lags' else value}"
-                for name, value in vars(best).items()
-                if value != getattr(settings.history, name)
-            ]
-            text = f"Training's history has {', '.join(changed)}"
-            yield Mistake("history order", "observation", (), found.largest(found.wrong()), text)
-            found = others[best]
-            builder = builders[best]
-    wrong = found.wrong()
+def _observations(attempt: Attempt) -> Iterator[Mistake]:
+    attempt, mistakes = rearranged(attempt)
+    yield from mistakes
+    settings = attempt.settings
+    builder = attempt.builder
+    found = attempt.found
+    wrong = attempt.wrong
     if _standardized(found, wrong):
         text = (
             "Training shifts and scales each value by its own amount. Record the observation before that, "
@@ -122,7 +88,7 @@ def _observations(
         frame = newest_columns[: builder.widths[index]]
         bad = [column for column in frame if column in wrong]
         if bad:
-            whole = _whole_term(found, playback, term.term, frame, bad, samples)
+            whole = _whole_term(attempt, index, frame, bad)
             causes = {column: whole or found.explain(column) for column in bad}
         else:
             bad = [column for column in own if column in wrong]
@@ -131,22 +97,6 @@ def _observations(
             )
         labels = {column: builder.entries[column].label for column in bad}
         yield from _grouped(found, term.term, causes, labels)
-
-
-def _histories(settings: PolicySettings) -> list[HistorySettings]:
-    """Return every other order, layout and fill that training's history could have had."""
-    given = settings.history
-    if given.lags:
-        turned = dataclasses.replace(given, lags=given.lags[::-1])
-    elif given.order == "oldest_first":
-        turned = dataclasses.replace(given, order="newest_first")
-    else:
-        turned = dataclasses.replace(given, order="oldest_first")
-    layouts: dict[Any, None] = dict.fromkeys((given.layout, "term_major", "frame_major"))
-    fills: dict[Any, None] = dict.fromkeys((given.fill, "first", "zero"))
-    options = itertools.product((given, turned), layouts, fills)
-    histories = [dataclasses.replace(history, layout=layout, fill=fill) for history, layout, fill in options]
-    return histories[1:]  # the first is the contract's own
 
 
 def _standardized(found: SampleComparison, wrong: Sequence[int]) -> bool:
@@ -160,21 +110,30 @@ def _standardized(found: SampleComparison, wrong: Sequence[int]) -> bool:
     return mostly_linear and len(distinct_slopes) > min(len(wrong) / 2, 20)
 
 
-def _whole_term(
-    found: SampleComparison, playback: Playback, name: str, frame: list[int], bad: list[int], samples: Samples
-) -> Explanation | None:
+def _whole_term(attempt: Attempt, index: int, frame: list[int], bad: list[int]) -> Explanation | None:
     """Return a cause that shows only in the term's values together, or None.
 
     `frame` holds the columns of the term's newest values, and `bad` those of them that differ.
     """
+    found = attempt.found
+    term = attempt.settings.observations[index]
+    name = term.term
     differing = ~found.close(found.ours[:, bad], found.theirs[:, bad]).all(axis=1)
-    if not (differing & ~np.array(samples.resets)).any():
+    if not (differing & ~np.array(attempt.reading.samples.resets)).any():
         return Explanation("start", "only an episode's first step differs. Begin recording at a reset")
+    if (
+        copies_quaternion(term, attempt.settings)
+        and not differing.all()
+        and attempt.agrees_but_for_sign(index)
+    ):
+        return Explanation(
+            "sign", "training's quaternion is at times the negative of ours: only one keeps w ≥ 0"
+        )
     cause = found.explain_together(frame)
     if cause is not None:
         return cause
     if len(frame) == 3 and name.startswith(_VECTORS):
-        spin = playback.state["angular_velocity"] if name == "base_lin_vel" else None
+        spin = attempt.playback.state["angular_velocity"] if name == "base_lin_vel" else None
         cause = found.explain_vector(frame, spin)
         if cause is not None:
             return cause

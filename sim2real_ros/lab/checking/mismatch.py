@@ -11,8 +11,28 @@ from numpy.typing import NDArray
 
 from sim2real_ros.robot.quantities import Array
 
+TOLERANCE = 2e-3
 UNEXPLAINED = "unexplained"
+_LISTED_ENTRIES = 6  # that a mistake's sentence names
 _MOSTLY = 0.8  # the share of samples that must agree for a lag to explain them
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """One way in which the contract differs from the samples, and its likely cause."""
+
+    kind: str
+    term: str  # an observation term, or `observation`, `network`, `target`, `kp`, `kd` or `period`
+    entries: tuple[str, ...]  # its joints, or places in it
+    error: float  # the largest
+    text: str
+
+    def __str__(self) -> str:
+        listed = ", ".join(self.entries[:_LISTED_ENTRIES])
+        if len(self.entries) > _LISTED_ENTRIES:
+            listed += f" and {len(self.entries) - _LISTED_ENTRIES} more"
+        place = f"{self.term}[{listed}]" if listed else self.term
+        return f"{place} is off by up to {self.error:.3g}. Likely mistake: {self.kind}. {self.text}."
 
 
 class Explanation(NamedTuple):

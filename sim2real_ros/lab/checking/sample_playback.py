@@ -44,9 +44,14 @@ class Playback:
             else:  # a simulator has one orientation, where a robot has the IMU's and odometry's
                 own = "orientation" if name == "base_orientation" and name not in samples.columns else name
                 self.state[name][:] = samples.column(own, self.state[name].shape[1])
+                if name in ("orientation", "base_orientation"):
+                    self.state[name][:] = samples.as_wxyz(self.state[name])
         self._given = []  # each of the runner's inputs, and its values in every row
-        if inputs.goal.size:
-            self._given.append((inputs.goal, samples.column("goal", inputs.goal.size)))
+        if settings.goal is not None:
+            goals = samples.column("goal", inputs.goal.size)
+            if settings.goal.type == "pose":
+                goals = np.hstack([goals[:, :3], samples.as_wxyz(goals[:, 3:])])
+            self._given.append((inputs.goal, goals))
         for topic, values in inputs.arrays.items():
             self._given.append((values, samples.column(f"arrays.{topic}", values.size)))
         inputs.in_trainer = True
@@ -60,6 +65,9 @@ class Playback:
                 builder.reset()
             runner.run_stages()
             builder.write(runner.inputs, ours[row])
+            if runner.feedback:  # a stage reads the policy's outputs at the next step
+                runner.observation[:] = self.observation[row]
+                runner.infer()
             runner.actions.apply(self.action[row], runner.inputs.state.position, runner.inputs.last_action)
         return ours
 
@@ -70,7 +78,7 @@ class Playback:
         for row in self._rows():
             runner.observation[:] = self.observation[row]
             runner.infer()
-            ours[row] = runner.action
+            ours[row] = runner.action if runner.network.sound else np.nan
         return ours
 
     def our_target(self) -> tuple[Array, Array]:
