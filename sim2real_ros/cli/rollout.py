@@ -1,7 +1,8 @@
 """Run the policy behind the supervisor in simulation, in one process.
 
-It needs no ROS, and earns no clearance. It prints the verdict that the mode's gate would give, and exits 1 only
-if something tripped.
+It needs no ROS, and earns no clearance. It prints the verdict that the mode's gate would give, and what the simulated
+robot did wrong. It exits 1 only if something tripped, or if the simulation does not stand for the robot, as when a
+joint is jammed or a link sinks through the floor.
 """
 
 from __future__ import annotations
@@ -14,9 +15,10 @@ from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployme
 from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.values import duration, whole_number
 from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table
+from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.goals import unjudged_notes
-from sim2real_ros.sim.rollout import rollout
+from sim2real_ros.sim.rollout import Rollout, rollout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,25 +44,56 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    """Make the run, and print its figures. Return 1 if something tripped."""
+    """Make the run, and print its figures. Return 1 if something tripped, or the simulation is not the robot."""
     mode = Mode[args.mode.upper()]
     deployment = deployment_from(args)
     result = rollout(deployment, args.seconds, args.goal, mode, args.log, args.seed)
-    figures = dataclasses.asdict(result)
     if args.json:
-        print_json(figures)
+        print_json(dataclasses.asdict(result))
     else:
-        verdict = figures.pop("verdict")
-        rows = [
-            (name.replace("_", " "), _shown(value)) for name, value in figures.items() if value is not None
-        ]
-        rows += labelled("note", unjudged_notes(deployment, args.goal))
-        rows.append(("verdict", f"would {'pass' if verdict['passed'] else 'FAIL'} the {args.mode} gate"))
-        print_table(rows + labelled("", verdict["failures"]))
-    return 1 if result.faults else 0
+        notes = labelled("note", unjudged_notes(deployment, args.goal))
+        print_table(_figure_rows(deployment, result) + notes + _verdict_rows(result))
+    return 0 if result.faithful and not result.faults else 1
 
 
-def _shown(value: object) -> str:
+def _figure_rows(deployment: Deployment, result: Rollout) -> list[tuple[str, str]]:
+    rows = [("mode", result.mode), ("seconds", _shown(result.seconds))]
+    for label, texts in (
+        ("faults", result.faults),
+        ("warnings", result.warnings),
+        ("findings", result.findings),
+    ):
+        rows += labelled(label, texts[:1] or ["none"]) + labelled("", texts[1:])
+    slides = {deployment.robot.joints[name].kind == "prismatic" for name in deployment.joints}
+    figures = {
+        "mean base velocity": (result.mean_base_velocity, "m/s (forward, left, up)"),
+        "mean yaw rate": (result.mean_yaw_rate, "rad/s"),
+        "final base position": (result.final_base_position, "m"),
+        "final goal error": (result.final_goal_error, "m"),
+        "saturation": (100 * result.saturation, "% of the steps, on the worst joint"),
+        "peak velocity": (
+            result.peak_velocity,
+            " or ".join("m/s" if each else "rad/s" for each in sorted(slides)),
+        ),
+        "peak effort": (result.peak_effort, " or ".join("N" if each else "N·m" for each in sorted(slides))),
+        "real time factor": (result.real_time_factor, "× real time"),
+    }
+    rows += [
+        (name, f"{_shown(value)} {unit}") for name, (value, unit) in figures.items() if value is not None
+    ]
+    if result.log is not None:
+        rows.append(("log", str(result.log)))
+    return rows
+
+
+def _verdict_rows(result: Rollout) -> list[tuple[str, str]]:
+    assert result.verdict is not None
+    outcome = "pass" if result.verdict.passed else "FAIL"
+    verdict = f"would {outcome} the {result.mode} gate" if result.faithful else "FAILED"
+    return [("verdict", verdict), *labelled("", result.verdict.failures)]
+
+
+def _shown(value: float | list[float]) -> str:
     if isinstance(value, list):
-        return " ".join(map(_shown, value)) or "none"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+        return " ".join(map(_shown, value))
+    return f"{value:.4g}"

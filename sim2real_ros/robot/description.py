@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -42,6 +42,15 @@ class Joint:
 
 
 @dataclass(frozen=True)
+class Mimic:
+    """Ties a joint to another: its position is `multiplier` times that of `leader`, plus `offset`."""
+
+    leader: str
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
 class Frame:
     """A link or site: placed in its parent, then moved by its joint, if it has one."""
 
@@ -70,11 +79,23 @@ class Robot:
     floating: bool  # the file itself gives the base a free joint
     keyframes: dict[str, dict[str, float]] = field(default_factory=dict)
     xacro_arguments: Mapping[str, str | bool | int | float] = field(default_factory=dict, compare=False)
+    mimics: dict[str, Mimic] = field(default_factory=dict)  # by the joint that follows
 
     @property
     def named_frames(self) -> list[str]:
         """Return the frames that the file itself names. Those that a reader adds have a `#` in their names."""
         return [name for name in self.frames if "#" not in name]
+
+    def links_below(self, joints: Collection[str]) -> list[str]:
+        """Return the named frames that any of these joints moves."""
+        moved = []
+        for name in self.named_frames:
+            frame = self.frames[name]
+            while frame.joint not in joints and frame.parent is not None:
+                frame = self.frames[frame.parent]
+            if frame.joint in joints:
+                moved.append(name)
+        return moved
 
     def joint(self, name: str, where: Where) -> Joint:
         """Return the joint of this name, or raise an error that suggests the nearest."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+NOT_FOUND = "the mesh file was not found"
+
 
 def find_mesh(name: str, folder: Path) -> Path | None:
     """Return the file of a mesh that a description in `folder` names, or None.

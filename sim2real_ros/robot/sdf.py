@@ -89,13 +89,12 @@ def _add_link(robot: Element, source: Element, poses: Poses) -> None:
     SubElement(inertial, "inertia", moments)
     for collision in source.findall("collision"):
         for shape in collision.findall("geometry/*"):
-            if shape.tag in _SHAPES:
-                sizes = {
-                    key.replace("uri", "filename"): text_of(shape, key, default)
-                    for key, default in _SHAPES[shape.tag].items()
-                }
-                geometry = SubElement(add(collision), "geometry")
-                SubElement(geometry, shape.tag, sizes)
+            sizes = {
+                key.replace("uri", "filename"): text_of(shape, key, default)
+                for key, default in _SHAPES.get(shape.tag, {}).items()
+            }
+            if shape.tag != "empty":  # a kind that URDF lacks is kept, so that the simulator names it
+                SubElement(SubElement(add(collision), "geometry"), shape.tag, sizes)
 
 
 def _join(robot: Element, name: str, kind: str, parent: str, child: str, origin: Array) -> Element:
@@ -135,3 +134,9 @@ def _add_joint(robot: Element, source: Element, parent: str, child: str, poses: 
     SubElement(joint, "limit", {key: repr(value) for key, value in limits.items()})
     dynamics = {key: repr(number(f"dynamics/{key}", "0")) for key in ("damping", "friction")}
     SubElement(joint, "dynamics", dynamics)
+    for mimic in source.findall("axis/mimic"):
+        multiplier = number("mimic/multiplier", "1")
+        offset = number("mimic/offset", "0") - multiplier * number("mimic/reference", "0")
+        SubElement(
+            joint, "mimic", joint=mimic.get("joint", ""), multiplier=repr(multiplier), offset=repr(offset)
+        )

@@ -11,7 +11,7 @@ from transforms3d.euler import euler2quat
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.xml_file import numbers
-from sim2real_ros.robot.description import Frame, Joint, Robot, unit
+from sim2real_ros.robot.description import Frame, Joint, Mimic, Robot, unit
 
 _MOVING = ("revolute", "continuous", "prismatic")
 _KINDS = (*_MOVING, "fixed", "floating")
@@ -24,6 +24,7 @@ def read_urdf(root: Element, path: Path) -> Robot:
     links = [link.get("name", "") for link in root.findall("link")]
     joints: dict[str, Joint] = {}
     frames: dict[str, Frame] = {}
+    mimics: dict[str, Mimic] = {}
     floating: str | None = None
     seen: set[str] = set()
     for element in root.findall("joint"):
@@ -50,11 +51,14 @@ def read_urdf(root: Element, path: Path) -> Robot:
         frames[child] = Frame(parent, tuple(xyz), orientation, name if kind in _MOVING else None)
         if kind in _MOVING:
             joints[name] = _joint(element, name, kind, where)
+            if element.find("mimic") is not None:
+                mimics[name] = _mimic(element, where / "mimic")
         elif kind == "floating":
             floating = child
     base = _root(links, frames, Where(path))
     frames = {base: Frame(None), **frames}
-    return Robot(root.get("name", path.stem), path, joints, frames, floating or base, floating is not None)
+    name = root.get("name", path.stem)
+    return Robot(name, path, joints, frames, floating or base, floating is not None, mimics=mimics)
 
 
 def _attribute(element: Element, tag: str, name: str, default: str) -> str:
@@ -85,6 +89,14 @@ def _joint(element: Element, name: str, kind: Any, where: Where) -> Joint:
     )
     joint.check(where)
     return joint
+
+
+def _mimic(joint: Element, where: Where) -> Mimic:
+    multiplier = numbers(_attribute(joint, "mimic", "multiplier", "1"), 1, where / "multiplier")[0]
+    offset = numbers(_attribute(joint, "mimic", "offset", "0"), 1, where / "offset")[0]
+    if not math.isfinite(multiplier + offset):
+        raise where.error("must be finite")
+    return Mimic(_attribute(joint, "mimic", "joint", ""), multiplier, offset)
 
 
 def _root(links: list[str], frames: dict[str, Frame], where: Where) -> str:

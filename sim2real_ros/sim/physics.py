@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.flaws import Flaw, Resistance
 
 GUI_VARIABLE = "SIM2REAL_GUI"  # 1 opens Gazebo's window
 
@@ -57,6 +58,15 @@ class Physics(Protocol):
 
     def set_wrench(self, name: str, force: Array, torque: Array) -> None:
         """Apply a world-frame force and torque at a frame's origin, until the next call for that frame."""
+
+    def flaws(self) -> list[Flaw]:
+        """Return how the robot differs from its description, and what is wrong with it. Call it at the start."""
+
+    def sunken_links(self) -> dict[str, float]:
+        """Return the depth, in m, of each link whose centre of mass is under the floor now."""
+
+    def resistance(self, joint: int, effort: float) -> Resistance | None:
+        """Return what takes up most of the effort of a joint that stands still. None if the engine cannot tell."""
 
     def close(self) -> None:
         """Release whatever the engine holds, such as a process."""

@@ -9,12 +9,14 @@ import numpy as np
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.calibration import Calibration
-from sim2real_ros.robot.quantities import Array, per_joint
+from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.deadman import Deadman
 from sim2real_ros.sim.actuators import Actuators
 from sim2real_ros.sim.engines import open_physics
+from sim2real_ros.sim.flaws import Flaw, setting_flaws
 from sim2real_ros.sim.physics import state_period
 from sim2real_ros.sim.sensors import Readings, Sensors
+from sim2real_ros.sim.start_pose import driven_start
 from sim2real_ros.sim.tether import Tether
 from sim2real_ros.sim.twin.noise import SensorNoise
 from sim2real_ros.sim.witness import Witness
@@ -44,7 +46,7 @@ class SimulatedRobot:
         self.actuators = Actuators(deployment, self.physics)
         self.sensors = Sensors(deployment, self.physics, self.actuators)
         self.deadman = Deadman(deployment.limits)
-        self.start_pose = per_joint(settings.start_pose, deployment.joints, deployment.setup.default_pose)
+        self.start_pose = driven_start(deployment)
         self.ticks = 0
         self._pushes: dict[str, Array] = {}
         self._seed = seed
@@ -82,6 +84,10 @@ class SimulatedRobot:
         if tethered and frame is not None:
             mass = self.physics.mass * (1.0 if robot.floating else _ARM_TETHER_MASS)
             self.tether = Tether(settings, frame, self.physics, mass)
+
+    def flaws(self) -> list[Flaw]:
+        """Return how the robot differs from its description, and what is wrong with it. Call it after a reset."""
+        return setting_flaws(self._deployment) + self.physics.flaws()
 
     def command(self, command: Array) -> None:
         """Give the motors a command of the shape (5, joints), through the deadman."""

@@ -18,10 +18,12 @@ from sim2real_ros.record.reader import read_run
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import MILD
+from sim2real_ros.sim.findings import MotionWatch
 from sim2real_ros.sim.goals import check_goal, goal_to_give, goal_warnings, stands_still
 from sim2real_ros.sim.lockstep import LONGEST_REST, Lockstep
 
 START_SCATTER = 0.05  # rad, or a tenth of it in m: how far a seed moves each joint from its start
+UNFAITHFUL = "The simulation does not stand for the robot, so this run shows nothing: see its findings."
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Rollout:
     log: Path | None
     verdict: GateVerdict | None = None  # None for a run that kept no log
     findings: list[str] = field(default_factory=list)  # what the simulated robot physically did wrong
+    faithful: bool = True  # False if a finding shows that the simulation does not stand for the robot
 
 
 def scattered_start(deployment: Deployment, pose: Array, seed: int) -> Array:
@@ -75,13 +78,24 @@ def rollout(
     check_goal(deployment, goal)
     loop = Lockstep(deployment, logged=True)
     try:
+        flaws = loop.robot.flaws()
         if seed is not None:
             loop.robot.start_pose = scattered_start(deployment, loop.robot.start_pose, seed)
         with tempfile.TemporaryDirectory() as scratch:
             kept = log or Path(scratch) / "run.mcap"
             result = run_once(loop, seconds, goal, mode, kept, until_rest=log is not None)
             verdict = judge(read_run(kept))
-        return dataclasses.replace(result, log=log, verdict=GateVerdict(verdict.passed, verdict.failures))
+        grave = [flaw.text for flaw in flaws if flaw.disqualifies]
+        faithful = result.faithful and not grave
+        failures = verdict.failures if faithful else [UNFAITHFUL, *verdict.failures]
+        return dataclasses.replace(
+            result,
+            log=log,
+            warnings=[flaw.text for flaw in flaws if not flaw.disqualifies] + result.warnings,
+            findings=grave + result.findings,
+            faithful=faithful,
+            verdict=GateVerdict(verdict.passed and faithful, failures),
+        )
     finally:
         loop.robot.close()
 
@@ -101,6 +115,7 @@ def run_once(
     loop.goal = (0.0, 0.0, 0.0) if stands_still(deployment, goal) else goal
     simulated_start = loop.now()
     loop.start(mode, log)
+    watch = MotionWatch(loop) if loop.armed and mode != Mode.SHADOW else None
     total = np.zeros_like(state.values)
     peak = np.abs(state.values)
     limited = np.zeros_like(state.position)
@@ -111,6 +126,9 @@ def run_once(
         np.maximum(peak, np.abs(state.values), out=peak)
         limited += loop.supervisor.shaper.flags != 0
         ticks += 1
+        if watch is not None:
+            watch.sample()
+    findings = watch.findings() if watch is not None else []
     mean = state.layout.split(total / max(ticks, 1))
     peaks = state.layout.split(peak)
     floating = deployment.robot.floating
@@ -132,6 +150,8 @@ def run_once(
         peak_effort=float(peaks["effort"].max()),
         real_time_factor=(loop.now() - simulated_start) / (time.perf_counter() - wall_start),
         log=log,
+        findings=[finding.text for finding in findings],
+        faithful=not any(finding.disqualifies for finding in findings),
     )
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_ros.cli.flags.deployment import add_file_arguments, use_plugins
+from sim2real_ros.cli.flags.values import per_joint_data
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import example_path
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.typed import parse
-from sim2real_ros.inputs.yaml_file import parse_yaml
 from sim2real_ros.lab.identify.bench import Drive
 from sim2real_ros.robot.calibration import Calibration, load_calibration
 from sim2real_ros.robot.description import Robot
@@ -120,16 +120,5 @@ def _gain(flag: str, text: str | None) -> PerJoint | None:
     """Parse one number, a list of them, or NAME=VALUE pairs."""
     if text is None:
         return None
-    names = []
-    values = []
-    for part in text.split(","):
-        name, _, value = part.strip().rpartition("=")
-        names.append(name)
-        values.append(parse_yaml(value, flag))
-    data: Any = values
-    if any(names):
-        data = dict(zip(names, values, strict=True))
-    elif len(values) == 1:
-        data = values[0]
     kind: Any = NonNegativePerJoint
-    return parse(kind, data, Where(flag))
+    return parse(kind, per_joint_data(flag, text), Where(flag))

@@ -21,7 +21,7 @@ from sim2real_ros.gates.outlook import impassable_gates, ledger_obstacles
 from sim2real_ros.gates.signing import ed25519
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.checking.advice import advice
-from sim2real_ros.lab.checking.readiness import hold_warnings, simulated_refusals
+from sim2real_ros.lab.checking.readiness import hold_warnings, simulated_problems
 from sim2real_ros.policy.goal import GoalKeeper, plain_goal
 from sim2real_ros.robot.quantities import GRAVITY
 from sim2real_ros.robot.state import RobotState
@@ -41,13 +41,22 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
     """Check a deployment without moving a robot. `home` is the folder that holds its ledger."""
     settings = deployment.settings
     failures = _first_request(deployment) + implausible_values(deployment) + _missing_library(deployment)
+    model_warnings: list[str] = []
+    if importlib.util.find_spec("mujoco") is not None:  # a robot's computer may lack MuJoCo
+        from sim2real_ros.lab.checking.model_reading import reading_differences
+
+        misread, model_warnings = reading_differences(deployment)
+        failures += misread
     if deployment.backend == HARDWARE:
         failures += _driver_refusal(deployment)
     else:
-        failures += simulated_refusals(deployment)
+        simulated_failures, simulated_warnings = simulated_problems(deployment)
+        failures += simulated_failures
+        model_warnings += simulated_warnings
     needs = start_needs(deployment)
     storage = Storage.of(home, settings.name, deployment.backend)
     warnings = [
+        *model_warnings,
         *unmet_needs(needs),
         *ledger_obstacles(storage, fingerprint(deployment)),
         *impassable_gates(settings.gates),

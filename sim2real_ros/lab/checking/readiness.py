@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 
@@ -19,24 +20,33 @@ from sim2real_ros.sim.robot import SimulatedRobot
 POSES = 500  # drawn from the joints' ranges, to find the heaviest
 
 
+def simulated_problems(deployment: Deployment) -> tuple[list[str], list[str]]:
+    """Return the failures and the warnings that the simulated robot gives at its start."""
+    with contextlib.closing(SimulatedRobot(deployment)) as robot:
+        flaws = robot.flaws()
+        failures = [flaw.text for flaw in flaws if flaw.disqualifies] + _refusals(deployment, robot)
+    return failures, [flaw.text for flaw in flaws if not flaw.disqualifies]
+
+
 def simulated_refusals(deployment: Deployment) -> list[str]:
     """Return why the supervisor would not arm the simulated robot at its start, in each mode."""
+    with contextlib.closing(SimulatedRobot(deployment)) as robot:
+        return _refusals(deployment, robot)
+
+
+def _refusals(deployment: Deployment, robot: SimulatedRobot) -> list[str]:
     goal = deployment.settings.policy.goal
     modes: dict[str, list[str]] = {}
-    robot = SimulatedRobot(deployment)
-    try:
-        for mode in Mode:
-            loop = Lockstep(deployment, robot)
-            loop.goal = plain_goal(goal) if goal else None
-            if loop.start(mode):
-                continue
-            for finding in loop.supervisor.findings:
-                # A policy that waits for a topic's array is silent, and that topic is listed among the needs.
-                waits = finding.fault is Fault.STALE_COMMAND and loop.policy.obstacle
-                if finding.fault.response >= Response.REFUSE_TO_ARM and not waits:
-                    modes.setdefault(str(finding), []).append(mode.label)
-    finally:
-        robot.close()
+    for mode in Mode:
+        loop = Lockstep(deployment, robot)
+        loop.goal = plain_goal(goal) if goal else None
+        if loop.start(mode):
+            continue
+        for finding in loop.supervisor.findings:
+            # A policy that waits for a topic's array is silent, and that topic is listed among the needs.
+            waits = finding.fault is Fault.STALE_COMMAND and loop.policy.obstacle
+            if finding.fault.response >= Response.REFUSE_TO_ARM and not waits:
+                modes.setdefault(str(finding), []).append(mode.label)
     return [f"A start in {', '.join(names)} would be refused. {text}" for text, names in modes.items()]
 
 

@@ -13,10 +13,11 @@ from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import read_source
-from sim2real_ros.robot.meshes import find_mesh
+from sim2real_ros.robot.meshes import NOT_FOUND, find_mesh
 from sim2real_ros.robot.quantities import per_joint
 from sim2real_ros.robot.sdf import sdf_model
 from sim2real_ros.robot.sdf_poses import Poses, inverse, xyz_rpy
+from sim2real_ros.sim.flaws import DroppedShape
 from sim2real_ros.sim.gazebo.editing import put, remove
 from sim2real_ros.sim.gazebo.inertials import add_point_mass, calibrate_link, carrier
 
@@ -33,10 +34,12 @@ def build_model(
     calibration: Calibration,
     payloads: Mapping[str, float],
     convert: Callable[[str], str],
+    dropped: list[DroppedShape] | None = None,
 ) -> Element:
     """Return the robot as an SDF <model>, with its calibration, payloads and contact sensors.
 
-    `convert` is Gazebo's own, from URDF to SDF. It merges links that are fixed to each other.
+    `convert` is Gazebo's own, from URDF to SDF. It merges links that are fixed to each other. The collision
+    shapes that are left out are appended to `dropped`.
     """
     robot = deployment.robot
     sensed = deployment.settings.simulation.contacts
@@ -50,7 +53,9 @@ def build_model(
         raise (deployment.where / "robot.floating").error(f"{robot.path.name} fixes the robot to the world")
     model = sdf_model(root, robot.path) if root.tag == "sdf" else root
     remove(model, ".//plugin")  # they would drive the joints too, or belong to Gazebo Classic
-    _find_meshes(model, robot.path.resolve().parent)
+    missing = _find_meshes(model, robot.path.resolve().parent)
+    if dropped is not None:
+        dropped += missing
     links = {link.get("name", ""): link for link in model.findall("link")}
     for name, twin in calibration.bodies.items():
         if name in links:
@@ -99,18 +104,23 @@ def _shape_prefix(index: int) -> str:
     return f"sensed_{index}_shape_"
 
 
-def _find_meshes(model: Element, folder: Path) -> None:
-    """Give each mesh its absolute path. A shape whose mesh is absent is left out, as it is in MuJoCo."""
+def _find_meshes(model: Element, folder: Path) -> list[DroppedShape]:
+    """Give each mesh its absolute path. Leave out a shape whose mesh is absent, and return those that collide."""
+    dropped = []
     for link in model.findall("link"):
         for shape in link.findall("visual") + link.findall("collision"):
             for mesh in shape.findall("geometry/mesh"):
-                file = find_mesh(mesh.get("filename") or mesh.findtext("uri") or "", folder)
+                name = mesh.get("filename") or mesh.findtext("uri") or ""
+                file = find_mesh(name, folder)
                 if file is None:
                     link.remove(shape)
+                    if shape.tag == "collision":
+                        dropped.append(DroppedShape(link.get("name", ""), name.strip(), NOT_FOUND))
                 elif "filename" in mesh.attrib:
                     mesh.set("filename", f"file://{file}")
                 else:
                     put(mesh, "uri", f"file://{file}")
+    return dropped
 
 
 def _cut_floating_joint(urdf: Element, robot: Robot) -> None:

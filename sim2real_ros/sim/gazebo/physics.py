@@ -15,6 +15,16 @@ from sim2real_ros.robot.calibration import VERSION, Calibration
 from sim2real_ros.robot.quantities import Array, per_joint
 from sim2real_ros.robot.rotations import rotate
 from sim2real_ros.robot.sdf_poses import own_pose
+from sim2real_ros.sim.flaws import (
+    SUNKEN,
+    DroppedShape,
+    Flaw,
+    Resistance,
+    dropped_shape_flaws,
+    limp_joint_flaws,
+    listed,
+    sunken_text,
+)
 from sim2real_ros.sim.gazebo.connection import Connection
 from sim2real_ros.sim.gazebo.inertials import carrier, read_inertial
 from sim2real_ros.sim.gazebo.model import MODEL_NAME, build_model, contact_topic
@@ -22,6 +32,7 @@ from sim2real_ros.sim.gazebo.probing import Brake, link_inertia, standing_height
 from sim2real_ros.sim.gazebo.rotors import Rotors
 from sim2real_ros.sim.gazebo.world import World
 from sim2real_ros.sim.physics import GUI_VARIABLE, FrameMotion, fitted_step
+from sim2real_ros.sim.start_pose import passive_joints, passive_start
 
 FINEST_STEP = 5e-5  # s
 _STABLE = 1.2  # (kd + kp·step)·step/inertia; one joint alone would diverge near 2
@@ -43,6 +54,7 @@ class GazeboPhysics:
         self._deployment = deployment
         self._robot = deployment.robot
         self._settings = deployment.settings.simulation
+        self._passive_start = passive_start(deployment)
         self._world = World(deployment)
         self._calibration = self._settings.twin(self._robot, deployment.where) or Calibration(VERSION)
         self._changed = False
@@ -84,6 +96,9 @@ class GazeboPhysics:
         origin = self._origin[:3, 3] + (0.0, 0.0, height)
         pose = [*origin, *mat2quat(self._origin[:3, :3])] if self._robot.floating else None
         named = dict(zip(self._deployment.joints, position.tolist(), strict=True))
+        named |= self._passive_start
+        for name, mimic in self._robot.mimics.items():
+            named.setdefault(name, mimic.multiplier * named.get(mimic.leader, 0.0) + mimic.offset)
         self._gazebo.call("place", position=named, pose=pose)
         self.position[:] = position
         self.velocity[:] = 0.0
@@ -156,6 +171,43 @@ class GazeboPhysics:
         topic = contact_topic(self._settings.contacts.index(name))
         return np.array(self._gazebo.call("contact", topic=topic))
 
+    def flaws(self) -> list[Flaw]:
+        """Return how the robot differs from its description, and the links that are under the floor."""
+        flaws = dropped_shape_flaws(self._dropped)
+        passive = passive_joints(self._deployment)
+        followers = [name for name in passive if name in self._robot.mimics]
+        motorized = [name for name in passive if math.isfinite(self._robot.joints[name].effort)]
+        flaws += limp_joint_flaws([name for name in motorized if name not in followers])
+        if followers:
+            flaws.append(
+                Flaw(
+                    f"Gazebo's default engine does not tie mimic joints to their leaders: {listed(followers)}."
+                )
+            )
+        if self._settings.keyframe is not None:
+            flaws.append(Flaw("simulation.keyframe is not applied in Gazebo. Give simulation.start_pose."))
+        if sunken := self.sunken_links():
+            remedy = "See their collision shapes, and simulation.start_height."
+            flaws.append(
+                Flaw(f"Links start under the floor: {sunken_text(sunken)}. {remedy}", disqualifies=True)
+            )
+        return flaws
+
+    def sunken_links(self) -> dict[str, float]:
+        """Return the depth, in m, of each link whose centre of mass is under the default world's floor now."""
+        if not self._robot.floating or self._settings.world is not None:
+            return {}
+        depths = {}
+        for link, centre in self._centres.items():
+            if link in self._robot.frames:
+                motion = self.frame(link)
+                depths[link] = -float(motion.position[2] + rotate(motion.orientation.tolist(), centre)[2])
+        return {link: depth for link, depth in depths.items() if depth > SUNKEN}
+
+    def resistance(self, joint: int, effort: float) -> Resistance | None:
+        """Return None: Gazebo does not report what holds a joint."""
+        return None
+
     def close(self) -> None:
         """End the Gazebo process."""
         self._gazebo.close()
@@ -182,8 +234,11 @@ class GazeboPhysics:
     def _open(self, step: float) -> None:
         deployment = self._deployment
         where = Where(self._robot.path)
-        model = build_model(deployment, self._calibration, self._payloads, self._convert)
-        masses = {link.get("name", ""): read_inertial(link, True, where)[0] for link in model.findall("link")}
+        self._dropped: list[DroppedShape] = []
+        model = build_model(deployment, self._calibration, self._payloads, self._convert, self._dropped)
+        inertials = {link.get("name", ""): read_inertial(link, True, where) for link in model.findall("link")}
+        masses = {name: inertial[0] for name, inertial in inertials.items()}
+        self._centres = {name: inertial[1].tolist() for name, inertial in inertials.items()}
         window = os.environ.get(GUI_VARIABLE) == "1"
         systems = ["Physics"]
         if self._settings.contacts:

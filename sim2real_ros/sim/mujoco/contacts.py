@@ -27,6 +27,40 @@ def floor_shapes(model: Any) -> NDArray[np.bool_]:
     return np.isin(model.geom_type, [int(kind) for kind in _FLOORS]) & solid_shapes(model)
 
 
+def floor_of(model: Any) -> int | None:
+    """Return the plane that faces most nearly up, and the first solid one of those. None if there is no plane."""
+    planes = np.flatnonzero(model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)).tolist()
+    solid = solid_shapes(model)
+
+    def rank(plane: int) -> tuple[float, bool]:
+        _, x, y, _ = model.geom_quat[plane]
+        return round(x * x + y * y, 3), not solid[plane]
+
+    return min(planes, key=rank, default=None)
+
+
+def shapes_that_touch(model: Any, shape: int) -> NDArray[np.bool_]:
+    """Return whether each shape can collide with this one."""
+    meets = (model.geom_contype & model.geom_conaffinity[shape]) | (
+        model.geom_conaffinity & model.geom_contype[shape]
+    )
+    touches: NDArray[np.bool_] = meets != 0
+    touches[model.pair_geom1[model.pair_geom2 == shape]] = True
+    touches[model.pair_geom2[model.pair_geom1 == shape]] = True
+    touches[shape] = False
+    return touches
+
+
+def shape_owner(model: Any, shape: int) -> str:
+    """Return the name of a shape's link. A shape of the world goes by its own name."""
+    body = model.geom_bodyid[shape]
+    if body:
+        return str(model.body(body).name)
+    if floor_shapes(model)[shape]:
+        return "the floor"
+    return model.geom(shape).name or "the world"
+
+
 def set_self_collision(spec: Any, links: list[str], collide: bool) -> None:
     """Make the robot's `links` collide with each other, or not. Their contacts with all else stay as they are."""
     shapes = [geom for name in links for geom in spec.body(name).geoms]
@@ -50,6 +84,7 @@ def exclude(spec: Any, pairs: list[tuple[str, str]]) -> None:
     present = {frozenset((each.bodyname1, each.bodyname2)) for each in spec.excludes}
     for first, second in pairs:
         if frozenset((first, second)) not in present:
+            present.add(frozenset((first, second)))
             spec.add_exclude(bodyname1=first, bodyname2=second)
 
 

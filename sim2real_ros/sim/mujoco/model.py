@@ -2,36 +2,54 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from sim2real_ros.inputs.errors import Where, require
 from sim2real_ros.inputs.xml_file import numbers
 from sim2real_ros.robot.loading import read_description
-from sim2real_ros.robot.meshes import find_mesh
+from sim2real_ros.robot.meshes import NOT_FOUND, find_mesh
 from sim2real_ros.robot.mjcf import expand_includes
 from sim2real_ros.robot.xacro_file import XacroArguments
+from sim2real_ros.sim.flaws import DroppedShape
 
 mujoco = require("mujoco", "sim")
 _MESH_FORMATS = (".stl", ".obj", ".msh")
+_URDF_SHAPES = ("box", "sphere", "cylinder", "capsule", "mesh")
 
 
 def load_spec(path: Path, xacro_arguments: XacroArguments | None = None) -> Any:
-    """Return an editable `mujoco.MjSpec`, without its textures and the meshes whose files are missing."""
+    """Return an editable `mujoco.MjSpec`, without its textures and the shapes that MuJoCo cannot have."""
+    return read_model(path, xacro_arguments).spec
+
+
+class ReadModel(NamedTuple):
+    """A description as MuJoCo has read it."""
+
+    spec: Any
+    dropped: list[DroppedShape]
+    is_mjcf: bool
+
+
+def read_model(path: Path, xacro_arguments: XacroArguments | None = None) -> ReadModel:
+    """Return the spec of `load_spec`, with the shapes that it lacks."""
     root = read_description(path, xacro_arguments)
+    folder = path.resolve().parent
+    dropped = []
     if root.tag == "robot":
-        _prepare_urdf(root, path.resolve().parent, Where(path, "mass"))
+        dropped += _prepare_urdf(root, folder, Where(path, "mass"))
     else:
         expand_includes(root, path)
     try:
         spec = mujoco.MjSpec.from_string(ElementTree.tostring(root, encoding="unicode"))
     except ValueError as error:
         raise Where(path).error(f"MuJoCo cannot read it: {error}") from error
-    spec.modelfiledir = str(path.resolve().parent)
-    _drop_missing_assets(spec, path.resolve().parent)
-    return spec
+    spec.modelfiledir = str(folder)
+    dropped += drop_missing_assets(spec, folder)
+    return ReadModel(spec, dropped, root.tag == "mujoco")
 
 
 def compile_spec(spec: Any, path: Path) -> Any:
@@ -42,7 +60,8 @@ def compile_spec(spec: Any, path: Path) -> Any:
         raise Where(path).error(f"MuJoCo cannot compile it: {' '.join(str(error).split())}") from error
 
 
-def _prepare_urdf(root: Element, folder: Path, where: Where) -> None:
+def _prepare_urdf(root: Element, folder: Path, where: Where) -> list[DroppedShape]:
+    dropped = []
     for link in root.findall("link"):
         for visual in link.findall("visual"):
             link.remove(visual)
@@ -52,31 +71,74 @@ def _prepare_urdf(root: Element, folder: Path, where: Where) -> None:
             # A placeholder link often has one tiny number in all six places, which is no inertia at all.
             inertia.attrib.update(ixy="0", ixz="0", iyz="0")
         for collision in link.findall("collision"):
-            mesh = collision.find("geometry/mesh")
-            if mesh is not None:
-                file = find_mesh(mesh.get("filename", ""), folder)
-                if file is None or file.suffix.lower() not in _MESH_FORMATS:
-                    link.remove(collision)
-                else:
-                    mesh.set("filename", str(file))
+            shape = collision.find("geometry/*")
+            if shape is None:
+                link.remove(collision)
+            elif cause := _prepare_shape(shape, folder):
+                link.remove(collision)
+                dropped.append(DroppedShape(link.get("name", ""), shape.get("filename", shape.tag), cause))
+    for joint in root.findall("joint"):
+        for mimic in joint.findall("mimic"):  # whether one applies depends on which joints the policy drives
+            joint.remove(mimic)
     for extension in root.findall("mujoco") + root.findall("gazebo") + root.findall("material"):
         root.remove(extension)
     # Unfused links keep their names, which the IMU and end-effector frames go by.
     options = {"fusestatic": "false", "balanceinertia": "true", "strippath": "false"}
     extension = ElementTree.SubElement(root, "mujoco")
     ElementTree.SubElement(extension, "compiler", options)
+    return dropped
 
 
-def _drop_missing_assets(spec: Any, folder: Path) -> None:
+def _prepare_shape(shape: Element, folder: Path) -> str:
+    """Give a mesh its absolute path. Return why MuJoCo cannot have the shape, or ''."""
+    if shape.tag not in _URDF_SHAPES:
+        return "only boxes, spheres, cylinders, capsules and meshes are supported"
+    if shape.tag != "mesh":
+        return ""
+    name = shape.get("filename", "")
+    suffix = Path(name.strip()).suffix.lower()
+    if suffix not in _MESH_FORMATS:
+        return f"MuJoCo reads STL and OBJ meshes, and no {suffix} files"
+    file = find_mesh(name, folder)
+    if file is None:
+        return NOT_FOUND
+    shape.set("filename", str(file))
+    return ""
+
+
+def drop_missing_assets(spec: Any, folder: Path) -> list[DroppedShape]:
+    """Delete a spec's textures, and its meshes whose files are missing. Return the shapes that mattered."""
     missing = [
         mesh for mesh in spec.meshes if mesh.file and not (folder / spec.meshdir / mesh.file).is_file()
     ]
-    names = {mesh.name or Path(mesh.file).stem for mesh in missing}
-    for geom in [geom for geom in spec.geoms if geom.meshname in names]:
-        spec.delete(geom)
+    files = {mesh.name or Path(mesh.file).stem: str(Path(spec.meshdir, mesh.file)) for mesh in missing}
+    dropped = []
+    for geom in [geom for geom in spec.geoms if geom.meshname in files]:
+        pairs = [pair for pair in spec.pairs if geom.name in (pair.geomname1, pair.geomname2)]
+        collides = bool(geom.contype or geom.conaffinity or pairs)
+        weighs = _adds_mass(spec, geom)
+        if collides or weighs:
+            link = geom.parent.name or "a link with no name"
+            dropped.append(DroppedShape(link, files[geom.meshname], NOT_FOUND, collides, weighs))
+        for element in (*pairs, geom):
+            spec.delete(element)
     for mesh in missing:
         spec.delete(mesh)
     for material in spec.materials:
         material.textures = [""] * len(material.textures)
     for texture in list(spec.textures):
         spec.delete(texture)
+    return dropped
+
+
+def _adds_mass(spec: Any, geom: Any) -> bool:
+    """Return whether a shape counts towards the mass of a link that can move."""
+    body = geom.parent
+    if body.explicitinertial or geom.mass == 0 or (math.isnan(geom.mass) and geom.density == 0):
+        return False
+    lowest, highest = spec.compiler.inertiagrouprange
+    if not lowest <= geom.group <= highest:
+        return False
+    while body.name != "world" and not body.joints:
+        body = body.parent
+    return bool(body.joints)

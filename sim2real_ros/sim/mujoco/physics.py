@@ -11,22 +11,20 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.robot.calibration import VERSION, Calibration
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.sim.mujoco.calibration import (
-    apply_settings,
-    calibrate_model,
-    free_inertial_frames,
-    least_inertia,
-    restore_model,
-)
-from sim2real_ros.sim.mujoco.contacts import set_self_collision
-from sim2real_ros.sim.mujoco.model import compile_spec, load_spec, mujoco
+from sim2real_ros.sim.flaws import Flaw, Resistance, dropped_shape_flaws, limp_joint_flaws
+from sim2real_ros.sim.mujoco.calibration import apply_settings, calibrate_model, least_inertia, restore_model
+from sim2real_ros.sim.mujoco.constraints import dry_friction, resistances, row_jacobian
+from sim2real_ros.sim.mujoco.contacts import exclude
+from sim2real_ros.sim.mujoco.inspection import floor_flaws, joint_flaws, overlap_flaws, sunken_links
+from sim2real_ros.sim.mujoco.model import mujoco
+from sim2real_ros.sim.mujoco.overlaps import Overlap, false_overlaps
+from sim2real_ros.sim.mujoco.scene import Scene
+from sim2real_ros.sim.mujoco.start import Start
 from sim2real_ros.sim.physics import FrameMotion, fitted_step
+from sim2real_ros.sim.start_pose import driven_start
 
 _BODY = mujoco.mjtObj.mjOBJ_XBODY
 _SITE = mujoco.mjtObj.mjOBJ_SITE
-_PLANE = mujoco.mjtGeom.mjGEOM_PLANE
-_FREE = mujoco.mjtJoint.mjJNT_FREE
-_HIGH_UP = 10.0  # m: clear of the floor
 
 
 class Diverged(InputError):
@@ -42,7 +40,10 @@ class MujocoPhysics:
         settings = deployment.settings.simulation
         robot = deployment.robot
         joints = deployment.joints
-        model = compile_spec(_scene(deployment), robot.path)
+        self._deployment = deployment
+        self._scene = Scene(deployment)
+        model, self._mended = _compiled(deployment, self._scene)
+        self._start = Start(deployment, self._scene, model)
         self.model = model
         self.data = mujoco.MjData(model)
         self.step_size = fitted_step(deployment, model.opt.timestep)
@@ -52,7 +53,6 @@ class MujocoPhysics:
         apply_settings(model, settings, joints)
         self._described = copy.copy(model)
         self._base = model.body(robot.base).id if robot.floating else 0
-        self._start_height = settings.start_height
         self._path = robot.path
         self.position = np.zeros(len(joints))
         self.velocity = np.zeros(len(joints))
@@ -102,15 +102,42 @@ class MujocoPhysics:
 
     def reset(self, position: Array) -> None:
         """Put the robot at rest in this pose, with a floating base at its start."""
-        model = self.model
-        data = self.data
-        mujoco.mj_resetData(model, data)
-        data.qpos[self._qpos] = position
-        if self._base:
-            z_address = model.jnt_qposadr[model.body_jntadr[self._base]] + 2
-            data.qpos[z_address] = self._start_height or self._standing_height(z_address)
-        mujoco.mj_forward(model, data)
+        self._start.place(self.data, position)
         self._read()
+
+    def flaws(self) -> list[Flaw]:
+        """Return how the robot differs from its description, and what is wrong with it at its start."""
+        deployment = self._deployment
+        model = self.model
+        start = self._start
+        data = mujoco.MjData(model)
+        start.place(data, driven_start(deployment))
+        tied = np.zeros(model.nv)
+        for row in range(data.ne):
+            tied += np.abs(row_jacobian(model, data, row))
+        idle = [name for name in self._scene.motorized if name not in deployment.joints]
+        return [
+            *dropped_shape_flaws(self._scene.dropped),
+            *limp_joint_flaws([name for name in idle if not tied[model.joint(name).dofadr[0]]]),
+            *start.flaws(data),
+            *floor_flaws(deployment, self._scene, start, model, data),
+            *overlap_flaws(self._mended, start, model, data),
+            *joint_flaws(deployment, start, model, data, self._dry_friction()),
+        ]
+
+    def sunken_links(self) -> dict[str, float]:
+        """Return the depth, in m, of each link whose centre of mass is under the floor now."""
+        return sunken_links(self.model, self.data, self._start)
+
+    def resistance(self, joint: int, effort: float) -> Resistance | None:
+        """Return what takes up most of the effort of a joint that stands still."""
+        efforts = resistances(self.model, self.data, int(self.dofs[joint]), self._start.on_robot)
+        friction = float(self._dry_friction()[joint])
+        if friction > self.model.dof_frictionloss[self.dofs[joint]]:  # the twin's motors simulate it
+            efforts[dry_friction(friction)] = float(
+                np.clip(-effort - sum(efforts.values()), -friction, friction)
+            )
+        return min(efforts, key=lambda each: efforts[each] * np.sign(effort))
 
     def set_damping(self, kd: Array) -> None:
         """Have MuJoCo integrate this part of the motors' damping implicitly."""
@@ -167,6 +194,14 @@ class MujocoPhysics:
     def close(self) -> None:
         """Do nothing: MuJoCo holds only memory."""
 
+    def _dry_friction(self) -> Array:
+        friction = np.array(self.model.dof_frictionloss[self.dofs])
+        for index, name in enumerate(self._deployment.joints):
+            twin = self._calibration.joints.get(name)
+            if twin is not None and twin.coulomb_friction is not None:
+                friction[index] = twin.coulomb_friction
+        return friction
+
     def _read(self) -> None:
         self.data.qpos.take(self._qpos, out=self.position)
         self.data.qvel.take(self.dofs, out=self.velocity)
@@ -185,46 +220,17 @@ class MujocoPhysics:
                 self._frames[name] = _SITE, site, self.model.site_bodyid[site]
         return self._frames[name]
 
-    def _standing_height(self, address: int) -> float:
-        """Return the base's height at which the robot's lowest solid shape touches the floor."""
-        model = self.model
-        data = self.data
-        data.qpos[address] = _HIGH_UP
-        mujoco.mj_kinematics(model, data)
-        floor = int(np.flatnonzero(model.geom_type == _PLANE)[0])
-        solid = (model.geom_contype | model.geom_conaffinity) != 0
-        solid[model.pair_geom1] = True
-        solid[model.pair_geom2] = True
-        on_robot = model.body_rootid[model.geom_bodyid] == model.body_rootid[self._base]
-        own = np.flatnonzero(solid & on_robot)
-        if not own.size:
-            raise Where(self._path).error("has no collision shape to stand on. Are its meshes missing?")
-        return _HIGH_UP - min(mujoco.mj_geomDistance(model, data, floor, geom, 100.0, None) for geom in own)
 
-
-def _scene(deployment: Deployment) -> Any:
-    """Return the model's spec without its own motors and sensors, and with a floor under a floating base."""
-    robot = deployment.robot
-    spec = load_spec(robot.path, robot.xacro_arguments)
-    for element in (*spec.keys, *spec.sensors, *spec.actuators):
-        spec.delete(element)
-    if robot.floating:
-        if robot.base == "world":
-            raise (deployment.where / "robot.floating").error(
-                f"{robot.path.name} fixes the robot to the world"
-            )
-        if not any(joint.type == _FREE for joint in spec.body(robot.base).joints):
-            spec.body(robot.base).add_freejoint()
-        if not any(geom.type == _PLANE for geom in spec.geoms):
-            spec.worldbody.add_geom(name="floor", type=_PLANE, size=[0, 0, 0.05])
-    elif robot.base != "world":
-        for joint in [joint for joint in spec.body(robot.base).joints if joint.type == _FREE]:
-            spec.delete(joint)
-    if deployment.settings.simulation.gravity_compensation:
-        for body in spec.bodies[1:]:
-            body.gravcomp = 1.0
-    if deployment.settings.simulation.self_collision is not None:
-        links = [body.name for body in spec.bodies[1:] if body.name]
-        set_self_collision(spec, links, deployment.settings.simulation.self_collision)
-    free_inertial_frames(spec)
-    return spec
+def _compiled(deployment: Deployment, scene: Scene) -> tuple[Any, list[Overlap]]:
+    """Return the model without the contacts that only crude shapes cause, and those contacts."""
+    model = scene.compile()
+    data = mujoco.MjData(model)
+    start = Start(deployment, scene, model)
+    start.place(data, driven_start(deployment))
+    found = false_overlaps(model, data, start.on_robot)
+    if not found:
+        return model, []
+    exclude(
+        scene.spec, [(model.body(each.bodies[0]).name, model.body(each.bodies[1]).name) for each in found]
+    )
+    return scene.compile(), found

@@ -9,7 +9,8 @@ from sim2real_ros.lab.checking import model_reading
 from sim2real_ros.lab.checking.preflight import preflight
 from sim2real_ros.robot.description import Frame
 
-ARM = '<body name="arm" euler="0 .3 0"><joint name="pan" range="-1 1"/><geom size=".1"/><site name="tip" pos=".2 0 0"/></body>'
+ARM = """<body name="arm" euler="0 .3 0">
+  <joint name="pan" range="-1 1"/><geom size=".1"/><site name="tip" pos=".2 0 0"/></body>"""
 
 
 def test_a_file_that_both_read_alike_has_no_differences(tmp_path):
