@@ -85,13 +85,15 @@ def run(args: argparse.Namespace) -> int:
         targets = check.deployment.settings.gates.gap
         drive = dataclasses.replace(drive, commands="held")
     refuse_to_overwrite([args.html], input_files(args, "html", "home"))
+    # A gate judges only the efforts that were logged.
+    motors_of = drive.deployment if check is None else None
     gap = measure_gap(
-        read_log(args.log, args),
+        read_log(args.log, args, motors_of),
         robot,
         drive,
         calibration=calibration,
-        simulated=read_log(args.simulated, args) if args.simulated else None,
-        training=read_log(args.training, args) if args.training else None,
+        simulated=read_log(args.simulated, args, motors_of) if args.simulated else None,
+        training=read_log(args.training, args, motors_of) if args.training else None,
         end_effector=args.end_effector,
         targets=targets,
         progress=progress,

@@ -68,10 +68,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("A log cannot be both fitted and given to --validate.")
     refuse_to_overwrite([args.output, args.model, args.html], input_files(args, "output", "model", "html"))
     result = identify(
-        [read_log(path, args) for path in args.logs],
+        [read_log(path, args, drive.deployment) for path in args.logs],
         robot,
         drive,
-        validation_logs=[read_log(path, args) for path in args.validate],
+        validation_logs=[read_log(path, args, drive.deployment) for path in args.validate],
         holdout=args.holdout,
         only=word_list(args.only) if args.only else NAMES,
         start=start,

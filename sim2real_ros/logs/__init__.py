@@ -12,6 +12,7 @@ from sim2real_ros.logs.bag_storage import MCAP, ROS1, SQLITE, ZSTD, storage_file
 from sim2real_ros.logs.bam import read_bam
 from sim2real_ros.logs.column_map import ColumnMap, apply_map, load_map
 from sim2real_ros.logs.csv_log import read_csv, read_csv_folder
+from sim2real_ros.logs.currents import settle_efforts
 from sim2real_ros.logs.lerobot import read_lerobot
 from sim2real_ros.logs.recording import Recording
 from sim2real_ros.logs.run_log import read_run_log, run_header
@@ -37,7 +38,7 @@ def read_recording(path: Path | str, layout: ColumnMap | None = None) -> Recordi
     recording = reader(path, layout)
     if not recording.columns and recording.format != "bag":  # a bag of text still has its counts
         raise Where(path).error(" ".join(["holds no numbers to read.", *recording.notes]))
-    return apply_map(recording, layout)
+    return settle_efforts(apply_map(recording, layout), layout)
 
 
 def _is_run_log(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +15,10 @@ from sim2real_ros.inputs.typed import Range, parse
 from sim2real_ros.inputs.yaml_file import read_yaml
 from sim2real_ros.logs.recording import JOINT_CHANNELS, Recording, Series
 from sim2real_ros.logs.table import stored
-from sim2real_ros.logs.units import to_si
+from sim2real_ros.logs.units import CURRENT, split_unit, to_si
+from sim2real_ros.robot.quantities import PositivePerJoint
+
+_COUNTER = re.compile(r"\{(index|number)(?:\+(\d{1,4}))?\}")
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,8 @@ class ColumnSource:
     """Where one of our columns comes from: scale × (column in `unit`, or the weighted `sum` of columns) + offset."""
 
     shorthand: ClassVar[str] = "column"
-    column: str = ""
-    sum: dict[str, float] = field(default_factory=dict)  # for coupled joints
+    column: str | int = ""  # a name, or a CSV column's number from 1
+    sum: dict[str | int, float] = field(default_factory=dict)  # for coupled joints
     unit: str | None = None
     scale: float | tuple[float, ...] = 1.0  # a list has one for each of the map's joints
     offset: float | tuple[float, ...] = 0.0
@@ -31,12 +35,17 @@ class ColumnSource:
 
     def validate(self, where: Where) -> None:
         """Require either `column` or `sum`, but not both."""
-        if bool(self.column) == bool(self.sum):
+        if (self.column != "") == bool(self.sum):
             raise where.error("needs either 'column' or 'sum'")
+
+    @property
+    def is_scaled(self) -> bool:
+        """Return whether `scale` does more than change a sign."""
+        return bool(np.any(np.abs(self.scale) != 1))
 
     def names(self) -> dict[str, float]:
         """Return the log's columns that this one is made of, each with its weight."""
-        return self.sum or {self.column: 1.0}
+        return {str(column): weight for column, weight in (self.sum or {self.column: 1.0}).items()}
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,7 @@ class ColumnMap:
     """How to read a log: its clock, joints, topics, and the names and units of its columns."""
 
     version: Literal[1] = 1
-    time: str | None = None  # the CSV column
+    time: str | int | None = None  # the CSV column
     time_unit: Literal["s", "ms", "us", "ns"] | None = None
     rate: Annotated[float, Range(1e-6, 1e9)] | None = None  # Hz; replaces the stamps
     joints: tuple[str, ...] = ()  # what {joint}, {index} (from 0) and {number} (from 1) run over
@@ -71,6 +80,9 @@ class ColumnMap:
     stamps: Literal["header", "received"] = "header"
     episode: Annotated[int, Range(0)] | None = None
     angle_unit: Literal["rad", "deg"] | None = None  # of a LeRobot data set
+    headings: bool | None = None  # whether a CSV file has a heading row; by default, told from the file
+    effort_unit: Literal["Nm", "A", "mA"] | None = None  # of efforts that state none
+    torque_constant: PositivePerJoint | None = None  # N·m/A at the joint; turns currents into efforts
 
     def validate(self, where: Where) -> None:
         """Refuse repeated joints, unknown channels and units, and lists that do not match the joints."""
@@ -90,7 +102,13 @@ class ColumnMap:
             for key, value in (("scale", source.scale), ("offset", source.offset)):
                 if isinstance(value, tuple) and not (each and len(value) == len(self.joints)):
                     raise (here / key).error(f"has {len(value)} values for {len(self.joints) if each else 1}")
-            to_si(source.unit, channel, here / "unit")
+            if channel == "effort" and source.unit in CURRENT and source.is_scaled:
+                raise (here / "scale").error("cannot turn a current into an effort. Give a torque_constant.")
+            to_si(source.unit, _measured_channel(channel, source), here / "unit")
+
+    def sources(self) -> set[str]:
+        """Return the log's columns that the map takes its signals from."""
+        return {name for _, source in _expanded(self) for name in source.names()}
 
 
 def load_map(path: Path) -> ColumnMap:
@@ -102,11 +120,47 @@ def apply_map(recording: Recording, layout: ColumnMap) -> Recording:
     """Return the recording with the map applied. Mapped columns replace their sources, and the rest stay."""
     mapped = {}
     used: set[str] = set()
+    notes = list(recording.notes)
+    stated = set(recording.stated_efforts)
     for name, source in dict(_expanded(layout)).items():
+        joint, _, channel = name.rpartition(".")
+        if joint and channel == "effort":
+            if _is_current(source, layout):
+                name = f"{joint}.current"
+                notes.append("columns of currents were mapped to efforts, and were read as currents")
+            elif source.unit or source.is_scaled:
+                stated.add(joint)
         mapped[name] = _combine(recording, name, source)
         used |= source.names().keys()
     kept = {name: series for name, series in recording.columns.items() if name not in used | mapped.keys()}
-    return _renamed(replace(recording, columns={**mapped, **kept}), layout.rename)
+    renamed = {layout.rename[joint].to if joint in layout.rename else joint for joint in stated}
+    recording = replace(
+        recording,
+        columns={**mapped, **kept},
+        notes=tuple(dict.fromkeys(notes)),
+        stated_efforts=frozenset(renamed),
+    )
+    return _renamed(recording, layout.rename)
+
+
+def _measured_channel(channel: str, source: ColumnSource) -> str:
+    return "current" if channel == "effort" and source.unit in CURRENT else channel
+
+
+def _is_current(source: ColumnSource, layout: ColumnMap) -> bool:
+    """Return whether the source of an effort is a current, by its unit or its name. A scale converts it."""
+    if source.unit:
+        return source.unit in CURRENT
+    if source.is_scaled or layout.effort_unit:
+        return False
+    return all(abs(weight) == 1 and _names_a_current(column) for column, weight in source.names().items())
+
+
+def _names_a_current(column: str) -> bool:
+    if split_unit(column)[1] == "A":
+        return True
+    name = column.lower()
+    return "current" in name and not re.search("torque|effort|tau|force", name)  # as in `current_torque`
 
 
 def _expanded(layout: ColumnMap) -> Iterator[tuple[str, ColumnSource]]:
@@ -118,7 +172,9 @@ def _expanded(layout: ColumnMap) -> Iterator[tuple[str, ColumnSource]]:
             single[name] = source
             continue
         for index, joint in enumerate(layout.joints):
-            weights = {_filled(column, joint, index): weight for column, weight in source.names().items()}
+            weights: dict[str | int, float] = {
+                _filled(column, joint, index): weight for column, weight in source.names().items()
+            }
             scale = source.scale[index] if isinstance(source.scale, tuple) else source.scale
             offset = source.offset[index] if isinstance(source.offset, tuple) else source.offset
             yield _filled(name, joint, index), replace(source, sum=weights, scale=scale, offset=offset)
@@ -126,9 +182,11 @@ def _expanded(layout: ColumnMap) -> Iterator[tuple[str, ColumnSource]]:
 
 
 def _filled(pattern: str, joint: str, index: int) -> str:
-    return (
-        pattern.replace("{index}", str(index)).replace("{number}", str(index + 1)).replace("{joint}", joint)
-    )
+    def count(found: re.Match[str]) -> str:
+        first = 1 if found[1] == "number" else 0
+        return str(first + index + int(found[2] or 0))
+
+    return _COUNTER.sub(count, pattern).replace("{joint}", joint)
 
 
 def _combine(recording: Recording, name: str, source: ColumnSource) -> Series:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import codecs
-import csv
 import itertools
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,26 +14,13 @@ import numpy as np
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import MEGABYTE, check_file
 from sim2real_ros.logs import csv_cells as cells
+from sim2real_ros.logs.csv_header import COMMENT, Header, find_header, fits, split
 from sim2real_ros.logs.recording import JOINT_CHANNELS
-from sim2real_ros.logs.table import MAX_COLUMNS, ColumnTable
-from sim2real_ros.logs.units import ALL as UNITS
-from sim2real_ros.logs.units import TIME, split_unit
+from sim2real_ros.logs.table import ColumnTable
+from sim2real_ros.logs.units import split_unit
 from sim2real_ros.robot.quantities import Array
 
 MAX_LINE = MEGABYTE
-MAX_TITLE_ROWS = 200
-_DELIMITERS = (";", "\t", "|", ",", " ")  # of those that fit, the first is least likely to be an accident
-_COMMENT = re.compile(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))")  # but not a spreadsheet's #DIV/0!
-
-
-@dataclass(frozen=True)
-class Header:
-    """A table's delimiter and column names, and the lines on which its names and its numbers start."""
-
-    delimiter: str
-    names: list[str]  # a unit from a row of units is appended in brackets
-    line: int  # of the names, from zero
-    first_row: int
 
 
 def line_blocks(path: Path) -> Iterator[list[str]]:
@@ -56,9 +41,17 @@ def line_blocks(path: Path) -> Iterator[list[str]]:
 
 def read_table(path: Path, notes: list[str]) -> tuple[list[str], ColumnTable]:
     """Return the column headings and the numbers under them. A column of text is all NaN."""
+    header, table = read_rows(path, notes)
+    if header.line is None:
+        raise Where(path).error("has no row of column names above its numbers")
+    return header.names, table
+
+
+def read_rows(path: Path, notes: list[str], headings: bool | None = None) -> tuple[Header, ColumnTable]:
+    """Return a file's header and its numbers. `headings` says whether it has a heading row, if that is known."""
     blocks = line_blocks(path)
     first = next(blocks, [])
-    header = _find_header(first[:MAX_TITLE_ROWS], path)
+    header = find_header(first, path, notes, headings)
     parser = _Parser(header, first, path, notes)
     table = ColumnTable(len(header.names))
     line = header.first_row
@@ -67,17 +60,7 @@ def read_table(path: Path, notes: list[str]) -> tuple[list[str], ColumnTable]:
         line += len(block)
     if parser.words:
         notes.append(f"columns of text were left out: {', '.join(header.names[i] for i in parser.words)}")
-    return header.names, table
-
-
-def split(line: str, delimiter: str) -> list[str]:
-    """Split a line into cells, with regard to quotes."""
-    if '"' not in line:
-        return line.split() if delimiter == " " else line.rstrip("\n").split(delimiter)
-    try:
-        return next(csv.reader([line.strip(" \n")], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return [line]
+    return header, table
 
 
 def _encoding(path: Path) -> str:
@@ -96,75 +79,6 @@ def _encoding(path: Path) -> str:
     return "utf-8-sig"
 
 
-def _find_header(lines: list[str], path: Path) -> Header:
-    """Find the row of names above the first rows of numbers, under the delimiter that yields most numbers."""
-    found = []
-    for rank, delimiter in enumerate(_DELIMITERS):
-        rows = [split(line, delimiter) for line in lines]
-        if max(map(len, rows), default=0) > 2 * MAX_COLUMNS and delimiter != " ":
-            raise Where(path).error(f"has more than {MAX_COLUMNS} columns")
-        for header, score in _candidates(rows, delimiter):
-            merit = (score, -rank, -header.line)
-            found.append((merit, header))
-    if not found:
-        raise Where(path).error(
-            f"has no row of column names followed by rows of numbers in its first {MAX_TITLE_ROWS} lines"
-        )
-    _, header = max(found, key=lambda entry: entry[0])
-    if len(header.names) > MAX_COLUMNS:
-        raise Where(path).error(f"has more than {MAX_COLUMNS} columns")
-    return header
-
-
-def _candidates(rows: list[list[str]], delimiter: str) -> Iterator[tuple[Header, int]]:
-    """Yield each row that could hold the column names, with a score: how many columns of numbers it names."""
-    filled = [index for index, row in enumerate(rows) if any(map(cells.tidy, row))]
-    numbers = {index: sum(map(cells.is_number, rows[index][:64])) for index in filled}
-    for place, index in enumerate(filled):
-        names = [cells.tidy(cell) for cell in rows[index]]
-        if numbers[index] or (place and _are_units(names)):
-            continue
-        names = _column_names(names, delimiter)
-        if not names:
-            continue
-        below = [i for i in filled[place + 1 : place + 31] if not _COMMENT.match(rows[i][0])]
-        below = [i for i in below if rows[i] != rows[index]]
-        units = [cells.tidy(cell).strip("()[]") for cell in rows[below[0]]] if below else []
-        if _are_units(units):
-            pairs = itertools.zip_longest(names, units[: len(names)])
-            names = [f"{name} ({unit})" if unit and unit != "-" else name for name, unit in pairs]
-            below = below[1:]
-        below = list(itertools.takewhile(numbers.__getitem__, below))  # up to the first row with no number
-        fitting = [i for i in below[:20] if _fits(rows[i], len(names))]
-        if fitting:
-            # Each named column counts once, so a title or a comment above the names scores less.
-            score = min(max(numbers[i] for i in fitting), sum(map(bool, names)))
-            yield Header(delimiter, names, index, below[0]), score
-
-
-def _column_names(row: list[str], delimiter: str) -> list[str]:
-    """Return a row of names without a comment mark before them and blanks after them."""
-    names = list(row)
-    if names[0] in ("#", "//") and delimiter == " ":
-        del names[0]
-    if names:
-        names[0] = names[0].removeprefix("#").strip()
-    while names and not names[-1]:
-        names.pop()
-    return names
-
-
-def _fits(row: list[str], width: int) -> bool:
-    """Return whether a row has `width` cells, and nothing but blanks after them."""
-    return len(row) >= width and not any(map(cells.tidy, row[width:]))
-
-
-def _are_units(row: list[str]) -> bool:
-    words = [cell.strip("()[]") for cell in row if cell and cell != "-"]
-    known = any(word in TIME for word in words) or 2 * sum(word in UNITS for word in words) >= len(words)
-    return len(row) > 1 and known and not any(map(cells.is_number, words))
-
-
 class _Parser:
     """Parses blocks of lines: with NumPy if a block is clean, and otherwise cell by cell."""
 
@@ -173,11 +87,11 @@ class _Parser:
         self._path = path
         self._notes = notes
         self._width = len(header.names)
-        self._heading = first[header.line].strip()
+        self._heading = None if header.line is None else first[header.line].strip()
         sample = [
             split(line, header.delimiter)[: self._width]
             for line in first[header.first_row : header.first_row + max(10, 20_000 // self._width)]
-            if not _COMMENT.match(line)
+            if not COMMENT.match(line)
         ]
         marks = [mark for row in sample for mark in map(cells.decimal_mark, row) if mark]
         commas = header.delimiter == ";" and any("," in cell for row in sample for cell in row)
@@ -229,7 +143,7 @@ class _Parser:
         rows = []
         for line_number, line in enumerate(lines, start + 1):
             row = split(line, self._header.delimiter)
-            if not any(map(cells.tidy, row)) or _COMMENT.match(line):
+            if not any(map(cells.tidy, row)) or COMMENT.match(line):
                 continue
             if cells.tidy(line) == self._heading:
                 continue
@@ -239,7 +153,9 @@ class _Parser:
             elif self._width > 1 and not any(map(cells.tidy, row[1:])) and not re.search(r"\d", row[0][:3]):
                 if len(self._notes) < 20:
                     self._notes.append(f"line {line_number} is a remark and was left out")
-            elif not _fits(row, self._width):
+            elif not fits(row, self._width):
+                if self._heading is None:
+                    raise where.error(f"has {len(row)} values, where the other rows have {self._width}")
                 raise where.error(f"has {len(row)} values under {self._width} column names")
             else:
                 rows.append([self._number(row, index, where) for index in range(self._width)])

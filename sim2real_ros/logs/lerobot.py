@@ -12,16 +12,10 @@ import numpy as np
 from sim2real_ros.inputs.errors import InputError, Where, require
 from sim2real_ros.logs.column_map import ColumnMap
 from sim2real_ros.logs.json_file import read_json
+from sim2real_ros.logs.lerobot_names import column_names
 from sim2real_ros.logs.recording import Recording, Series
 from sim2real_ros.logs.table import MAX_COLUMNS, ColumnTable, Timeline
 
-_FEATURES = {
-    "observation.state": "position",
-    "observation.velocity": "velocity",
-    "observation.effort": "effort",
-}
-_SUFFIXES = {"pos": "position", "vel": "velocity", "torque": "effort", "effort": "effort"}
-_COMMANDS = {"position": "command", "velocity": "command_velocity", "effort": "command_effort"}
 _BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
 _WIDEST_RADIANS = 2 * math.tau
 
@@ -47,18 +41,14 @@ def read_lerobot(path: Path, layout: ColumnMap) -> Recording:
     if layout.rate is None and "timestamp" not in arrays:
         raise Where(path).error("has no 'timestamp' feature. Give the sampling --rate.")
     arrays = {key: array for key, array in arrays.items() if array.shape[1] <= MAX_COLUMNS}
-    labels = {
-        key: _labels(features[key].get("names"), array.shape[1], key, layout, where)
-        for key, array in arrays.items()
-        if key not in _BOOKKEEPING
-    }
-    names = [name for key in labels for name in _column_names(key, labels)]
+    notes: list[str] = []
+    widths = {key: array.shape[1] for key, array in arrays.items() if key not in _BOOKKEEPING}
+    names = column_names({key: features[key].get("names") for key in widths}, widths, layout, where, notes)
     if not names or len(set(names)) < len(names):
         raise (where / "features").error("must name at least one numeric signal, and none twice")
     table = ColumnTable(len(names))
-    table.extend(np.hstack([arrays[key] for key in labels]))
+    table.extend(np.hstack([arrays[key] for key in widths]))
     time = arrays["timestamp"][:, 0] if layout.rate is None else np.arange(len(table)) / layout.rate
-    notes: list[str] = []
     columns = _in_radians(Timeline(time, Where(path), notes).signals(table, names), layout, path, notes)
     metadata = {"episode": episode, "fps": info.get("fps"), "robot_type": info.get("robot_type")}
     return Recording(path, "lerobot", columns, metadata, tuple(notes))
@@ -90,42 +80,6 @@ def _episode(
         raise
     except Exception as error:  # Arrow's errors share no base with those of ragged lists
         raise Where(file).error(f"cannot be read as LeRobot frames: {str(error)[:200]}") from error
-
-
-def _labels(names: Any, width: int, key: str, layout: ColumnMap, where: Where) -> list[str] | None:
-    """Return a label for each of a feature's values. Its names are a list, or a map such as `motors:` around one."""
-    if isinstance(names, dict) and len(names) == 1:
-        names = next(iter(names.values()))
-    if isinstance(names, list) and len(names) == width:
-        return [str(name) for name in names]
-    if layout.joints and (key in _FEATURES or key == "action"):
-        if len(layout.joints) != width:
-            raise (where / "features" / key).error(f"has {width} values for {len(layout.joints)} joints")
-        return list(layout.joints)
-    return [f"[{index}]" for index in range(width)]
-
-
-def _column_names(key: str, labels: dict[str, Any]) -> list[str]:
-    """Return our names for a feature's values.
-
-    An action is a joint's command only where the state has the same name. Other actions move a tool.
-    """
-    names = []
-    for label in labels[key]:
-        joint, _, suffix = label.rpartition(".")
-        channel = _SUFFIXES.get(suffix)
-        if channel is None:
-            joint = label
-            channel = _FEATURES.get(key)
-        if label.startswith("["):
-            names.append(key.replace(".", "/") + (label if len(labels[key]) > 1 else ""))
-        elif key in _FEATURES:
-            names.append(f"{joint}.{channel}")
-        elif key == "action" and label in labels.get("observation.state", ()):
-            names.append(f"{joint}.{_COMMANDS[channel or 'position']}")
-        else:
-            names.append(f"{key}/{label}".replace(".", "/"))
-    return names
 
 
 def _in_radians(

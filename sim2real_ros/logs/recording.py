@@ -70,6 +70,8 @@ class Recording:
     columns: dict[str, Series]  # `<joint>.<channel>`, and any other signal under its own name
     metadata: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # what the reader skipped, reordered or assumed, for the user to see
+    stated_efforts: frozenset[str] = frozenset()  # the joints whose effort came with a unit or a scale
+    effort_doubt: str = ""  # why the efforts may not be in N·m, and how to settle it
 
     @property
     def joints(self) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ TIME = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-
 _POSITION = {"rad": 1.0, "mrad": 1e-3, "deg": _DEGREE, "°": _DEGREE, "rev": math.tau, "m": 1.0, "mm": 1e-3}
 _VELOCITY = {**{f"{unit}/s": factor for unit, factor in _POSITION.items()}, "rpm": math.tau / 60}
 _EFFORT = {"N·m": 1.0, "Nm": 1.0, "N.m": 1.0, "N m": 1.0, "N*m": 1.0, "mNm": 1e-3, "N": 1.0}
+CURRENT = {"A": 1.0, "mA": 1e-3}
 _BY_CHANNEL = {
     "time": TIME,
     "command": _POSITION,
@@ -20,7 +21,7 @@ _BY_CHANNEL = {
     "command_velocity": _VELOCITY,
     "effort": _EFFORT,
     "command_effort": _EFFORT,
-    "current": {"A": 1.0, "mA": 1e-3},
+    "current": CURRENT,
     "voltage": {"V": 1.0, "mV": 1e-3},
     "temperature": {"°C": 1.0, "C": 1.0, "degC": 1.0},
     "kp": {"N·m/rad": 1.0, "Nm/rad": 1.0, "N/m": 1.0},

@@ -93,7 +93,6 @@ def test_a_clock_that_restarts_is_refused_rather_than_shuffled(read):
     [
         ("", "no row of column names"),
         ("time,a\n", "no row of column names"),
-        ("1,2\n3,4\n", "no row of column names"),
         ("a,b\n1,2\n", "no 'time' column"),
         ("time,a,a\n1,2,3\n", "columns 2 and 3 are both named 'a'"),
         ("time,a\n0,1\n1,oops\n", "line 3: column 'a': 'oops' is not a number"),

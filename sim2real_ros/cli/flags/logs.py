@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import argparse
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sim2real_ros.cli.flags.values import per_joint_data
 from sim2real_ros.cli.terminal.output import progress
+from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.typed import parse
 from sim2real_ros.inputs.yaml_file import read_yaml
 from sim2real_ros.logs import ColumnMap, read_recording
+from sim2real_ros.logs.currents import currents_advice, with_efforts
 from sim2real_ros.logs.recording import Recording
 
 _SETTINGS = (
@@ -24,6 +28,7 @@ _SETTINGS = (
     "stamps",
     "episode",
     "angle_unit",
+    "effort_unit",
 )
 
 
@@ -39,7 +44,7 @@ def add_log_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--time",
         metavar="COLUMN",
-        help="Take a CSV file's stamps from this column (default: found by its name).",
+        help="Take a CSV file's stamps from the column of this name, or number from 1 (default: found by its name).",
     )
     add("--time-unit", choices=("s", "ms", "us", "ns"), help="Read the stamps in this unit (default: s).")
     add(
@@ -48,13 +53,19 @@ def add_log_flags(parser: argparse.ArgumentParser) -> None:
         metavar="HZ",
         help="Assume this sampling rate in Hz (default: use the log's stamps).",
     )
+    add(
+        "--headings",
+        choices=("yes", "no"),
+        help="Say whether a CSV file has a heading row (default: told from the file).",
+    )
     add("--joints", metavar="A,B,…", help="Name the joints, in order, of a log that only numbers them.")
     add(
         "--column",
         action="append",
         default=[],
         metavar="OURS=THEIRS",
-        help="Map a column, as in knee.position=q3, or position='q{index}' for all --joints. It may be repeated.",
+        help="Map a column by its name or number, as in knee.position=q3, or position='q{index}' for all --joints. "
+        "It may be repeated.",
     )
     add(
         "--rename",
@@ -83,6 +94,17 @@ def add_log_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--episode", type=int, metavar="N", help="Read this episode of a LeRobot data set.")
     add("--angle-unit", choices=("rad", "deg"), help="Read a LeRobot data set's positions in this unit.")
+    add(
+        "--effort-unit",
+        choices=("Nm", "A", "mA"),
+        help="Read efforts that state no unit in this one. In A or mA, they are motor currents (default: Nm).",
+    )
+    add(
+        "--torque-constant",
+        metavar="K",
+        help="Turn currents into efforts by this, in N·m/A at the joint: one number, one for each joint in the log's "
+        "order, or NAME=VALUE pairs, with commas between (default: the deployment's).",
+    )
     add("--start", type=float, metavar="S", help="Skip this many seconds of the log (default: 0).")
     add(
         "--end",
@@ -101,14 +123,26 @@ def column_map(args: argparse.Namespace) -> ColumnMap:
         data.update({key: getattr(args, key) for key in _SETTINGS if getattr(args, key) is not None})
         if args.joints:
             data["joints"] = [name.strip() for name in args.joints.split(",") if name.strip()]
+        if args.headings:
+            data["headings"] = args.headings == "yes"
+        if args.torque_constant:
+            data["torque_constant"] = per_joint_data("--torque-constant", args.torque_constant)
         _add_pairs(data, "columns", "--column", args.column)
         _add_pairs(data, "rename", "--rename", args.rename)
     return parse(ColumnMap, data, Where(args.map or ""))
 
 
-def read_log(path: Path, args: argparse.Namespace) -> Recording:
-    """Read one log as the flags say, and tell the user what the reader had to skip or assume."""
+def read_log(path: Path, args: argparse.Namespace, deployment: Deployment | None = None) -> Recording:
+    """Read one log as the flags say, and tell the user what the reader had to skip or assume.
+
+    The deployment's torque constants give efforts to the joints that have only currents.
+    """
     recording = read_recording(path, column_map(args))
+    if deployment is not None:
+        constants = zip(deployment.joints, deployment.limits.motors.torque_constant.tolist(), strict=True)
+        recording = with_efforts(recording, dict(constants), "the deployment's")
+    if advice := currents_advice(recording):
+        recording = replace(recording, notes=(*recording.notes, advice))
     print_notes(path, recording)
     if args.start is None and args.end is None:
         return recording

@@ -5,6 +5,9 @@ from __future__ import annotations
 import argparse
 import math
 from collections.abc import Callable
+from typing import Any
+
+from sim2real_ros.inputs.yaml_file import parse_yaml
 
 _DAY = 86_400  # s
 
@@ -65,6 +68,19 @@ def count(low: int, high: int) -> Callable[[str], int]:
         return value
 
     return read
+
+
+def per_joint_data(flag: str, text: str) -> Any:
+    """Parse one number, a list of them, or NAME=VALUE pairs, into what a YAML file would hold."""
+    names = []
+    values = []
+    for part in text.split(","):
+        name, _, value = part.strip().rpartition("=")
+        names.append(name)
+        values.append(parse_yaml(value, flag))
+    if any(names):
+        return dict(zip(names, values, strict=True))
+    return values[0] if len(values) == 1 else values
 
 
 def word_list(text: str) -> list[str]:

@@ -14,6 +14,7 @@ from sim2real_ros.lab.figures.distances import frechet_distance, mmd, standardiz
 from sim2real_ros.lab.figures.page import BLUE, RED, Page, new_plot, thinned
 from sim2real_ros.lab.figures.proportions import success_drop
 from sim2real_ros.lab.gap.signals import RunPair
+from sim2real_ros.logs.currents import currents_advice
 from sim2real_ros.logs.recording import Recording
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Array
@@ -191,6 +192,11 @@ def _forces(pair: RunPair) -> _Measured:
     sensors = {stem: n for stem, n in pair.vectors("force").items() if len(pair.instants(n[0])[0]) > 1}
     if not sensors:
         efforts = [name for joint in pair.joints if pair.has(name := f"{joint}.effort")]
+        advice = currents_advice(pair.reference) or currents_advice(pair.other)
+        if advice and not efforts:
+            return measured | {
+                "force_correlation": (None, "needs --torque-constant, as a run has only currents")
+            }
         return measured | {"force_correlation": _correlation(pair, efforts, "joint efforts")}
     magnitudes = []
     directions = []

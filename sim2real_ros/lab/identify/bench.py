@@ -12,6 +12,7 @@ import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.logs.currents import currents_advice
 from sim2real_ros.logs.recording import Recording
 from sim2real_ros.robot.calibration import VERSION, Calibration
 from sim2real_ros.robot.description import Robot
@@ -135,6 +136,13 @@ def make_bench(
     )
 
 
+def _check_efforts(log: Recording, logged: list[str]) -> None:
+    """Refuse a log without commands whose efforts may be amperes, or that has currents in their place."""
+    cause = log.effort_doubt if logged else currents_advice(log)
+    if cause:
+        raise Where(log.source).error(f"has no commands, so its efforts are needed, but {cause}.")
+
+
 def _usable_joints(robot: Robot, logs: Sequence[Recording]) -> tuple[list[str], list[str]]:
     """Return the joints that can be fitted, and notes on those left out.
 
@@ -144,6 +152,8 @@ def _usable_joints(robot: Robot, logs: Sequence[Recording]) -> tuple[list[str], 
     usable = list(robot.joints)
     for log in logs:
         logged = [j for j in log.joints if log.get(j, "position") and any(log.get(j, c) for c in inputs)]
+        if "effort" in inputs:
+            _check_efforts(log, logged)
         if not logged:
             raise Where(log.source).error(
                 "has no joint with both a position and a command"
