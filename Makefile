@@ -11,7 +11,7 @@ endif
 GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test/deployment/test_joint_roles.py \
 	test/control/test_supervisor_loop.py test/drivers/test_bridge.py test/drivers/test_run_latch.py
 
-.PHONY: demo test lint docs pictures gazebo mutants witness figures
+.PHONY: demo test lint docs pictures gazebo torchscript mutants witness figures
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
@@ -36,6 +36,11 @@ pictures: .venv/.test
 gazebo:
 	tools/install_gazebo.sh
 
+# PyTorch is no dependency, so it has an environment of its own. Unless pip has a CPU build at hand, set
+# PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu, or it fetches gigabytes of CUDA.
+torchscript: .venv/torch/.ready
+	.venv/torch/bin/pytest --noconftest -o addopts= test/docs/test_convert_torchscript.py
+
 mutants: .venv/.test
 	$(BIN)/python tools/mutants.py
 
@@ -48,6 +53,11 @@ figures: .venv/.test
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
+
+.venv/torch/.ready: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/torch
+	.venv/torch/bin/pip install --quiet --no-compile torch==2.13.0 onnx onnxruntime pytest pytest-timeout
+	touch $@
 
 .venv/.demo: setup.py | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$(ROS)sim]'

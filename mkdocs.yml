@@ -27,6 +27,7 @@ nav:
   - How-to guides:
       - how-to/install.md
       - how-to/import-a-policy.md
+      - how-to/convert-torchscript.md
       - how-to/check-against-training.md
       - how-to/gazebo.md
       - how-to/connect-hardware.md
