@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real_ros.deployment.joint_roles import find_grips, find_named_grips
+from sim2real_ros.deployment.joint_roles import Mask, find_grips, find_named_grips
 from sim2real_ros.robot.command import KD, KP, POSITION, VELOCITY, nearest_turn
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.saturation import Limit
 from sim2real_ros.sim.flaws import Flaw, Hindrance
 from sim2real_ros.sim.lockstep import Lockstep
 
@@ -69,8 +70,7 @@ class FollowingWatch:
         moved = np.abs(position - self._anchor) > creep
         self._anchor[moved] = position[moved]
         # A joint that swings with its motor at the limit is as helpless as one that stands still.
-        strains = np.abs(self._loop.robot.actuators.effort) >= _AT_LIMIT * self._envelope.effort
-        self._stalled_for[moved & ~strains] = 0.0
+        self._stalled_for[moved & ~self._at_effort_limit()] = 0.0
         self._stalled_for += elapsed * self._is_off
         for index in np.flatnonzero(self._is_off & (self._stalled_for >= STALL_TIME)).tolist():
             self._stalled_for[index] = 0.0
@@ -104,6 +104,11 @@ class FollowingWatch:
         by_velocity = np.where(request[KD] > 0, request[VELOCITY] * STALL_TIME, 0.0)
         return np.where(request[KP] > 0, target - position, by_velocity)
 
+    def _at_effort_limit(self) -> Mask:
+        """Return the joints whose effort the supervisor or the motor itself holds down."""
+        by_motor = np.abs(self._loop.robot.actuators.effort) >= _AT_LIMIT * self._envelope.effort
+        return np.asarray(by_motor | (self._loop.supervisor.shaper.flags & int(Limit.EFFORT) != 0))
+
     def _explain(self, index: int, error: float) -> _Stall | None:
         """Return why a joint stands still, or None if it only carries a load."""
         envelope = self._envelope
@@ -120,7 +125,7 @@ class FollowingWatch:
             return None
         if resistance is not None and kind is not Hindrance.LOAD:
             return _Stall(error, resistance.text, kind, kind is not Hindrance.SCENE)  # a task may press on it
-        if abs(effort) >= _AT_LIMIT * envelope.effort[index]:
+        if self._at_effort_limit()[index]:
             return _Stall(error, f"it is at its effort limit of {envelope.effort[index]:.3g}", None, True)
         if resistance is None:
             return _Stall(error, "of something that this simulator cannot tell", Hindrance.CONSTRAINT, False)
