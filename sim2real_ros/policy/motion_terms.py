@@ -10,6 +10,7 @@ from transforms3d.euler import euler2mat
 from transforms3d.quaternions import quat2mat
 
 from sim2real_ros.inputs.errors import suggest
+from sim2real_ros.policy.contract import QuaternionOrder
 from sim2real_ros.policy.frame_terms import frame_chain
 from sim2real_ros.policy.standard_terms import Index
 from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, observation_term
@@ -50,6 +51,15 @@ def _body(setup: TermSetup, stage: str, output: str, body: int, width: int) -> C
     return lambda inputs: inputs.outputs[stage][output][part].astype(float)
 
 
+def _body_axes(
+    setup: TermSetup, stage: str, output: str, body: int, order: QuaternionOrder
+) -> Callable[[TermInputs], Array]:
+    """Return a reader of one body's rotation matrix, from a stage's quaternions in this `order`."""
+    quaternion = _body(setup, stage, output, body, 4)
+    places = [order.index(part) for part in "wxyz"]
+    return lambda inputs: quat2mat(quaternion(inputs)[places])
+
+
 def _heading_between(robot: Array, reference: Array) -> Array:
     """Return the rotation about the vertical that makes the reference face as the robot does."""
     robot_yaw = math.atan2(robot[1, 0], robot[0, 0])
@@ -58,18 +68,25 @@ def _heading_between(robot: Array, reference: Array) -> Array:
 
 
 @observation_term("motion_anchor_orientation", needs=["position", "orientation"])
-def motion_anchor_orientation(setup: TermSetup, stage: str, frame: str, body: Index) -> Reader:
+def motion_anchor_orientation(
+    setup: TermSetup,
+    stage: str,
+    frame: str,
+    body: Index,
+    quaternion: QuaternionOrder = "wxyz",
+    output: str = "body_quat_w",
+) -> Reader:
     """Observe the reference body's axes from the robot's `frame`: the first two columns, row by row.
 
-    The motion is turned to the robot's heading at the first step.
+    The motion is turned to the robot's heading at the first step. `quaternion` is the order in the stage's `output`.
     """
     chain = frame_chain(setup, frame)
-    quaternion = _body(setup, stage, "body_quat_w", body, 4)
+    reference_axes = _body_axes(setup, stage, output, body, quaternion)
     heading = np.eye(3)
 
     def read(inputs: TermInputs) -> Array:
         robot = quat2mat(inputs.state.orientation) @ chain.pose(inputs.state.position)[:3, :3]
-        reference = quat2mat(quaternion(inputs))
+        reference = reference_axes(inputs)
         if inputs.tick == 0 and not inputs.in_trainer:
             heading[...] = _heading_between(robot, reference)
         return (robot.T @ heading @ reference)[:, :2].ravel()
@@ -78,10 +95,12 @@ def motion_anchor_orientation(setup: TermSetup, stage: str, frame: str, body: In
 
 
 @observation_term("motion_anchor_position", needs=["position", "base_position", "base_orientation"])
-def motion_anchor_position(setup: TermSetup, stage: str, frame: str, body: Index) -> Reader:
+def motion_anchor_position(
+    setup: TermSetup, stage: str, frame: str, body: Index, quaternion: QuaternionOrder = "wxyz"
+) -> Reader:
     """Observe the reference body's origin in the robot's `frame`. The motion starts where the robot stands."""
     chain = frame_chain(setup, frame)
-    quaternion = _body(setup, stage, "body_quat_w", body, 4)
+    reference_axes = _body_axes(setup, stage, "body_quat_w", body, quaternion)
     position = _body(setup, stage, "body_pos_w", body, 3)
     heading = np.eye(3)
     shift = np.zeros(3)
@@ -92,7 +111,7 @@ def motion_anchor_position(setup: TermSetup, stage: str, frame: str, body: Index
         axes = base @ pose[:3, :3]
         origin = inputs.state.base_position + base @ pose[:3, 3]
         if inputs.tick == 0 and not inputs.in_trainer:
-            heading[...] = _heading_between(axes, quat2mat(quaternion(inputs)))
+            heading[...] = _heading_between(axes, reference_axes(inputs))
             shift[...] = origin - heading @ position(inputs)
         return axes.T @ (heading @ position(inputs) + shift - origin)
 
