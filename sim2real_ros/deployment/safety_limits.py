@@ -15,7 +15,7 @@ import numpy as np
 from sim2real_ros.deployment.joint_roles import Mask, find_free_targets, find_grips, find_servos
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.inputs.errors import Where
-from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.description import NO_RANGE, Robot
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.motors import Motors
 from sim2real_ros.robot.quantities import Array, frozen, per_joint
@@ -187,6 +187,9 @@ def _check_description(
 
     default_pose = settings.policy.default_pose.resolve(joints)
     outside = (default_pose < described.lower) | (default_pose > described.upper)
+    _refuse(
+        outside & (described.lower == described.upper), joints, file / "policy.joints", f"a joint {NO_RANGE}"
+    )
     cause = "lies outside the joint's range, which is in rad or m"
     _refuse(outside, joints, file / "policy.default_pose", cause)
 

@@ -14,6 +14,10 @@ from transforms3d.quaternions import quat2mat
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.quantities import Array, Vector
 
+NO_RANGE = (
+    "has a range of no width, which is what a URDF's <limit> means without lower and upper. "
+    "Give the range in robot.limits, or make the joint's type continuous if it turns without end"
+)
 Quaternion = tuple[float, float, float, float]
 
 

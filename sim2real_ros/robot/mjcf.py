@@ -134,9 +134,10 @@ class _Reader:
         if name in self._frames:
             raise where.error("repeats a name")
         frame = self._placement(body.attrib, parent, where)
-        for element in body:
-            if element.tag not in ("joint", "freejoint"):
-                continue
+        joints = [element for element in body if element.tag in ("joint", "freejoint")]
+        if parent == "world" and self._float_freely(joints, inherited):
+            joints = [Element("freejoint")]
+        for element in joints:
             values = self._attributes(element, "joint", inherited)
             kind = "free" if element.tag == "freejoint" else values.get("type", "hinge")
             if kind not in _POSITIONS:
@@ -153,6 +154,13 @@ class _Reader:
             self._positions += _POSITIONS[kind]
         self._frames[name] = frame
         self._read_children(body, name, inherited)
+
+    def _float_freely(self, joints: list[Element], inherited: str) -> bool:
+        """Return whether these are three slides and a ball with no limits, which some models write for a free joint."""
+        values = [self._attributes(joint, "joint", inherited) for joint in joints]
+        if [each.get("type") for each in values] != ["slide", "slide", "slide", "ball"]:
+            return False
+        return all(math.isinf(_range(each, "range", "limited", Where(self._path))[1]) for each in values)
 
     def _read_joint(self, values: Attributes, kind: str) -> str:
         name = values["name"]

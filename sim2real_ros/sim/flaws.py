@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.description import NO_RANGE
 from sim2real_ros.robot.xacro_file import is_xacro
 
 SUNKEN = 0.02  # m under the floor: more than a soft contact yields
@@ -40,7 +41,8 @@ class Hindrance(Enum):
     STOP = auto()
     FRICTION = auto()
     CONSTRAINT = auto()
-    LOAD = auto()  # weight, or a spring
+    SPRING = auto()  # or a damper
+    LOAD = auto()
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,11 @@ def setting_flaws(deployment: Deployment) -> list[Flaw]:
     flaws = []
     if robot.xacro_arguments and not is_xacro(robot.path):
         flaws.append(Flaw(f"robot.xacro_arguments has no effect, since {robot.path.name} is no xacro file."))
+    settings = deployment.settings.robot
+    is_deliberate = bool(settings.limits.lower or settings.limits.upper or settings.joint_limits)
+    for name in deployment.joints:
+        if robot.joints[name].lower == robot.joints[name].upper:
+            flaws.append(Flaw(f"{name} cannot move: it {NO_RANGE}.", disqualifies=not is_deliberate))
     for name, mimic in robot.mimics.items():
         if mimic.leader not in robot.joints:
             flaws.append(

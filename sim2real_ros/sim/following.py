@@ -144,6 +144,6 @@ class FollowingWatch:
             return not stuck or stall.kind is not None
         if self._deployment.robot.floating:
             return not (stuck and stall.kind in (Hindrance.OWN_LINK, None))
-        if stall.kind is Hindrance.CONSTRAINT:  # a linkage passes a load on
+        if stall.kind in (Hindrance.CONSTRAINT, Hindrance.SPRING):  # either may be an ordinary load
             return not stuck
         return bool(self._possible_grips[index] and stall.kind in _CONTACTS and not stuck)

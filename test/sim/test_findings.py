@@ -8,6 +8,7 @@ from support.small_robots import CUBE, asking, joint, link, mjcf, urdf
 
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.sim.robot import SimulatedRobot
 from sim2real_ros.sim.rollout import rollout
 
@@ -117,6 +118,20 @@ def test_a_joint_that_rests_against_another_link_is_jammed(tmp_path):
     assert not result.faithful
 
 
+def test_a_joint_that_its_own_damping_locks_is_jammed(tmp_path):
+    result = rollout(asking(tmp_path, mjcf(BOOM), {"lift": -0.4}, joint_damping=5000), 1.5)
+    assert result.findings[0].endswith("because the model's own spring or damping holds it.")
+    assert not result.faithful
+
+
+def test_a_floor_that_nothing_collides_with_disqualifies(tmp_path):
+    floor = '<geom type="plane" size="1 1 1" contype="0" conaffinity="0"/>'
+    text = mjcf(f'{floor}<body name="trunk"><freejoint/><geom size=".1"/>{BOOM}</body>')
+    [flaw] = SimulatedRobot(asking(tmp_path, text, {"lift": 0}, safety=DAMP)).flaws()
+    assert flaw.text.startswith("No shape of the robot collides with the floor")
+    assert flaw.disqualifies
+
+
 def test_a_joint_that_sags_a_little_under_its_load_is_no_finding(tmp_path):
     assert rollout(asking(tmp_path, mjcf(BOOM), {"lift": -0.15}, policy={"kp": 30}), 2).findings == []
 
@@ -156,3 +171,20 @@ def test_joints_with_motors_that_the_policy_leaves_out_are_named(tmp_path):
     text = urdf(link("a"), link("b"), link("c"), joint("one", "a", "b"), joint("two", "b", "c"))
     [warning] = rollout(asking(tmp_path, text, {"one": 0}), 0.1).warnings
     assert warning.endswith("simulated limp: two.")
+
+
+def test_a_wheel_whose_limit_gives_no_range_cannot_move(tmp_path):
+    text = urdf(link("a"), link("b"), joint("wheel", "a", "b").replace('lower="-2" upper="2"', ""))
+    result = rollout(asking(tmp_path, text, {"wheel": 0}), 0.1)
+    assert result.findings[0].startswith("wheel cannot move: it has a range of no width")
+    assert not result.faithful
+    with pytest.raises(InputError, match="make the joint's type continuous"):
+        asking(tmp_path, text, {"wheel": 0}, policy={"default_pose": 0.1})
+
+
+def test_an_inertia_that_no_body_can_have_is_mended_and_named(tmp_path):
+    hatch = link("hatch").replace('="0"', '=".01"')
+    robot = SimulatedRobot(asking(tmp_path, urdf(link("a"), hatch, joint("one", "a", "hatch")), {"one": 0}))
+    assert robot.physics.least_inertia == pytest.approx([0.01])
+    [flaw] = robot.flaws()
+    assert flaw.text.endswith("was evened out: hatch.")

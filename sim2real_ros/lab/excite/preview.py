@@ -36,7 +36,7 @@ def rehearse(deployment: Deployment, motion: Motion, log: Path | None) -> Excita
     The run is in the tethered envelope, which is the narrower.
     """
     poses = deployment.setup.default_pose + motion.offsets
-    physics = MujocoPhysics(deployment)
+    physics = MujocoPhysics(deployment, keep_contacts=True)
     problems = _collisions(physics, deployment, poses)
     solid = (physics.model.geom_contype | physics.model.geom_conaffinity) != 0
     nothing_collides = solid.sum() < 2 and not physics.model.npair
@@ -47,6 +47,8 @@ def rehearse(deployment: Deployment, motion: Motion, log: Path | None) -> Excita
     seconds = deployment.settings.gates.run_seconds or motion.duration
     result = rollout(deployment, seconds, None, Mode.TETHERED, log)
     problems += result.faults
+    if not result.faithful:
+        problems += result.findings
     assert result.verdict is not None
     problems += [
         f"The tethered gate would fail it on {failure}."

@@ -48,9 +48,10 @@ def equality_name(model: Any, index: int) -> str:
 def resistances(model: Any, data: Any, dof: int, on_robot: NDArray[np.bool_]) -> dict[Resistance, float]:
     """Return the effort that each contact, stop, friction, constraint and load puts on one degree of freedom."""
     efforts: dict[Resistance, float] = defaultdict(float)
-    efforts[Resistance(Hindrance.LOAD, "it gives way under its load")] = float(
-        data.qfrc_passive[dof] - data.qfrc_bias[dof]
-    )
+    own = float(data.qfrc_spring[dof] + data.qfrc_damper[dof])
+    load = float(data.qfrc_passive[dof] - data.qfrc_bias[dof]) - own
+    efforts[Resistance(Hindrance.SPRING, "the model's own spring or damping holds it")] = own
+    efforts[Resistance(Hindrance.LOAD, "it gives way under its load")] = load
     column = np.zeros(data.nefc)
     if data.nefc:
         mujoco.mj_mulJacVec(model, data, column, (np.arange(model.nv) == dof).astype(float))

@@ -51,6 +51,13 @@ def shapes_that_touch(model: Any, shape: int) -> NDArray[np.bool_]:
     return touches
 
 
+def standing_shapes(model: Any, floor: int, on_robot: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Return the robot's shapes that can touch the floor. If none can, as on other ground, return all solid ones."""
+    own = on_robot[model.geom_bodyid]
+    touching = shapes_that_touch(model, floor) & own
+    return np.asarray(touching if touching.any() else solid_shapes(model) & own)
+
+
 def shape_owner(model: Any, shape: int) -> str:
     """Return the name of a shape's link. A shape of the world goes by its own name."""
     body = model.geom_bodyid[shape]

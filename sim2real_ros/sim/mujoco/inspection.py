@@ -11,7 +11,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.robot.quantities import Array, per_joint
 from sim2real_ros.sim.flaws import SUNKEN, Flaw, Hindrance, Resistance, listed, sunken_text
 from sim2real_ros.sim.mujoco.constraints import resistances
-from sim2real_ros.sim.mujoco.contacts import floor_of, floor_shapes, shapes_that_touch
+from sim2real_ros.sim.mujoco.contacts import floor_of, floor_shapes, shapes_that_touch, standing_shapes
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.overlaps import Overlap, overlaps
 from sim2real_ros.sim.mujoco.scene import Scene
@@ -46,12 +46,25 @@ def sunken_links(model: Any, data: Any, start: Start) -> dict[str, float]:
     return {model.body(index).name: float(depths[index]) for index in np.flatnonzero(sunken)}
 
 
+def inertia_flaws(scene: Scene) -> list[Flaw]:
+    """Name the links whose inertia had to be changed."""
+    if not scene.impossible_inertias:
+        return []
+    links = listed(scene.impossible_inertias)
+    return [Flaw(f"These links have an inertia that no body can have, so it was evened out: {links}.")]
+
+
 def floor_flaws(deployment: Deployment, scene: Scene, start: Start, model: Any, data: Any) -> list[Flaw]:
     """Describe the links that start under the floor, and the feet that have lost their shapes."""
     settings = deployment.settings.simulation
     flaws = []
     if settings.floor_friction is not None and not floor_shapes(model).any():
         flaws.append(Flaw("simulation.floor_friction has no effect, since the scene has no floor."))
+    if deployment.robot.floating and not _has_ground(model, start):
+        text = (
+            "No shape of the robot collides with the floor, so it falls through. See contype and conaffinity."
+        )
+        flaws.append(Flaw(text, disqualifies=True))
     bare = _bare_feet(scene, start, model, data) if deployment.robot.floating else []
     if bare:
         text = (
@@ -138,13 +151,18 @@ def _free_share(model: Any, dof: int, effort: float) -> float:
     return float((1 - _HELD) * effort * model.dof_invweight0[dof])
 
 
+def _has_ground(model: Any, start: Start) -> bool:
+    """Return whether anything that is not the robot can touch it."""
+    own = start.on_robot[model.geom_bodyid]
+    return any(shapes_that_touch(model, shape)[own].any() for shape in np.flatnonzero(~own).tolist())
+
+
 def _bare_feet(scene: Scene, start: Start, model: Any, data: Any) -> list[str]:
     """Return the links that lost all their shapes, and are as low as any link that can still touch the floor."""
     floor = floor_of(model)
     assert floor is not None
     shaped = np.zeros(model.nbody, dtype=bool)
-    shaped[model.geom_bodyid[shapes_that_touch(model, floor)]] = True
-    shaped &= start.on_robot
+    shaped[model.geom_bodyid[standing_shapes(model, floor, start.on_robot)]] = True
     height = heights(model, data, floor)
     lowest = height[shaped].min(initial=np.inf)
     carries_shapes = shaped.copy()

@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from sim2real_ros.inputs.errors import Where, require
 from sim2real_ros.inputs.xml_file import numbers
+from sim2real_ros.robot.calibration import inertia_matrix
 from sim2real_ros.robot.loading import read_description
 from sim2real_ros.robot.meshes import NOT_FOUND, find_mesh
 from sim2real_ros.robot.mjcf import expand_includes
+from sim2real_ros.robot.sdf import MOMENTS
 from sim2real_ros.robot.xacro_file import XacroArguments
 from sim2real_ros.sim.flaws import DroppedShape
 
@@ -31,6 +35,7 @@ class ReadModel(NamedTuple):
 
     spec: Any
     dropped: list[DroppedShape]
+    impossible_inertias: list[str]  # the links whose inertia was changed for that reason
     is_mjcf: bool
 
 
@@ -39,8 +44,10 @@ def read_model(path: Path, xacro_arguments: XacroArguments | None = None) -> Rea
     root = read_description(path, xacro_arguments)
     folder = path.resolve().parent
     dropped = []
+    impossible = []
     if root.tag == "robot":
-        dropped += _prepare_urdf(root, folder, Where(path, "mass"))
+        impossible = [link.get("name", "") for link in root.findall("link") if _mend_inertia(link, path)]
+        dropped += _prepare_urdf(root, folder)
     else:
         expand_includes(root, path)
     try:
@@ -49,7 +56,7 @@ def read_model(path: Path, xacro_arguments: XacroArguments | None = None) -> Rea
         raise Where(path).error(f"MuJoCo cannot read it: {error}") from error
     spec.modelfiledir = str(folder)
     dropped += drop_missing_assets(spec, folder)
-    return ReadModel(spec, dropped, root.tag == "mujoco")
+    return ReadModel(spec, dropped, impossible, root.tag == "mujoco")
 
 
 def compile_spec(spec: Any, path: Path) -> Any:
@@ -60,16 +67,31 @@ def compile_spec(spec: Any, path: Path) -> Any:
         raise Where(path).error(f"MuJoCo cannot compile it: {' '.join(str(error).split())}") from error
 
 
-def _prepare_urdf(root: Element, folder: Path, where: Where) -> list[DroppedShape]:
+def _mend_inertia(link: Element, path: Path) -> bool:
+    """Make a URDF link's inertia one that MuJoCo takes. Return whether it was impossible, on a link that matters."""
+    inertia = link.find("inertial/inertia")
+    mass = link.find("inertial/mass")
+    if inertia is None or mass is None:
+        return False
+    where = Where(path, f"link '{link.get('name', '')}'")
+    is_light = numbers(mass.get("value", "0"), 1, where / "mass")[0] < 1e-3
+    values: Any = [numbers(inertia.get(key, "0"), 1, where / key)[0] for key in MOMENTS]
+    if not all(map(math.isfinite, values)):
+        raise (where / "inertia").error("must be finite")
+    least, middle, greatest = np.linalg.eigvalsh(inertia_matrix(tuple(values)))
+    is_singular = any(values[3:]) and least <= 1e-9 * greatest
+    if is_light or is_singular:
+        # A placeholder often has one number in all six places, which is no inertia at all.
+        inertia.attrib.update(ixy="0", ixz="0", iyz="0")
+    is_unbalanced = least + middle < greatest  # MuJoCo gives all three their mean
+    return not is_light and bool(is_singular or is_unbalanced)
+
+
+def _prepare_urdf(root: Element, folder: Path) -> list[DroppedShape]:
     dropped = []
     for link in root.findall("link"):
         for visual in link.findall("visual"):
             link.remove(visual)
-        inertia = link.find("inertial/inertia")
-        mass = link.find("inertial/mass")
-        if inertia is not None and mass is not None and numbers(mass.get("value", "0"), 1, where)[0] < 1e-3:
-            # A placeholder link often has one tiny number in all six places, which is no inertia at all.
-            inertia.attrib.update(ixy="0", ixz="0", iyz="0")
         for collision in link.findall("collision"):
             shape = collision.find("geometry/*")
             if shape is None:

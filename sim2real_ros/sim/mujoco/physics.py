@@ -15,7 +15,13 @@ from sim2real_ros.sim.flaws import Flaw, Resistance, dropped_shape_flaws, limp_j
 from sim2real_ros.sim.mujoco.calibration import apply_settings, calibrate_model, least_inertia, restore_model
 from sim2real_ros.sim.mujoco.constraints import dry_friction, resistances, row_jacobian
 from sim2real_ros.sim.mujoco.contacts import exclude
-from sim2real_ros.sim.mujoco.inspection import floor_flaws, joint_flaws, overlap_flaws, sunken_links
+from sim2real_ros.sim.mujoco.inspection import (
+    floor_flaws,
+    inertia_flaws,
+    joint_flaws,
+    overlap_flaws,
+    sunken_links,
+)
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.overlaps import Overlap, false_overlaps
 from sim2real_ros.sim.mujoco.scene import Scene
@@ -36,13 +42,16 @@ class MujocoPhysics:
 
     release = f"mujoco {mujoco.__version__}"
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, keep_contacts: bool = False) -> None:
+        """With `keep_contacts`, no contact that the model allows is turned off, as a search for collisions needs."""
         settings = deployment.settings.simulation
         robot = deployment.robot
         joints = deployment.joints
         self._deployment = deployment
-        self._scene = Scene(deployment)
-        model, self._mended = _compiled(deployment, self._scene)
+        self._scene = Scene(deployment, keep_contacts)
+        model, self._mended = (
+            (self._scene.compile(), []) if keep_contacts else _compiled(deployment, self._scene)
+        )
         self._start = Start(deployment, self._scene, model)
         self.model = model
         self.data = mujoco.MjData(model)
@@ -118,6 +127,7 @@ class MujocoPhysics:
         idle = [name for name in self._scene.motorized if name not in deployment.joints]
         return [
             *dropped_shape_flaws(self._scene.dropped),
+            *inertia_flaws(self._scene),
             *limp_joint_flaws([name for name in idle if not tied[model.joint(name).dofadr[0]]]),
             *start.flaws(data),
             *floor_flaws(deployment, self._scene, start, model, data),

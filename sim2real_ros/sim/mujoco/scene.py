@@ -25,11 +25,14 @@ class Scene:
     A body or joint that has no name gets one with a `#` in it.
     """
 
-    def __init__(self, deployment: Deployment) -> None:
+    def __init__(self, deployment: Deployment, keep_contacts: bool = False) -> None:
+        """With `keep_contacts`, no contact that the model allows is turned off."""
         self._deployment = deployment
         robot = deployment.robot
         settings = deployment.settings.simulation
-        self.spec, self.dropped, is_mjcf = read_model(robot.path, robot.xacro_arguments)
+        self.spec, self.dropped, self.impossible_inertias, is_mjcf = read_model(
+            robot.path, robot.xacro_arguments
+        )
         spec = self.spec
         _name_everything(spec)
         spec.compiler.fusestatic = False
@@ -47,9 +50,9 @@ class Scene:
         self._mount()
         self._tie_mimics()
         self.links = self._links()
-        if not is_mjcf:
+        if not is_mjcf and not keep_contacts:
             exclude(spec, self._links_on_fixed_parents())
-        if settings.self_collision is not None:
+        if settings.self_collision or (settings.self_collision is False and not keep_contacts):
             set_self_collision(spec, self.links, settings.self_collision)
         if settings.gravity_compensation:
             for body in spec.bodies[1:]:
@@ -73,16 +76,21 @@ class Scene:
         if robot.floating:
             if robot.base == "world":
                 raise (self._deployment.where / "robot.floating").error(
-                    f"{robot.path.name} fixes the robot to the world"
+                    f"{robot.path.name} fixes the robot to the world, or joins it to the world by slides and hinges. "
+                    "Give its base a free joint in their place"
                 )
             if not any(joint.type == _FREE for joint in spec.body(robot.base).joints):
+                self._remove_base_joints()
                 spec.body(robot.base).add_freejoint(name="#base")
             if not any(geom.type == _PLANE for geom in spec.geoms):
                 name = "" if spec.geom("floor") else "floor"
                 spec.worldbody.add_geom(name=name, type=_PLANE, size=[0, 0, 0.05])
         elif robot.base != "world":
-            for joint in [joint for joint in spec.body(robot.base).joints if joint.type == _FREE]:
-                spec.delete(joint)
+            self._remove_base_joints()
+
+    def _remove_base_joints(self) -> None:
+        for joint in list(self.spec.body(self._deployment.robot.base).joints):
+            self.spec.delete(joint)
 
     def _tie_mimics(self) -> None:
         """Tie each mimic joint to its leader, unless the policy drives both."""

@@ -12,7 +12,7 @@ from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.flaws import Flaw, dropped_shape_flaws, listed
 from sim2real_ros.sim.mujoco.constraints import equality_errors, equality_name, row_jacobian
-from sim2real_ros.sim.mujoco.contacts import floor_of, shapes_that_touch
+from sim2real_ros.sim.mujoco.contacts import floor_of, standing_shapes
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.scene import Keyframe, Scene
 from sim2real_ros.sim.start_pose import driven_start, passive_start
@@ -159,7 +159,7 @@ class Start:
         mujoco.mj_kinematics(model, data)
         floor = floor_of(model)
         assert floor is not None
-        own = np.flatnonzero(shapes_that_touch(model, floor) & self.on_robot[model.geom_bodyid])
+        own = np.flatnonzero(standing_shapes(model, floor, self.on_robot))
         if not own.size:
             causes = [flaw.text for flaw in dropped_shape_flaws(self._scene.dropped)]
             cause = " ".join(causes) or "Give its feet shapes that collide with the floor."

@@ -249,3 +249,17 @@ def test_the_go1_walks_at_the_speed_it_is_told(data, capsys, request):
     result = json.loads(capsys.readouterr().out)
     assert result["faults"] == []
     assert result["mean_base_velocity"][0] == pytest.approx(0.5, abs=0.1)
+
+
+def test_trainings_friction_acts_and_a_missing_collision_mesh_is_named(tmp_path):
+    shape = '<collision><geometry><mesh filename="package://gone/rim.stl"/></geometry></collision>'
+    text = PUCK.replace('<link name="rim"/>', f'<link name="rim">{shape}</link>')
+    with running(puck(tmp_path, text=text, joint_friction=0.3, floor_friction=0.2)) as physics:
+        assert [flaw.text for flaw in physics.flaws()] == [
+            "Collision shapes are left out, because the mesh file was not found: rim (package://gone/rim.stl)."
+        ]
+        physics.set_wrench("pad", np.array([20.0, 0, 0]), np.zeros(3))
+        for _ in range(round(0.4 / physics.step_size)):
+            physics.step(np.array([0.5]))
+        assert physics.frame("slab").velocity[0] == pytest.approx((20 / 5 - 0.2 * G) * 0.4, rel=0.1)
+        assert physics.velocity[0] == pytest.approx((0.5 - 0.3) / 0.02 * 0.4, rel=0.1)

@@ -101,3 +101,10 @@ def test_joint_friction_takes_its_torque_from_the_motor(tmp_path):
     for _ in range(round(0.1 / physics.step_size)):
         physics.step(np.array([0.5]))
     assert physics.velocity[0] == pytest.approx((0.5 - 0.3) / 0.01 * 0.1, rel=0.01)
+
+
+def test_a_search_for_collisions_keeps_the_contacts_that_training_turned_off(tmp_path):
+    deployment = asking(tmp_path, OVERLAPPING["the root link"], {"pan": 0}, self_collision=False)
+    physics = MujocoPhysics(deployment, keep_contacts=True)
+    physics.reset(np.zeros(1))
+    assert physics.data.ncon > 0

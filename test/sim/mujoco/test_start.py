@@ -82,3 +82,12 @@ def test_a_mimic_joint_starts_at_its_leader_and_follows_it(tmp_path):
 def test_a_mimic_joint_that_the_policy_drives_too_is_its_own(tmp_path):
     physics = settled(asking(tmp_path, MIMIC, {"motor": 0.3, "follower": 0.3}))
     np.testing.assert_allclose(physics.position, 0.3, atol=0.002)
+
+
+def test_a_base_on_three_slides_and_a_ball_floats_and_starts_on_the_floor(tmp_path):
+    slides = "".join(f'<joint type="slide" axis="{axis}"/>' for axis in ("1 0 0", "0 1 0", "0 0 1"))
+    leg = '<body pos="0 0 -.5"><joint name="motor"/><geom size=".1"/></body>'
+    text = mjcf(f'<body name="pelvis" pos="0 0 3">{slides}<joint type="ball"/><geom size=".1"/>{leg}</body>')
+    deployment = asking(tmp_path, text, {"motor": 0}, safety={"safe_state": "damp"})
+    assert (deployment.robot.base, deployment.robot.floating) == ("pelvis", True)
+    assert SimulatedRobot(deployment).physics.frame("pelvis").position == pytest.approx([0, 0, 0.6])
