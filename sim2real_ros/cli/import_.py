@@ -1,13 +1,17 @@
 """Write a deployment file from a trainer's output.
 
 SOURCE is a training run's folder, one of its YAML files, or an ONNX file alone. It reads Isaac Lab,
-unitree_rl_lab, unitree_rl_mjlab, unitree_rl_gym, rl_sar, and the metadata of mjlab, BeyondMimic and
+mjlab, BeyondMimic, holosoma, unitree_rl_lab, unitree_rl_mjlab, unitree_rl_gym, rl_sar and
 legged_control2. MuJoCo Playground needs --preset. Any other ONNX file gets a template to fill in.
+
+It compares all the files, the model's metadata and the flags, and stops where they disagree. It ends with a short
+simulated run in each mode, and says if the robot falls, sinks, does not move or would fail a gate.
 """
 
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import itertools
 import shlex
 import sys
@@ -15,14 +19,18 @@ from pathlib import Path
 
 from sim2real_ros.cli.flags.deployment import add_plugin_argument, use_plugins
 from sim2real_ros.cli.flags.inputs import input_files
+from sim2real_ros.cli.flags.model import add_xacro_flag, xacro_arguments
 from sim2real_ros.cli.flags.values import duration, number_list, positive_number
-from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable
-from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table, printable
+from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.lab.checking.against_samples import against_samples, untested_warning
 from sim2real_ros.lab.checking.diagnosis import SampleDiagnosis
 from sim2real_ros.lab.importing.deployment_file import Imported
-from sim2real_ros.lab.importing.detection import KINDS, open_source
+from sim2real_ros.lab.importing.detection import open_source
+from sim2real_ros.lab.importing.evidence import EVERY_FACT
+from sim2real_ros.lab.importing.facts import FACTS
+from sim2real_ros.lab.importing.reading import KINDS
 from sim2real_ros.lab.importing.source import Answers
 from sim2real_ros.lab.importing.trainers.playground import PRESETS
 from sim2real_ros.lab.importing.writing import load_robot_with_limits, read_joint_order, write_deployment
@@ -40,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="A training run's folder, one of its YAML files, or an ONNX file.",
     )
     add("--robot", type=Path, required=True, metavar="MODEL", help="The robot's URDF or MJCF.")
+    add_xacro_flag(parser)
     add(
         "-o",
         "--output",
@@ -56,6 +65,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="JSONL",
         help="Check the result against these reference samples from training.",
     )
+    add(
+        "--trust",
+        action="append",
+        default=[],
+        metavar="[FACT=]SOURCE",
+        help="Where sources disagree, take the word of this one: a file's name, `metadata`, `preset` or `flags`. "
+        "It may be repeated.",
+    )
     add_json_flag(parser)
     add_plugin_argument(parser)
     add = parser.add_argument_group("what the source may lack").add_argument
@@ -64,7 +81,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--kind",
         choices=KINDS,
-        help="Read the source as this kind, where it holds several (default: detect it).",
+        help="Say which trainer wrote the source. Every file is still read, except for a template.",
     )
     add("--period", type=duration, metavar="SECONDS", help="The seconds between the policy's steps.")
     add(
@@ -73,6 +90,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="The joints in the policy's order: their names, a file of them, or `robot` for the model's order.",
     )
     add("--gait-period", type=duration, metavar="SECONDS", help="The seconds of one cycle of a gait clock.")
+    add(
+        "--quaternion-order", choices=("wxyz", "xyzw"), help="The order in which training showed quaternions."
+    )
+    add(
+        "--motion",
+        type=Path,
+        metavar="FILE",
+        help="The CSV or NPZ file of the motion that the policy tracks.",
+    )
+    add("--motion-fps", type=positive_number, metavar="HZ", help="The frames in each second of that motion.")
     add(
         "--kp",
         type=number_list,
@@ -112,7 +139,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Write the deployment, and print its contract. Return 1 if it disagrees with `--samples`."""
     use_plugins(args)
-    robot, limits = load_robot_with_limits(args.robot, args.limits, args.max_velocity, args.max_effort)
+    robot, limits = load_robot_with_limits(
+        args.robot, args.limits, args.max_velocity, args.max_effort, xacro_arguments(args)
+    )
     source = open_source(args.source, args.policy, robot, _answers(args, robot))
     path = args.output / "deployment.yaml"
     source_files = [source.model.path, *(Path(section.where.file) for section in source.files.values())]
@@ -136,18 +165,53 @@ def _answers(args: argparse.Namespace, robot: Robot) -> Answers:
             raise InputError(f"--term {pair}: write NAME=TERM, as in --term gyro=base_ang_vel.")
         terms[name] = term
     order = None if args.joint_order is None else read_joint_order(args.joint_order, robot)
-    return Answers(args.kind, args.preset, args.period, order, args.gait_period, args.kp, args.kd, terms)
+    return Answers(
+        kind=args.kind,
+        preset=args.preset,
+        period=args.period,
+        joint_order=order,
+        gait_period=args.gait_period,
+        kp=args.kp,
+        kd=args.kd,
+        terms=terms,
+        trust=_trusted_sources(args.trust),
+        quaternion_order=args.quaternion_order,
+        motion=args.motion,
+        motion_fps=args.motion_fps,
+    )
+
+
+def _trusted_sources(choices: list[str]) -> dict[str, str]:
+    trust: dict[str, str] = {}
+    for choice in choices:
+        fact, _, source = choice.rpartition("=")
+        if fact and fact not in FACTS:
+            raise InputError(f"--trust {choice}: '{fact}' is not a fact. {suggest(fact, FACTS)}")
+        if trust.setdefault(fact or EVERY_FACT, source) != source:
+            raise InputError(
+                f"--trust {choice}: another --trust has chosen {trust[fact or EVERY_FACT]} already."
+            )
+    return trust
 
 
 def _report(args: argparse.Namespace, path: Path, imported: Imported) -> None:
     draft = imported.draft
     contract = imported.contract
     deployment = imported.deployment
+    trial = imported.trial
     for warning in draft.warnings:
         print(printable(f"note: {warning}"), file=sys.stderr)
     if args.json:
         print_json(
-            {**contract, "kind": draft.kind, "file": path, "notes": draft.warnings, "to_fill_in": draft.holes}
+            {
+                **contract,
+                "kind": draft.kind,
+                "file": path,
+                "notes": draft.warnings,
+                "to_fill_in": draft.holes,
+                "not_used": draft.not_used,
+                "trial": trial and dataclasses.asdict(trial),
+            }
         )
         return
     if deployment is None:
@@ -160,7 +224,11 @@ def _report(args: argparse.Namespace, path: Path, imported: Imported) -> None:
         if draft.kind == "template":
             print("For a whole contract, import the training run's folder, or pass --preset.")
         return
-    next_command = f"sim2real rollout {shlex.quote(str(path))} {goal_to_give(deployment)}".rstrip()
+    assert trial is not None
+    length = f"--seconds {draft.motion_seconds:g}" if draft.motion_seconds else ""
+    next_command = " ".join(
+        filter(None, ("sim2real rollout", shlex.quote(str(path)), goal_to_give(deployment), length))
+    )
     print_table(
         [
             ("wrote", path),
@@ -168,6 +236,8 @@ def _report(args: argparse.Namespace, path: Path, imported: Imported) -> None:
             ("period", f"{contract['period']:g} s"),
             ("joints", ", ".join(contract["joints"])),
             ("observation", f"{contract['observation_size']} values: {deployment.builder.describe()}"),
+            ("trial", trial.summary),
+            *labelled("", trial.problems),
             ("next", next_command),
         ]
     )

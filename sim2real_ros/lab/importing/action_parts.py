@@ -1,16 +1,23 @@
-"""Join a trainer's action terms, each of some joints, into one action."""
+"""A trainer's action terms, each of some joints: how they are stated, and the one action that they make."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.typed import parse
-from sim2real_ros.lab.importing.draft import Draft
+from sim2real_ros.lab.importing.evidence import Origin, Reading
+from sim2real_ros.lab.importing.facts import FACTS, NO_CLIP, Agreement
 from sim2real_ros.lab.importing.section import Section
+from sim2real_ros.lab.importing.statements import Hearing
+
+FROM_MEASURED = "increment from the measured position"
+FROM_TARGET = "increment from the last target"
+_INCREMENTS = {FROM_MEASURED: "measured", FROM_TARGET: "target"}
+_BY_JOINT = ("action_type", "action_scale", "action_offset", "action_clip", "target_clip")
 
 
 class Bound(float):
@@ -26,34 +33,105 @@ class Bound(float):
 class ActionPart:
     """One of a trainer's action terms. `scale` and `offset` follow `joints`."""
 
-    type: str
+    type: str  # position, velocity, effort, FROM_MEASURED or FROM_TARGET
     joints: Sequence[str]
     scale: Sequence[float]
-    offset: Sequence[float]
+    offset: Sequence[float | None]  # None: the default pose, which this source does not give
     clip: dict[str, tuple[float, float]] = field(default_factory=dict)  # of the target
 
 
-def set_action(draft: Draft, parts: Sequence[ActionPart], section: Section) -> None:
-    """Set the draft's `policy.action` from the trainer's terms, in their order."""
+def state_action(hearing: Hearing, parts: Sequence[ActionPart], section: Section) -> None:
+    """State the action that the trainer's terms make, in their order."""
     if not parts:
         raise section.where.error("has no action term")
-    note = section.cite()
     joints = [name for part in parts for name in part.joints]
-    draft.set("policy.action.type", parts[0].type, note)
-    others = {name: part.type for part in parts if part.type != parts[0].type for name in part.joints}
-    if others:
-        draft.set("policy.action.types", others)
+    columns: dict[str, list[Any]] = {
+        "action_type": [part.type for part in parts for _ in part.joints],
+        "action_scale": [scale for part in parts for scale in part.scale],
+        "action_offset": [offset for part in parts for offset in part.offset],
+        "target_clip": [part.clip.get(name, NO_CLIP) for part in parts for name in part.joints],
+    }
+    hearing.evidence.state("action_order", joints, section.origin())
+    for fact, values in columns.items():
+        stated = {name: value for name, value in zip(joints, values, strict=True) if value is not None}
+        hearing.evidence.state(fact, stated, section.origin())
+
+
+def state_position_action(hearing: Hearing, scale: Mapping[str, float], origin: Origin) -> None:
+    """State the usual action of the joints in `scale`: target = default pose + scale × action."""
+    hearing.evidence.state("action_order", list(scale), origin)
+    hearing.evidence.state("action_type", dict.fromkeys(scale, "position"), origin)
+    hearing.evidence.state("action_scale", dict(scale), origin)
+
+
+def settle_action(hearing: Hearing, order: Reading) -> dict[str, Reading]:
+    """Return the settled facts of the action, each for the joints of `order`. One that nothing gave is absent."""
+    settled = {"action_order": order}
+    for fact in _BY_JOINT:
+        if reading := hearing.evidence.settle(fact):
+            driven = {name: reading.value[name] for name in order.value if name in reading.value}
+            settled[fact] = Reading(driven, reading.origin)
+    return settled
+
+
+def set_action(hearing: Hearing, settled: Mapping[str, Reading], pose: Reading) -> None:
+    """Set the draft's `policy.action`."""
+    draft = hearing.draft
+    joints = settled["action_order"].value
+    for fact in ("action_type", "action_scale"):
+        if fact not in settled or len(settled[fact].value) < len(joints):
+            raise hearing.evidence.request(
+                fact, f"Nothing gives {FACTS[fact].subject} for every driven joint."
+            )
+    _set_types(hearing, settled["action_type"])
     if joints != draft.joints:
         held = len(joints) < len(draft.joints)
-        held_note = "The other joints hold the default pose." if held else ""
-        draft.set("policy.action.joints", joints, held_note)
-    if any(part.type == "position_increment" for part in parts):
-        draft.set("policy.action.increment_from", "measured")
-    draft.set_by_joint("policy.action.scale", [x for part in parts for x in part.scale], "", joints)
-    pose = draft.by_joint("policy.default_pose")
-    usual = [pose[name] if part.type == "position" else 0.0 for part in parts for name in part.joints]
-    offsets = [x for part in parts for x in part.offset]
-    if offsets != usual:
-        draft.set_by_joint("policy.action.offset", offsets, "Not the default pose.", joints)
-    clips = {name: ends for part in parts for name, ends in part.clip.items()}
-    draft.set_bounds("policy.action.target_clip", clips, "")
+        draft.set("policy.action.joints", joints, "The other joints hold the default pose." if held else "")
+    scale = settled["action_scale"]
+    draft.set_by_joint("policy.action.scale", list(scale.value.values()), scale.origin.place, joints)
+    if "action_offset" in settled:
+        _set_offset(hearing, settled["action_offset"], settled["action_type"].value, pose)
+    if "target_clip" in settled:
+        clip = settled["target_clip"]
+        draft.set_bounds("policy.action.target_clip", clip.value, clip.origin.place)
+    if "action_clip" in settled:
+        _set_output_clip(hearing, settled["action_clip"])
+
+
+def _set_types(hearing: Hearing, reading: Reading) -> None:
+    draft = hearing.draft
+    starts = {_INCREMENTS[kind] for kind in reading.value.values() if kind in _INCREMENTS}
+    if len(starts) > 1:
+        raise InputError(f"{reading.origin.place} mixes two kinds of increment, which is not supported.")
+    types = {
+        name: "position_increment" if kind in _INCREMENTS else kind for name, kind in reading.value.items()
+    }
+    first = next(iter(types.values()))
+    draft.set("policy.action.type", first, reading.origin.place)
+    if others := {name: kind for name, kind in types.items() if kind != first}:
+        draft.set("policy.action.types", others)
+    if starts:
+        draft.set("policy.action.increment_from", starts.pop())
+
+
+def _set_offset(hearing: Hearing, offset: Reading, types: Mapping[str, str], pose: Reading) -> None:
+    usual = [pose.value[name] if kind == "position" else 0.0 for name, kind in types.items()]
+    offsets = [offset.value.get(name, centre) for name, centre in zip(types, usual, strict=True)]
+    near = FACTS["action_offset"].compare(offsets, usual) is not Agreement.DIFFERENT
+    is_the_pose_shortened = near and offset.origin.source != pose.origin.source
+    if offsets != usual and not is_the_pose_shortened:
+        note = f"{offset.origin.place}. Not the default pose."
+        hearing.draft.set_by_joint("policy.action.offset", offsets, note, list(types))
+
+
+def _set_output_clip(hearing: Hearing, clip: Reading) -> None:
+    draft = hearing.draft
+    ranges = set(clip.value.values())
+    if ranges == {NO_CLIP}:
+        return
+    draft.set_bounds("policy.action.clip", clip.value, clip.origin.place)
+    if len(ranges) == 1 and all(map(math.isfinite, *ranges)):
+        low, high = ranges.pop()
+        draft.set("policy.action.clip", high if low == -high else [low, high])
+    if "policy.action.feed_back" not in draft.values:
+        draft.set("policy.action.feed_back", "clipped")

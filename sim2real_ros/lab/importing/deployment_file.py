@@ -12,7 +12,6 @@ from typing import Any
 from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.deployment.settings import VERSION
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.lab.importing.detection import read_source
 from sim2real_ros.lab.importing.draft import Draft
 from sim2real_ros.lab.importing.draft_gates import (
     Measured,
@@ -21,18 +20,21 @@ from sim2real_ros.lab.importing.draft_gates import (
     guess_saturation,
     set_gates,
 )
-from sim2real_ros.lab.importing.draft_limits import LimitAnswers, set_limits
+from sim2real_ros.lab.importing.draft_limits import LimitAnswers, keep_trained_limits, set_limits
 from sim2real_ros.lab.importing.draft_safety import set_safety
 from sim2real_ros.lab.importing.draft_text import draft_text
+from sim2real_ros.lab.importing.reading import read_source
 from sim2real_ros.lab.importing.source import TrainerFiles
 from sim2real_ros.lab.importing.template import observation_size
+from sim2real_ros.lab.importing.trial import Trial, try_out
 from sim2real_ros.policy.actions import ActionMapper
 from sim2real_ros.robot.command import KD, KP
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.authority import Mode
 
 RANGE_MARGIN = 1.0
-Measure = Callable[[Deployment, Mode], Measured]  # simulates a few runs, or raises InputError
+# Simulates a few runs, or a whole motion of so many seconds. It raises InputError if it cannot.
+Measure = Callable[[Deployment, Mode, float | None], Measured]
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Imported:
     text: str
     deployment: Deployment | None  # None while the text has holes
     contract: dict[str, Any]
+    trial: Trial | None = None  # None while the text has holes, or with no `measure`
 
 
 def import_policy(
@@ -53,9 +56,9 @@ def import_policy(
     samples: Path | None = None,
     measure: Measure | None = None,
 ) -> Imported:
-    """Turn a trainer's files into the text of a deployment. Nothing is written.
+    """Turn a trainer's files into the text of a deployment. With `measure`, simulate it too.
 
-    `path` is where the text is meant to go, and its folder must exist.
+    `path` is where the text is meant to go, and its folder must exist. Only the draft's attachments are written.
     """
     draft = read_source(source)
     robot = source.robot
@@ -66,6 +69,7 @@ def import_policy(
     draft.values = {"policy.model": draft.values.pop("policy.model"), **draft.values}
     in_force = set_limits(draft, robot, limits)
     set_safety(draft, robot, in_force["velocity"])
+    keep_trained_limits(draft, in_force)
     set_gates(draft, in_force["effort"])
     idle = [joint for joint in robot.joints if joint not in draft.joints]
     if draft.joints and idle:
@@ -77,11 +81,17 @@ def import_policy(
         draft.set("policy.samples", samples, "`sim2real check` holds the contract against these.")
         note = "Our choice: a run stops once an observation stays outside three times the samples' range."
         draft.set("policy.observation_range.margin", RANGE_MARGIN, note)
+    for file, content in draft.attachments.items():
+        (path.parent / file).write_bytes(content)  # its name holds its hash, so no other content is lost
     if draft.holes:
         return Imported(draft, _text(source, draft, path), None, _stated_contract(source, draft))
     _derive_bounds(draft, functools.partial(_load, source, draft, path), measure)
+    trial = None
+    if measure is not None:
+        trial = try_out(_load(source, draft, path), draft.motion_seconds)
+        draft.warnings += [f"In simulation: {problem}" for problem in trial.problems]
     deployment = _load(source, draft, path)
-    return Imported(draft, deployment.text, deployment, resolved_contract(deployment))
+    return Imported(draft, deployment.text, deployment, resolved_contract(deployment), trial)
 
 
 def _text(source: TrainerFiles, draft: Draft, path: Path) -> str:
@@ -109,9 +119,9 @@ def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measur
     try:
         if measure is None:
             raise InputError("no simulator was given.")
-        powered = measure(deployment, Mode.POWERED)
+        powered = measure(deployment, Mode.POWERED, draft.motion_seconds)
         allow_measured_speed(draft, deployment, powered)
-        tethered = measure(load(), Mode.TETHERED)
+        tethered = measure(load(), Mode.TETHERED, draft.motion_seconds)
     except InputError as error:
         guess_saturation(draft, str(error))
     else:
@@ -139,6 +149,8 @@ def resolved_contract(deployment: Deployment) -> dict[str, Any]:
 def _stated_contract(source: TrainerFiles, draft: Draft) -> dict[str, Any]:
     """Return as much of the contract as a draft with holes knows. The rest is None."""
     known = draft.values.keys() - set(draft.holes)
+    if not draft.joints:
+        known -= {"policy.kp", "policy.kd"}
     columns = {
         "kp": "policy.kp",
         "kd": "policy.kd",

@@ -4,23 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import check_file, read_text
 from sim2real_ros.inputs.yaml_file import MAX_BYTES, parse_yaml
-from sim2real_ros.lab.importing.draft import Draft
+from sim2real_ros.lab.importing.model_metadata import metadata_sections
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import Answers, TrainerFiles
-from sim2real_ros.lab.importing.template import read_template, set_ports
-from sim2real_ros.lab.importing.trainers.isaac_descriptors import read_isaac_descriptors
-from sim2real_ros.lab.importing.trainers.isaac_env import read_isaac_env
-from sim2real_ros.lab.importing.trainers.metadata import compare_with_metadata, read_metadata
-from sim2real_ros.lab.importing.trainers.playground import read_playground
-from sim2real_ros.lab.importing.trainers.rl_sar import read_rl_sar
-from sim2real_ros.lab.importing.trainers.unitree_deploy import read_unitree_deploy
-from sim2real_ros.lab.importing.trainers.unitree_gym import read_unitree_gym
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.robot.description import Robot
 
@@ -28,30 +19,29 @@ MAX_DEPTH = 3
 MAX_ENTRIES = 20_000
 MAX_YAML_FILES = 100
 _YAML = (".yaml", ".yml")
-_TRAINER_FILE_WORDS = ("env", "deploy", "config", "descriptor", "base", "controllers")  # in a file's name
+_MOTIONS = (".csv", ".npz")
+_TORCH = (".pt", ".pth", ".jit", ".pkl")
+_TORCH_ADVICE = (
+    "PyTorch files are never opened. docs/how-to/convert-torchscript.md shows how to export one to ONNX."
+)
+_TRAINER_FILE_WORDS = ("env", "agent", "deploy", "config", "descriptor", "base", "controllers")  # in a name
 # A file has a role if it holds these words as keys. The first that fits counts.
-_ROLES = {
-    "deploy": ("joint_ids_map",),
-    "descriptors": ("articulations", "observations"),
-    "env": ("decimation", "sim"),
-    "gym": ("default_angles", "kps"),
-    "rl_sar": ("rl_kp", "observations"),
-    "rl_sar_base": ("joint_names", "fixed_kp"),
-    "controllers": ("ros__parameters", "policy"),
-    "agent": ("num_steps_per_env",),
-}
-# In order of preference: the kind, the file that it needs, and its reader.
-_READERS: list[tuple[str, str, Callable[[TrainerFiles], Draft]]] = [
-    ("unitree_rl_lab", "deploy", read_unitree_deploy),
-    ("unitree_rl_mjlab", "deploy", read_unitree_deploy),
-    ("isaac_lab", "descriptors", read_isaac_descriptors),
-    ("rl_sar", "rl_sar", read_rl_sar),
-    ("unitree_rl_gym", "gym", read_unitree_gym),
-    ("metadata", "metadata", read_metadata),
-    ("metadata", "controllers", read_metadata),
-    ("isaac_lab", "env", read_isaac_env),
-]
-KINDS = (*dict.fromkeys(kind for kind, _, _ in _READERS), "template")
+_ROLES = (
+    ("deploy", ("joint_ids_map",)),
+    ("descriptors", ("articulations", "observations")),
+    ("holosoma", ("dof_names", "control_decimation", "groups")),
+    ("env", ("decimation", "sim")),
+    ("gym", ("default_angles", "kps")),
+    ("rl_sar", ("rl_kp", "observations")),
+    ("rl_sar_base", ("joint_names", "fixed_kp")),
+    ("controllers", ("ros__parameters", "policy")),
+    ("states", ("FSM", "motion_file")),
+    ("agent", ("num_steps_per_env",)),
+    ("agent", ("clip_actions",)),
+    ("agent", ("empirical_normalization",)),
+)
+# A file that a trainer keeps in a folder above: its role, its name, the role that calls for it, and how far up.
+_ABOVE = (("rl_sar_base", "base.yaml", "rl_sar", 3), ("states", "config.yaml", "deploy", 5))
 
 
 def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) -> TrainerFiles:
@@ -61,53 +51,58 @@ def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) 
     """
     if path.is_dir():
         found = _files(path)
-        texts = [file for file in found if file.suffix.lower() in _YAML]
+        texts = _with_suffix(found, _YAML)
     else:
         check_file(path)
-        if path.suffix.lower() in _YAML:
-            texts = [path]
-            found = _near(path)
-        else:
-            texts = []
-            found = []
+        found = _near(path)
+        texts = _with_suffix([path], _YAML)
+        if not texts:
             model = model or path
     if len(texts) > MAX_YAML_FILES:
         raise Where(path).error(
             f"holds over {MAX_YAML_FILES} YAML files. Name the folder of one training run."
         )
     files: dict[str, Section] = {}
+    unread = []
     for file in texts:
-        _add(files, file)
+        if not _add(files, file) and file.name != "deployment.yaml":
+            unread.append(f"{file.name}: no trainer's file that this release knows")
     if texts == [path] and not files:
         raise Where(path).error("is no trainer's file that this release knows")
-    if "rl_sar" in files and "rl_sar_base" not in files:
-        for folder in Path(files["rl_sar"].where.file).resolve().parents[:3]:
-            if (folder / "base.yaml").is_file() and "rl_sar_base" not in files:
-                _add(files, folder / "base.yaml")
-    return TrainerFiles(read_onnx(model or _only_model(path, found)), files, robot, answers)
+    _add_from_above(files)
+    notes = [] if path.is_dir() else _left_beside(path, found, files)
+    model = model or _only_model(path, found)
+    if model.suffix.lower() in _TORCH:
+        raise Where(model).error(f"is not ONNX. {_TORCH_ADVICE}")
+    onnx = read_onnx(model)
+    described = metadata_sections(onnx, notes)
+    motions = tuple(_with_suffix(found, _MOTIONS))
+    return TrainerFiles(onnx, files | described, robot, answers, motions, tuple(unread), tuple(notes))
 
 
-def read_source(source: TrainerFiles) -> Draft:
-    """Read the source into a draft, with the preset or else the first reader that fits its files."""
-    answers = source.answers
-    described = "joint_names" in dict(source.model.metadata)
-    present = set(source.files)
-    if described:
-        present.add("metadata")
-    readers = [read for kind, role, read in _READERS if role in present and answers.kind in (None, kind)]
-    if answers.preset is not None:
-        draft = read_playground(source)
-    elif readers:
-        draft = readers[0](source)
-    elif answers.kind in (None, "template"):
-        draft = read_template(source)
-    else:
-        raise InputError(f"--kind {answers.kind}: the source has no file of that kind.")
-    if described and answers.kind is None and draft.kind != "metadata":
-        compare_with_metadata(source, draft)
-    source.check_answers(draft)
-    set_ports(source, draft)
-    return draft
+def _with_suffix(files: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    return [file for file in files if file.suffix.lower() in suffixes]
+
+
+def _add_from_above(files: dict[str, Section]) -> None:
+    for role, name, caller, levels in _ABOVE:
+        if caller not in files:
+            continue
+        for folder in Path(files[caller].where.file).resolve().parents[:levels]:
+            if role not in files and (folder / name).is_file():
+                _add(files, folder / name, only=role)
+
+
+def _left_beside(path: Path, near: list[Path], files: dict[str, Section]) -> list[str]:
+    """Return a note on the trainer's files that lie beside the one file that was named, if there are any."""
+    taken = {"deployment.yaml", *(Path(section.where.file).name for section in files.values())}
+    others = [file for file in _with_suffix(near, _YAML)[:MAX_YAML_FILES] if file.name not in taken]
+    names = [file.name for file in others if any(word in file.stem for word in _TRAINER_FILE_WORDS)]
+    if not names:
+        return []
+    return [
+        f"Only {path.name} was named, so {', '.join(names)} went unread. Name their folder to have all compared."
+    ]
 
 
 def _files(folder: Path, depth: int = MAX_DEPTH) -> list[Path]:
@@ -135,45 +130,45 @@ def _files(folder: Path, depth: int = MAX_DEPTH) -> list[Path]:
 
 
 def _near(file: Path) -> list[Path]:
-    """Return the files among which to look for a YAML file's model.
-
-    Trainers keep the model beside the file, or in `exported` beside `params`.
-    """
+    """Return the files that belong with this one. Trainers keep them in one folder, or in `params` and `exported`."""
     folder = file.resolve().parent
-    exported = folder.parent / "exported"
     found = _files(file.parent, depth=1)
-    if folder.name == "params" and exported.is_dir():
-        found += _files(exported, depth=1)
+    sibling = {"params": "exported", "exported": "params"}.get(folder.name)
+    if sibling is not None and (folder.parent / sibling).is_dir():
+        found += _files(folder.parent / sibling, depth=1)
     return found
 
 
 def _only_model(path: Path, files: list[Path]) -> Path:
-    models = [file for file in files if file.suffix.lower() == ".onnx"]
+    models = _with_suffix(files, (".onnx",))
     if len(models) == 1:
         return models[0]
     if models:
         listed = ", ".join(map(str, models[:10]))
         raise Where(path).error(f"has {len(models)} models: {listed}. Choose one with --policy FILE.")
-    checkpoints = any(file.suffix in (".pt", ".pth", ".pkl") for file in files)
-    advice = "Export the checkpoint to ONNX, or name it" if checkpoints else "Name it"
-    raise Where(path).error(f"has no ONNX model. {advice} with --policy FILE.")
+    checkpoints = _with_suffix(files, _TORCH)
+    if checkpoints:
+        raise Where(path).error(
+            f"has no ONNX model, only {checkpoints[-1].name}. {_TORCH_ADVICE} Then name it with --policy FILE."
+        )
+    raise Where(path).error("has no ONNX model. Name it with --policy FILE.")
 
 
-def _add(files: dict[str, Section], file: Path) -> None:
-    """Parse `file` and add it under its role, if it looks like a trainer's.
+def _add(files: dict[str, Section], file: Path, only: str | None = None) -> bool:
+    """Parse `file` and add it under its role, if it looks like a trainer's. Return whether it did.
 
-    Any other file is ignored, even a broken one.
+    Any other file is left, even a broken one.
     """
     try:
         text = read_text(file, MAX_BYTES)
     except InputError:
         if any(word in file.name.lower() for word in _TRAINER_FILE_WORDS):
             raise
-        return
+        return False
     keys = set(re.findall(r"""\b(\w{1,40})["']?[ \t]{0,20}:""", text))
-    role = next((role for role, words in _ROLES.items() if keys.issuperset(words)), None)
-    if role is None:
-        return
+    role = next((role for role, words in _ROLES if keys.issuperset(words)), None)
+    if role is None or only not in (None, role):
+        return False
     data = parse_yaml(text, file)
     section = Section(data, Where(file))
     if not isinstance(data, dict) or (role.startswith("rl_sar") and not any(section.maps())):
@@ -183,3 +178,4 @@ def _add(files: dict[str, Section], file: Path) -> None:
             f"{files[role].where.file} and {file} are of one kind. Name the one to import as the source."
         )
     files[role] = section
+    return True

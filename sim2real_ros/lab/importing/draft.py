@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from sim2real_ros.lab.importing.section import Section
-
 _LARGEST_CLIP = 1e30  # stands for an infinite end
 Term = dict[str, Any]
 
@@ -25,6 +23,9 @@ class Draft:
         self.notes: dict[str, str] = {}
         self.warnings: list[str] = []  # conflicts, and what was assumed
         self.limits: dict[str, tuple[dict[str, float], str]] = {}  # training's, with where they stand
+        self.not_used: list[str] = []  # keys and files that may bear on the contract, and had no effect
+        self.attachments: dict[str, bytes] = {}  # files that go beside the deployment, by name
+        self.motion_seconds: float | None = None  # of a reference motion that was read from a file
         self.joints: list[str] = []
 
     def set(self, key: str, value: Any, note: str = "") -> None:
@@ -62,18 +63,6 @@ class Draft:
         upper = {name: high for name, (_, high) in bounds.items() if math.isfinite(high)}
         if lower or upper:
             self.set(key, {"min": lower, "max": upper}, note)
-
-    def set_velocity_goal(self, ranges: Section | None) -> None:
-        """Set a velocity goal, bounded by a command's `ranges` under Isaac Lab's names if there are any."""
-        axes = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
-        if ranges is None:
-            note = "The source does not say which commands training drew. Add `min` and `max`: none bounds it now."
-            self.set("policy.goal", {"type": "velocity"}, note)
-            return
-        low, high = zip(*(ranges.get(axis, tuple[float, float]) for axis in axes), strict=True)
-        # Standing still is what an expired command means, so the range always holds it.
-        bounds = {"min": [min(x, 0.0) for x in low], "max": [max(x, 0.0) for x in high]}
-        self.set("policy.goal", {"type": "velocity", **bounds}, ranges.cite())
 
     def leave_open(self, key: str, request: str) -> None:
         """Leave a hole at `key`, with a comment that asks the user for `request`."""

@@ -16,6 +16,7 @@ _BASE_TERMS = (
     "motion_anchor_orientation",
 )
 _LONGEST_COMMAND_PERIOD = 0.02  # s
+_HEAVY_DAMPING = 0.5  # of kd
 _ARM_SLEW = 0.6  # of each speed limit
 
 
@@ -49,7 +50,12 @@ def _set_mobile(draft: Draft, robot: Robot) -> None:
         "safety.safe_state.kind", "damp", "The base is free, so a stop lets it sink. Catch it on a tether."
     )
     known = recognize(robot)
-    if known is not None and known.stop_damping is not None and "policy.kd" not in draft.holes:
+    if (
+        known is not None
+        and known.stop_damping is not None
+        and draft.joints
+        and "policy.kd" not in draft.holes
+    ):
         least, origin = known.stop_damping
         note = f"At least {least:g} ({origin}). Under the policy's kd alone, it falls hard onto its joints' stops."
         damping = [max(kd, least) for kd in draft.by_joint("policy.kd").values()]
@@ -71,7 +77,7 @@ def _slow_targets(draft: Draft, speeds: list[float]) -> None:
 
 
 def _require_safe_gains(draft: Draft, robot: Robot, mobile: bool) -> None:
-    if {"policy.kp", "policy.kd"} & set(draft.holes):
+    if {"policy.joints", "policy.kp", "policy.kd"} & set(draft.holes):
         return
     if 0 in draft.by_joint("policy.kd").values() and "safety.safe_state.kd" not in draft.values:
         draft.leave_open("safety.safe_state.kd", "the damping of a stop, since the policy's kd is 0")
@@ -84,12 +90,17 @@ def _require_safe_gains(draft: Draft, robot: Robot, mobile: bool) -> None:
 
 def _count_damping_once(draft: Draft, robot: Robot) -> None:
     """Turn the simulator's passive damping off where it only stands for the policy's kd."""
-    if "policy.kd" in draft.holes:
+    if not draft.joints or "policy.kd" in draft.holes or "simulation.joint_damping" in draft.values:
         return
-    same = [
-        kd > 0 and math.isclose(kd, robot.joints[name].damping)
-        for name, kd in draft.by_joint("policy.kd").items()
-    ]
-    if sum(same) > len(same) / 2:
+    gains = draft.by_joint("policy.kd")
+    shares = {name: robot.joints[name].damping / kd for name, kd in gains.items() if kd > 0}
+    same = [name for name, share in shares.items() if math.isclose(share, 1)]
+    heavy = [name for name, share in shares.items() if share >= _HEAVY_DAMPING]
+    if len(same) > len(gains) / 2:
         note = f"The passive damping in {robot.path.name} stands for the policy's kd, which the motors apply here."
         draft.set("simulation.joint_damping", 0, note)
+    elif len(heavy) > len(gains) / 2:
+        draft.warnings.append(
+            f"{robot.path.name} gives {heavy[0]} a passive damping of {robot.joints[heavy[0]].damping:g}, beside the "
+            f"policy's kd of {gains[heavy[0]]:g}. If training had none, set simulation.joint_damping to 0."
+        )

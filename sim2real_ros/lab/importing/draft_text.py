@@ -33,6 +33,12 @@ def draft_text(draft: Draft, folder: Path, heading: list[str]) -> str:
         if isinstance(branch, dict):
             lines.append("")
         lines += _lines(draft, folder, name, branch, name, "")
+    if draft.not_used:
+        lines += [
+            "",
+            "# NOT USED. These may bear on the contract or the physics, and had no effect on this file:",
+        ]
+        lines += [line for entry in draft.not_used for line in _comment(f"- {entry}", "")]
     return "\n".join(lines) + "\n"
 
 

@@ -11,6 +11,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.gates.verdict import saturation_shares, tracking_errors
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.importing.draft_gates import Measured
+from sim2real_ros.lab.importing.trial import SECONDS, trial_goal
 from sim2real_ros.record.reader import Table, read_run
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import Mode
@@ -19,23 +20,22 @@ from sim2real_ros.sim.lockstep import Lockstep
 from sim2real_ros.sim.rollout import run_once
 
 RUNS = 4
-WALKING_SECONDS = 4.0
-WALKING_GOAL = (0.5, 0.0, 0.0)  # the first thing that anyone asks of a walker
 
 
-def measure_healthy_runs(deployment: Deployment, mode: Mode) -> Measured:
+def measure_healthy_runs(deployment: Deployment, mode: Mode, motion_seconds: float | None = None) -> Measured:
     """Simulate a few runs in `mode`, and return the worst that each joint showed.
 
-    Raise InputError if the robot cannot be simulated, or if every run trips.
+    A motion is played whole. Raise InputError if the robot cannot be simulated, or if every run trips.
     """
     random = np.random.default_rng(0)
     count = RUNS if deployment.settings.policy.goal else 1
     goals = [drawn_goal(deployment, random) for _ in range(count)]
     # An arm is at its limits while it travels, which is the largest share of the shortest run that counts.
-    seconds = deployment.criteria(mode)["min_duration"]
+    shortest = deployment.criteria(mode)["min_duration"]
+    seconds = max(shortest, motion_seconds or 0)
     if deployment.halt_time:
-        goals[0] = np.array(WALKING_GOAL)
-        seconds = WALKING_SECONDS
+        goals[0] = np.array(trial_goal(deployment))
+        seconds = SECONDS
     loop = Lockstep(deployment, logged=True)
     try:
         logs = [_logged_run(loop, seconds, None if goal is None else goal.tolist(), mode) for goal in goals]
@@ -45,8 +45,16 @@ def measure_healthy_runs(deployment: Deployment, mode: Mode) -> Measured:
     runs = [steps for steps, faults in logs if not faults]
     if not runs:
         raise InputError(stops[0])
+    count = len(runs)
+    if motion_seconds:  # a run may end anywhere in the motion
+        ends = np.arange(shortest, seconds, 0.5) / seconds
+        runs += [
+            steps.rows(np.linspace(0, 1, len(steps["state.velocity"])) <= end)
+            for steps in runs
+            for end in ends
+        ]
     return Measured(
-        runs=len(runs),
+        runs=count,
         stops=stops,
         saturation=np.max([saturation_shares(steps) for steps in runs], axis=0),
         tracking_error=np.max([tracking_errors(steps) for steps in runs], axis=0),

@@ -46,7 +46,7 @@ def set_ports(source: TrainerFiles, draft: Draft) -> None:
         draft.set(
             "policy.recurrent", carried, "By the names of the model's inputs and outputs. Zero at each start."
         )
-        if "policy.stages.motion.model" in draft.values:
+        if draft.values.get("policy.stages.motion.model") == model.path:
             draft.set("policy.stages.motion.recurrent", carried)
     if "time_step" in model.inputs:
         draft.set("policy.time_step", "time_step")
@@ -59,28 +59,6 @@ def set_ports(source: TrainerFiles, draft: Draft) -> None:
             draft.set("policy.output", named[0])
         else:
             draft.leave_open("policy.output", f"which of {', '.join(results)} is the action")
-
-
-def read_template(source: TrainerFiles) -> Draft:
-    """Return a draft for a model with no trainer's files, with a hole for all that the flags do not give."""
-    draft = Draft("template")
-    answers = source.answers
-    if answers.period is None:
-        draft.leave_open("policy.period", "s between steps: the simulator's step × the decimation")
-    else:
-        source.set_period(draft)
-    if answers.joint_order is None:
-        draft.leave_open("policy.joints", f"in the policy's order, from: {', '.join(source.robot.joints)}")
-    else:
-        draft.set_joints(source.given_order(), "--joint-order")
-    draft.leave_open("policy.default_pose", "the pose at an action of zero, by joint")
-    for gain in ("kp", "kd"):
-        if getattr(answers, gain) is None or not draft.joints:
-            draft.leave_open(f"policy.{gain}", "the gain of training: one number, or a map by joint")
-        else:
-            source.set_gain(draft, gain, None, "")
-    leave_open(source, draft)
-    return draft
 
 
 def leave_open(source: TrainerFiles, draft: Draft) -> None:

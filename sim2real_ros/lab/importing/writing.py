@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sim2real_ros.inputs.errors import InputError, Where
@@ -17,23 +17,28 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import load_robot
 
 _LONGEST_PATH = 250  # characters; asking the system about a longer name raises an error
+_MOTIONS = "motion-*.onnx"
 _SEPARATORS = re.compile(r"""[\s,;'"\[\]]+""")
 _COMMENT = re.compile(r"#.*")
 
 
 def load_robot_with_limits(
-    model: Path, limit_files: Sequence[Path], max_velocity: float | None, max_effort: float | None
+    model: Path,
+    limit_files: Sequence[Path],
+    max_velocity: float | None,
+    max_effort: float | None,
+    xacro_arguments: Mapping[str, str],
 ) -> tuple[Robot, LimitAnswers]:
     """Return the robot, and the limits to fall back on where its description gives none.
 
     `limit_files` are any number of joint_limits.yaml files, and at most one other description.
     """
     tables = tuple(file for file in limit_files if file.suffix.lower() in (".yaml", ".yml"))
-    descriptions = [load_robot(file) for file in limit_files if file not in tables]
+    descriptions = [load_robot(file, (), xacro_arguments) for file in limit_files if file not in tables]
     if len(descriptions) > 1:
         raise InputError("--limits takes one description, besides any number of joint_limits.yaml files.")
     other = descriptions[0] if descriptions else None
-    return load_robot(model, tables), LimitAnswers(tables, other, max_velocity, max_effort)
+    return load_robot(model, tables, xacro_arguments), LimitAnswers(tables, other, max_velocity, max_effort)
 
 
 def read_joint_order(text: str, robot: Robot) -> tuple[str, ...]:
@@ -60,16 +65,19 @@ def write_deployment(
 ) -> Imported:
     """Import the policy, and write its deployment to `path`. Only `force` replaces a file that differs.
 
-    If the import is refused, a folder that was made for it is removed again.
+    If the import is refused, what was made for it is removed again.
     """
     folder = path.parent
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)  # relative paths lead through it
+    earlier_motions = set(folder.glob(_MOTIONS))
     try:
         imported = import_policy(source, path, limits, name, samples, measure_healthy_runs)
         if path.exists() and not force and path.read_bytes() != imported.text.encode():
             raise Where(path).error("exists, and may hold your edits. Pass --force to replace it.")
     except InputError:
+        for file in set(folder.glob(_MOTIONS)) - earlier_motions:
+            file.unlink()
         if is_new:
             with contextlib.suppress(OSError):
                 folder.rmdir()

@@ -412,7 +412,7 @@ def test_beyondmimic_tracks_its_motion_from_where_the_robot_stands(tmp_path, on_
     [
         (("--period", "0.01"), ("step_dt: 0.02 s", "--period: 0.01 s")),
         (("--kp", "31"), ("order: 30", "--kp: 31")),
-        (("--joint-order", "a,b,c"), ("--joint-order: a,b,c", "metadata: c,a,b")),
+        (("--joint-order", "a,b,c"), ("--joint-order: a,b,c", "metadata.joint_names: c,a,b")),
         ((), ("order: 20", "joint_stiffness: 25")),
     ],
 )

@@ -4,50 +4,70 @@ from __future__ import annotations
 
 from typing import Any
 
-from sim2real_ros.lab.importing.action_parts import ActionPart, Bound, set_action
-from sim2real_ros.lab.importing.draft import Draft, Term, shaped
+from sim2real_ros.lab.importing.action_parts import FROM_MEASURED, ActionPart, Bound, state_action
+from sim2real_ros.lab.importing.evidence import Reading
+from sim2real_ros.lab.importing.facts import NO_CLIP
+from sim2real_ros.lab.importing.joint_order import OrderClues
 from sim2real_ros.lab.importing.section import Section
-from sim2real_ros.lab.importing.source import TrainerFiles, conflict
-from sim2real_ros.lab.importing.trainers.isaac_env import read_isaac_env
+from sim2real_ros.lab.importing.source import TrainerFiles
+from sim2real_ros.lab.importing.statements import Hearing
+from sim2real_ros.lab.importing.trained_terms import (
+    TrainedTerm,
+    oldest_first,
+    state_processing,
+    state_terms,
+    translate,
+)
+from sim2real_ros.lab.importing.trainers.isaac_dialects import assume_older_order
 from sim2real_ros.lab.importing.trainers.isaac_names import TERMS, action_type, short_name
 from sim2real_ros.policy.contract import Numbers
 from sim2real_ros.robot.quantities import Period
 
+HARMLESS = (
+    *(
+        "*.name",
+        "*.shape",
+        "*.dtype",
+        "*.mdp_type",
+        "*_type",
+        "*.extras",
+        "*.extras.*",
+        "*.flatten_history_dim",
+    ),
+    *("*.joint_pos_offsets", "*.default_joint_pos_limits", "scene.physics_dt", "scene.decimation"),
+    "observations.*critic*",
+)
 _GOALS = {3: "velocity", 7: "pose"}
 
 
-def read_isaac_descriptors(source: TrainerFiles) -> Draft:
-    """Return a draft from the descriptors, or from `env.yaml` in their joint order if it is there too."""
-    file = source.files["descriptors"]
+def find_order(source: TrainerFiles, clues: OrderClues) -> None:
+    """Add the order that the descriptors state."""
+    robot = source.files["descriptors"] / "articulations.robot"
+    clues.stated.append(Reading(source.joints_at(robot, "joint_names"), robot.origin("joint_names")))
+
+
+def state_descriptors(hearing: Hearing) -> None:
+    """State all that the descriptors give."""
+    file = hearing.source.files["descriptors"]
     robot = file / "articulations.robot"
-    names = robot.get("joint_names", tuple[str, ...])
-    place = robot.cite("joint_names")
-    joints = source.stated_order(names, robot.where / "joint_names", place)
-    pose = robot.numbers("default_joint_pos", len(joints))
-    # env.yaml says more: descriptors leave out terms that have none, and the gains of explicit actuators.
-    draft = read_isaac_env(source, (joints, place)) if "env" in source.files else Draft("isaac_lab")
-    source.set_period(draft, (file.get("scene.dt", Period), file.cite("scene.dt")))
-    if "env" in source.files:
-        for (name, ours), theirs in zip(draft.by_joint("policy.default_pose").items(), pose, strict=True):
-            if abs(ours - theirs) > 1e-3:
-                first = f"{ours:g}", draft.notes["policy.default_pose"]
-                raise conflict(f"the default pose of {name}", first, (f"{theirs:g}", robot.cite()))
-        return draft
-    draft.set_joints(joints, place)
-    draft.set_by_joint("policy.default_pose", _as_typed(pose), robot.cite("default_joint_pos"))
-    gains = {
-        "kp": robot.numbers("default_joint_stiffness", len(joints)),
-        "kd": robot.numbers("default_joint_damping", len(joints)),
-    }
-    stated = any(gains["kp"] + gains["kd"])  # all zero where the actuators are explicit
-    for gain, values in gains.items():
-        source.set_gain(draft, gain, _as_typed(values) if stated else None, robot.cite())
-    terms = [_term(source, draft, entry) for entry in file.items("observations.policy")]
-    note = f"{file.cite('observations.policy')}, which leaves out any term that has no descriptor"
-    draft.set("policy.observations", terms, note)
-    parts = [_action(source, entry) for entry in file.items("actions")]
-    set_action(draft, parts, Section({}, file.where / "actions"))
-    return draft
+
+    def column(key: str) -> dict[str, float]:
+        return hearing.by_joint(_as_typed(robot.numbers(key, len(hearing.joints))))
+
+    hearing.evidence.state("period", file.get("scene.dt", Period), file.origin("scene.dt"))
+    hearing.evidence.state("default_pose", column("default_joint_pos"), robot.origin("default_joint_pos"))
+    keys = ("default_joint_stiffness", "default_joint_damping")
+    hearing.state_exported_gains(
+        column(keys[0]), column(keys[1]), (robot.origin(keys[0]), robot.origin(keys[1]))
+    )
+    if "default_joint_armature" in robot and "simulation.armature" not in hearing.draft.values:
+        armature = list(column("default_joint_armature").values())
+        hearing.draft.set_by_joint("simulation.armature", armature, robot.cite("default_joint_armature"))
+    if "env" not in hearing.source.files:
+        assume_older_order(hearing, file)
+    _state_observations(hearing, file)
+    parts = [_action(hearing.source, entry) for entry in file.items("actions")]
+    state_action(hearing, parts, Section({}, file.where / "actions"))
 
 
 def _as_typed(values: list[float]) -> list[float]:
@@ -55,42 +75,54 @@ def _as_typed(values: list[float]) -> list[float]:
     return [float(f"{value:.7g}") for value in values]
 
 
-def _term(source: TrainerFiles, draft: Draft, entry: Section) -> Term:
+def _state_observations(hearing: Hearing, file: Section) -> None:
+    entries = file.items("observations.policy")
+    listed = hearing.evidence.first("observations")
+    if listed is not None and len(entries) < len(listed) - 1:
+        file.set_aside("observations.policy", "it leaves out terms that have no descriptor")
+        return
+    terms = [_term(hearing, entry) for entry in entries]
+    stacked = [entry for entry in entries if entry.get("overloads.history_length", int, 0) > 1]
+    flat = all(entry.get("overloads.flatten_history_dim", bool, True) for entry in stacked)
+    origin = file.origin("observations.policy", ", which leaves out any term that has no descriptor")
+    state_terms(hearing, terms, origin, names_are_code=True)
+    state_processing(hearing, terms, origin, "term_major" if flat else "frame_major", "first", False)
+
+
+def _term(hearing: Hearing, entry: Section) -> TrainedTerm:
     if entry.get("extras.modifiers", Any, None):
         raise (entry.where / "extras.modifiers").error("are code, and cannot be imported")
-    term = source.translate(draft, short_name(entry, "full_path"), TERMS, entry.where)
-    if term["term"].startswith("joint_"):
-        joints = source.named(entry.get("joint_names", tuple[str, ...]), entry.where / "joint_names")
-        if joints != draft.joints:
-            term["params"] = {"joints": joints}
-    elif term["term"] == "goal":
-        (size,) = entry.get("shape", tuple[int])
-        if "policy.goal" in draft.values:
+    term = translate(hearing, short_name(entry, "full_path"), TERMS, entry.where)
+    if term.reads_joints:
+        term.joints = hearing.source.joints_at(entry, "joint_names")
+    elif term.kind == "goal" and "env" not in hearing.source.files:
+        if hearing.commands:
             raise entry.where.error("is a second command, and only one is supported")
-        draft.set_velocity_goal(None)
-        goal = {"type": _GOALS[size]} if size in _GOALS else {"type": "array", "size": size}
-        draft.set("policy.goal", goal)
-        draft.warnings.append(
+        hearing.commands.add(entry.where)
+        (size,) = entry.get("shape", tuple[int])
+        note = (
             f"{entry.cite()} does not say what its command is. Assumed from its {size} values: "
             f"{_GOALS.get(size, 'array')}. env.yaml in the same folder would settle it, and give its range."
         )
-    length = entry.get("overloads.history_length", int, 0)
-    if length > 1 and not entry.get("overloads.flatten_history_dim", bool, True):
-        draft.set("policy.history.layout", "frame_major", entry.cite("overloads.flatten_history_dim"))
+        hearing.evidence.assume("goal", _GOALS.get(size, f"array:{size}"), entry.origin(), note)
     scale = entry.get("overloads.scale", float | Numbers, 1.0)
-    scale = _as_typed(list(scale) if isinstance(scale, tuple) else [scale])
-    return shaped(term, scale, entry.get("overloads.clip", tuple[Bound, Bound], None), length)
+    term.scale = _as_typed(list(scale)) if isinstance(scale, tuple) else _as_typed([scale])[0]
+    term.clip = entry.get("overloads.clip", tuple[Bound, Bound], NO_CLIP)
+    term.lags = oldest_first(entry.get("overloads.history_length", int, 0))
+    return term
 
 
 def _action(source: TrainerFiles, entry: Section) -> ActionPart:
-    joints = source.named(entry.get("joint_names", tuple[str, ...]), entry.where / "joint_names")
+    joints = source.joints_at(entry, "joint_names")
     kind = action_type(entry, "full_path")
     clips = entry.get("clip", tuple[tuple[Bound, Bound], ...], ())
-    if clips and (len(clips) != len(joints) or kind == "position_increment"):
+    if clips and (len(clips) != len(joints) or kind == FROM_MEASURED):
         raise (entry.where / "clip").error(
             "needs one range for each joint, of an action that is not relative"
         )
-    flat = Section({key: _first_environment(value) for key, value in entry.data.items()}, entry.where)
+    flat = Section(
+        {key: _first_environment(entry.get(key, Any, None)) for key in ("scale", "offset")}, entry.where
+    )
     scale = flat.numbers("scale", len(joints), 1.0)
     offset = flat.numbers("offset", len(joints), 0.0)
     return ActionPart(

@@ -1,169 +1,241 @@
-"""Isaac Lab's `params/env.yaml`."""
+"""`params/env.yaml` of Isaac Lab, and of mjlab, which keeps the same managers under other keys."""
 
 from __future__ import annotations
 
-from sim2real_ros.lab.importing.action_parts import ActionPart, Bound, set_action
-from sim2real_ros.lab.importing.draft import Draft, Term, shaped
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from sim2real_ros.lab.importing.action_parts import FROM_MEASURED, ActionPart, Bound, state_action
+from sim2real_ros.lab.importing.evidence import Reading
+from sim2real_ros.lab.importing.joint_order import OrderClues, against_mujoco, against_physx
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import TrainerFiles
-from sim2real_ros.lab.importing.template import leave_open
+from sim2real_ros.lab.importing.statements import Hearing
+from sim2real_ros.lab.importing.trainers.isaac_dialects import (
+    is_mjlab,
+    note_own_code,
+    robot_section,
+    state_quaternion_order,
+)
 from sim2real_ros.lab.importing.trainers.isaac_names import (
-    TERMS,
     action_type,
+    by_first_pattern,
     by_pattern,
     matches,
     select,
-    short_name,
+    unmatched,
 )
-from sim2real_ros.policy.contract import Numbers
-from sim2real_ros.robot.quantities import Positive
+from sim2real_ros.lab.importing.trainers.isaac_physics import state_physics
+from sim2real_ros.lab.importing.trainers.isaac_terms import state_observations
+from sim2real_ros.robot.quantities import Period
+
+HARMLESS = (
+    # What shapes learning, and what is only shown or recorded.
+    *("rewards", "terminations", "curriculum", "metrics", "recorders", "viewer", "video_recorders"),
+    *("seed", "log_dir", "io_descriptors*", "export_io_descriptors", "episode_length_s", "is_finite_horizon"),
+    *(
+        "auto_reset",
+        "scale_rewards_by_dt",
+        "class_type",
+        "ui_window_class_type",
+        "*rerender*",
+        "wait_for_textures",
+    ),
+    *("xr", "teleop_devices", "isaac_teleop", "*debug_vis", "*visualizer*", "*.viz"),
+    # The solver, and the scene's layout.
+    *(
+        "sim.phys*",
+        "sim.render*",
+        "sim.device",
+        "sim.use_*",
+        "sim.*log*",
+        "sim.enable_*",
+        "sim.create_*",
+        "sim.n*",
+    ),
+    *("sim.contact_*", "sim.ls_*", "sim.broadphase*", "sim.mujoco.[cijlst]*"),
+    *(
+        "scene.num_envs",
+        "scene.env_spacing",
+        "scene.lazy_*",
+        "scene.replicate_*",
+        "scene.filter_*",
+        "scene.extent",
+    ),
+    *("scene.clone_*", "scene.*light", "scene.ground", "scene.terrain", "scene.terrain.*", "scene.contact_*"),
+    *(
+        "scene.sensors",
+        "*.prim_path",
+        "*.collision_group",
+        "*.soft_joint_pos_limit_factor",
+        "*.sort_actuators",
+    ),
+    *("scene.*.class_type", "*.spec_fn", "*.lights", "*.cameras", "*.textures", "*.materials", "*.meshes"),
+    *("*.init_state.pos", "*.init_state.rot", "*.spawn.func", "*.spawn.vis*", "*.spawn.copy_from_source"),
+    *("*.spawn.*usd*", "*.spawn.asset_path", "*.spawn.activate_*", "*.spawn.make_*", "*.spawn.*.max_*"),
+    *("*.spawn.*.solver_*", "*.spawn.*_threshold", "*.spawn.joint_drive", "*.spawn.collider_type"),
+    *("*.spawn.merge_*", "*.spawn.replace_*", "*.spawn.physics_material_path", "*.transmission_type"),
+    # The critic's terms, and the noise and sampling that training adds.
+    *(
+        "observations.*critic*",
+        "observations.*.noise",
+        "observations.*.enable_corruption",
+        "observations.*.nan_*",
+    ),
+    *("observations.*.concatenate_*", "*.flatten_history_dim", "*.delay_per_env*", "*.params.biased"),
+    *(
+        "commands.*.class_type",
+        "commands.*.resampling_*",
+        "commands.*.rel_*",
+        "commands.*.*_range",
+        "*.adaptive_*",
+    ),
+    *(
+        "commands.*.sampling_mode",
+        "commands.*.heading_*",
+        "commands.*.heading",
+        "*.asset_name",
+        "*.entity_name",
+    ),
+    *("commands.*.ranges", "commands.*.motion_file", "commands.*.body_names"),
+)
 
 
-def read_isaac_env(source: TrainerFiles, order: tuple[list[str], str] | None = None) -> Draft:
-    """Return a draft from `env.yaml`.
-
-    `order` is the articulation's joints and where they stand, if another file gives them.
-    """
+def find_order(source: TrainerFiles, clues: OrderClues) -> None:
+    """Add what the file says of the joint order. It seldom states it, and often rules some orders out."""
     env = source.files["env"]
-    draft = Draft("isaac_lab")
-    source.set_period(draft)
-    why = (
-        f"{env.where.file} lacks the order of the joints: in Isaac Lab, print "
+    robot = robot_section(env)
+    ordering = robot.get("joint_ordering", Any, None)
+    engine = str(ordering or env.peek("sim.physics.class_type")).lower()  # whose order the joints have
+    clues.lacking = clues.lacking or (
+        f"{env.where.file} lacks the order of the joints: in training, print "
         "env.unwrapped.scene['robot'].joint_names."
     )
-    if order is None:
-        order = (source.given_order(why), "--joint-order")
-    draft.set_joints(*order)
-    robot_key = next((key for key in ("scene.robot", "robot", "robot_cfg") if key in env), "scene.robot")
-    robot = env / robot_key
-    pose = by_pattern(robot, "init_state.joint_pos", draft.joints)
-    note = robot.cite("init_state.joint_pos")
-    draft.set_by_joint("policy.default_pose", [pose.get(name, 0.0) for name in draft.joints], note)
-    if any(by_pattern(robot, "init_state.joint_vel", draft.joints).values()):
-        raise (robot.where / "init_state.joint_vel").error("is not zero, which is not supported")
-    _read_actuators(source, draft, robot / "actuators")
-    if robot.get("spawn.rigid_props.disable_gravity", bool, False):
-        draft.set("simulation.gravity_compensation", True, robot.cite("spawn.rigid_props.disable_gravity"))
-    if "observations" not in env:
-        draft.warnings.append(
+    if isinstance(ordering, list):
+        clues.stated.append(
+            Reading(source.joints_at(robot, "joint_ordering"), robot.origin("joint_ordering"))
+        )
+    elif is_mjlab(env) or "mjwarp" in engine:
+        clues.guesses_ruled_out.append((functools.partial(against_mujoco, source.robot), env.origin("sim")))
+    elif "physx" in engine or "sim.physx" in env:
+        clues.guesses_ruled_out.append((functools.partial(against_physx, source.robot), env.origin("sim")))
+    else:
+        clues.doubts.append(functools.partial(against_physx, source.robot))
+    for section in filter(_is_resolved_selection, env.descendants()):
+        objection = functools.partial(_against_indices, section)
+        clues.objections.append((objection, section.origin("joint_ids")))
+
+
+def _is_resolved_selection(section: Section) -> bool:
+    """Return whether this is a choice of the robot's joints that was saved with both their names and indices."""
+    indices = section.peek("joint_ids")
+    resolved = isinstance(indices, list) and all(isinstance(index, int) for index in indices)
+    return resolved and "joint_names" in section and section.peek("name") in (None, "robot")
+
+
+def _against_indices(section: Section, order: Sequence[str]) -> str:
+    """Say which of a selection's indices does not fit its names in this order, or return ''."""
+    names = section.peek("joint_names")
+    patterns = [str(each) for each in (names if isinstance(names, list) else [names])]
+    indices = section.peek("joint_ids")
+    one_each = bool(section.peek("preserve_order")) and len(patterns) == len(indices)
+    for place, index in enumerate(indices):
+        wanted = [patterns[place]] if one_each else patterns
+        found = order[index] if 0 <= index < len(order) else "absent"
+        if not any(matches(pattern, found, section.where / "joint_names") for pattern in wanted):
+            return f"the joint at index {index} is {' or '.join(wanted)}, not {found}"
+    return ""
+
+
+def state_env(hearing: Hearing) -> None:
+    """State all that `env.yaml` gives. That of a direct task has no observations or actions."""
+    env = hearing.source.files["env"]
+    step = "sim.mujoco.timestep" if is_mjlab(env) else "sim.dt"
+    period = env.get(step, Period) * env.get("decimation", int)
+    hearing.evidence.state("period", period, env.origin(step, " × decimation"))
+    robot = robot_section(env)
+    pose = _state_pose(hearing, robot)
+    kp = state_physics(hearing, env, robot)
+    state_quaternion_order(hearing, env, robot)
+    if "observations" in env:
+        state_observations(hearing, env)
+    elif hearing.evidence.first("default_pose") and hearing.draft.kind == "isaac_lab":
+        hearing.draft.warnings.append(
             f"{env.cite()} is of a direct task, whose observations and actions are only in its code."
         )
-        leave_open(source, draft)
-        return draft
-    _read_observations(source, draft, env)
-    _read_actions(draft, env / "actions")
-    agent = source.files.get("agent")
-    if agent is not None and "clip_actions" in agent:
-        draft.set("policy.action.clip", agent.get("clip_actions", Positive), agent.cite("clip_actions"))
-        draft.set("policy.action.feed_back", "clipped")
-    return draft
+    if "actions" in env:
+        parts = [_action(hearing, entry, pose, kp) for _, entry in (env / "actions").maps()]
+        state_action(hearing, parts, env / "actions")
 
 
-def _read_actuators(source: TrainerFiles, draft: Draft, section: Section) -> None:
-    keys = ("stiffness", "damping", "armature", "effort_limit", "velocity_limit")
-    found: dict[str, dict[str, float]] = {key: {} for key in keys}
-    for _, group in section.maps():
-        patterns = group.get("joint_names_expr", tuple[str, ...])
-        where = group.where / "joint_names_expr"
-        joints = [name for name in draft.joints if any(matches(each, name, where) for each in patterns)]
-        if "network_file" in group:
-            draft.warnings.append(f"{group.cite()} is a learned actuator. Here the motors run a PD law.")
-        for key, values in found.items():
-            values.update(by_pattern(group, f"{key}_sim", joints) | by_pattern(group, key, joints))
-    for gain, key in (("kp", "stiffness"), ("kd", "damping")):
-        values = found[key]
-        complete = len(values) == len(draft.joints)
-        in_order = [values[name] for name in draft.joints] if complete else None
-        source.set_gain(draft, gain, in_order, section.cite())
-    if found["armature"]:
-        armature = found["armature"]
-        draft.set("simulation.armature", armature, section.cite())
-    for name in ("effort", "velocity"):
-        draft.limits[name] = found[f"{name}_limit"], section.cite()
+def _state_pose(hearing: Hearing, robot: Section) -> dict[str, float]:
+    """State the default pose, and return it. It is empty where the file leaves it to the model's keyframe."""
+    key = "init_state.joint_pos"
+    joints = hearing.joints
+    if any(by_pattern(robot, "init_state.joint_vel", joints).values()):
+        raise (robot.where / "init_state.joint_vel").error("is not zero, which is not supported")
+    if key not in robot:
+        return {}
+    read = by_first_pattern if is_mjlab(hearing.source.files["env"]) else by_pattern
+    named = read(robot, key, joints)
+    _check_patterns(hearing, robot, key, [name for name in joints if name not in named])
+    pose = {name: named.get(name, 0.0) for name in joints}
+    hearing.evidence.state("default_pose", pose, robot.origin(key))
+    return pose
 
 
-def _read_observations(source: TrainerFiles, draft: Draft, env: Section) -> None:
-    group = env / ("observations.actor" if "observations.actor" in env else "observations.policy")
-    terms = []
-    layouts = set()
-    for name, entry in group.maps():
-        if "modifiers" in entry and entry.data["modifiers"] != []:
-            raise (entry.where / "modifiers").error("are code, and cannot be imported")
-        function = name if name in source.answers.terms else short_name(entry, "func")
-        term = source.translate(draft, function, TERMS, entry.where)
-        _read_params(source, draft, term, entry)
-        owner = group if "history_length" in group else entry  # a group's history overrides its terms'
-        length = owner.get("history_length", int, 0)
-        if length > 1:
-            layouts.add(owner.get("flatten_history_dim", bool, True))
-        scale = entry.get("scale", float | Numbers, 1.0)
-        clip = entry.get("clip", tuple[Bound, Bound], None)
-        terms.append(shaped(term, scale, clip, length))
-    if len(layouts) > 1:
-        raise group.where.error(
-            "flattens the history of some terms and not of others, which is not supported"
+def _check_patterns(hearing: Hearing, section: Section, key: str, left_out: list[str]) -> None:
+    """Refuse a map whose values may be meant for the joints that it leaves out, under other names."""
+    idle = unmatched(section, key, hearing.joints)
+    strangers = [
+        each for each in unmatched(section, key, list(hearing.source.robot.joints)) if section.peek(key)[each]
+    ]
+    if strangers and left_out:
+        raise (section.where / key).error(
+            f"'{strangers[0]}' matches no joint of {hearing.source.robot.path.name}, and {left_out[0]} is given no "
+            "value. Training's robot had other joints, or other names. Import with training's description."
         )
-    draft.set("policy.observations", terms, group.cite())
-    if layouts == {False}:
-        draft.set("policy.history.layout", "frame_major", group.cite("flatten_history_dim"))
+    if idle:
+        hearing.draft.not_used.append(f"{section.cite(key)}: {', '.join(idle)} (none of the policy's joints)")
 
 
-def _read_params(source: TrainerFiles, draft: Draft, term: Term, entry: Section) -> None:
-    ours = term["term"]
-    env = source.files["env"]
-    if ours != "array" and entry.get("params.asset_cfg.name", str, "robot") != "robot":
-        raise entry.where.error("observes another asset than the robot. Pass --term to read it from a topic.")
-    if ours.startswith("joint_") and "params.asset_cfg.joint_names" in entry:
-        joints = select(entry / "params.asset_cfg", "joint_names", draft.joints)
-        if joints != draft.joints:
-            term["params"] = {"joints": joints}
-    elif ours == "gait_phase":
-        term["params"] = {"period": entry.get("params.period", Positive)}
-    elif ours == "last_action" and "params.action_name" in entry and len(list((env / "actions").maps())) > 1:
-        raise (entry.where / "params.action_name").error(
-            "picks one of several actions, which is not supported"
-        )
-    elif ours == "goal":
-        _read_command(source, draft, term, env / "commands" / entry.get("params.command_name", str))
-
-
-def _read_command(source: TrainerFiles, draft: Draft, term: Term, command: Section) -> None:
-    ranges = command / ("limit_ranges" if "limit_ranges" in command else "ranges")  # a curriculum's last
-    earlier_note = draft.notes.get("policy.goal", ranges.cite())
-    if earlier_note.partition(";")[0] != ranges.cite():  # a goal's note begins with where its ranges stand
-        raise command.where.error("is a second command. Pass --term to read one of them from a topic.")
-    if "lin_vel_x" in ranges:
-        draft.set_velocity_goal(ranges)
-        return
-    if "pos_z" not in ranges:
-        raise command.where.error("is neither a velocity nor a pose. Pass --term to read it from a topic.")
-    low, high = zip(*(ranges.get(f"pos_{axis}", tuple[float, float]) for axis in "xyz"), strict=True)
-    note = f"{ranges.cite()}; the policy is shown x, y, z, then w, x, y, z, as in Isaac Lab 1 and 2"
-    goal = {"type": "pose", "min": list(low), "max": list(high)}
-    if "pitch" in ranges:
-        goal["rpy"] = [sum(ranges.get(axis, tuple[float, float])) / 2 for axis in ("roll", "pitch", "yaw")]
-    draft.set("policy.goal", goal, note)
-    if command.get("make_quat_unique", bool, False):
-        term["params"] = {"positive_w": True}
-    if command.get("body_name", str, "") in source.robot.frames:
-        draft.set("gates.task.type", "reach")
-        draft.set("gates.task.frame", command.data["body_name"], command.cite("body_name"))
-
-
-def _read_actions(draft: Draft, section: Section) -> None:
-    parts = []
-    pose = draft.by_joint("policy.default_pose")
-    for _, entry in section.maps():
+def _action(hearing: Hearing, entry: Section, pose: dict[str, float], kp: dict[str, float]) -> ActionPart:
+    mjlab = is_mjlab(hearing.source.files["env"])
+    if "class_type" in entry:
         kind = action_type(entry, "class_type")
-        joints = select(entry, "joint_names", draft.joints)
-        scale = by_pattern(entry, "scale", joints)
-        offset = by_pattern(entry, "offset", joints)
-        if entry.get("use_default_offset", bool, False) or entry.get("use_zero_offset", bool, False):
-            offset = pose if kind == "position" else {}
-        clip = by_pattern(entry, "clip", joints, tuple[Bound, Bound])
-        if clip and kind == "position_increment":
-            raise (entry.where / "clip").error("of a relative action is not supported")
-        scales = [scale.get(name, 1.0) for name in joints]
-        offsets = [offset.get(name, 0.0) for name in joints]
-        parts.append(ActionPart(kind, joints, scales, offsets, clip))
-    set_action(draft, parts, section)
+        note_own_code(hearing, entry, "class_type")
+    if mjlab:  # it takes the joints that have motors, always in the model's order
+        motors = [name for name in hearing.joints if kp.get(name) != 0 or _has_motor(hearing, name)]
+        joints = select(entry, "actuator_names", motors, may_reorder=False)
+    else:
+        joints = select(entry, "joint_names", hearing.joints)
+    if "class_type" not in entry:
+        kind = _unnamed_type(entry, [kp.get(name) for name in joints])
+    scale = by_pattern(entry, "scale", joints)
+    _check_patterns(hearing, entry, "scale", [name for name in joints if name not in scale])
+    offset = by_pattern(entry, "offset", joints)
+    if entry.get("use_default_offset", bool, False) or entry.get("use_zero_offset", bool, False):
+        offset = pose if kind == "position" else {}
+        if kind == "position" and not pose:
+            offset = dict.fromkeys(joints)
+    clip = by_pattern(entry, "clip", joints, tuple[Bound, Bound])
+    if clip and kind == FROM_MEASURED:
+        raise (entry.where / "clip").error("of a relative action is not supported")
+    scales = [scale.get(name, 1.0) for name in joints]
+    offsets = [offset.get(name, 0.0) for name in joints]
+    return ActionPart(kind, joints, scales, offsets, clip)
+
+
+def _has_motor(hearing: Hearing, joint: str) -> bool:
+    return bool((hearing.evidence.first("kd") or {}).get(joint))
+
+
+def _unnamed_type(entry: Section, kp: list[float | None]) -> str:
+    """Return the type of an mjlab action. Its class is not saved, but only two have `use_default_offset`."""
+    if "use_default_offset" not in entry:
+        raise entry.where.error(
+            "does not say what kind of action it is, and is neither of positions nor of velocities. "
+            "Pass --kind template, and fill in policy.action."
+        )
+    return "velocity" if all(gain == 0 for gain in kp) else "position"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sim2real_ros.inputs.errors import Where
+from sim2real_ros.lab.importing.action_parts import FROM_MEASURED
 from sim2real_ros.lab.importing.section import Section
 
 TERMS = {
@@ -17,10 +18,12 @@ TERMS = {
     "base_pos_z": "base_height",
     "root_lin_vel_w": "world_lin_vel",
     "root_ang_vel_w": "world_ang_vel",
+    "motion_anchor_pos_b": "motion_anchor_position",
+    "motion_anchor_ori_b": "motion_anchor_orientation",
 }
 _ACTIONS = {
     "JointPositionAction": "position",
-    "RelativeJointPositionAction": "position_increment",
+    "RelativeJointPositionAction": FROM_MEASURED,
     "JointVelocityAction": "velocity",
     "JointEffortAction": "effort",
 }
@@ -54,8 +57,11 @@ def matches(pattern: str, joint: str, where: Where) -> bool:
         raise where.error(f"'{pattern}' is not a regular expression: {error}") from error
 
 
-def select(section: Section, key: str, joints: Sequence[str]) -> list[str]:
-    """Return the joints that the patterns name, in the articulation's order unless `preserve_order` is set."""
+def select(section: Section, key: str, joints: Sequence[str], may_reorder: bool = True) -> list[str]:
+    """Return the joints that the patterns name, in the articulation's order unless `preserve_order` is set.
+
+    Without `may_reorder`, that key has no effect.
+    """
     found = section.get(key, str | tuple[str, ...])
     where = section.where / key
     chosen = []
@@ -65,7 +71,7 @@ def select(section: Section, key: str, joints: Sequence[str]) -> list[str]:
         if not own:
             raise where.error(f"'{pattern}' matches none of the joints in use: {', '.join(joints)}")
         chosen += own
-    if section.get("preserve_order", bool, False):
+    if may_reorder and section.get("preserve_order", bool, False):
         return list(dict.fromkeys(chosen))
     return [name for name in joints if name in chosen]
 
@@ -82,3 +88,22 @@ def by_pattern(section: Section, key: str, joints: Sequence[str], kind: Any = fl
             if values.setdefault(name, value) != value:
                 raise (section.where / key).error(f"gives {name} both {values[name]} and {value}")
     return values
+
+
+def by_first_pattern(section: Section, key: str, joints: Sequence[str]) -> dict[str, float]:
+    """Return values by joint as mjlab reads a pose: the first pattern that matches the start of a name counts."""
+    patterns = section.get(key, dict[str, float])
+    values: dict[str, float] = {}
+    for pattern, value in patterns.items():
+        for name in joints:
+            if matches(f"(?:{pattern}).*", name, section.where / key):
+                values.setdefault(name, value)
+    return values
+
+
+def unmatched(section: Section, key: str, joints: Sequence[str]) -> list[str]:
+    """Return the patterns of the map at `key` that name none of the joints."""
+    found = section.peek(key)
+    patterns = found if isinstance(found, dict) else {}
+    where = section.where / key
+    return [each for each in patterns if not any(matches(f"(?:{each}).*", name, where) for name in joints)]

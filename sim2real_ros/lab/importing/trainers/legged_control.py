@@ -1,35 +1,41 @@
-"""legged_control2's `controllers.yaml`: the rate, and the contract of a model that has no metadata."""
+"""legged_control2's `controllers.yaml`: the rate, the action's type, and the contract of a model with no metadata."""
 
 from __future__ import annotations
 
 from pathlib import PurePosixPath
+from typing import Literal
 
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.lab.importing.action_parts import FROM_MEASURED, FROM_TARGET
+from sim2real_ros.lab.importing.evidence import Reading
+from sim2real_ros.lab.importing.joint_order import OrderClues
 from sim2real_ros.lab.importing.section import Section
-from sim2real_ros.lab.importing.source import Reading, TrainerFiles
-from sim2real_ros.policy.contract import Numbers
+from sim2real_ros.lab.importing.source import TrainerFiles
+from sim2real_ros.lab.importing.statements import Hearing
+from sim2real_ros.lab.importing.trained_terms import state_terms
+from sim2real_ros.lab.importing.trainers.metadata import named_terms
 from sim2real_ros.robot.quantities import Positive
 
+HARMLESS = ("controller_manager", "*.policy.path")
+_ACTIONS = {
+    "position_absolute": "position",
+    "position_delta": FROM_MEASURED,
+    "position_relative": FROM_TARGET,
+}
+_ActionName = Literal["position_absolute", "position_delta", "position_relative"]
+_COLUMNS = {"default_pose": "default_position", "kp": "kp", "kd": "kd"}
 
-def _controller(source: TrainerFiles) -> Section | None:
-    """Return the parameters of the controller that runs this model, or None if there is no such file."""
-    file = source.files.get("controllers")
-    if file is None:
-        return None
+
+def controller_settings(source: TrainerFiles) -> Section:
+    """Return the parameters of the controller that runs this model."""
+    file = source.files["controllers"]
     found = [
         entry / "ros__parameters"
         for _, entry in file.maps()
-        if PurePosixPath(entry.get("ros__parameters.policy.path", str, "")).name == source.model.path.name
+        if PurePosixPath(str(entry.peek("ros__parameters.policy.path"))).name == source.model.path.name
     ]
     if len(found) != 1:
         raise file.where.error(f"needs one controller for {source.model.path.name}, and has {len(found)}")
-    (controller,) = found
-    kind = controller.get("policy.action_type", str, "position_absolute")
-    if kind != "position_absolute":
-        raise (controller.where / "policy.action_type").error(
-            f"'{kind}' is not supported. Import the ONNX file alone, and set policy.action by hand."
-        )
-    return controller
+    return found[0]
 
 
 def controller_period(source: TrainerFiles) -> list[Reading]:
@@ -37,26 +43,42 @@ def controller_period(source: TrainerFiles) -> list[Reading]:
 
     Only a rate of the controller's own counts: the manager's is that of the hardware loop.
     """
-    controller = _controller(source)
-    if controller is None:
-        return []
-    keys = [key for key in ("update_rate", "policy.update_rate") if key in controller]
-    return [(1 / controller.get(key, Positive), controller.cite(key)) for key in keys]
+    controller = controller_settings(source)
+    keys = [key for key in ("policy.frequency", "policy.update_rate") if key in controller]
+    if "update_rate" in controller and "policy.frequency" not in controller:
+        keys.append("update_rate")
+    return [Reading(1 / controller.get(key, Positive), controller.origin(key)) for key in keys]
 
 
-def controller_settings(source: TrainerFiles) -> Section:
-    """Return the controller's contract, under the names that metadata would give it."""
-    controller = _controller(source)
-    if controller is None:
-        raise Where(source.model.path).error("has no joint_names in its metadata")
-    scale = controller.get("policy.action_scale", float | Numbers)
-    data = {
-        "joint_names": list(controller.get("joint_names", tuple[str, ...])),
-        "default_joint_pos": list(controller.get("default_position", Numbers)),
-        "joint_stiffness": list(controller.get("kp", Numbers)),
-        "joint_damping": list(controller.get("kd", Numbers)),
-        "observation_names": list(controller.get("policy.observations", tuple[str, ...])),
-        "command_names": list(controller.get("policy.commands", tuple[str, ...], ())),
-        "action_scale": list(scale) if isinstance(scale, tuple) else [scale],
-    }
-    return Section(data, controller.where)
+def find_order(source: TrainerFiles, clues: OrderClues) -> None:
+    """Add the policy's order. Beside `policy.joint_names`, or with no terms, `joint_names` is only the hardware's."""
+    controller = controller_settings(source)
+    key = "joint_names" if "policy.observations" in controller else ""
+    if "policy.joint_names" in controller:
+        key = "policy.joint_names"
+    if key:
+        clues.stated.append(Reading(source.joints_at(controller, key), controller.origin(key)))
+    clues.lacking = clues.lacking or f"Neither {source.model.path.name} nor its controller names the joints."
+
+
+def state_controller(hearing: Hearing) -> None:
+    """State all that the model's controller gives."""
+    source = hearing.source
+    evidence = hearing.evidence
+    controller = controller_settings(source)
+    for period in controller_period(source):
+        evidence.state("period", period.value, period.origin)
+    names = source.joints_at(controller, "joint_names") if "joint_names" in controller else hearing.joints
+    for fact, key in _COLUMNS.items():
+        if key in controller:
+            values = dict(zip(names, controller.numbers(key, len(names)), strict=True))
+            evidence.state(fact, values, controller.origin(key))
+    kind = controller.get("policy.action_type", _ActionName, "position_absolute")
+    origin = controller.origin("policy.action_type")
+    evidence.state("action_type", dict.fromkeys(hearing.joints, _ACTIONS[kind]), origin)
+    evidence.assume("action_order", hearing.joints, controller.origin())
+    if "policy.action_scale" in controller:
+        hearing.state_column("action_scale", controller, "policy.action_scale")
+    if "policy.observations" in controller:
+        terms = named_terms(hearing, controller, "policy.observations", "policy.commands")
+        state_terms(hearing, terms, controller.origin("policy.observations"))

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from sim2real_ros.inputs.errors import InputError, Where, suggest
-from sim2real_ros.lab.importing.draft import Draft, Term
+from sim2real_ros.lab.importing.action_parts import state_position_action
+from sim2real_ros.lab.importing.evidence import Origin, Reading
+from sim2real_ros.lab.importing.joint_order import OrderClues
 from sim2real_ros.lab.importing.known_robots import G1, QUADRUPED
 from sim2real_ros.lab.importing.source import TrainerFiles, width
+from sim2real_ros.lab.importing.statements import Hearing
+from sim2real_ros.lab.importing.trained_terms import TrainedTerm, state_terms
 from sim2real_ros.robot.quantities import PerJoint
 
-BIPED_CLOCK = {"period": 1 / 1.5, "offsets": [0.0, 0.5], "order": "cos_sin"}
+BIPED_PERIOD = 1 / 1.5  # s
+BIPED_CLOCK = {"offsets": [0.0, 0.5], "order": "cos_sin"}
 
 
 @dataclass(frozen=True)
@@ -24,8 +30,12 @@ class Preset:
     kp: dict[str, float]
     kd: dict[str, float]
     imu: list[float]  # the site on the base whose velocity it observes
-    terms: list[str | Term]  # after that velocity, the gyro and gravity
+    terms: list[str]  # after that velocity, the gyro and gravity
     command: list[float]  # the largest that training drew
+
+    def origin(self, remark: str = "") -> Origin:
+        """Return this preset as the origin of a statement."""
+        return Origin("preset", f"MuJoCo Playground's {self.task}{remark}")
 
 
 PRESETS = {
@@ -58,43 +68,39 @@ PRESETS = {
         kp={"*": 75.0, "*_ankle_pitch_*": 20.0, "*_ankle_roll_*": 2.0, "*_wrist_*": 2.0},
         kd={"*": 2.0, "*_ankle_pitch_*": 1.0, "*_ankle_roll_*": 0.2, "*_wrist_*": 0.2},
         imu=[0.04525, 0.0, -0.08339],
-        terms=[
-            "goal",
-            "joint_pos_rel",
-            "joint_vel",
-            "last_action",
-            {"term": "gait_phase", "params": BIPED_CLOCK},
-        ],
+        terms=["goal", "joint_pos_rel", "joint_vel", "last_action", "gait_phase"],
         command=[1.0, 0.5, 1.0],
     ),
 }
 
 
-def read_playground(source: TrainerFiles) -> Draft:
-    """Return a draft from the preset that `--preset` names."""
+def find_order(source: TrainerFiles, clues: OrderClues) -> None:
+    """Add the order of the preset that `--preset` names."""
     preset = _choose(source)
-    draft = Draft("playground")
-    note = f"MuJoCo Playground's {preset.task}"
-    source.set_period(draft, (0.02, note))
-    draft.set_joints(source.stated_order(preset.joints, Where("--preset"), note), note)
-    pose = PerJoint(preset.default_pose).resolve(preset.joints).tolist()
-    kp = PerJoint(preset.kp).resolve(preset.joints).tolist()
-    kd = PerJoint(preset.kd).resolve(preset.joints).tolist()
-    draft.set_by_joint("policy.default_pose", pose, f"{note}: the keyframe that it starts from")
-    source.set_gain(draft, "kp", kp, f"{note}: its position actuators")
-    source.set_gain(draft, "kd", kd, f"{note}: its joints' damping")
-    first: list[str | Term] = [{"term": "base_lin_vel", "params": {"offset": preset.imu}}]
-    terms = [*first, "base_ang_vel", "projected_gravity", *preset.terms]
-    draft.set(
-        "policy.observations",
-        [term if isinstance(term, dict) else {"term": term} for term in terms],
-        f"{note}, which reads the velocity at the model's IMU site",
-    )
-    draft.set("policy.action.type", "position")
-    draft.set("policy.action.scale", 0.5, note)
-    goal = {"type": "velocity", "min": [-x for x in preset.command], "max": preset.command}
-    draft.set("policy.goal", goal, f"{note}: the commands that it draws")
-    return draft
+    clues.stated.append(Reading(source.named(preset.joints, Where("--preset")), preset.origin()))
+
+
+def state_preset(hearing: Hearing) -> None:
+    """State the contract of the preset that `--preset` names."""
+    preset = _choose(hearing.source)
+    evidence = hearing.evidence
+    evidence.state("period", 0.02, preset.origin())
+    for fact, remark in (
+        ("default_pose", ": the keyframe that it starts from"),
+        ("kp", ": its position actuators"),
+        ("kd", ": its joints' damping"),
+    ):
+        values = PerJoint(getattr(preset, fact)).resolve(preset.joints).tolist()
+        evidence.state(fact, hearing.by_joint(values), preset.origin(remark))
+    params: dict[str, Any] = {"base_lin_vel": {"offset": preset.imu}, "gait_phase": BIPED_CLOCK}
+    kinds = ["base_lin_vel", "base_ang_vel", "projected_gravity", *preset.terms]
+    terms = [TrainedTerm(kind, params=params.get(kind), scale=1.0, lags=[0]) for kind in kinds]
+    state_terms(hearing, terms, preset.origin(", which reads the velocity at the model's IMU site"))
+    evidence.state("gait_period", BIPED_PERIOD, preset.origin())
+    state_position_action(hearing, dict.fromkeys(hearing.joints, 0.5), preset.origin())
+    evidence.state("goal", "velocity", preset.origin())
+    bounds = [-x for x in preset.command], preset.command
+    evidence.state("goal_range", bounds, preset.origin(": the commands that it draws"))
 
 
 def _choose(source: TrainerFiles) -> Preset:

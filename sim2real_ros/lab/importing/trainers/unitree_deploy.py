@@ -4,162 +4,210 @@ from __future__ import annotations
 
 from typing import Any
 
-from sim2real_ros.inputs.errors import InputError, Where
-from sim2real_ros.lab.importing.action_parts import ActionPart, Bound, set_action
-from sim2real_ros.lab.importing.draft import Draft, Term, shaped
-from sim2real_ros.lab.importing.known_robots import recognize
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.importing.action_parts import ActionPart, Bound, state_action
+from sim2real_ros.lab.importing.evidence import Origin, Reading
+from sim2real_ros.lab.importing.facts import NO_CLIP
+from sim2real_ros.lab.importing.joint_order import OrderClues
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import TrainerFiles
+from sim2real_ros.lab.importing.statements import Hearing
+from sim2real_ros.lab.importing.trained_terms import (
+    MOTION_COMMAND,
+    TrainedTerm,
+    oldest_first,
+    state_processing,
+    state_terms,
+    translate,
+)
+from sim2real_ros.lab.importing.trainers.isaac_dialects import is_mjlab, robot_section
+from sim2real_ros.lab.importing.trainers.isaac_names import select
+from sim2real_ros.lab.importing.trainers.isaac_terms import MJLAB_STILL
+from sim2real_ros.lab.importing.trainers.unitree_motors import add_motor_order
 from sim2real_ros.policy.contract import Numbers
-from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Period, Positive
-from sim2real_ros.robot.unitree_models import identify_model
 
+HARMLESS = (
+    "*.params.command_name",
+    "*.asset_cfg.name",
+    "*.asset_cfg.joint_names",
+    "*.preserve_order",
+    "*.heading",
+)
 _TERMS = {
     **{name: name for name in ("base_ang_vel", "projected_gravity", "joint_pos", "joint_pos_rel")},
-    **{name: name for name in ("last_action", "gait_phase")},
+    **{name: name for name in ("base_lin_vel", "last_action", "gait_phase", MOTION_COMMAND)},
     **dict.fromkeys(("velocity_commands", "keyboard_velocity_commands"), "goal"),
     "joint_vel_rel": "joint_vel",
+    "motion_anchor_ori_b": "motion_anchor_orientation",
+    "motion_anchor_pos_b": "motion_anchor_position",
 }
 _ACTIONS = {"JointPositionAction": "position", "JointVelocityAction": "velocity"}
-_GAIN_KEYS = {"kp": "stiffness", "kd": "damping"}
-_MJLAB_STILL = 0.1  # unitree_rl_mjlab stops its gait clock under this command
+_GAIN_KEYS = ("stiffness", "damping")
+_MAP = "joint_ids_map"
+_ANCHOR = "torso_link"  # its programs compute this link's orientation
 
 
-def read_unitree_deploy(source: TrainerFiles) -> Draft:
-    """Return a draft from `deploy.yaml`."""
+def _motors(file: Section) -> tuple[int, ...]:
+    motors = file.get(_MAP, tuple[int, ...])
+    if not motors or len(set(motors)) != len(motors) or min(motors) < 0:
+        raise (file.where / _MAP).error("must name different motors, counted from 0")
+    return tuple(motors)
+
+
+def find_order(source: TrainerFiles, clues: OrderClues) -> None:
+    """Add the order that the motor numbers give, by the SDK's names and by those that `env.yaml` lists."""
     file = source.files["deploy"]
-    draft = Draft(source.answers.kind or "unitree_deploy")
-    motors = file.get("joint_ids_map", tuple[int, ...])
-    gains = {gain: file.get(key, Numbers) for gain, key in _GAIN_KEYS.items()}
-    count = min(map(len, gains.values()))
-    if len(set(motors)) != len(motors) or not all(0 <= motor < count for motor in motors):
-        raise (file.where / "joint_ids_map").error(f"must name different motors, from 0 to {count - 1}")
-    source.set_period(draft, (file.get("step_dt", Period), file.cite("step_dt")))
-    set_joints_from_sdk(source, draft, motors, file.cite("joint_ids_map"))
-    pose = file.numbers("default_joint_pos", len(motors))
-    draft.set_by_joint("policy.default_pose", pose, file.cite("default_joint_pos"))
-    for gain, key in _GAIN_KEYS.items():
-        note = f"{file.cite(key)}, which is in the SDK's order"
-        source.set_gain(draft, gain, [gains[gain][motor] for motor in motors], note)
-    _read_observations(source, draft, file / "observations")
-    _read_actions(draft, file / "actions")
-    if draft.uses("goal", "gait_phase"):
-        ranges = "commands.base_velocity.ranges"
-        draft.set_velocity_goal(file / ranges if ranges in file else None)
-    return draft
-
-
-def set_joints_from_sdk(source: TrainerFiles, draft: Draft, motors: tuple[int, ...], place: str) -> None:
-    """Name the joints that a Unitree file gives only as motor numbers."""
-    robot_name, sdk_joints = _sdk_joints(source.robot)
-    names = None
-    if all(motor in sdk_joints for motor in motors):
-        names = [sdk_joints[motor] for motor in motors]
-        note = f"{place}, through the motor order of the {robot_name}'s SDK"
-        given = None if source.answers.joint_order is None else source.given_order()
-        if given in (None, names, list(sdk_joints.values())):  # the SDK's own order says the same
-            draft.set_joints(names, note)
-            return
-    stated = dict(source.model.metadata).get("joint_names")
-    if stated is not None and names is None and source.answers.joint_order is None:
-        draft.set_joints(source.named(stated.split(","), Where(source.model.path)), "the model's metadata")
+    motors = _motors(file)
+    clues.sizes.append((len(motors), file.origin(_MAP)))
+    clues.columns.append((file.numbers("default_joint_pos", len(motors)), file.origin("default_joint_pos")))
+    add_motor_order(source, clues, motors, file.origin(_MAP))
+    robot = robot_section(source.files["env"]) if "env" in source.files else None
+    if robot is None or "joint_sdk_names" not in robot:
         return
-    why = f"{place} numbers the motors and names none, and the SDK order of '{source.robot.name}' is unknown."
-    draft.set_joints(source.given_order(why, len(motors)), "--joint-order")
-    if names is not None:
-        draft.warnings.append(
-            f"Conflict on the joint order. Used, from --joint-order: {','.join(draft.joints)}. "
-            f"Not used, from {note}: {','.join(names)}."
+    names = robot.get("joint_sdk_names", tuple[str, ...])
+    if max(motors) >= len(names):
+        raise (file.where / _MAP).error(f"names motor {max(motors)}, past {robot.cite('joint_sdk_names')}")
+    joints = source.named([names[motor] for motor in motors], robot.where / "joint_sdk_names")
+    clues.stated.append(
+        Reading(joints, robot.origin("joint_sdk_names", f", in the order of {file.cite(_MAP)}"))
+    )
+
+
+def state_deploy(hearing: Hearing) -> None:
+    """State all that `deploy.yaml` gives."""
+    file = hearing.source.files["deploy"]
+    evidence = hearing.evidence
+    evidence.state("period", file.get("step_dt", Period), file.origin("step_dt"))
+    hearing.state_column("default_pose", file, "default_joint_pos")
+    (kp, kp_origin), (kd, kd_origin) = (_gains(hearing, file, key) for key in _GAIN_KEYS)
+    hearing.state_exported_gains(kp, kd, (kp_origin, kd_origin))
+    _state_observations(hearing, file / "observations")
+    parts = [_action(hearing, name, entry) for name, entry in (file / "actions").maps()]
+    state_action(hearing, parts, file / "actions")
+    ranges = "commands.base_velocity.ranges"
+    if ranges in file:
+        hearing.state_velocity_goal(file / ranges)
+    hearing.motors.extend(_motors(file))
+    note = f"Assumed: the motion's anchor is {_ANCHOR}, as in Unitree's programs. env.yaml would settle it."
+    evidence.assume("motion_anchor", _ANCHOR, file.origin(), note)
+
+
+def _gains(hearing: Hearing, file: Section, key: str) -> tuple[dict[str, float], Origin]:
+    """Return a gain by joint. The file lists it by motor, or leaves out the motors that this robot lacks."""
+    motors = _motors(file)
+    values = file.get(key, Numbers)
+    if max(motors) < len(values):
+        idle = {motor: value for motor, value in enumerate(values) if motor not in motors and value}
+        if idle:
+            listed = ", ".join(f"{value:g} at motor {motor}" for motor, value in idle.items())
+            hearing.draft.not_used.append(f"{file.cite(key)}: {listed} (not in {_MAP})")
+        by_motor = [values[motor] for motor in motors]
+        return hearing.by_joint(by_motor), file.origin(key, ", which is in the SDK's order")
+    if len(values) != len(motors):
+        raise (file.where / key).error(
+            f"has {len(values)} values. It needs one for each motor up to {max(motors)}, or for each of "
+            f"the {len(motors)} joints."
         )
+    origin = file.origin(key, ", which has one value for each joint")
+    if [values[sorted(motors).index(motor)] for motor in motors] == list(values):
+        return hearing.by_joint(values), origin
+    cause = (
+        "has one value for each joint, and does not show whether they are in the policy's order or the SDK's"
+    )
+    file.set_aside(key, f"it {cause}")
+    fact = "kp" if key == _GAIN_KEYS[0] else "kd"
+    hearing.evidence.lack(fact, (file.where / key).error(f"{cause}. Pass --{fact} in the policy's order."))
+    return {}, origin
 
 
-def _sdk_joints(robot: Robot) -> tuple[str, dict[int, str]]:
-    """Return the robot's name, and its described joints by motor number, in that order. Empty if it is unknown."""
-    if known := recognize(robot):
-        return known.name, dict(enumerate(known.joints))
-    if model := identify_model(robot):
-        described = [(motor, joint) for joint, motor in model.motors.items() if joint in robot.joints]
-        return model.name.upper(), dict(sorted(described))
-    return "", {}
-
-
-def _read_observations(source: TrainerFiles, draft: Draft, section: Section) -> None:
+def _state_observations(hearing: Hearing, section: Section) -> None:
     first = next((entry for _, entry in section.maps()), section)
     first_is_a_term = bool({"params", "scale", "history_length"} & first.data.keys())
     # A model with several inputs has a group of terms for each.
-    groups = [("", section)] if first_is_a_term else list(section.maps())
+    groups = [(None, section)] if first_is_a_term else list(section.maps())
     terms = []
     orders = set()
+    layouts = set()
     for input_name, group in groups:
         scale_first = False  # the flag holds for the terms after it
+        layout = "frame_major" if group.get("use_gym_history", bool, False) else "term_major"
         for name in group.data:
             if name == "scale_first":
                 scale_first = group.get(name, bool)
-            elif name == "use_gym_history":
-                if group.get(name, bool):
-                    draft.set("policy.history.layout", "frame_major", group.cite(name))
-            else:
-                term = _term(source, draft, name, group / name)
-                if not first_is_a_term:
-                    term["input"] = input_name
+            elif name != "use_gym_history":
+                term = _term(hearing, name, group / name)
+                term.input = input_name
                 terms.append(term)
-                if "clip" in term and "scale" in term:
-                    orders.add(scale_first)
+                orders |= {scale_first} if term.clip != NO_CLIP and term.is_scaled else set()
+                layouts |= {layout} if term.lags != [0] else set()
     if len(orders) > 1:
         raise section.where.error(
             "scales some terms before their clip and others after, which is not supported"
         )
-    draft.set("policy.observations", terms, section.cite())
-    if True in orders:
-        draft.set("policy.scale_first", True, section.cite("scale_first"))
+    if len(layouts) > 1:
+        raise section.where.error(
+            "has use_gym_history in some groups and not in others, which is not supported"
+        )
+    state_terms(hearing, terms, section.origin())
+    state_processing(
+        hearing, terms, section.origin(), min(layouts, default="term_major"), "first", True in orders
+    )
 
 
-def _term(source: TrainerFiles, draft: Draft, name: str, entry: Section) -> Term:
-    term = source.translate(draft, name, _TERMS, entry.where)
-    if term["term"] == "gait_phase":
-        kind = source.answers.kind
-        if kind is None:
-            raise InputError(
-                f"{entry.where.file} has a gait clock, which unitree_rl_mjlab stops at a zero command and "
-                "unitree_rl_lab does not. Pass --kind unitree_rl_lab or --kind unitree_rl_mjlab."
-            )
-        term["params"] = {"period": entry.get("params.period", Positive)}
-        if kind == "unitree_rl_mjlab":
-            term["params"]["still_below"] = _MJLAB_STILL
-    elif term["term"].startswith("joint_"):
-        joints = _chosen(draft, entry, "params.asset_cfg.joint_ids")
-        if joints:
-            term["params"] = {"joints": joints}
-    scale = entry.get("scale", float | Numbers, 1.0)
-    clip = entry.get("clip", tuple[float, float], None)
-    return shaped(term, scale, clip, entry.get("history_length", int, 1))
+def _term(hearing: Hearing, name: str, entry: Section) -> TrainedTerm:
+    term = translate(hearing, name, _TERMS, entry.where)
+    if term.kind == "gait_phase":
+        term.params = {"still_below": MJLAB_STILL} if _is_of_mjlab(hearing.source, entry) else {}
+        hearing.evidence.state(
+            "gait_period", entry.get("params.period", Positive), entry.origin("params.period")
+        )
+    elif term.reads_joints:
+        term.joints = _chosen(hearing, entry, "params.asset_cfg.")
+    term.scale = entry.get("scale", float | Numbers, 1.0)
+    term.clip = entry.get("clip", tuple[Bound, Bound], NO_CLIP)
+    term.lags = oldest_first(entry.get("history_length", int, 1))
+    return term
 
 
-def _chosen(draft: Draft, entry: Section, key: str) -> list[str] | None:
-    """Return the joints whose indices are at `key`.
+def _is_of_mjlab(source: TrainerFiles, entry: Section) -> bool:
+    if source.answers.kind in ("unitree_rl_lab", "unitree_rl_mjlab"):
+        return source.answers.kind == "unitree_rl_mjlab"
+    if "env" in source.files:
+        return is_mjlab(source.files["env"])
+    raise InputError(
+        f"{entry.where.file} has a gait clock, which unitree_rl_mjlab stops at a zero command and "
+        "unitree_rl_lab does not. Pass --kind unitree_rl_lab or --kind unitree_rl_mjlab."
+    )
 
-    Return None where it means every joint: a null, or Python's `slice(None)`.
+
+def _chosen(hearing: Hearing, entry: Section, prefix: str) -> list[str]:
+    """Return the joints of `joint_ids`, and hold them against the `joint_names` beside it.
+
+    A null, or Python's `slice(None)`, means every joint.
     """
-    if entry.get(key, Any, None) in (None, [], [None] * 3, "slice(None,None,None)"):
-        return None
-    places = entry.get(key, tuple[int, ...])
-    if not all(0 <= place < len(draft.joints) for place in places):
-        raise (entry.where / key).error(f"must lie between 0 and {len(draft.joints) - 1}")
-    return [draft.joints[place] for place in places]
+    key = f"{prefix}joint_ids"
+    joints = hearing.joints
+    if entry.get(key, Any, None) not in (None, [], [None] * 3, "slice(None,None,None)"):
+        joints = hearing.joints_by_index(entry, key)
+    names = entry.peek(f"{prefix}joint_names")
+    if names:
+        named = select(entry, f"{prefix}joint_names", hearing.joints)
+        if sorted(named) != sorted(joints):
+            raise (entry.where / key).error(
+                f"gives {','.join(joints)} in this joint order, and the joint_names beside it give {','.join(named)}. "
+                "The order or the file is wrong."
+            )
+    return joints
 
 
-def _read_actions(draft: Draft, section: Section) -> None:
-    parts = []
-    for name, entry in section.maps():
-        if name not in _ACTIONS:
-            raise entry.where.error(f"is not supported. Known: {', '.join(_ACTIONS)}.")
-        joints = _chosen(draft, entry, "joint_ids") or draft.joints
-        clips = entry.get("clip", tuple[tuple[Bound, Bound], ...], None)
-        if clips is not None and len(clips) != len(joints):
-            raise (entry.where / "clip").error(f"has {len(clips)} ranges for {len(joints)} joints")
-        scale = entry.numbers("scale", len(joints), 1.0)
-        offset = entry.numbers("offset", len(joints), 0.0)
-        clip_by_joint = dict(zip(joints, clips or (), strict=False))
-        parts.append(ActionPart(_ACTIONS[name], joints, scale, offset, clip_by_joint))
-    set_action(draft, parts, section)
+def _action(hearing: Hearing, name: str, entry: Section) -> ActionPart:
+    if name not in _ACTIONS:
+        raise entry.where.error(f"is not supported. Known: {', '.join(_ACTIONS)}.")
+    joints = _chosen(hearing, entry, "")
+    clips = entry.get("clip", tuple[tuple[Bound, Bound], ...], None)
+    if clips is not None and len(clips) != len(joints):
+        raise (entry.where / "clip").error(f"has {len(clips)} ranges for {len(joints)} joints")
+    scale = entry.numbers("scale", len(joints), 1.0)
+    offset = entry.numbers("offset", len(joints), 0.0)
+    return ActionPart(_ACTIONS[name], joints, scale, offset, dict(zip(joints, clips or (), strict=False)))

@@ -5,19 +5,26 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from sim2real_ros.lab.importing.draft import Draft, Term, shaped
+from sim2real_ros.lab.importing.action_parts import state_position_action
+from sim2real_ros.lab.importing.draft import Draft
+from sim2real_ros.lab.importing.evidence import Origin, Reading
+from sim2real_ros.lab.importing.joint_order import OrderClues
 from sim2real_ros.lab.importing.known_robots import recognize
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import TrainerFiles
-from sim2real_ros.lab.importing.trainers.unitree_deploy import set_joints_from_sdk
+from sim2real_ros.lab.importing.statements import Hearing
+from sim2real_ros.lab.importing.trained_terms import TrainedTerm, state_terms
+from sim2real_ros.lab.importing.trainers.unitree_motors import add_motor_order
 from sim2real_ros.robot.quantities import Count, Period
 from sim2real_ros.robot.unitree_models import identify_model
 
+HARMLESS = ("policy_path", "xml_path", "simulation_duration", "cmd_init", "low*_topic")
 _GAIT_PERIOD = 0.8  # s, written in its deployment code
 _BASE_VALUES = 9  # in the observation: angular velocity, gravity and the command
 _CLOCK_VALUES = 2
 _LEG_MOTORS = "leg_joint2motor_idx"
 _ARM_MOTORS = "arm_waist_joint2motor_idx"
+_COLUMNS = {"default_pose": "default_angles", "kp": "kps", "kd": "kds"}
 
 
 @dataclass(frozen=True)
@@ -26,66 +33,39 @@ class _ArmMotor:
 
     slot: int
     name: str  # Unitree's, or one made from the slot
-    position: float
+    default_pose: float
     kp: float
     kd: float
 
 
-def read_unitree_gym(source: TrainerFiles) -> Draft:
-    """Return a draft from either of unitree_rl_gym's deployment files."""
+def find_order(source: TrainerFiles, clues: OrderClues) -> None:
+    """Add the order of the real robot's motors, or the one that the MuJoCo loop takes."""
     file = source.files["gym"]
-    draft = Draft("unitree_rl_gym")
-    if "control_dt" in file:
-        source.set_period(draft, (file.get("control_dt", Period), file.cite("control_dt")))
-    else:
-        period = file.get("simulation_dt", Period) * file.get("control_decimation", Count)
-        source.set_period(draft, (period, f"{file.cite('simulation_dt')} × control_decimation"))
     size = file.get("num_actions", Count)
+    for key in ("default_angles", "kps"):
+        clues.columns.append((file.numbers(key, size), file.origin(key)))
     if _LEG_MOTORS in file:
-        arms = _read_real_joints(source, draft, file, size)
-    else:
-        arms = []
-        _read_simulated_joints(source, draft, file, size)
-    legs = draft.joints[:size]
-    pose = file.numbers("default_angles", size) + [motor.position for motor in arms]
-    draft.set_by_joint("policy.default_pose", pose, file.cite("default_angles"))
-    source.set_gain(draft, "kp", file.numbers("kps", size) + [motor.kp for motor in arms], file.cite("kps"))
-    source.set_gain(draft, "kd", file.numbers("kds", size) + [motor.kd for motor in arms], file.cite("kds"))
-    chosen = {"params": {"joints": legs}} if arms else {}
-    terms = [
-        shaped({"term": "base_ang_vel"}, file.get("ang_vel_scale", float)),
-        {"term": "projected_gravity"},
-        shaped({"term": "goal"}, file.numbers("cmd_scale", 3)),
-        shaped({"term": "joint_pos_rel", **chosen}, file.get("dof_pos_scale", float)),
-        shaped({"term": "joint_vel", **chosen}, file.get("dof_vel_scale", float)),
-        {"term": "last_action"},
-        *_clock(source, draft, file, size),
-    ]
-    draft.set(
-        "policy.observations", terms, f"The order is unitree_rl_gym's; the scales are from {file.cite()}."
-    )
-    draft.set("policy.action.type", "position")
-    draft.set("policy.action.scale", file.get("action_scale", float), file.cite("action_scale"))
-    if arms:
-        draft.set("policy.action.joints", legs, "The arms and waist hold arm_waist_target.")
-    draft.set_velocity_goal(None)
-    if "max_cmd" in file:
-        most = file.numbers("max_cmd", 3)
-        goal = {"type": "velocity", "min": [-x for x in most], "max": most}
-        draft.set("policy.goal", goal, file.cite("max_cmd"))
-    if file.get("imu_type", str, "pelvis") == "torso":
-        note = f"{file.cite('imu_type')} puts the IMU on the torso"
-        if "torso_link" not in source.robot.frames:
-            raise (file.where / "imu_type").error(f"is torso, and {source.robot.path.name} has no torso_link")
-        draft.set("robot.imu.frame", "torso_link", note)
-    return draft
+        _find_real_order(source, clues, file, size)
+        return
+    robot = source.robot
+    known = recognize(robot)
+    clues.lacking = f"{file.where.file} names no joints."
+    clues.sizes.append((size, file.origin("num_actions")))
+    # Its MuJoCo loop takes the joints as the model lists them. A URDF may list them in any order.
+    as_listed = known is not None and known.joints == tuple(robot.joints) and known.name == "G1"
+    if len(robot.joints) == size and (robot.floating or as_listed):
+        origin = Origin(
+            file.origin().source, f"The order of {robot.path.name}, as unitree_rl_gym's loop takes it"
+        )
+        note = (
+            f"{file.cite()} names no joints. Assumed: training used the order of {robot.path.name}. "
+            "If it did not, pass --joint-order."
+        )
+        clues.usual.append(Reading(list(robot.joints), origin, note))
 
 
-def _read_real_joints(source: TrainerFiles, draft: Draft, file: Section, size: int) -> list[_ArmMotor]:
-    """Set the joints from a file for the real robot.
-
-    Return the waist's and arms' motors that follow the legs in policy.joints. The driver holds the others.
-    """
+def _find_real_order(source: TrainerFiles, clues: OrderClues, file: Section, size: int) -> None:
+    """Add the legs, followed by the waist's and arms' motors that the description has."""
     legs = file.get(_LEG_MOTORS, tuple[int, ...])
     if len(legs) != size:
         raise (file.where / _LEG_MOTORS).error(f"has {len(legs)} motors, and num_actions is {size}")
@@ -93,22 +73,66 @@ def _read_real_joints(source: TrainerFiles, draft: Draft, file: Section, size: i
     slots = [*legs, *(motor.slot for motor in arms)]
     if len(set(slots)) < len(slots):
         raise file.where.error(f"{_LEG_MOTORS} and {_ARM_MOTORS} must name each motor once")
+    described = [motor.slot for motor in arms if motor.name in source.robot.joints]
+    if add_motor_order(source, clues, [*legs, *described], file.origin(_LEG_MOTORS)):
+        clues.confirming.append(clues.stated[-1].value[:size])
+    elif len(source.answers.joint_order or ()) != len(slots):
+        clues.sizes.append((size, file.origin("num_actions")))
 
-    given = source.answers.joint_order
-    described = [motor for motor in arms if motor.name in source.robot.joints]
-    if given is not None and len(given) == len(slots):
-        described = arms
-    described_slots = (*legs, *(motor.slot for motor in described))
-    if given is not None and len(given) == size:
-        set_joints_from_sdk(source, draft, legs, file.cite(_LEG_MOTORS))
-        draft.set_joints([*draft.joints, *(motor.name for motor in described)], draft.notes["policy.joints"])
-    else:
-        set_joints_from_sdk(source, draft, described_slots, file.cite(_LEG_MOTORS))
 
-    held = [motor for motor in arms if motor not in described]
+def state_gym(hearing: Hearing) -> None:
+    """State all that either of unitree_rl_gym's deployment files gives."""
+    source = hearing.source
+    evidence = hearing.evidence
+    file = source.files["gym"]
+    periods = {}
+    if "control_dt" in file:
+        periods[file.origin("control_dt")] = file.get("control_dt", Period)
+    if "control_decimation" in file or not periods:
+        period = file.get("simulation_dt", Period) * file.get("control_decimation", Count)
+        periods[file.origin("simulation_dt", " × control_decimation")] = period
+    for origin, period in periods.items():
+        evidence.state("period", period, origin)
+    size = file.get("num_actions", Count)
+    legs = hearing.joints[:size]
+    arms = _arms_in_use(hearing, file, size)
+    for fact, key in _COLUMNS.items():
+        values = file.numbers(key, size) + [getattr(motor, fact) for motor in arms]
+        evidence.state(fact, dict(zip(hearing.joints, values, strict=False)), file.origin(key))
+    terms = [
+        TrainedTerm("base_ang_vel", scale=file.get("ang_vel_scale", float)),
+        TrainedTerm("projected_gravity", scale=1.0),
+        TrainedTerm("goal", scale=file.numbers("cmd_scale", 3)),
+        TrainedTerm("joint_pos_rel", joints=legs, scale=file.get("dof_pos_scale", float)),
+        TrainedTerm("joint_vel", joints=legs, scale=file.get("dof_vel_scale", float)),
+        TrainedTerm("last_action", scale=1.0),
+        *_clock(hearing, file, size, period),
+    ]
+    state_terms(hearing, terms, file.origin(remark=", in unitree_rl_gym's order"))
+    scale = dict(zip(legs, file.numbers("action_scale", size), strict=True))
+    state_position_action(hearing, scale, file.origin("action_scale"))
+    if "max_cmd" in file:
+        most = file.numbers("max_cmd", 3)
+        evidence.state("goal_range", ([-x for x in most], most), file.origin("max_cmd"))
+    if file.get("imu_type", Literal["pelvis", "torso"], "pelvis") == "torso":
+        if "torso_link" not in source.robot.frames:
+            raise (file.where / "imu_type").error(f"is torso, and {source.robot.path.name} has no torso_link")
+        hearing.draft.set(
+            "robot.imu.frame", "torso_link", f"{file.cite('imu_type')} puts the IMU on the torso"
+        )
+
+
+def _arms_in_use(hearing: Hearing, file: Section, size: int) -> list[_ArmMotor]:
+    """Return the waist's and arms' motors that follow the legs in policy.joints. The driver holds the others."""
+    arms = _read_arm_motors(hearing.source, file)
+    if len(hearing.joints) == size + len(arms):
+        return arms
+    used = [motor for motor in arms if motor.name in hearing.joints]
+    held = [motor for motor in arms if motor not in used]
     if held:
-        _set_driver(source, draft, file, list(described_slots), held)
-    return described
+        slots = [*file.get(_LEG_MOTORS, tuple[int, ...]), *(motor.slot for motor in used)]
+        _set_driver(hearing.source, hearing.draft, file, slots, held)
+    return used
 
 
 def _read_arm_motors(source: TrainerFiles, file: Section) -> list[_ArmMotor]:
@@ -144,7 +168,7 @@ def _set_driver(
 
     draft.notes["robot.driver.hold"] = file.cite("arm_waist_*")
     for motor in held:
-        values = {"slot": motor.slot, "position": motor.position, "kp": motor.kp, "kd": motor.kd}
+        values = {"slot": motor.slot, "position": motor.default_pose, "kp": motor.kp, "kd": motor.kd}
         draft.set(f"robot.driver.hold.{motor.name}", values)
     draft.warnings.append(
         f"{len(held)} motors of the waist and arms are not among the joints of {source.robot.path.name}. On the "
@@ -154,24 +178,7 @@ def _set_driver(
     )
 
 
-def _read_simulated_joints(source: TrainerFiles, draft: Draft, file: Section, size: int) -> None:
-    robot = source.robot
-    known = recognize(robot)
-    # Its MuJoCo loop takes the joints as the model lists them. A URDF may list them in any order.
-    as_listed = known is not None and known.joints == tuple(robot.joints) and known.name == "G1"
-    if source.answers.joint_order is None and len(robot.joints) == size and (robot.floating or as_listed):
-        draft.set_joints(
-            list(robot.joints), f"The order of {robot.path.name}, as unitree_rl_gym's loop takes it."
-        )
-        draft.warnings.append(
-            f"{file.cite()} names no joints. Assumed: training used the order of {robot.path.name}. "
-            "If it did not, pass --joint-order."
-        )
-    else:
-        draft.set_joints(source.given_order(f"{file.where.file} names no joints.", size), "--joint-order")
-
-
-def _clock(source: TrainerFiles, draft: Draft, file: Section, size: int) -> list[Term]:
+def _clock(hearing: Hearing, file: Section, size: int, period: float) -> list[TrainedTerm]:
     without_clock = _BASE_VALUES + 3 * size  # each joint's position, velocity and last action
     spare = file.get("num_obs", Count) - without_clock
     if spare not in (0, _CLOCK_VALUES):
@@ -181,11 +188,10 @@ def _clock(source: TrainerFiles, draft: Draft, file: Section, size: int) -> list
         )
     if not spare:
         return []
-    if source.answers.gait_period is None:
-        draft.warnings.append(
-            f"{file.cite()} has no gait period. Assumed: {_GAIT_PERIOD} s, as in unitree_rl_gym's code. "
-            "If you changed it, pass --gait-period."
-        )
+    note = (
+        f"{file.cite()} has no gait period. Assumed: {_GAIT_PERIOD} s, as in unitree_rl_gym's code. "
+        "If you changed it, pass --gait-period."
+    )
+    hearing.evidence.assume("gait_period", _GAIT_PERIOD, file.origin(), note)
     # Its counter has advanced once by the first observation.
-    params = {"period": source.answers.gait_period or _GAIT_PERIOD, "start": draft.values["policy.period"]}
-    return [{"term": "gait_phase", "params": params}]
+    return [TrainedTerm("gait_phase", params={"start": float(f"{period:.15g}")}, scale=1.0)]

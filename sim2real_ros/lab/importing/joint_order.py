@@ -1,0 +1,187 @@
+"""Settle the order of the policy's joints, and hold the user's against all that could contradict it."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from sim2real_ros.inputs.errors import InputError, Where
+from sim2real_ros.lab.importing.evidence import FLAGS, Evidence, Origin, Reading
+from sim2real_ros.lab.importing.source import TrainerFiles
+from sim2real_ros.robot.description import Robot
+
+_OTHER_SIDE = ((r"left", "right"), (r"Left", "Right"), (r"^([FRH])L_", r"\1R_"), (r"^L([FH]?)_", r"R\1_"))
+_ASYMMETRY = 0.05  # in rad or N·m/rad, and relative: less is rounding or randomization
+Objection = Callable[[Sequence[str]], str]  # says why an order cannot be right, or returns ''
+
+
+@dataclass
+class OrderClues:
+    """What the sources say about the joint order."""
+
+    stated: list[Reading] = field(default_factory=list)
+    usual: list[Reading] = field(default_factory=list)  # unproven; one with a note is assumed if need be
+    confirming: list[list[str]] = field(default_factory=list)  # as `--joint-order`, these agree with `stated`
+    objections: list[tuple[Objection, Origin]] = field(default_factory=list)  # to any order
+    guesses_ruled_out: list[tuple[Objection, Origin]] = field(
+        default_factory=list
+    )  # only if no file states one
+    doubts: list[Objection] = field(default_factory=list)  # like those, but unproven, so only noted
+    columns: list[tuple[Sequence[float], Origin]] = field(default_factory=list)  # in the policy's order
+    sizes: list[tuple[int, Origin]] = field(default_factory=list)
+    lacking: str = ""  # why the files do not give it
+
+
+def settle_order(source: TrainerFiles, evidence: Evidence, clues: OrderClues) -> Reading | None:
+    """Return the joint order, or None if nothing gives it. Raise InputError if the clues contradict it."""
+    for reading in clues.stated:
+        evidence.state("joint_order", reading.value, reading.origin)
+    for reading in clues.usual:
+        if reading.note:
+            evidence.assume("joint_order", reading.value, reading.origin, reading.note)
+    given = source.answers.joint_order
+    if given is not None:
+        _state_given(source, evidence, clues, source.named(given, Where("--joint-order")))
+    candidate = evidence.first("joint_order")
+    objections = clues.objections + ([] if clues.stated else clues.guesses_ruled_out)
+    for objection, origin in objections:
+        if candidate and (reason := objection(candidate)):
+            evidence.state("joint_order", reason, origin)
+    for doubt in clues.doubts:
+        if candidate and not clues.stated and (reason := doubt(candidate)):
+            evidence.notes.append(f"If training ran on PhysX, --joint-order is wrong: {reason}.")
+    order = evidence.settle("joint_order")
+    evidence.stop_on_disagreement()
+    if order is None:
+        return None
+    if isinstance(order.value, str):
+        raise InputError(
+            f"{order.origin.place} rules the joint order out, and gives no other: {order.value}."
+        )
+    for size, origin in clues.sizes:
+        if size != len(order.value):
+            raise InputError(
+                f"{order.origin.place} names {len(order.value)} joints, and {origin.place} has {size}."
+            )
+    return order
+
+
+def order_request(robot: Robot, why: str) -> InputError:
+    """Return the error that asks for `--joint-order`. `why` says what the source lacks."""
+    return InputError(
+        f"{why} Pass --joint-order with the names in the policy's order, or a file that lists them. "
+        f"`--joint-order robot` takes the order of {robot.path.name}: {','.join(robot.joints)}"
+    )
+
+
+def _state_given(source: TrainerFiles, evidence: Evidence, clues: OrderClues, given: list[str]) -> None:
+    if given in clues.confirming and given != clues.stated[0].value:
+        evidence.notes.append(
+            f"--joint-order only confirms the motors. The policy's order is that of {clues.stated[0].origin.place}."
+        )
+        return
+    evidence.state("joint_order", given, Origin(FLAGS, "--joint-order"))
+    if clues.stated:
+        return
+    for usual in clues.usual:
+        if sorted(usual.value) != sorted(given):
+            continue
+        if reason := _fits_better(source.robot, usual.value, given, clues):
+            evidence.state(
+                "joint_order", usual.value, Origin(usual.origin.source, f"{usual.origin.place} ({reason})")
+            )
+
+
+def _fits_better(robot: Robot, usual: list[str], given: list[str], clues: OrderClues) -> str:
+    """Say what speaks for the usual order and against the given one, or return ''."""
+    for values, origin in clues.columns:
+        if len(values) != len(given):
+            continue
+        unlike = _unlike_sides(dict(zip(given, values, strict=True)))
+        if unlike and not _unlike_sides(dict(zip(usual, values, strict=True))):
+            return (
+                f"--joint-order would give {unlike} in {origin.place}, where this order has both sides alike"
+            )
+    is_described_order = given == list(robot.joints)
+    if is_described_order and against_physx(robot, given) and not against_physx(robot, usual):
+        return "this goes level by level as Isaac Lab does, and --joint-order looks like the motors' order"
+    return ""
+
+
+def _unlike_sides(values: dict[str, float]) -> str:
+    """Describe a left joint and its right twin whose values differ in size, or return ''."""
+    for left, (pattern, other) in itertools.product(values, _OTHER_SIDE):
+        right = re.sub(pattern, other, left)
+        if right not in values:
+            continue
+        if not math.isclose(abs(values[left]), abs(values[right]), rel_tol=_ASYMMETRY, abs_tol=_ASYMMETRY):
+            return f"{left} {values[left]:g} and {right} {values[right]:g}"
+    return ""
+
+
+def against_physx(robot: Robot, order: Sequence[str]) -> str:
+    """Say why PhysX cannot have numbered the joints in this order, or return ''.
+
+    It goes through the tree level by level. Training's model may have had another root than the description.
+    """
+    ends = _ends(robot, order)
+    reasons = (_skips_a_sibling(ends, order, root) for root in [robot.base, *robot.frames] if root in ends)
+    first = next(reasons, "")
+    return first if first and all(reasons) else ""
+
+
+def against_mujoco(robot: Robot, order: Sequence[str]) -> str:
+    """Say why MuJoCo cannot have numbered the joints in this order, or return ''. It goes limb by limb."""
+    for earlier, later in itertools.pairwise(order):
+        above = [joint for joint in _joints_above(robot, later) if joint in order]
+        if above and above[0] not in (earlier, *_joints_above(robot, earlier)):
+            return f"MuJoCo numbers joints limb by limb, so {later} cannot follow {earlier}"
+    return ""
+
+
+def _joints_above(robot: Robot, joint: str) -> list[str]:
+    """Return the joints between this one and the root, the nearest first."""
+    name = next(frame.parent for frame in robot.frames.values() if frame.joint == joint)
+    found = []
+    while name is not None:
+        frame = robot.frames[name]
+        found += [frame.joint] if frame.joint else []
+        name = frame.parent
+    return found
+
+
+def _ends(robot: Robot, order: Sequence[str]) -> dict[str, list[tuple[str, str | None]]]:
+    """Return each frame's neighbours, with the joint of `order` between them, or None if there is none."""
+    neighbours: dict[str, list[tuple[str, str | None]]] = {name: [] for name in robot.frames}
+    for name, frame in robot.frames.items():
+        if frame.parent is not None:
+            joint = frame.joint if frame.joint in order else None
+            neighbours[name].append((frame.parent, joint))
+            neighbours[frame.parent].append((name, joint))
+    return neighbours
+
+
+def _skips_a_sibling(ends: dict[str, list[tuple[str, str | None]]], order: Sequence[str], root: str) -> str:
+    """Name a joint that comes before one of a level nearer to `root`, or return ''.
+
+    Fixed joints may or may not count as levels, so a joint must be nearer by both counts.
+    """
+    levels: dict[str, tuple[int, int]] = {}
+    reached = {root}
+    frontier = [(root, 0, 0)]
+    while frontier:
+        name, moving, every = frontier.pop()
+        for other, joint in ends[name]:
+            if other in reached:
+                continue
+            reached.add(other)
+            frontier.append((other, moving + (joint is not None), every + 1))
+            if joint is not None:
+                levels[joint] = moving, every
+    for earlier, later in itertools.combinations([joint for joint in order if joint in levels], 2):
+        if all(near < far for near, far in zip(levels[later], levels[earlier], strict=True)):
+            return f"PhysX numbers joints level by level, so {later} comes before {earlier}"
+    return ""

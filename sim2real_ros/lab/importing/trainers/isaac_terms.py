@@ -1,0 +1,190 @@
+"""The observation terms and commands in the `env.yaml` of Isaac Lab and mjlab."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from transforms3d.euler import mat2euler
+
+from sim2real_ros.lab.importing.action_parts import Bound
+from sim2real_ros.lab.importing.facts import NO_CLIP
+from sim2real_ros.lab.importing.section import Section
+from sim2real_ros.lab.importing.statements import Hearing
+from sim2real_ros.lab.importing.trained_terms import (
+    MOTION_COMMAND,
+    TrainedTerm,
+    oldest_first,
+    state_processing,
+    state_terms,
+    translate,
+)
+from sim2real_ros.lab.importing.trainers.agent import actor_groups
+from sim2real_ros.lab.importing.trainers.isaac_dialects import is_mjlab, note_own_code
+from sim2real_ros.lab.importing.trainers.isaac_names import TERMS, select, short_name
+from sim2real_ros.policy.contract import Numbers
+from sim2real_ros.robot.kinematics import Chain
+from sim2real_ros.robot.loading import read_description
+from sim2real_ros.robot.mjcf import expand_includes
+from sim2real_ros.robot.quantities import Positive
+
+MJLAB_STILL = 0.1  # unitree_rl_mjlab stops its gait clock under this command
+_MJLAB_TERMS = {**TERMS, "phase": "gait_phase"}
+_SENSOR_TERMS = {"gyro": "base_ang_vel", "velocimeter": "base_lin_vel"}
+_STOCK_SENSORS = {"imu_ang_vel": "gyro", "imu_lin_vel": "velocimeter"}
+
+
+def state_observations(hearing: Hearing, env: Section) -> None:
+    """State the terms of the groups that the actor was given."""
+    groups = _groups(hearing, env / "observations")
+    terms: list[TrainedTerm] = []
+    layouts = set()
+    for input_name, group in groups:
+        entries = group / "terms" if is_mjlab(env) and "terms" in group else group
+        for name, entry in entries.maps():
+            term = _term(hearing, env, name, entry)
+            owner = group if "history_length" in group else entry  # a group's history overrides its terms'
+            entry.get("history_length", int, 0)
+            term.lags = oldest_first(owner.get("history_length", int, 0))
+            term.input = input_name
+            if len(term.lags) > 1:
+                layouts.add("term_major" if owner.get("flatten_history_dim", bool, True) else "frame_major")
+            terms.append(term)
+    first = groups[0][1]
+    if len(layouts) > 1 or (layouts == {"frame_major"} and len(groups) > 1 and groups[0][0] is None):
+        raise first.where.error(
+            "flattens the history of some terms and not of others, which is not supported"
+        )
+    state_terms(hearing, terms, first.origin(), names_are_code=True)
+    state_processing(hearing, terms, first.origin(), min(layouts, default="term_major"), "first", False)
+
+
+def _groups(hearing: Hearing, section: Section) -> list[tuple[str | None, Section]]:
+    """Return the actor's groups, each with the model's input that it feeds, or None for the only input."""
+    named = [name for name in hearing.source.model.inputs if name in section]
+    if len(named) > 1:
+        return [(name, section / name) for name in named]
+    chosen = actor_groups(hearing.source)
+    if not chosen or not all(name in section for name in chosen):
+        chosen = ("actor" if "actor" in section else "policy",)
+    return [(None, section / name) for name in chosen]
+
+
+def _term(hearing: Hearing, env: Section, name: str, entry: Section) -> TrainedTerm:
+    if entry.get("modifiers", Any, None):
+        raise (entry.where / "modifiers").error("are code, and cannot be imported")
+    function = short_name(entry, "func")
+    chosen = hearing.source.answers.terms
+    if name not in chosen and function == "builtin_sensor":
+        term = _sensor_term(hearing, name, entry)
+    else:
+        table = _MJLAB_TERMS if is_mjlab(env) else TERMS
+        term = translate(hearing, name if name in chosen else function, table, entry.where)
+        if term.kind and term.name not in chosen:
+            note_own_code(hearing, entry, "func")
+    if term.kind and term.kind != "array":
+        _read_params(hearing, env, term, entry)
+    term.scale = entry.get("scale", float | Numbers, 1.0)
+    term.clip = entry.get("clip", tuple[Bound, Bound], NO_CLIP)
+    return term
+
+
+def _sensor_term(hearing: Hearing, name: str, entry: Section) -> TrainedTerm:
+    """Return the term of one of MuJoCo's sensors, which training's model defines and the description may."""
+    robot = hearing.source.robot
+    sensor = entry.get("params.sensor_name", str).rpartition("/")[2]
+    root = read_description(robot.path, robot.xacro_arguments)
+    if root.tag == "mujoco":
+        expand_includes(root, robot.path)
+    element = next((each for each in root.iterfind("sensor/*") if each.get("name") == sensor), None)
+    kind = _STOCK_SENSORS.get(sensor, "") if element is None else element.tag
+    if kind not in _SENSOR_TERMS:
+        return translate(hearing, name, {}, entry.where)
+    term = TrainedTerm(_SENSOR_TERMS[kind], name)
+    if element is None:
+        hearing.draft.warnings.append(
+            f"{entry.cite()} reads the sensor {sensor}, which {robot.path.name} lacks. Assumed: it is a {kind} at "
+            "the base's origin, in the base's axes."
+        )
+        return term
+    site = element.get("site", "")
+    pose = Chain(robot, site, hearing.joints, entry.where).pose(np.eye(len(hearing.joints) + 1)[:, 1:])
+    if not np.allclose(pose, pose[0]):
+        if kind != "gyro":
+            raise entry.where.error(
+                f"reads a {kind} at {site}, which is not on the base. That is not supported."
+            )
+        term.params = {"frame": site}
+        return term
+    place = {"offset": pose[0, :3, 3] if kind == "velocimeter" else (), "rpy": mat2euler(pose[0, :3, :3])}
+    term.params = {
+        key: np.round(values, 9).tolist() for key, values in place.items() if np.any(np.round(values, 9))
+    }
+    return term
+
+
+def _read_params(hearing: Hearing, env: Section, term: TrainedTerm, entry: Section) -> None:
+    if entry.get("params.asset_cfg.name", str, "robot") != "robot":
+        raise entry.where.error("observes another asset than the robot. Pass --term to read it from a topic.")
+    if term.reads_joints:
+        term.joints = _chosen_joints(hearing, entry)
+    elif term.kind == "gait_phase":
+        if "params.period" in entry:
+            hearing.evidence.state(
+                "gait_period", entry.get("params.period", Positive), entry.origin("params.period")
+            )
+        stops = is_mjlab(env) and entry.get("params.command_name", str, "")
+        term.params = {"still_below": MJLAB_STILL} if stops else {}
+    elif term.kind == "last_action":
+        if entry.get("params.action_name", str, "") and len(list((env / "actions").maps())) > 1:
+            raise (entry.where / "params.action_name").error(
+                "picks one of several actions, which is not supported"
+            )
+    elif term.kind == "goal" or term.kind.startswith("motion_"):
+        _read_command(hearing, term, env / "commands" / entry.get("params.command_name", str))
+
+
+def _chosen_joints(hearing: Hearing, entry: Section) -> list[str]:
+    joints = hearing.joints
+    indices = entry.get("params.asset_cfg.joint_ids", Any, None)
+    if "params.asset_cfg.joint_names" in entry:
+        return select(entry / "params.asset_cfg", "joint_names", joints)
+    if not isinstance(indices, list) or None in indices:  # Python's slice(None) is saved as three nulls
+        if isinstance(indices, list) and len(indices) == 3:
+            return joints[slice(*entry.get("params.asset_cfg.joint_ids", tuple[int | None, ...]))]
+        return joints
+    return hearing.joints_by_index(entry, "params.asset_cfg.joint_ids")
+
+
+def _read_command(hearing: Hearing, term: TrainedTerm, command: Section) -> None:
+    if "anchor_body_name" in command:
+        term.kind = MOTION_COMMAND if term.kind == "goal" else term.kind
+        anchor = command.get("anchor_body_name", str)
+        hearing.evidence.state("motion_anchor", anchor, command.origin("anchor_body_name"))
+        return
+    ranges = command / ("limit_ranges" if "limit_ranges" in command else "ranges")  # a curriculum's last
+    if hearing.commands and command.where not in hearing.commands:
+        raise command.where.error("is a second command. Pass --term to read one of them from a topic.")
+    hearing.commands.add(command.where)
+    if "lin_vel_x" in ranges:
+        hearing.state_velocity_goal(ranges)
+        return
+    if "pos_z" not in ranges:
+        raise command.where.error("is neither a velocity nor a pose. Pass --term to read it from a topic.")
+    bounds = list(zip(*(ranges.get(f"pos_{axis}", tuple[float, float]) for axis in "xyz"), strict=True))
+    if "pitch" in ranges:
+        bounds.append(
+            tuple(sum(ranges.get(axis, tuple[float, float])) / 2 for axis in ("roll", "pitch", "yaw"))
+        )
+    hearing.evidence.state("goal", "pose", ranges.origin())
+    hearing.evidence.state("goal_range", bounds, ranges.origin())
+    if command.get("make_quat_unique", bool, False):
+        term.params = {"positive_w": True}
+    body = command.get("body_name", str, "")
+    if body in hearing.source.robot.frames:
+        hearing.draft.set("gates.task.type", "reach")
+        hearing.draft.set("gates.task.frame", body, command.cite("body_name"))
+    else:
+        command.set_aside(
+            "body_name", f"{hearing.source.robot.path.name} has no such link, so set gates.task"
+        )

@@ -1,0 +1,62 @@
+"""The short simulated runs with which an import checks its own work."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.policy.goal import plain_goal
+from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.rollout import rollout
+
+SECONDS = 4.0
+WALKING_SPEED = 0.5  # m/s: the first thing that anyone asks of a walker
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How the imported policy did in simulation."""
+
+    ran: bool
+    passed: bool
+    summary: str
+    problems: list[str] = field(default_factory=list)
+
+
+def trial_goal(deployment: Deployment) -> list[float] | None:
+    """Return a goal from the middle of the policy's range, or for a walker a walk forward."""
+    settings = deployment.settings.policy.goal
+    if settings is None:
+        return None
+    if settings.type != "velocity":
+        return list(plain_goal(settings))
+    return [min(WALKING_SPEED, settings.max[0] if settings.max else WALKING_SPEED), 0.0, 0.0]
+
+
+def try_out(deployment: Deployment, motion_seconds: float | None) -> Trial:
+    """Simulate one run in each mode, and say what the robot did wrong. A powered run plays the whole motion."""
+    settings = deployment.settings.policy.goal
+    if settings is not None and settings.type != "velocity" and not (settings.min and settings.max):
+        return Trial(False, False, "not simulated, since nothing says which goals the policy takes")
+    goal = trial_goal(deployment)
+    problems: list[str] = []
+    for mode in reversed(Mode):
+        least = deployment.criteria(mode)["min_duration"]
+        seconds = max(least, (motion_seconds if mode is Mode.POWERED else None) or SECONDS)
+        try:
+            result = rollout(deployment, seconds, goal, mode)
+        except InputError as error:
+            return Trial(False, False, f"not simulated: {error}")
+        assert result.verdict is not None
+        problems += result.findings
+        if result.verdict.failures:
+            reasons = " ".join(result.faults or result.verdict.failures)
+            problems.append(f"It would fail the {mode.label} gate. {reasons}")
+        if result.findings or result.faults:
+            break  # the other modes would only say the same
+    given = "" if goal is None else f", with the goal {','.join(f'{value:.3g}' for value in goal)}"
+    if problems:
+        return Trial(True, False, f"FAILED in simulation{given}", problems)
+    played = "played its whole motion, and " if motion_seconds else ""
+    return Trial(True, True, f"in simulation{given}, it {played}would pass each gate")
