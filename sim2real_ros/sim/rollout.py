@@ -83,7 +83,7 @@ def rollout(
             loop.robot.start_pose = scattered_start(deployment, loop.robot.start_pose, seed)
         with tempfile.TemporaryDirectory() as scratch:
             kept = log or Path(scratch) / "run.mcap"
-            result = run_once(loop, seconds, goal, mode, kept, until_rest=log is not None)
+            result = run_once(loop, seconds, goal, mode, kept, until_rest=log is not None, watched=True)
             verdict = judge(read_run(kept))
         grave = [flaw.text for flaw in flaws if flaw.disqualifies]
         faithful = result.faithful and not grave
@@ -107,15 +107,19 @@ def run_once(
     mode: Mode,
     log: Path | None = None,
     until_rest: bool = False,
+    watched: bool = False,
 ) -> Rollout:
-    """Run `loop` for `seconds`, or until the supervisor stops it, and return the run's figures."""
+    """Run `loop` for `seconds`, or until the supervisor stops it, and return the run's figures.
+
+    Only a `watched` run has findings. They need the simulator's true state.
+    """
     deployment = loop.deployment
     state = loop.state
     wall_start = time.perf_counter()
     loop.goal = (0.0, 0.0, 0.0) if stands_still(deployment, goal) else goal
     simulated_start = loop.now()
     loop.start(mode, log)
-    watch = MotionWatch(loop) if loop.armed and mode != Mode.SHADOW else None
+    watch = MotionWatch(loop) if watched and loop.armed and mode != Mode.SHADOW else None
     total = np.zeros_like(state.values)
     peak = np.abs(state.values)
     limited = np.zeros_like(state.position)

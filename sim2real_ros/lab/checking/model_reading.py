@@ -60,8 +60,8 @@ def reading_differences(deployment: Deployment) -> tuple[list[str], list[str]]:
 
 def _compiled(robot: Robot) -> Any:
     spec = load_spec(robot.path, robot.xacro_arguments)
-    for sensor in list(spec.sensors):  # one may name a shape whose mesh is missing
-        spec.delete(sensor)
+    for element in (*spec.sensors, *spec.pairs, *spec.keys):  # they may name a missing shape, or the floor
+        spec.delete(element)
     spec.compiler.fusestatic = False
     spec.compiler.boundmass = 1e-3
     spec.compiler.boundinertia = 1e-6

@@ -42,11 +42,13 @@ class Scene:
             self.motorized = [
                 actuator.target for actuator in spec.actuators if actuator.target in robot.joints
             ]
-        for sensor in list(spec.sensors):
-            spec.delete(sensor)
-        self.keyframes = _keyframes(self.compile()) if spec.keys else {}
-        for element in (*spec.keys, *spec.actuators):
+        poses = {key.name or str(index): np.array(key.qpos) for index, key in enumerate(spec.keys)}
+        for element in (*spec.keys, *spec.sensors, *spec.actuators):
             spec.delete(element)
+        if robot.floating and not any(geom.type == _PLANE for geom in spec.geoms):
+            is_taken = any(geom.name == "floor" for geom in spec.geoms)
+            spec.worldbody.add_geom(name="" if is_taken else "floor", type=_PLANE, size=[0, 0, 0.05])
+        self.keyframes = _keyframes(self.compile(), poses) if poses else {}  # before the base's joints change
         self._mount()
         self._tie_mimics()
         self.links = self._links()
@@ -70,7 +72,7 @@ class Scene:
             raise InputError(". ".join([str(error), *causes])) from error
 
     def _mount(self) -> None:
-        """Free the base and give it a floor, or fix it."""
+        """Free the base, or fix it."""
         spec = self.spec
         robot = self._deployment.robot
         if robot.floating:
@@ -82,9 +84,6 @@ class Scene:
             if not any(joint.type == _FREE for joint in spec.body(robot.base).joints):
                 self._remove_base_joints()
                 spec.body(robot.base).add_freejoint(name="#base")
-            if not any(geom.type == _PLANE for geom in spec.geoms):
-                name = "" if spec.geom("floor") else "floor"
-                spec.worldbody.add_geom(name=name, type=_PLANE, size=[0, 0, 0.05])
         elif robot.base != "world":
             self._remove_base_joints()
 
@@ -146,10 +145,12 @@ def _name_everything(spec: Any) -> None:
                 element.name = f"{kind} #{index}"
 
 
-def _keyframes(model: Any) -> dict[str, Keyframe]:
+def _keyframes(model: Any, poses: dict[str, Array]) -> dict[str, Keyframe]:
+    """Split each keyframe's qpos by joint. As in MuJoCo, the model's own pose completes one that is too short."""
     names = [model.joint(index).name for index in range(model.njnt)]
     keyframes = {}
-    for index in range(model.nkey):
-        parts = np.split(model.key_qpos[index].copy(), model.jnt_qposadr[1:])
-        keyframes[model.key(index).name or str(index)] = dict(zip(names, parts, strict=True))
+    for name, pose in poses.items():
+        if len(pose) <= model.nq:
+            whole = np.concatenate([pose, model.qpos0[len(pose) :]])
+            keyframes[name] = dict(zip(names, np.split(whole, model.jnt_qposadr[1:]), strict=True))
     return keyframes
