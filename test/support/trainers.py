@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 import onnxruntime
 import yaml
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.loading import load_deployment
@@ -33,8 +33,10 @@ REAL = {
     "lstm_g1": ("g1_lstm_converted", G1_LEGS),
     "rl_sar_go2": ("rl_sar_go2", GO2),
     "bringup_go2": ("unitree_bringup/go2", GO2, "--period", "0.02"),
+    "holosoma_g1": ("holosoma_g1", G1_MJLAB),
     "ur10": ("ur10_reach_converted", UR10, "--joint-order", "robot"),
 }
+DANCE = ("unitree_rl_lab_g1_dance", G1_MJLAB)
 
 
 def run_import(source, robot, folder, *flags):
@@ -92,7 +94,7 @@ class Model:
         }
 
     def __call__(self, observation, **more):
-        fed = {"obs": np.array([observation], "f"), **self.state, **more}
+        fed = {self.session.get_inputs()[0].name: np.array([observation], "f"), **self.state, **more}
         action, *rest = self.session.run(None, fed)
         self.state = dict(zip(self.state, rest, strict=False))
         return action[0].astype(float)
@@ -305,6 +307,69 @@ def isaac_reach(policy, states):
         yield row(state, observation, action, names, default + 0.5 * action)
 
 
+def holosoma(policy, states):
+    """Its stock G1 locomotion task: the terms in alphabetical order, and both legs at π while told to stand."""
+    network = Model(policy)
+    names = json.loads(network.session.get_modelmeta().custom_metadata_map["dof_names"])
+    leg = [-0.312, 0, 0, 0.669, -0.363, 0]
+    default = np.array([*leg, *leg, 0, 0, 0, 0.2, 0.2, 0, 0.6, 0, 0, 0, 0.2, -0.2, 0, 0.6, 0, 0, 0])
+    action = np.zeros(29)
+    for tick, state in enumerate(states):
+        q, dq = joint_values(state, names)
+        goal = state["goal"]
+        standing = np.linalg.norm(goal[:2]) < 0.01 and abs(goal[2]) < 0.01
+        phase = np.full(2, np.pi) if standing else 2 * np.pi * 0.02 * tick + np.array([0, -np.pi])
+        terms = {
+            "base_ang_vel": 0.25 * state["angular_velocity"],
+            "projected_gravity": gravity(state),
+            "command_lin_vel": goal[:2],
+            "command_ang_vel": goal[2:],
+            "dof_pos": q - default,
+            "dof_vel": 0.05 * dq,
+            "actions": action,
+            "sin_phase": np.sin(phase),
+            "cos_phase": np.cos(phase),
+        }
+        observation = np.hstack([terms[name] for name in sorted(terms)])
+        action = network(observation)
+        yield row(state, observation, action, names, default + 0.25 * action)
+
+
+def resampled_csv(file, fps):
+    """As csv_to_npz.py makes training's motion at 50 Hz: the root's turns, and the joints' positions and speeds."""
+    table = np.loadtxt(file, delimiter=",")
+    stamps = np.arange(len(table)) / fps
+    times = np.arange(0, stamps[-1], 0.02)
+    position = np.column_stack([np.interp(times, stamps, column) for column in table[:, 7:].T])
+    turns = Slerp(stamps, Rotation.from_quat(table[:, 3:7]))(times)
+    return turns, position, np.gradient(position, 0.02, axis=0)
+
+
+def unitree_mimic(folder, sdk, motion, states):
+    """State_Mimic.cpp, for a G1. `motion` is in the order of the motors."""
+    config = yaml.safe_load((folder / "params/deploy.yaml").read_text())
+    motors = config["joint_ids_map"]
+    names = [sdk[motor] for motor in motors]
+    network = Model(folder / "exported/policy.onnx")
+    mapping = config["actions"]["JointPositionAction"]
+    turns, position, velocity = motion
+    action = np.zeros(len(names))
+    heading = None
+    for tick, state in enumerate(states):
+        frame = min(tick, len(position) - 1)
+        q, dq = joint_values(state, names)
+        torso = attitude(state) * Rotation.from_euler("ZXY", [state["position"][name] for name in sdk[12:15]])
+        wanted = turns[frame] * Rotation.from_euler("ZXY", position[frame, 12:15])
+        if heading is None:
+            heading = Rotation.from_euler("z", torso.as_euler("ZYX")[0] - wanted.as_euler("ZYX")[0])
+        axes = (torso.inv() * heading * wanted).as_matrix()[:, :2].ravel()
+        command = [position[frame, motors], velocity[frame, motors]]
+        joints = [q - config["default_joint_pos"], dq, action]
+        observation = np.hstack([*command, axes, state["angular_velocity"], *joints])
+        action = network(observation)
+        yield row(state, observation, action, names, action * mapping["scale"] + mapping["offset"])
+
+
 def real_rows(data, name, states):
     """One row for each state, worked out only when it is asked for."""
     source = data / "policies" / REAL[name][0]
@@ -317,6 +382,8 @@ def real_rows(data, name, states):
         return by_metadata(next(source.glob("*.onnx")), states)
     if name == "rl_sar_go2":
         return rl_sar(source, states)
+    if name == "holosoma_g1":
+        return holosoma(next(source.glob("*.onnx")), states)
     if name == "ur10":
         return isaac_reach(source / "policy.onnx", states)
     trainer = unitree_gym if name == "lstm_g1" else unitree_deploy

@@ -12,6 +12,7 @@ from sim2real_ros.inputs.yaml_file import MAX_BYTES, parse_yaml
 from sim2real_ros.lab.importing.model_metadata import metadata_sections
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import Answers, TrainerFiles
+from sim2real_ros.lab.importing.trainers import leapp
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.robot.description import Robot
 
@@ -27,6 +28,7 @@ _TORCH_ADVICE = (
 _TRAINER_FILE_WORDS = ("env", "agent", "deploy", "config", "descriptor", "base", "controllers")  # in a name
 # A file has a role if it holds these words as keys. The first that fits counts.
 _ROLES = (
+    (leapp.ROLE, ("models", "pipeline", "model_path", "data_flow")),
     ("deploy", ("joint_ids_map",)),
     ("descriptors", ("articulations", "observations")),
     ("holosoma", ("dof_names", "control_decimation", "groups")),
@@ -41,7 +43,11 @@ _ROLES = (
     ("agent", ("empirical_normalization",)),
 )
 # A file that a trainer keeps in a folder above: its role, its name, the role that calls for it, and how far up.
-_ABOVE = (("rl_sar_base", "base.yaml", "rl_sar", 3), ("states", "config.yaml", "deploy", 5))
+_ABOVE = (
+    ("rl_sar_base", "base.yaml", "rl_sar", 3),
+    ("states", "config.yaml", "deploy", 5),
+    ("env", "params/env.yaml", leapp.ROLE, 2),
+)
 
 
 def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) -> TrainerFiles:
@@ -71,6 +77,8 @@ def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) 
         raise Where(path).error("is no trainer's file that this release knows")
     _add_from_above(files)
     notes = [] if path.is_dir() else _left_beside(path, found, files)
+    if leapp.ROLE in files:
+        model = leapp.take_bundle(files, unread, model)
     model = model or _only_model(path, found)
     if model.suffix.lower() in _TORCH:
         raise Where(model).error(f"is not ONNX. {_TORCH_ADVICE}")

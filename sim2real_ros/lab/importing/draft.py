@@ -25,7 +25,7 @@ class Draft:
         self.limits: dict[str, tuple[dict[str, float], str]] = {}  # training's, with where they stand
         self.not_used: list[str] = []  # keys and files that may bear on the contract, and had no effect
         self.attachments: dict[str, bytes] = {}  # files that go beside the deployment, by name
-        self.motion_seconds: float | None = None  # of a reference motion that was read from a file
+        self.motion_seconds: float | None = None  # of the reference motion, if it tracks one
         self.joints: list[str] = []
 
     def set(self, key: str, value: Any, note: str = "") -> None:

@@ -57,7 +57,9 @@ def keep_trained_limits(draft: Draft, in_force: Mapping[str, list[float]]) -> No
             differing = {joint: limit for joint, limit in differing.items() if joint not in lower}
         if not differing:
             continue
-        draft.not_used.append(f"{place}: the {name} limits {plain(differing)} (the robot's own hold)")
+        values = set(differing.values())
+        listed = plain(values.pop() if len(values) == 1 else differing)
+        draft.not_used.append(f"{place}: {name} limit = {listed} (the robot's own holds)")
         joint = max(differing, key=lambda each: abs(math.log(differing[each] / own[each])))
         draft.warnings.append(
             f"Not used: training's {name} limit of {len(differing)} joint(s), from {place}. The robot's own holds, "

@@ -62,7 +62,11 @@ def _set_mobile(draft: Draft, robot: Robot) -> None:
         draft.set_by_joint("safety.safe_state.kd", damping, note)
     note = "Our choice: under a longer blend, the policy cannot balance through its first step."
     draft.set("safety.blend_time", 0.2, note)
-    draft.set("safety.tilt", 0.8, "Our choice: a walking robot that leans this far is falling.")
+    draft.set(
+        "safety.tilt",
+        0.8,
+        "Our choice: a walking robot that leans this far is falling. Raise it for a policy that means to.",
+    )
     note = "Our choice: at the default of half its speed limits, the swing of a healthy leg trips."
     draft.set("safety.envelopes.tethered.scale", 0.8, note)
 

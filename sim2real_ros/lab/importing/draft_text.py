@@ -125,4 +125,12 @@ def _wrapped(text: str, first: str) -> list[str]:
 def _comment(text: str, indent: str) -> list[str]:
     """Return `text` as comment lines, with nothing in it that could end the comment."""
     safe = "".join(c if c.isprintable() else " " for c in text)
-    return textwrap.wrap(safe, WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+    prefix = f"{indent}# "
+    return textwrap.wrap(
+        safe,
+        WIDTH,
+        initial_indent=prefix,
+        subsequent_indent=prefix,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -11,7 +11,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.gates.verdict import saturation_shares, tracking_errors
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.importing.draft_gates import Measured
-from sim2real_ros.lab.importing.trial import SECONDS, trial_goal
+from sim2real_ros.lab.importing.trial import SECONDS, played_seconds, trial_goal
 from sim2real_ros.record.reader import Table, read_run
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import Mode
@@ -32,7 +32,7 @@ def measure_healthy_runs(deployment: Deployment, mode: Mode, motion_seconds: flo
     goals = [drawn_goal(deployment, random) for _ in range(count)]
     # An arm is at its limits while it travels, which is the largest share of the shortest run that counts.
     shortest = deployment.criteria(mode)["min_duration"]
-    seconds = max(shortest, motion_seconds or 0)
+    seconds = max(shortest, played_seconds(motion_seconds))
     if deployment.halt_time:
         goals[0] = np.array(trial_goal(deployment))
         seconds = SECONDS

@@ -19,6 +19,7 @@ from sim2real_ros.lab.importing.trainers import (
     holosoma,
     isaac_descriptors,
     isaac_env,
+    leapp,
     legged_control,
     metadata,
     playground,
@@ -47,6 +48,7 @@ class Reader:
 # Training's own record comes first, then what was exported from it, then what people copy by hand.
 _READERS = (
     Reader("env", "isaac_lab", isaac_env.find_order, isaac_env.state_env, isaac_env.HARMLESS),
+    Reader(leapp.ROLE, "leapp", leapp.find_order, leapp.state_bundle, leapp.HARMLESS),
     Reader("agent", "", None, agent.state_agent, agent.HARMLESS),
     Reader(
         "descriptors",
@@ -83,7 +85,7 @@ _READERS = (
     ),
 )
 # An import is named after the first of these roles that it has.
-_MAIN_ROLES = (_PRESET, "deploy", "descriptors", "rl_sar", "gym", "metadata", "controllers")
+_MAIN_ROLES = (leapp.ROLE, _PRESET, "deploy", "descriptors", "rl_sar", "gym", "metadata", "controllers")
 # The roles of which `--kind` needs one.
 _KIND_ROLES = {
     "unitree_rl_lab": ("deploy",),
@@ -93,6 +95,7 @@ _KIND_ROLES = {
     "unitree_rl_gym": ("gym",),
     "metadata": ("metadata", "controllers"),
     "holosoma": ("holosoma", "holosoma_metadata"),
+    "leapp": (leapp.ROLE,),
 }
 KINDS = (*_KIND_ROLES, TEMPLATE)
 
@@ -117,7 +120,10 @@ def read_source(source: TrainerFiles) -> Draft:
         reader.state(hearing)
     state_flags(hearing)
     set_contract(hearing)
-    set_ports(source, draft)
+    if draft.kind == "leapp":
+        leapp.set_models(source, draft)
+    else:
+        set_ports(source, draft)
     evidence.check_trust()
     draft.warnings[:0] = evidence.notes
     _list_unused(source, readers, draft)

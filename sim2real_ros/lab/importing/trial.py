@@ -11,6 +11,7 @@ from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.rollout import rollout
 
 SECONDS = 4.0
+LONGEST = 180.0  # s of a motion
 WALKING_SPEED = 0.5  # m/s: the first thing that anyone asks of a walker
 
 
@@ -34,6 +35,11 @@ def trial_goal(deployment: Deployment) -> list[float] | None:
     return [min(WALKING_SPEED, settings.max[0] if settings.max else WALKING_SPEED), 0.0, 0.0]
 
 
+def played_seconds(motion_seconds: float | None) -> float:
+    """Return how much of a motion an import simulates, or 0 if there is none."""
+    return min(motion_seconds or 0, LONGEST)
+
+
 def try_out(deployment: Deployment, motion_seconds: float | None) -> Trial:
     """Simulate one run in each mode, and say what the robot did wrong. A powered run plays the whole motion."""
     settings = deployment.settings.policy.goal
@@ -43,7 +49,7 @@ def try_out(deployment: Deployment, motion_seconds: float | None) -> Trial:
     problems: list[str] = []
     for mode in reversed(Mode):
         least = deployment.criteria(mode)["min_duration"]
-        seconds = max(least, (motion_seconds if mode is Mode.POWERED else None) or SECONDS)
+        seconds = max(least, SECONDS, played_seconds(motion_seconds) if mode is Mode.POWERED else 0)
         try:
             result = rollout(deployment, seconds, goal, mode)
         except InputError as error:
@@ -58,5 +64,7 @@ def try_out(deployment: Deployment, motion_seconds: float | None) -> Trial:
     given = "" if goal is None else f", with the goal {','.join(f'{value:.3g}' for value in goal)}"
     if problems:
         return Trial(True, False, f"FAILED in simulation{given}", problems)
-    played = "played its whole motion, and " if motion_seconds else ""
+    played = ""
+    if motion_seconds:
+        played = f"played {played_seconds(motion_seconds):g} s of its {motion_seconds:g} s motion, and "
     return Trial(True, True, f"in simulation{given}, it {played}would pass each gate")

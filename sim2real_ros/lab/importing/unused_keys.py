@@ -10,7 +10,7 @@ from typing import Any
 from sim2real_ros.lab.importing.facts import plain
 from sim2real_ros.lab.importing.section import Keys, Section
 
-_MOST_LEAVES = 6  # a map with more, of which nothing was read, is listed by its name alone
+_MOST_LEAVES = 2  # a map with more, of which nothing was read, is listed by its name alone
 _LONGEST_VALUE = 300  # characters
 
 

@@ -23,7 +23,9 @@ from sim2real_ros.sim.lockstep import Lockstep
 VECTORS = ("base_lin_vel", "base_ang_vel", "projected_gravity")
 FIELDS = ("orientation", "angular_velocity", "linear_velocity")
 
-POLICIES = [name for name in REAL if not name.endswith("_go2")]  # the eight of the figure in the docs
+POLICIES = [
+    name for name in REAL if not name.endswith(("_go2", "holosoma_g1"))
+]  # the eight of the figure in the docs
 
 
 def states_in_motion(deployment, rng):

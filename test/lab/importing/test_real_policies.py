@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -9,15 +10,20 @@ from scipy.spatial.transform import Rotation
 from support.bare_loop import walk
 from support.paths import ROOT
 from support.trainers import (
+    DANCE,
     G1,
     GO1,
+    GO1_WHOLE,
     REAL,
     assert_matches,
     import_real,
+    imported,
     mujoco_joints,
     random_states,
     real_rows,
+    resampled_csv,
     run_import,
+    unitree_mimic,
 )
 
 from sim2real_ros.cli import main
@@ -67,7 +73,11 @@ def test_a_walker_behind_the_supervisor_keeps_the_speed_of_a_bare_loop(real, dat
 def test_a_soft_walker_that_aims_far_past_its_range_walks_as_trained_and_stays_inside_it(
     real, data, tmp_path
 ):
-    deployment = real("rl_sar_go2")
+    trained = real("rl_sar_go2")
+    text = re.sub(
+        r"    powered:\n.*torque_limits.*\n.*\n", "", trained.text
+    )  # which leaves the motors' own limits
+    deployment = load_deployment(trained.path, text=text)
     result = rollout(deployment, 10, (1.0, 0, 0), log=tmp_path / "run.mcap")
     steps = read_run(result.log).supervisor
     limits = deployment.limits
@@ -81,6 +91,58 @@ def test_a_soft_walker_that_aims_far_past_its_range_walks_as_trained_and_stays_i
     older = load_deployment(deployment.path, text=deployment.text.replace("version: 2", "version: 1"))
     steps = read_run(rollout(older, 3, (0.5, 0, 0), log=tmp_path / "older.mcap").log).supervisor
     assert (steps["applied.position"] - limits.upper).max() == 0
+
+
+def test_a_walkers_effort_stays_within_trainings_limit_and_it_keeps_its_speed(real, data):
+    deployment = real("rl_sar_go2")
+    assert deployment.limits.powered.effort.tolist() == [23.5] * 12  # the calves' motors could give 45
+    bare = walk(data, "rl_sar_go2", deployment, (1.0, 0, 0), 10)[0][:, 0].mean()
+    assert rollout(deployment, 10, (1.0, 0, 0)).mean_base_velocity[0] == pytest.approx(bare, rel=0.03)
+
+
+def test_holosomas_walker_stands_still_when_told_to(real, data):
+    deployment = real("holosoma_g1")
+    states = random_states(deployment.joints, deployment.setup.default_pose)
+    for state in states[5:12]:
+        state["goal"] = np.zeros(3)
+    assert_matches(deployment, real_rows(data, "holosoma_g1", states))
+    assert np.hypot(*rollout(deployment, 5).final_base_position[:2]) < 0.1
+
+
+def test_the_g1_dances_to_the_end_of_its_motion(data, tmp_path):
+    folder, robot = data / "policies" / DANCE[0], data / DANCE[1]
+    deployment = imported(folder, robot, tmp_path)
+    sdk = mujoco_joints(robot)[1]
+    motion = resampled_csv(next(folder.glob("params/*.csv")), 60)
+    states = random_states(deployment.joints, deployment.setup.default_pose, steps=200)
+    assert_matches(deployment, unitree_mimic(folder, sdk, motion, states))
+
+    result = rollout(deployment, 30, log=tmp_path / "run.mcap")
+    assert (result.seconds, result.faults, result.findings, result.verdict.failures) == (30, [], [], [])
+    steps = read_run(result.log).supervisor
+    wanted = motion[1][:, [sdk.index(name) for name in deployment.joints]]
+    danced = steps.rows(steps.column("activity") == 1)["state.position"][: len(wanted)]
+    error, standing_still = (np.sqrt(np.mean((each - wanted) ** 2)) for each in (danced, danced[0]))
+    print(
+        f"dance: {error:.3f} rad RMS from the motion, and {standing_still:.3f} for a robot that stands still"
+    )
+    assert error < standing_still / 2
+
+
+@pytest.mark.parametrize(("skill", "start"), [("getup", "measured"), ("handstand", "target")])
+def test_legged_controls_relative_actions(data, tmp_path, skill, start):
+    model = data / f"policies/unitree_bringup_go1_skills/go1_{skill}.onnx"
+    folder = data / "policies/unitree_bringup/go1"
+    deployment = imported(folder, data / GO1_WHOLE, tmp_path, "--policy", model)
+    action = deployment.settings.policy.action
+    assert (action.type, action.increment_from) == ("position_increment", start)
+    leaning = load_deployment(deployment.path, text=deployment.text.replace("tilt: 0.8", "tilt: 2"))
+    result = rollout(leaning, 4)
+    assert (result.faults, result.findings) == ([], [])
+    # Playground's tasks reward a trunk at 0.275 m, and at 0.55 m.
+    assert result.final_base_position[2] == pytest.approx(
+        {"getup": 0.275, "handstand": 0.55}[skill], abs=0.06
+    )
 
 
 def test_saturation_bounds_come_from_simulation_for_each_joint_and_the_import_says_so(data, tmp_path, capsys):
