@@ -54,6 +54,8 @@ _CHILDREN = {
     "sparse": {1: "tensor", 2: "tensor"},
 }
 _RESHAPING = {"Cast", "Clip", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
+# Their results depend on nothing but their inputs. A branch or a loop can read others, and some draw numbers.
+_PLAIN = {*_RESHAPING, "Add", "Concat", "Constant", "Div", "Expand", "Gather", "Mul", "Slice", "Sub", "Tile"}
 _NORMALIZING = {"Add", "BatchNormalization", "Div", "Mul", "Sub"}
 
 
@@ -85,6 +87,12 @@ def read_onnx(path: Path) -> OnnxFile:
             raise Where(path).error("is not a whole ONNX model: it is truncated or damaged") from error
 
 
+def constant_outputs(model: OnnxFile) -> set[str]:
+    """Return the outputs that are sure to be the same at every run, whatever the inputs hold."""
+    with model.path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return _Reader(data, model.path).constants() & set(model.outputs)
+
+
 class _Reader:
     def __init__(self, data: mmap.mmap, path: Path) -> None:
         self._data = data
@@ -105,6 +113,17 @@ class _Reader:
         normalizes = self._normalizes(graph, set(inputs))
         metadata = self._pairs(whole, _MODEL_METADATA)
         return OnnxFile(self._path, inputs, outputs, metadata, weights, normalizes)
+
+    def constants(self) -> set[str]:
+        """Return the names of the weights, and of the values that are computed from weights alone."""
+        graph = self._all((0, len(self._data)), _MODEL_GRAPH)[-1]
+        fixed = {self._text(tensor, _TENSOR_NAME) for tensor in self._all(graph, _GRAPH_INITIALIZER)}
+        for node in self._all(graph, _GRAPH_NODE):  # they are in the order that they run
+            operator = self._text(node, _NODE_OP_TYPE)
+            reads = set(map(self._string, self._all(node, _NODE_INPUT))) - {""}  # "" skips an optional input
+            if operator in _PLAIN and reads <= fixed:
+                fixed.update(map(self._string, self._all(node, _NODE_OUTPUT)))
+        return fixed
 
     def _external_weights(self, model: Span) -> tuple[Path, ...]:
         """Return the files that hold the model's weights, after checking that each is long enough."""

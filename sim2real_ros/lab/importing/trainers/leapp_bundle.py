@@ -6,7 +6,7 @@ Everything is checked against the files beside it. What the tensors mean is left
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from sim2real_ros.policy.contract import Size, check_names
 from sim2real_ros.policy.onnx_file import OnnxFile, read_onnx
 
 _PIPELINE_KEYS = ("inputs", "outputs", "data_flow", "feedback_flow", "initial_values", "configs")
+_VERSION = "1"
+_MOST_VALUES = 10_000_000  # in one tensor
 _TIME_AXIS = "__temporal_axis__"
 Links = dict[str, tuple[str, ...]]
 
@@ -30,8 +32,13 @@ class Tensor:
 
     model: str
     name: str
-    size: int
-    entry: Section
+    shape: tuple[int, ...]
+    entry: Section = field(compare=False)
+
+    @property
+    def size(self) -> int:
+        """How many values it has."""
+        return math.prod(self.shape)
 
     @property
     def key(self) -> str:
@@ -54,10 +61,9 @@ class Tensor:
         given = self.entry.get("element_names", tuple[tuple[str, ...] | str | None, ...], ())
         if _TIME_AXIS in given or any(axis and axis.get("kind") == "time" for axis in axes):
             raise self.entry.where.error(f"'{self.name}' has a time axis, which is not supported")
-        shape = self.entry.get("shape", tuple[int, ...])
-        if self.size not in (1, *shape):
+        if self.size not in (1, *self.shape):
             raise self.entry.where.error(
-                f"'{self.name}' has the shape {list(shape)}, and only one row is supported"
+                f"'{self.name}' has the shape {list(self.shape)}, and only one row is supported"
             )
         if given and all(isinstance(name, str) for name in given):
             given = (given,)
@@ -91,6 +97,7 @@ class Bundle:
     """The models in the order that they run, and what feeds each input. Inputs are known by their `key`."""
 
     models: list[Model]
+    inputs: list[Tensor]  # those that enter the bundle
     outputs: list[Tensor]  # those that leave the bundle
     forward: dict[str, Tensor]  # the output that an input gets in the same step
     feedback: dict[str, Tensor]  # the output that it gets from the previous step
@@ -99,6 +106,10 @@ class Bundle:
 
 def read_bundle(file: Section) -> Bundle:
     """Read a bundle's YAML, its models and its initial values. Raise unless they all fit together."""
+    key = "system information.leapp config version"
+    version = str(file.peek(key) or _VERSION)
+    if version.partition(".")[0] != _VERSION:
+        raise (file.where / key).error(f"is {version}, and this release reads the versions {_VERSION}.x")
     models = [_model(name, entry) for name, entry in (file / "models").maps()]
     if not models:
         raise (file.where / "models").error("lists no model")
@@ -110,7 +121,8 @@ def read_bundle(file: Section) -> Bundle:
     outputs = {tensor.key: tensor for model in models for tensor in model.outputs}
     forward = _flow(pipeline, "data_flow", inputs, outputs)
     feedback = _flow(pipeline, "feedback_flow", inputs, outputs)
-    fed = [*(tensor.key for tensor in _boundary(pipeline, "inputs", inputs)), *forward, *feedback]
+    entering = _boundary(pipeline, "inputs", inputs)
+    fed = [*(tensor.key for tensor in entering), *forward, *feedback]
     for key in inputs:
         if fed.count(key) != 1:
             raise pipeline.where.error(f"gives {key} {fed.count(key)} sources, and it needs exactly one")
@@ -120,8 +132,13 @@ def read_bundle(file: Section) -> Bundle:
             raise (pipeline.where / "data_flow").error(
                 f"feeds {key} from {source.key}, which does not run before it"
             )
+    for key, source in feedback.items():
+        if order.index(source.model) < order.index(inputs[key].model):
+            raise (pipeline.where / "feedback_flow").error(
+                f"feeds {key} from {source.key}, which runs before it"
+            )
     initial = _initial_values(pipeline, {key: inputs[key] for key in feedback})
-    return Bundle(models, _boundary(pipeline, "outputs", outputs), forward, feedback, initial)
+    return Bundle(models, entering, _boundary(pipeline, "outputs", outputs), forward, feedback, initial)
 
 
 def _model(name: str, entry: Section) -> Model:
@@ -158,13 +175,15 @@ def _beside(section: Section, key: str) -> Path:
 def _tensors(model: str, entry: Section, key: str, ports: dict[str, tuple[int | None, ...]]) -> list[Tensor]:
     """Return a model's inputs or outputs. LEAPP connects them by position, so the order must be the graph's."""
     tensors = [
-        Tensor(model, item.get("name", str), math.prod(item.get("shape", tuple[Size, ...])), item)
+        Tensor(model, item.get("name", str), item.get("shape", tuple[Size, ...]), item)
         for item in entry.items(key)
     ]
     names = [tensor.name for tensor in tensors]
     if names != list(ports):
         raise (entry.where / key).error(f"lists {', '.join(names)}, and the ONNX file has {', '.join(ports)}")
     for tensor in tensors:
+        if tensor.size > _MOST_VALUES:
+            raise (tensor.entry.where / "shape").error(f"holds over {_MOST_VALUES} values")
         shape = ports[tensor.name]
         size = math.prod(filter(None, shape))
         if shape and None not in shape and size != tensor.size:
