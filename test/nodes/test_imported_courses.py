@@ -10,7 +10,7 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from support.trainers import GO1_WHOLE, REAL, imported
+from support.trainers import DANCE, GO1_WHOLE, REAL, imported
 
 from sim2real_ros.cli import main
 from sim2real_ros.lab.drill.catalogue import drill_goal, in_process, keep
@@ -19,14 +19,14 @@ from sim2real_ros.nodes.bringup.sandbox import sandbox
 from sim2real_ros.sim.goals import drawn_goal
 
 EVERY_POLICY = bool(os.environ.get("SIM2REAL_EVERY_POLICY"))
-SKILLS = "unitree_bringup_go1_skills"
+GETUP = "unitree_bringup_go1_skills/go1_getup.onnx"
 POLICIES = {
     **REAL,
-    "go1_getup": (f"{SKILLS}/go1_getup.onnx", GO1_WHOLE, "--period", "0.02"),
-    "go1_handstand": (f"{SKILLS}/go1_handstand.onnx", GO1_WHOLE, "--period", "0.02"),
+    "g1_dance": DANCE,
+    "go1_getup": ("unitree_bringup/go1", GO1_WHOLE, "--policy", GETUP),
 }
-# Playground, unitree_rl_lab and its kin, ONNX metadata, unitree_rl_gym, rl_sar and Isaac Lab.
-ONE_OF_EACH_FAMILY = ("playground_go1", "rl_lab_g1", "bringup_go1", "lstm_g1", "rl_sar_go2", "ur10")
+# Playground, unitree_rl_lab and its kin, ONNX metadata, unitree_rl_gym, rl_sar, Isaac Lab and motion tracking.
+ONE_OF_EACH_FAMILY = ("playground_go1", "rl_lab_g1", "bringup_go1", "lstm_g1", "rl_sar_go2", "ur10", "g1_dance")
 RUNS = 5
 
 
@@ -42,6 +42,7 @@ def test_an_imported_policy_passes_all_three_gates(data, tmp_path, name):
     if not EVERY_POLICY and name not in ONE_OF_EACH_FAMILY:
         pytest.skip("another policy of its family runs; set SIM2REAL_EVERY_POLICY=1 to run it too")
     source, robot, *flags = POLICIES[name]
+    flags = [data / "policies" / flag if flag == GETUP else flag for flag in flags]
     deployment = imported(data / "policies" / source, data / robot, tmp_path, *flags)
     assert main(["check", str(deployment.path), "--home", str(tmp_path)]) == 0
     if EVERY_POLICY:
@@ -59,7 +60,8 @@ def test_an_imported_policy_passes_all_three_gates(data, tmp_path, name):
         for mode, following in (("shadow", "tethered"), ("tethered", "powered"), ("powered", None)):
             for _ in range(RUNS if following or EVERY_POLICY else 1):
                 operator.goal = goal_for(deployment, random)
-                reply = operator.start(mode, seconds, support_confirmed=True)
+                whole_dance = name == "g1_dance" and mode == "powered"
+                reply = operator.start(mode, 30 if whole_dance else seconds, support_confirmed=True)
                 assert reply.ok, reply.text
                 assert operator.wait_for_verdict(operator.status()["run"])["failures"] == [], mode
             if following:
