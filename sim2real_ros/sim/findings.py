@@ -76,7 +76,8 @@ class MotionWatch:
         upright = rotate(base.orientation.tolist(), self._up)[2]
         tilt = math.acos(np.clip(upright, -1, 1))
         tripped = any(finding.fault is Fault.TILT for finding in self._loop.supervisor.findings)
-        if tilt > FALLEN or (tripped and not self._loop.armed):
+        meant = self._deployment.settings.safety.tilt or 0  # a handstand's limit is past a fall
+        if tilt > max(FALLEN, meant) or (tripped and not self._loop.armed):
             return [Flaw(f"The robot falls: {self._when()} its base is tilted by {math.degrees(tilt):.0f}°.")]
         tether = self._loop.robot.tether
         if tether is not None and tether.tension > 0.5 * self._physics.mass * GRAVITY:

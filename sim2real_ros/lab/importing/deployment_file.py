@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import re
 from collections.abc import Callable
@@ -84,6 +85,7 @@ def import_policy(
     for file, content in draft.attachments.items():
         (path.parent / file).write_bytes(content)  # its name holds its hash, so no other content is lost
     if draft.holes:
+        _check_whole_contract(source, draft, path)
         return Imported(draft, _text(source, draft, path), None, _stated_contract(source, draft))
     _derive_bounds(draft, functools.partial(_load, source, draft, path), measure)
     trial = None
@@ -92,6 +94,14 @@ def import_policy(
         draft.warnings += [f"In simulation: {problem}" for problem in trial.problems]
     deployment = _load(source, draft, path)
     return Imported(draft, deployment.text, deployment, resolved_contract(deployment), trial)
+
+
+def _check_whole_contract(source: TrainerFiles, draft: Draft, path: Path) -> None:
+    """Raise InputError if a draft whose holes are all outside the contract would not load once they are filled."""
+    if not any(key.startswith("policy.") for key in draft.holes):
+        filled = copy.copy(draft)
+        filled.values = draft.values | dict.fromkeys(draft.holes, 1.0)
+        _load(source, filled, path)
 
 
 def _text(source: TrainerFiles, draft: Draft, path: Path) -> str:

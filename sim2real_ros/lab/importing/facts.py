@@ -112,6 +112,7 @@ FACTS = {
     "goal_range": Fact("the goal's range", advisory=True),
     "motion_anchor": Fact("the motion's anchor body"),
     "motion_bodies": Fact("the motion's bodies"),
+    "motion_order": Fact("the order of the motion's joints"),
     "motion_fps": Fact("the motion's frame rate", unit="Hz"),
 }
 

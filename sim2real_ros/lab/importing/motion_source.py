@@ -19,6 +19,7 @@ from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.quantities import Array, NonNegative, Positive
 
 _RATE_IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)[ _]?(?:hz|fps)", re.IGNORECASE)
+_POLICY = "policy"  # as a source, for `--trust`
 _RANGE_SLACK = 0.1  # rad: retargeting leaves some joints a little past their range
 
 
@@ -100,16 +101,24 @@ def _read_npz(hearing: Hearing, path: Path) -> Motion:
     motion = read_npz_motion(path)
     evidence = hearing.evidence
     period = hearing.draft.values["policy.period"]
-    evidence.state("motion_fps", 1 / period, Origin("period", "one frame at each of the policy's steps"))
+    count = motion.position.shape[1]
+    evidence.state("motion_fps", 1 / period, Origin(_POLICY, "one frame at each of the policy's steps"))
     if motion.fps is not None:
         evidence.state("motion_fps", motion.fps, Origin(path.name, f"{path.name}, fps"))
+    evidence.state(
+        "motion_order", hearing.joints, Origin(_POLICY, "the policy's joints, as training reads them")
+    )
+    if motion.joint_names:
+        names = hearing.source.named(motion.joint_names, Where(path, "joint_names"))
+        evidence.state("motion_order", names, Origin(path.name, f"{path.name}, joint_names"))
     fps = evidence.settle("motion_fps")
+    columns = evidence.settle("motion_order")
     order = evidence.settle("quaternion_order")
     evidence.stop_on_disagreement()
-    count = motion.position.shape[1]
-    if len(motion.joint_names) == count:
-        names = hearing.source.named(motion.joint_names, Where(path, "joint_names"))
-        motion = motion.with_joints([names.index(name) for name in hearing.joints if name in names])
+    if columns is not None and len(columns.value) == count:
+        motion = motion.with_joints(
+            [columns.value.index(name) for name in hearing.joints if name in columns.value]
+        )
     if motion.position.shape[1] != len(hearing.joints):
         raise Where(path, "joint_pos").error(
             f"has {count} joints, which are not the policy's {len(hearing.joints)}"

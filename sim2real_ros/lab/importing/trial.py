@@ -45,6 +45,8 @@ def try_out(deployment: Deployment, motion_seconds: float | None) -> Trial:
     settings = deployment.settings.policy.goal
     if settings is not None and settings.type != "velocity" and not (settings.min and settings.max):
         return Trial(False, False, "not simulated, since nothing says which goals the policy takes")
+    if arrays := list(deployment.settings.policy.arrays):
+        return Trial(False, False, f"not simulated, since the policy reads the topic {arrays[0]}")
     goal = trial_goal(deployment)
     problems: list[str] = []
     for mode in reversed(Mode):

@@ -80,6 +80,13 @@ _STOCK_POSE = {
     "right_shoulder_roll_*": -0.2,
     "*_elbow_*": 0.6,
 }
+_STOCK_ARMATURE = {  # kg·m²
+    "*": 0.003609725,
+    **dict.fromkeys(("*_wrist_pitch_*", "*_wrist_yaw_*"), 0.00425),
+    **dict.fromkeys(("*_ankle_*", "waist_*"), 0.00721945),
+    **dict.fromkeys(("*_hip_*", "waist_yaw_*"), 0.01017752),
+    **dict.fromkeys(("*_hip_roll_*", "*_knee_*"), 0.025101925),
+}
 _JOINT_TERMS = {"actions": 1.0, "dof_pos": 1.0}
 _WALKING = dict.fromkeys(
     ("command_ang_vel", "command_lin_vel", "cos_phase", "sin_phase", "projected_gravity"), 1.0
@@ -139,7 +146,7 @@ def _assume_stock(hearing: Hearing) -> None:
     scales, action_scale = _STOCK_TASKS[size]
     hearing.draft.warnings.append(
         f"{model.path.name} gives only joints, gains and commands. Assumed, from {_STOCK.place}: the period, the "
-        "default pose, the terms and all scales. If you changed any, import the run's folder, with its "
+        "default pose, the terms, all scales and the physics. If you changed any, import the run's folder, with its "
         "holosoma_config.yaml."
     )
     evidence.assume("period", 0.02, _STOCK)
@@ -151,6 +158,9 @@ def _assume_stock(hearing: Hearing) -> None:
     evidence.assume("action_order", hearing.joints, _STOCK)
     evidence.assume("action_type", dict.fromkeys(hearing.joints, "position"), _STOCK)
     evidence.assume("action_scale", dict.fromkeys(hearing.joints, action_scale), _STOCK)
+    armature = PerJoint(_STOCK_ARMATURE).resolve(hearing.joints).tolist()
+    hearing.draft.set_by_joint("simulation.armature", armature, _STOCK.place)
+    hearing.draft.set("simulation.self_collision", False, _STOCK.place)
     terms = []
     for name in sorted(scales):
         terms.append(_term(hearing, name, Where(model.path)))

@@ -108,7 +108,7 @@ HARMLESS = (
         "*.asset_name",
         "*.entity_name",
     ),
-    *("commands.*.ranges", "commands.*.motion_file", "commands.*.body_names"),
+    *("commands.*.ranges", "commands.*.motion_file", "commands.*.body_names", "observations.*.sensor_cfg"),
 )
 
 
@@ -168,6 +168,7 @@ def state_env(hearing: Hearing) -> None:
     pose = _state_pose(hearing, robot)
     kp = state_physics(hearing, env, robot)
     state_quaternion_order(hearing, env, robot)
+    env.set_aside("events", "training's resets and randomization")
     if "observations" in env:
         state_observations(hearing, env)
     elif hearing.evidence.first("default_pose") and hearing.draft.kind == "isaac_lab":

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-from transforms3d.euler import mat2euler
-
 from sim2real_ros.lab.importing.action_parts import Bound
 from sim2real_ros.lab.importing.facts import NO_CLIP
 from sim2real_ros.lab.importing.section import Section
@@ -22,16 +19,12 @@ from sim2real_ros.lab.importing.trained_terms import (
 from sim2real_ros.lab.importing.trainers.agent import actor_groups
 from sim2real_ros.lab.importing.trainers.isaac_dialects import is_mjlab, note_own_code
 from sim2real_ros.lab.importing.trainers.isaac_names import TERMS, select, short_name
+from sim2real_ros.lab.importing.trainers.mjlab_sensors import STOCK_SENSORS, described_sensor
 from sim2real_ros.policy.contract import Numbers
-from sim2real_ros.robot.kinematics import Chain
-from sim2real_ros.robot.loading import read_description
-from sim2real_ros.robot.mjcf import expand_includes
 from sim2real_ros.robot.quantities import Positive
 
 MJLAB_STILL = 0.1  # unitree_rl_mjlab stops its gait clock under this command
 _MJLAB_TERMS = {**TERMS, "phase": "gait_phase"}
-_SENSOR_TERMS = {"gyro": "base_ang_vel", "velocimeter": "base_lin_vel"}
-_STOCK_SENSORS = {"imu_ang_vel": "gyro", "imu_lin_vel": "velocimeter"}
 
 
 def state_observations(hearing: Hearing, env: Section) -> None:
@@ -91,36 +84,15 @@ def _term(hearing: Hearing, env: Section, name: str, entry: Section) -> TrainedT
 
 def _sensor_term(hearing: Hearing, name: str, entry: Section) -> TrainedTerm:
     """Return the term of one of MuJoCo's sensors, which training's model defines and the description may."""
-    robot = hearing.source.robot
     sensor = entry.get("params.sensor_name", str).rpartition("/")[2]
-    root = read_description(robot.path, robot.xacro_arguments)
-    if root.tag == "mujoco":
-        expand_includes(root, robot.path)
-    element = next((each for each in root.iterfind("sensor/*") if each.get("name") == sensor), None)
-    kind = _STOCK_SENSORS.get(sensor, "") if element is None else element.tag
-    if kind not in _SENSOR_TERMS:
-        return translate(hearing, name, {}, entry.where)
-    term = TrainedTerm(_SENSOR_TERMS[kind], name)
-    if element is None:
+    term = described_sensor(hearing, sensor, entry.where)
+    if term is None and sensor in STOCK_SENSORS:
         hearing.draft.warnings.append(
-            f"{entry.cite()} reads the sensor {sensor}, which {robot.path.name} lacks. Assumed: it is a {kind} at "
-            "the base's origin, in the base's axes."
+            f"{entry.cite()} reads the sensor {sensor}, which {hearing.source.robot.path.name} lacks. Assumed: it is "
+            "at the base's origin, in the base's axes."
         )
-        return term
-    site = element.get("site", "")
-    pose = Chain(robot, site, hearing.joints, entry.where).pose(np.eye(len(hearing.joints) + 1)[:, 1:])
-    if not np.allclose(pose, pose[0]):
-        if kind != "gyro":
-            raise entry.where.error(
-                f"reads a {kind} at {site}, which is not on the base. That is not supported."
-            )
-        term.params = {"frame": site}
-        return term
-    place = {"offset": pose[0, :3, 3] if kind == "velocimeter" else (), "rpy": mat2euler(pose[0, :3, :3])}
-    term.params = {
-        key: np.round(values, 9).tolist() for key, values in place.items() if np.any(np.round(values, 9))
-    }
-    return term
+        return TrainedTerm(STOCK_SENSORS[sensor])
+    return term if term is not None and term.kind else translate(hearing, name, {}, entry.where)
 
 
 def _read_params(hearing: Hearing, env: Section, term: TrainedTerm, entry: Section) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from sim2real_ros.lab.importing.trained_terms import (
     state_terms,
     translate,
 )
+from sim2real_ros.lab.importing.trainers.mjlab_sensors import STOCK_SENSORS, described_sensor
 from sim2real_ros.lab.importing.trainers.playground import BIPED_CLOCK, BIPED_PERIOD
 from sim2real_ros.policy.contract import Numbers
 
@@ -166,6 +168,22 @@ def _state_observations(hearing: Hearing, file: Section, actions: int) -> None:
         note = f"{file.cite()} gives no scales for its terms. Assumed: 1. env.yaml in the same folder would settle it."
         hearing.evidence.assume("term_scale", dict.fromkeys(range(len(terms)), 1.0), origin, note)
     _assume_clock(hearing, file, terms, actions)
+    if "run_path" in file and "env" not in hearing.source.files:
+        _note_sensors(hearing, file, terms)
+
+
+def _note_sensors(hearing: Hearing, file: Section, terms: Sequence[TrainedTerm]) -> None:
+    """Note an IMU that is off the base's origin or axes. Only newer versions of mjlab read it there."""
+    for name, kind in STOCK_SENSORS.items():
+        if kind not in [term.kind for term in terms]:
+            continue
+        sensor = described_sensor(hearing, name, file.where)
+        if sensor is not None and sensor.params:
+            hearing.draft.warnings.append(
+                f"{file.cite()} does not say where {kind} is measured. Assumed: at the base's origin, in its axes. "
+                f"If training read the sensor {name} of {hearing.source.robot.path.name}, give the term "
+                f"`params: {json.dumps(sensor.params)}`. env.yaml in the same folder would settle it."
+            )
 
 
 def _assume_clock(hearing: Hearing, file: Section, terms: Sequence[TrainedTerm], actions: int) -> None:
