@@ -121,6 +121,8 @@ class SampleComparison:
         return Explanation("scale", text)
 
     def _explain_clip(self, ours: Array, theirs: Array) -> Explanation | None:
+        if not self.close(ours, theirs).any():  # a clip lets some values through; this one just hardly moves
+            return None
         for inner, outer, who in ((theirs, ours, "training"), (ours, theirs, "the contract")):
             low = inner.min()
             high = inner.max()

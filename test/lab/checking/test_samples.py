@@ -11,6 +11,7 @@ from sim2real_ros.cli import main
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.gates.checks import read_check
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.checking.mismatch import TOLERANCE, SampleComparison
 from sim2real_ros.policy.samples import read_samples
 
 POSE = np.array([0.1, 0.2, 0.3])
@@ -101,6 +102,13 @@ def noisy(observation):
 def test_a_trainer_that_differs_in_one_step_is_named(tmp_path, capsys, trainer, expected):
     record(tmp_path, **trainer)
     assert check(contract(tmp_path), capsys) == [expected]
+
+
+def test_a_value_that_hardly_moves_is_not_taken_for_a_clipped_one():
+    level = np.linspace(-1, -0.9965, 20)
+    ours = np.c_[np.linspace(0.1, 0.2, 20) ** 2, level[np.r_[1:20, 0]]]
+    found = SampleComparison(ours, ours[:, ::-1], ["goal", "gravity"], TOLERANCE)
+    assert found.explain(0) == ("permutation", "training has gravity here")
 
 
 def test_an_observation_that_lags_is_a_matter_of_timing(tmp_path, capsys):
