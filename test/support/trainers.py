@@ -390,7 +390,7 @@ def real_rows(data, name, states):
     return trainer(source, mujoco_joints(robot)[1], states)
 
 
-def assert_matches(deployment, rows, in_trainer=False):
+def assert_matches(deployment, rows, in_trainer=False, atol=2e-5):
     """Step the real runner in closed loop on its own actions, with nothing of the trainer's but the states."""
     state = deployment.new_assembler().state
     runner = deployment.new_runner(state)
@@ -401,6 +401,6 @@ def assert_matches(deployment, rows, in_trainer=False):
             getattr(state, key)[:] = each[key]
         state.base_orientation[:] = each["orientation"]
         runner.step(each["goal"] if deployment.settings.policy.goal else None)
-        np.testing.assert_allclose(runner.observation, each["observation"], atol=2e-5, rtol=1e-5)
+        np.testing.assert_allclose(runner.observation, each["observation"], atol=atol, rtol=1e-5)
         wanted = [each["target"][name] for name in runner.actions.joints]
-        np.testing.assert_allclose(runner.request.take(runner.actions.places), wanted, atol=2e-5, rtol=1e-5)
+        np.testing.assert_allclose(runner.request.take(runner.actions.places), wanted, atol=atol, rtol=1e-5)

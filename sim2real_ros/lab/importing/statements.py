@@ -98,5 +98,11 @@ class Hearing:
         low, high = zip(*(ranges.get(axis, tuple[float, float]) for axis in axes), strict=True)
         # Standing still is what an expired command means, so the range always holds it.
         bounds = [min(x, 0.0) for x in low], [max(x, 0.0) for x in high]
+        for axis, least, most in zip(axes, low, high, strict=True):
+            if not least <= 0 <= most:
+                self.draft.warnings.append(
+                    f"{ranges.cite(axis)} is {least:g} to {most:g}. The goal's range is widened to zero, since a "
+                    "stop asks for that. Check that the policy can stand still."
+                )
         self.evidence.state("goal", "velocity", ranges.origin())
         self.evidence.state("goal_range", bounds, ranges.origin())

@@ -86,6 +86,10 @@ def state_terms(
         hearing.unknown_terms.setdefault(index, term.refusal)
         if names_are_code:
             kinds[index] = term.name + _UNKNOWN
+        else:  # the import stops unless another source does explain it
+            hearing.draft.not_used.append(
+                f"{origin.place}: the name '{term.name}' (another source defines the term)"
+            )
     hearing.evidence.state("observations", kinds, origin)
     columns: dict[str, list[Any]] = {
         "term_joints": [term.joints for term in terms],

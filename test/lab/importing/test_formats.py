@@ -19,16 +19,12 @@ from support.trainers import (
     run_import,
     unitree_deploy,
 )
+from support.training_runs import save
 
 from sim2real_ros.robot.command import KD, KP, POSITION, VELOCITY
 
 STATES = random_states("abc", np.array([0.1, 0.2, 0.3]))
 MDP = "isaaclab.envs.mdp"
-
-
-def save(path, data):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(yaml.safe_dump(data, sort_keys=False))
 
 
 def load(folder, *flags, source="run"):

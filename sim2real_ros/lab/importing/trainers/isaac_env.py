@@ -8,6 +8,7 @@ from typing import Any
 
 from sim2real_ros.lab.importing.action_parts import FROM_MEASURED, ActionPart, Bound, state_action
 from sim2real_ros.lab.importing.evidence import Reading
+from sim2real_ros.lab.importing.facts import plain
 from sim2real_ros.lab.importing.joint_order import OrderClues, against_mujoco, against_physx
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import TrainerFiles
@@ -23,6 +24,7 @@ from sim2real_ros.lab.importing.trainers.isaac_names import (
     by_first_pattern,
     by_pattern,
     matches,
+    other_names,
     select,
     unmatched,
 )
@@ -203,12 +205,10 @@ def _check_patterns(hearing: Hearing, section: Section, key: str, left_out: list
         each for each in unmatched(section, key, list(hearing.source.robot.joints)) if section.peek(key)[each]
     ]
     if strangers and left_out:
-        raise (section.where / key).error(
-            f"'{strangers[0]}' matches no joint of {hearing.source.robot.path.name}, and {left_out[0]} is given no "
-            "value. Training's robot had other joints, or other names. Import with training's description."
-        )
+        raise other_names(hearing.source.robot, strangers[0], section.where / key, left_out[0])
     if idle:
-        hearing.draft.not_used.append(f"{section.cite(key)}: {', '.join(idle)} (none of the policy's joints)")
+        values = plain({pattern: section.peek(key)[pattern] for pattern in idle})
+        hearing.draft.not_used.append(f"{section.cite(key)}: {values} (none of the policy's joints)")
 
 
 def _action(hearing: Hearing, entry: Section, pose: dict[str, float], kp: dict[str, float]) -> ActionPart:

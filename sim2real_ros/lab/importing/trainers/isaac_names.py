@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.lab.importing.action_parts import FROM_MEASURED
 from sim2real_ros.lab.importing.section import Section
+from sim2real_ros.robot.description import Robot
 
 TERMS = {
     **{name: name for name in ("base_lin_vel", "base_ang_vel", "projected_gravity", "last_action")},
@@ -99,6 +100,14 @@ def by_first_pattern(section: Section, key: str, joints: Sequence[str]) -> dict[
             if matches(f"(?:{pattern}).*", name, section.where / key):
                 values.setdefault(name, value)
     return values
+
+
+def other_names(robot: Robot, pattern: str, where: Where, left_out: str) -> InputError:
+    """Return the error for a pattern that matches no joint, while the joint `left_out` gets no value."""
+    return where.error(
+        f"'{pattern}' matches no joint of {robot.path.name}, and {left_out} is given no value. Training's robot had "
+        "other joints, or other names. Import with training's description."
+    )
 
 
 def unmatched(section: Section, key: str, joints: Sequence[str]) -> list[str]:

@@ -9,7 +9,7 @@ from sim2real_ros.lab.importing.action_parts import Bound
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.statements import Hearing
 from sim2real_ros.lab.importing.trainers.isaac_dialects import actuator_groups, is_mjlab, version_3_sign
-from sim2real_ros.lab.importing.trainers.isaac_names import by_pattern, matches
+from sim2real_ros.lab.importing.trainers.isaac_names import by_pattern, matches, other_names
 from sim2real_ros.robot.quantities import GRAVITY, NonNegative
 
 # Each value by joint, with the keys that may give it. Of several limits, the lowest held in training.
@@ -57,12 +57,17 @@ def state_physics(hearing: Hearing, env: Section, robot: Section) -> dict[str, f
 def _by_joint(hearing: Hearing, env: Section, robot: Section) -> dict[str, dict[str, float]]:
     found: dict[str, dict[str, float]] = defaultdict(dict)
     without_motor = set(hearing.joints)
+    strangers = []
     for group in actuator_groups(robot):
         key = "target_names_expr" if "target_names_expr" in group else "joint_names_expr"
         patterns = group.get(key, tuple[str, ...])
         where = group.where / key
         joints = [name for name in hearing.joints if any(matches(each, name, where) for each in patterns)]
         without_motor -= set(joints)
+        described = hearing.source.robot.joints
+        strangers += [
+            (each, where) for each in patterns if not any(matches(each, name, where) for name in described)
+        ]
         if "network_file" in group:
             hearing.draft.warnings.append(
                 f"{group.cite()} is a learned actuator. Here the motors run a PD law."
@@ -74,6 +79,8 @@ def _by_joint(hearing: Hearing, env: Section, robot: Section) -> dict[str, dict[
             for joint in joints:
                 if values := [each[joint] for each in stated if joint in each]:
                     found[name][joint] = min(values)
+    if strangers and without_motor:
+        raise other_names(hearing.source.robot, *strangers[0], min(without_motor))
     if is_mjlab(env) and actuator_groups(robot):
         for gain in ("kp", "kd"):
             found[gain] |= {name: 0.0 for name in hearing.joints if name in without_motor}

@@ -35,6 +35,7 @@ _TERMS = {
     **dict.fromkeys(("motion_anchor_pos_b", "motion_ref_pos_b"), "motion_anchor_position"),
     **dict.fromkeys(("motion_anchor_ori_b", "motion_ref_ori_b"), "motion_anchor_orientation"),
 }
+_KNOWN_COMMANDS = ("twist", "base_velocity", "motion")
 _GAIN_KEYS = ("joint_stiffness", "joint_damping")
 
 
@@ -125,6 +126,9 @@ def named_terms(hearing: Hearing, file: Section, key: str, commands_key: str) ->
     commands = file.get(commands_key, tuple[str, ...], ())
     if len(commands) > 1 and hearing.evidence.first("observations") is None:
         raise (file.where / commands_key).error(f"lists {', '.join(commands)}, and only one is supported")
+    if len(commands) == 1 and commands[0] not in _KNOWN_COMMANDS:
+        note = f"{file.cite(commands_key)} does not say what '{commands[0]}' is. Assumed: a velocity vx, vy, yaw rate."
+        hearing.evidence.assume("goal", "velocity", file.origin(commands_key), note)
     terms = []
     for index, name in enumerate(file.get(key, tuple[str, ...])):
         term = translate(hearing, name, _TERMS, file.where / key / index)
