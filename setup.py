@@ -6,7 +6,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "sim2real_ros"
-SIM = ["mujoco>=3.3.5", "matplotlib>=3.7", "numba", "tqdm"]
+SIM = ["mujoco>=3.3.5", "matplotlib>=3.7", "numba", "onnx", "tqdm"]
 TRAIN = ["gymnasium>=1.0", "onnx", "scikit-learn>=1.3", "scipy"]
 RAY = ["ray>=2.9"]
 ROS_WHEELS = [
@@ -48,7 +48,7 @@ setup(
         "sim": SIM,
         "xacro": ["xacro"],
         "keys": ["cryptography>=3.4"],
-        "analysis": [*SIM, "scipy", "rosbags", "pyarrow", "onnx"],
+        "analysis": [*SIM, "scipy", "rosbags", "pyarrow"],
         "train": [*SIM, *TRAIN],
         "ray": [*SIM, *RAY],
         "docs": ["mkdocs>=1.6,<2"],

@@ -74,9 +74,9 @@ class Draft:
         return [key for key, value in self.values.items() if isinstance(value, Hole)]
 
     def uses(self, *names: str) -> bool:
-        """Return whether the observation has a term of any of these names."""
-        terms = self.values.get("policy.observations")
-        return isinstance(terms, list) and any(term["term"] in names for term in terms)
+        """Return whether the policy or any of its stages observes a term of any of these names."""
+        lists = [terms for key, terms in self.values.items() if key.endswith(".observations")]
+        return any(term["term"] in names for terms in lists if isinstance(terms, list) for term in terms)
 
 
 def shaped(

@@ -10,6 +10,7 @@ from sim2real_ros.lab.importing.draft import Draft
 from sim2real_ros.lab.importing.source import TrainerFiles, width
 from sim2real_ros.policy.onnx_file import OnnxFile
 
+_RESET_FLAG = "is_init"  # TorchRL's input that is true at an episode's first step
 _ACTION_NAMES = ("actions", "continuous_actions", "action")
 
 
@@ -32,8 +33,8 @@ def carried_state(model: OnnxFile) -> dict[str, str]:
 
 
 def observation_size(model: OnnxFile) -> int:
-    """Return how many values the model takes, apart from its recurrent state and `time_step`."""
-    skipped = {"time_step", *carried_state(model)}
+    """Return how many values the model takes, apart from its recurrent state, `time_step` and reset flag."""
+    skipped = {"time_step", _RESET_FLAG, *carried_state(model)}
     return sum(width(shape) for name, shape in model.inputs.items() if name not in skipped)
 
 
@@ -50,6 +51,9 @@ def set_ports(source: TrainerFiles, draft: Draft) -> None:
             draft.set("policy.stages.motion.recurrent", carried)
     if "time_step" in model.inputs:
         draft.set("policy.time_step", "time_step")
+    terms = draft.values["policy.observations"]
+    if _RESET_FLAG in model.inputs and isinstance(terms, list):
+        terms.append({"term": "first_step", "input": _RESET_FLAG, "history": 1})
     results = [name for name in model.outputs if name not in carried.values()]
     if not results:
         raise Where(model.path).error("has no output for the action")
@@ -70,6 +74,8 @@ def leave_open(source: TrainerFiles, draft: Draft) -> None:
     request = (
         f"terms that build {observation_size(model)} values, for {inputs}, such as [joint_pos_rel, goal]"
     )
+    if _RESET_FLAG in model.inputs:
+        request += f", and then {{term: first_step, input: {_RESET_FLAG}, history: 1}}"
     draft.leave_open("policy.observations", request)
     draft.leave_open("policy.action.type", f"position, position_increment, velocity or effort, for {outputs}")
     draft.leave_open(

@@ -5,14 +5,16 @@ import json
 import mujoco
 import numpy as np
 import pytest
+from onnx import TensorProto
 from scipy.spatial.transform import Rotation
 from support import training_runs as runs
-from support.policies import Rig, random_model
+from support.policies import Rig, random_model, save_model
 from support.trainers import Model, assert_matches, joint_values, random_states, row
 from support.training_runs import JOINTS, MOTORS, notes, read, run_of, save
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.importing.draft_limits import LimitAnswers
+from sim2real_ros.robot.command import POSITION
 from sim2real_ros.sim.mujoco.physics import MujocoPhysics
 
 GIVEN = {"joint_order": tuple(JOINTS)}
@@ -231,6 +233,17 @@ def test_holosomas_settings_give_terms_in_alphabetical_order(tmp_path, in_model)
 def test_a_holosoma_model_of_an_unknown_robot_is_refused_without_its_settings(tmp_path):
     with pytest.raises(InputError, match=r"with its holosoma_config\.yaml"):
         run_of(tmp_path, 100, {"dof_names": json.dumps(MOTORS)})
+
+
+def test_a_reset_flag_is_true_at_the_first_step_only(tmp_path):
+    run, robot = runs.write_run(tmp_path, env=runs.env())
+    nodes = [("MatMul", "obs zeros", "none"), ("Where", "is_init ones none", "actions")]
+    inputs = {"obs": [1, runs.SIZE], "is_init": ([1, 1], TensorProto.BOOL)}
+    constants = {"zeros": np.zeros((runs.SIZE, 4)), "ones": np.ones((1, 4))}
+    save_model(run / "exported/policy.onnx", nodes, inputs, {"actions": [1, 4]}, constants)
+    rig = Rig(read(run, robot, tmp_path, **GIVEN).deployment)
+    assert rig.act()[POSITION] == pytest.approx(np.add(runs.POSE, runs.SCALE))
+    assert rig.act()[POSITION] == pytest.approx(runs.POSE)
 
 
 def test_legged_controls_gains_follow_the_hardwares_names_and_its_terms_the_policys(tmp_path):

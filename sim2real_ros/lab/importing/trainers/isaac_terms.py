@@ -113,7 +113,7 @@ def _read_params(hearing: Hearing, env: Section, term: TrainedTerm, entry: Secti
                 "picks one of several actions, which is not supported"
             )
     elif term.kind == "goal" or term.kind.startswith("motion_"):
-        _read_command(hearing, term, env / "commands" / entry.get("params.command_name", str))
+        state_command(hearing, term, env / "commands" / entry.get("params.command_name", str))
 
 
 def _chosen_joints(hearing: Hearing, entry: Section) -> list[str]:
@@ -128,7 +128,8 @@ def _chosen_joints(hearing: Hearing, entry: Section) -> list[str]:
     return hearing.joints_by_index(entry, "params.asset_cfg.joint_ids")
 
 
-def _read_command(hearing: Hearing, term: TrainedTerm, command: Section) -> None:
+def state_command(hearing: Hearing, term: TrainedTerm, command: Section) -> None:
+    """State the goal or the motion that `term` observes, and adapt the term to it."""
     if "anchor_body_name" in command:
         term.kind = MOTION_COMMAND if term.kind == "goal" else term.kind
         anchor = command.get("anchor_body_name", str)

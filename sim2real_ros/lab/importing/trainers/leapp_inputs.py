@@ -9,7 +9,7 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.statements import Hearing
 from sim2real_ros.lab.importing.trained_terms import TrainedTerm, translate
-from sim2real_ros.lab.importing.trainers.isaac_terms import _read_command
+from sim2real_ros.lab.importing.trainers.isaac_terms import state_command
 from sim2real_ros.lab.importing.trainers.leapp_bundle import Tensor
 from sim2real_ros.policy.contract import POSE_SIZE, QUATERNION_PLACES
 
@@ -169,7 +169,7 @@ def _goal_terms(hearing: Hearing, tensor: Tensor, term: TrainedTerm) -> list[Tra
         return terms
     hearing.evidence.state("goal", kind, origin)
     if command is not None:
-        _read_command(hearing, term, command)
+        state_command(hearing, term, command)
     return terms
 
 
