@@ -19,8 +19,8 @@ from pathlib import Path
 
 from sim2real_ros.cli.flags.deployment import add_plugin_argument, use_plugins
 from sim2real_ros.cli.flags.inputs import input_files
-from sim2real_ros.cli.flags.model import add_xacro_flag, xacro_arguments
 from sim2real_ros.cli.flags.values import duration, number_list, positive_number
+from sim2real_ros.cli.flags.xacro import add_xacro_flag, xacro_arguments
 from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table, printable
 from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.outputs import refuse_to_overwrite

@@ -8,6 +8,7 @@ from typing import Any
 
 from sim2real_ros.cli.flags.deployment import add_file_arguments, use_plugins
 from sim2real_ros.cli.flags.values import per_joint_data
+from sim2real_ros.cli.flags.xacro import add_xacro_flag, xacro_arguments
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import example_path
 from sim2real_ros.inputs.errors import InputError, Where
@@ -17,7 +18,6 @@ from sim2real_ros.robot.calibration import Calibration, load_calibration
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import NonNegativePerJoint, PerJoint
-from sim2real_ros.robot.xacro_file import is_xacro
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -53,39 +53,6 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         metavar="YAML",
         help="Start from this twin (default: the deployment's, or else the bare model).",
     )
-
-
-def add_xacro_flag(parser: argparse.ArgumentParser) -> None:
-    """Add `--xacro-arg`, for a command that takes a bare robot model. `xacro_arguments` reads it."""
-    parser.add_argument(
-        "--xacro-arg",
-        type=_named_value,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="Give this argument to the xacro file of --robot. It may be repeated.",
-    )
-
-
-def xacro_arguments(args: argparse.Namespace) -> dict[str, str]:
-    """Return the values of `--xacro-arg` by name. Raise if a name repeats, or the robot is no xacro file."""
-    arguments: dict[str, str] = {}
-    for name, value in args.xacro_arg:
-        if name in arguments:
-            raise InputError(f"--xacro-arg gives '{name}' twice.")
-        arguments[name] = value
-    if arguments and (args.robot is None or not is_xacro(args.robot)):
-        raise InputError("--xacro-arg needs a xacro file as --robot.")
-    return arguments
-
-
-def _named_value(text: str) -> tuple[str, str]:
-    """Parse NAME=VALUE, or xacro's own NAME:=VALUE."""
-    name, equals, value = text.partition("=")
-    name = name.removesuffix(":").strip()
-    if not name or not equals:
-        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE")
-    return name, value
 
 
 def chosen_model(args: argparse.Namespace) -> tuple[Robot | None, Drive, Calibration | None]:

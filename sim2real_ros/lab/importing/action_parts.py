@@ -122,6 +122,14 @@ def _set_offset(hearing: Hearing, offset: Reading, types: Mapping[str, str], pos
     if offsets != usual and not is_the_pose_shortened:
         note = f"{offset.origin.place}. Not the default pose."
         hearing.draft.set_by_joint("policy.action.offset", offsets, note, list(types))
+    if any(offsets) and not near:
+        name, value, centre = max(
+            zip(types, offsets, usual, strict=True), key=lambda row: abs(row[1] - row[2])
+        )
+        hearing.draft.warnings.append(
+            f"An action of zero asks for {value:g} at {name}, from {offset.origin.place}. That is not its default "
+            f"pose of {centre:g}. Check that both are of this training run."
+        )
 
 
 def _set_output_clip(hearing: Hearing, clip: Reading) -> None:

@@ -100,8 +100,8 @@ def _fits_better(robot: Robot, usual: list[str], given: list[str], clues: OrderC
     for values, origin in clues.columns:
         if len(values) != len(given):
             continue
-        unlike = _unlike_sides(dict(zip(given, values, strict=True)))
-        if unlike and not _unlike_sides(dict(zip(usual, values, strict=True))):
+        unlike = unlike_sides(dict(zip(given, values, strict=True)))
+        if unlike and not unlike_sides(dict(zip(usual, values, strict=True))):
             return (
                 f"--joint-order would give {unlike} in {origin.place}, where this order has both sides alike"
             )
@@ -111,7 +111,7 @@ def _fits_better(robot: Robot, usual: list[str], given: list[str], clues: OrderC
     return ""
 
 
-def _unlike_sides(values: dict[str, float]) -> str:
+def unlike_sides(values: dict[str, float]) -> str:
     """Describe a left joint and its right twin whose values differ in size, or return ''."""
     for left, (pattern, other) in itertools.product(values, _OTHER_SIDE):
         right = re.sub(pattern, other, left)

@@ -10,6 +10,7 @@ from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.lab.importing.draft import Term, shaped
 from sim2real_ros.lab.importing.evidence import Origin, Reading
 from sim2real_ros.lab.importing.facts import IDLE_CLIP
+from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.statements import Hearing
 
 MOTION_COMMAND = "motion_command"  # the reference motion's joint positions and velocities
@@ -68,6 +69,16 @@ def translate(hearing: Hearing, name: str, table: Mapping[str, str], where: Wher
     if not (size.isascii() and size.isdigit() and len(size) < 7):
         raise InputError(f"--term {name}={ours}: write array:SIZE, as in array:187.")
     return TrainedTerm("array", name, params={"topic": name, "size": int(size)})
+
+
+def note_sorted_terms(hearing: Hearing, file: Section, group: Section) -> None:
+    """Note a file that was saved with sorted keys, which loses the order of its terms."""
+    names = [name for name, _ in group.maps()]
+    if len(names) > 2 and names == sorted(names) and list(file.data) == sorted(file.data):
+        hearing.draft.warnings.append(
+            f"The keys of {file.cite()} are in alphabetical order, as if it was saved again with sorted keys. "
+            f"Assumed: training's terms were in that order too: {', '.join(names)}."
+        )
 
 
 def state_terms(

@@ -182,6 +182,15 @@ def test_a_normalizer_that_the_export_left_out_is_noted(tmp_path, agent):
     assert "does not begin with a normalizer" in notes(found)
 
 
+def test_a_file_that_is_at_odds_with_itself_says_so(tmp_path):
+    with pytest.raises(InputError, match=r"stiffness: gives left_hip 30 and right_hip 50 in the SDK's order"):
+        run_of(tmp_path, deploy=runs.deploy() | {"stiffness": KP}, answers=GIVEN)
+    moved = runs.deploy() | {"default_joint_pos": [0.1, -0.1, 0.9, 0.9]}
+    assert "asks for 0.6 at left_knee" in notes(run_of(tmp_path, deploy=moved, answers=GIVEN))
+    resaved = json.loads(json.dumps(runs.deploy(), sort_keys=True))
+    assert "saved again with sorted keys" in notes(run_of(tmp_path, deploy=resaved, answers=GIVEN))
+
+
 def test_a_template_keeps_the_flags_that_it_was_given(tmp_path):
     source, robot = write_run(tmp_path)
     robot.write_text(robot.read_text().replace(' velocity="20"', ""))

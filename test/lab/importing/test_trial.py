@@ -1,6 +1,8 @@
 """The simulated runs that end an import, and the shared cases from the first command."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -51,6 +53,15 @@ def test_a_robot_whose_feet_have_no_shape_is_said_to_sink(tmp_path, capsys):
         "problems"
     ]
     assert "sinks through the floor" in problems[0]
+
+
+def test_without_mujoco_an_import_is_written_and_says_that_it_was_not_simulated(tmp_path):
+    source, robot = runs.write_run(tmp_path, metadata=runs.metadata())
+    program = "import sys; sys.modules['mujoco'] = None; from sim2real_ros.cli import main; sys.exit(main())"
+    words = ["import", source, "--robot", robot, "-o", tmp_path / "out", "--period", "0.02"]
+    done = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "not simulated: This needs mujoco" in done.stdout
 
 
 def test_a_xacro_robot_keeps_its_arguments(tmp_path):

@@ -212,21 +212,19 @@ def _check_patterns(hearing: Hearing, section: Section, key: str, left_out: list
 
 
 def _action(hearing: Hearing, entry: Section, pose: dict[str, float], kp: dict[str, float]) -> ActionPart:
-    mjlab = is_mjlab(hearing.source.files["env"])
-    if "class_type" in entry:
-        kind = action_type(entry, "class_type")
-        note_own_code(hearing, entry, "class_type")
-    if mjlab:  # it takes the joints that have motors, always in the model's order
-        motors = [name for name in hearing.joints if kp.get(name) != 0 or _has_motor(hearing, name)]
-        joints = select(entry, "actuator_names", motors, may_reorder=False)
+    if is_mjlab(hearing.source.files["env"]):
+        kind, joints = _mjlab_action(hearing, entry, kp)
     else:
+        kind = action_type(entry, "class_type")
         joints = select(entry, "joint_names", hearing.joints)
-    if "class_type" not in entry:
-        kind = _unnamed_type(entry, [kp.get(name) for name in joints])
+    if "class_type" in entry:
+        note_own_code(hearing, entry, "class_type")
     scale = by_pattern(entry, "scale", joints)
     _check_patterns(hearing, entry, "scale", [name for name in joints if name not in scale])
     offset = by_pattern(entry, "offset", joints)
-    if entry.get("use_default_offset", bool, False) or entry.get("use_zero_offset", bool, False):
+    if entry.get("use_default_offset", bool, "class_type" not in entry) or entry.get(
+        "use_zero_offset", bool, False
+    ):
         offset = pose if kind == "position" else {}
         if kind == "position" and not pose:
             offset = dict.fromkeys(joints)
@@ -238,15 +236,20 @@ def _action(hearing: Hearing, entry: Section, pose: dict[str, float], kp: dict[s
     return ActionPart(kind, joints, scales, offsets, clip)
 
 
-def _has_motor(hearing: Hearing, joint: str) -> bool:
-    return bool((hearing.evidence.first("kd") or {}).get(joint))
-
-
-def _unnamed_type(entry: Section, kp: list[float | None]) -> str:
-    """Return the type of an mjlab action. Its class is not saved, but only two have `use_default_offset`."""
-    if "use_default_offset" not in entry:
+def _mjlab_action(hearing: Hearing, entry: Section, kp: dict[str, float]) -> tuple[str, list[str]]:
+    """Return an mjlab action's type and joints. It takes those that have motors, always in the model's order."""
+    kd = hearing.evidence.first("kd") or {}
+    joints = [name for name in hearing.joints if kp.get(name) != 0 or kd.get(name)]
+    if "actuator_names" in entry:
+        joints = select(entry, "actuator_names", joints, may_reorder=False)
+    if "class_type" in entry:
+        return action_type(entry, "class_type"), joints
+    # Newer versions do not save the class. Only two classes have `use_default_offset`, and metadata is exported
+    # only if the action named joint_pos is of positions.
+    exported = "metadata" in hearing.source.files and entry.keys[-1] == "joint_pos"
+    if "use_default_offset" not in entry and not exported:
         raise entry.where.error(
             "does not say what kind of action it is, and is neither of positions nor of velocities. "
             "Pass --kind template, and fill in policy.action."
         )
-    return "velocity" if all(gain == 0 for gain in kp) else "position"
+    return "velocity" if all(kp.get(name) == 0 for name in joints) else "position", joints

@@ -11,6 +11,7 @@ from sim2real_ros.lab.importing.statements import Hearing
 from sim2real_ros.lab.importing.trained_terms import (
     MOTION_COMMAND,
     TrainedTerm,
+    note_sorted_terms,
     oldest_first,
     state_processing,
     state_terms,
@@ -48,6 +49,11 @@ def state_observations(hearing: Hearing, env: Section) -> None:
         raise first.where.error(
             "flattens the history of some terms and not of others, which is not supported"
         )
+    if layouts == {"frame_major"} and first.get("concatenate_dim", int, -1) not in (-1, 1):
+        raise (first.where / "concatenate_dim").error(
+            "joins the terms along their history, which is not supported"
+        )
+    note_sorted_terms(hearing, env, first / "terms" if "terms" in first else first)
     state_terms(hearing, terms, first.origin(), names_are_code=True)
     state_processing(hearing, terms, first.origin(), min(layouts, default="term_major"), "first", False)
 

@@ -8,13 +8,14 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.importing.action_parts import ActionPart, Bound, state_action
 from sim2real_ros.lab.importing.evidence import Origin, Reading
 from sim2real_ros.lab.importing.facts import NO_CLIP
-from sim2real_ros.lab.importing.joint_order import OrderClues
+from sim2real_ros.lab.importing.joint_order import OrderClues, unlike_sides
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import TrainerFiles
 from sim2real_ros.lab.importing.statements import Hearing
 from sim2real_ros.lab.importing.trained_terms import (
     MOTION_COMMAND,
     TrainedTerm,
+    note_sorted_terms,
     oldest_first,
     state_processing,
     state_terms,
@@ -83,6 +84,7 @@ def state_deploy(hearing: Hearing) -> None:
     (kp, kp_origin), (kd, kd_origin) = (_gains(hearing, file, key) for key in _GAIN_KEYS)
     hearing.state_exported_gains(kp, kd, (kp_origin, kd_origin))
     _state_observations(hearing, file / "observations")
+    note_sorted_terms(hearing, file, file / "observations")
     parts = [_action(hearing, name, entry) for name, entry in (file / "actions").maps()]
     state_action(hearing, parts, file / "actions")
     ranges = "commands.base_velocity.ranges"
@@ -94,30 +96,39 @@ def state_deploy(hearing: Hearing) -> None:
 
 
 def _gains(hearing: Hearing, file: Section, key: str) -> tuple[dict[str, float], Origin]:
-    """Return a gain by joint. The file lists it by motor, or leaves out the motors that this robot lacks."""
+    """Return a gain by joint, or nothing if the list's order is in doubt.
+
+    The file lists it by motor, or leaves out the motors that this robot lacks.
+    """
     motors = _motors(file)
     values = file.get(key, Numbers)
     if max(motors) < len(values):
-        idle = {motor: value for motor, value in enumerate(values) if motor not in motors and value}
+        idle = [
+            f"{value:g} at motor {motor}"
+            for motor, value in enumerate(values)
+            if motor not in motors and value
+        ]
         if idle:
-            listed = ", ".join(f"{value:g} at motor {motor}" for motor, value in idle.items())
-            hearing.draft.not_used.append(f"{file.cite(key)}: {listed} (not in {_MAP})")
-        by_motor = [values[motor] for motor in motors]
-        return hearing.by_joint(by_motor), file.origin(key, ", which is in the SDK's order")
-    if len(values) != len(motors):
+            hearing.draft.not_used.append(f"{file.cite(key)}: {', '.join(idle)} (not in {_MAP})")
+        gains = hearing.by_joint([values[motor] for motor in motors])
+        origin = file.origin(key, ", which is in the SDK's order")
+        unlike = unlike_sides(gains)
+        if not unlike or len(values) != len(motors) or unlike_sides(hearing.by_joint(values)):
+            return gains, origin
+        doubt = f"gives {unlike} in the SDK's order, and has both sides alike in the policy's"
+    elif len(values) == len(motors):
+        origin = file.origin(key, ", which has one value for each joint")
+        if [values[sorted(motors).index(motor)] for motor in motors] == list(values):
+            return hearing.by_joint(values), origin
+        doubt = "has one value for each joint, and does not show whether they are in the policy's order or the SDK's"
+    else:
         raise (file.where / key).error(
             f"has {len(values)} values. It needs one for each motor up to {max(motors)}, or for each of "
             f"the {len(motors)} joints."
         )
-    origin = file.origin(key, ", which has one value for each joint")
-    if [values[sorted(motors).index(motor)] for motor in motors] == list(values):
-        return hearing.by_joint(values), origin
-    cause = (
-        "has one value for each joint, and does not show whether they are in the policy's order or the SDK's"
-    )
-    file.set_aside(key, f"it {cause}")
+    file.set_aside(key, f"it {doubt}")
     fact = "kp" if key == _GAIN_KEYS[0] else "kd"
-    hearing.evidence.lack(fact, (file.where / key).error(f"{cause}. Pass --{fact} in the policy's order."))
+    hearing.evidence.lack(fact, (file.where / key).error(f"{doubt}. Pass --{fact} in the policy's order."))
     return {}, origin
 
 
