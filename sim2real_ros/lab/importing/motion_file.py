@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import io
 import math
 import zipfile
 import zlib
@@ -13,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.inputs.errors import Where
-from sim2real_ros.inputs.files import MEGABYTE, check_file, read_text
+from sim2real_ros.inputs.files import MEGABYTE, check_file
+from sim2real_ros.logs.csv_text import read_rows
 from sim2real_ros.robot.quantities import Array
 
 MAX_BYTES = 256 * MEGABYTE
@@ -41,12 +41,17 @@ class Motion:
 
 def read_csv_motion(path: Path) -> Motion:
     """Read rows of the root's position, its quaternion x, y, z, w, and the joints' positions. It has no heading."""
-    lines = [line for line in read_text(path, MAX_BYTES).splitlines() if line.strip(" \t,")]
-    _check_length(len(lines), path)
-    try:
-        table = np.loadtxt(io.StringIO("\n".join(lines)), delimiter=",", quotechar='"', ndmin=2)
-    except ValueError as error:
-        raise Where(path).error(f"must hold only numbers, with commas between them: {error}") from error
+    check_file(path, MAX_BYTES)
+    left_out: list[str] = []
+    header, rows = read_rows(path, left_out)
+    if header.line is not None:
+        raise Where(path, f"line {header.line + 1}").error(
+            "is not all numbers, and a motion has no heading row"
+        )
+    if left_out:  # a lost frame would shift all that follow
+        raise Where(path).error(f"must hold only whole rows of numbers: {left_out[0]}")
+    _check_length(len(rows), path)
+    table = np.column_stack([rows.column(index) for index in range(rows.width)])
     if table.shape[1] <= _ROOT_COLUMNS:
         raise Where(path).error("needs the root's position and quaternion, then the joints, in each row")
     return _checked(Motion(table[:, :3], table[:, [6, 3, 4, 5]], table[:, _ROOT_COLUMNS:]), path)

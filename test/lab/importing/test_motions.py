@@ -97,6 +97,8 @@ def test_a_csv_as_a_spreadsheet_saves_it_reads_the_same_and_another_motion_has_a
     clean = fingerprint(dance.read().deployment)
     file.write_bytes((file.read_text() + ",,,\n\n").replace("\n", "\r\n").encode("utf-8-sig"))
     assert fingerprint(dance.read().deployment) == clean
+    file.write_text(file.read_text("utf-8-sig").replace(",", ";").replace(".", ","))
+    assert fingerprint(dance.read().deployment) == clean
     dance.table[60, 20] += 0.01
     dance.csv()
     assert fingerprint(dance.read().deployment) != clean

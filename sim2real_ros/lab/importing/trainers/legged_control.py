@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Any, Literal
 
 from sim2real_ros.lab.importing.action_parts import FROM_MEASURED, FROM_TARGET
 from sim2real_ros.lab.importing.evidence import Reading
@@ -66,6 +66,9 @@ def state_controller(hearing: Hearing) -> None:
     source = hearing.source
     evidence = hearing.evidence
     controller = controller_settings(source)
+    for _, other in source.files["controllers"].maps():
+        if other.keys != controller.keys[:1] and "ros__parameters.policy" in other:
+            other.get("ros__parameters", Any)  # it runs another model
     for period in controller_period(source):
         evidence.state("period", period.value, period.origin)
     names = source.joints_at(controller, "joint_names") if "joint_names" in controller else hearing.joints
