@@ -26,7 +26,7 @@ from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.lab.checking.against_samples import against_samples, untested_warning
 from sim2real_ros.lab.checking.diagnosis import SampleDiagnosis
-from sim2real_ros.lab.importing.deployment_file import Imported
+from sim2real_ros.lab.importing.deployment_file import IN_SIMULATION, Imported
 from sim2real_ros.lab.importing.detection import open_source
 from sim2real_ros.lab.importing.evidence import EVERY_FACT
 from sim2real_ros.lab.importing.facts import FACTS
@@ -187,6 +187,8 @@ def _trusted_sources(choices: list[str]) -> dict[str, str]:
         fact, _, source = choice.rpartition("=")
         if fact and fact not in FACTS:
             raise InputError(f"--trust {choice}: '{fact}' is not a fact. {suggest(fact, FACTS)}")
+        if not source:
+            raise InputError(f"--trust {choice}: name a source, as in --trust kp=env.yaml.")
         if trust.setdefault(fact or EVERY_FACT, source) != source:
             raise InputError(
                 f"--trust {choice}: another --trust has chosen {trust[fact or EVERY_FACT]} already."
@@ -200,7 +202,8 @@ def _report(args: argparse.Namespace, path: Path, imported: Imported) -> None:
     deployment = imported.deployment
     trial = imported.trial
     for warning in draft.warnings:
-        print(printable(f"note: {warning}"), file=sys.stderr)
+        if args.json or not warning.startswith(IN_SIMULATION):  # the table has those
+            print(printable(f"note: {warning}"), file=sys.stderr)
     if args.json:
         print_json(
             {

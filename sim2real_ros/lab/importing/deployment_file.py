@@ -34,6 +34,7 @@ from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.authority import Mode
 
 RANGE_MARGIN = 1.0
+IN_SIMULATION = "In simulation: "  # begins the note of each of the trial's problems
 # Simulates a few runs, or a whole motion of so many seconds. It raises InputError if it cannot.
 Measure = Callable[[Deployment, Mode, float | None], Measured]
 
@@ -87,11 +88,11 @@ def import_policy(
     if draft.holes:
         _check_whole_contract(source, draft, path)
         return Imported(draft, _text(source, draft, path), None, _stated_contract(source, draft))
-    _derive_bounds(draft, functools.partial(_load, source, draft, path), measure)
+    stops = _derive_bounds(draft, functools.partial(_load, source, draft, path), measure)
     trial = None
     if measure is not None:
-        trial = try_out(_load(source, draft, path), draft.motion_seconds)
-        draft.warnings += [f"In simulation: {problem}" for problem in trial.problems]
+        trial = try_out(_load(source, draft, path), draft.motion_seconds, stops)
+        draft.warnings += [IN_SIMULATION + problem for problem in trial.problems]
     deployment = _load(source, draft, path)
     return Imported(draft, deployment.text, deployment, resolved_contract(deployment), trial)
 
@@ -120,10 +121,10 @@ def _load(source: TrainerFiles, draft: Draft, path: Path) -> Deployment:
     return deployment
 
 
-def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measure | None) -> None:
+def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measure | None) -> list[str]:
     """Set the gates' bounds from simulated runs, or guess them if there can be none.
 
-    `load` gives the deployment as the draft then stands.
+    `load` gives the deployment as the draft then stands. Return why a run was stopped, once for each mode that had one.
     """
     deployment = load()
     try:
@@ -134,8 +135,9 @@ def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measur
         tethered = measure(load(), Mode.TETHERED, draft.motion_seconds)
     except InputError as error:
         guess_saturation(draft, str(error))
-    else:
-        allow_measured_work(draft, deployment, {Mode.TETHERED: tethered, Mode.POWERED: powered})
+        return []
+    allow_measured_work(draft, deployment, {Mode.TETHERED: tethered, Mode.POWERED: powered})
+    return powered.stops[:1] + tethered.stops[:1]
 
 
 def resolved_contract(deployment: Deployment) -> dict[str, Any]:

@@ -27,6 +27,7 @@ class Draft:
         self.attachments: dict[str, bytes] = {}  # files that go beside the deployment, by name
         self.motion_seconds: float | None = None  # of the reference motion, if it tracks one
         self.joints: list[str] = []
+        self.motion_lean = 0.0  # rad: the furthest that the motion tilts the base
 
     def set(self, key: str, value: Any, note: str = "") -> None:
         """Set a value. `note` becomes the comment above it."""

@@ -42,6 +42,8 @@ def state_flags(hearing: Hearing) -> None:
 def set_contract(hearing: Hearing) -> None:
     """Settle the facts, and set the draft's `policy`. What a template lacks is left open, and other gaps are errors."""
     evidence = hearing.evidence
+    evidence.settle("robot")
+    evidence.settle("term_kind")
     period = evidence.settle("period")
     columns = {fact: evidence.settle(fact) for fact in _JOINT_FACTS}
     order = evidence.settle("action_order")
@@ -100,9 +102,12 @@ def _set_column(hearing: Hearing, fact: str, reading: Reading | None) -> None:
     elif fact == "default_pose":
         raise hearing.evidence.request(fact, f"The source gives no default pose for {missing[0]}.")
     else:
-        raise hearing.evidence.request(
-            fact, f"The source gives no {fact}. Pass --{fact}: one value, or one per joint. See {missing[0]}."
+        lacking = f" for {', '.join(missing)}" if reading else ""
+        request = (
+            f"The source gives no {fact}{lacking}. Pass --kp and --kd, or the one that is lacking: one value, or one "
+            "for each of the policy's joints."
         )
+        raise hearing.evidence.request(fact, request)
 
 
 def _refuse_idle_flags(hearing: Hearing, terms: Sequence[Term]) -> None:

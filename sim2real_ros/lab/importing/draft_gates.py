@@ -69,8 +69,6 @@ def allow_measured_work(draft: Draft, deployment: Deployment, measured: dict[Mod
     """Bound each joint's saturation and tracking error by what it showed in simulation, with a margin."""
     highest = SATURATION
     for mode, found in measured.items():
-        if found.stops:
-            draft.warnings.append(f"Try `sim2real rollout` on more goals: {found.stops[0]}")
         source = f"From simulation: the worst of {found.runs} {mode.label} runs"
         shares = np.clip(_rounded_up(_SATURATION_MARGIN * found.saturation), SATURATION, 1.0)
         note = f"{source} ({found.saturation.max():.0%}), times {_SATURATION_MARGIN:g}, and at least {SATURATION}."

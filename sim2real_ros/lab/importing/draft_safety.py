@@ -17,6 +17,8 @@ _BASE_TERMS = (
 )
 _LONGEST_COMMAND_PERIOD = 0.02  # s
 _HEAVY_DAMPING = 0.5  # of kd
+_TILT = 0.8  # rad
+_LEAN_MARGIN = 0.3  # rad past a motion's own lean
 _ARM_SLEW = 0.6  # of each speed limit
 
 
@@ -62,13 +64,24 @@ def _set_mobile(draft: Draft, robot: Robot) -> None:
         draft.set_by_joint("safety.safe_state.kd", damping, note)
     note = "Our choice: under a longer blend, the policy cannot balance through its first step."
     draft.set("safety.blend_time", 0.2, note)
-    draft.set(
-        "safety.tilt",
-        0.8,
-        "Our choice: a walking robot that leans this far is falling. Raise it for a policy that means to.",
-    )
+    _set_tilt(draft)
     note = "Our choice: at the default of half its speed limits, the swing of a healthy leg trips."
     draft.set("safety.envelopes.tethered.scale", 0.8, note)
+
+
+def _set_tilt(draft: Draft) -> None:
+    needed = round(draft.motion_lean + _LEAN_MARGIN, 2)
+    if needed <= _TILT:
+        note = (
+            "Our choice: a walking robot that leans this far is falling. Raise it for a policy that means to."
+        )
+        draft.set("safety.tilt", _TILT, note)
+        return
+    note = (
+        f"The motion leans by {draft.motion_lean:.2f} rad, so safety.tilt is {needed:g} rad, not {_TILT:g}."
+    )
+    draft.set("safety.tilt", needed, note)
+    draft.warnings.append(f"{note} A fall is noticed that much later.")
 
 
 def _slow_targets(draft: Draft, speeds: list[float]) -> None:

@@ -13,6 +13,7 @@ from sim2real_ros.lab.importing.facts import FACTS, Agreement
 
 EVERY_FACT = "*"
 FLAGS = "flags"
+NO_CHOICE = ""  # as the source of a reading that only objects to a flag, and cannot take its place
 Label = Callable[[Any], str]  # names an entry of a map, given its key
 
 
@@ -110,7 +111,7 @@ class Evidence:
     def check_trust(self) -> None:
         """Raise InputError if `--trust` names a source that does not exist, and note one that decided nothing."""
         readings = itertools.chain(*self._stated.values(), *self._assumed.values())
-        sources = sorted({reading.origin.source for reading in readings})
+        sources = sorted({reading.origin.source for reading in readings} - {NO_CHOICE})
         for fact, source in self._trust.items():
             if source not in sources:
                 raise InputError(f"--trust: '{source}' is not among the sources. {suggest(source, sources)}")
@@ -120,9 +121,9 @@ class Evidence:
     def _apply_trust(self, fact: str, readings: list[Reading], label: Label) -> list[Reading]:
         """Return the readings without those that contradict the trusted source, which comes first."""
         key = fact if fact in self._trust else EVERY_FACT
-        source = self._trust.get(key, "")
+        source = self._trust.get(key)
         trusted = [each for each in readings if each.origin.source == source]
-        if not trusted:
+        if source is None or not trusted:
             return readings
         kept = list(trusted)
         for other in readings:
@@ -164,7 +165,10 @@ def conflict(disputes: Sequence[tuple[str, Difference]]) -> InputError:
         lines += [f"  {origin.place}: {text}" for origin, text in difference.sides]
     fact, difference = disputes[0]
     choices = list(dict.fromkeys(origin.source for origin, _ in difference.sides))
-    if len(choices) == 1:
+    if NO_CHOICE in choices:
+        choices.remove(NO_CHOICE)
+        lines.append(f"Correct it, or if you are sure, pass {_flag(fact, choices[0])}.")
+    elif len(choices) == 1:
         lines.append("Correct the one that is wrong.")
     else:
         flags = " or ".join(_flag(fact, source) for source in choices)

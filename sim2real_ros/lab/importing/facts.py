@@ -85,6 +85,7 @@ class Fact:
 
 # By the name that `--trust` takes.
 FACTS = {
+    "robot": Fact("the robot"),
     "period": Fact("the period", unit="s"),
     "joint_order": Fact("the joint order"),
     "default_pose": Fact("the default pose", _angle),
@@ -96,7 +97,8 @@ FACTS = {
     "action_offset": Fact("the action offset", _angle, follows="action_order"),
     "action_clip": Fact("the clip on the network's output", _bound),
     "target_clip": Fact("the clip on the target", _bound, follows="action_order"),
-    "observations": Fact("the observation"),
+    "observations": Fact("the terms"),
+    "term_kind": Fact("the meaning"),
     "term_joints": Fact("the joints", follows="observations"),
     "term_params": Fact("the parameters", follows="observations"),
     "term_input": Fact("the network's input", follows="observations"),

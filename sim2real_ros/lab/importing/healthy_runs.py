@@ -11,7 +11,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.gates.verdict import saturation_shares, tracking_errors
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.importing.draft_gates import Measured
-from sim2real_ros.lab.importing.trial import SECONDS, played_seconds, trial_goal
+from sim2real_ros.lab.importing.trial import SECONDS, check_can_simulate, played_seconds, trial_goal
 from sim2real_ros.record.reader import Table, read_run
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import Mode
@@ -27,6 +27,7 @@ def measure_healthy_runs(deployment: Deployment, mode: Mode, motion_seconds: flo
 
     A motion is played whole. Raise InputError if the robot cannot be simulated, or if every run trips.
     """
+    check_can_simulate(deployment)
     random = np.random.default_rng(0)
     count = RUNS if deployment.settings.policy.goal else 1
     goals = [drawn_goal(deployment, random) for _ in range(count)]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sim2real_ros.inputs.errors import InputError, Where
-from sim2real_ros.lab.importing.evidence import FLAGS, Evidence, Origin, Reading
+from sim2real_ros.lab.importing.evidence import FLAGS, NO_CHOICE, Evidence, Origin, Reading
 from sim2real_ros.lab.importing.source import TrainerFiles
 from sim2real_ros.robot.description import Robot
 
@@ -37,6 +37,13 @@ class OrderClues:
 
 def settle_order(source: TrainerFiles, evidence: Evidence, clues: OrderClues) -> Reading | None:
     """Return the joint order, or None if nothing gives it. Raise InputError if the clues contradict it."""
+    robot = source.robot
+    for size, origin in clues.sizes:
+        if size > len(robot.joints):
+            raise InputError(
+                f"{origin.place} has {size} joints, and {robot.path.name} only {len(robot.joints)}. "
+                "They are not of the same robot."
+            )
     for reading in clues.stated:
         evidence.state("joint_order", reading.value, reading.origin)
     for reading in clues.usual:
@@ -49,18 +56,14 @@ def settle_order(source: TrainerFiles, evidence: Evidence, clues: OrderClues) ->
     objections = clues.objections + ([] if clues.stated else clues.guesses_ruled_out)
     for objection, origin in objections:
         if candidate and (reason := objection(candidate)):
-            evidence.state("joint_order", reason, origin)
+            evidence.state("joint_order", reason, Origin(NO_CHOICE, origin.place))
     for doubt in clues.doubts:
         if candidate and not clues.stated and (reason := doubt(candidate)):
-            evidence.notes.append(f"If training ran on PhysX, --joint-order is wrong: {reason}.")
+            evidence.notes.append(reason)
     order = evidence.settle("joint_order")
     evidence.stop_on_disagreement()
     if order is None:
         return None
-    if isinstance(order.value, str):
-        raise InputError(
-            f"{order.origin.place} rules the joint order out, and gives no other: {order.value}."
-        )
     for size, origin in clues.sizes:
         if size != len(order.value):
             raise InputError(
@@ -69,11 +72,15 @@ def settle_order(source: TrainerFiles, evidence: Evidence, clues: OrderClues) ->
     return order
 
 
-def order_request(robot: Robot, why: str) -> InputError:
-    """Return the error that asks for `--joint-order`. `why` says what the source lacks."""
+def order_request(robot: Robot, clues: OrderClues) -> InputError:
+    """Return the error that asks for `--joint-order`."""
+    why = clues.lacking or "The source does not name the joints."
+    offer = f"`--joint-order robot` takes the order of {robot.path.name}"
+    if any(objection(list(robot.joints)) for objection, _ in clues.guesses_ruled_out):
+        offer = f"Training cannot have used the order of {robot.path.name}"
     return InputError(
         f"{why} Pass --joint-order with the names in the policy's order, or a file that lists them. "
-        f"`--joint-order robot` takes the order of {robot.path.name}: {','.join(robot.joints)}"
+        f"{offer}: {','.join(robot.joints)}"
     )
 
 

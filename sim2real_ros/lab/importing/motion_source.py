@@ -24,7 +24,10 @@ _RANGE_SLACK = 0.1  # rad: retargeting leaves some joints a little past their ra
 
 
 def motion_tables(hearing: Hearing, path: Path, anchor: str) -> dict[str, Array]:
-    """Return the joints' motion and the anchor's pose at each of the policy's steps, under BeyondMimic's names."""
+    """Return the joints' motion and the anchor's pose at each of the policy's steps, under BeyondMimic's names.
+
+    `upright` is the cosine of the root's tilt.
+    """
     state = _unitree_state(hearing, path)
     motion = _read_npz(hearing, path) if path.suffix.lower() == ".npz" else _read_csv(hearing, path, state)
     _check_ranges(hearing, motion, path)
@@ -33,6 +36,7 @@ def motion_tables(hearing: Hearing, path: Path, anchor: str) -> dict[str, Array]
     roots = np.array([quat2mat(turn) for turn in motion.root_orientation[steps]])
     assert motion.velocity is not None
     return {
+        "upright": roots[:, 2, 2],
         "joint_pos": motion.position[steps],
         "joint_vel": motion.velocity[steps],
         "body_pos_w": motion.root_position[steps] + (roots @ pose[:, :3, 3:])[..., 0],

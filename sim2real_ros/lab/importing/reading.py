@@ -88,8 +88,8 @@ _READERS = (
 _MAIN_ROLES = (leapp.ROLE, _PRESET, "deploy", "descriptors", "rl_sar", "gym", "metadata", "controllers")
 # The roles of which `--kind` needs one.
 _KIND_ROLES = {
-    "unitree_rl_lab": ("deploy",),
-    "unitree_rl_mjlab": ("deploy",),
+    "unitree_rl_lab": ("deploy", "metadata"),
+    "unitree_rl_mjlab": ("deploy", "metadata"),
     "isaac_lab": ("descriptors", "env"),
     "rl_sar": ("rl_sar",),
     "unitree_rl_gym": ("gym",),
@@ -114,7 +114,7 @@ def read_source(source: TrainerFiles) -> Draft:
     if order is not None:
         draft.set_joints(order.value, order.origin.place)
     elif draft.kind != TEMPLATE:
-        raise order_request(source.robot, clues.lacking or "The source does not name the joints.")
+        raise order_request(source.robot, clues)
     hearing = Hearing(source, evidence, draft)
     for reader in readers:
         reader.state(hearing)

@@ -55,7 +55,7 @@ def set_motion(hearing: Hearing, terms: Sequence[Term]) -> None:
             params |= {"output": _HOLOSOMA_ANCHOR, "quaternion": "xyzw"}
         elif "body_quat_w" in wanted:
             params |= _in_model(hearing, frame)
-        sizes = _use_own_model(hearing, wanted)
+        sizes = _use_own_model(hearing, wanted, str(params.get("quaternion", "wxyz")))
     draft.set("policy.stages.motion.time_step", "time_step")
     draft.set("policy.stages.motion.outputs", sizes)
     for term in tracking:
@@ -76,7 +76,7 @@ def _in_model(hearing: Hearing, frame: str) -> dict[str, object]:
     return {"body": bodies.value.index(frame), **turned}
 
 
-def _use_own_model(hearing: Hearing, wanted: list[str]) -> dict[str, int]:
+def _use_own_model(hearing: Hearing, wanted: list[str], order: str) -> dict[str, int]:
     model = hearing.source.model
     if hearing.source.answers.motion or hearing.source.answers.motion_fps:
         raise InputError(f"--motion and --motion-fps: {model.path.name} holds its own motion.")
@@ -89,25 +89,35 @@ def _use_own_model(hearing: Hearing, wanted: list[str]) -> dict[str, int]:
         f"{file.name}: the model holds its own motion" for file in hearing.source.motions
     ]
     if "joint_pos" in model.outputs:
-        _describe(hearing, model.path, *_own_motion(model))
+        bodies = hearing.evidence.first("motion_bodies") or [""]
+        has_root = "body_quat_w" in model.outputs and bodies[0] == hearing.source.robot.base
+        _describe(hearing, model.path, *_own_motion(model, order if has_root else ""))
     return {name: width(model.outputs[name]) for name in wanted}
 
 
-def _own_motion(model: OnnxFile) -> tuple[int, Array]:
-    """Return how many frames the model's own motion has before it holds still, and the joints in the first."""
+def _own_motion(model: OnnxFile, root_order: str) -> tuple[int, Array, Array]:
+    """Return the length of the model's own motion, the joints in its first frame, and the cosines of its root's tilt.
+
+    `root_order` is that of the first body's quaternion, or '' if that body is not known to be the root.
+    """
     session = open_session(model.path, InferenceSettings(), Where(model.path))
     fed = {name: np.zeros([size or 1 for size in shape], np.float32) for name, shape in model.inputs.items()}
 
-    def joints_at(step: int) -> Array:
+    def output_at(step: int, name: str = "joint_pos") -> Array:
         fed["time_step"][...] = step
-        return session.run(["joint_pos"], fed)[0].ravel()
+        return session.run([name], fed)[0].ravel()
 
     try:
-        last = joints_at(MAX_FRAMES)
+        last = output_at(MAX_FRAMES)
         end = bisect.bisect_left(
-            range(MAX_FRAMES), True, key=lambda step: np.array_equal(joints_at(step), last)
+            range(MAX_FRAMES), True, key=lambda step: np.array_equal(output_at(step), last)
         )
-        return end + 1, joints_at(0)
+        upright = np.ones(1)
+        if root_order:
+            turns = np.array([output_at(step, "body_quat_w")[:4] for step in range(end + 1)])
+            x, y = (turns[:, root_order.index(part)] for part in "xy")
+            upright = 1 - 2 * (x**2 + y**2)
+        return end + 1, output_at(0), upright
     except Exception as error:  # its exceptions share no base class
         cause = " ".join(str(error).split())
         raise Where(model.path).error(
@@ -123,14 +133,15 @@ def _attach_motion(hearing: Hearing, frame: str, wanted: list[str]) -> dict[str,
     name = f"motion-{hashlib.sha256(content).hexdigest()[:8]}.onnx"
     hearing.draft.attachments[name] = content
     hearing.draft.set("policy.stages.motion.model", name, f"Made from {path.name}.")
-    _describe(hearing, path, len(tables["joint_pos"]), tables["joint_pos"][0])
+    _describe(hearing, path, len(tables["joint_pos"]), tables["joint_pos"][0], tables["upright"])
     return {name: tables[name].shape[1] for name in wanted}
 
 
-def _describe(hearing: Hearing, path: Path, frames: int, first: Array) -> None:
-    """Note how long the motion lasts. If it starts far from the default pose, start simulated runs there too."""
+def _describe(hearing: Hearing, path: Path, frames: int, first: Array, upright: Array) -> None:
+    """Record the motion's length and lean. If it starts far from the default pose, start simulated runs there."""
     draft = hearing.draft
     draft.motion_seconds = round(frames * draft.values["policy.period"], 6)
+    draft.motion_lean = float(np.arccos(np.clip(upright.min(), -1, 1)))
     draft.warnings.append(
         f"The motion in {path.name} lasts {draft.motion_seconds:g} s. Each run plays it from its start, and then "
         "holds its last frame."

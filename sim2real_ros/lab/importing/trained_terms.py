@@ -63,6 +63,9 @@ def translate(hearing: Hearing, name: str, table: Mapping[str, str], where: Wher
             f"built-in term or one from --plugin, or --term {name}=array:SIZE to read it from a topic."
         )
         return TrainedTerm("", name, refusal)
+    if table.get(name, ours) != ours:
+        note = f"--term reads the observation {name} as {ours}, where its name would mean {table[name]}."
+        hearing.draft.warnings += [] if note in hearing.draft.warnings else [note]
     kind, _, size = ours.partition(":")
     if kind != "array":
         return TrainedTerm(ours, name)
@@ -152,7 +155,9 @@ def settle_kinds(hearing: Hearing) -> Reading | None:
 
 
 def _term_label(key: int | str) -> str:
-    return f"term {key + 1}" if isinstance(key, int) else "the number of terms"
+    return (
+        f"the observation at place {key + 1}" if isinstance(key, int) else "the observation, by their number"
+    )
 
 
 def settle_terms(hearing: Hearing, kinds: Sequence[str]) -> dict[str, Reading]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sim2real_ros.deployment.loading import Deployment
@@ -40,19 +41,33 @@ def played_seconds(motion_seconds: float | None) -> float:
     return min(motion_seconds or 0, LONGEST)
 
 
-def try_out(deployment: Deployment, motion_seconds: float | None) -> Trial:
-    """Simulate one run in each mode, and say what the robot did wrong. A powered run plays the whole motion."""
-    settings = deployment.settings.policy.goal
-    if settings is not None and settings.type != "velocity" and not (settings.min and settings.max):
-        return Trial(False, False, "not simulated, since nothing says which goals the policy takes")
-    if arrays := list(deployment.settings.policy.arrays):
-        return Trial(False, False, f"not simulated, since the policy reads the topic {arrays[0]}")
+def check_can_simulate(deployment: Deployment) -> None:
+    """Raise InputError if the policy needs an input that a simulated run cannot give it."""
+    policy = deployment.settings.policy
+    if (
+        policy.goal is not None
+        and policy.goal.type != "velocity"
+        and not (policy.goal.min and policy.goal.max)
+    ):
+        raise InputError("nothing says which goals the policy takes. Give policy.goal its `min` and `max`.")
+    if policy.arrays:
+        raise InputError(
+            f"the policy reads a topic. Give policy.arrays.{min(policy.arrays)} a `simulated` value."
+        )
+
+
+def try_out(deployment: Deployment, motion_seconds: float | None, other_stops: Sequence[str]) -> Trial:
+    """Simulate one run in each mode, and say what the robot did wrong. A powered run plays the whole motion.
+
+    `other_stops` says why earlier runs, on other goals, were stopped.
+    """
     goal = trial_goal(deployment)
     problems: list[str] = []
     for mode in reversed(Mode):
         least = deployment.criteria(mode)["min_duration"]
         seconds = max(least, SECONDS, played_seconds(motion_seconds) if mode is Mode.POWERED else 0)
         try:
+            check_can_simulate(deployment)
             result = rollout(deployment, seconds, goal, mode)
         except InputError as error:
             return Trial(False, False, f"not simulated: {error}")
@@ -64,6 +79,12 @@ def try_out(deployment: Deployment, motion_seconds: float | None) -> Trial:
         if result.findings or result.faults:
             break  # the other modes would only say the same
     given = "" if goal is None else f", with the goal {','.join(f'{value:.3g}' for value in goal)}"
+    if not problems:
+        problems += [f"With another goal from the policy's range, {stop}" for stop in other_stops]
+    if problems and deployment.robot.floating and deployment.settings.simulation.armature is None:
+        problems.append(
+            f"No source gave training's armature. If {deployment.robot.path.name} lacks it, set simulation.armature."
+        )
     if problems:
         return Trial(True, False, f"FAILED in simulation{given}", problems)
     played = ""

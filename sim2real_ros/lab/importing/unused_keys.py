@@ -76,6 +76,8 @@ def _is_off(value: Any) -> bool:
 def _shown(value: Any) -> str:
     if isinstance(value, dict) and any(isinstance(entry, dict) for entry in value.values()):
         return ", ".join(key for key, entry in value.items() if entry)
+    if isinstance(value, list) and isinstance(value[0], dict):
+        return ""
     if isinstance(value, list) and all(item == value[0] for item in value):
         value = value[0]
     text = plain(value)

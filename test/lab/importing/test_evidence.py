@@ -191,6 +191,40 @@ def test_a_file_that_is_at_odds_with_itself_says_so(tmp_path):
     assert "saved again with sorted keys" in notes(run_of(tmp_path, deploy=resaved, answers=GIVEN))
 
 
+def test_a_term_flag_does_not_overrule_a_known_function_unless_it_is_trusted(tmp_path):
+    answers = {"terms": {"gyro": "base_lin_vel"}, **GIVEN}
+    with pytest.raises(
+        InputError, match=r"(?s)--term: base_lin_vel.*gyro\.func: base_ang_vel.*term_kind=flags"
+    ):
+        run_of(tmp_path, env=runs.env(), answers=answers)
+    found = run_of(tmp_path, answers={"trust": {"term_kind": "flags"}, **answers})
+    assert found.deployment.settings.policy.observations[0].term == "base_lin_vel"
+
+
+def test_a_description_of_another_robot_with_the_same_joints_is_a_disagreement(data, tmp_path):
+    source = data / "policies/rl_sar_go2"
+    go1 = data / "robots/example_robot_data/go1.urdf"
+    with pytest.raises(
+        InputError, match=r"(?s)go2/robot_lab: go2.*--robot go1\.urdf: go1.*--trust robot=flags"
+    ):
+        read(source, go1, tmp_path)
+    assert "decided a conflict on the robot" in notes(read(source, go1, tmp_path, trust={"robot": "flags"}))
+
+
+def test_a_gait_clock_in_metadata_says_that_it_may_stop_and_the_kind_stops_it(tmp_path):
+    metadata = {key: text for key, text in runs.metadata().items() if not key.startswith("observation")}
+    metadata["observation_names"] = "command,phase"
+    answers = {"period": 0.02, "gait_period": 0.6}
+    assert "the robot will not stand still" in notes(run_of(tmp_path, 5, metadata, answers))
+    found = run_of(tmp_path, 5, metadata, {"kind": "unitree_rl_mjlab", **answers})
+    assert found.deployment.settings.policy.observations[1].params == {"period": 0.6, "still_below": 0.1}
+
+
+def test_the_actors_own_key_says_that_training_did_not_normalize(tmp_path):
+    agent = {"empirical_normalization": True, "policy": {"actor_obs_normalization": {}}}
+    assert "normalizer" not in notes(run_of(tmp_path, env=runs.env(), agent=agent, answers=GIVEN))
+
+
 def test_a_template_keeps_the_flags_that_it_was_given(tmp_path):
     source, robot = write_run(tmp_path)
     robot.write_text(robot.read_text().replace(' velocity="20"', ""))

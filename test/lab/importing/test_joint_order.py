@@ -82,6 +82,12 @@ def test_the_motors_order_given_for_the_policys_is_caught_by_its_unlike_sides(tm
         run_of(tmp_path, deploy=runs.deploy(), answers={"joint_order": "robot"})
 
 
+def test_a_file_with_more_motors_than_the_robot_has_joints_is_of_another_robot(tmp_path):
+    deploy = runs.deploy() | {"joint_ids_map": list(range(6)), "default_joint_pos": [0.0] * 6}
+    with pytest.raises(InputError, match=r"has 6 joints, and legs\.urdf only 4"):
+        run_of(tmp_path, deploy=deploy)
+
+
 def test_isaac_lab_3_may_state_the_order(tmp_path):
     env = runs.env()
     env["scene"]["robot"]["joint_ordering"] = MOTORS

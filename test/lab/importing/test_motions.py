@@ -146,6 +146,14 @@ def test_an_npz_that_names_its_joints_in_another_order_stops_until_it_is_trusted
     dance.assert_plays(dance.read(trust={"motion_order": "dance.npz"}))
 
 
+def test_the_tilt_limit_allows_for_the_motions_own_lean(dance):
+    dance.csv()
+    assert dance.read().deployment.settings.safety.tilt == 0.8
+    dance.table[100:, 3:7] = [0, np.sin(0.45), 0, np.cos(0.45)]  # a bow of 0.9 rad
+    dance.csv()
+    assert dance.read().deployment.settings.safety.tilt == 1.2
+
+
 def test_of_several_motions_the_user_names_one(dance):
     dance.csv()
     file = dance.npz()

@@ -153,9 +153,7 @@ def test_mjlabs_environment_gives_its_sensors_clips_and_physics(tmp_path):
     limits = LimitAnswers(velocity=20.0)
     with pytest.raises(InputError, match="limb by limb"):
         read(tmp_path / "run", tmp_path / "legs.xml", tmp_path, limits=limits, **GIVEN)
-    deployment = read(
-        tmp_path / "run", tmp_path / "legs.xml", tmp_path, limits=limits, joint_order="robot"
-    ).deployment
+    deployment = read(tmp_path / "run", tmp_path / "legs.xml", tmp_path, limits=limits).deployment
 
     to_site = Rotation.from_euler("z", 1.5).inv()
     action = np.zeros(4)

@@ -38,7 +38,7 @@ def test_a_walker_that_only_stands_is_said_not_to_move_and_to_fail_the_gate(data
     save(tmp_path / "run/config.yaml", config)
     save(tmp_path / "run/base.yaml", yaml.safe_load((source / "base.yaml").read_text()))
     model = source / "robot_lab/policy.onnx"
-    still, gate = trial_of(capsys, tmp_path / "run", data / GO2, tmp_path / "out", "--policy", model)[
+    still, gate, _ = trial_of(capsys, tmp_path / "run", data / GO2, tmp_path / "out", "--policy", model)[
         "problems"
     ]
     assert still.startswith("The robot does not move")

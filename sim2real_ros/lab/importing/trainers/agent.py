@@ -10,9 +10,10 @@ from sim2real_ros.lab.importing.statements import Hearing
 HARMLESS = ("*",)  # all that is not read here is about learning
 _ACTION_CLIPS = ("clip_actions", "params.env.clip_actions")  # rsl_rl and rl_games
 _OBSERVATION_CLIP = "params.env.clip_observations"
+_ACTOR_NORMALIZER = "policy.actor_obs_normalization"
 _NORMALIZERS = (
     "empirical_normalization",
-    "policy.actor_obs_normalization",
+    _ACTOR_NORMALIZER,
     "policy.student_obs_normalization",
     "actor.obs_normalization",
     "student.obs_normalization",
@@ -41,6 +42,11 @@ def state_agent(hearing: Hearing) -> None:
         )
     model = hearing.source.model
     normalizer = next((key for key in _NORMALIZERS if agent.peek(key)), None)
+    overridden = normalizer == "empirical_normalization" and _ACTOR_NORMALIZER in agent
+    if overridden and not agent.peek(
+        _ACTOR_NORMALIZER
+    ):  # rsl_rl 3 reads the older key only if this one is null
+        return
     if normalizer is not None and not model.normalizes:
         hearing.draft.warnings.append(
             f"{agent.cite(normalizer)} says that training normalized its observations, and {model.path.name} does "

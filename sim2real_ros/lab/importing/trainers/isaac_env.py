@@ -10,6 +10,7 @@ from sim2real_ros.lab.importing.action_parts import FROM_MEASURED, ActionPart, B
 from sim2real_ros.lab.importing.evidence import Reading
 from sim2real_ros.lab.importing.facts import plain
 from sim2real_ros.lab.importing.joint_order import OrderClues, against_mujoco, against_physx
+from sim2real_ros.lab.importing.robot_identity import state_robot
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import TrainerFiles
 from sim2real_ros.lab.importing.statements import Hearing
@@ -30,6 +31,7 @@ from sim2real_ros.lab.importing.trainers.isaac_names import (
 )
 from sim2real_ros.lab.importing.trainers.isaac_physics import state_physics
 from sim2real_ros.lab.importing.trainers.isaac_terms import state_observations
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Period
 
 HARMLESS = (
@@ -133,10 +135,30 @@ def find_order(source: TrainerFiles, clues: OrderClues) -> None:
     elif "physx" in engine or "sim.physx" in env:
         clues.guesses_ruled_out.append((functools.partial(against_physx, source.robot), env.origin("sim")))
     else:
-        clues.doubts.append(functools.partial(against_physx, source.robot))
+        clues.doubts.append(functools.partial(_doubt_physx, source.robot))
+    if is_mjlab(env) and source.robot.path.suffix == ".xml":
+        _add_mjcf_order(source, clues)
     for section in filter(_is_resolved_selection, env.descendants()):
         objection = functools.partial(_against_indices, section)
         clues.objections.append((objection, section.origin("joint_ids")))
+
+
+def _doubt_physx(robot: Robot, order: Sequence[str]) -> str:
+    reason = against_physx(robot, order)
+    return reason and f"If training ran on PhysX, --joint-order is wrong: {reason}."
+
+
+def _add_mjcf_order(source: TrainerFiles, clues: OrderClues) -> None:
+    """Assume the description's order, since mjlab numbers the joints as its MJCF lists them."""
+    name = source.robot.path.name
+    joints = list(source.robot.joints)
+    rule = "mjlab numbers the joints as training's MJCF lists them"
+    note = f"{rule}. Assumed: that is the order of {name}. If it is not, pass --joint-order."
+    clues.usual.append(Reading(joints, source.files["env"].origin(remark=f", and the order of {name}"), note))
+    doubt = f"{rule}, and --joint-order is not the order of {name}. It is right only if training had another MJCF."
+    clues.doubts.append(
+        lambda order: "" if list(order) == [each for each in joints if each in order] else doubt
+    )
 
 
 def _is_resolved_selection(section: Section) -> bool:
@@ -167,6 +189,8 @@ def state_env(hearing: Hearing) -> None:
     period = env.get(step, Period) * env.get("decimation", int)
     hearing.evidence.state("period", period, env.origin(step, " × decimation"))
     robot = robot_section(env)
+    for key in ("spawn.usd_path", "spawn.asset_path", "spec_fn"):
+        state_robot(hearing, str(robot.peek(key)), robot.origin(key))
     pose = _state_pose(hearing, robot)
     kp = state_physics(hearing, env, robot)
     state_quaternion_order(hearing, env, robot)

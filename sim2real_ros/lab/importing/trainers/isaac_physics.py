@@ -152,6 +152,7 @@ def _set_mjlab_contacts(hearing: Hearing, robot: Section) -> None:
     rules = robot.items("collisions") if "collisions" in robot else []
     if len(rules) != 1:
         return
+    robot.set_aside("collisions", "but for self-collision and friction, the description's contacts hold")
     (rule,) = rules
     masks = [rule.peek(key) for key in ("contype", "conaffinity")]
     if all(isinstance(mask, int) for mask in masks):

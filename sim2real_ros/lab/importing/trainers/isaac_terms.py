@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sim2real_ros.lab.importing.action_parts import Bound
+from sim2real_ros.lab.importing.evidence import FLAGS, NO_CHOICE, Origin
 from sim2real_ros.lab.importing.facts import NO_CLIP
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.statements import Hearing
@@ -73,19 +74,30 @@ def _term(hearing: Hearing, env: Section, name: str, entry: Section) -> TrainedT
     if entry.get("modifiers", Any, None):
         raise (entry.where / "modifiers").error("are code, and cannot be imported")
     function = short_name(entry, "func")
-    chosen = hearing.source.answers.terms
-    if name not in chosen and function == "builtin_sensor":
+    table = _MJLAB_TERMS if is_mjlab(env) else TERMS
+    chosen = next((each for each in (name, function) if each in hearing.source.answers.terms), None)
+    if chosen is not None:
+        term = translate(hearing, chosen, table, entry.where)
+        _hold_against_function(hearing, entry, table.get(function), term)
+    elif function == "builtin_sensor":
         term = _sensor_term(hearing, name, entry)
     else:
-        table = _MJLAB_TERMS if is_mjlab(env) else TERMS
-        term = translate(hearing, name if name in chosen else function, table, entry.where)
-        if term.kind and term.name not in chosen:
+        term = translate(hearing, function, table, entry.where)
+        if term.kind:
             note_own_code(hearing, entry, "func")
     if term.kind and term.kind != "array":
         _read_params(hearing, env, term, entry)
     term.scale = entry.get("scale", float | Numbers, 1.0)
     term.clip = entry.get("clip", tuple[Bound, Bound], NO_CLIP)
     return term
+
+
+def _hold_against_function(hearing: Hearing, entry: Section, known: str | None, term: TrainedTerm) -> None:
+    """Object to a `--term` that reads a function that we know as another that we know."""
+    known = known or STOCK_SENSORS.get(str(entry.peek("params.sensor_name")).rpartition("/")[2])
+    if known and term.kind in TERMS.values():
+        hearing.evidence.state("term_kind", {term.name: term.kind}, Origin(FLAGS, "--term"))
+        hearing.evidence.state("term_kind", {term.name: known}, Origin(NO_CHOICE, entry.cite("func")))
 
 
 def _sensor_term(hearing: Hearing, name: str, entry: Section) -> TrainedTerm:

@@ -20,6 +20,7 @@ from sim2real_ros.lab.importing.trained_terms import (
     state_terms,
     translate,
 )
+from sim2real_ros.lab.importing.trainers.isaac_terms import MJLAB_STILL
 from sim2real_ros.lab.importing.trainers.mjlab_sensors import STOCK_SENSORS, described_sensor
 from sim2real_ros.lab.importing.trainers.playground import BIPED_CLOCK, BIPED_PERIOD
 from sim2real_ros.policy.contract import Numbers
@@ -198,6 +199,14 @@ def _assume_clock(hearing: Hearing, file: Section, terms: Sequence[TrainedTerm],
     size_with_biped_clock = sum(widths.get(term.kind, 3) * len(term.lags or [0]) for term in terms)
     form: list[tuple[str, Any]] = []
     note = "The metadata does not define `phase`. Assumed: its sine, then its cosine."
+    kind = hearing.source.answers.kind
+    if kind == "unitree_rl_mjlab":
+        form = [("still_below", MJLAB_STILL)]
+    elif kind != "unitree_rl_lab":
+        note += (
+            " Assumed too: it runs on at a zero command. If training stopped it there, as unitree_rl_mjlab does, the "
+            "robot will not stand still: pass --kind unitree_rl_mjlab."
+        )
     if clocks and size_with_biped_clock in map(width, hearing.source.model.inputs.values()):
         form = sorted(BIPED_CLOCK.items())
         note = (

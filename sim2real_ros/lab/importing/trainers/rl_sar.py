@@ -8,6 +8,7 @@ from typing import Any, Literal
 from sim2real_ros.lab.importing.evidence import Reading
 from sim2real_ros.lab.importing.facts import NO_CLIP
 from sim2real_ros.lab.importing.joint_order import OrderClues
+from sim2real_ros.lab.importing.robot_identity import state_robot
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import TrainerFiles
 from sim2real_ros.lab.importing.statements import Hearing
@@ -90,6 +91,7 @@ def state_rl_sar(hearing: Hearing) -> None:
     wheeled = _holder(source, "wheel_indices")
     wheels = hearing.joints_by_index(wheeled, "wheel_indices") if "wheel_indices" in wheeled else []
     own = _holder(source, "observations")
+    state_robot(hearing, own.where.field, own.origin())
     evidence.state("action_order", joints, own.origin())
     types = {name: "velocity" if name in wheels else "position" for name in joints}
     evidence.state("action_type", types, wheeled.origin("wheel_indices") if wheels else own.origin())

@@ -10,6 +10,7 @@ from sim2real_ros.lab.importing.draft import Draft
 from sim2real_ros.lab.importing.evidence import Origin, Reading
 from sim2real_ros.lab.importing.joint_order import OrderClues
 from sim2real_ros.lab.importing.known_robots import recognize
+from sim2real_ros.lab.importing.robot_identity import state_robot
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import TrainerFiles
 from sim2real_ros.lab.importing.statements import Hearing
@@ -85,6 +86,7 @@ def state_gym(hearing: Hearing) -> None:
     source = hearing.source
     evidence = hearing.evidence
     file = source.files["gym"]
+    state_robot(hearing, str(file.peek("xml_path")), file.origin("xml_path"))
     periods = {}
     if "control_dt" in file:
         periods[file.origin("control_dt")] = file.get("control_dt", Period)
