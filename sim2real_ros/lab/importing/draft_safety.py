@@ -18,6 +18,7 @@ _BASE_TERMS = (
 _LONGEST_COMMAND_PERIOD = 0.02  # s
 _HEAVY_DAMPING = 0.5  # of kd
 _TILT = 0.8  # rad
+_LARGEST_TILT = 1.5  # rad: a robot that lies on the floor still trips
 _LEAN_MARGIN = 0.3  # rad past a motion's own lean
 _ARM_SLEW = 0.6  # of each speed limit
 
@@ -77,11 +78,15 @@ def _set_tilt(draft: Draft) -> None:
         )
         draft.set("safety.tilt", _TILT, note)
         return
-    note = (
-        f"The motion leans by {draft.motion_lean:.2f} rad, so safety.tilt is {needed:g} rad, not {_TILT:g}."
-    )
-    draft.set("safety.tilt", needed, note)
-    draft.warnings.append(f"{note} A fall is noticed that much later.")
+    limit = min(needed, _LARGEST_TILT)
+    note = f"The motion leans by {draft.motion_lean:.2f} rad, so safety.tilt is {limit:g} rad, not {_TILT:g}."
+    draft.set("safety.tilt", limit, note)
+    if limit < needed:
+        draft.warnings.append(
+            f"{note} That may trip, and a higher limit would miss a fall. Only you can lift it."
+        )
+    else:
+        draft.warnings.append(f"{note} A fall is noticed that much later.")
 
 
 def _slow_targets(draft: Draft, speeds: list[float]) -> None:

@@ -102,6 +102,7 @@ def _gains(hearing: Hearing, file: Section, key: str) -> tuple[dict[str, float],
     """
     motors = _motors(file)
     values = file.get(key, Numbers)
+    fact = "kp" if key == _GAIN_KEYS[0] else "kd"
     if max(motors) < len(values):
         idle = [
             f"{value:g} at motor {motor}"
@@ -113,7 +114,8 @@ def _gains(hearing: Hearing, file: Section, key: str) -> tuple[dict[str, float],
         gains = hearing.by_joint([values[motor] for motor in motors])
         origin = file.origin(key, ", which is in the SDK's order")
         unlike = unlike_sides(gains)
-        if not unlike or len(values) != len(motors) or unlike_sides(hearing.by_joint(values)):
+        in_doubt = unlike and len(values) == len(motors) and not unlike_sides(hearing.by_joint(values))
+        if not in_doubt or hearing.evidence.first(fact):  # another source will confirm it, or disagree
             return gains, origin
         doubt = f"gives {unlike} in the SDK's order, and has both sides alike in the policy's"
     elif len(values) == len(motors):
@@ -127,7 +129,6 @@ def _gains(hearing: Hearing, file: Section, key: str) -> tuple[dict[str, float],
             f"the {len(motors)} joints."
         )
     file.set_aside(key, f"it {doubt}")
-    fact = "kp" if key == _GAIN_KEYS[0] else "kd"
     hearing.evidence.lack(fact, (file.where / key).error(f"{doubt}. Pass --{fact} in the policy's order."))
     return {}, origin
 
