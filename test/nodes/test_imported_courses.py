@@ -26,7 +26,15 @@ POLICIES = {
     "go1_getup": ("unitree_bringup/go1", GO1_WHOLE, "--policy", GETUP),
 }
 # Playground, unitree_rl_lab and its kin, ONNX metadata, unitree_rl_gym, rl_sar, Isaac Lab and motion tracking.
-ONE_OF_EACH_FAMILY = ("playground_go1", "rl_lab_g1", "bringup_go1", "lstm_g1", "rl_sar_go2", "ur10", "g1_dance")
+ONE_OF_EACH_FAMILY = (
+    "playground_go1",
+    "rl_lab_g1",
+    "bringup_go1",
+    "lstm_g1",
+    "rl_sar_go2",
+    "ur10",
+    "g1_dance",
+)
 RUNS = 5
 
 
