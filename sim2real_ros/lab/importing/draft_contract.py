@@ -48,9 +48,8 @@ def set_contract(hearing: Hearing) -> None:
     columns = {fact: evidence.settle(fact) for fact in _JOINT_FACTS}
     order = evidence.settle("action_order")
     action = settle_action(hearing, order) if order else None
-    kinds = settle_kinds(
-        hearing
-    )  # stops on any disagreement so far, since the terms' facts go by their places
+    # This stops on any disagreement so far, since the terms' other facts go by their places.
+    kinds = settle_kinds(hearing)
     per_term = settle_terms(hearing, kinds.value) if kinds else {}
     evidence.stop_on_disagreement()
 

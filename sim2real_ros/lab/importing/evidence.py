@@ -86,7 +86,7 @@ class Evidence:
 
         A disagreement that the user has not decided is kept for `stop_on_disagreement`.
         """
-        unheard = self._overruled[FACTS[fact].follows]
+        unheard = {source for earlier in FACTS[fact].follows for source in self._overruled[earlier]}
         stated = [each for each in self._stated[fact] if each.origin.source not in unheard]
         assumed = [each for each in self._assumed[fact] if each.origin.source not in unheard]
         if FACTS[fact].advisory:
@@ -136,7 +136,10 @@ class Evidence:
                 kept.append(other)
                 continue
             self._overruled[fact].add(other.origin.source)
-            self.notes.append(f"{_flag(key, source)} decided a conflict on {_outcome(difference)}")
+            note = f"{_flag(key, source)} decided a conflict on {_outcome(difference)}"
+            if followers := [name for name, kind in FACTS.items() if fact in kind.follows]:
+                note += f" Nor is {other.origin.source} heard on {', '.join(followers)}."
+            self.notes.append(note)
         return kept
 
     def _merged(self, stated: list[Reading], assumed: list[Reading]) -> Reading | None:

@@ -62,7 +62,7 @@ class Fact:
     subject: str  # in a message
     numbers: Callable[[float, float], Agreement] = _exported
     unit: str = ""
-    follows: str = ""  # a source that is overruled on that fact is not heard on this one
+    follows: tuple[str, ...] = ()  # a source that is overruled on one of those is not heard on this one
     advisory: bool = False  # a difference is only noted, and the last statement counts
     broadcasts: bool = False  # one number stands for any count of the same
 
@@ -92,22 +92,22 @@ FACTS = {
     "kp": Fact("kp", _scale),
     "kd": Fact("kd", _scale),
     "action_order": Fact("the joints of the action"),
-    "action_type": Fact("the action's type", follows="action_order"),
-    "action_scale": Fact("the action scale", _scale, follows="action_order"),
-    "action_offset": Fact("the action offset", _angle, follows="action_order"),
+    "action_type": Fact("the action's type", follows=("action_order",)),
+    "action_scale": Fact("the action scale", _scale, follows=("action_order",)),
+    "action_offset": Fact("the action offset", _angle, follows=("action_order", "default_pose")),
     "action_clip": Fact("the clip on the network's output", _bound),
-    "target_clip": Fact("the clip on the target", _bound, follows="action_order"),
+    "target_clip": Fact("the clip on the target", _bound, follows=("action_order",)),
     "observations": Fact("the terms"),
     "term_kind": Fact("the meaning"),
-    "term_joints": Fact("the joints", follows="observations"),
-    "term_params": Fact("the parameters", follows="observations"),
-    "term_input": Fact("the network's input", follows="observations"),
-    "term_scale": Fact("the scale", _scale, follows="observations", broadcasts=True),
-    "term_clip": Fact("the clip", _bound, follows="observations"),
-    "term_history": Fact("the history", unit="steps back", follows="observations"),
-    "history_layout": Fact("the history's layout", follows="observations"),
-    "history_fill": Fact("what fills the history at first", follows="observations"),
-    "scale_first": Fact("whether a term is scaled before it is clipped", follows="observations"),
+    "term_joints": Fact("the joints", follows=("observations",)),
+    "term_params": Fact("the parameters", follows=("observations",)),
+    "term_input": Fact("the network's input", follows=("observations",)),
+    "term_scale": Fact("the scale", _scale, follows=("observations",), broadcasts=True),
+    "term_clip": Fact("the clip", _bound, follows=("observations",)),
+    "term_history": Fact("the history", unit="steps back", follows=("observations",)),
+    "history_layout": Fact("the history's layout", follows=("observations",)),
+    "history_fill": Fact("what fills the history at first", follows=("observations",)),
+    "scale_first": Fact("whether a term is scaled before it is clipped", follows=("observations",)),
     "quaternion_order": Fact("the order of a quaternion"),
     "gait_period": Fact("the gait period", unit="s"),
     "goal": Fact("the goal's type"),

@@ -26,9 +26,8 @@ class OrderClues:
     usual: list[Reading] = field(default_factory=list)  # unproven; one with a note is assumed if need be
     confirming: list[list[str]] = field(default_factory=list)  # as `--joint-order`, these agree with `stated`
     objections: list[tuple[Objection, Origin]] = field(default_factory=list)  # to any order
-    guesses_ruled_out: list[tuple[Objection, Origin]] = field(
-        default_factory=list
-    )  # only if no file states one
+    # Objections that count only if no file states an order.
+    guesses_ruled_out: list[tuple[Objection, Origin]] = field(default_factory=list)
     doubts: list[Objection] = field(default_factory=list)  # like those, but unproven, so only noted
     columns: list[tuple[Sequence[float], Origin]] = field(default_factory=list)  # in the policy's order
     sizes: list[tuple[int, Origin]] = field(default_factory=list)

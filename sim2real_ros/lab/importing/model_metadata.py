@@ -64,8 +64,7 @@ def _number(text: str, where: Where) -> float:
 def _json(text: str) -> Any:
     """Return the data in a JSON text. Any other text stays text, which a reader refuses where it needs data."""
     try:
-        return parse_yaml(
-            json.dumps(json.loads(text), indent=0), METADATA
-        )  # for its limits on size and nesting
+        # The YAML parser has our limits on size and nesting.
+        return parse_yaml(json.dumps(json.loads(text), indent=0), METADATA)
     except (ValueError, RecursionError, InputError):
         return text

@@ -28,9 +28,8 @@ class Hearing:
     draft: Draft
     term_names: set[str] = field(default_factory=set)  # the trainers' names of the terms read so far
     unknown_terms: dict[int, InputError] = field(default_factory=dict)  # the refusal of each, by its place
-    motors: list[int] = field(
-        default_factory=list
-    )  # each joint's number in Unitree's SDK, if a file gives it
+    # Each joint's number in Unitree's SDK, if a file gives it.
+    motors: list[int] = field(default_factory=list)
     commands: set[Where] = field(default_factory=set)  # that terms observe; only one is supported
 
     @property

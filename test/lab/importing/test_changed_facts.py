@@ -179,9 +179,8 @@ def test_where_every_fact_has_a_second_source_each_change_stops_the_import(tmp_p
         return read(run, robot, tmp_path)
 
     def matters(key):
-        return not re.fullmatch(
-            r"sim\.physx.*|commands.*|.*(joint_ids|shape)", key
-        )  # these have no second source
+        # These have no second source.
+        return not re.fullmatch(r"sim\.physx.*|commands.*|.*(joint_ids|shape)", key)
 
     before = importing()
     found = {}

@@ -82,6 +82,14 @@ def test_a_choice_that_names_nothing_is_refused(tmp_path, capsys, choices, messa
     assert message in capsys.readouterr().err
 
 
+def test_a_stale_offset_goes_with_the_stale_pose(tmp_path):
+    stale = runs.deploy() | {"default_joint_pos": [0.1, -0.1, 0.9, 0.9]}
+    stale["actions"]["JointPositionAction"]["offset"] = stale["default_joint_pos"]
+    found = run_of(tmp_path, metadata=runs.metadata(), deploy=stale, answers={"trust": {"*": "metadata"}})
+    assert (found.contract["default_pose"], found.deployment.settings.policy.action.offset) == (POSE, None)
+    assert "Nor is deploy.yaml heard on action_offset" in notes(found)
+
+
 def test_a_flag_overrules_a_file_only_when_it_is_trusted(tmp_path):
     with pytest.raises(InputError, match="--kp: 45"):
         run_of(tmp_path, env=runs.env(), answers={"kp": (45.0,), **GIVEN})

@@ -56,9 +56,8 @@ class Dance:
         deployment = imported.deployment
         states = random_states(deployment.joints, deployment.setup.default_pose, steps=105)
         rows = unitree_mimic(self.run, self.sdk, [each[frames] for each in self.motion], states)
-        assert_matches(
-            deployment, rows, atol=1e-4
-        )  # the motion is in single precision, and actions feed back
+        # The motion is in single precision, and actions feed back.
+        assert_matches(deployment, rows, atol=1e-4)
 
 
 @pytest.fixture

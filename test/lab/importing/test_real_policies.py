@@ -74,9 +74,8 @@ def test_a_soft_walker_that_aims_far_past_its_range_walks_as_trained_and_stays_i
     real, data, tmp_path
 ):
     trained = real("rl_sar_go2")
-    text = re.sub(
-        r"    powered:\n.*torque_limits.*\n.*\n", "", trained.text
-    )  # which leaves the motors' own limits
+    # This leaves the motors' own limits.
+    text = re.sub(r"    powered:\n.*torque_limits.*\n.*\n", "", trained.text)
     deployment = load_deployment(trained.path, text=text)
     result = rollout(deployment, 10, (1.0, 0, 0), log=tmp_path / "run.mcap")
     steps = read_run(result.log).supervisor

@@ -26,29 +26,16 @@ from sim2real_ros.lab.importing.trainers.isaac_names import short_name
 from sim2real_ros.policy.contract import Numbers
 from sim2real_ros.robot.quantities import Count, PerJoint, Positive
 
-_LEARNING = ("env_class", "training", "algo", "logger", "nightly", "eval_overrides", "reward", "termination")
+_LEARNING = "env_class training algo logger nightly eval_overrides reward termination curriculum"
+_NOISE_NAMES_AND_SOLVER = """
+    robot_urdf* wandb* iteration *.heading *.noise *.enable_noise *.concatenate *critic* *simulator.* *terrain
+    *command.* *robot.*_names *robot.*_name *robot.num_* *robot.*_dim *robot.*_size *robot.*_bodies *robot.*_on
+    *robot.bridge *robot.asset.* *.init_state.*
+"""
 HARMLESS = (
-    *(
-        "robot_urdf*",
-        "wandb*",
-        "iteration",
-        "*.heading",
-        "*.noise",
-        "*.enable_noise",
-        "*.concatenate",
-        "*critic*",
-    ),
-    *(prefix + name for prefix in ("", "experiment_config.") for name in (*_LEARNING, "curriculum")),
-    *(
-        "*simulator.*",
-        "*terrain",
-        "*command.*",
-        "*robot.*_names",
-        "*robot.*_name",
-        "*robot.num_*",
-        "*robot.*_dim",
-    ),
-    *("*robot.*_size", "*robot.*_bodies", "*robot.*_on", "*robot.bridge", "*robot.asset.*", "*.init_state.*"),
+    *_LEARNING.split(),
+    *(f"experiment_config.{name}" for name in _LEARNING.split()),
+    *_NOISE_NAMES_AND_SOLVER.split(),
 )
 _AXES = ("lin_vel_x", "lin_vel_y", "ang_vel_yaw")
 _TERMS = {

@@ -34,86 +34,31 @@ from sim2real_ros.lab.importing.trainers.isaac_terms import state_observations
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Period
 
-HARMLESS = (
-    # What shapes learning, and what is only shown or recorded.
-    *("rewards", "terminations", "curriculum", "metrics", "recorders", "viewer", "video_recorders"),
-    *("seed", "log_dir", "io_descriptors*", "export_io_descriptors", "episode_length_s", "is_finite_horizon"),
-    *(
-        "auto_reset",
-        "scale_rewards_by_dt",
-        "class_type",
-        "ui_window_class_type",
-        "*rerender*",
-        "wait_for_textures",
-    ),
-    *("xr", "teleop_devices", "isaac_teleop", "*debug_vis", "*visualizer*", "*.viz"),
-    # The solver, and the scene's layout.
-    *(
-        "sim.phys*",
-        "sim.render*",
-        "sim.device",
-        "sim.use_*",
-        "sim.*log*",
-        "sim.enable_*",
-        "sim.create_*",
-        "sim.n*",
-    ),
-    *("sim.contact_*", "sim.ls_*", "sim.broadphase*", "sim.mujoco.[cijlst]*"),
-    *(
-        "scene.num_envs",
-        "scene.env_spacing",
-        "scene.lazy_*",
-        "scene.replicate_*",
-        "scene.filter_*",
-        "scene.extent",
-    ),
-    *("scene.clone_*", "scene.*light", "scene.ground", "scene.terrain", "scene.terrain.*", "scene.contact_*"),
-    *(
-        "scene.sensors",
-        "*.prim_path",
-        "*.collision_group",
-        "*.soft_joint_pos_limit_factor",
-        "*.sort_actuators",
-    ),
-    *(
-        "*robot*.class_type",
-        "scene.*.class_type",
-        "*_marker",
-        "*.spec_fn",
-        "*.lights",
-        "*.cameras",
-        "*.textures",
-        "*.materials",
-        "*.meshes",
-    ),
-    *("*.init_state.pos", "*.init_state.rot", "*.spawn.func", "*.spawn.vis*", "*.spawn.copy_from_source"),
-    *("*.spawn.*usd*", "*.spawn.asset_path", "*.spawn.activate_*", "*.spawn.make_*", "*.spawn.*.max_*"),
-    *("*.spawn.*.solver_*", "*.spawn.*_threshold", "*.spawn.joint_drive", "*.spawn.collider_type"),
-    *("*.spawn.merge_*", "*.spawn.replace_*", "*.spawn.physics_material_path", "*.transmission_type"),
-    # The critic's terms, and the noise and sampling that training adds.
-    *(
-        "observations.*critic*",
-        "observations.*.noise",
-        "observations.*.enable_corruption",
-        "observations.*.nan_*",
-    ),
-    *("observations.*.concatenate_*", "*.flatten_history_dim", "*.delay_per_env*", "*.params.biased"),
-    *(
-        "commands.*.class_type",
-        "commands.*.resampling_*",
-        "commands.*.rel_*",
-        "commands.*.*_range",
-        "*.adaptive_*",
-    ),
-    *(
-        "commands.*.sampling_mode",
-        "commands.*.heading_*",
-        "commands.*.heading",
-        "*.asset_name",
-        "*.entity_name",
-    ),
-    *("commands.*.ranges", "commands.*.motion_file", "commands.*.body_names", "observations.*.sensor_cfg"),
-)
+_LEARNING_AND_DISPLAY = """
+    rewards terminations curriculum metrics recorders viewer video_recorders seed log_dir io_descriptors*
+    export_io_descriptors episode_length_s is_finite_horizon auto_reset scale_rewards_by_dt class_type
+    ui_window_class_type *rerender* wait_for_textures xr teleop_devices isaac_teleop *debug_vis *visualizer*
+    *.viz
+"""
+_SOLVER_AND_SCENE = """
+    sim.phys* sim.render* sim.device sim.use_* sim.*log* sim.enable_* sim.create_* sim.n* sim.contact_* sim.ls_*
+    sim.broadphase* sim.mujoco.[cijlst]* scene.num_envs scene.env_spacing scene.lazy_* scene.replicate_*
+    scene.filter_* scene.extent scene.clone_* scene.*light scene.ground scene.terrain scene.terrain.*
+    scene.contact_* scene.sensors *.prim_path *.collision_group *.soft_joint_pos_limit_factor *.sort_actuators
+    *robot*.class_type scene.*.class_type *_marker *.spec_fn *.lights *.cameras *.textures *.materials *.meshes
+    *.init_state.pos *.init_state.rot *.spawn.func *.spawn.vis* *.spawn.copy_from_source *.spawn.*usd*
+    *.spawn.asset_path *.spawn.activate_* *.spawn.make_* *.spawn.*.max_* *.spawn.*.solver_* *.spawn.*_threshold
+    *.spawn.joint_drive *.spawn.collider_type *.spawn.merge_* *.spawn.replace_* *.spawn.physics_material_path
+    *.transmission_type
+"""
+_CRITIC_NOISE_AND_SAMPLING = """
+    observations.*critic* observations.*.noise observations.*.enable_corruption observations.*.nan_*
+    observations.*.concatenate_* *.flatten_history_dim *.delay_per_env* *.params.biased commands.*.class_type
+    commands.*.resampling_* commands.*.rel_* commands.*.*_range *.adaptive_* commands.*.sampling_mode
+    commands.*.heading_* commands.*.heading *.asset_name *.entity_name commands.*.ranges commands.*.motion_file
+    commands.*.body_names observations.*.sensor_cfg
+"""
+HARMLESS = tuple((_LEARNING_AND_DISPLAY + _SOLVER_AND_SCENE + _CRITIC_NOISE_AND_SAMPLING).split())
 
 
 def find_order(source: TrainerFiles, clues: OrderClues) -> None:
