@@ -16,6 +16,7 @@ from sim2real_ros.lab.importing.source import TrainerFiles
 from sim2real_ros.lab.importing.statements import Hearing
 from sim2real_ros.lab.importing.trained_terms import TrainedTerm, state_terms
 from sim2real_ros.lab.importing.trainers.unitree_motors import add_motor_order
+from sim2real_ros.policy.contract import Numbers
 from sim2real_ros.robot.quantities import Count, Period
 from sim2real_ros.robot.unitree_models import identify_model
 
@@ -44,7 +45,9 @@ def find_order(source: TrainerFiles, clues: OrderClues) -> None:
     file = source.files["gym"]
     size = file.get("num_actions", Count)
     for key in ("default_angles", "kps"):
-        clues.columns.append((file.numbers(key, size), file.origin(key)))
+        values = file.get(key, float | Numbers)
+        if isinstance(values, tuple):
+            clues.columns.append((values, file.origin(key)))
     if _LEG_MOTORS in file:
         _find_real_order(source, clues, file, size)
         return
