@@ -88,9 +88,8 @@ class PolicyRunner:
         wanted = settings.output if isinstance(settings.output, tuple) else (settings.output,)
         self.network = Network(session, settings, self.builder, wanted, where, _fed_back(settings, None))
         self.observation = self.network.observation
-        self.feedback = self._link_feedback(
-            settings, where
-        )  # inputs of stages, and the outputs that feed them
+        # Inputs of stages, and the outputs that feed them.
+        self.feedback = self._link_feedback(settings, where)
         results = list(self.network.results.values())
         self._joined = results if len(results) > 1 else []  # outputs that are concatenated into the action
         output = np.concatenate(results) if self._joined else results[0]

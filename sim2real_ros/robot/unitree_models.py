@@ -119,7 +119,7 @@ MODELS = {model.name: model for model in _MODELS}
 
 def matching_models(robot: Robot) -> list[Model]:
     """Return the models whose links the description has, the likeliest first. No name plays a part."""
-    limbs = [[distance for _, distance in _toward_base(robot, joint)] for joint in robot.joints]
+    limbs = [[distance for _, distance in toward_base(robot, joint)] for joint in robot.joints]
     matches = []
     for model in _MODELS:
         if any(_ends_with(limb, lengths) for limb in limbs for lengths in model.lengths):
@@ -136,7 +136,7 @@ def misordered_joints(robot: Robot, model: Model, names: Mapping[str, str] | Non
     for limb in model.limbs:
         present = [described[joint] for joint in limb if joint in described]
         for inner, outer in itertools.pairwise(present):
-            if inner not in dict(_toward_base(robot, outer)):
+            if inner not in dict(toward_base(robot, outer)):
                 return inner, outer
     return ()
 
@@ -157,7 +157,7 @@ def _ends_with(distances: Sequence[float], lengths: Sequence[float | None]) -> b
     return all(length is None or abs(found - length) <= LENGTH_TOLERANCE for found, length in pairs)
 
 
-def _toward_base(robot: Robot, joint: str) -> Iterator[tuple[str, float]]:
+def toward_base(robot: Robot, joint: str) -> Iterator[tuple[str, float]]:
     """Yield each joint between `joint` and the base, with its distance from the one before, in m."""
     frame = next(frame for frame in robot.frames.values() if frame.joint == joint)
     offset = (0.0, 0.0, 0.0)

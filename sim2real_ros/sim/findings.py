@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.robot.quantities import GRAVITY, Array
-from sim2real_ros.robot.rotations import rotate
+from sim2real_ros.robot.rotations import rotate, unrotate
 from sim2real_ros.safety.faults import Fault
 from sim2real_ros.sim.flaws import Flaw, sunken_text
 from sim2real_ros.sim.following import SAMPLE_PERIOD, FollowingWatch
@@ -38,7 +38,7 @@ class MotionWatch:
         if self._deployment.robot.floating:
             base = self._physics.frame(self._deployment.robot.base)
             self._origin = base.position
-            self._up = rotate((base.orientation * [1, -1, -1, -1]).tolist(), (0.0, 0.0, 1.0))  # in the base
+            self._up = unrotate(base.orientation.tolist(), (0.0, 0.0, 1.0))  # in the base
             self._start_height = self._height()
 
     def sample(self) -> None:

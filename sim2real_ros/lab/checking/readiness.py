@@ -28,13 +28,8 @@ def simulated_problems(deployment: Deployment) -> tuple[list[str], list[str]]:
     return failures, [flaw.text for flaw in flaws if not flaw.disqualifies]
 
 
-def simulated_refusals(deployment: Deployment) -> list[str]:
-    """Return why the supervisor would not arm the simulated robot at its start, in each mode."""
-    with contextlib.closing(SimulatedRobot(deployment)) as robot:
-        return _refusals(deployment, robot)
-
-
 def _refusals(deployment: Deployment, robot: SimulatedRobot) -> list[str]:
+    """Return why the supervisor would not arm the simulated robot at its start, in each mode."""
     goal = deployment.settings.policy.goal
     modes: dict[str, list[str]] = {}
     for mode in Mode:

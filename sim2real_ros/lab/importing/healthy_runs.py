@@ -13,6 +13,7 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.importing.draft_gates import Measured
 from sim2real_ros.lab.importing.trial import SECONDS, check_can_simulate, played_seconds, trial_goal
 from sim2real_ros.record.reader import Table, read_run
+from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.goals import drawn_goal
@@ -46,21 +47,18 @@ def measure_healthy_runs(deployment: Deployment, mode: Mode, motion_seconds: flo
     runs = [steps for steps, faults in logs if not faults]
     if not runs:
         raise InputError(stops[0])
-    count = len(runs)
+    shares = [1.0]
     if motion_seconds:  # a run may end anywhere in the motion
-        ends = np.arange(shortest, seconds, 0.5) / seconds
-        runs += [
-            steps.rows(np.linspace(0, 1, len(steps["state.velocity"])) <= end)
-            for steps in runs
-            for end in ends
-        ]
-    return Measured(
-        runs=count,
-        stops=stops,
-        saturation=np.max([saturation_shares(steps) for steps in runs], axis=0),
-        tracking_error=np.max([tracking_errors(steps) for steps in runs], axis=0),
-        speed=np.max([np.abs(steps["state.velocity"]).max(axis=0) for steps in runs], axis=0),
-    )
+        shares += list(np.arange(shortest, seconds, 0.5) / seconds)
+    figures = [_figures(steps, share) for steps in runs for share in shares]
+    saturation, tracking_error, speed = np.max(figures, axis=0)
+    return Measured(len(runs), stops, saturation, tracking_error, speed)
+
+
+def _figures(steps: Table, share: float) -> tuple[Array, Array, Array]:
+    """Return each joint's saturation, tracking error and top speed, over this share of a run from its start."""
+    steps = steps.rows(np.linspace(0, 1, len(steps["state.velocity"])) <= share)
+    return saturation_shares(steps), tracking_errors(steps), np.abs(steps["state.velocity"]).max(axis=0)
 
 
 def _logged_run(

@@ -12,6 +12,7 @@ from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.lab.importing.evidence import FLAGS, NO_CHOICE, Evidence, Origin, Reading
 from sim2real_ros.lab.importing.source import TrainerFiles
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.unitree_models import toward_base
 
 _OTHER_SIDE = ((r"left", "right"), (r"Left", "Right"), (r"^([FRH])L_", r"\1R_"), (r"^L([FH]?)_", r"R\1_"))
 _ASYMMETRY = 0.05  # in rad or N·m/rad, and relative: less is rounding or randomization
@@ -142,21 +143,10 @@ def against_physx(robot: Robot, order: Sequence[str]) -> str:
 def against_mujoco(robot: Robot, order: Sequence[str]) -> str:
     """Say why MuJoCo cannot have numbered the joints in this order, or return ''. It goes limb by limb."""
     for earlier, later in itertools.pairwise(order):
-        above = [joint for joint in _joints_above(robot, later) if joint in order]
-        if above and above[0] not in (earlier, *_joints_above(robot, earlier)):
+        above = [joint for joint, _ in toward_base(robot, later) if joint in order]
+        if above and above[0] not in (earlier, *dict(toward_base(robot, earlier))):
             return f"MuJoCo numbers joints limb by limb, so {later} cannot follow {earlier}"
     return ""
-
-
-def _joints_above(robot: Robot, joint: str) -> list[str]:
-    """Return the joints between this one and the root, the nearest first."""
-    name = next(frame.parent for frame in robot.frames.values() if frame.joint == joint)
-    found = []
-    while name is not None:
-        frame = robot.frames[name]
-        found += [frame.joint] if frame.joint else []
-        name = frame.parent
-    return found
 
 
 def _ends(robot: Robot, order: Sequence[str]) -> dict[str, list[tuple[str, str | None]]]:

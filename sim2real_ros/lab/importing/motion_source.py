@@ -17,6 +17,7 @@ from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.statements import Hearing
 from sim2real_ros.robot.kinematics import Chain
 from sim2real_ros.robot.quantities import Array, NonNegative, Positive
+from sim2real_ros.robot.rotations import tilt
 
 _RATE_IN_NAME = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)[ _]?(?:hz|fps)", re.IGNORECASE)
 _POLICY = "policy"  # as a source, for `--trust`
@@ -26,7 +27,7 @@ _RANGE_SLACK = 0.1  # rad: retargeting leaves some joints a little past their ra
 def motion_tables(hearing: Hearing, path: Path, anchor: str) -> dict[str, Array]:
     """Return the joints' motion and the anchor's pose at each of the policy's steps, under BeyondMimic's names.
 
-    `upright` is the cosine of the root's tilt.
+    `lean` is the root's tilt, in rad.
     """
     state = _unitree_state(hearing, path)
     motion = _read_npz(hearing, path) if path.suffix.lower() == ".npz" else _read_csv(hearing, path, state)
@@ -36,7 +37,7 @@ def motion_tables(hearing: Hearing, path: Path, anchor: str) -> dict[str, Array]
     roots = np.array([quat2mat(turn) for turn in motion.root_orientation[steps]])
     assert motion.velocity is not None
     return {
-        "upright": roots[:, 2, 2],
+        "lean": np.array([tilt(*turn) for turn in motion.root_orientation[steps]]),
         "joint_pos": motion.position[steps],
         "joint_vel": motion.velocity[steps],
         "body_pos_w": motion.root_position[steps] + (roots @ pose[:, :3, 3:])[..., 0],

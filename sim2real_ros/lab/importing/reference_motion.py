@@ -24,6 +24,7 @@ from sim2real_ros.lab.importing.trained_terms import MOTION_COMMAND
 from sim2real_ros.policy.network import InferenceSettings, open_session
 from sim2real_ros.policy.onnx_file import OnnxFile
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.rotations import tilt
 
 _OUTPUTS = {
     MOTION_COMMAND: ("joint_pos", "joint_vel"),
@@ -95,8 +96,8 @@ def _use_own_model(hearing: Hearing, wanted: list[str], order: str) -> dict[str,
     return {name: width(model.outputs[name]) for name in wanted}
 
 
-def _own_motion(model: OnnxFile, root_order: str) -> tuple[int, Array, Array]:
-    """Return the length of the model's own motion, the joints in its first frame, and the cosines of its root's tilt.
+def _own_motion(model: OnnxFile, root_order: str) -> tuple[int, Array, float]:
+    """Return the length of the model's own motion, the joints in its first frame, and its root's largest tilt.
 
     `root_order` is that of the first body's quaternion, or '' if that body is not known to be the root.
     """
@@ -112,12 +113,11 @@ def _own_motion(model: OnnxFile, root_order: str) -> tuple[int, Array, Array]:
         end = bisect.bisect_left(
             range(MAX_FRAMES), True, key=lambda step: np.array_equal(output_at(step), last)
         )
-        upright = np.ones(1)
+        lean = 0.0
         if root_order:
-            turns = np.array([output_at(step, "body_quat_w")[:4] for step in range(end + 1)])
-            x, y = (turns[:, root_order.index(part)] for part in "xy")
-            upright = 1 - 2 * (x**2 + y**2)
-        return end + 1, output_at(0), upright
+            places = [root_order.index(part) for part in "wxyz"]
+            lean = max(tilt(*output_at(step, "body_quat_w")[places]) for step in range(end + 1))
+        return end + 1, output_at(0), lean
     except Exception as error:  # its exceptions share no base class
         cause = " ".join(str(error).split())
         raise Where(model.path).error(
@@ -133,15 +133,15 @@ def _attach_motion(hearing: Hearing, frame: str, wanted: list[str]) -> dict[str,
     name = f"motion-{hashlib.sha256(content).hexdigest()[:8]}.onnx"
     hearing.draft.attachments[name] = content
     hearing.draft.set("policy.stages.motion.model", name, f"Made from {path.name}.")
-    _describe(hearing, path, len(tables["joint_pos"]), tables["joint_pos"][0], tables["upright"])
+    _describe(hearing, path, len(tables["joint_pos"]), tables["joint_pos"][0], float(tables["lean"].max()))
     return {name: tables[name].shape[1] for name in wanted}
 
 
-def _describe(hearing: Hearing, path: Path, frames: int, first: Array, upright: Array) -> None:
+def _describe(hearing: Hearing, path: Path, frames: int, first: Array, lean: float) -> None:
     """Record the motion's length and lean. If it starts far from the default pose, start simulated runs there."""
     draft = hearing.draft
     draft.motion_seconds = round(frames * draft.values["policy.period"], 6)
-    draft.motion_lean = float(np.arccos(np.clip(upright.min(), -1, 1)))
+    draft.motion_lean = lean
     draft.warnings.append(
         f"The motion in {path.name} lasts {draft.motion_seconds:g} s. Each run plays it from its start, and then "
         "holds its last frame."
