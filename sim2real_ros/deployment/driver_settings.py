@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+from sim2real_ros.deployment.feetech_settings import FeetechSettings
 from sim2real_ros.deployment.topics import check_name
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.typed import Range
@@ -16,7 +17,8 @@ from sim2real_ros.robot.unitree_models import GO, HG
 FORWARD = "forward_controller"
 JOINT_STATE = "joint_state"
 UNITREE = (GO, HG)
-BUILT_IN = (FORWARD, JOINT_STATE, *UNITREE)
+BUILT_IN = (FORWARD, JOINT_STATE, *UNITREE)  # those that speak on topics
+FEETECH = "feetech"  # also built in, but on a serial port
 _STATE_TOPICS = {
     FORWARD: "joint_states",
     JOINT_STATE: "robot_joint_states",
@@ -106,6 +108,7 @@ class DriverSettings:
     profile: bool = True  # whether a Unitree robot's profile fills in what the file leaves out
     winding_trip: Positive | None = None  # °C. With it, safety.temperature judges the casings alone.
     tolerated_errors: Annotated[int, Range(0, 0xFFFFFFFF)] = 0  # bits of an error word that stop nothing
+    feetech: FeetechSettings | None = None
 
     @property
     def outputs(self) -> tuple[Output, ...]:
@@ -138,7 +141,9 @@ class DriverSettings:
             check_name(self.remote_topic, where / "remote_topic")
         for output in self.outputs:
             check_name(output.topic, where / "commands")
-        if self.options and self.type in BUILT_IN:
+        if (self.feetech is None) == (self.type == FEETECH):
+            raise (where / "feetech").error(f"is required by the type {FEETECH}, and no other takes it")
+        if self.options and self.type in (*BUILT_IN, FEETECH):
             raise where.error("options: only a driver of your own takes them")
         if self.type not in UNITREE:
             if self.slots or self.remote_topic:

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN
+from sim2real_ros.deployment.driver_settings import BUILT_IN, FEETECH
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.description import Robot
@@ -24,6 +24,8 @@ def find_servos(settings: DeploymentSettings) -> Mask:
     joints = settings.policy.joints
     outputs = driver.outputs if driver else ()
     servos: set[str] = set()
+    if driver is not None and driver.type == FEETECH:
+        servos.update(joints)
     for output in outputs:
         if output.interface in ("position", "velocity"):
             servos.update(output.joints or joints)  # an output that lists no joints has them all

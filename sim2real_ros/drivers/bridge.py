@@ -7,9 +7,10 @@ import math
 import numpy as np
 
 from sim2real_ros.deployment import driver_settings
-from sim2real_ros.deployment.driver_settings import FORWARD, UNITREE, DriverSettings
+from sim2real_ros.deployment.driver_settings import FEETECH, FORWARD, UNITREE, DriverSettings
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bus import Bus
+from sim2real_ros.drivers.feetech import FeetechDriver
 from sim2real_ros.drivers.health import HealthReader
 from sim2real_ros.drivers.interface import Driver, own_driver
 from sim2real_ros.drivers.port import JOINT_STATE, Port
@@ -27,6 +28,7 @@ _BUILT_IN: dict[str, type[Driver]] = {
     FORWARD: SingleInterfaceDriver,
     driver_settings.JOINT_STATE: SingleInterfaceDriver,
     **dict.fromkeys(UNITREE, UnitreeDriver),
+    FEETECH: FeetechDriver,
 }
 
 

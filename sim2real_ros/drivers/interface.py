@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib.metadata import entry_points
 from typing import TypeVar
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN
+from sim2real_ros.deployment.driver_settings import BUILT_IN, FEETECH
 from sim2real_ros.drivers.port import Port
 from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.robot.quantities import Array
@@ -45,7 +45,7 @@ def driver(name: str) -> Callable[[Kind], Kind]:
 
     def register(kind: Kind) -> Kind:
         taken_by_another_module = name in _OWN and _OWN[name].__module__ != kind.__module__
-        if name in BUILT_IN or taken_by_another_module:
+        if name in (*BUILT_IN, FEETECH) or taken_by_another_module:
             raise InputError(f"The driver '{name}' is already defined.")
         _OWN[name] = kind
         return kind
@@ -63,6 +63,6 @@ def own_driver(name: str, where: Where) -> type[Driver]:
             entry.load()
     if name not in _OWN:
         raise where.error(
-            f"'{name}' is not a driver. {suggest(name, [*BUILT_IN, *_OWN])} Load yours with --plugin."
+            f"'{name}' is not a driver. {suggest(name, [*BUILT_IN, FEETECH, *_OWN])} Load yours with --plugin."
         )
     return _OWN[name]
