@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from sim2real_ros.deployment.feetech_settings import FeetechSettings
@@ -15,15 +15,20 @@ from sim2real_ros.robot.quantities import PerJoint, Positive, PositivePerJoint
 from sim2real_ros.robot.unitree_models import GO, HG
 
 FORWARD = "forward_controller"
+ROS2_CONTROL = "ros2_control"
 JOINT_STATE = "joint_state"
 UNITREE = (GO, HG)
-BUILT_IN = (FORWARD, JOINT_STATE, *UNITREE)  # those that speak on topics
+CONTROLLERS = (FORWARD, ROS2_CONTROL)  # those that command a controller manager's controllers
+SINGLE_INTERFACE = (*CONTROLLERS, JOINT_STATE)  # those that send one number per joint
+BUILT_IN = (*SINGLE_INTERFACE, *UNITREE)  # those that speak on topics
 FEETECH = "feetech"  # also built in, but on a serial port
 _STATE_TOPICS = {
-    FORWARD: "joint_states",
+    **dict.fromkeys(CONTROLLERS, "joint_states"),
     JOINT_STATE: "robot_joint_states",
     **dict.fromkeys(UNITREE, "lowstate"),
 }
+_MANAGER = "controller_manager"
+_USUAL_ENDINGS = {"forward": "commands", "trajectory": "joint_trajectory"}  # of a controller's topic
 Slot = Annotated[int, Range(0, 34)]  # one of Unitree's motor numbers
 
 
@@ -43,12 +48,37 @@ class JointCalibrationSettings:
 
 @dataclass(frozen=True)
 class Output:
-    """One topic that takes commands."""
+    """One topic that takes commands, or a gripper's action."""
 
     shorthand = "topic"
     topic: str
     interface: Literal["position", "velocity", "effort"] | None = None
     joints: tuple[str, ...] = ()  # in the hardware's order
+    kind: Literal["forward", "trajectory", "gripper"] = "forward"  # of ros2_control's controller
+    controller: str | None = None  # its node; default: `topic` without its last part
+    state_topic: str | None = None  # where its joints are reported, if not with the others
+    max_effort: Positive | None = None  # of a gripper, in its action's unit; default: the effort limit
+    goal_period: Annotated[float, Range(0.02, 5)] = 0.25  # s between a gripper's goals, at least
+
+    @property
+    def node(self) -> str:
+        """Return the name of the controller's node, or '' if a remapped topic does not tell it."""
+        if self.controller is not None:
+            return self.controller
+        parent, _, ending = self.topic.rpartition("/")
+        return parent if ending == _USUAL_ENDINGS.get(self.kind, ending) else ""
+
+    def validate(self, where: Where) -> None:
+        """Refuse bad names, and keys that this kind of controller does not take."""
+        for key, name in (("controller", self.controller), ("state_topic", self.state_topic)):
+            if name is not None:
+                check_name(name, where / key)
+        if self.kind != "forward" and self.interface not in (None, "position"):
+            raise (where / "interface").error(f"must be position: a {self.kind} controller is sent positions")
+        if self.kind == "gripper" and len(self.joints) != 1:
+            raise (where / "joints").error("must name the one joint that the gripper's action moves")
+        if self.kind != "gripper" and (self.max_effort or self.goal_period != Output.goal_period):
+            raise where.error("max_effort and goal_period: only a gripper takes them")
 
 
 @dataclass(frozen=True)
@@ -109,15 +139,31 @@ class DriverSettings:
     winding_trip: Positive | None = None  # °C. With it, safety.temperature judges the casings alone.
     tolerated_errors: Annotated[int, Range(0, 0xFFFFFFFF)] = 0  # bits of an error word that stop nothing
     feetech: FeetechSettings | None = None
+    activate: bool = False  # switch the controllers in for a run with motors, and give the robot back after
+    controller_manager: str = _MANAGER  # its node
 
     @property
     def outputs(self) -> tuple[Output, ...]:
         """Return the topics that take commands. Unitree's drivers default to `lowcmd`."""
-        if not isinstance(self.commands, tuple):
-            return (self.commands,)
-        if not self.commands and self.type in UNITREE:
+        given = self.commands if isinstance(self.commands, tuple) else (self.commands,)
+        if not given and self.type in UNITREE:
             return (Output("lowcmd"),)
-        return self.commands
+        return tuple(
+            output if output.kind == "forward" else replace(output, interface="position") for output in given
+        )
+
+    @property
+    def topic_outputs(self) -> tuple[Output, ...]:
+        """Return the outputs that a built-in driver publishes on. A gripper's is an action, and not among them."""
+        if self.type not in BUILT_IN:
+            return ()
+        return tuple(output for output in self.outputs if output.kind != "gripper")
+
+    @property
+    def state_topics(self) -> tuple[str, ...]:
+        """Return `states`, and then the other topics on which an output's joints are reported."""
+        others = [output.state_topic for output in self.outputs if output.state_topic]
+        return tuple(dict.fromkeys([self.states, *others]))
 
     @property
     def states(self) -> str:
@@ -152,6 +198,7 @@ class DriverSettings:
                 raise where.error("model, motor_mode, hold and limp: only Unitree's drivers take them")
         self._check_unitree_keys(where)
         self._check_outputs(where)
+        self._check_controller_keys(where)
         if self.current and self.current.source == "temperature":
             raise where.error("current: a sensor_msgs/Temperature holds no current")
 
@@ -164,14 +211,36 @@ class DriverSettings:
         if self.winding_trip is not None and self.type != HG:
             raise (where / "winding_trip").error(f"needs {HG}, whose motors report their windings apart")
 
+    def _check_controller_keys(self, where: Where) -> None:
+        check_name(self.controller_manager, where / "controller_manager")
+        if self.type not in CONTROLLERS and (self.activate or self.controller_manager != _MANAGER):
+            raise where.error(f"activate and controller_manager: only {' and '.join(CONTROLLERS)} take them")
+        for output in self.outputs:
+            if self.type != ROS2_CONTROL and output != Output(output.topic, output.interface, output.joints):
+                raise (where / "commands").error(
+                    f"kind, controller and state_topic need `type: {ROS2_CONTROL}`"
+                )
+            if (self.type == ROS2_CONTROL or self.activate) and not output.node:
+                raise (where / "commands").error(
+                    f"'{output.topic}' does not tell its controller. Give the topic as "
+                    f"<controller>/{_USUAL_ENDINGS.get(output.kind, 'gripper_cmd')}, "
+                    f"or with `type: {ROS2_CONTROL}` name the node in `controller`."
+                )
+            if self.activate and output.interface == "effort":
+                raise (where / "activate").error(
+                    "cannot switch to an effort interface: nothing would carry the arm until the run's first "
+                    "command. Support the arm, and activate the controller yourself."
+                )
+
     def _check_outputs(self, where: Where) -> None:
         outputs = self.outputs
         has_interfaces = bool(outputs) and all(output.interface for output in outputs)
-        if self.type in (FORWARD, JOINT_STATE) and not has_interfaces:
+        if self.type in SINGLE_INTERFACE and not has_interfaces:
             raise where.error(
                 "commands: give a topic and its interface, which is position, velocity or effort"
             )
-        if self.type == FORWARD and not all(output.joints for output in outputs):
+        lacks_order = any(output.kind == "forward" and not output.joints for output in outputs)
+        if self.type in CONTROLLERS and lacks_order:
             raise where.error(
                 "commands: give joints, in the order of the controller's own `joints` parameter"
             )

@@ -80,6 +80,8 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
         "topics": {k: v for k, v in canonical(settings.topics).items() if k != "extra"},
         "backend": [deployment.backend, simulation],
     }
+    if deployment.uses_sim_time:  # so that a clearance from an outside simulator does not pass to a robot
+        parts["backend"] = [deployment.backend, "use_sim_time"]
     if settings.version > 1:  # its defaults differ, and defaults are left out
         parts["version"] = [settings.version]
     if settings.teleop is not None:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sim2real_ros.deployment.driver_settings import (
-    FORWARD,
-    JOINT_STATE,
+    SINGLE_INTERFACE,
     UNITREE,
     DriverSettings,
     JointCalibrationSettings,
@@ -33,7 +32,7 @@ def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
     for setting in (calibration.sign, calibration.offset, calibration.gear, *scales):
         per_joint(setting, joints, 0.0)  # raises if it does not fit the joints
     _check_joints(driver, joints, where)
-    if driver.type in (FORWARD, JOINT_STATE):
+    if driver.type in SINGLE_INTERFACE:
         _check_interfaces(settings, where / "commands")
     _check_topics(settings, driver, file)
     if driver.current is not None and settings.robot.motors.current_from == "effort":
@@ -51,7 +50,7 @@ def _check_joints(driver: DriverSettings, joints: tuple[str, ...], where: Where)
             raise (where / "hold" / name).error("is one of policy.joints, which the supervisor commands")
     if len({driver.names.get(name, name) for name in joints}) < len(joints):
         raise (where / "names").error("gives two joints the same name")
-    if driver.type in (FORWARD, JOINT_STATE):
+    if driver.type in SINGLE_INTERFACE:
         for name in joints:
             times = commanded.count(name)
             if times != 1:
@@ -66,12 +65,18 @@ def _check_topics(settings: DeploymentSettings, driver: DriverSettings, file: Wh
             raise (file / "robot.driver" / "commands").error(
                 f"'{output.topic}' is already topics.{keys[output.topic]}. Give that one another name."
             )
+    for topic in driver.state_topics[1:]:
+        if topic in keys:
+            raise (file / "robot.driver" / "commands").error(
+                f"state_topic: '{topic}' is already topics.{keys[topic]}. Give that one another name."
+            )
     if driver.states not in keys:
         return
     # The hardware's joint states may serve as ours only if the driver would change nothing in them.
     uncalibrated = settings.robot.joint_calibration == JointCalibrationSettings()
     unchanged = uncalibrated and not driver.names and driver.type not in UNITREE
-    if not (unchanged and keys[driver.states] == "joint_states"):
+    is_complete = len(driver.state_topics) == 1
+    if not (unchanged and is_complete and keys[driver.states] == "joint_states"):
         raise (file / "topics" / keys[driver.states]).error(
             f"the hardware publishes '{driver.states}', and the driver must publish what it makes of that "
             "under another name. Give one here, such as calibrated_joint_states."

@@ -56,6 +56,11 @@ class Deployment:
         return Where(self.path)
 
     @property
+    def uses_sim_time(self) -> bool:
+        """Return whether an outside simulator stands in for the hardware, and owns the clock."""
+        return self.backend == HARDWARE and self.settings.runtime.use_sim_time
+
+    @property
     def halt_time(self) -> float:
         """Return how long an ordinary stop first asks for zero velocity, in s.
 

@@ -35,12 +35,13 @@ class Scheduling:
 
 @dataclass(frozen=True)
 class RuntimeSettings:
-    """How inference is run, and how each process is scheduled."""
+    """How inference is run, how each process is scheduled, and whose clock they follow."""
 
     inference: InferenceSettings = InferenceSettings()
     scheduling: dict[
         Literal["policy", "supervisor", "gates", "logger", "robot", "driver", "backstop"], Scheduling
     ] = field(default_factory=dict)
+    use_sim_time: bool = False  # on the hardware back end, follow an outside simulator's /clock
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from sim2real_ros.deployment.driver_settings import FORWARD, JOINT_STATE
+from sim2real_ros.deployment.driver_settings import SINGLE_INTERFACE
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.doctor.survey import SENSORS, Diagnosis, Survey, listed, needed_sources
 from sim2real_ros.robot.quantities import Array
@@ -60,9 +60,12 @@ def check_joints(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
     topics = deployment.settings.topics
     driver = deployment.settings.robot.driver
     seen = tracks(survey, topics.joint_states)
-    if deployment.backend == HARDWARE and driver is not None and driver.type in (FORWARD, JOINT_STATE):
+    if deployment.backend == HARDWARE and driver is not None and driver.type in SINGLE_INTERFACE:
         wanted = [driver.names.get(joint, joint) for joint in deployment.joints]
-        _check_names(diagnosis, survey.resolve(driver.states), wanted, tracks(survey, driver.states))
+        reported = {
+            name: track for topic in driver.state_topics for name, track in tracks(survey, topic).items()
+        }
+        _check_names(diagnosis, " or ".join(map(survey.resolve, driver.state_topics)), wanted, reported)
     else:
         _check_names(diagnosis, survey.resolve(topics.joint_states), list(deployment.joints), seen)
     for source in needed_sources(deployment):

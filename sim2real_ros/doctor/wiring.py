@@ -32,6 +32,8 @@ def hardware_inputs(deployment: Deployment) -> dict[str, tuple[str, str]]:
     if driver.type in BUILT_IN:
         kind = f"{driver.type}/msg/LowState" if driver.type in UNITREE else JOINT_STATE
         found[driver.states] = "robot.driver.state_topic", kind
+        for topic in driver.state_topics[1:]:
+            found[topic] = "robot.driver.commands.state_topic", kind
     for quantity, source in (("current", driver.current), ("temperature", driver.temperature)):
         if source is None:
             continue
@@ -133,8 +135,10 @@ def _check_outputs(deployment: Deployment, survey: Survey, diagnosis: Diagnosis)
             deployment.settings.topics.commands: ("topics.commands", "trajectory_msgs/msg/JointTrajectory")
         }
     else:
-        outputs = driver.outputs if driver.type in BUILT_IN else ()
-        wanted = {output.topic: ("robot.driver.commands", command_type(driver)) for output in outputs}
+        wanted = {
+            output.topic: ("robot.driver.commands", command_type(driver, output))
+            for output in driver.topic_outputs
+        }
     ours = [survey.resolve(node) for node in (*_OWN_NODES, "logger")]
     for topic, (key, kind) in wanted.items():
         name = survey.resolve(topic)

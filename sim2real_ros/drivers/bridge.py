@@ -7,13 +7,14 @@ import math
 import numpy as np
 
 from sim2real_ros.deployment import driver_settings
-from sim2real_ros.deployment.driver_settings import FEETECH, FORWARD, UNITREE, DriverSettings
+from sim2real_ros.deployment.driver_settings import CONTROLLERS, FEETECH, UNITREE, DriverSettings, Output
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bus import Bus
 from sim2real_ros.drivers.feetech import FeetechDriver
 from sim2real_ros.drivers.health import HealthReader
 from sim2real_ros.drivers.interface import Driver, own_driver
 from sim2real_ros.drivers.port import JOINT_STATE, Port
+from sim2real_ros.drivers.ros2_control import TRAJECTORY, ControllerDriver
 from sim2real_ros.drivers.run_latch import RunLatch
 from sim2real_ros.drivers.single_interface import ARRAY, SingleInterfaceDriver
 from sim2real_ros.drivers.unitree import UnitreeDriver
@@ -25,16 +26,18 @@ from sim2real_ros.safety.deadman import Deadman
 LONGEST_GAP = 0.5
 _SAME_TARGET = 1e-9  # rad or m
 _BUILT_IN: dict[str, type[Driver]] = {
-    FORWARD: SingleInterfaceDriver,
+    **dict.fromkeys(CONTROLLERS, ControllerDriver),
     driver_settings.JOINT_STATE: SingleInterfaceDriver,
     **dict.fromkeys(UNITREE, UnitreeDriver),
     FEETECH: FeetechDriver,
 }
 
 
-def command_type(settings: DriverSettings) -> str:
-    """Return the message type of a built-in driver's command topics."""
-    if settings.type == FORWARD:
+def command_type(settings: DriverSettings, output: Output | None = None) -> str:
+    """Return the message type of a built-in driver's command topics, or of `output` among them."""
+    if output is not None and output.kind == "trajectory":
+        return TRAJECTORY
+    if settings.type in CONTROLLERS:
         return ARRAY
     if settings.type == driver_settings.JOINT_STATE:
         return JOINT_STATE

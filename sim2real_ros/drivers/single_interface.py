@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sim2real_ros.deployment.driver_settings import FORWARD, Output
+from sim2real_ros.deployment.driver_settings import CONTROLLERS, Output
 from sim2real_ros.drivers.interface import Driver
 from sim2real_ros.drivers.port import JOINT_STATE, Port
 from sim2real_ros.robot.command import EFFORT, KD, POSITION, VELOCITY, new_command, pd_effort
@@ -15,7 +15,7 @@ from sim2real_ros.wire.cdr import Template
 from sim2real_ros.wire.sensors import JointStateDecoder, JointStateEncoder
 
 ARRAY = "std_msgs/msg/Float64MultiArray"
-_Sender = Callable[[Array], None]  # takes one value for every joint, and publishes those of its output
+Sender = Callable[[Array], None]  # takes one value for every joint, and publishes those of its output
 
 
 class SingleInterfaceDriver(Driver):
@@ -37,7 +37,8 @@ class SingleInterfaceDriver(Driver):
         self._senders = [(str(output.interface), self._sender(output)) for output in port.settings.outputs]
         self._written = False
         self._decoder = JointStateDecoder()
-        port.bus.subscribe_sensor(port.settings.states, JOINT_STATE, self._on_joint_state)
+        for topic in port.settings.state_topics:
+            port.bus.subscribe_sensor(topic, JOINT_STATE, self._on_joint_state)
 
     def write(self, command: Array) -> None:
         """Publish on every output."""
@@ -84,14 +85,17 @@ class SingleInterfaceDriver(Driver):
         limit = self._limits[interface]
         return np.clip(value, -limit, limit)
 
-    def _sender(self, output: Output) -> _Sender:
+    def _columns(self, output: Output) -> list[int]:
         joints = self.port.deployment.joints
-        columns = [joints.index(name) for name in self.port.settings.joints_of(output, joints)]
-        if self.port.settings.type == FORWARD:
+        return [joints.index(name) for name in self.port.settings.joints_of(output, joints)]
+
+    def _sender(self, output: Output) -> Sender:
+        columns = self._columns(output)
+        if self.port.settings.type in CONTROLLERS:
             return self._array_sender(output, columns)
         return self._joint_state_sender(output, columns)
 
-    def _array_sender(self, output: Output, columns: list[int]) -> _Sender:
+    def _array_sender(self, output: Output, columns: list[int]) -> Sender:
         template = Template()
         template.count(0)  # no dimensions
         template.count(0)  # and no offset
@@ -104,7 +108,7 @@ class SingleInterfaceDriver(Driver):
 
         return send
 
-    def _joint_state_sender(self, output: Output, columns: list[int]) -> _Sender:
+    def _joint_state_sender(self, output: Output, columns: list[int]) -> Sender:
         bus = self.port.bus
         names = [self.port.joints[column] for column in columns]
         encoder = JointStateEncoder(names, [str(output.interface)])

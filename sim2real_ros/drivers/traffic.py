@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN, DriverSettings
+from sim2real_ros.deployment.driver_settings import DriverSettings
 from sim2real_ros.drivers.bridge import command_type
 from sim2real_ros.drivers.bus import Bus
 from sim2real_ros.wire.cdr import content
@@ -27,13 +27,11 @@ class WatchedBus:
         self.node = bus.node
         self.now = bus.now
         self.stamp_now = bus.stamp_now
-        self.topics: list[str] = []  # only a built-in driver's are known
-        if settings.type in BUILT_IN:
-            self.topics = [output.topic for output in settings.outputs]
+        self.topics = [output.topic for output in settings.topic_outputs]
         self._own_hashes: deque[int] = deque(maxlen=_REMEMBERED)
         self.forget()
-        for topic in self.topics:
-            bus.subscribe_sensor(topic, command_type(settings), self._on_command)
+        for output in settings.topic_outputs:
+            bus.subscribe_sensor(output.topic, command_type(settings, output), self._on_command)
 
     @property
     def contested(self) -> bool:

@@ -105,9 +105,9 @@ def _topics(deployment: Deployment) -> dict[str, str]:
         kinds[getattr(topics, setting)] = kind
     for topic, (_, kind) in hardware_inputs(deployment).items():
         kinds[topic] = kind
-    if deployment.backend == HARDWARE and driver is not None and driver.type in BUILT_IN:
-        for output in driver.outputs:
-            kinds[output.topic] = command_type(driver)
+    if deployment.backend == HARDWARE and driver is not None:
+        for output in driver.topic_outputs:
+            kinds[output.topic] = command_type(driver, output)
     for topic in topics.estops:
         kinds[topic] = names.BOOL
     return kinds
