@@ -19,11 +19,12 @@
   <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>ros2launch</exec_depend>
+  <exec_depend>ros2run</exec_depend>
   <exec_depend>xacro</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <exec_depend>python3-transforms3d</exec_depend>
-  <!-- onnxruntime, mcap and mujoco come from pip: see docs/how-to/install.md. -->
+  <!-- onnxruntime, mcap, transforms3d and mujoco come from pip: see docs/how-to/install.md. -->
 
   <test_depend>launch_pytest</test_depend>
   <test_depend>python3-pytest</test_depend>

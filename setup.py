@@ -6,10 +6,19 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "sim2real_ros"
-SIM = ["mujoco>=3.3.5", "matplotlib>=3.7", "numba", "onnx", "tqdm"]
+# `make floors` installs exactly these two lists' lowest versions, and tests them.
+ROBOT = [
+    "mcap>=1.6",
+    "numpy>=1.22",
+    "onnxruntime>=1.17",
+    "pyyaml>=5.4.1",
+    "transforms3d>=0.4.2",  # Ubuntu's 0.3.1 fails on import from NumPy 1.24 on, and its 0.4.1 from NumPy 2 on
+]
+SIM = ["mujoco>=3.11", "matplotlib>=3.7", "numba>=0.57", "onnx>=1.15", "tqdm>=4.57"]
 TRAIN = ["gymnasium>=1.0", "onnx", "scikit-learn>=1.3", "scipy"]
 RAY = ["ray>=2.9"]
 UNITREE = ["cyclonedds>=0.10.2,<12"]
+FEETECH = ["ftservo-python-sdk>=2.0.0"]
 ROS_WHEELS = [
     f"ros-jazzy-{package}"
     for package in (
@@ -36,18 +45,21 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "examples/*/*", "**/*.yaml", "**/*.yml", "**/*.sdf"]},
+    # No `**`, which Ubuntu 22.04's setuptools reads as `*`.
+    package_data={NAME: ["py.typed", "examples/*/*"], "": ["*.yaml", "*.yml", "*.sdf"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"lib/{NAME}", ["resource/sim2real"]),  # where `ros2 run` looks
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*.*")),
     ],
-    install_requires=["numpy>=1.22", "onnxruntime>=1.17", "pyyaml>=5.4", "transforms3d", "mcap>=1.6"],
+    install_requires=ROBOT,
     extras_require={
         "ros": ROS_WHEELS,
         "sim": SIM,
         "unitree": UNITREE,
+        "feetech": FEETECH,
         "xacro": ["xacro"],
         "keys": ["cryptography>=3.4"],
         "analysis": [*SIM, "scipy", "rosbags", "pyarrow"],
@@ -58,6 +70,7 @@ setup(
             *TRAIN,
             *RAY,
             *UNITREE,
+            *FEETECH,
             "build",
             "hypothesis",
             "grimp",
