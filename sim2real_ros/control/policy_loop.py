@@ -23,6 +23,9 @@ from sim2real_ros.robot.state import JOINTS, RobotState
 from sim2real_ros.safety.authority import Phase, Posture
 from sim2real_ros.wire.commands import Tag
 
+GOAL_REFUSED = "goal_refused"  # an event whose text says why goals do not reach the policy
+_MAX_REASONS = 20  # that one run logs: a sender may name a new frame in each message
+
 SendCommand = Callable[[float, Tag, Array], None]  # the state's stamp, the tag, the command
 
 
@@ -70,15 +73,18 @@ class PolicyLoop:
         self._record = PolicyRecord(self.runner, self.teleop.handover.logged if self.teleop else None)
 
         self.obstacle = ""  # why it sends nothing
+        self.unheard_publishers: list[str] = []  # a sentence for each that sends goals of another type
         self.prepared = 0  # the run that it is ready for
         self._cycling = False  # its part of the run has begun, which waits until the robot stands
         self._due_at = -math.inf  # s: the time of the next cycle
         self._logged_goal: tuple[float, ...] | None = None  # the out-of-bounds goal that was last logged
+        self._logged_reasons: set[str] = set()  # for which goals were refused in this run
 
     def warnings(self) -> list[str]:
         """Return what an operator should know, though it does not bar a run."""
-        text = self.goals.warning() if self.goals is not None else ""
-        return [text] if text else []
+        if self.goals is None:
+            return []
+        return [text for text in (self.goals.warning(), self.goals.refusal, *self.unheard_publishers) if text]
 
     def poll(self, early: float) -> None:
         """Follow the lease, and run a cycle if the next one is due within `early` seconds.
@@ -150,6 +156,7 @@ class PolicyLoop:
         self._due_at = now
         self.obstacle = ""
         self._logged_goal = None
+        self._logged_reasons.clear()
         if self.goals is not None:
             self.goals.begin_run(now)
 
@@ -189,6 +196,14 @@ class PolicyLoop:
         if self.goals is not None:
             goal_in_use = goal is not None and not halting
             self._log_bounded_goal(self.goals, goal_in_use, now)
+            for text in (self.goals.refusal, *self.unheard_publishers):
+                self._log_refusal(text, now)
+
+    def _log_refusal(self, text: str, now: float) -> None:
+        """Log why goals do not reach the policy, once in a run for each reason."""
+        if text and text not in self._logged_reasons and len(self._logged_reasons) < _MAX_REASONS:
+            self._logged_reasons.add(text)
+            self._journal.event(GOAL_REFUSED, now, cycle=self.runner.cycle, text=text)
 
     def _log_bounded_goal(self, goals: GoalKeeper, in_use: bool, now: float) -> None:
         """Log when a goal that is out of bounds begins, changes or ends.

@@ -59,6 +59,12 @@ class PolicyLoops:
         usable = [loop.goals.hear(values, now) for loop in self.by_name.values() if loop.goals is not None]
         return all(usable)
 
+    def refuse_goal(self, reason: str) -> None:
+        """Void the goal of each policy that takes one, since the next could not be used."""
+        for loop in self.by_name.values():
+            if loop.goals is not None:
+                loop.goals.refuse(reason)
+
     def poll(self, early: float) -> None:
         """Call each loop's `poll`."""
         for order, loop in zip(self._orders, self.by_name.values(), strict=True):

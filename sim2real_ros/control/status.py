@@ -127,6 +127,7 @@ class GoalFormat(TypedDict):
     min: Sequence[float] | None  # bounds in the goal's own units; of a pose, for its position only
     max: Sequence[float] | None
     topic: str
+    message: str  # as `type`, but stamped_velocity for a TwistStamped
 
 
 class PolicyStanding(TypedDict):

@@ -16,6 +16,7 @@ from sim2real_ros.deployment.safety_limits import resolve_limits
 from sim2real_ros.deployment.settings import DeploymentSettings, parse_settings
 from sim2real_ros.deployment.unitree_profile import with_profile, with_profile_limits
 from sim2real_ros.inputs.errors import Where
+from sim2real_ros.policy.goal_frames import GoalFrames
 from sim2real_ros.policy.observation import ObservationBuilder
 from sim2real_ros.policy.residual import new_runner
 from sim2real_ros.policy.runner import PolicyRunner, new_builder
@@ -116,6 +117,10 @@ class Deployment:
         """Open the policy's models, and return a runner that reads `state`."""
         return new_runner(self.settings.policy, self.setup, self.settings.runtime.inference, state)
 
+    def goal_frames(self) -> GoalFrames:
+        """Return the frames in which a goal may come."""
+        return GoalFrames(self.robot, self.settings.topics.goal_frames, self.where / "topics.goal_frames")
+
     def task_chain(self) -> Chain | None:
         """Return the kinematic chain to the frame of a reach task, or None if there is no such task."""
         task = self.settings.gates.task
@@ -182,5 +187,6 @@ def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -
     check_driver_settings(settings, where)
     check_joystick_settings(settings, where)
     deployment.task_chain()
+    deployment.goal_frames()
     deployment.new_assembler()
     return deployment

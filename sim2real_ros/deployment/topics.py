@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from sim2real_ros.inputs.errors import Where
+from sim2real_ros.policy.goal_frames import FixedFrame
 
 _NAME = re.compile(r"/?[A-Za-z_][A-Za-z0-9_]*(/[A-Za-z_][A-Za-z0-9_]*)*")
 _TYPE = re.compile(r"[a-z][a-z0-9_]*/msg/[A-Z][A-Za-z0-9]*")
@@ -32,6 +33,12 @@ class Topics:
     estop: str | tuple[str, ...] = "estop"
     extra: dict[str, str] = field(default_factory=dict)  # more topics for the log, with their types
     foot_forces: str = "foot_forces"
+    goal_stamped: bool = False  # a velocity goal is a TwistStamped, and not a Twist
+    goal_frames: dict[str, FixedFrame] = field(default_factory=dict)  # besides the description's
+
+    def goal_message(self, goal_type: str) -> str:
+        """Return the key in `GOAL_TYPES` of the message that carries a goal of this type."""
+        return "stamped_velocity" if self.goal_stamped and goal_type == "velocity" else goal_type
 
     @property
     def estops(self) -> tuple[str, ...]:
@@ -42,7 +49,9 @@ class Topics:
         """Refuse bad or repeated names, bad message types, and an empty list of e-stops."""
         if not self.estops:
             raise (where / "estop").error("needs at least one topic")
-        named = [(key, value) for key, value in vars(self).items() if key not in ("estop", "extra")]
+        named = [
+            (key, value) for key, value in vars(self).items() if key != "estop" and isinstance(value, str)
+        ]
         named += [("estop", name) for name in self.estops]
         named += [("extra", name) for name in self.extra]
         seen: dict[str, str] = {}

@@ -159,6 +159,7 @@ class GatesNode:
             "min": goal.min,
             "max": goal.max,
             "topic": settings.topics.goal,
+            "message": settings.topics.goal_message(goal.type),
         }
 
     def _publish_diagnostics(self) -> None:

@@ -173,7 +173,7 @@ class LoggerNode(Member):
         if estimator is not None and estimator.foot_sensors:
             kinds[topics.foot_forces] = names.JOINT_STATE
         if goal is not None:
-            kinds[topics.goal] = GOAL_TYPES[goal.type]
+            kinds[topics.goal] = GOAL_TYPES[topics.goal_message(goal.type)]
         for topic in topics.estops:
             kinds[topic] = names.BOOL
         kinds.update(topics.extra)

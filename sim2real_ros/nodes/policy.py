@@ -10,13 +10,13 @@ from sim2real_ros.control.status import PolicyStatus
 from sim2real_ros.deployment.policies import load_policies, policies_digest
 from sim2real_ros.deployment.policy_entries import MAIN
 from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.goals import GoalPort
 from sim2real_ros.nodes.process.member import Member, Setting
 from sim2real_ros.nodes.process.sensing import subscribe_sensors
 from sim2real_ros.nodes.process.teleop import TeleopPort
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
-from sim2real_ros.wire.cdr import Malformed
 from sim2real_ros.wire.commands import CommandEncoder
-from sim2real_ros.wire.plain import ARRAY_TYPES, GOAL_TYPES, decode_array, decode_goal
+from sim2real_ros.wire.plain import ARRAY_TYPES, decode_array
 
 _SMOOTHING = 0.2  # the weight of the newest interval between joint states in their running mean
 _STATE_SILENCE = 1.5  # policy periods without a joint state, after which no cycle waits for one
@@ -33,21 +33,18 @@ class PolicyNode(Member):
         super().__init__(setting)
         host = self.host
         deployment = self.deployment
-        settings = deployment.settings
         policies = load_policies(deployment)
         deployments = [policy.deployment for policy in policies.values()]
         self._policies_digest = policies_digest(policies)
         self._period = min(each.limits.policy_period for each in deployments)
         self._state_time = -math.inf  # s: when the last whole joint state arrived
         self._state_interval = 0.0  # s between joint states, on average
-        self._goals_heard = 0
 
         # In lockstep, messages come in the order of these subscriptions. Joint states start the cycle, so
         # they follow its other inputs.
-        goal = settings.policy.goal
-        if goal is not None:
-            self._goal_type = goal.type
-            host.subscribe_sensor(settings.topics.goal, GOAL_TYPES[goal.type], self._on_goal)
+        self._goals = None
+        if deployment.settings.policy.goal is not None:
+            self._goals = GoalPort(host, deployment, lambda: self._loops)
         for name, policy in policies.items():
             for topic, array in policy.deployment.settings.policy.arrays.items():
                 on_array = functools.partial(self._on_array, name, topic, array.type)
@@ -60,7 +57,7 @@ class PolicyNode(Member):
 
         publish_request = self.required_publisher(names.REQUEST, names.COMMAND)
         encode_request = CommandEncoder(deployment.joints).encode
-        self._loops = PolicyLoops(
+        self._loops: PolicyLoops = PolicyLoops(
             policies,
             self._state,
             self.leases,
@@ -82,7 +79,7 @@ class PolicyNode(Member):
             "policies": self._policies_digest,
             "next_run": self._loops.next_run,
             "warnings": loop.warnings(),
-            "goals_heard": self._goals_heard,
+            "goals_heard": self._goals.heard if self._goals else 0,
         }
 
     def problem(self) -> str:
@@ -97,11 +94,6 @@ class PolicyNode(Member):
         """Prepare, begin or end a run at once. Its first cycle still waits for a joint state."""
         if changed:
             self._poll(early=None)
-
-    def _on_goal(self, data: bytes) -> None:
-        self._goals_heard += 1
-        if not self._loops.hear_goal(decode_goal(self._goal_type, data), self.host.now()):
-            raise Malformed("the goal has the wrong size, is not finite, or has no unit quaternion")
 
     def _on_array(self, policy: str, topic: str, kind: str, data: bytes) -> None:
         arrays = self._loops.by_name[policy].arrays

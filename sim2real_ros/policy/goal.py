@@ -90,11 +90,13 @@ class GoalKeeper:
         self._goal = np.zeros(settings.size)
         self._time = -math.inf
         self._initial = False
+        self.refusal = ""  # why the last goal was refused, or ''
         self.asked: tuple[float, ...] | None = None  # the last goal as it came, if it had to be bounded
 
     def begin_run(self, now: float) -> None:
         """Start a run with the last goal if it is still fresh, and otherwise with the initial goal, if any."""
         self._initial = False
+        self.refusal = ""
         if self._fresh(now):
             return
         self.asked = None
@@ -114,8 +116,16 @@ class GoalKeeper:
         self._time = now if valid else -math.inf
         self.asked = None
         if valid:
+            self.refusal = ""
             self._store_bounded(values)
         return valid
+
+    def refuse(self, reason: str) -> None:
+        """Void the last goal, since the next could not be used. `reason` stands until the next goal or run."""
+        self._initial = False
+        self._time = -math.inf
+        self.asked = None
+        self.refusal = reason
 
     def current(self, now: float) -> Array | None:
         """Return the goal in force, or None if there is none or it is stale."""

@@ -15,12 +15,14 @@ from sim2real_ros.wire.cdr import Cursor, Template, decoder
 MAX_JSON_BYTES = 1 << 20
 GOAL_TYPES = {
     "velocity": "geometry_msgs/msg/Twist",
+    "stamped_velocity": "geometry_msgs/msg/TwistStamped",
     "point": "geometry_msgs/msg/PointStamped",
     "pose": "geometry_msgs/msg/PoseStamped",
     "array": "std_msgs/msg/Float64MultiArray",
 }
 ARRAY_TYPES = {"float64": "std_msgs/msg/Float64MultiArray", "float32": "std_msgs/msg/Float32MultiArray"}
 _POSE_ORDER = [0, 1, 2, 6, 3, 4, 5]  # where a message, whose quaternion is xyzw, holds our wxyz
+_TWISTS = ("velocity", "stamped_velocity")
 _TWIST_ORDER = [0, 1, 5]  # where a Twist holds vx, vy and the yaw rate
 
 
@@ -104,7 +106,9 @@ def decode_array(data: bytes, kind: str = "float64") -> tuple[Layout, Array]:
 def encode_goal(kind: str, values: Any) -> bytes:
     """Return the message for a goal. `kind` is one of `GOAL_TYPES`."""
     template = Template()
-    if kind == "velocity":
+    if kind == "stamped_velocity":
+        template.header("")
+    if kind in _TWISTS:
         template.view(template.doubles(6, counted=False))[_TWIST_ORDER] = values
     elif kind == "point":
         template.header("")
@@ -120,18 +124,26 @@ def encode_goal(kind: str, values: Any) -> bytes:
 
 
 @decoder
-def decode_goal(kind: str, data: bytes) -> Array:
-    """Return a goal's values. A velocity is (vx, vy, yaw rate). A point or pose is taken to be in the base frame."""
+def decode_framed_goal(kind: str, data: bytes) -> tuple[str, Array]:
+    """Return a goal's frame, which is '' if its message has no header, and its values in that frame.
+
+    A velocity is the whole twist: linear, then angular.
+    """
+    if kind == "array":
+        return "", decode_array(data)[1]
     cursor = Cursor(data)
-    if kind == "velocity":
-        return cursor.doubles(6)[_TWIST_ORDER]
-    if kind == "point":
+    frame = ""
+    if kind != "velocity":
         cursor.time()  # the header's stamp
-        cursor.string()  # and its frame_id
-        return cursor.doubles(3)
-    if kind == "pose":
-        cursor.time()
-        cursor.string()
-        return cursor.doubles(7)[_POSE_ORDER]
-    _, values = decode_array(data)
-    return values
+        frame = cursor.string()
+    if kind in _TWISTS:
+        return frame, cursor.doubles(6)
+    if kind == "point":
+        return frame, cursor.doubles(3)
+    return frame, cursor.doubles(7)[_POSE_ORDER]
+
+
+def decode_goal(kind: str, data: bytes) -> Array:
+    """Return the values that `encode_goal` takes, in the message's own frame. That may not be the base's."""
+    _, values = decode_framed_goal(kind, data)
+    return values[_TWIST_ORDER] if kind in _TWISTS else values

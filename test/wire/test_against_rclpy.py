@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 pytest.importorskip("rclpy")
 
-from geometry_msgs.msg import PointStamped, PoseStamped, Twist
+from geometry_msgs.msg import PointStamped, PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import BatteryState, Imu, JointState
@@ -111,12 +111,20 @@ def test_the_battery_and_each_kind_of_goal_agree_with_ros():
     assert deserialize_message(sensors.encode_battery(1, 24.5), BatteryState).voltage == 24.5
     assert sensors.decode_battery(serialize_message(BatteryState(voltage=22.25)))[0] == 22.25
     goals = {"velocity": (Twist, 3), "point": (PointStamped, 3), "pose": (PoseStamped, 7)}
+    goals["stamped_velocity"] = (TwistStamped, 3)
     read = {}
     for kind, (message, size) in {**goals, "array": (Float64MultiArray, 2)}.items():
         values = list(range(1, size + 1))
         read[kind] = deserialize_message(plain.encode_goal(kind, values), message)
         assert plain.decode_goal(kind, serialize_message(read[kind])).tolist() == values
     assert (xyz(read["velocity"].linear), xyz(read["velocity"].angular)) == ((1, 2, 0), (0, 0, 3))
+    assert read["stamped_velocity"].twist == read["velocity"]
+    for frame in ("", "m", "odom", "base_link"):  # each leaves another padding before the numbers
+        read["stamped_velocity"].header.frame_id = frame
+        found, twist = plain.decode_framed_goal(
+            "stamped_velocity", serialize_message(read["stamped_velocity"])
+        )
+        assert (found, twist.tolist()) == (frame, [1, 2, 0, 0, 0, 3])
     assert xyz(read["point"].point) == xyz(read["pose"].pose.position) == (1, 2, 3)
     assert (read["pose"].pose.orientation.w, xyz(read["pose"].pose.orientation)) == (4, (5, 6, 7))
 

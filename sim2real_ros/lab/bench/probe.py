@@ -65,8 +65,9 @@ class Probe:
         self._send_lease, _ = host.publisher(names.LEASE, names.STRING)
         self._send_estop, _ = host.publisher(topics.estops[0], names.BOOL)
         if wanted is not None and goal is not None:
-            send_goal, _ = host.publisher(topics.goal, GOAL_TYPES[wanted.type])
-            self._send_goal = lambda: send_goal(encode_goal(wanted.type, goal))
+            message = topics.goal_message(wanted.type)
+            send_goal, _ = host.publisher(topics.goal, GOAL_TYPES[message])
+            self._send_goal = lambda: send_goal(encode_goal(message, goal))
         host.subscribe(topics.commands, names.COMMAND, self._on_command)
         host.subscribe(names.STATUS, names.STRING, self._on_status, reliable(50))
         host.subscribe(names.EVENTS, names.STRING, lambda data: self.events.append(decode_json(data)))

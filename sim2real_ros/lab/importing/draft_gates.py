@@ -133,7 +133,7 @@ def _chosen_joints(draft: Draft, chosen: ArrayLike, values: Array) -> dict[str, 
 
 def _set_task(draft: Draft) -> None:
     if draft.values.get("policy.goal", {}).get("type") == "velocity":
-        draft.set("topics.goal", "cmd_vel")
+        draft.set("topics.goal", "cmd_vel", "A Twist. For a TwistStamped, add `goal_stamped: true`.")
         draft.set(
             "gates.task.type",
             "velocity",

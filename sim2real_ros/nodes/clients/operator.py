@@ -357,11 +357,12 @@ class Operator:
         host.every(PUBLISH_PERIOD, publish_if_set)
 
     def _start_goal_timer(self, host: Host, goal_format: GoalFormat) -> None:
-        publish, _ = host.publisher(goal_format["topic"], GOAL_TYPES[goal_format["type"]])
+        message = goal_format.get("message", goal_format["type"])  # a stack of an earlier release has none
+        publish, _ = host.publisher(goal_format["topic"], GOAL_TYPES[message])
 
         def publish_if_set() -> None:
             goal = self.goal  # read once, since another thread sets it
             if goal is not None:
-                publish(encode_goal(goal_format["type"], goal))
+                publish(encode_goal(message, goal))
 
         host.every(PUBLISH_PERIOD, publish_if_set)
