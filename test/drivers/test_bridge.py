@@ -13,6 +13,7 @@ from sim2real_ros.drivers.bridge import Bridge, command_type, driver_class
 from sim2real_ros.drivers.guarded import GuardedDriver
 from sim2real_ros.drivers.interface import Driver, driver
 from sim2real_ros.drivers.memory_bus import MemoryBus
+from sim2real_ros.drivers.ros2_control import ControllerDriver
 from sim2real_ros.drivers.single_interface import SingleInterfaceDriver
 from sim2real_ros.drivers.unitree import UnitreeDriver
 from sim2real_ros.inputs.errors import InputError
@@ -88,7 +89,7 @@ def listen(bridge, joint):
 @pytest.mark.parametrize(
     ("name", "kind", "message"),
     [
-        ("forward_controller", SingleInterfaceDriver, "std_msgs/msg/Float64MultiArray"),
+        ("forward_controller", ControllerDriver, "std_msgs/msg/Float64MultiArray"),
         ("joint_state", SingleInterfaceDriver, "sensor_msgs/msg/JointState"),
         ("unitree_go", UnitreeDriver, "unitree_go/msg/LowCmd"),
         ("unitree_hg", UnitreeDriver, "unitree_hg/msg/LowCmd"),
