@@ -14,6 +14,7 @@ from sim2real_ros.cli.flags.values import duration
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
 from sim2real_ros.deployment.loading import HARDWARE
 from sim2real_ros.doctor.diagnosis import diagnose
+from sim2real_ros.doctor.feetech import diagnose_feetech, has_feetech_bus
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.clients.survey import take_survey
 
@@ -40,7 +41,9 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--seconds must be from 1 to {LONGEST:g}.")
     deployment = deployment_from(args)
     progress(f"Finding the nodes, then listening for {args.seconds:g} s.")
-    diagnosis = diagnose(deployment, take_survey(deployment, args.namespace, args.seconds))
+    survey = take_survey(deployment, args.namespace, args.seconds)
+    examine = diagnose_feetech if has_feetech_bus(deployment) else diagnose
+    diagnosis = examine(deployment, survey)
     findings = diagnosis.findings
     if args.json:
         print_json(dataclasses.asdict(diagnosis))

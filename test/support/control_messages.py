@@ -38,7 +38,14 @@ PACKAGES = {
         "sensor_msgs/JointState state; bool stalled; bool reached_goal; ---; sensor_msgs/JointState state",
     },
 }
-_USED = ("action_msgs", "builtin_interfaces", "service_msgs", "unique_identifier_msgs", "std_msgs", "sensor_msgs")
+_USED = (
+    "action_msgs",
+    "builtin_interfaces",
+    "service_msgs",
+    "unique_identifier_msgs",
+    "std_msgs",
+    "sensor_msgs",
+)
 _PREFIX = Path(sys.prefix)
 _SUPPORT = "rosidl_typesupport_fastrtps_c"
 
@@ -48,7 +55,9 @@ def provide():
     if all(importlib.util.find_spec(package) for package in PACKAGES):
         return
     key = Path(__file__).read_bytes() + str(_PREFIX).encode()
-    folder = Path(tempfile.gettempdir(), f"sim2real-messages-{os.getuid()}-{hashlib.sha256(key).hexdigest()[:12]}")
+    folder = Path(
+        tempfile.gettempdir(), f"sim2real-messages-{os.getuid()}-{hashlib.sha256(key).hexdigest()[:12]}"
+    )
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "built").exists():
@@ -110,7 +119,13 @@ def _compile(folder, package):
     python = folder / "python" / package
     includes = [folder / "code", _PREFIX / "include", *(_PREFIX / "include").iterdir()]
     includes += [sysconfig.get_paths()["include"], np.get_include()]
-    libraries = ["rosidl_runtime_c", "rosidl_typesupport_c", _SUPPORT, "rosidl_typesupport_fastrtps_cpp", "fastcdr"]
+    libraries = [
+        "rosidl_runtime_c",
+        "rosidl_typesupport_c",
+        _SUPPORT,
+        "rosidl_typesupport_fastrtps_cpp",
+        "fastcdr",
+    ]
     for used in _USED:
         libraries += [f"{used}__{part}" for part in ("rosidl_generator_c", "rosidl_generator_py", _SUPPORT)]
         libraries.append(f"{used}__rosidl_typesupport_c")

@@ -14,6 +14,7 @@ from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.deployment.units import doubtful_zones, implausible_values, widened_limits
+from sim2real_ros.doctor.feetech import check_feetech_files
 from sim2real_ros.doctor.needs import Need, start_needs, unmet_needs
 from sim2real_ros.drivers.bridge import Bridge, driver_class
 from sim2real_ros.drivers.memory_bus import MemoryBus
@@ -50,7 +51,9 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
         misread, model_warnings = reading_differences(deployment)
         failures += misread
     if deployment.backend == HARDWARE:
-        failures += _driver_refusal(deployment)
+        bus_failures, bus_warnings = check_feetech_files(deployment)
+        failures += _driver_refusal(deployment) + bus_failures
+        model_warnings += bus_warnings
     else:
         simulated_failures, simulated_warnings = simulated_problems(deployment)
         failures += simulated_failures
