@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.doctor.controllers import check_controllers
 from sim2real_ros.doctor.imu import check_imu
 from sim2real_ros.doctor.joints import check_joints
 from sim2real_ros.doctor.survey import Diagnosis, Survey
@@ -15,7 +16,7 @@ from sim2real_ros.wire.cdr import MALFORMED
 def diagnose(deployment: Deployment, survey: Survey) -> Diagnosis:
     """Run every check on a survey, and return the findings with no repeats."""
     diagnosis = Diagnosis()
-    for check in (check_wiring, check_timing, check_joints, check_imu, check_unitree):
+    for check in (check_wiring, check_controllers, check_timing, check_joints, check_imu, check_unitree):
         try:
             check(deployment, survey, diagnosis)
         except MALFORMED as error:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.drivers.controller_checks import ControllerFacts
 from sim2real_ros.robot.state import SOURCE_OF, SOURCES
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -42,7 +43,8 @@ class Survey:
     # When each came, in s from the start, and its bytes.
     messages: dict[str, list[tuple[float, bytes]]] = field(default_factory=lambda: defaultdict(list))
     started: float = 0.0  # the time of day
-    controller_joints: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by command topic
+    controllers: ControllerFacts = field(default_factory=ControllerFacts)
+    unanswered: str = ""  # which question to ros2_control had no answer
     service_mode: str | None = None  # of Unitree's motion service: '' if it is released, None if unknown
 
     def resolve(self, name: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import itertools
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN, FORWARD, UNITREE, DriverSettings
+from sim2real_ros.deployment.driver_settings import BUILT_IN, UNITREE
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.doctor.survey import (
     JOINT_STATE,
@@ -152,18 +152,3 @@ def _check_outputs(deployment: Deployment, survey: Survey, diagnosis: Diagnosis)
         # A Unitree robot's own service may still advertise the topic after it has been released.
         if driver.type not in UNITREE or survey.messages[name]:
             _check_competitors(survey, diagnosis, name, _OWN_NODES)
-    if driver is not None and driver.type == FORWARD:
-        _check_joint_order(driver, survey, diagnosis)
-
-
-def _check_joint_order(driver: DriverSettings, survey: Survey, diagnosis: Diagnosis) -> None:
-    for output in driver.outputs:
-        theirs = survey.controller_joints.get(output.topic)
-        ordered = tuple(driver.names.get(joint, joint) for joint in output.joints)
-        if not theirs:
-            diagnosis.unchecked.append(
-                f"The order of joints on {survey.resolve(output.topic)}: no controller told its own."
-            )
-        elif theirs != ordered:
-            problem = f"The controller behind {survey.resolve(output.topic)} takes {', '.join(theirs)}, in that order."
-            diagnosis.add("joint order", problem, "Put the same in robot.driver.commands.joints.")

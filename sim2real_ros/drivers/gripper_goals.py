@@ -22,14 +22,21 @@ class GripperGoals:
         self._period = period
         self._deadband = deadband
         self._target = math.nan
+        self._aimed_at = -math.inf
         self._goal = math.nan  # the last that was sent
         self._sent_at = -math.inf
         self._rest_position = math.nan
         self._rest_began = -math.inf
 
-    def aim(self, target: float) -> None:
-        """Take the newest target."""
+    @property
+    def squeezes(self) -> bool:
+        """Return whether the fingers are short of their goal."""
+        return abs(self._goal - self._rest_position) > 2 * self._deadband
+
+    def aim(self, now: float, target: float) -> None:
+        """Take the newest target. It lapses after two periods, so that none is sent once a run is over."""
         self._target = target
+        self._aimed_at = now
 
     def forget(self) -> None:
         """Drop the target and the goal, which a controller does not keep when it is switched."""
@@ -38,10 +45,13 @@ class GripperGoals:
 
     def step(self, now: float, position: float) -> None:
         """Send a goal if one is due. `position` is the last reading, and `now` is in s."""
+        has_lapsed = now - self._aimed_at > 2 * self._period
         if not abs(position - self._rest_position) <= self._deadband:
             self._rest_position = position
             self._rest_began = now
-        if math.isnan(self._target) or now - self._sent_at < self._period:
+            if has_lapsed:  # someone else may have given it another goal
+                self.forget()
+        if has_lapsed or math.isnan(self._target) or now - self._sent_at < self._period:
             return
         if abs(self._target - self._goal) <= self._deadband or self._would_loosen(now, position):
             return

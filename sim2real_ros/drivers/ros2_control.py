@@ -99,4 +99,4 @@ class ControllerDriver(SingleInterfaceDriver):
         gripper = GripperGoals(max_effort, output.goal_period, _GRIPPER_DEADBAND * float(span[POSITION]))
         self.grippers[output.topic] = gripper
         self._gripper_columns[output.topic] = column
-        return lambda values: gripper.aim(float(values[column]))
+        return lambda values: gripper.aim(port.bus.now(), float(values[column]))

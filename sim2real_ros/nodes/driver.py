@@ -8,11 +8,12 @@ from sim2real_ros.control.status import DriverStatus
 from sim2real_ros.deployment.driver_settings import UNITREE
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.drivers.guarded import GuardedDriver
+from sim2real_ros.drivers.ros2_control import ControllerDriver
 from sim2real_ros.drivers.traffic import WatchedBus
 from sim2real_ros.drivers.unitree_service import cannot_tell, has_the_robot, how_to_release
 from sim2real_ros.nodes.backstop import BEAT, beat_period
 from sim2real_ros.nodes.process import names
-from sim2real_ros.nodes.process.controllers import POLL_PERIOD, ControllerJoints
+from sim2real_ros.nodes.process.controller_watch import ControllerWatch
 from sim2real_ros.nodes.process.graph import reliable
 from sim2real_ros.nodes.process.member import Member, Setting
 from sim2real_ros.nodes.process.robot_link import RobotLink
@@ -41,8 +42,11 @@ class DriverNode(Member):
         self._link.keep_asking_the_service()
         self._bus = WatchedBus(self._link.bus, settings)
         self._bridge = Bridge(deployment, self._bus)
-        self._bridge.driver = GuardedDriver(self._bridge.driver, self.fail)
-        self._controllers = ControllerJoints(host.node, settings)
+        driver = self._bridge.driver
+        self._bridge.driver = GuardedDriver(driver, self.fail)
+        self._controllers: ControllerWatch | None = None
+        if isinstance(driver, ControllerDriver):
+            self._controllers = ControllerWatch(setting, self.leases, self._bridge, driver)
         self._engaged_beats = 0  # heartbeats in a row that were sent while it commanded the motors
         self._tripped = False  # the deadman, at the last tick
         self._had_problem = False  # the hardware, at the last tick
@@ -50,7 +54,6 @@ class DriverNode(Member):
         self._decode_command = CommandDecoder(deployment.joints, setting.fingerprint.value).decode
         host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._on_command, reliable(1))
         host.every(settings.period, self._tick)
-        host.every(POLL_PERIOD, self._controllers.poll)
         if settings.needs_backstop:
             self._publish_beat, _ = host.publisher(BEAT, names.STRING)
             host.subscribe_sensor(BEAT, names.STRING, self._on_beat)
@@ -81,8 +84,12 @@ class DriverNode(Member):
         """Tell the bridge which runs have ended, and ask the controllers anew before each run."""
         lease = self.leases.lease
         self._bridge.runs.hear(lease)
-        if changed and lease.phase == Phase.PREPARE:
-            self._controllers.forget()
+        if changed and lease.phase == Phase.PREPARE and self._controllers is not None:
+            self._controllers.prepare()
+
+    def busy(self) -> bool:
+        """Return whether a run still needs this process, or the robot is still to be given back."""
+        return super().busy() or (self._controllers is not None and self._controllers.busy)
 
     def close(self) -> None:
         """Put the motors in the safe state, and close the connection to the hardware."""
@@ -103,12 +110,14 @@ class DriverNode(Member):
             listeners = [name.rpartition("/")[2] for name in self._link.subscriber_names(topic)]
             if all(name in ("driver", "logger") or name.startswith("doctor_") for name in listeners):
                 return f"No controller listens on {topic}."
-        return self._controllers.problem()
+        return "" if self._controllers is None else self._controllers.problem()
 
     def warnings(self) -> list[str]:
         """Return what an operator should know of the hardware, though it does not bar this run."""
         port = self._bridge.port
         found = [port.warning] if port.warning else []
+        if self._controllers is not None:
+            found += self._controllers.warnings()
         if port.settings.type in UNITREE:
             service_mode = self._link.service_mode
             if service_mode is None:
@@ -120,6 +129,8 @@ class DriverNode(Member):
     def _on_command(self, data: bytes) -> None:
         _, tag, command = self._decode_command(data)
         self._bridge.command(tag.run, command)
+        if self._controllers is not None:
+            self._controllers.note_command(tag.run)
 
     def _tick(self) -> None:
         bridge = self._bridge
@@ -169,5 +180,5 @@ class DriverNode(Member):
         self._bus.forget()  # those commands were the backstop's, and no other controller's
         # It lets go at our first heartbeat. If it has the motors long after, it took us for dead: end the run.
         taken_for_dead = self._engaged_beats > _HANDOVER_BEATS
-        if taken_for_dead and not self._bridge.deadman.tripped and self.busy():
+        if taken_for_dead and not self._bridge.deadman.tripped and super().busy():
             self._bridge.make_safe()

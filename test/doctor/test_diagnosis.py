@@ -33,7 +33,7 @@ def survey(
     found.publishers["/left/joint_states"].append(Endpoint("/left/broadcaster", JOINT_STATE, reliable=False))
     found.publishers["/left/imu"].append(Endpoint("/left/imu_driver", IMU))
     found.subscribers["/left/controller/commands"].append(Endpoint("/left/controller", ARRAY))
-    found.controller_joints["controller/commands"] = tuple(CONTROLLER_ORDER)
+    found.controllers.parameters["controller/commands"] = {"joints": CONTROLLER_ORDER}
     for t in np.arange(0, 2, 1 / rate):
         angle = swing * math.sin(5 * t)
         speed = 5 * swing * math.cos(5 * t)
@@ -157,7 +157,7 @@ def test_a_grippers_own_publisher_is_no_competitor():
 
 def test_a_controller_that_is_absent_or_counts_joints_otherwise_is_named():
     found = survey()
-    found.controller_joints["controller/commands"] = tuple(ARM_JOINTS)
-    only_finding(found, "joint order", "takes shoulder_pan, shoulder_lift, elbow")
-    found.subscribers.clear(), found.controller_joints.clear()
+    found.controllers.parameters["controller/commands"] = {"joints": ARM_JOINTS}
+    only_finding(found, "joint order", "another order: shoulder_pan, shoulder_lift, elbow")
+    found.subscribers.clear(), found.controllers.parameters.clear()
     only_finding(found, "missing topic", "Nothing listens for motor commands on /left/controller/commands")

@@ -1,4 +1,4 @@
-"""Listen to the graph for the doctor. It only asks Unitree's motion service for its mode."""
+"""Listen to the graph for the doctor. It asks questions of ros2_control and Unitree's motion service, and no more."""
 
 from __future__ import annotations
 
@@ -7,20 +7,21 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN, DriverSettings
+from sim2real_ros.deployment.driver_settings import BUILT_IN, CONTROLLERS, DriverSettings
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.doctor.survey import SENSORS, Endpoint, Survey, needed_sources
 from sim2real_ros.doctor.wiring import hardware_inputs
 from sim2real_ros.drivers.bridge import Bridge, command_type
 from sim2real_ros.drivers.bus import Bus
 from sim2real_ros.nodes.process import names
-from sim2real_ros.nodes.process.controllers import POLL_PERIOD, ControllerJoints
+from sim2real_ros.nodes.process.controllers import POLL_PERIOD, Controllers
 from sim2real_ros.nodes.process.graph import Graph, best_effort, full_node_name, no_qos_warnings
 from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.nodes.process.robot_link import RobotLink
 
 QUIET = 1.5  # s without a change in the graph, after which discovery is over
 LONGEST_DISCOVERY = 10.0  # s
+_LINK_TIME = 0.5  # s for new subscriptions and clients to find their other ends
 _DEPTH = 1000  # messages
 
 
@@ -84,15 +85,22 @@ def take_survey(deployment: Deployment, namespace: str, seconds: float, domain: 
 def _listen_to_hardware(
     listener: _Listener, bus: Bus, deployment: Deployment, driver: DriverSettings
 ) -> None:
-    """Ask the controllers for their joints. If no driver is running, convert the readings as it would."""
+    """Ask the controllers about themselves. If no driver is running, convert the readings as it would."""
     node = listener.node
-    controllers = ControllerJoints(node, driver)
-    listener.graph.repeat(POLL_PERIOD, controllers.poll)
-    listener.survey.controller_joints = controllers.joints
     driver_is_running = ("driver", node.get_namespace()) in node.get_node_names_and_namespaces()
     if driver.type in BUILT_IN and not driver_is_running:
         Bridge(deployment, bus)  # its subscriptions keep it alive
-    listener.spin(2 * POLL_PERIOD)  # one poll asks, and the next reads the answer
+    if driver.type not in CONTROLLERS:
+        listener.spin(_LINK_TIME)
+        return
+    controllers = Controllers(listener, deployment)
+    listener.graph.repeat(POLL_PERIOD, controllers.poll)
+    listener.survey.controllers = controllers.facts
+    listener.spin(_LINK_TIME)
+    deadline = time.monotonic() + LONGEST_DISCOVERY
+    while controllers.awaited() and time.monotonic() < deadline:
+        listener.spin(POLL_PERIOD)
+    listener.survey.unanswered = controllers.awaited()
 
 
 def _topics(deployment: Deployment) -> dict[str, str]:
