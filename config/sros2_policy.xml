@@ -88,11 +88,15 @@
       </profiles>
     </enclave>
     <enclave path="/sim2real/robot">
-      <!-- The simulator, or the driver and its backstop. Add the command topics of your hardware here. -->
+      <!-- The simulator, or the driver and its backstop. Add your hardware's command topics if they have other names. -->
       <profiles>
         <profile ns="/" node="*">
           <topics publish="ALLOW">
             <topic>joint_states</topic>
+            <topic>calibrated_joint_states</topic>
+            <topic>*/commands</topic>
+            <topic>*/joint_trajectory</topic>
+            <topic>lowcmd</topic>
             <topic>imu</topic>
             <topic>odom</topic>
             <topic>foot_forces</topic>
@@ -112,6 +116,13 @@
           <services reply="ALLOW">
             <service>robot/*</service>
             <service>~/get_type_description</service>
+          </services>
+          <services request="ALLOW">
+            <service>controller_manager/list_controllers</service>
+            <service>controller_manager/switch_controller</service>
+            <service>*/get_parameters</service>
+            <service>*/gripper_cmd/_action/send_goal</service>
+            <service>*/gripper_action/_action/send_goal</service>
           </services>
         </profile>
       </profiles>
@@ -139,6 +150,8 @@
             <service>supervisor/release_estop</service>
             <service>teleop/*</service>
             <service>robot/*</service>
+            <service>controller_manager/list_controllers</service>
+            <service>*/get_parameters</service>
           </services>
         </profile>
       </profiles>
@@ -162,6 +175,8 @@
             <service>gates/review_of</service>
             <service>gates/stop</service>
             <service>supervisor/estop</service>
+            <service>controller_manager/list_controllers</service>
+            <service>*/get_parameters</service>
           </services>
         </profile>
       </profiles>

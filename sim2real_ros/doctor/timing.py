@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.doctor.survey import JOINT_STATE, SENSORS, Diagnosis, Survey, listed, needed_sources
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.cdr import Cursor
@@ -20,6 +20,8 @@ def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
     """Measure each sensor's rate, and add findings about low rates, gaps, stamps and competing publishers."""
     timeouts = deployment.settings.safety.timeouts
     ages = {}
+    clock = _sim_clock(deployment, survey, diagnosis)
+    end = survey.seconds if clock is None else clock[1, -1]
     for source in needed_sources(deployment):
         key, kind = SENSORS[source]
         name = survey.resolve(getattr(deployment.settings.topics, key))
@@ -29,11 +31,13 @@ def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
         _check_competing_publishers(survey, diagnosis, name, list(streams))
         slowest = min(streams.values(), key=lambda stream: stream.shape[1])  # it sets the rate
         arrivals, stamps = slowest
+        if clock is not None:  # rates and gaps count in simulated time
+            arrivals = np.interp(arrivals, *clock)
         span = np.ptp(arrivals)
         rate = (len(arrivals) - 1) / span if span else len(arrivals) / survey.seconds
         diagnosis.rates[name] = rate
         setting = "slow_state" if source in ("temperature", "voltage") else "state"
-        gap = np.diff([*arrivals, survey.seconds]).max()
+        gap = np.diff([*arrivals, end]).max()
         timeout = getattr(timeouts, setting)
         wanted = 1 / deployment.limits.policy_period
         if source in _FAST and rate < _RATE_SLACK * wanted:
@@ -48,6 +52,22 @@ def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
         if _check_stamps(diagnosis, name, stamps) and source in _FAST:
             ages[name] = float(np.median(survey.started + arrivals - stamps))
     _check_skew(deployment, survey, diagnosis, ages)
+
+
+def _sim_clock(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> Array | None:
+    """Return rows of arrival time and simulated time, or None if the deployment has no such clock to follow."""
+    if not deployment.uses_sim_time:
+        if deployment.backend == HARDWARE and survey.publishers["/clock"]:
+            diagnosis.unchecked.append(
+                "Whether /clock is this robot's. If so, set `runtime.use_sim_time: true`."
+            )
+        return None
+    clock = np.array([(arrival, Cursor(data).time()) for arrival, data in survey.messages["/clock"]]).T
+    if clock.size and clock[1, -1] > clock[1, 0] and (np.diff(clock[1]) >= 0).all():
+        return clock
+    problem = "runtime.use_sim_time is set, and the time on /clock is absent, stands still or goes back."
+    diagnosis.add("clock", problem, "Run one simulator that publishes it, and do not pause it.")
+    return None
 
 
 def _streams(

@@ -2,32 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from sim2real_ros.control.status import AnyStatus
 
 SILENCE = 1.0  # s after which a process counts as gone
+REAL_SILENCE = 3.0  # the same in real time, while a simulator's clock is slow or paused
 _COMMON_FIELDS: dict[str, type] = {"instance": str, "fingerprint": str, "problem": str}
 _SUPERVISOR_FIELDS = {"activity": str, "attempted": int, "latched": list, "latches": int, "obstacles": list}
 
 
 class _Received(NamedTuple):
     time: float  # s, on the steady clock
+    real_time: float
     status: AnyStatus
 
 
 class Peers:
     """Tracks the processes that a run needs, by the status that each one publishes."""
 
-    def __init__(self, expected: Sequence[str], fingerprint: str, policies: str = "") -> None:
+    def __init__(
+        self,
+        expected: Sequence[str],
+        fingerprint: str,
+        policies: str = "",
+        real_clock: Callable[[], float] = lambda: 0.0,
+    ) -> None:
         """`expected` names the processes. Each must run the deployment that has `fingerprint`.
 
-        `policies` is the hash of its further policies.
+        `policies` is the hash of its further policies. Give `real_clock` if each `now` is a simulator's.
         """
         self.expected = tuple(expected)
         self._fingerprint = fingerprint
         self._policies = policies
+        self._real_clock = real_clock
         # By the process's name, and then by its instance.
         self._latest: dict[str, dict[str, _Received]] = {name: {} for name in expected}
 
@@ -45,14 +54,16 @@ class Peers:
         for field, kind in required.items():
             if not isinstance(status.get(field), kind):
                 raise ValueError(f"the status of {name} has no {field}")
-        self._latest[name][status["instance"]] = _Received(now, status)
+        self._latest[name][status["instance"]] = _Received(now, self._real_clock(), status)
 
     def living(self, name: str, now: float) -> list[AnyStatus]:
         """Return the status of each process called `name` that is not silent, and forget the others."""
         if name not in self._latest:
             return []
         recent = {
-            instance: last for instance, last in self._latest[name].items() if now - last.time <= SILENCE
+            instance: last
+            for instance, last in self._latest[name].items()
+            if now - last.time <= SILENCE and self._real_clock() - last.real_time <= REAL_SILENCE
         }
         self._latest[name] = recent
         return [last.status for last in recent.values()]

@@ -18,6 +18,7 @@ from sim2real_ros.nodes.process.controllers import POLL_PERIOD, Controllers
 from sim2real_ros.nodes.process.graph import Graph, best_effort, full_node_name, no_qos_warnings
 from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.nodes.process.robot_link import RobotLink
+from sim2real_ros.nodes.process.sim_clock import CLOCK_TOPIC
 
 QUIET = 1.5  # s without a change in the graph, after which discovery is over
 LONGEST_DISCOVERY = 10.0  # s
@@ -118,6 +119,8 @@ def _topics(deployment: Deployment) -> dict[str, str]:
             kinds[output.topic] = command_type(driver, output)
     for topic in topics.estops:
         kinds[topic] = names.BOOL
+    if deployment.uses_sim_time:
+        kinds[CLOCK_TOPIC] = names.CLOCK
     return kinds
 
 

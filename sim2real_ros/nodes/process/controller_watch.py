@@ -34,7 +34,7 @@ class ControllerWatch:
         self._bridge = bridge
         self._driver = driver
         self._settings = driver.port.settings
-        self._controllers = Controllers(host, setting.deployment, switches=self._settings.activate)
+        self._controllers = Controllers(host, setting.deployment, drives=True)
         self._checks = self._controllers.checks
         self._handover = Handover(self._checks, driver, self._switch)
         self._armed_run = 0  # the last run in which the supervisor was seen to drive the motors

@@ -116,7 +116,9 @@ class GripperAction:
     It calls only the action's `send_goal` service. The joint states say all that a result would.
     """
 
-    def __init__(self, host: Host, topic: str, joint: str) -> None:
+    def __init__(self, host: Host, topic: str, joint: str, sends: bool) -> None:
+        """One that never `sends` only looks for the action, and so needs no right to call it."""
+        self._sends = sends
         self._host = host
         self._topic = topic
         self._joint = joint
@@ -128,13 +130,14 @@ class GripperAction:
     @property
     def unreachable(self) -> str:
         """Return why no goal can be sent, or ''."""
-        return "" if self._service is not None and self._service.ready else self._absence
+        is_found = self._action is not None and (self._service is None or self._service.ready)
+        return "" if is_found else self._absence
 
     def poll(self) -> None:
         """Look for the action until it is found, and read the answers to goals."""
-        if self._service is None:
+        if self._action is None:
             self._connect()
-        else:
+        elif self._service is not None:
             self._service.poll()
 
     def send(self, position: float, max_effort: float) -> bool:
@@ -172,16 +175,16 @@ class GripperAction:
                 self._absence = (
                     f"{self._topic} is a control_msgs/action/{action}, which is not installed here."
                 )
-                return
-            self._service = _Service(self._host, self._action.Impl.SendGoalService, name, SILENCE)
+            elif self._sends:
+                self._service = _Service(self._host, self._action.Impl.SendGoalService, name, SILENCE)
             return
 
 
 class Controllers:
     """Keeps `checks.facts` up to date. Call `poll` once per `POLL_PERIOD`."""
 
-    def __init__(self, host: Host, deployment: Deployment, switches: bool = False) -> None:
-        """Only one that `switches` makes a client of the manager's switch_controller."""
+    def __init__(self, host: Host, deployment: Deployment, drives: bool = False) -> None:
+        """Only one that `drives` makes the clients that can move the robot: the switch, and a gripper's."""
         self._host = host
         self.facts = ControllerFacts()
         self.checks = ControllerChecks(deployment, self.facts)
@@ -195,7 +198,8 @@ class Controllers:
         self.grippers: dict[str, GripperAction] = {}
         for output in settings.outputs:
             if output.kind == "gripper":
-                self.grippers[output.topic] = GripperAction(host, output.topic, *self.checks.joints(output))
+                (joint,) = self.checks.joints(output)
+                self.grippers[output.topic] = GripperAction(host, output.topic, joint, drives)
             elif output.node:
                 names = self.checks.parameter_names(output)
                 self._parameters[output.topic] = _Parameters(host, output.node, names)
@@ -206,7 +210,7 @@ class Controllers:
         self._switch: _Service | None = None
         if self._list_type is not None:
             self._list = _Service(host, self._list_type, f"{self._manager}/list_controllers")
-        if self._switch_type is not None and switches:
+        if self._switch_type is not None and drives and settings.activate:
             name = f"{self._manager}/switch_controller"
             self._switch = _Service(host, self._switch_type, name, SWITCH_TIMEOUT + PATIENCE)
 

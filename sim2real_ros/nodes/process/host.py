@@ -1,18 +1,24 @@
-"""The clock, timers and topics that a node's code sees, the same in real time and in lockstep."""
+"""The clock, timers and topics that a node's code sees, the same in real time, simulated time and lockstep."""
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import Graph, Receiver, best_effort, reliable
+from sim2real_ros.nodes.process.sim_clock import CLOCK_TOPIC, IDLE_PERIOD, SimClock
 from sim2real_ros.wire.cdr import Malformed
+
+if TYPE_CHECKING:  # an operator's client needs no deployment, and should not wait for its imports
+    from sim2real_ros.deployment.loading import Deployment
 
 
 class Host:
-    """The clock, timers and topics in real time: callbacks run as messages arrive, on the steady clock."""
+    """The clock, timers and topics. Callbacks run as messages arrive, on the steady clock or a simulator's."""
 
     lockstep = False
 
@@ -22,6 +28,33 @@ class Host:
         self.now: Callable[[], float] = time.monotonic  # s, for timeouts
         self.stamp_now: Callable[[], float] = time.time  # s, for the stamps of messages
         self.malformed: dict[str, str] = {}  # by topic, the last reason that a message was ignored
+        self.sim_clock: SimClock | None = None
+
+    def keep_time_for(self, deployment: Deployment) -> None:
+        """Follow an outside simulator's clock if the deployment says so. Call it before any other method.
+
+        ROS's parameter of the same name cannot stand for that setting, since it is in no fingerprint.
+        """
+        is_hardware = deployment.backend == "hardware"
+        if deployment.uses_sim_time:
+            self.follow_sim_clock(deployment.limits.policy_period)
+        elif is_hardware and self.node.get_parameter("use_sim_time").value:
+            error = (deployment.where / "runtime.use_sim_time").error(
+                "must be true for ROS's parameter use_sim_time to take effect. It is in the fingerprint, "
+                "so a clearance from a simulator does not pass to a robot."
+            )
+            if deployment.settings.version > 1:
+                raise error
+            print(f"warning: {error}", file=sys.stderr, flush=True)
+
+    def follow_sim_clock(self, longest_step: float = math.inf) -> None:
+        """Take the time, the stamps and later timers from /clock, which must step by `longest_step` s or less."""
+        clock = SimClock(longest_step)
+        self.sim_clock = clock
+        self.now = lambda: clock.time
+        self.stamp_now = lambda: clock.stamp
+        self.subscribe(CLOCK_TOPIC, names.CLOCK, clock.hear, best_effort(1))
+        self.graph.repeat(IDLE_PERIOD / 2, clock.idle)
 
     def subscribe(self, topic: str, kind: str, receiver: Receiver, qos: Any = None, **options: Any) -> Any:
         """Pass each message of `topic` to `receiver` as bytes, reliably unless `qos` says otherwise.
@@ -41,11 +74,14 @@ class Host:
 
     def every(self, period: float, callback: Callable[[], object]) -> None:
         """Call `callback` once per `period` seconds."""
-        self.graph.repeat(period, callback)
+        if self.sim_clock is None:
+            self.graph.repeat(period, callback)
+        else:
+            self.sim_clock.every(period, callback)
 
     def problem(self) -> str:
         """Return why this process cannot take part in a run, or ''. In real time it always can."""
-        return ""
+        return "" if self.sim_clock is None else self.sim_clock.problem()
 
     def leave(self) -> None:
         """Announce that the process is about to end. In real time, nobody needs to know."""

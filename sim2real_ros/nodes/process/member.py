@@ -56,6 +56,9 @@ class Setting:
     fingerprint: Fingerprint  # of the deployment
     storage: Storage
 
+    def __post_init__(self) -> None:
+        self.host.keep_time_for(self.deployment)
+
 
 class Member:
     """The base of every process but the gate manager: it follows the lease, and publishes a status.
