@@ -17,6 +17,7 @@ from typing import Any
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, add_home_argument, deployment_from
 from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table
+from sim2real_ros.deployment.arm_profile import describe_arm_profile
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.policies import NamedPolicy, load_policies
@@ -24,6 +25,7 @@ from sim2real_ros.deployment.policy_entries import MAIN
 from sim2real_ros.deployment.unitree_profile import describe_profile
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.lab.checking.deployment_check import DeploymentCheck, check_deployment
+from sim2real_ros.lab.checking.servos import describe_servos
 
 _LIMITS = ("velocity", "effort", "slew")
 
@@ -64,13 +66,18 @@ def _as_json(deployment: Deployment, found: DeploymentCheck) -> dict[str, Any]:
         "joints": deployment.joints,
         "observation_size": deployment.builder.size,
         "period": deployment.limits.policy_period,
-        "profile": describe_profile(deployment.settings, deployment.robot),
+        "profile": _profile(deployment),
+        "servos": describe_servos(deployment),
         "failures": found.failures,
         "warnings": found.warnings,
         "needs": [dataclasses.asdict(need) for need in found.needs],
         "samples": found.diagnosis.samples if found.diagnosis else 0,
         "mistakes": [dataclasses.asdict(mistake) for mistake in mistakes],
     }
+
+
+def _profile(deployment: Deployment) -> list[str]:
+    return describe_profile(deployment.settings, deployment.robot) + describe_arm_profile(deployment.settings)
 
 
 def _print_deployment(deployment: Deployment) -> None:
@@ -88,7 +95,7 @@ def _print_deployment(deployment: Deployment) -> None:
         rows.append(row)
     print_table(rows)
     print("Limits are tethered / powered.")
-    print_table(labelled("profile:", describe_profile(deployment.settings, deployment.robot)))
+    print_table(labelled("profile:", _profile(deployment)) + labelled("servos:", describe_servos(deployment)))
     if limits.settings.safe_state.kind == "hold":
         grips = ", ".join(itertools.compress(deployment.joints, limits.grips)) or "no joint"
         print(one_line(f"A stop keeps the grip of {grips}: see safety.safe_state.grip."))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
 from sim2real_ros.deployment.feetech_settings import FeetechSettings
+from sim2real_ros.deployment.smoothing_settings import SmoothingSettings
 from sim2real_ros.deployment.topics import check_name
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.typed import Range
@@ -135,12 +136,15 @@ class DriverSettings:
     limp: tuple[str, ...] = ()  # names or patterns of the motors that may go without a command
     interface: str | None = None  # the network interface to a Unitree robot; default: through the ROS graph
     domain: Annotated[int, Range(0, 232)] = 0  # of DDS on that interface; unitree_mujoco's is 1
-    profile: bool = True  # whether a Unitree robot's profile fills in what the file leaves out
+    profile: bool | str = True  # the name of an arm's, or whether a Unitree robot's is used
     winding_trip: Positive | None = None  # °C. With it, safety.temperature judges the casings alone.
     tolerated_errors: Annotated[int, Range(0, 0xFFFFFFFF)] = 0  # bits of an error word that stop nothing
     feetech: FeetechSettings | None = None
     activate: bool = False  # switch the controllers in for a run with motors, and give the robot back after
     controller_manager: str = _MANAGER  # its node
+    smoothing: SmoothingSettings | bool | None = None  # of position targets; default: on from version 2
+    stiff: bool | tuple[str, ...] = False  # the position servos that keep their target whatever the load
+    effort_is: Literal["torque", "current"] | None = None  # of the hardware; default: torque
 
     @property
     def outputs(self) -> tuple[Output, ...]:
@@ -205,7 +209,9 @@ class DriverSettings:
     def _check_unitree_keys(self, where: Where) -> None:
         given = self.interface is not None or self.tolerated_errors or not self.profile
         if given and self.type not in UNITREE:
-            raise where.error("interface, profile and tolerated_errors: only Unitree's drivers take them")
+            raise where.error(
+                "interface, `profile: false` and tolerated_errors: only Unitree's drivers take them"
+            )
         if self.domain and self.interface is None:
             raise (where / "domain").error("needs interface. On the ROS graph, ROS_DOMAIN_ID is the domain.")
         if self.winding_trip is not None and self.type != HG:

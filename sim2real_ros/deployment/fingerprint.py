@@ -65,6 +65,10 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
         # Rounding hides the last bits, which differ between machines, and adding zero turns −0 into 0.
         placement = [round(x, 9) + 0.0 for x in (*frame.position, *frame.orientation)]
         frames[name] = [frame.parent, frame.joint, placement]
+    described_joints = [canonical(robot.joints[name]) for name in joints]
+    if deployment.limits.smoothing is None:  # nothing else reads a jerk limit
+        for joint in described_joints:
+            joint.pop("jerk", None)
     simulation = None if deployment.backend == HARDWARE else canonical(settings.simulation)
     parts = {
         "policy": [
@@ -75,7 +79,7 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
         "contract": [contract, plugins],
         "robot": [settings.name, robot.name, described.pop("serial", ""), robot.floating, frames],
         "calibration": described,
-        "limits": [canonical(settings.safety), [canonical(robot.joints[j]) for j in joints]],
+        "limits": [canonical(settings.safety), described_joints],
         "gates": canonical(settings.gates),
         "topics": {k: v for k, v in canonical(settings.topics).items() if k != "extra"},
         "backend": [deployment.backend, simulation],

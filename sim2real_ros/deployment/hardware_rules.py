@@ -35,6 +35,8 @@ def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
     if driver.type in SINGLE_INTERFACE:
         _check_interfaces(settings, where / "commands")
     _check_topics(settings, driver, file)
+    if driver.current is not None and driver.effort_is == "current":
+        raise (where / "current").error("is not read, since the hardware's `effort` holds the current")
     if driver.current is not None and settings.robot.motors.current_from == "effort":
         raise (where / "current").error("is not read while robot.motors.current_from is effort")
 
@@ -74,7 +76,8 @@ def _check_topics(settings: DeploymentSettings, driver: DriverSettings, file: Wh
         return
     # The hardware's joint states may serve as ours only if the driver would change nothing in them.
     uncalibrated = settings.robot.joint_calibration == JointCalibrationSettings()
-    unchanged = uncalibrated and not driver.names and driver.type not in UNITREE
+    in_own_terms = bool(driver.names) or driver.effort_is == "current"
+    unchanged = uncalibrated and not in_own_terms and driver.type not in UNITREE
     is_complete = len(driver.state_topics) == 1
     if not (unchanged and is_complete and keys[driver.states] == "joint_states"):
         raise (file / "topics" / keys[driver.states]).error(

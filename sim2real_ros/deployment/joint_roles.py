@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN, FEETECH
+from sim2real_ros.deployment.driver_settings import BUILT_IN
+from sim2real_ros.deployment.servos import find_position_servos
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.description import Robot
@@ -24,12 +25,10 @@ def find_servos(settings: DeploymentSettings) -> Mask:
     joints = settings.policy.joints
     outputs = driver.outputs if driver else ()
     servos: set[str] = set()
-    if driver is not None and driver.type == FEETECH:
-        servos.update(joints)
     for output in outputs:
-        if output.interface in ("position", "velocity"):
+        if output.interface == "velocity":
             servos.update(output.joints or joints)  # an output that lists no joints has them all
-    return np.array([name in servos for name in joints])
+    return np.array([name in servos for name in joints]) | find_position_servos(settings)
 
 
 def find_free_targets(settings: DeploymentSettings, servos: Mask, where: Where) -> Mask:

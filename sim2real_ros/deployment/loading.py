@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sim2real_ros.deployment.arm_profile import with_arm_limits
 from sim2real_ros.deployment.estimation import check_terms_without_odometry
 from sim2real_ros.deployment.hardware_rules import check_driver_settings, check_joystick_settings
 from sim2real_ros.deployment.joint_roles import find_named_grips
 from sim2real_ros.deployment.policy_text import chosen_text
 from sim2real_ros.deployment.robot_settings import resolve_robot
 from sim2real_ros.deployment.safety_limits import resolve_limits
+from sim2real_ros.deployment.servos import with_stiff_servos
 from sim2real_ros.deployment.settings import DeploymentSettings, parse_settings
 from sim2real_ros.deployment.unitree_profile import with_profile, with_profile_limits
 from sim2real_ros.inputs.errors import Where
@@ -166,7 +168,9 @@ def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -
             flag = field.partition(".")[0]
             raise (where / field).error(f"{file} does not exist. Correct it, or pass --{flag} FILE.")
     robot = with_profile_limits(resolve_robot(settings.robot, contract.joints, path), settings)
-    settings = with_profile(settings, robot)
+    robot = with_arm_limits(robot, settings, where)
+    settings = with_stiff_servos(with_profile(settings, robot), robot, where)
+    contract = settings.policy
     default_pose = contract.default_pose.resolve(contract.joints)
     setup = TermSetup(robot, contract.joints, default_pose, contract.period, where / "policy")
     builder = new_builder(contract, setup)

@@ -6,6 +6,7 @@ So it has its own fingerprint, ledger and logs, and every command works on it as
 from __future__ import annotations
 
 import dataclasses
+import math
 from pathlib import Path
 from typing import Any
 
@@ -117,8 +118,9 @@ def _spell_out_defaults(merged: dict[str, Any], main: DeploymentSettings) -> Non
     policy = main.policy
 
     def by_name(given: PerJoint | None, default: PerJoint) -> dict[str, float]:
-        values = per_joint(given, policy.joints, default.resolve(policy.joints))
-        return dict(zip(policy.joints, values.tolist(), strict=True))
+        values = per_joint(given, policy.joints, default.resolve(policy.joints, math.inf)).tolist()
+        # A stiff servo may have no gains.
+        return {name: value for name, value in zip(policy.joints, values, strict=True) if value < math.inf}
 
     safety = merged["safety"]
     safe_state = main.safety.safe_state

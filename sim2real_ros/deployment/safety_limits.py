@@ -15,6 +15,13 @@ import numpy as np
 from sim2real_ros.deployment.estimation import resolve_estimator
 from sim2real_ros.deployment.joint_roles import Mask, find_free_targets, find_grips, find_servos
 from sim2real_ros.deployment.posture_limits import resolve_postures
+from sim2real_ros.deployment.servos import (
+    STOPPING_TIME,
+    find_followers,
+    find_stiff_servos,
+    resolve_smoothing,
+    with_smoothed_braking,
+)
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.description import NO_RANGE, Robot
@@ -28,7 +35,6 @@ from sim2real_ros.safety.settings import EnvelopeSettings, ZoneSettings
 from sim2real_ros.safety.zones import Zone
 
 # The defaults of what the `safety` section leaves out.
-STOPPING_TIME = 0.05  # s from full speed to rest
 LONGEST_COMMAND_PERIOD = 0.02  # s
 TIMEOUT_PERIODS = 5  # of the policy for the command timeout, and of the supervisor for the deadman's
 SHORTEST_TIMEOUT = 0.1  # s
@@ -83,6 +89,9 @@ def resolve_limits(
     kp = policy.kp.resolve(joints)
     kd = policy.kd.resolve(joints)
     safe_kp, safe_kd = _safe_gains(settings, kp, kd, described.continuous, where / "safe_state")
+    stiff = find_stiff_servos(settings)
+    safe_kp = np.where(stiff, kp, safe_kp)
+    safe_kd = np.where(stiff, kd, safe_kd)
 
     # Timing.
     command_period = _command_period(settings, where / "command_period")
@@ -113,8 +122,11 @@ def resolve_limits(
         brake_kd=safe_kd,
         latency=_braking_latency(settings, kp, command_period, deadman_timeout),
         overreach=np.where(free_targets, OVERREACH, 0.0),
+        stiff=stiff,
     )
     powered = _powered_envelope(safety.envelopes.powered, widest, joints, where / "envelopes.powered")
+    smoothing = resolve_smoothing(settings, robot, powered, command_period, file)
+    powered = with_smoothed_braking(powered, smoothing)
     tethered = _tethered_envelope(
         safety.envelopes.tethered, powered, widest, joints, where / "envelopes.tethered"
     )
@@ -122,7 +134,8 @@ def resolve_limits(
     # Interlocks.
     motors = Motors.resolve(settings.robot.motors, joints, file / "robot.motors")
     temperature = _temperature_levels(settings, motors, where / "temperature")
-    zones = _zones(settings, robot, deceleration, where / "zones")
+    zones = _zones(settings, robot, powered.deceleration, where / "zones")
+    grips = find_grips(settings, robot, where / "safe_state.grip")
     default_tolerance = np.where(described.slides, SLIDE_POSITION_TOLERANCE, POSITION_TOLERANCE)
 
     # What must be measured.
@@ -150,7 +163,7 @@ def resolve_limits(
         powered=powered,
         safe_kp=safe_kp,
         safe_kd=safe_kd,
-        grips=find_grips(settings, robot, where / "safe_state.grip"),
+        grips=grips,
         servos=servos,
         hold_inside=_hold_inside(settings, kp, servos, free_targets),
         brakes_carry_load=settings.version > 1,
@@ -169,6 +182,8 @@ def resolve_limits(
         postures=resolve_postures(settings, robot, file),
         estimator=estimator,
         estimate_modes=estimate_modes,
+        smoothing=smoothing,
+        followers=find_followers(settings, grips, where / "following"),
     )
     _check_interlocks(limits, where)
     return limits

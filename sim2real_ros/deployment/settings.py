@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+from sim2real_ros.deployment.arm_defaults import with_arm_defaults
 from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.joystick_settings import JoystickSettings
 from sim2real_ros.deployment.policy_entries import PolicyEntry, check_entries
@@ -84,4 +85,16 @@ def parse_settings(text: str, path: Path) -> DeploymentSettings:
     version = parse(int, data["version"], where / "version")
     if not 1 <= version <= VERSION:
         raise (where / "version").error(f"is {version}, and this release reads versions 1 to {VERSION}")
-    return parse(DeploymentSettings, data, where)
+    return parse(DeploymentSettings, _with_optional_gains(with_arm_defaults(data, where)), where)
+
+
+def _with_optional_gains(data: dict[str, Any]) -> dict[str, Any]:
+    """Let a file with a driver leave the gains out, since position servos need none.
+
+    Any other joint is refused when its gains are resolved.
+    """
+    robot = data.get("robot")
+    policy = data.get("policy")
+    if isinstance(robot, dict) and robot.get("driver") and isinstance(policy, dict):
+        return {**data, "policy": {"kp": {}, "kd": {}, **policy}}
+    return data

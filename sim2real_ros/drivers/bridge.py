@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from sim2real_ros.drivers.port import JOINT_STATE, Port
 from sim2real_ros.drivers.ros2_control import TRAJECTORY, ControllerDriver
 from sim2real_ros.drivers.run_latch import RunLatch
 from sim2real_ros.drivers.single_interface import ARRAY, SingleInterfaceDriver
+from sim2real_ros.drivers.smoothing import SmoothedTargets
 from sim2real_ros.drivers.unitree import UnitreeDriver
 from sim2real_ros.robot.command import EFFORT, POSITION, nearest_turn, new_command
 from sim2real_ros.robot.quantities import Array
@@ -71,9 +73,10 @@ class Bridge:
         self._run: int | None = None  # whose command is in force
         self._last_command = np.empty(0)  # the supervisor's
         self._written_at = -math.inf
-        self._target = np.full(len(deployment.joints), math.nan)  # as last written
+        self._target = np.full(len(deployment.joints), math.inf)  # as last written
         self._target_moved_at = -math.inf
         self._hold_delivered = False  # the run is over, and its hold has reached the hardware
+        self._smoothed = None if deployment.limits.smoothing is None else SmoothedTargets(deployment.limits)
         self.driver = make_driver(self.port)
 
         settings = self.port.settings
@@ -88,6 +91,11 @@ class Bridge:
     def engaged(self) -> bool:
         """Return whether this bridge has written to the motors since it last released them."""
         return self._written_at > -math.inf
+
+    @property
+    def under_way(self) -> bool:
+        """Return whether smoothed targets have yet to reach the command in force."""
+        return self._smoothed is not None and not self._smoothed.at_rest
 
     def command(self, run: int, command: Array) -> None:
         """Write the supervisor's command, unless the deadman has ended `run` or a later run has begun."""
@@ -104,7 +112,8 @@ class Bridge:
                 self._hold_delivered = False
             self._last_command = command.copy()
         self.deadman.feed(command, self._now())
-        self._write()
+        if self._smoothed is None:  # smoothed targets keep to the beat of `tick`
+            self._write()
 
     def make_safe(self) -> None:
         """End the run that has the motors, and put them in the safe state."""
@@ -130,11 +139,17 @@ class Bridge:
         """Stop writing, and leave the motors to another process."""
         self.deadman.release()
         self._written_at = -math.inf
+        if self._smoothed is not None:
+            self._smoothed.pause(self._last_readings()[POSITION])
 
     def tick(self) -> None:
         """Poll the driver, and write the command in force unless it has just been written."""
         self.driver.poll()
-        if self._now() - self._written_at >= self.port.settings.period / 2:
+        now = self._now()
+        is_due = now - self._written_at >= self.port.settings.period / 2
+        if self._smoothed is not None:
+            is_due = self._smoothed.is_due(now)
+        if is_due:
             self._write()
 
     def close(self) -> None:
@@ -142,6 +157,7 @@ class Bridge:
         try:
             if not self.deadman.tripped:
                 self.make_safe()
+            self._come_to_rest()
         finally:
             self.driver.close()
 
@@ -163,8 +179,24 @@ class Bridge:
         command = self._step_deadman()
         if command is None:
             return
-        self._written_at = self._now()
         self._note_if_hold_delivered(command[POSITION])
+        if self._smoothed is not None:
+            command = self._smooth(self._smoothed, command)
+        if command is not None:
+            self._send(command)
+
+    def _smooth(self, smoothed: SmoothedTargets, command: Array) -> Array | None:
+        """Return `command` with smoothed targets, or None while there is no reading to start them from."""
+        measured = self._last_readings()[POSITION]
+        if self._hold_delivered:  # the servos get no more targets
+            smoothed.pause(measured)
+            return command
+        if not self.port.fresh:
+            measured[:] = math.nan
+        return smoothed.smoothed(self._now(), command, measured, self.runs.mode)
+
+    def _send(self, command: Array) -> None:
+        self._written_at = self._now()
         self.port.standing_effort = self._standing_effort()
         if self._limits.continuous.any():
             command = self._in_the_hardwares_turn(command)
@@ -173,6 +205,18 @@ class Bridge:
             self.driver.keep_safe(hardware_command)
         else:
             self.driver.write(hardware_command)
+
+    def _come_to_rest(self) -> None:
+        """Brake the smoothed targets within their limits. No timer runs any more, so this keeps its own time."""
+        command = self._step_deadman()
+        smoothed = self._smoothed
+        if command is None or smoothed is None or smoothed.smoother is None:
+            return
+        smoothed.smoother.brake()
+        while not smoothed.at_rest:
+            time.sleep(smoothed.smoother.period)
+            smoothed.smoother.step()
+            self._send(smoothed.with_targets(command))
 
     def _in_the_hardwares_turn(self, command: Array) -> Array:
         """Move each continuous joint's target to the turn of its reading: the hardware may not count turns."""
@@ -184,7 +228,7 @@ class Bridge:
 
     def _note_if_hold_delivered(self, target: Array) -> None:
         """Count the hold as delivered once the run is over and its target has stood for the deadman's timeout."""
-        if not np.allclose(target, self._target, rtol=0, atol=_SAME_TARGET):
+        if self.under_way or np.abs(target - self._target).max() > _SAME_TARGET:
             self._target = target.copy()
             self._target_moved_at = self._now()
         run_is_over = self.runs.run_ended or self.deadman.tripped

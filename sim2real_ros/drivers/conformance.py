@@ -13,7 +13,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.drivers.memory_bus import MemoryBus
 from sim2real_ros.drivers.port import JOINT_STATE
-from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, ROWS, pd_effort
+from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, ROWS, VELOCITY, pd_effort
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.saturation import Envelope
 from sim2real_ros.wire.sensors import JointStateDecoder
@@ -49,6 +49,7 @@ class _Trial:
         self._conversion = self._bridge.port.calibration
         self._period = self._bridge.port.settings.period
         self._state, self._command = _distinct_values(self._limits.powered)
+        self._command[VELOCITY, self._limits.smoothed] = 0.0  # such a joint gets its target's own
 
     def run(self) -> list[str]:
         try:
@@ -88,19 +89,27 @@ class _Trial:
         self._require(untouched, "Nothing may be commanded before write(): shadow runs rely on it.")
 
     def _check_writing(self) -> None:
-        self._bridge.command(1, self._command)
-        self._tick(self._state)
+        self._deliver(1)
         obeyed = self._obeys(self._command)
         self._require(obeyed, "A command must reach the device, each value for its own joint.")
 
         for _ in range(math.ceil(self._limits.deadman_timeout / self._period) + 2):
             self._tick(self._state)
+        while self._bridge.under_way:
+            self._tick(self._state)
         is_safe = self._obeys(self._bridge.deadman.safe.wanted)
         self._require(is_safe, "When the supervisor falls silent, the safe state must reach the device.")
 
-        self._bridge.command(2, self._command)
-        self._tick(self._state)
+        self._deliver(2)
         self._require(self._obeys(self._command), "A later run's command must reach the device.")
+
+    def _deliver(self, run: int) -> None:
+        """Send the command, and go on sending it until smoothed targets have reached it."""
+        self._bridge.command(run, self._command)
+        self._tick(self._state)
+        while self._bridge.under_way:
+            self._bridge.command(run, self._command)
+            self._tick(self._state)
 
     def _tick(self, state: Array | None) -> None:
         """Pass one period, in which the device measures `state`, or is silent."""

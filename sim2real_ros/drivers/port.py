@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bus import Bus
 from sim2real_ros.drivers.conversion import JointConversion
-from sim2real_ros.robot.command import POSITION, VELOCITY
+from sim2real_ros.robot.command import EFFORT, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.sensors import ImuEncoder, JointStateEncoder, OdometryEncoder, encode_battery
 
@@ -66,6 +66,9 @@ class Port:
         self.problem = ""  # why the hardware must not run. It bars a start, and stops a run.
         self.warning = ""  # what the driver cannot tell, though that bars nothing
         self.on_joints: Callable[[], object] = lambda: None
+        # NaN without a torque constant: the effort is then unknown. A current has the hardware's sign.
+        one_ampere = np.tile(deployment.limits.motors.torque_constant, (3, 1))
+        self._effort_per_ampere = np.abs(self.calibration.to_hardware(one_ampere)[EFFORT])
         self._received = np.full(count, -math.inf)
         self._last_stamps: dict[tuple[str, ...], float] = {}  # by list of names
         self._matches: dict[tuple[str, ...], _Match] = {}
@@ -101,13 +104,16 @@ class Port:
     ) -> None:
         """Report joint readings in the order of `joints`, or of `names`, which may hold any of the joints.
 
-        An empty row counts as not measured.
+        An empty row counts as not measured. With `robot.driver.effort_is: current`, `effort` is in amperes.
         """
         names = self.joints if names is None else tuple(names)
         match = self._match(names)
         if not match.columns.size:
             return
         readings = np.array([_row(row, names)[match.places] for row in (position, velocity, effort)])
+        if self.settings.effort_is == "current":
+            self.report_currents(effort, names, stamp)
+            readings[EFFORT] *= self._effort_per_ampere[match.columns]
         self.readings[:, match.columns] = readings
         is_repeated = bool(stamp) and stamp == self._last_stamps.get(names)
         if not is_repeated:

@@ -15,6 +15,7 @@ class RunLatch:
         self._earliest_allowed = first
         self._last_obeyed = _NO_RUN
         self._last_ended = _NO_RUN  # the latest run that the gate manager has closed
+        self.mode = Mode.POWERED  # of the latest lease; its envelope bounds the speed of smoothed targets
 
     @property
     def run_ended(self) -> bool:
@@ -23,6 +24,7 @@ class RunLatch:
 
     def hear(self, lease: Lease) -> None:
         """Learn from the gate manager's lease which runs have ended."""
+        self.mode = lease.mode
         if lease.posture != Posture.NONE:  # the supervisor may still hold the robot up, or be laying it down
             return
         if lease.phase in (Phase.CLOSE, Phase.IDLE):

@@ -35,12 +35,13 @@ class Joint:
     acceleration: float = math.inf
     damping: float = 0.0  # passive, N·m·s/rad
     reference: float = 0.0  # the position at which the joint's frame is not displaced
+    jerk: float = math.inf
 
     def check(self, where: Where) -> None:
         """Raise if the position limits are in the wrong order, or another limit is not above zero."""
         if not self.lower <= self.upper:
             raise where.error(f"its lower limit {self.lower:g} is above its upper limit {self.upper:g}")
-        for name in ("velocity", "effort", "acceleration"):
+        for name in ("velocity", "effort", "acceleration", "jerk"):
             if not getattr(self, name) > 0:
                 raise where.error(f"its {name} limit must be above 0, not {getattr(self, name):g}")
 

@@ -96,6 +96,8 @@ def _overridden(joint: Joint, given: Any) -> Joint:
             values[name] = getattr(given, f"max_{name}") if flag else math.inf
     if given.has_deceleration_limits:
         values["acceleration"] = abs(given.max_deceleration)  # only braking uses it
+    if given.has_jerk_limits is not None:
+        values["jerk"] = (given.has_jerk_limits and given.max_jerk) or math.inf
     if given.has_position_limits:
         values.update(lower=given.min_position, upper=given.max_position)
     elif given.has_position_limits is False:

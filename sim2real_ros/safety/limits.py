@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.posture_settings import PostureSettings
 from sim2real_ros.safety.saturation import Envelope
 from sim2real_ros.safety.settings import SafetySettings
+from sim2real_ros.safety.smoothing import Smoothing
 from sim2real_ros.safety.zones import Zone
 
 RUNAWAY_FACTOR = 10  # a request for more than this many times the velocity or effort limit is a runaway
@@ -105,6 +106,26 @@ class SafetyLimits:
     # The base's velocity. With no estimator it comes from odometry.
     estimator: EstimatorModel | None = None
     estimate_modes: frozenset[Mode] = frozenset()  # those in which the policy or the task reads the estimate
+
+    # Position servos.
+    smoothing: Smoothing | None = None
+    # Those that stop the run if they do not follow.
+    followers: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(1, dtype=bool))
+
+    @property
+    def stiff(self) -> NDArray[np.bool_]:
+        """Return the position servos that keep their target whatever the load."""
+        return self.powered.stiff
+
+    @property
+    def smoothed(self) -> NDArray[np.bool_]:
+        """Return the joints whose target the driver smooths."""
+        return np.zeros(len(self.joints), dtype=bool) if self.smoothing is None else self.smoothing.joints
+
+    def target_speed(self, mode: int) -> Array:
+        """Return how fast a smoothed target may move in `mode`, in rad/s or m/s."""
+        envelope = self.envelope(mode)
+        return np.minimum(envelope.velocity, envelope.slew)
 
     def envelope(self, mode: int) -> Envelope:
         """Return the bounds on a command in `mode`. A shadow run has the powered ones."""

@@ -14,8 +14,10 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import IMU, JOINTS, ODOMETRY, SOURCE_OF, SOURCES, RobotState
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import Fault, Finding
+from sim2real_ros.safety.following import Following
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.saturation import Limit
+from sim2real_ros.safety.settings import TrackingSettings
 
 # A robot at rest may repeat its readings. Over these levels it cannot be at rest.
 STILL_SPEED = 1e-3  # rad/s or m/s, as the joints report of themselves
@@ -102,9 +104,12 @@ class MotionChecks:
     It is made anew at each arming, and used only while the policy has the motors.
     """
 
-    def __init__(self, limits: SafetyLimits, now: float) -> None:
+    def __init__(self, limits: SafetyLimits, now: float, mode: int = Mode.POWERED) -> None:
         count = len(limits.joints)
         self._limits = limits
+        self._mode = mode
+        self._has_servos = limits.smoothing is not None or bool(limits.followers.any())
+        self._following: Following | None = None  # from the first check on
         self._overspeed_since = math.inf
         self._on_track_at = np.full(count, now)  # when each joint last followed its target
         self._direction = np.zeros(count)  # the sign of each joint's last swing, or 0 before the first
@@ -133,8 +138,8 @@ class MotionChecks:
         """Return the tracking and oscillation findings. `flags` are the limits that acted on `command`."""
         limits = self._limits
         findings = []
-        if limits.tracking is not None:
-            findings += self._check_tracking(now, state.position, command, flags, limits.tracking)
+        if limits.tracking is not None or self._has_servos:
+            findings += self._check_tracking(now, state.position, command, flags)
         if limits.oscillation is not None:
             self._batch.append((now, state.velocity.copy()))
             batch_began, _ = self._batch[0]
@@ -144,20 +149,30 @@ class MotionChecks:
         return findings
 
     def _check_tracking(
-        self, now: float, position: Array, command: Array, flags: NDArray[np.int64], most_error: Array
+        self, now: float, position: Array, command: Array, flags: NDArray[np.int64]
     ) -> list[Finding]:
-        settings = self._limits.settings.tracking
-        assert settings is not None
+        limits = self._limits
+        duration = (limits.settings.tracking or TrackingSettings).duration
         error = np.abs(command[POSITION] - position)
         # The effort limit pulls a blocked joint's target in, which would hide its error.
         at_effort_limit = (flags & _EFFORT_FLAG) != 0
-        is_checked = most_error < math.inf
-        lags = (error > most_error) | (at_effort_limit & is_checked)
+        lags = np.zeros_like(at_effort_limit)
+        if self._has_servos:
+            if self._following is None:
+                self._following = Following(limits, now, position, limits.target_speed(self._mode))
+            servo_error = self._following.error(now, position, command[POSITION])
+            lags = self._following.off_course(position, servo_error, at_effort_limit)
+            # Smoothing alone keeps a moving joint behind this target, as far as the effort limit lets it get.
+            error = np.where(limits.smoothed, servo_error, error)
+            at_effort_limit &= ~(limits.smoothed & self._following.moved)
+        if limits.tracking is not None:
+            is_checked = limits.tracking < math.inf
+            lags |= (error > limits.tracking) | (at_effort_limit & is_checked)
         off_track = lags & (command[KP] > 0)
 
         self._on_track_at[~off_track] = now
-        (tripped,) = (now - self._on_track_at > settings.duration).nonzero()
-        return [Finding(Fault.TRACKING, self._limits.joints[i], error[i], settings.duration) for i in tripped]
+        (tripped,) = (now - self._on_track_at > duration).nonzero()
+        return [Finding(Fault.TRACKING, limits.joints[i], error[i], duration) for i in tripped]
 
     def _record_reversals(self, least_speed: Array) -> None:
         """Empty the batch, and record each time that a joint passed `least_speed` in the other direction."""

@@ -13,7 +13,8 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.effort_reports import EffortReports
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.loads import STILL_SPEED, LoadEstimate
-from sim2real_ros.safety.saturation import JUST_INSIDE
+from sim2real_ros.safety.saturation import JUST_INSIDE, clip_between_zero_and
+from sim2real_ros.safety.smoothing import Smoothing
 
 # Distances are in rad. A slide takes a tenth of each, in m: see `SafetyLimits.length_scale`.
 IN_PLACE = 0.02  # how far a joint may be from its anchor before it counts as displaced
@@ -23,6 +24,7 @@ BRAKING_TIME = 2.0  # s after the stop by which a joint is taken to have braked,
 RESISTING = 0.3  # of the spring's pull, which a motor under our command must report
 AGREEMENT = 0.05  # of the effort limit, within which a reported effort agrees with the asked one
 GLITCH_TIME = 0.1  # s for which a joint must stray before it counts as moved
+STIFF_GIVE = 0.05  # how far from its target a stiff servo may stand, and still be in place
 
 
 class SafeState:
@@ -110,16 +112,22 @@ class SafeState:
         self._target_drift[:] = 0.0
         self._observed_at = measured_at
 
-    def stop_here(self, now: float, readings: Array, load: Array, moved_by_others: bool = False) -> None:
+    def stop_here(
+        self, now: float, readings: Array, load: Array, moved_by_others: bool = False, retreats: bool = False
+    ) -> None:
         """Anchor the robot where it is, and keep `load` on its joints.
 
         Pass `moved_by_others` if another guard, such as the driver's deadman, has the robot.
+        A smoothed joint is anchored where it can come to rest, so that it need not come back, unless it `retreats`.
         """
         position = readings[POSITION]
         guessed_position = self._last_position + self._target_drift
         self._anchor_guessed = ~np.isfinite(position)
         self._anchor = np.where(self._anchor_guessed, guessed_position, position)
         self._load = np.where(self._limits.safe_kp > 0, load, 0.0)
+        self._load = np.where(self._limits.stiff, self._stiff_load(), self._load)
+        if self._limits.smoothing is not None and not retreats:
+            self._anchor = self._anchor + self._braking_travel(readings[VELOCITY], self._limits.smoothing)
         self.reports.judge_run(load, readings[EFFORT])
 
         self._braked[:] = False
@@ -161,7 +169,7 @@ class SafeState:
         self._commanded_at = now
 
         command = self.wanted
-        limit = self._limits.powered.effort
+        limit = self._limits.powered.law_effort
         with np.errstate(all="ignore"):
             asked = np.abs(pd_effort(command, readings[POSITION], readings[VELOCITY]))
             # A joint that reads NaN keeps its gains: lowering them on a wrong reading would drop the robot.
@@ -178,11 +186,31 @@ class SafeState:
         load = self._limits.hold_effort(self.wanted[POSITION], position)
         return self._without_self_carrying_servos(load, self.reports.trusted(reported))
 
+    def _stiff_load(self) -> Array:
+        """Return the load with which a stiff servo that stands keeps its target, if that is near or it is a grip.
+
+        Such a servo's effort is unknown. Its load only stands for the distance from the anchor to the target.
+        """
+        limits = self._limits
+        offset = self._last_target - self._anchor
+        is_near = np.abs(offset) <= STIFF_GIVE * limits.length_scale
+        keeps_target = self.loads.still & (is_near | limits.grips)
+        return np.where(keeps_target, limits.safe_kp * offset, 0.0)
+
+    def _braking_travel(self, velocity: Array, smoothing: Smoothing) -> Array:
+        """Return how far each smoothed joint goes from the anchor until it rests. It does not pass its last target."""
+        limits = self._limits
+        velocity = np.where(smoothing.joints & ~self.loads.still, np.nan_to_num(velocity), 0.0)
+        delay = np.maximum(limits.powered.latency - limits.command_period, 0.0)
+        travel = velocity * (delay + np.abs(velocity) / (2 * smoothing.acceleration))
+        travel = clip_between_zero_and(travel, self._last_target - self._anchor)
+        return np.where(smoothing.joints, travel, 0.0)
+
     def _is_in_hold(self, position: Array, velocity: Array, reported: Array) -> bool:
         """Return whether every held joint still gives the hold's effort, or still stands at its anchor."""
         asked = pd_effort(self.wanted, position, velocity)
         effort_error = np.abs(reported - self.reports.bias - asked)
-        effort_agrees = effort_error < AGREEMENT * self._limits.powered.effort
+        effort_agrees = (effort_error < AGREEMENT * self._limits.powered.effort) & ~self._limits.stiff
         at_anchor = np.abs(position - self._anchor) <= self._in_place
         left_in_place = at_anchor & (not self._moved_by_others)
         only_damps = self._limits.safe_kp == 0  # such as a wheel, which may have rolled anywhere
@@ -248,7 +276,11 @@ class SafeState:
 
         # With no report, only a joint that is further than its motor could allow must have been moved.
         within_motor_strength = np.abs(pull + self._load) <= limit
-        return np.where(np.isnan(reported), within_motor_strength, obeys | pulls_back)
+        resists = np.where(np.isnan(reported), within_motor_strength, obeys | pulls_back)
+
+        # A stiff servo's effort says nothing. It may give a little more than it did when the hold began.
+        near_target = np.abs(command[POSITION] - position) <= 2 * STIFF_GIVE * self._limits.length_scale
+        return np.where(self._limits.stiff, near_target, resists)
 
     def _settle(self, position: Array) -> None:
         """Anchor a robot where it has come to rest, with the load that it has there."""
@@ -263,6 +295,8 @@ class SafeState:
             self._load = np.where(np.isnan(reported), self._load, weight)
         else:
             self._load = self._without_self_carrying_servos(self._load, reported)
+        if self._moved_by_others:
+            self._load = np.where(self._limits.stiff & ~self._limits.grips, 0.0, self._load)
         self._anchor = position.copy()
         self.reports.bias = np.nan_to_num(reported - self._load)
         self._moved_by_others = False
@@ -273,7 +307,8 @@ class SafeState:
         if self.reports.hold_carries_weight(load):
             return load
         has_report = ~np.isnan(reported)
-        carries_itself = self._limits.servos & ~self._limits.grips & has_report
+        # A stiff servo's load is the offset of the target that it already has, so that stays too.
+        carries_itself = self._limits.servos & ~self._limits.grips & ~self._limits.stiff & has_report
         return np.where(carries_itself, 0.0, load)
 
     def _lower(self, dt: float, position: Array, lowering: NDArray[np.bool_]) -> None:

@@ -54,6 +54,13 @@ class Envelope:
     latency: Array | float  # s from a measurement to the motor's answer
     # How far the target may lie past an end of the range, per unit of the room that the joint has left before it.
     overreach: Array = field(default_factory=lambda: np.zeros(1))
+    # The position servos whose effort does not follow from kp and kd, so that no bound on it moves their target.
+    stiff: _Mask = field(default_factory=lambda: np.zeros((), dtype=bool))
+
+    @property
+    def law_effort(self) -> Array:
+        """Return the bound on the effort of the PD law, which a stiff servo does not run."""
+        return np.where(self.stiff, np.inf, self.effort)
 
 
 def stopping_distance(velocity: Array, envelope: Envelope) -> Array:
@@ -154,7 +161,7 @@ def saturate(
         # 5. Limit the effort of the whole PD law. The target may move for that, within the bounds of steps 3 and 4.
         least_target = np.clip(least_target, slew_low, slew_high)
         most_target = np.clip(most_target, slew_low, slew_high)
-        was_over = _limit_effort(command, position, velocity, least_target, most_target, envelope.effort)
+        was_over = _limit_effort(command, position, velocity, least_target, most_target, envelope.law_effort)
         flags[was_over] |= Limit.EFFORT
 
         # 6. Damp a braking joint that nothing else slows, as far as the effort limit allows.
@@ -166,7 +173,7 @@ def saturate(
             brake_kd = np.minimum(envelope.brake_kd, kd_at_effort_limit)
             clamp(KD, np.where(needs_damping, brake_kd, 0.0), np.inf, Limit.BRAKE)
             # Only an overflow can leave the effort over its limit here.
-            within_limit = _within_limit(command, position, velocity, envelope.effort)
+            within_limit = _within_limit(command, position, velocity, envelope.law_effort)
             command[KD] *= np.where(within_limit, 1.0, 0.0)
 
         # 7. Ease a joint with no spring toward the ends of its range.

@@ -20,7 +20,7 @@ class Screen:
     def __init__(self, envelope: Envelope) -> None:
         # This arithmetic rounds differently from `saturate`'s, so what is computed keeps clear of the edge.
         slew = envelope.slew * JUST_INSIDE
-        effort = envelope.effort * JUST_INSIDE
+        effort = envelope.law_effort * JUST_INSIDE
         lower = envelope.lower + ROUNDING
         upper = envelope.upper - ROUNDING
         zero = np.zeros_like(envelope.lower)

@@ -158,3 +158,4 @@ class SafetySettings:
     oscillation: OscillationSettings | None = None
     zones: tuple[ZoneSettings, ...] = ()
     start: StartSettings = StartSettings()
+    following: bool | None = None  # whether a position servo that does not follow stops the run

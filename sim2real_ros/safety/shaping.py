@@ -176,15 +176,18 @@ class Shaper:
             load = load - clip_between_zero_and(accelerating_effort, load)
 
         deadman_has_robot = Fault.STALLED in faults
-        self._safe.stop_here(now, readings, load, moved_by_others=deadman_has_robot)
+        self._safe.stop_here(
+            now, readings, load, moved_by_others=deadman_has_robot, retreats=Fault.ZONE in faults
+        )
         self._prepare_ramp()
 
     def ramp(self, now: float, state: RobotState, share: float) -> None:
         """Apply the command that lies `share` of the way to the safe state, from 0 to 1."""
         wanted = self._faded(self._safe.wanted, state.position, smoothstep(share))
         # A target with no spring has had no effect, so it may jump: that is no motion for the slew limit to bound.
-        has_spring = self.applied[KP] > 0
-        self._target[:] = np.where(has_spring, self._target, wanted[POSITION])
+        # Nor is the jump of a smoothed one, which the driver bounds.
+        is_bounded = (self.applied[KP] > 0) & ~self._limits.smoothed
+        self._target[:] = np.where(is_bounded, self._target, wanted[POSITION])
         self._apply(now, state, wanted)
 
     def stay_safe(self, now: float, readings: Array, lowering: NDArray[np.bool_] | None = None) -> None:
@@ -260,7 +263,8 @@ class Shaper:
         """Make the command in force the ramp's origin, and let the envelope reach the hold."""
         has_spring = self.applied[KP] > 0
         self._origin = self.applied.copy()
-        self._origin[POSITION] = np.where(has_spring, self._target, self._safe.wanted[POSITION])
+        fades = has_spring & ~self._limits.smoothed  # the driver makes a smoothed joint's ramp
+        self._origin[POSITION] = np.where(fades, self._target, self._safe.wanted[POSITION])
 
         # The ramp must not push a joint that stopped outside the mode's margin back inside it.
         least, most = self._safe.span()

@@ -277,7 +277,7 @@ class Supervisor:
 
     def _begin_driving(self, now: float) -> None:
         self.shaper.derate(self.heat.effort_scale)
-        self._motion_checks = MotionChecks(self.limits, now)
+        self._motion_checks = MotionChecks(self.limits, now, self.arming.mode)
         self.engaged = self.arming.mode != Mode.SHADOW
 
     def _ramp_down(self, now: float, previous_activity: int, readings: Array) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.robot.calibration import Calibration
@@ -71,6 +72,12 @@ class Actuators:
         else:
             self.twin.new_command()
             self._physics.set_damping(self.twin.implicit_damping(command[KD]))
+
+    def move_targets(self, joints: NDArray[np.bool_], target: Array) -> None:
+        """Change the position target of these joints, and nothing else of the command."""
+        if self._continuous.any():
+            target = np.where(self._continuous, nearest_turn(target, self._physics.position), target)
+        np.copyto(self._command[POSITION], target, where=joints)
 
     def run(self, steps: int) -> None:
         """Advance the physics by this number of steps."""

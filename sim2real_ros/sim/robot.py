@@ -10,8 +10,11 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.simulation_settings import Start
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.calibration import Calibration
+from sim2real_ros.robot.command import POSITION
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.deadman import Deadman
+from sim2real_ros.safety.smoothing import Smoother
 from sim2real_ros.sim.actuators import Actuators
 from sim2real_ros.sim.engines import open_physics
 from sim2real_ros.sim.flaws import Flaw, setting_flaws
@@ -90,10 +93,15 @@ class SimulatedRobot:
         self.sensors.reset()
         self.deadman.release()
         self._in_force: Array | None = None
+        self._smoother: Smoother | None = None
+        if deployment.limits.smoothing is not None:
+            self._smoother = Smoother(deployment.limits.smoothing, self.actuators.position)
+        self._limit_speed(tethered)
 
     def carry_on(self, tethered: bool) -> None:
         """Begin a run with the robot where it is. The command in force and the deadman stay as they are."""
         self._rig.carry_on(tethered)
+        self._limit_speed(tethered)
 
     def rig_for(self, stage: RigStage) -> None:
         """Work the tether and the gantry for this stage of a run. Without `postures`, it does nothing.
@@ -150,11 +158,19 @@ class SimulatedRobot:
         if command is not self._in_force:
             self._in_force = command
             self.actuators.set_command(command)
-        if not self._rig.in_use:
+        smoother = self._smoother
+        if smoother is not None:
+            smoother.aim(command[POSITION])
+        elif not self._rig.in_use:
             self.actuators.run(self._steps)
             return
+        smoothed = self._deployment.limits.smoothed
         for _ in range(self._steps):
-            self._rig.pull(self.physics.step_size)
+            if smoother is not None:
+                smoother.advance(self.physics.step_size)
+                self.actuators.move_targets(smoothed, smoother.position)
+            if self._rig.in_use:
+                self._rig.pull(self.physics.step_size)
             self.actuators.step()
 
     def read(self) -> Readings:
@@ -168,6 +184,11 @@ class SimulatedRobot:
     def close(self) -> None:
         """Shut the simulator down."""
         self.physics.close()
+
+    def _limit_speed(self, tethered: bool) -> None:
+        if self._smoother is not None:
+            mode = Mode.TETHERED if tethered else Mode.POWERED
+            self._smoother.limit_speed(self._deployment.limits.target_speed(mode))
 
     def _calibrate_above_physics(self) -> None:
         """Calibrate the motors and sensors. Each run gets other noise, and the same again for the same seed."""

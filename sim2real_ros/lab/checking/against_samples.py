@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import itertools
 from pathlib import Path
 
 from sim2real_ros.deployment.loading import Deployment
@@ -19,7 +21,13 @@ def against_samples(deployment: Deployment, path: Path) -> SampleDiagnosis:
     base = base_alone(deployment.settings.policy)
     setup = deployment.setup
     runner = PolicyRunner(base, setup, deployment.settings.runtime.inference, RobotState(len(setup.joints)))
-    return diagnose(runner, base, setup, read_samples(path))
+    diagnosis = diagnose(runner, base, setup, read_samples(path))
+    # A stiff servo has no use for training's gains.
+    stiff = set(itertools.compress(deployment.joints, deployment.limits.stiff))
+    mistakes = [
+        found for found in diagnosis.mistakes if found.kind != "gain" or not stiff >= set(found.entries)
+    ]
+    return dataclasses.replace(diagnosis, mistakes=mistakes)
 
 
 def untested_warning(diagnosis: SampleDiagnosis) -> list[str]:

@@ -25,6 +25,7 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.checking.advice import advice
 from sim2real_ros.lab.checking.estimate import estimate_warnings, foot_sensor_needs
 from sim2real_ros.lab.checking.readiness import hold_warnings, simulated_problems
+from sim2real_ros.lab.checking.servos import doubtful_effort, servo_warnings
 from sim2real_ros.policy.goal import GoalKeeper, plain_goal
 from sim2real_ros.robot.quantities import GRAVITY
 from sim2real_ros.robot.state import RobotState
@@ -52,7 +53,7 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
         failures += misread
     if deployment.backend == HARDWARE:
         bus_failures, bus_warnings = check_feetech_files(deployment)
-        failures += _driver_refusal(deployment) + bus_failures
+        failures += _driver_refusal(deployment) + doubtful_effort(deployment) + bus_failures
         model_warnings += bus_warnings
     else:
         simulated_failures, simulated_warnings = simulated_problems(deployment)
@@ -70,6 +71,7 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
         *doubtful_zones(deployment),
         *hold_warnings(deployment),
         *estimate_warnings(deployment),
+        *servo_warnings(deployment),
         *advice(deployment),
     ]
     return Preflight(failures, warnings, needs)

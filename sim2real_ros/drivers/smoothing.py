@@ -1,0 +1,88 @@
+"""Give position servos one smoothed target in each of the driver's periods."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from sim2real_ros.robot.command import POSITION, VELOCITY, nearest_turn
+from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.limits import SafetyLimits
+from sim2real_ros.safety.smoothing import Smoother
+
+MOVED = (
+    0.002  # rad, or a tenth of it in m: a robot that is further from where we left it was moved by another
+)
+
+
+class SmoothedTargets:
+    """Replaces the servos' targets in a command. All values are in the joints' units.
+
+    It makes at most one step for each call, however late that is. So a stalled driver slows the robot, and
+    never makes it jump.
+    """
+
+    def __init__(self, limits: SafetyLimits) -> None:
+        assert limits.smoothing is not None
+        self._limits = limits
+        self._smoothing = limits.smoothing
+        self.smoother: Smoother | None = None
+        self._due = -math.inf
+        self._left_at: Array | None = None  # where the robot was when the writing paused
+
+    @property
+    def at_rest(self) -> bool:
+        """Return whether the smoothed targets have reached the last command's."""
+        return self.smoother is None or self.smoother.at_rest
+
+    def is_due(self, now: float) -> bool:
+        """Return whether the time has come for the next target."""
+        return now >= self._due - self._smoothing.period / 2
+
+    def pause(self, measured: Array) -> None:
+        """Note that no more targets are written, so that others may move the robot."""
+        if self._left_at is None:
+            self._left_at = measured.copy()
+
+    def smoothed(self, now: float, command: Array, measured: Array, mode: int) -> Array | None:
+        """Return `command` with the servos' present targets and their velocities, after a step if one is due.
+
+        Return None while there is no `measured` position to start from.
+        """
+        smoother = self._resumed(measured)
+        if smoother is None:
+            return None
+        smoother.limit_speed(self._limits.target_speed(mode))
+        smoother.aim(command[POSITION])
+        if self.is_due(now):
+            smoother.step()
+            self._due = max(self._due, now - smoother.period / 2) + smoother.period
+        return self.with_targets(command)
+
+    def with_targets(self, command: Array) -> Array:
+        """Return `command` with the servos' present targets and their velocities."""
+        assert self.smoother is not None
+        smoothed = self._smoothing.joints
+        command = command.copy()
+        command[POSITION, smoothed] = self.smoother.position[smoothed]
+        command[VELOCITY, smoothed] = self.smoother.velocity[smoothed]
+        return command
+
+    def _resumed(self, measured: Array) -> Smoother | None:
+        """Return the smoother. It goes on from our last target, unless the robot has left that."""
+        if self.smoother is not None and self._left_at is None:
+            return self.smoother
+        smoothed = self._smoothing.joints
+        if not np.isfinite(measured[smoothed]).all():
+            return None
+        if self.smoother is None or not self.smoother.at_rest or self._was_moved(measured):
+            self.smoother = Smoother(self._smoothing, np.nan_to_num(measured))
+        self._left_at = None
+        return self.smoother
+
+    def _was_moved(self, measured: Array) -> bool:
+        assert self._left_at is not None
+        position = np.where(self._smoothing.continuous, nearest_turn(measured, self._left_at), measured)
+        in_place = np.abs(position - self._left_at) <= MOVED * self._limits.length_scale
+        return not in_place[self._smoothing.joints].all()

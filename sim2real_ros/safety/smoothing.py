@@ -1,0 +1,137 @@
+"""Turn a position target's steps into motion within velocity, acceleration and jerk limits.
+
+The driver, the simulators and the supervisor's check of following each run a copy. It has two stages:
+
+1. A point moves toward the target as fast as the velocity and acceleration limits allow, and never so fast
+   that it could not stop there.
+2. The output is the mean of that point's last few positions. A mean keeps both limits. Over a window of T seconds
+   it bounds the jerk by 2 · acceleration / T, and it hides any ripple whose period is T.
+
+The limits hold for backward differences of the output, which is how a robot's controller takes them.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim2real_ros.robot.command import nearest_turn
+from sim2real_ros.robot.quantities import Array
+
+_INSIDE = 1 - 1e-6  # of each limit, so that rounding cannot pass it
+_ROUNDING = 1e-6  # of a count of steps
+_ARRIVED = 1e-12  # rad or m
+
+
+@dataclass(frozen=True)
+class Smoothing:
+    """The limits on the smoothed targets. Arrays have shape (joints,), in SI units."""
+
+    joints: NDArray[np.bool_]  # those whose target is smoothed
+    period: float  # s between the driver's targets
+    window: float  # s over which the output is averaged
+    velocity: Array
+    acceleration: Array
+    jerk: Array  # infinite where only the window bounds it
+    end_deceleration: Array  # near an end of the range, speed² ≤ 2 · this · the room that is left
+    lower: Array
+    upper: Array
+    continuous: NDArray[np.bool_]
+
+
+class Smoother:
+    """Makes one target for each `period`. Every joint has a value, but only those of `limits.joints` mean anything."""
+
+    def __init__(self, limits: Smoothing, position: Array, period: float | None = None) -> None:
+        """Start at rest at `position`. Without a `period`, in s, it steps at the driver's."""
+        self._limits = limits
+        self.period = period or limits.period
+        self._has_continuous_joints = bool(limits.continuous.any())
+        self._slows_for_ends = bool((limits.end_deceleration < limits.acceleration).any())
+        # From here on, a velocity is a distance per step, and an acceleration is that per step.
+        self._most_change = limits.acceleration * self.period**2 * _INSIDE
+        self._end_change = limits.end_deceleration * self.period**2
+        self.limit_speed(limits.velocity)
+
+        self._target = position.copy()
+        self._point = position.copy()
+        self._stride = np.zeros_like(position)  # of the point, at its last step
+        length = max(math.ceil(limits.window / self.period - _ROUNDING), 1)
+        self._recent = np.tile(position, (length, 1))  # a ring of the point's positions
+        self._steps = 0
+        self._steps_at_target = length + 1
+        self._time_owed = 0.0  # s
+        self.position = position.copy()
+        self.velocity = np.zeros_like(position)
+
+    @property
+    def at_rest(self) -> bool:
+        """Return whether the output has reached the target, and stands."""
+        return self._steps_at_target > len(self._recent)
+
+    def limit_speed(self, velocity: Array) -> None:
+        """Keep under `velocity` too, which is the envelope's. A faster joint slows down within its limits."""
+        self._longest_stride = np.minimum(velocity, self._limits.velocity) * self.period * _INSIDE
+
+    def aim(self, target: Array) -> None:
+        """Move toward this finite target from now on. A continuous joint takes the shorter way."""
+        if self._has_continuous_joints:
+            target = np.where(self._limits.continuous, nearest_turn(target, self._point), target)
+        target = np.where(self._limits.joints, target, self._target)
+        if (target != self._target).any():
+            self._target = target
+            self._steps_at_target = 0
+
+    def brake(self) -> None:
+        """Aim at the nearest place where the output can come to rest."""
+        speed = np.abs(self._stride)
+        steps = np.floor(speed / self._most_change)
+        distance = steps * speed - self._most_change * steps * (steps + 1) / 2
+        self.aim(self._point + np.sign(self._stride) * distance)
+
+    def step(self) -> None:
+        """Advance `position` and `velocity` by one period."""
+        if self.at_rest:
+            return
+        self._move_point()
+        self._recent[self._steps % len(self._recent)] = self._point
+        self._steps += 1
+        # Taken from the point, so that a ring of equal positions gives that very position.
+        position = self._point + (self._recent - self._point).sum(axis=0) / len(self._recent)
+        self.velocity = (position - self.position) / self.period
+        self.position = position
+
+    def advance(self, seconds: float) -> None:
+        """Make the steps that fall within the next `seconds`. The first falls at their start."""
+        self._time_owed += seconds
+        steps = math.ceil(self._time_owed / self.period - _ROUNDING)
+        self._time_owed -= steps * self.period
+        for _ in range(steps):
+            self.step()
+
+    def _move_point(self) -> None:
+        gap = self._target - self._point
+        speed = np.minimum(_stride_that_stops_within(np.abs(gap), self._most_change), self._longest_stride)
+        if self._slows_for_ends:
+            room = np.where(gap > 0, self._limits.upper - self._point, self._point - self._limits.lower)
+            room = np.clip(room, np.abs(gap), 1e6)  # a target past the end is reached too
+            speed = np.minimum(speed, _stride_that_stops_within(room, self._end_change))
+        change = np.copysign(speed, gap) - self._stride
+        self._stride = self._stride + np.minimum(np.maximum(change, -self._most_change), self._most_change)
+        self._point = self._point + self._stride
+
+        if np.abs(gap).max() > _ARRIVED or np.abs(self._stride).max() > _ARRIVED:
+            self._steps_at_target = 0
+        else:
+            self._point = self._target.copy()
+            self._stride[:] = 0.0
+            self._steps_at_target += 1
+
+
+def _stride_that_stops_within(distance: Array, change: Array) -> Array:
+    """Return the longest stride s for which s + (s − change) + (s − 2 · change) + … is `distance`."""
+    later_strides = np.floor(np.sqrt(0.25 + 2 * distance / change) - 0.5)
+    return distance / (later_strides + 1) + change * later_strides / 2
