@@ -16,7 +16,6 @@ from sim2real_ros.deployment.estimation import resolve_estimator
 from sim2real_ros.deployment.joint_roles import Mask, find_free_targets, find_grips, find_servos
 from sim2real_ros.deployment.posture_limits import resolve_postures
 from sim2real_ros.deployment.servos import (
-    STOPPING_TIME,
     find_followers,
     find_stiff_servos,
     resolve_smoothing,
@@ -35,6 +34,7 @@ from sim2real_ros.safety.settings import EnvelopeSettings, ZoneSettings
 from sim2real_ros.safety.zones import Zone
 
 # The defaults of what the `safety` section leaves out.
+STOPPING_TIME = 0.05  # s from full speed to rest
 LONGEST_COMMAND_PERIOD = 0.02  # s
 TIMEOUT_PERIODS = 5  # of the policy for the command timeout, and of the supervisor for the deadman's
 SHORTEST_TIMEOUT = 0.1  # s

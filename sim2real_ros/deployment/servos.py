@@ -22,7 +22,9 @@ Mask = NDArray[np.bool_]  # one value per joint of the policy
 # A stiff servo's loop is not ours to know. These two stand for it in the simulators, and in the logs' gains.
 STIFF_DEFLECTION = 0.02  # rad, or a tenth of it in m, at which it gives its whole effort
 STIFF_LAG = 0.03  # s; the lookahead that Universal Robots' driver gives servoj
-STOPPING_TIME = 0.05  # s from full speed to rest, for a joint whose acceleration limit nobody gives
+# In s from rest to full speed, for a joint whose acceleration limit nobody gives. A made-up limit would only be a
+# lag that grows with speed, and that makes a quick policy oscillate.
+QUICKEST_START = 0.0025
 LONGEST_WINDOW = 0.5  # s
 
 
@@ -114,11 +116,10 @@ def resolve_smoothing(
     joints = [robot.joints[name] for name in names]
 
     described = np.array([joint.acceleration for joint in joints])
-    quick = np.array([joint.velocity for joint in joints]) / STOPPING_TIME
+    quick = np.array([joint.velocity for joint in joints]) / QUICKEST_START
     acceleration = per_joint(given.acceleration, names, np.where(np.isfinite(described), described, quick))
     jerk = per_joint(given.jerk, names, [joint.jerk for joint in joints])
-    # The window is at least a command period, which makes a ramp of each step.
-    window = max(command_period, float((2 * acceleration / jerk)[smoothed].max()))
+    window = max(driver.period, float((2 * acceleration / jerk)[smoothed].max()))
     if window > LONGEST_WINDOW:
         raise (where / "jerk").error(
             f"is so low that a reversal would take {window:.3g} s, over {LONGEST_WINDOW:g}. "
@@ -131,6 +132,7 @@ def resolve_smoothing(
     return Smoothing(
         joints=smoothed,
         period=driver.period,
+        ramp=command_period if given.ramp is None else given.ramp,
         window=window,
         velocity=np.minimum(per_joint(given.velocity, names, math.inf), powered.velocity),
         acceleration=acceleration,
@@ -156,8 +158,8 @@ def with_smoothed_braking(envelope: Envelope, smoothing: Smoothing | None) -> En
 
 
 def _braking_delay(smoothing: Smoothing, stiff: Mask) -> Array:
-    """Return by how long a joint trails the smoother's first stage, in s."""
-    return smoothing.period + smoothing.window / 2 + np.where(stiff, STIFF_LAG, 0.0)
+    """Return how long a joint goes on at its speed after the driver has been told to stop it, in s."""
+    return smoothing.ramp + smoothing.window / 2 + np.where(stiff, STIFF_LAG, 0.0)
 
 
 def _find_smoothed(settings: DeploymentSettings) -> Mask:

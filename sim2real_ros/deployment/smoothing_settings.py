@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Annotated
 
+from sim2real_ros.inputs.typed import Range
 from sim2real_ros.robot.quantities import PositivePerJoint
 
 
@@ -12,6 +14,9 @@ class SmoothingSettings:
     """Per-joint limits, in SI units."""
 
     velocity: PositivePerJoint | None = None  # the mode's envelope bounds it too
-    acceleration: PositivePerJoint | None = None  # default: max_acceleration, or full speed to rest in 50 ms
-    jerk: PositivePerJoint | None = None  # default: max_jerk, or what a ramp over one command period gives
+    acceleration: PositivePerJoint | None = None  # default: max_acceleration, or full speed in 2.5 ms
+    jerk: PositivePerJoint | None = None  # default: max_jerk, if a limits file has it
     end_deceleration: PositivePerJoint | None = None  # toward an end of the range; default: the acceleration
+    ramp: Annotated[float, Range(0, 0.1)] | None = (
+        None  # s from one command to the next; default: their period
+    )

@@ -36,12 +36,11 @@ def _universal_robot(name: str, degrees_per_second: tuple[int, ...], effort: tup
             "forward",
             period=0.002,
             effort_is="current",
-            smoothing={"acceleration": EachJoint(5.0)},
         ),
         notes=(
             f"Velocity and effort limits are those of ur_description's config/{name}/joint_limits.yaml.",
             "The controller, its 500 Hz and the amperes in `effort` are those of ur_robot_driver.",
-            "The acceleration of 5 rad/s² is ur_moveit_config's, which calls it conservative. The arm has no limit.",
+            "The arm has no acceleration limit, so none is set. ur_moveit_config plans with 5 rad/s².",
             _INTERLOCKS_NOTE,
         ),
     )

@@ -1,11 +1,12 @@
 """Turn a position target's steps into motion within velocity, acceleration and jerk limits.
 
-The driver, the simulators and the supervisor's check of following each run a copy. It has two stages:
+The driver, the simulators and the supervisor's check of following each run a copy. It has three stages:
 
-1. A point moves toward the target as fast as the velocity and acceleration limits allow, and never so fast
-   that it could not stop there.
-2. The output is the mean of that point's last few positions. A mean keeps both limits. Over a window of T seconds
-   it bounds the jerk by 2 · acceleration / T, and it hides any ripple whose period is T.
+1. A goal moves in a straight line to each new target, and takes the ramp's time for that.
+2. A point follows the goal as fast as the velocity and acceleration limits allow, and never so fast that it
+   could not stop there.
+3. The output is the mean of that point's last few positions. A mean keeps both limits, and over a window of
+   T seconds it bounds the jerk by 2 · acceleration / T.
 
 The limits hold for backward differences of the output, which is how a robot's controller takes them.
 """
@@ -32,6 +33,7 @@ class Smoothing:
 
     joints: NDArray[np.bool_]  # those whose target is smoothed
     period: float  # s between the driver's targets
+    ramp: float  # s in which the goal moves to a new target
     window: float  # s over which the output is averaged
     velocity: Array
     acceleration: Array
@@ -57,6 +59,9 @@ class Smoother:
         self.limit_speed(limits.velocity)
 
         self._target = position.copy()
+        self._ramp_steps = max(round(limits.ramp / self.period), 1)
+        self._ramp_steps_left = 0
+        self._goal = position.copy()
         self._point = position.copy()
         self._stride = np.zeros_like(position)  # of the point, at its last step
         length = max(math.ceil(limits.window / self.period - _ROUNDING), 1)
@@ -83,6 +88,7 @@ class Smoother:
         target = np.where(self._limits.joints, target, self._target)
         if (target != self._target).any():
             self._target = target
+            self._ramp_steps_left = self._ramp_steps
             self._steps_at_target = 0
 
     def brake(self) -> None:
@@ -91,11 +97,13 @@ class Smoother:
         steps = np.floor(speed / self._most_change)
         distance = steps * speed - self._most_change * steps * (steps + 1) / 2
         self.aim(self._point + np.sign(self._stride) * distance)
+        self._ramp_steps_left = 1
 
     def step(self) -> None:
         """Advance `position` and `velocity` by one period."""
         if self.at_rest:
             return
+        self._move_goal()
         self._move_point()
         self._recent[self._steps % len(self._recent)] = self._point
         self._steps += 1
@@ -112,8 +120,15 @@ class Smoother:
         for _ in range(steps):
             self.step()
 
+    def _move_goal(self) -> None:
+        if self._ramp_steps_left > 1:
+            self._goal = self._goal + (self._target - self._goal) / self._ramp_steps_left
+            self._ramp_steps_left -= 1
+        else:
+            self._goal = self._target
+
     def _move_point(self) -> None:
-        gap = self._target - self._point
+        gap = self._goal - self._point
         speed = np.minimum(_stride_that_stops_within(np.abs(gap), self._most_change), self._longest_stride)
         if self._slows_for_ends:
             room = np.where(gap > 0, self._limits.upper - self._point, self._point - self._limits.lower)
@@ -123,7 +138,8 @@ class Smoother:
         self._stride = self._stride + np.minimum(np.maximum(change, -self._most_change), self._most_change)
         self._point = self._point + self._stride
 
-        if np.abs(gap).max() > _ARRIVED or np.abs(self._stride).max() > _ARRIVED:
+        moves = np.abs(gap).max() > _ARRIVED or np.abs(self._stride).max() > _ARRIVED
+        if moves or self._goal is not self._target:
             self._steps_at_target = 0
         else:
             self._point = self._target.copy()

@@ -79,12 +79,18 @@ def test_a_wrapping_encoder_gets_no_full_turn(tmp_path):
             file.read().replace('roll" type="revolute"', 'roll" type="continuous"')
         )
     settings["robot"]["description"] = str(tmp_path / "arm.urdf")
-    bridge, robot, _ = wired("position", settings)
-    robot.measure(ZERO - 3.1, ZERO, ZERO)
+    bridge, robot, bus = wired("position", settings)
     command = new_command(6)
     command[POSITION, 5] = 3.2
-    bridge.command(1, command)
-    assert robot.told[5] == pytest.approx(3.2 - 2 * math.pi)
+    told = []
+    for _ in range(20):
+        bus.time += 0.005
+        robot.measure(ZERO - 3.1, ZERO, ZERO)
+        bridge.command(1, command)
+        bridge.tick()
+        told.append(robot.told[5])
+    assert told[-1] == pytest.approx(3.2 - 2 * math.pi)
+    assert told == sorted(told) and told[0] > -3.1
 
 
 def test_states_that_need_no_change_are_not_relayed_and_renamed_ones_are():

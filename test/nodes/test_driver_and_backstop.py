@@ -144,7 +144,7 @@ def test_a_position_interface_falls_silent_between_runs_and_speaks_in_the_next(n
     assert stack.told_within(0.2, Phase.IDLE) is None
     assert stack.told_within(0.02, Phase.RUN, run=2) is None  # as when it is refused at arming
     stack.command[POSITION] = 0.02
-    assert stack.told_within(0.02, Phase.RUN, run=2) == pytest.approx(ZERO + 0.02)
+    assert stack.told_within(0.06, Phase.RUN, run=2) == pytest.approx(ZERO + 0.02)
 
 
 @pytest.mark.parametrize(("interface", "told"), [("position", None), ("effort", pytest.approx(LOAD))])
