@@ -17,6 +17,11 @@ from sim2real_ros.wire.sensors import JointStateDecoder, decode_imu
 
 TOLERANCE = math.radians(10)
 LEVEL = math.radians(45)  # a base that leans further is taken for a wrong mounting
+# By how many places to roll a wxyz quaternion to undo each slip in its order, and the fix.
+_ORDERS = {
+    -1: "The quaternion is in the order w, x, y, z. Have the driver fill each field by its name.",
+    1: "The quaternion is in the order x, y, z, w, and is read as w, x, y, z. Have the driver put w first.",
+}
 
 
 def check_imu(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> None:
@@ -36,6 +41,8 @@ def check_imu(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> N
     elif _gravity_agrees(diagnosis, name, orientations, accelerations):
         arrivals = np.array([arrival for arrival, _ in survey.messages[name]])
         time = stamps if stamps.any() else arrivals
+        if _order_is_wrong(diagnosis, name, time, orientations, rates, accelerations):
+            return
         _check_gyroscope(diagnosis, name, time, orientations, rates)
         _check_mounting(deployment, survey, diagnosis)
 
@@ -79,12 +86,11 @@ def _gravity_agrees(diagnosis: Diagnosis, name: str, orientations: Array, accele
 
 def _gravity_fixes(orientations: Array, accelerations: Array) -> list[str]:
     """Return the fix for each common mistake that, once undone, makes the two directions of gravity agree."""
-    fixes = []
-    reordered = np.roll(orientations, -1, axis=1)
-    if _gravity_angle(reordered, accelerations) <= TOLERANCE:
-        fixes.append(
-            "The quaternion is in the order w, x, y, z. Have the driver fill each field by its name."
-        )
+    fixes = [
+        fix
+        for shift, fix in _ORDERS.items()
+        if _gravity_angle(np.roll(orientations, shift, axis=1), accelerations) <= TOLERANCE
+    ]
     if _gravity_angle(orientations, -accelerations) <= TOLERANCE:
         fixes.append(
             "The accelerometer is negated, or the orientation's world has z down. ROS has z up, and +9.81 at rest."
@@ -95,10 +101,45 @@ def _gravity_fixes(orientations: Array, accelerations: Array) -> list[str]:
     return fixes
 
 
-def _check_gyroscope(diagnosis: Diagnosis, name: str, time: Array, orientations: Array, rates: Array) -> None:
+def _changes(orientations: Array) -> Array:
+    """Return the small rotation from each orientation to the next, as a vector in the IMU's axes."""
     steps = np.array([qmult(qconjugate(a), b) for a, b in itertools.pairwise(orientations)]).reshape(-1, 4)
-    changes = 2 * steps[:, 1:] * np.sign(steps[:, :1])  # small rotations, as vectors in the IMU's axes
-    if len(changes) < 5 or np.ptp(changes.cumsum(axis=0), axis=0).max() < LEAST_TRAVEL:
+    return np.asarray(2 * steps[:, 1:] * np.sign(steps[:, :1]))
+
+
+def _has_moved(changes: Array) -> bool:
+    return len(changes) >= 5 and bool(np.ptp(changes.cumsum(axis=0), axis=0).max() >= LEAST_TRAVEL)
+
+
+def _order_is_wrong(
+    diagnosis: Diagnosis, name: str, time: Array, orientations: Array, rates: Array, accelerations: Array
+) -> bool:
+    """Add a finding if only another order of the quaternion fits both the gyroscope and gravity.
+
+    At some headings a level robot's quaternion is still level in the wrong order, so gravity alone passes it.
+    """
+
+    def fits_gyroscope(candidate: Array) -> bool:
+        changes = _changes(candidate)
+        factor = agreement(time, changes, rates) if _has_moved(changes) else None
+        return factor is not None and is_near_one(factor)
+
+    if fits_gyroscope(orientations):
+        return False
+    for shift, fix in _ORDERS.items():
+        reordered = np.roll(orientations, shift, axis=1)
+        if fits_gyroscope(reordered) and not _gravity_angle(reordered, accelerations) > TOLERANCE:
+            problem = (
+                f"The orientation of {name} follows the gyroscope only with its quaternion in another order."
+            )
+            diagnosis.add("orientation", problem, fix)
+            return True
+    return False
+
+
+def _check_gyroscope(diagnosis: Diagnosis, name: str, time: Array, orientations: Array, rates: Array) -> None:
+    changes = _changes(orientations)
+    if not _has_moved(changes):
         diagnosis.unchecked.append(
             "The gyroscope, and a quaternion's order at some headings: tilt the base by hand."
         )

@@ -12,12 +12,14 @@ from sim2real_ros.doctor.diagnosis import diagnose
 from sim2real_ros.doctor.survey import Endpoint, Survey
 
 IMU = "sensor_msgs/msg/Imu"
+CLOCK = "rosgraph_msgs/msg/Clock"
 START = 1_800_000_000.0
 POSE = np.array([0, 0.4, 1.3, 0.8, 0, 0])
 
 
-def deployment(**robot):
+def deployment(use_sim_time=False, **robot):
     settings = arm_settings()
+    settings["runtime"] = {"use_sim_time": use_sim_time}
     settings["robot"].update(joint_calibration={}, **robot)
     settings["robot"]["driver"].pop("temperature")
     settings["safety"].update(tilt=1.0, temperature=None)
@@ -26,7 +28,13 @@ def deployment(**robot):
 
 
 def survey(
-    joints=lambda m: m, imu=lambda m: m, rate=100, stamp=lambda t: START + t - 0.002, swing=0.2, roll=0.4
+    joints=lambda m: m,
+    imu=lambda m: m,
+    rate=100,
+    stamp=lambda t: START + t - 0.002,
+    swing=0.2,
+    roll=0.4,
+    yaw=1.0,
 ):
     found = Survey("left", 2.0, started=START)
     noise = np.random.default_rng(0)
@@ -48,9 +56,9 @@ def survey(
         )
         sample = imu(
             {
-                "orientation": euler2quat(roll + angle, 0, 1.0)[[1, 2, 3, 0]],
+                "orientation": euler2quat(roll + angle, 0, yaw)[[1, 2, 3, 0]],
                 "angular_velocity": noise.normal([speed, 0, 0], 0.02),
-                "linear_acceleration": euler2mat(roll + angle, 0, 1.0).T @ [0, 0, 9.81]
+                "linear_acceleration": euler2mat(roll + angle, 0, yaw).T @ [0, 0, 9.81]
                 + noise.normal(0, 0.3, 3),
             }
         )
@@ -111,6 +119,40 @@ def test_a_robot_at_rest_has_no_finding_and_is_told_what_needs_motion():
 )  # fmt: skip
 def test_a_fault_in_the_readings_is_named_and_nothing_else_is(planted, check, text):
     only_finding(survey(**planted), check, text)
+
+
+@pytest.mark.parametrize("yaw", [0, 0.1, 1, math.pi / 2, 3, math.pi, -2])
+@pytest.mark.parametrize("roll", [0, 0.03, 0.4])
+@pytest.mark.parametrize(("shift", "order"), [(1, "order w, x, y, z."), (-1, "order x, y, z, w,")])
+def test_a_quaternion_in_the_wrong_order_is_named_at_any_heading_and_tilt(yaw, roll, shift, order):
+    found = survey(imu=change("orientation", lambda q: np.roll(q, shift)), roll=roll, yaw=yaw, rate=50)
+    (finding,) = diagnose(deployment(), found).findings
+    assert order in finding.fix
+
+
+def on_a_simulators_clock(speed):
+    """The same two seconds of the robot's time, heard at `speed` times real time."""
+    found = survey(rate=60)
+    found.seconds /= speed
+    found.publishers["/clock"].append(Endpoint("/simulator", CLOCK))
+    found.messages["/clock"] = [(t, encode(CLOCK, clock=header(t)["stamp"])) for t in np.arange(0, 2, 0.01)]
+    for messages in found.messages.values():
+        messages[:] = [(t / speed, data) for t, data in messages]
+    return found
+
+
+@pytest.mark.parametrize("speed", [0.1, 4])
+def test_with_use_sim_time_rates_count_in_the_simulators_time(speed):
+    diagnosis = diagnose(deployment(use_sim_time=True), on_a_simulators_clock(speed))
+    assert diagnosis.findings == []
+    assert diagnosis.rates["/left/joint_states"] == pytest.approx(60)
+
+
+def test_a_clock_that_is_not_followed_or_is_absent_is_named():
+    diagnosis = diagnose(deployment(), on_a_simulators_clock(0.1))
+    assert {finding.check for finding in diagnosis.findings} == {"low rate"}
+    assert "runtime.use_sim_time: true" in " ".join(diagnosis.unchecked)
+    only_finding(survey(), "clock", "the time on /clock is absent", use_sim_time=True)
 
 
 def test_a_declared_mounting_is_no_finding():

@@ -49,3 +49,13 @@ def test_a_report_that_lacks_a_field_counts_as_silence(change):
     with pytest.raises(ValueError, match="has no"):
         peers.hear({**LOGGER, **change}, 0.0)
     assert len(peers.problems(0.0)) == 2
+
+
+def test_a_process_is_missed_in_real_time_while_a_simulators_clock_is_paused():
+    real = [100.0]
+    peers = Peers(["logger"], "f", real_clock=lambda: real[0])
+    peers.hear({"node": "logger", "instance": "a", "fingerprint": "f", "problem": ""}, 5.0)
+    real[0] = 103.0
+    assert peers.problems(5.0) == {}
+    real[0] = 103.1
+    assert peers.problems(5.0) == {"logger": "The logger process is silent."}

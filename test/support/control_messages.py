@@ -48,6 +48,7 @@ _USED = (
 )
 _PREFIX = Path(sys.prefix)
 _SUPPORT = "rosidl_typesupport_fastrtps_c"
+_INTROSPECTION = "rosidl_typesupport_introspection_c"
 
 
 def provide():
@@ -73,6 +74,7 @@ def _generate(folder, package):
     import rosidl_generator_py
     import rosidl_typesupport_c
     import rosidl_typesupport_fastrtps_c
+    import rosidl_typesupport_introspection_c
     from rosidl_adapter import convert_to_idl
     from rosidl_generator_type_description import generate_type_hash
 
@@ -101,11 +103,14 @@ def _generate(folder, package):
     generate_type_hash(arguments("hashes", source))
     rosidl_generator_c.generate_c(arguments("rosidl_generator_c", code))
     rosidl_typesupport_fastrtps_c.generate_typesupport_fastrtps_c(arguments(_SUPPORT, code))
-    rosidl_typesupport_c.generate_c(arguments("rosidl_typesupport_c", code), [_SUPPORT])
+    rosidl_typesupport_introspection_c.generate_c(arguments(_INTROSPECTION, code / _INTROSPECTION))
+    rosidl_typesupport_c.generate_c(arguments("rosidl_typesupport_c", code), [_SUPPORT, _INTROSPECTION])
+    for path in (code / _INTROSPECTION).rglob("*.h"):  # only its sources must stay apart: their names are taken
+        path.rename(code / path.relative_to(code / _INTROSPECTION))
     python = folder / "python" / package
     rosidl_generator_py.generate_py(arguments("rosidl_generator_py", python), ["rosidl_typesupport_c"])
     (python / "__init__.py").touch()
-    for generator in ("rosidl_generator_c", _SUPPORT):
+    for generator in ("rosidl_generator_c", _SUPPORT, _INTROSPECTION):
         header = f"{generator}__visibility_control.h"
         text = (_PREFIX / "share" / generator / "resource" / f"{header}.in").read_text()
         text = re.sub("@PROJECT_NAME(_UPPER)?@", lambda at: package.upper() if at[1] else package, text)
@@ -119,24 +124,29 @@ def _compile(folder, package):
     python = folder / "python" / package
     includes = [folder / "code", _PREFIX / "include", *(_PREFIX / "include").iterdir()]
     includes += [sysconfig.get_paths()["include"], np.get_include()]
-    libraries = [
-        "rosidl_runtime_c",
-        "rosidl_typesupport_c",
-        _SUPPORT,
-        "rosidl_typesupport_fastrtps_cpp",
-        "fastcdr",
-    ]
+    libraries = ["rosidl_runtime_c", "rosidl_typesupport_fastrtps_cpp", "fastcdr", "stdc++"]
+    supports = ("rosidl_typesupport_c", _SUPPORT, _INTROSPECTION)
+    libraries += supports
     for used in _USED:
-        libraries += [f"{used}__{part}" for part in ("rosidl_generator_c", "rosidl_generator_py", _SUPPORT)]
-        libraries.append(f"{used}__rosidl_typesupport_c")
-    sources = [*code.rglob("*.c"), *python.rglob("*.c")]
-    # As one file each, since nearly all of the time goes on the headers.
-    for name, pattern in (("serializers", "*__type_support_c.cpp"), ("entries", "*__type_support.cpp")):
-        sources.append(folder / f"{package}_{name}.cpp")
-        sources[-1].write_text("".join(f'#include "{path}"\n' for path in code.rglob(pattern)))
-    command = ["gcc", "-shared", "-fPIC", "-w", *(f"-I{path}" for path in includes), *sources]
-    command += [f"-L{_PREFIX / 'lib'}", *(f"-l{name}" for name in libraries), "-lstdc++"]
-    subprocess.run([*command, "-o", python / f"{package}_s__rosidl_typesupport_c.so"], check=True)
+        libraries += [f"{used}__{part}" for part in ("rosidl_generator_c", "rosidl_generator_py", *supports)]
+
+    def as_one_file(pattern):
+        """Nearly all of the time goes on the headers."""
+        path = folder / f"{package}{pattern.strip('*')}"
+        path.write_text("".join(f'#include "{source}"\n' for source in code.rglob(pattern)))
+        return path
+
+    # ROS opens each type support by this name, and so finds the one that the module has loaded.
+    parts = {
+        f"lib{package}__{_SUPPORT}.so": [*code.glob("*/detail/*.c"), as_one_file("*__type_support_c.cpp")],
+        f"lib{package}__{_INTROSPECTION}.so": list((code / _INTROSPECTION).rglob("*.c")),
+        f"{package}_s__rosidl_typesupport_c.so": [*python.rglob("*.c"), as_one_file("*__type_support.cpp")],
+    }
+    for name, sources in parts.items():
+        command = ["gcc", "-shared", "-fPIC", "-w", *(f"-I{path}" for path in includes), *sources]
+        command += [f"-Wl,-soname,{name},-rpath,{python},--no-as-needed", *python.glob("lib*.so")]
+        command += [f"-L{_PREFIX / 'lib'}", *(f"-l{library}" for library in libraries)]
+        subprocess.run([*command, "-o", python / name], check=True)
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ from support.ros2_control import ControllerManager, GripperController
 from support.vendor_messages import encode, header
 
 PATIENCE = 120  # s of real time
+_TOP_SPEED = 4  # times real time
 
 
 def arm_behind(commands, **driver):
@@ -78,7 +79,7 @@ class ControlBench:
     """The robot's side of the graph, on a thread. `also` holds what else it does at each tick.
 
     With a `speed`, it is an outside simulator that waits for no one, and publishes /clock at that share of real
-    time. A speed of 0 pauses it.
+    time. It may be changed, and 0 pauses it.
     """
 
     def __init__(self, folder, settings, domain, hardware, controllers, tick, speed, **manager):
@@ -100,7 +101,8 @@ class ControlBench:
             Conductor(self.host, lambda: self.manager.time, tick, idle=lambda: True)
         else:
             self._publish_clock, _ = self.host.publisher("/clock", "rosgraph_msgs/msg/Clock")
-            graph.repeat(tick / speed, lambda: self.speed and self._step())
+            self._owed = 0.0  # ticks
+            graph.repeat(tick / _TOP_SPEED, self._keep_pace)
         self._ended = False
         self._error = None
         self._ticks = threading.Condition()
@@ -149,6 +151,12 @@ class ControlBench:
         self.host.graph.close()
         if self._error:
             raise self._error
+
+    def _keep_pace(self):
+        self._owed += self.speed / _TOP_SPEED
+        if self._owed >= 1:
+            self._owed -= 1
+            self._step()
 
     def _step(self):
         with self._ticks:
