@@ -66,6 +66,10 @@ class Handover:
             self._taken = [output for output in wanted if checks.rivals(output)]
             self._displaced = rivals
             self._giving_back = False
+        for output in wanted:
+            self._driver.withhold(output.topic)
+            if output.interface == "position" and not self._is_held_by_position(output):
+                self._driver.pin(output)
         self._switch(self._names(wanted), [rival.name for rival in rivals])
 
     def give_back(self, estop_is_latched: bool) -> None:
@@ -86,6 +90,12 @@ class Handover:
         elif self._rests():
             self._giving_back = True
             self._switch(theirs, ours)
+
+    def _is_held_by_position(self, output: Output) -> bool:
+        """Return whether the position interfaces of an output's joints are in use, and so hold no old target."""
+        moves = [rival.moves for rival in self._checks.rivals(output)]
+        held = {joint for each in moves for joint, interfaces in each.items() if "position" in interfaces}
+        return held >= set(self._checks.joints(output))
 
     def _rests(self) -> bool:
         port = self._driver.port
@@ -135,4 +145,8 @@ def _would_hold(controller: Controller, joint: str, our_interfaces: set[str]) ->
         "position" in interfaces
     ):  # unless we wrote it too, that interface may have the target from before the run
         return "position" in our_interfaces
-    return interfaces == {"velocity"} or controller.type.endswith("JointTrajectoryController")
+    if controller.type.endswith("JointTrajectoryController"):
+        return True
+    return (
+        interfaces == {"velocity"} and "velocity" not in our_interfaces
+    )  # our last velocity would stay in force

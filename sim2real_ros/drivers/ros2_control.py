@@ -28,20 +28,41 @@ class ControllerDriver(SingleInterfaceDriver):
         self.travel_times: dict[str, float] = {}  # s in which a trajectory controller is to reach each target
         self.targets: dict[str, Array] = {}  # the last that each trajectory controller was sent
         self._gripper_columns: dict[str, int] = {}
+        self._raw_senders: dict[str, Sender] = {}
+        self._pinned: dict[str, Array] = {}
         super().__init__(port)
 
     def poll(self) -> None:
-        """Send any gripper's goal that is due."""
+        """Repeat each pinned pose, and send any gripper's goal that is due."""
+        for topic, pose in self._pinned.items():
+            self._raw_senders[topic](pose)
         for topic, gripper in self.grippers.items():
             position = self.port.readings[POSITION, self._gripper_columns[topic]]
             gripper.step(self.port.bus.now(), float(position))
 
     def withhold(self, topic: str) -> None:
-        """Send nothing on an output until `withheld` is cleared. A target would move the robot on its return."""
+        """Send nothing on an output until `resume`. A target would move the robot on its return."""
         self.withheld.add(topic)
         self.targets.pop(topic, None)
         if topic in self.grippers:
             self.grippers[topic].forget()
+
+    def pin(self, output: Output) -> None:
+        """Send the present pose on a withheld output in every period, until `unpin` or `resume`.
+
+        It overwrites any old target that the hardware has kept. A gripper's controller does that itself.
+        """
+        if output.kind != "gripper":
+            self._pinned[output.topic] = self.port.readings[POSITION].copy()
+
+    def unpin(self) -> None:
+        """Stop sending the pinned poses."""
+        self._pinned.clear()
+
+    def resume(self) -> None:
+        """Send the commands on every output again."""
+        self.withheld.clear()
+        self.unpin()
 
     def _sender(self, output: Output) -> Sender:
         if output.kind == "trajectory":
@@ -50,6 +71,8 @@ class ControllerDriver(SingleInterfaceDriver):
             send = self._gripper_sender(output)
         else:
             send = super()._sender(output)
+
+        self._raw_senders[output.topic] = send
 
         def send_unless_withheld(values: Array) -> None:
             if output.topic not in self.withheld:

@@ -67,6 +67,8 @@ SO101_PROFILES = (
         sixty_degrees=0.222,
         amperes=2.7,
         most_volts=14.0,
-        sources=("The speed, stall current and voltage band are from a seller's listing of the STS3215-C018.",),
+        sources=(
+            "The speed, stall current and voltage band are from a seller's listing of the STS3215-C018.",
+        ),
     ),
 )

@@ -105,7 +105,9 @@ def _generate(folder, package):
     rosidl_typesupport_fastrtps_c.generate_typesupport_fastrtps_c(arguments(_SUPPORT, code))
     rosidl_typesupport_introspection_c.generate_c(arguments(_INTROSPECTION, code / _INTROSPECTION))
     rosidl_typesupport_c.generate_c(arguments("rosidl_typesupport_c", code), [_SUPPORT, _INTROSPECTION])
-    for path in (code / _INTROSPECTION).rglob("*.h"):  # only its sources must stay apart: their names are taken
+    for path in (code / _INTROSPECTION).rglob(
+        "*.h"
+    ):  # only its sources must stay apart: their names are taken
         path.rename(code / path.relative_to(code / _INTROSPECTION))
     python = folder / "python" / package
     rosidl_generator_py.generate_py(arguments("rosidl_generator_py", python), ["rosidl_typesupport_c"])

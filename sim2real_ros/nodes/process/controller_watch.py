@@ -36,10 +36,10 @@ class ControllerWatch:
         self._settings = driver.port.settings
         self._controllers = Controllers(host, setting.deployment, drives=True)
         self._checks = self._controllers.checks
-        self._handover = Handover(self._checks, driver, self._switch)
+        self._handover = Handover(self._checks, driver, self._controllers.switch)
         self._armed_run = 0  # the last run in which the supervisor was seen to drive the motors
         self._commanded_run = 0  # of its last command
-        self._withheld_in = 0  # the run whose commands are withheld. Only a later one ends that.
+        self._withheld_in = 0  # the last run that had begun when a controller was seen inactive
         self._estop_is_latched = False
         self._manager_answered = False  # in this run
         self._failure = ""  # what ended this run, even if it has passed since
@@ -128,6 +128,8 @@ class ControllerWatch:
     def _hand_over(self) -> None:
         lease = self._leases.lease
         self._handover.observe()
+        if self._leases.phase(self._now()) not in (Phase.PREPARE, Phase.RUN):
+            self._driver.unpin()
         if not self._controllers.can_switch:
             return
         if self._run_is_over():
@@ -145,12 +147,6 @@ class ControllerWatch:
             return False
         return lease.mode == Mode.SHADOW or lease.phase in (Phase.CLOSE, Phase.IDLE)
 
-    def _switch(self, activate: list[str], deactivate: list[str]) -> None:
-        for topic, controller in self._controllers.facts.ours.items():
-            if controller.name in activate:
-                self._withhold(topic)
-        self._controllers.switch(activate, deactivate)
-
     def _withhold(self, topic: str) -> None:
         self._driver.withhold(topic)
         self._withheld_in = max(self._armed_run, self._commanded_run)
@@ -158,7 +154,7 @@ class ControllerWatch:
     def _resume_if_armed(self) -> None:
         """Send on every output again once a later run has armed. Before that, its commands are the old hold."""
         if self._commanded_run == self._armed_run > self._withheld_in:
-            self._driver.withheld.clear()
+            self._driver.resume()
 
     def _let_go_if_withheld(self) -> None:
         """Have the bridge drop an ended run's hold, unless an output that still has its joints needs it."""
