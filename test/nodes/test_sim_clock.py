@@ -50,8 +50,13 @@ def test_in_a_pause_timers_still_run_and_no_time_passes():
 
 @pytest.mark.parametrize(
     ("milliseconds", "problem"),
-    [([], "No time passes"), ([7, 7], "No time passes"), ([0, 100, 200], "steps by 0.1 s"), ([90, 91, 0, 1], "went back")],
-)  # fmt: skip
+    [
+        ([], "No time passes"),
+        ([7, 7], "No time passes"),
+        ([0, 100, 200], "steps by 0.1 s"),
+        ([90, 91, 0, 1], "went back"),
+    ],
+)
 def test_a_clock_that_is_absent_coarse_or_reset_bars_a_run(milliseconds, problem):
     simulator = Simulator()
     simulator.publish(milliseconds)
