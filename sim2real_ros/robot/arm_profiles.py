@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from sim2real_ros.robot.arm_profile import ArmJoints, ArmProfile, EachJoint
+from sim2real_ros.robot.so101_profile import SO101_PROFILES
 
 UR_JOINTS = (
     "shoulder_pan_joint",
@@ -122,5 +123,6 @@ _ALL = (
     _fr3(),
     _gen3("gen3", 4),
     _gen3("gen3_6dof", 3),
+    *SO101_PROFILES,
 )
 ARM_PROFILES = {profile.name: profile for profile in _ALL}

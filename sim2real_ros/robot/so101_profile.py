@@ -13,9 +13,17 @@ _TETHERED_SHARE = 0.75  # half, the usual share, would not lift the outstretched
 
 
 def _so101(
-    name: str, stall: float, sixty_degrees: float, amperes: float, most_volts: float, sources: tuple[str, ...]
+    name: str,
+    *,
+    volts: float,
+    stall: float,
+    stall_amperes: float,
+    sixty_degrees: float,
+    most_amperes: float,
+    most_volts: float,
+    sources: tuple[str, ...],
 ) -> ArmProfile:
-    """Return the arm with servos of this stall torque, in kg·cm, that turn 60° in so many s with no load."""
+    """Return the arm with servos that, at `volts`, stall at `stall` kg·cm and turn 60° in `sixty_degrees` s."""
     torque = round(stall * _KG_CM, 2)
     effort = (torque,) * 5 + (torque * _GRIPPER_SHARE,)
     tethered = tuple(round(_TETHERED_SHARE * limit, 2) for limit in effort)
@@ -27,7 +35,10 @@ def _so101(
         settings={
             "robot": {
                 "driver": {"type": "feetech", "period": 0.01, "smoothing": {"acceleration": EachJoint(38.9)}},
-                "motors": {"peak_current": EachJoint(amperes)},
+                "motors": {
+                    "peak_current": EachJoint(most_amperes),
+                    "torque_constant": EachJoint(round(torque / stall_amperes, 2)),
+                },
             },
             "policy": {"kp": EachJoint(17.8), "kd": EachJoint(0.1)},
             "safety": {
@@ -36,12 +47,19 @@ def _so101(
                 "voltage": {"min": 4.0, "max": most_volts},
                 "oscillation": {"velocity": EachJoint(0.5)},
             },
+            "simulation": {
+                "battery": volts,
+                "armature": EachJoint(0.028),
+                "joint_damping": EachJoint(0.6),
+                "joint_friction": EachJoint(0.052),
+            },
         },
         notes=(
             "The effort limit is the stall torque in SO-ARM100's README. LeRobot halves the gripper's.",
             *sources,
             "The acceleration is the one that LeRobot sets in the servos, 25,400 ticks/s².",
             "The servos sag under load: kp is that of SO-ARM100's joints_properties.xml, and kd is ours.",
+            "A simulated joint has that file's armature, damping and friction, which the URDF lacks.",
             "`effort` is not measured. A servo's load is the duty of its drive, and its current has no sign.",
             "The stop at 65 °C is ours, under the 70 °C at which Feetech's memory table has a servo switch off.",
             "The period, the tethered effort and the levels on following and oscillation are ours.",
@@ -52,9 +70,11 @@ def _so101(
 SO101_PROFILES = (
     _so101(
         "so101",
+        volts=6.0,
         stall=16.5,
+        stall_amperes=2.0,
         sixty_degrees=0.238,
-        amperes=2.5,
+        most_amperes=2.5,
         most_volts=8.0,
         sources=(
             "The speed at 6 V and the stall current at 7.4 V are from quotations of Feetech's data sheet.",
@@ -63,9 +83,11 @@ SO101_PROFILES = (
     ),
     _so101(
         "so101_12v",
+        volts=12.0,
         stall=30.0,
+        stall_amperes=2.7,
         sixty_degrees=0.222,
-        amperes=2.7,
+        most_amperes=2.7,
         most_volts=14.0,
         sources=(
             "The speed, stall current and voltage band are from a seller's listing of the STS3215-C018.",

@@ -131,8 +131,8 @@ def test_torque_comes_on_only_after_the_goal_is_where_the_servo_stands(arm):
     rig = Rig(arm)
     rig.run(0.01, 1, START)
     first, second, *_ = [(address, data) for number, address, data in arm.writes if number == 1]
-    # 3 rad/s is 1956 ticks/s.
-    assert first == (41, struct.pack("<BHHH", 254, arm.servos[0].ticks(START[0]), 0, 1956))
+    # The profile's 4.4 rad/s is 2868.4 ticks/s.
+    assert first == (41, struct.pack("<BHHH", 254, arm.servos[0].ticks(START[0]), 0, 2869))
     assert second == (40, b"\x01")
 
 
@@ -148,7 +148,7 @@ def test_a_first_target_far_from_the_arm_is_reached_without_a_leap(arm):
         arm.advance(0.01)
         fastest = max(fastest, arm.velocity[0])
     assert arm.position[0] == pytest.approx(START[0] + 1, abs=0.01)
-    assert fastest < 1.0  # half the tethered 1.5 rad/s, and the loop's overshoot
+    assert fastest < 1.5  # half the tethered 2.2 rad/s, and the loop's overshoot
 
 
 def test_a_goal_never_leaves_the_calibrated_range(arm):
@@ -337,6 +337,8 @@ def test_a_limp_servo_outside_its_calibrated_range_is_not_switched_on(arm):
 def test_an_unused_servo_is_left_alone_and_the_joints_may_come_in_any_order(arm):
     settings = arm.settings()
     settings["policy"].update(joints=JOINTS[4::-1], default_pose=START[4::-1].tolist())
+    settings["robot"]["limits"] = {"velocity": 3, "effort": 1.5}
+    settings["robot"]["driver"].update(type="feetech", profile=True)
     settings["robot"]["driver"]["feetech"]["unused"] = ["gripper"]
     arm.servos[5].connected = False
     rig = Rig(arm, settings)
@@ -399,5 +401,5 @@ def test_the_driver_conforms(arm):
     device = Device()
     arm.damage = device.once
     settings = arm.settings()
-    settings["robot"]["driver"]["period"] = 0.03
+    settings["robot"]["driver"]["period"] = 0.02
     check_driver(hardware(settings), device)

@@ -45,7 +45,7 @@ def test_zero_is_the_middle_of_the_range_the_homed_pose_or_ten_degrees_from_clos
 def test_a_range_that_the_deployment_narrows_does_not_move_the_zero(arm):
     settings = arm.settings()
     before = planned(settings)
-    settings["robot"]["limits"].update(lower=-0.4, upper=0.9)
+    settings["robot"]["limits"] = {"lower": -0.4, "upper": 0.9}
     assert planned(settings) == before
 
 
@@ -83,7 +83,7 @@ def test_a_sweep_a_little_short_says_how_wrong_the_zero_may_be(arm):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"names": {"gripper": "jaw"}}, "has no servo 'jaw'"),
+        ({"names": {"gripper": "left_gripper"}}, "has no servo 'left_gripper'"),
         ({"zero": {"griper": 5}}, "zero: cannot name 'griper'. Did you mean 'gripper'"),
         ({"unused": ["gripper"]}, "unused: cannot name 'gripper'"),
         ({"port": "ttyACM0"}, "port: must be a device's full path"),

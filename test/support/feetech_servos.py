@@ -270,23 +270,15 @@ class So101:
             "name": "so101",
             "robot": {
                 "description": str(self.description),
-                "limits": {"velocity": 3, "effort": STALL},
-                "driver": {"type": "feetech", "period": 0.01, "feetech": bus},
+                "driver": {"profile": "so101", "feetech": bus},
             },
             "policy": {
                 "model": str(model),
                 "period": 0.02,
                 "joints": JOINTS,
                 "default_pose": START.tolist(),
-                "kp": STIFFNESS,
-                "kd": 0.6,
                 "observations": ["joint_pos_rel"],
                 "action": {"type": "position", "scale": 1},
             },
-            "safety": {
-                "safe_state": "hold",
-                "blend_time": 0.3,
-                "ramp_time": 0.2,
-                "temperature": {"trip": 65},
-            },
+            "safety": {"safe_state": "hold", "blend_time": 0.3, "ramp_time": 0.2},
         }
