@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.typed import Range
+from sim2real_ros.policy.action_groups import ActionGroup, BinarySettings, IkSettings
 from sim2real_ros.robot.quantities import (
     GRAVITY,
     NonNegative,
@@ -123,6 +124,13 @@ class ActionSettings:
     types: dict[str, ActionType] = field(default_factory=dict)  # exceptions to `type`, by name or pattern
     target_clip: JointBounds | None = None  # after scale and offset
     chunk: ChunkSettings = ChunkSettings()
+    ik: tuple[IkSettings, ...] = ()  # each takes some of `joints`, and puts its own values in their place
+    binary: tuple[BinarySettings, ...] = ()  # the same
+
+    @property
+    def groups(self) -> tuple[ActionGroup, ...]:
+        """Return the parts of the action that drive several joints together."""
+        return (*self.ik, *self.binary)
 
 
 @dataclass(frozen=True)
@@ -293,8 +301,17 @@ class PolicySettings:
 
     @property
     def driven(self) -> tuple[str, ...]:
-        """Return the joints that the action has a value for, in the action's order."""
+        """Return the joints that the action gives a target, in the action's order."""
         return self.joints if self.action.joints is None else self.action.joints
+
+    @property
+    def action_labels(self) -> tuple[str, ...]:
+        """Return a name for each value of the action. A group's values stand where its first joint does."""
+        labels: dict[str, tuple[str, ...]] = {name: (name,) for name in self.driven}
+        for group in self.action.groups:
+            labels |= dict.fromkeys(group.joints, ())
+            labels[group.joints[0]] = group.labels
+        return tuple(label for each in labels.values() for label in each)
 
     def validate(self, where: Where) -> None:
         """Refuse bad lists of joints and terms, bad topic names, and a margin with no samples."""
@@ -306,6 +323,7 @@ class PolicySettings:
                 raise (where / "action.joints").error(
                     f"'{name}' is not among the policy's joints. {suggest(name, self.joints)}"
                 )
+        self._check_groups(where / "action")
         if isinstance(self.output, tuple):
             check_names(self.output, where / "output")
             if self.action.chunk.length > 1:
@@ -321,3 +339,20 @@ class PolicySettings:
                 raise (where / "arrays" / topic).error("is not a topic's name")
         if self.observation_range and self.observation_range.margin is not None and self.samples is None:
             raise (where / "observation_range.margin").error("needs policy.samples")
+
+    def _check_groups(self, where: Where) -> None:
+        taken: set[str] = set()
+        kinds: dict[str, tuple[ActionGroup, ...]] = {"ik": self.action.ik, "binary": self.action.binary}
+        for key, groups in kinds.items():
+            for index, group in enumerate(groups):
+                own = where / key / index / "joints"
+                check_names(group.joints, own)
+                for name in group.joints:
+                    if name not in self.driven:
+                        raise own.error(
+                            f"'{name}' is not among the driven joints. {suggest(name, self.driven)}"
+                        )
+                    if name in taken:
+                        raise own.error(f"'{name}' is in another group already")
+                taken.update(group.joints)
+        check_names(self.action_labels, where)

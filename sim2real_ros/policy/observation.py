@@ -52,7 +52,7 @@ class ObservationBuilder:
         self,
         settings: PolicySettings | StageSettings | ResidualSettings,
         setup: TermSetup,
-        driven: tuple[str, ...],
+        action_labels: tuple[str, ...],
     ) -> None:
         """Find the terms and lay out the observation. `setup.where` is the section that holds `observations`."""
         self._settings = settings
@@ -64,7 +64,7 @@ class ObservationBuilder:
         self.needs = frozenset[str]().union(*(term.needs for term in self.terms))
         self.stages: dict[str, ObservationBuilder] = {}
         self.residual: ObservationBuilder | None = None
-        self.widths = self._probe(setup, len(driven))
+        self.widths = self._probe(setup, len(action_labels))
         self._lags = [self._lags_of(term) for term in terms]
         self.lengths = [len(lags) for lags in self._lags]
         self.size = sum(width * length for width, length in zip(self.widths, self.lengths, strict=True))
@@ -78,7 +78,7 @@ class ObservationBuilder:
         self._frames = np.zeros((depth, frame.size))  # newest first
         self._frame = self._frames[0]
         self._resolve_scales(frame.size)
-        self._resolve_order(frame.size, setup.joints, driven)
+        self._resolve_order(frame.size, setup.joints, action_labels)
         self.reset()
 
     def add_stage(self, name: str, builder: ObservationBuilder) -> None:
@@ -203,12 +203,13 @@ class ObservationBuilder:
         self._clipped = bool(np.isfinite(self._low).any())
         self._scaled = bool((self._scale != 1).any())
 
-    def _resolve_order(self, size: int, joints: tuple[str, ...], driven: tuple[str, ...]) -> None:
+    def _resolve_order(self, size: int, joints: tuple[str, ...], action_labels: tuple[str, ...]) -> None:
         """Work out which term, label and lag each value of the observation comes from."""
         terms = self._settings.observations
         targets = [term.input or self._settings.input for term in terms]
         labels = [
-            _labels(term, width, joints, driven) for term, width in zip(terms, self.widths, strict=True)
+            _labels(term, width, joints, action_labels)
+            for term, width in zip(terms, self.widths, strict=True)
         ]
         self.inputs: dict[str | None, int] = dict.fromkeys(targets, 0)  # their sizes; None is the unnamed one
         order: list[int] = []
@@ -253,9 +254,11 @@ class ObservationBuilder:
         return ordered
 
 
-def _labels(term: TermSettings, width: int, joints: tuple[str, ...], driven: tuple[str, ...]) -> list[str]:
+def _labels(
+    term: TermSettings, width: int, joints: tuple[str, ...], action_labels: tuple[str, ...]
+) -> list[str]:
     """Return a label for each of a term's values: its joint where there is one for each, or else its index."""
-    default = driven if term.term == "last_action" else joints
+    default = action_labels if term.term == "last_action" else joints
     names = term.params.get("joints") or default
     by_joint = term.term.startswith(("joint", "last_action")) and isinstance(names, list | tuple)
     if by_joint and len(names) == width:

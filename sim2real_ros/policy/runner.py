@@ -25,25 +25,26 @@ from sim2real_ros.robot.state import RobotState
 
 def new_builder(settings: PolicySettings, setup: TermSetup) -> ObservationBuilder:
     """Return the builder of the policy's observation, with those of its stages and residual. No model is opened."""
-    driven = ActionMapper(settings, setup).joints
+    labels = ActionMapper(settings, setup).labels
     setup = dataclasses.replace(
         setup,
         goal_size=settings.goal.size if settings.goal else 0,
         arrays={topic: array.size for topic, array in settings.arrays.items()},
+        action_size=len(labels),
         has_residual=settings.residual is not None,
     )
     stages = {}
     for name, stage in settings.stages.items():
         own = dataclasses.replace(setup, where=setup.where / "stages" / name)
-        stages[name] = ObservationBuilder(stage, own, driven)
+        stages[name] = ObservationBuilder(stage, own, labels)
         setup = dataclasses.replace(setup, outputs={**setup.outputs, name: stage.outputs})
-    builder = ObservationBuilder(settings, setup, driven)
+    builder = ObservationBuilder(settings, setup, labels)
     for name, built in stages.items():
         builder.add_stage(name, built)
     if settings.residual is not None:
         own = dataclasses.replace(setup, where=setup.where / "residual")
-        builder.add_residual(ObservationBuilder(settings.residual, own, driven))
-    if settings.gravity is not None:
+        builder.add_residual(ObservationBuilder(settings.residual, own, labels))
+    if settings.gravity is not None or settings.action.ik:
         builder.needs |= {"position"}
     return builder
 
@@ -97,6 +98,11 @@ class PolicyRunner:
         if output.size != self.actions.size * chunk.length:
             key = "action.joints" if settings.action.joints else "joints"
             chunks = f", in chunks of {chunk.length}" if chunk.length > 1 else ""
+            if settings.action.groups:
+                raise (where / "action").error(
+                    f"takes {self.actions.size} values ({', '.join(self.actions.labels)}){chunks}, "
+                    f"and {settings.model.name} gives {output.size}"
+                )
             raise (where / key).error(
                 f"lists {self.actions.size} joints{chunks}, "
                 f"and {settings.model.name} gives {output.size} actions"

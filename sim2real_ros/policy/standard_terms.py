@@ -157,9 +157,14 @@ def world_ang_vel(setup: TermSetup) -> Reader:
 
 
 @observation_term("last_action")
-def last_action(setup: TermSetup) -> Reader:
-    """Observe the previous action, raw or clipped as `action.feed_back` says."""
-    return lambda inputs: inputs.last_action
+def last_action(setup: TermSetup, values: tuple[Index, ...] | None = None) -> Reader:
+    """Observe the previous action, raw or clipped as `action.feed_back` says. `values` picks some by index."""
+    if values is None:
+        return lambda inputs: inputs.last_action
+    if not values or max(values) >= setup.action_size:
+        raise (setup.where / "params.values").error(f"needs indices from 0 to {setup.action_size - 1}")
+    places = list(values)
+    return lambda inputs: inputs.last_action[places]
 
 
 @observation_term("goal")

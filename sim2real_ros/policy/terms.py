@@ -41,6 +41,7 @@ class TermSetup:
     arrays: Mapping[str, int] = field(default_factory=dict)  # sizes, by topic
     outputs: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # sizes, of the earlier stages
     has_residual: bool = False
+    action_size: int = 0
 
     def columns(self, joints: Iterable[str]) -> list[int]:
         """Return the index of each of these joints in the state. Raise for one that the policy lacks."""

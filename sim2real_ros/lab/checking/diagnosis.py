@@ -26,6 +26,11 @@ from sim2real_ros.policy.samples import Samples
 from sim2real_ros.policy.terms import TermSetup
 from sim2real_ros.robot.command import KD, KP
 
+_IK_DIFFERS = (
+    "a setting under policy.action.ik is not training's, or the samples hold the targets of the last physics "
+    "step, and not of the first"
+)
+_BINARY_DIFFERS = "the open or closed target or the threshold under policy.action.binary is not training's"
 _NETWORK_SLACK = 5  # a GPU's reduced precision shows in the action, and in nothing else
 _VECTORS = ("base_", "world_", "frame_", "goal_", "projected_gravity")
 
@@ -148,7 +153,7 @@ def _whole_term(attempt: Attempt, index: int, frame: list[int], bad: list[int]) 
 def _network(playback: Playback, settings: PolicySettings, samples: Samples) -> Iterator[Mistake]:
     ours = playback.our_action()
     theirs = playback.action
-    joints = settings.driven
+    joints = settings.action_labels
     found = SampleComparison(
         ours, theirs, [f"the action of {name}" for name in joints], _NETWORK_SLACK * TOLERANCE
     )
@@ -189,12 +194,18 @@ def _targets(playback: Playback, settings: PolicySettings) -> Iterator[Mistake]:
         ours - rest, playback.target - rest, [f"the action of {name}" for name in joints], TOLERANCE
     )
     causes = {column: found.explain(column) for column in found.wrong()}
+    for column in causes:
+        if any(joints[column] in group.joints for group in settings.action.ik):
+            causes[column] = Explanation("IK", _IK_DIFFERS)
+        elif any(joints[column] in group.joints for group in settings.action.binary):
+            causes[column] = Explanation("binary action", _BINARY_DIFFERS)
     for column in [column for column, cause in causes.items() if cause.kind == UNEXPLAINED]:
+        action = playback.action[:, [settings.action_labels.index(joints[column])]]
         target = playback.target[:, column]
         position = playback.state["position"][:, settings.joints.index(joints[column])]
         forms = {"an absolute target": target, "an increment of the measured position": target - position}
         for form, values in forms.items():
-            if np.ptp(values) > TOLERANCE and fit_lines(playback.action[:, [column]], values).exact[0]:
+            if np.ptp(values) > TOLERANCE and fit_lines(action, values).exact[0]:
                 causes[column] = Explanation("action type", f"training's action is {form}")
     yield from _grouped(found, "target", causes, dict(enumerate(joints)))
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.typed import parse
+from sim2real_ros.lab.importing.draft_groups import set_groups
 from sim2real_ros.lab.importing.evidence import Origin, Reading
 from sim2real_ros.lab.importing.facts import FACTS, NO_CLIP, Agreement
 from sim2real_ros.lab.importing.section import Section
@@ -16,8 +17,12 @@ from sim2real_ros.lab.importing.statements import Hearing
 
 FROM_MEASURED = "increment from the measured position"
 FROM_TARGET = "increment from the last target"
+IK = "differential IK"
+BINARY = "binary position"
+BINARY_VELOCITY = "binary velocity"
+GROUP_TYPES = {IK: "position", BINARY: "position", BINARY_VELOCITY: "velocity"}  # of their targets
 _INCREMENTS = {FROM_MEASURED: "measured", FROM_TARGET: "target"}
-_BY_JOINT = ("action_type", "action_scale", "action_offset", "action_clip", "target_clip")
+_BY_JOINT = ("action_type", "action_scale", "action_offset", "action_clip", "target_clip", "action_groups")
 
 
 class Bound(float):
@@ -33,11 +38,12 @@ class Bound(float):
 class ActionPart:
     """One of a trainer's action terms. `scale` and `offset` follow `joints`."""
 
-    type: str  # position, velocity, effort, FROM_MEASURED or FROM_TARGET
+    type: str  # position, velocity, effort, FROM_MEASURED, FROM_TARGET or one of GROUP_TYPES
     joints: Sequence[str]
     scale: Sequence[float]
     offset: Sequence[float | None]  # None: the default pose, which this source does not give
     clip: dict[str, tuple[float, float]] = field(default_factory=dict)  # of the target
+    group: dict[str, Any] | None = None  # the keys of an IK or binary action
 
 
 def state_action(hearing: Hearing, parts: Sequence[ActionPart], section: Section) -> None:
@@ -45,6 +51,8 @@ def state_action(hearing: Hearing, parts: Sequence[ActionPart], section: Section
     if not parts:
         raise section.where.error("has no action term")
     joints = [name for part in parts for name in part.joints]
+    if shared := [name for name in joints if joints.count(name) > 1]:
+        raise section.where.error(f"has two terms for {shared[0]}, which is not supported")
     columns: dict[str, list[Any]] = {
         "action_type": [part.type for part in parts for _ in part.joints],
         "action_scale": [scale for part in parts for scale in part.scale],
@@ -55,6 +63,8 @@ def state_action(hearing: Hearing, parts: Sequence[ActionPart], section: Section
     for fact, values in columns.items():
         stated = {name: value for name, value in zip(joints, values, strict=True) if value is not None}
         hearing.evidence.state(fact, stated, section.origin())
+    groups = {part.joints[0]: part.group for part in parts if part.group is not None}
+    hearing.evidence.state("action_groups", groups, section.origin())
 
 
 def state_position_action(hearing: Hearing, scale: Mapping[str, float], origin: Origin) -> None:
@@ -87,10 +97,15 @@ def set_action(hearing: Hearing, settled: Mapping[str, Reading], pose: Reading) 
     if joints != draft.joints:
         held = len(joints) < len(draft.joints)
         draft.set("policy.action.joints", joints, "The other joints hold the default pose." if held else "")
+    if "action_groups" in settled:
+        set_groups(hearing, settled["action_groups"])
+    types = {name: kind for name, kind in settled["action_type"].value.items() if kind not in GROUP_TYPES}
     scale = settled["action_scale"]
-    draft.set_by_joint("policy.action.scale", list(scale.value.values()), scale.origin.place, joints)
-    if "action_offset" in settled:
-        _set_offset(hearing, settled["action_offset"], settled["action_type"].value, pose)
+    if types:
+        scales = [scale.value[name] for name in types]
+        draft.set_by_joint("policy.action.scale", scales, scale.origin.place, list(types))
+    if types and "action_offset" in settled:
+        _set_offset(hearing, settled["action_offset"], types, pose)
     if "target_clip" in settled:
         clip = settled["target_clip"]
         draft.set_bounds("policy.action.target_clip", clip.value, clip.origin.place)
@@ -103,9 +118,8 @@ def _set_types(hearing: Hearing, reading: Reading) -> None:
     starts = {_INCREMENTS[kind] for kind in reading.value.values() if kind in _INCREMENTS}
     if len(starts) > 1:
         raise InputError(f"{reading.origin.place} mixes two kinds of increment, which is not supported.")
-    types = {
-        name: "position_increment" if kind in _INCREMENTS else kind for name, kind in reading.value.items()
-    }
+    ours = GROUP_TYPES | dict.fromkeys(_INCREMENTS, "position_increment")
+    types = {name: ours.get(kind, kind) for name, kind in reading.value.items()}
     first = next(iter(types.values()))
     draft.set("policy.action.type", first, reading.origin.place)
     if others := {name: kind for name, kind in types.items() if kind != first}:

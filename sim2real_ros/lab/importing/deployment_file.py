@@ -144,7 +144,7 @@ def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measur
         allow_measured_speed(draft, deployment, powered)
         tethered = measure(load(), Mode.TETHERED, draft.motion_seconds)
     except InputError as error:
-        guess_saturation(draft, str(error))
+        guess_saturation(draft, deployment, str(error))
         return [str(error)] if isinstance(error, NoHealthyRun) else []
     allow_measured_work(draft, deployment, {Mode.TETHERED: tethered, Mode.POWERED: powered})
     return powered.stops[:1] + tethered.stops[:1]
@@ -153,16 +153,18 @@ def _derive_bounds(draft: Draft, load: Callable[[], Deployment], measure: Measur
 def resolved_contract(deployment: Deployment) -> dict[str, Any]:
     """Return the contract's numbers as plain data.
 
-    Lists are in the order of `joints`, but for `action_scale`, which follows `action_joints`.
+    Lists are in the order of `joints`, but for `action_scale`, which follows `action_joints`. It is None for
+    a joint that an IK or binary action drives.
     """
     actions = ActionMapper(deployment.settings.policy, deployment.setup)
+    scales = zip(actions.grouped, actions.scale, strict=True)
     return {
         "joints": list(deployment.joints),
         "period": deployment.settings.policy.period,
         "kp": actions.rest[KP].tolist(),
         "kd": actions.rest[KD].tolist(),
         "default_pose": deployment.setup.default_pose.tolist(),
-        "action_scale": actions.scale.tolist(),
+        "action_scale": [None if grouped else float(scale) for grouped, scale in scales],
         "action_joints": list(actions.joints),
         "observation_size": deployment.builder.size,
     }

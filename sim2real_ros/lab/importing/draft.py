@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-_LARGEST_CLIP = 1e30  # stands for an infinite end
+LARGEST_CLIP = 1e30  # stands for an infinite end
 Term = dict[str, Any]
 
 
@@ -90,7 +90,7 @@ def shaped(
     if set(scales) - {1.0}:
         term["scale"] = scales[0] if len(set(scales)) == 1 else scales
     if clip is not None and any(map(math.isfinite, clip)):
-        term["clip"] = [max(clip[0], -_LARGEST_CLIP), min(clip[1], _LARGEST_CLIP)]
+        term["clip"] = [max(clip[0], -LARGEST_CLIP), min(clip[1], LARGEST_CLIP)]
     if history > 1:
         term["history"] = history
     return term

@@ -163,7 +163,7 @@ def _set_quaternions(hearing: Hearing, terms: Sequence[Term]) -> None:
         kinds.append("goal")
     showing = [term for term in terms if term["term"] in kinds and "quaternion" not in term.get("params", {})]
     if not showing:
-        if hearing.source.answers.quaternion_order:
+        if hearing.source.answers.quaternion_order and "policy.action.ik" not in draft.values:
             draft.warnings.append("Not used: --quaternion-order, since the policy is shown no quaternion.")
         return
     order = hearing.evidence.settle("quaternion_order")

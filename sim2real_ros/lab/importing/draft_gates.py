@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sim2real_ros.deployment.gate_settings import SATURATION, TRACKING_ERROR, GateSettings
+from sim2real_ros.deployment.joint_roles import find_named_grips
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.importing.draft import Draft
@@ -69,12 +70,12 @@ def note_estimate(draft: Draft, robot: Robot) -> None:
     draft.warnings.append(note)
 
 
-def guess_saturation(draft: Draft, reason: str) -> None:
+def guess_saturation(draft: Draft, deployment: Deployment, reason: str) -> None:
     """Set the saturation bound of a policy that could not be measured. `reason` says why not."""
     draft.warnings.append(f"The gates' saturation bounds were not derived from simulation: {reason}")
     if "safety.envelopes.powered.slew" in draft.values:
         note = "Twice the default: at half the slew limit, the same move is limited for twice as long."
-        draft.set("gates.tethered.max_saturation", SATURATION / _TETHERED_SCALE, note)
+        _set_saturation(draft, deployment, Mode.TETHERED, SATURATION / _TETHERED_SCALE, note)
         draft.warnings.append("gates.tethered.max_saturation is twice its default, for the slew limit.")
 
 
@@ -102,7 +103,7 @@ def allow_measured_work(draft: Draft, deployment: Deployment, measured: dict[Mod
         source = f"From simulation: the worst of {found.runs} {mode.label} runs"
         shares = np.clip(_rounded_up(_SATURATION_MARGIN * found.saturation), SATURATION, 1.0)
         note = f"{source} ({found.saturation.max():.0%}), times {_SATURATION_MARGIN:g}, and at least {SATURATION}."
-        draft.set_by_joint(f"gates.{mode.label}.max_saturation", shares.tolist(), note)
+        _set_saturation(draft, deployment, mode, shares, note)
         highest = max(highest, shares.max())
 
         bounds = np.array(deployment.criteria(mode)["max_tracking_error"])
@@ -121,6 +122,14 @@ def allow_measured_work(draft: Draft, deployment: Deployment, measured: dict[Mod
     draft.warnings.append(
         f"The gates' saturation bounds are derived from simulation, per joint: {found_text}."
     )
+
+
+def _set_saturation(draft: Draft, deployment: Deployment, mode: Mode, shares: ArrayLike, note: str) -> None:
+    """Bound each joint's saturation. A gripper keeps its default, since no simulated run had anything to grasp."""
+    grips = find_named_grips(deployment.settings, deployment.where)
+    if grips.any():
+        note += " A gripper keeps its default of 1."
+    draft.set_by_joint(f"gates.{mode.label}.max_saturation", np.where(grips, 1.0, shares).tolist(), note)
 
 
 def _rounded_up(values: Array) -> Array:
@@ -146,7 +155,7 @@ def _set_task(draft: Draft) -> None:
 
 def _allow_for_soft_joints(draft: Draft, efforts: list[float]) -> None:
     """Raise the tracking bound of joints with a low kp, which carry their load by standing off their targets."""
-    if draft.values["policy.action.type"] != "position":
+    if draft.values["policy.action.type"] != "position" or "policy.action.scale" not in draft.values:
         return
     kp = draft.by_joint("policy.kp")
     scale = draft.by_joint("policy.action.scale")

@@ -53,7 +53,7 @@ def _lines(draft: Draft, folder: Path, name: str, branch: Any, key: str, indent:
     value = draft.values[key]
     if isinstance(value, Hole):
         return [*lines, f"{indent}{name}:"]
-    if key.endswith(".observations"):
+    if key.endswith((".observations", ".action.ik", ".action.binary")):
         lines.append(f"{indent}{name}:")
         for term in value:
             shortest = term["term"] if len(term) == 1 else term

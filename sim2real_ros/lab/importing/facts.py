@@ -97,6 +97,7 @@ FACTS = {
     "action_type": Fact("the action's type", follows=("action_order",)),
     "action_scale": Fact("the action scale", _scale, follows=("action_order",)),
     "action_offset": Fact("the action offset", _angle, follows=("action_order", "default_pose")),
+    "action_groups": Fact("the IK or binary action", follows=("action_order", "action_type")),
     "action_clip": Fact("the clip on the network's output", _bound),
     "target_clip": Fact("the clip on the target", _bound, follows=("action_order",)),
     "observations": Fact("the terms"),

@@ -73,7 +73,7 @@ def try_recovery(draft: Draft, load: Callable[[], Deployment]) -> Trial:
         check_can_simulate(deployment)
         powered = _simulate(deployment, Mode.POWERED, _WIDEST_TOLERANCE)
     except InputError as error:
-        guess_saturation(draft, str(error))
+        guess_saturation(draft, deployment, str(error))
         return Trial(False, False, f"not simulated: {error}")
     tethered = powered
     if powered.recovered:
@@ -85,7 +85,7 @@ def try_recovery(draft: Draft, load: Callable[[], Deployment]) -> Trial:
         measured = {Mode.TETHERED: _measured(tethered), Mode.POWERED: _measured(powered)}
         allow_measured_work(draft, deployment, measured)
     else:
-        guess_saturation(draft, "the robot never got up.")
+        guess_saturation(draft, deployment, "the robot never got up.")
 
     failures = [text for mode in (Mode.POWERED, Mode.TETHERED) for text in _simulate(load(), mode).failures]
     runs = 2 * len(_ROLLS)

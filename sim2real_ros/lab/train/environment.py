@@ -103,7 +103,7 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         policy = deployment.settings.policy
         self.bounds = None
         observation_size = deployment.builder.size
-        action_size = len(policy.driven)
+        action_size = len(policy.action_labels)
         action_limit = _LARGEST
         if control == "residual":
             self.bounds = ResidualBounds(ROWS.index(kind), limit, limit * policy.period / RISE_TIME)

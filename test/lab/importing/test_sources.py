@@ -63,7 +63,7 @@ BOMB = "\nl0: &l0 [0, 0, 0, 0, 0, 0]\n" + "".join(
             "builds 22 values, and policy.onnx takes 25",
         ),
         ("modifiers: null", "modifiers: [x]", "cannot be imported"),
-        (":JointPositionAction", ":DifferentialInverseKinematicsAction", "is not supported"),
+        (":JointPositionAction", ":OperationalSpaceControllerAction", "is not supported"),
         ("    - .*\n    scale", "    - (.*)*x\n    scale", "too intricate"),
         ("    - .*\n    scale", "    - '['\n    scale", "not a regular expression"),
         ("    - .*\n    scale", "    - finger\n    scale", "matches none of the joints"),

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from sim2real_ros.lab.importing.action_parts import FROM_MEASURED, ActionPart, Bound, state_action
+from sim2real_ros.lab.importing.action_parts import (
+    FROM_MEASURED,
+    GROUP_TYPES,
+    ActionPart,
+    Bound,
+    state_action,
+)
 from sim2real_ros.lab.importing.evidence import Reading
 from sim2real_ros.lab.importing.facts import NO_CLIP
 from sim2real_ros.lab.importing.joint_order import OrderClues
@@ -66,6 +72,9 @@ def state_descriptors(hearing: Hearing) -> None:
     if "env" not in hearing.source.files:
         assume_older_order(hearing, file)
     _state_observations(hearing, file)
+    if hearing.evidence.first("action_groups"):
+        file.set_aside("actions", "descriptors hold only part of an IK or binary action")
+        return
     parts = [_action(hearing.source, entry) for entry in file.items("actions")]
     state_action(hearing, parts, Section({}, file.where / "actions"))
 
@@ -115,6 +124,10 @@ def _term(hearing: Hearing, entry: Section) -> TrainedTerm:
 def _action(source: TrainerFiles, entry: Section) -> ActionPart:
     joints = source.joints_at(entry, "joint_names")
     kind = action_type(entry, "full_path")
+    if kind in GROUP_TYPES:
+        raise entry.where.error(
+            f"is a {kind} action, of which descriptors hold only part. Put training's env.yaml in the same folder."
+        )
     clips = entry.get("clip", tuple[tuple[Bound, Bound], ...], ())
     if clips and (len(clips) != len(joints) or kind == FROM_MEASURED):
         raise (entry.where / "clip").error(

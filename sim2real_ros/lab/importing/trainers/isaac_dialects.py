@@ -18,6 +18,8 @@ _STOCK_MODULES = (
         "omni.isaac.lab.envs.mdp",
         "omni.isaac.orbit.envs.mdp",
         "isaaclab_experimental.envs.mdp",
+        "isaaclab.controllers",
+        "omni.isaac.lab.controllers",
     ),
     *("mjlab.envs.mdp", "mjlab.tasks.tracking.mdp", "unitree_rl_lab.tasks", "whole_body_tracking.tasks"),
 )

@@ -6,7 +6,13 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from sim2real_ros.lab.importing.action_parts import FROM_MEASURED, ActionPart, Bound, state_action
+from sim2real_ros.lab.importing.action_parts import (
+    FROM_MEASURED,
+    GROUP_TYPES,
+    ActionPart,
+    Bound,
+    state_action,
+)
 from sim2real_ros.lab.importing.evidence import Reading
 from sim2real_ros.lab.importing.facts import plain
 from sim2real_ros.lab.importing.joint_order import OrderClues, against_mujoco, against_physx
@@ -20,6 +26,7 @@ from sim2real_ros.lab.importing.trainers.isaac_dialects import (
     robot_section,
     state_quaternion_order,
 )
+from sim2real_ros.lab.importing.trainers.isaac_groups import group_part
 from sim2real_ros.lab.importing.trainers.isaac_names import (
     action_type,
     by_first_pattern,
@@ -185,6 +192,9 @@ def _action(hearing: Hearing, entry: Section, pose: dict[str, float], kp: dict[s
         kind, joints = _mjlab_action(hearing, entry, kp)
     else:
         kind = action_type(entry, "class_type")
+        if kind in GROUP_TYPES:
+            note_own_code(hearing, entry, "class_type")
+            return group_part(hearing, entry, kind)
         joints = select(entry, "joint_names", hearing.joints)
     if "class_type" in entry:
         note_own_code(hearing, entry, "class_type")

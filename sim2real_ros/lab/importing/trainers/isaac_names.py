@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sim2real_ros.inputs.errors import InputError, Where
-from sim2real_ros.lab.importing.action_parts import FROM_MEASURED
+from sim2real_ros.lab.importing.action_parts import BINARY, BINARY_VELOCITY, FROM_MEASURED, IK
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.robot.description import Robot
 
@@ -27,6 +27,10 @@ _ACTIONS = {
     "RelativeJointPositionAction": FROM_MEASURED,
     "JointVelocityAction": "velocity",
     "JointEffortAction": "effort",
+    "DifferentialInverseKinematicsAction": IK,
+    "BinaryJointPositionAction": BINARY,
+    "AbsBinaryJointPositionAction": BINARY,
+    "BinaryJointVelocityAction": BINARY_VELOCITY,
 }
 
 

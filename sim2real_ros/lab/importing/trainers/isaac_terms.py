@@ -20,7 +20,14 @@ from sim2real_ros.lab.importing.trained_terms import (
 )
 from sim2real_ros.lab.importing.trainers.agent import actor_groups
 from sim2real_ros.lab.importing.trainers.isaac_dialects import is_mjlab, note_own_code
-from sim2real_ros.lab.importing.trainers.isaac_names import TERMS, select, short_name
+from sim2real_ros.lab.importing.trainers.isaac_groups import action_width
+from sim2real_ros.lab.importing.trainers.isaac_names import TERMS, action_type, select, short_name
+from sim2real_ros.lab.importing.trainers.isaac_tool_terms import (
+    TOOL_TERMS,
+    read_gripper,
+    read_tool,
+    refusal_of,
+)
 from sim2real_ros.lab.importing.trainers.mjlab_sensors import STOCK_SENSORS, described_sensor
 from sim2real_ros.policy.contract import Numbers
 from sim2real_ros.robot.quantities import Positive
@@ -74,7 +81,7 @@ def _term(hearing: Hearing, env: Section, name: str, entry: Section) -> TrainedT
     if entry.get("modifiers", Any, None):
         raise (entry.where / "modifiers").error("are code, and cannot be imported")
     function = short_name(entry, "func")
-    table = _MJLAB_TERMS if is_mjlab(env) else TERMS
+    table = _MJLAB_TERMS if is_mjlab(env) else TERMS | TOOL_TERMS
     chosen = next((each for each in (name, function) if each in hearing.source.answers.terms), None)
     if chosen is not None:
         term = translate(hearing, chosen, table, entry.where)
@@ -85,10 +92,16 @@ def _term(hearing: Hearing, env: Section, name: str, entry: Section) -> TrainedT
         term = translate(hearing, function, table, entry.where)
         if term.kind:
             note_own_code(hearing, entry, "func")
-    if term.kind and term.kind != "array":
-        _read_params(hearing, env, term, entry)
+        else:
+            term.refusal = refusal_of(function, entry) or term.refusal
     term.scale = entry.get("scale", float | Numbers, 1.0)
     term.clip = entry.get("clip", tuple[Bound, Bound], NO_CLIP)
+    if (function, term.kind) in (("ee_frame_pos", "frame_position"), ("ee_frame_quat", "frame_orientation")):
+        read_tool(hearing, env, term, entry)
+    elif (function, term.kind) == ("gripper_pos", "joint_pos"):
+        read_gripper(hearing, env, term, entry)
+    elif term.kind and term.kind != "array":
+        _read_params(hearing, env, term, entry)
     return term
 
 
@@ -127,11 +140,24 @@ def _read_params(hearing: Hearing, env: Section, term: TrainedTerm, entry: Secti
         term.params = {"still_below": MJLAB_STILL} if stops else {}
     elif term.kind == "last_action":
         if entry.get("params.action_name", str, "") and len(list((env / "actions").maps())) > 1:
-            raise (entry.where / "params.action_name").error(
-                "picks one of several actions, which is not supported"
-            )
+            term.params = {"values": _action_places(hearing, env, entry)}
     elif term.kind == "goal" or term.kind.startswith("motion_"):
         state_command(hearing, term, env / "commands" / entry.get("params.command_name", str))
+
+
+def _action_places(hearing: Hearing, env: Section, entry: Section) -> list[int]:
+    """Return the indices, in the whole action, of the one action term that `entry` observes."""
+    where = entry.where / "params.action_name"
+    if is_mjlab(env):
+        raise where.error("picks one of several actions, which is not supported")
+    first = 0
+    for name, action in (env / "actions").maps():
+        joints = select(action, "joint_names", hearing.joints)
+        width = action_width(action, action_type(action, "class_type"), joints)
+        if name == entry.get("params.action_name", str):
+            return list(range(first, first + width))
+        first += width
+    raise where.error("names none of the actions")
 
 
 def _chosen_joints(hearing: Hearing, entry: Section) -> list[str]:
