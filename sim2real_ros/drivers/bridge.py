@@ -142,6 +142,10 @@ class Bridge:
         if self._smoothed is not None:
             self._smoothed.pause(self._last_readings()[POSITION])
 
+    def forget_targets(self) -> None:
+        """Start the next smoothed targets from the measured position, since the last did not reach the hardware."""
+        self._smoothed = None if self._smoothed is None else SmoothedTargets(self._limits)
+
     def tick(self) -> None:
         """Poll the driver, and write the command in force unless it has just been written."""
         self.driver.poll()

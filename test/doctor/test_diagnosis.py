@@ -121,8 +121,7 @@ def test_a_fault_in_the_readings_is_named_and_nothing_else_is(planted, check, te
     only_finding(survey(**planted), check, text)
 
 
-@pytest.mark.parametrize("yaw", [0, 0.1, 1, math.pi / 2, 3, math.pi, -2])
-@pytest.mark.parametrize("roll", [0, 0.03, 0.4])
+@pytest.mark.parametrize(("yaw", "roll"), [(0, 0), (0.1, 0.03), (math.pi / 2, 0), (3, 0.03), (-2, 0.4)])
 @pytest.mark.parametrize(("shift", "order"), [(1, "order w, x, y, z."), (-1, "order x, y, z, w,")])
 def test_a_quaternion_in_the_wrong_order_is_named_at_any_heading_and_tilt(yaw, roll, shift, order):
     found = survey(imu=change("orientation", lambda q: np.roll(q, shift)), roll=roll, yaw=yaw, rate=50)

@@ -415,3 +415,11 @@ def test_in_a_gap_a_tripped_deadman_does_not_push_a_wheel_that_damps():
     bridge.make_safe()
     measure(bridge, NAN)
     assert wheel[-1] == 0
+
+
+def test_forgetting_the_targets_changes_nothing_where_none_are_smoothed():
+    bridge = bridged()
+    repeat(bridge, CARRYING, TICK)
+    bridge.forget_targets()
+    advance(bridge, TICK)
+    assert np.array_equal(bridge.driver.told, CARRYING)

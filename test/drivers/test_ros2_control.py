@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import yaml
 from support.gripper import grasp
 from support.protocol_robots import ARM_JOINTS, arm_settings, hardware
 from support.ros2_control import ControllerManager, GripperController, MujocoHardware, TrajectoryController
@@ -178,6 +179,13 @@ def test_a_gripper_whose_joint_is_reported_apart_joins_the_arms_state():
 def test_settings_that_cannot_work_are_refused(commands, driver, error):
     with pytest.raises(InputError, match=error):
         arm(commands, **driver)
+
+
+def test_the_guides_example_loads(request):
+    page = (request.config.rootpath / "docs/how-to/ros2-control.md").read_text()
+    driver = yaml.safe_load(page.split("```yaml")[1].split("```")[0])["robot"]["driver"]
+    outputs = arm(**driver).settings.robot.driver.outputs
+    assert [output.node for output in outputs] == ["arm_controller", "gripper_controller"]
 
 
 def test_use_sim_time_changes_only_the_hardwares_fingerprint_and_keeps_evidence_from_simulation():

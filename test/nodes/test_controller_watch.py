@@ -71,7 +71,10 @@ class Peers:
         self.enter(Phase.PREPARE)
         self.until_problem("")
         self.enter(Phase.RUN)
-        self.target = self.bench.manager.commands["position"].copy()
+        self.bench.in_thread(self._arm)
+
+    def _arm(self):
+        self.target = self.bench.hardware.read()[0].copy()
         self.supervisor.update(activity="armed", attempted=self.run)
 
     def end_run(self, *latched):
@@ -144,6 +147,29 @@ def test_an_old_target_in_the_hardware_is_overwritten_at_activation(tmp_path, co
     assert max(travel) < 0.03  # the old target is in force for a period or two, where it would give 0.3
 
 
+def test_the_run_after_a_deactivation_starts_from_the_robot_and_not_from_the_targets_that_it_ignored(
+    tmp_path,
+):
+    settings = arm_behind(FORWARD, period=0.02, activate=True)
+    robot = Turntables()
+    with control_bench(tmp_path, settings, robot, [ForwardController("ours", ARM_JOINTS)]) as bench:
+        manager = bench.manager
+        peers = Peers(bench, hardware(settings))
+        peers.begin_run()
+        bench.wait(0.1)
+        bench.in_thread(manager.switch, [], ["ours"])
+        peers.target = np.eye(6)[0] * 0.1
+        peers.until_problem("ours was deactivated during the run")
+        bench.wait(0.4)
+        peers.end_run()
+        bench.wait(0.1)
+        commands = []
+        bench.also["watch"] = lambda: commands.append(manager.commands["position"][0])
+        peers.begin_run()
+        bench.wait(0.2)
+    assert np.abs(commands).max() < 1e-6
+
+
 def test_a_refused_switch_a_broken_tolerance_and_a_lost_manager_are_each_named(tmp_path):
     ours = TrajectoryController(
         "ours", ARM_JOINTS, cmd_timeout=0.5, **{"constraints.shoulder_pan.trajectory": 0.02}
@@ -198,6 +224,9 @@ def test_the_doctor_names_an_inactive_controller_or_says_that_it_cannot_tell(
     with cell(tmp_path, FORWARD, ours, type="forward_controller", activate=False) as (bench, peers):
         asker = peers.driver._controllers._controllers
         bench.until(lambda: asker.facts.parameters and (asker.facts.listed or not installed))
+        peers.enter(Phase.PREPARE)
+        peers.until_problem("has the interface velocity, and would be sent each joint's position.")
+        bench.until(lambda: asker.facts.listed or not installed)
     diagnosis = diagnose(peers.deployment, Survey(seconds=1, controllers=asker.facts))
     checks = {finding.check for finding in diagnosis.findings}
     assert "controller interface" in checks

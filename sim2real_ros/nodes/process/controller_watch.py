@@ -40,6 +40,7 @@ class ControllerWatch:
         self._armed_run = 0  # the last run in which the supervisor was seen to drive the motors
         self._commanded_run = 0  # of its last command
         self._withheld_in = 0  # the last run that had begun when a controller was seen inactive
+        self._targets_were_lost = False  # a controller was inactive while the last run had the motors
         self._estop_is_latched = False
         self._manager_answered = False  # in this run
         self._failure = ""  # what ended this run, even if it has passed since
@@ -58,6 +59,9 @@ class ControllerWatch:
     def prepare(self) -> None:
         """Forget what was learned before this run."""
         self._controllers.forget()
+        if self._targets_were_lost:
+            self._bridge.forget_targets()
+        self._targets_were_lost = False
         self._manager_answered = False
         self._failure = ""
 
@@ -148,6 +152,8 @@ class ControllerWatch:
         return lease.mode == Mode.SHADOW or lease.phase in (Phase.CLOSE, Phase.IDLE)
 
     def _withhold(self, topic: str) -> None:
+        lease = self._leases.lease
+        self._targets_were_lost |= lease.mode != Mode.SHADOW and lease.phase in (Phase.RUN, Phase.STOP)
         self._driver.withhold(topic)
         self._withheld_in = max(self._armed_run, self._commanded_run)
 
