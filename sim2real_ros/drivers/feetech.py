@@ -76,6 +76,8 @@ class FeetechDriver(Driver):
         self._highest = np.array([servo.calibration.range_max for servo in self.servos])
         self._fastest = self._in_ticks(deployment.limits.powered.velocity)
         self._joining_speed = self._in_ticks(deployment.limits.tethered.velocity) / 2
+        # A slower joint may repeat its reading for the whole timeout. With a speed, that would look frozen.
+        self._least_speed = 1.5 / deployment.settings.safety.timeouts.state  # ticks/s
 
         self.states: dict[int, State] = {}  # of the servos that answered the last poll, by their place
         self._celsius: list[deque[int]] = [deque(maxlen=3) for _ in self.servos]
@@ -178,7 +180,8 @@ class FeetechDriver(Driver):
             )
             port.report_voltage(min(state.volts for state in states.values()))
         position = [(state.position - self._zero[index]) * TICK for index, state in states.items()]
-        velocity = [
-            state.speed * self.link.setups[index].speed_unit * TICK for index, state in states.items()
-        ]
+        speed = np.array(
+            [state.speed * self.link.setups[index].speed_unit for index, state in states.items()]
+        )
+        velocity = np.where(np.abs(speed) < self._least_speed, 0.0, speed * TICK)
         port.report_joints(position, velocity, names=names)

@@ -22,6 +22,8 @@ from sim2real_ros.drivers.conformance import check_driver
 from sim2real_ros.drivers.memory_bus import MemoryBus
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.command import KD, KP, POSITION, new_command
+from sim2real_ros.safety.authority import Mode
+from sim2real_ros.safety.motion_checks import FreezeWatch
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 POSE = START + np.array([0.3, 0.2, -0.3, -0.2, 0.4, 0.3])
@@ -106,6 +108,27 @@ def test_the_readings_are_the_arms_own_angles_and_nothing_is_written_before_a_co
     rig.bridge.close()
     arm.serve()
     assert (rig.port.problem, arm.writes, arm.on_stand) == ("", [], True)
+
+
+def test_a_joint_that_creeps_between_two_ticks_is_not_taken_for_a_frozen_sensor(arm):
+    rig = Rig(arm)
+    deployment = rig.port.deployment
+    watch = FreezeWatch(deployment.limits)
+    state = deployment.new_state()
+
+    def is_ever_frozen(speed, moves):
+        arm.velocity[0] = speed
+        found = []
+        for _ in range(60):
+            arm.position[0] += speed * 0.01 * moves
+            rig.run(0.01)
+            state.position[:] = rig.last("joint_states").position
+            state.velocity[:] = rig.last("joint_states").velocity
+            found += watch.check(rig.bus.time, state, None, Mode.SHADOW)
+        return bool(found)
+
+    assert not any(is_ever_frozen(speed, moves=True) for speed in (0.003, 0.012, 0.025))
+    assert is_ever_frozen(0.025, moves=False)
 
 
 def test_the_arm_follows_holds_at_a_stop_and_still_holds_after_the_driver_has_closed(arm):
