@@ -8,9 +8,11 @@ from typing import Annotated, Literal
 
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.robot.quantities import NonNegative, PerJoint, Positive, Vector
+from sim2real_ros.robot.quantities import NonNegative, PerJoint, Vector
 
 Method = Literal["dls", "adaptive_dls", "pinv", "svd", "trans"]
+Factor = Annotated[float, Range(0, 1e6, above=True)]
+Weight = Annotated[float, Range(0, 1e6)]
 _ZERO = (0.0, 0.0, 0.0)
 _METHODS_OF = {  # the methods that read each key
     "gain": ("pinv", "svd", "trans"),
@@ -25,8 +27,8 @@ _METHODS_OF = {  # the methods that read each key
 class LimitAvoidance:
     """A pull toward the middle of each joint's range, which leaves the tool's position alone."""
 
-    gain: Positive
-    margin: Positive = 0.3  # rad or m from a limit, at which the pull begins
+    gain: Factor
+    margin: Factor = 0.3  # rad or m from a limit, at which the pull begins
     range_share: Annotated[float, Range(0, 1, above=True)] = 1.0  # of the range, about its middle
 
 
@@ -48,12 +50,12 @@ class IkSettings:
     quaternion: Literal["wxyz", "xyzw"] = "wxyz"  # of an absolute pose
     normalize: bool = True  # if not, a quaternion's length multiplies the orientation's error
     method: Method = "dls"
-    gain: Positive = 1.0
+    gain: Factor = 1.0
     min_singular_value: NonNegative = 1e-5
-    damping: Positive = 0.01
-    max_damping: Positive = 0.2  # at a singularity
-    damp_below: Positive = 0.02  # the smallest singular value under which the damping rises
-    orientation_weight: tuple[NonNegative, NonNegative, NonNegative] = (1.0, 1.0, 1.0)
+    damping: Factor = 0.01
+    max_damping: Factor = 0.2  # at a singularity
+    damp_below: Factor = 0.02  # the smallest singular value under which the damping rises
+    orientation_weight: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
     limit_avoidance: LimitAvoidance | None = None
     jacobian: Literal["exact", "isaac_lab_2"] = "exact"
     mass_centre: Vector = _ZERO  # m, of `frame`; only Isaac Lab 2's Jacobian depends on it
@@ -94,7 +96,7 @@ class BinarySettings:
     joints: tuple[str, ...]
     open: PerJoint  # targets
     close: PerJoint
-    threshold: float = 0.0
+    threshold: Annotated[float, Range(-1e6, 1e6)] = 0.0
     opens: Literal["at_or_above", "above", "below"] = (
         "at_or_above"  # where the value is, against the threshold
     )

@@ -7,6 +7,8 @@ import pytest
 from support.policies import URDF
 
 from sim2real_ros.inputs.errors import InputError, Where
+from sim2real_ros.policy.contract import GoalSettings
+from sim2real_ros.policy.goal import GoalKeeper
 from sim2real_ros.policy.goal_frames import FixedFrame, ForeignFrame, GoalFrames
 from sim2real_ros.robot.loading import load_robot
 
@@ -103,3 +105,14 @@ def test_a_senders_frame_stays_one_short_line(tmp_path):
 def test_a_deployment_cannot_fix_what_the_description_moves(tmp_path, declared, message):
     with pytest.raises(InputError, match=message):
         frames_of(tmp_path, **declared)
+
+
+def test_a_refused_goal_ends_the_initial_one_and_the_last_one():
+    keeper = GoalKeeper(GoalSettings("point", initial=(1, 2, 3)))
+    keeper.begin_run(0.0)
+    keeper.refuse("foreign")
+    assert keeper.current(0.0) is None
+    assert keeper.hear((4, 5, 6), 0.1)
+    assert not keeper.refusal
+    keeper.refuse("foreign")
+    assert keeper.current(0.1) is None

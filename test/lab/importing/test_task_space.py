@@ -200,6 +200,8 @@ def test_an_objects_position_is_named_and_can_come_from_a_topic(tmp_path, urdf):
         ({"arm": ik_term(clip={".*": [-1, 1]})}, "names panda_joint7, whose place is past"),
         ({"arm": ik_term(controller={"ik_method": "qp"})}, "ik_method: 'qp' is not allowed"),
         ({"arm": ik_term(controller={"class_type": "mine:Ik"})}, "is not DifferentialIKController"),
+        ({"arm": ik_term(joint_names=[])}, "joint_names: names no joint"),
+        ({"arm": ik_term(controller={"ik_params": {"lambda_val": 1e300}})}, "damping: must be at most"),
         ({"arm": ik_term(asset_name="table")}, "drives another asset"),
         ({"arm": ik_term(body_offset={"rot": [0, 0, 0, 0]})}, "not a unit quaternion"),
         ({"arm": ik_term(), "again": ik_term()}, "two terms for panda_joint1"),

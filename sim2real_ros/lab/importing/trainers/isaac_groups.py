@@ -40,6 +40,8 @@ def group_part(hearing: Hearing, entry: Section, kind: str) -> ActionPart:
             "drives another asset than the robot, which is not supported"
         )
     joints = select(entry, "joint_names", hearing.joints, may_reorder=False)
+    if not joints:
+        raise (entry.where / "joint_names").error("names no joint")
     if kind == IK:
         group = _ik(hearing, entry, joints)
         return ActionPart(kind, joints, [1.0] * len(joints), [None] * len(joints), group=group)
