@@ -41,9 +41,9 @@ def checked_servos(deployment: Deployment) -> list[Servo]:
         raise (where / "robot.driver").error(
             "a Feetech servo measures no effort, so neither the policy nor robot.motors.current_from can use it"
         )
-    if driver.outputs or driver.state_topic or driver.current or driver.temperature:
+    if driver.outputs or driver.state_topic or driver.current or driver.temperature or driver.effort_is:
         raise (where / "robot.driver").error(
-            "commands, state_topic, current and temperature: the Feetech driver has all these on its own bus"
+            "commands, state_topic, current, temperature and effort_is: the Feetech driver takes none of these"
         )
     servos = plan_servos(deployment)
     shortest = cycle_time(len(servos), registers.STATE[1], 2, bus.baud_rate) / _BUS_SHARE

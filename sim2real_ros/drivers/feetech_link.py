@@ -61,7 +61,7 @@ class FeetechLink:
         if self._bus is None:
             try:
                 self._bus = FeetechBus(self._settings)
-            except LINK_ERRORS as error:
+            except (*LINK_ERRORS, ValueError) as error:  # the last for a baud rate that the adapter lacks
                 self._give_up(now, why_not_opened(self._settings.port, error))
                 return
             self._unchecked = list(range(len(self._servos)))

@@ -381,7 +381,8 @@ def test_an_unused_servo_is_left_alone_and_the_joints_may_come_in_any_order(arm)
         ("policy", {"action": {"type": "effort", "scale": 1}}, "must give positions"),
         ("policy", {"observations": ["joint_effort"]}, "measures no effort"),
         ("robot", {"motors": {"current_from": "effort", "torque_constant": 1}}, "measures no effort"),
-        ("driver", {"temperature": "diagnostics"}, "has all these on its own bus"),
+        ("driver", {"temperature": "diagnostics"}, "takes none of these"),
+        ("driver", {"effort_is": "current"}, "takes none of these"),
         # 14 + 6 × 37 + 26 bytes take 2.62 ms, which may be 70% of a period.
         ("driver", {"period": 0.003}, "must be at least 0.0038 s for 6 servos"),
     ],
