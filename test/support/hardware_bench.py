@@ -76,7 +76,8 @@ class Bench:
         self.host.graph.close()
 
     def _tell_order(self, request, response):
-        response.values = [ParameterValue(type=9, string_array_value=self.order)]
+        if list(request.names) == ["joints"]:
+            response.values = [ParameterValue(type=9, string_array_value=self.order)]
         return response
 
     def _step(self):
