@@ -15,7 +15,7 @@ from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Array, PerJoint, per_joint
 from sim2real_ros.safety.saturation import Envelope
-from sim2real_ros.safety.smoothing import Smoothing
+from sim2real_ros.safety.smoothing import SPLINE_REACH, Smoothing
 
 Mask = NDArray[np.bool_]  # one value per joint of the policy
 
@@ -26,6 +26,10 @@ STIFF_LAG = 0.03  # s; the lookahead that Universal Robots' driver gives servoj
 # lag that grows with speed, and that makes a quick policy oscillate.
 QUICKEST_START = 0.0025
 LONGEST_WINDOW = 0.5  # s
+COURSE_SLACK = (
+    0.01  # s for the driver to be late and its message to travel, before a trajectory controller brakes
+)
+MOST_COURSE_POINTS = 400  # in one trajectory
 
 
 def find_position_servos(settings: DeploymentSettings) -> Mask:
@@ -129,12 +133,23 @@ def resolve_smoothing(
         raise (file / "robot.driver.period").error(
             f"must be at most the command period, {command_period:g} s, for targets to be smoothed"
         )
+    velocity = np.minimum(per_joint(given.velocity, names, math.inf), powered.velocity)
+    lead = 0.0
+    if any(output.kind == "trajectory" for output in driver.outputs):
+        lead = driver.period * (SPLINE_REACH + math.ceil(COURSE_SLACK / driver.period - 1e-6))
+        braking_time = float((velocity / acceleration)[smoothed].max()) + window
+        if braking_time / driver.period > MOST_COURSE_POINTS:
+            raise (where / "acceleration").error(
+                f"makes a stop take {braking_time:.3g} s, which is over {MOST_COURSE_POINTS} points of a "
+                "trajectory. Raise it or robot.driver.period, or lower the velocity."
+            )
     return Smoothing(
         joints=smoothed,
         period=driver.period,
         ramp=command_period if given.ramp is None else given.ramp,
         window=window,
-        velocity=np.minimum(per_joint(given.velocity, names, math.inf), powered.velocity),
+        lead=lead,
+        velocity=velocity,
         acceleration=acceleration,
         jerk=jerk,
         end_deceleration=np.minimum(per_joint(given.end_deceleration, names, math.inf), acceleration),
@@ -159,7 +174,7 @@ def with_smoothed_braking(envelope: Envelope, smoothing: Smoothing | None) -> En
 
 def _braking_delay(smoothing: Smoothing, stiff: Mask) -> Array:
     """Return how long a joint goes on at its speed after the driver has been told to stop it, in s."""
-    return smoothing.ramp + smoothing.window / 2 + np.where(stiff, STIFF_LAG, 0.0)
+    return smoothing.ramp + smoothing.lead + smoothing.window / 2 + np.where(stiff, STIFF_LAG, 0.0)
 
 
 def _find_smoothed(settings: DeploymentSettings) -> Mask:

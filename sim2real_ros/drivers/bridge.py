@@ -11,6 +11,7 @@ from sim2real_ros.deployment import driver_settings
 from sim2real_ros.deployment.driver_settings import CONTROLLERS, FEETECH, UNITREE, DriverSettings, Output
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bus import Bus
+from sim2real_ros.drivers.course import Course, PlannedTargets
 from sim2real_ros.drivers.feetech import FeetechDriver
 from sim2real_ros.drivers.health import HealthReader
 from sim2real_ros.drivers.interface import Driver, own_driver
@@ -23,6 +24,7 @@ from sim2real_ros.drivers.unitree import UnitreeDriver
 from sim2real_ros.robot.command import EFFORT, POSITION, nearest_turn, new_command
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.deadman import Deadman
+from sim2real_ros.safety.limits import SafetyLimits
 
 # In s. With no state, nothing corrects a constant effort, and after this long it could be driving the robot.
 LONGEST_GAP = 0.5
@@ -56,6 +58,12 @@ def driver_class(deployment: Deployment) -> type[Driver]:
     return own_driver(settings.type, deployment.where / "robot.driver.type")
 
 
+def _smoothed_targets(limits: SafetyLimits, bus: Bus) -> SmoothedTargets | None:
+    if limits.smoothing is None:
+        return None
+    return PlannedTargets(limits, bus.stamp_now) if limits.smoothing.lead else SmoothedTargets(limits)
+
+
 class Bridge:
     """Writes the supervisor's commands to a driver, and the safe state when they stop.
 
@@ -76,7 +84,7 @@ class Bridge:
         self._target = np.full(len(deployment.joints), math.inf)  # as last written
         self._target_moved_at = -math.inf
         self._hold_delivered = False  # the run is over, and its hold has reached the hardware
-        self._smoothed = None if deployment.limits.smoothing is None else SmoothedTargets(deployment.limits)
+        self._smoothed = _smoothed_targets(deployment.limits, bus)
         self.driver = make_driver(self.port)
 
         settings = self.port.settings
@@ -202,19 +210,32 @@ class Bridge:
     def _send(self, command: Array) -> None:
         self._written_at = self._now()
         self.port.standing_effort = self._standing_effort()
+        turns = np.zeros(1)
         if self._limits.continuous.any():
-            command = self._in_the_hardwares_turn(command)
+            in_turn = self._in_the_hardwares_turn(command)
+            turns = in_turn[POSITION] - command[POSITION]
+            command = in_turn
+        if isinstance(self._smoothed, PlannedTargets) and not self._hold_delivered:
+            self.port.course = self._in_the_hardwares_units(self._smoothed.course(), turns)
         hardware_command = self.port.calibration.to_hardware(command)
         if self._hold_delivered:
             self.driver.keep_safe(hardware_command)
         else:
             self.driver.write(hardware_command)
 
+    def _in_the_hardwares_units(self, course: Course, turns: Array) -> Course:
+        positions, velocities = self.port.calibration.motion_to_hardware(
+            course.positions + turns, course.velocities
+        )
+        return course._replace(positions=positions, velocities=velocities)
+
     def _come_to_rest(self) -> None:
         """Brake the smoothed targets within their limits. No timer runs any more, so this keeps its own time."""
         command = self._step_deadman()
         smoothed = self._smoothed
         if command is None or smoothed is None or smoothed.smoother is None:
+            return
+        if isinstance(smoothed, PlannedTargets):  # the controller has the way to rest already
             return
         smoothed.smoother.brake()
         while not smoothed.at_rest:

@@ -67,6 +67,7 @@ class ControllerChecks:
         self.settings = deployment.settings.robot.driver
         self.facts = facts
         self._joints = deployment.joints
+        self._sends_courses = deployment.limits.smoothing is not None
         # Otherwise, whatever listens on a forward controller's topic need not be ros2_control at all.
         self.needs_manager = self.settings.type == ROS2_CONTROL or self.settings.activate
 
@@ -84,7 +85,7 @@ class ControllerChecks:
             return []
         tolerances = [f"constraints.{joint}.trajectory" for joint in self.joints(output)]
         interpolation = ["interpolation_method", "open_loop_control", "interpolate_from_desired_state"]
-        return ["joints", "cmd_timeout", *interpolation, *tolerances]
+        return ["joints", "cmd_timeout", "allow_trajectory_replacement", *interpolation, *tolerances]
 
     def rivals(self, output: Output) -> list[Controller]:
         """Return the active controllers, other than ours, that move any of an output's joints."""
@@ -110,7 +111,13 @@ class ControllerChecks:
             fix = "Start it, or name its node in robot.driver.controller_manager."
             found.append(Mismatch("controller manager", self.facts.unasked, fix))
         for output in self.settings.outputs:
-            checks = (self._wrong_joints, self._wrong_interface, self._wrong_state, self._unreachable)
+            checks = (
+                self._wrong_joints,
+                self._wrong_interface,
+                self._wrong_sampling,
+                self._wrong_state,
+                self._unreachable,
+            )
             found += [mismatch for check in checks if (mismatch := check(output))]
         return found
 
@@ -200,6 +207,18 @@ class ControllerChecks:
             f"and would be sent each joint's {output.interface}."
         )
         return Mismatch("controller interface", problem, "Make robot.driver.commands.interface and it agree.")
+
+    def _wrong_sampling(self, output: Output) -> Mismatch | None:
+        """Return why a trajectory controller would not follow a course as it is timed, if it would not."""
+        parameters = self.facts.parameters.get(output.topic, {})
+        behind = f"The controller behind {output.topic}"
+        if self._sends_courses and parameters.get("interpolation_method") == "none":
+            problem = f"{behind} does not interpolate, so the robot would get steps."
+            return Mismatch("trajectory sampling", problem, "Set its interpolation_method to splines.")
+        if self._sends_courses and parameters.get("allow_trajectory_replacement"):
+            problem = f"{behind} would move each trajectory's start to the present, so the robot would jerk."
+            return Mismatch("trajectory sampling", problem, "Set its allow_trajectory_replacement to false.")
+        return None
 
     def _wrong_state(self, output: Output) -> Mismatch | None:
         listed = self.facts.listed

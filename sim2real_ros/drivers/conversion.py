@@ -27,6 +27,11 @@ class JointConversion:
         values[POSITION] += self._offset[columns]
         return values
 
+    def motion_to_hardware(self, positions: Array, velocities: Array) -> tuple[Array, Array]:
+        """Return positions and velocities of the shape (points, joints) in the hardware's units."""
+        ratio = self._scale[POSITION]
+        return (positions - self._offset) * ratio, velocities * ratio
+
     def to_hardware(self, rows: Array) -> Array:
         """Return a command, or its first rows, in the hardware's units."""
         values = rows.copy()

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bus import Bus
 from sim2real_ros.drivers.conversion import JointConversion
+from sim2real_ros.drivers.course import Course
 from sim2real_ros.robot.command import EFFORT, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.sensors import ImuEncoder, JointStateEncoder, OdometryEncoder, encode_battery
@@ -63,6 +64,7 @@ class Port:
         self.readings = np.full((3, count), math.nan)
         # What a driver that closes the loop itself asks for while the state is not `fresh`.
         self.standing_effort = np.zeros(count)
+        self.course: Course | None = None  # of smoothed targets, for a trajectory controller
         self.problem = ""  # why the hardware must not run. It bars a start, and stops a run.
         self.warning = ""  # what the driver cannot tell, though that bars nothing
         self.on_joints: Callable[[], object] = lambda: None

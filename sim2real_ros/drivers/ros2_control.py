@@ -11,7 +11,9 @@ from sim2real_ros.drivers.port import Port
 from sim2real_ros.drivers.single_interface import Sender, SingleInterfaceDriver
 from sim2real_ros.robot.command import EFFORT, POSITION, new_command
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.smoothing import SPLINE_REACH
 from sim2real_ros.wire.cdr import Template, split_time
+from sim2real_ros.wire.trajectory import TrajectoryEncoder
 
 TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 _DURATION = struct.Struct("<iI")
@@ -65,7 +67,9 @@ class ControllerDriver(SingleInterfaceDriver):
         self.unpin()
 
     def _sender(self, output: Output) -> Sender:
-        if output.kind == "trajectory":
+        if output.kind == "trajectory" and self.port.deployment.limits.smoothing is not None:
+            send = self._course_sender(output)
+        elif output.kind == "trajectory":
             send = self._trajectory_sender(output)
         elif output.kind == "gripper":
             send = self._gripper_sender(output)
@@ -80,8 +84,23 @@ class ControllerDriver(SingleInterfaceDriver):
 
         return send_unless_withheld
 
+    def _course_sender(self, output: Output) -> Sender:
+        """Return a sender of the port's course, of which a command holds only the newest target."""
+        columns = self._columns(output)
+        encoder = TrajectoryEncoder([self.port.joints[column] for column in columns])
+        publish, _ = self.port.bus.publisher(output.topic, TRAJECTORY)
+
+        def send(values: Array) -> None:
+            course = self.port.course
+            assert course is not None
+            positions = course.positions[:, columns]
+            self.targets[output.topic] = positions[SPLINE_REACH]  # that of the present
+            publish(encoder.encode(course.stamp, course.spacing, positions, course.velocities[:, columns]))
+
+        return send
+
     def _trajectory_sender(self, output: Output) -> Sender:
-        """Return a sender of trajectories of one point.
+        """Return a sender of trajectories of one point, for targets that are not smoothed.
 
         The stamp is zero, which means now by the controller's own clock. The point has no velocity: Jazzy
         rejects one at a trajectory's end, and Humble would keep it in force if the stream stopped.

@@ -55,9 +55,7 @@ class SmoothedTargets:
             return None
         smoother.limit_speed(self._limits.target_speed(mode))
         smoother.aim(command[POSITION])
-        if self.is_due(now):
-            smoother.step()
-            self._due = max(self._due, now - smoother.period / 2) + smoother.period
+        self._step(smoother, now)
         return self.with_targets(command)
 
     def with_targets(self, command: Array) -> Array:
@@ -69,6 +67,14 @@ class SmoothedTargets:
         command[VELOCITY, smoothed] = self.smoother.velocity[smoothed]
         return command
 
+    def _new_smoother(self, position: Array) -> Smoother:
+        return Smoother(self._smoothing, position)
+
+    def _step(self, smoother: Smoother, now: float) -> None:
+        if self.is_due(now):
+            smoother.step()
+            self._due = max(self._due, now - smoother.period / 2) + smoother.period
+
     def _resumed(self, measured: Array) -> Smoother | None:
         """Return the smoother. It goes on from our last target, unless the robot has left that."""
         if self.smoother is not None and self._left_at is None:
@@ -76,8 +82,8 @@ class SmoothedTargets:
         smoothed = self._smoothing.joints
         if not np.isfinite(measured[smoothed]).all():
             return None
-        if self.smoother is None or not self.smoother.at_rest or self._was_moved(measured):
-            self.smoother = Smoother(self._smoothing, np.nan_to_num(measured))
+        if self.smoother is None or not self.at_rest or self._was_moved(measured):
+            self.smoother = self._new_smoother(np.nan_to_num(measured))
         self._left_at = None
         return self.smoother
 

@@ -49,8 +49,8 @@ class Following:
         """Take the supervisor's target. Return how far each joint is from where the driver's has lately been."""
         if self._smoother is not None:
             self._smoother.aim(target)
-            self._smoother.advance(min(now - self._checked_at, self._limits.deadman_timeout))
-            target = np.where(self._limits.smoothed, self._smoother.position, target)
+            smoothed = self._smoother.advance(min(now - self._checked_at, self._limits.deadman_timeout))
+            target = np.where(self._limits.smoothed, smoothed, target)
         self._checked_at = now
         self._target = target
         self._recent[int(now / self._limits.command_period + 0.5) % len(self._recent)] = target

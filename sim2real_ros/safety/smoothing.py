@@ -14,6 +14,7 @@ The limits hold for backward differences of the output, which is how a robot's c
 from __future__ import annotations
 
 import math
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,7 @@ from numpy.typing import NDArray
 from sim2real_ros.robot.command import nearest_turn
 from sim2real_ros.robot.quantities import Array
 
+SPLINE_REACH = 2  # steps: a target bends a trajectory controller's spline from this long before its own time
 _INSIDE = 1 - 1e-6  # of each limit, so that rounding cannot pass it
 _ROUNDING = 1e-6  # of a count of steps
 _ARRIVED = 1e-12  # rad or m
@@ -35,6 +37,7 @@ class Smoothing:
     period: float  # s between the driver's targets
     ramp: float  # s in which the goal moves to a new target
     window: float  # s over which the output is averaged
+    lead: float  # s by which a trajectory controller is sent each target ahead of its time; 0 without one
     velocity: Array
     acceleration: Array
     jerk: Array  # infinite where only the window bounds it
@@ -69,6 +72,8 @@ class Smoother:
         self._steps = 0
         self._steps_at_target = length + 1
         self._time_owed = 0.0  # s
+        on_the_way = round(limits.lead / self.period)
+        self._sent = deque([position.copy()] * (on_the_way + 1), on_the_way + 1)
         self.position = position.copy()
         self.velocity = np.zeros_like(position)
 
@@ -93,18 +98,31 @@ class Smoother:
 
     def brake(self) -> None:
         """Aim at the nearest place where the output can come to rest."""
-        speed = np.abs(self._stride)
-        steps = np.floor(speed / self._most_change)
-        distance = steps * speed - self._most_change * steps * (steps + 1) / 2
-        self.aim(self._point + np.sign(self._stride) * distance)
+        self.aim(self.way_to_rest()[-1])
         self._ramp_steps_left = 1
 
-    def step(self) -> None:
-        """Advance `position` and `velocity` by one period."""
+    def way_to_rest(self) -> Array:
+        """Return the positions of the next steps if they were all `braking`, up to and including three at rest."""
+        length = len(self._recent)
+        speed = np.abs(self._stride)
+        count = math.ceil((speed / self._most_change).max()) + length + 2
+        speeds = np.maximum(speed - np.arange(1, count + 1)[:, None] * self._most_change, 0.0)
+        ahead = np.cumsum(np.copysign(speeds, self._stride), axis=0)
+        behind = np.roll(self._recent, -self._steps, axis=0) - self._point  # the oldest first
+        sums = np.cumsum(np.vstack([behind, ahead]), axis=0)
+        way = self._point + (sums[length:] - sums[:-length]) / length
+        way[-3:] = self._point + ahead[-1]
+        return way
+
+    def step(self, braking: bool = False) -> None:
+        """Advance `position` and `velocity` by one period. While `braking`, the target does not count."""
         if self.at_rest:
             return
-        self._move_goal()
-        self._move_point()
+        if braking:
+            self._take_stride(np.zeros_like(self._stride))
+        else:
+            self._move_goal()
+            self._move_point()
         self._recent[self._steps % len(self._recent)] = self._point
         self._steps += 1
         # Taken from the point, so that a ring of equal positions gives that very position.
@@ -112,13 +130,15 @@ class Smoother:
         self.velocity = (position - self.position) / self.period
         self.position = position
 
-    def advance(self, seconds: float) -> None:
-        """Make the steps that fall within the next `seconds`. The first falls at their start."""
+    def advance(self, seconds: float) -> Array:
+        """Make the steps of the next `seconds`, the first at their start. Return the target that the robot then has."""
         self._time_owed += seconds
         steps = math.ceil(self._time_owed / self.period - _ROUNDING)
         self._time_owed -= steps * self.period
         for _ in range(steps):
             self.step()
+            self._sent.append(self.position)
+        return self._sent[0]
 
     def _move_goal(self) -> None:
         if self._ramp_steps_left > 1:
@@ -134,9 +154,7 @@ class Smoother:
             room = np.where(gap > 0, self._limits.upper - self._point, self._point - self._limits.lower)
             room = np.clip(room, np.abs(gap), 1e6)  # a target past the end is reached too
             speed = np.minimum(speed, _stride_that_stops_within(room, self._end_change))
-        change = np.copysign(speed, gap) - self._stride
-        self._stride = self._stride + np.minimum(np.maximum(change, -self._most_change), self._most_change)
-        self._point = self._point + self._stride
+        self._take_stride(np.copysign(speed, gap))
 
         moves = np.abs(gap).max() > _ARRIVED or np.abs(self._stride).max() > _ARRIVED
         if moves or self._goal is not self._target:
@@ -145,6 +163,11 @@ class Smoother:
             self._point = self._target.copy()
             self._stride[:] = 0.0
             self._steps_at_target += 1
+
+    def _take_stride(self, wanted: Array) -> None:
+        change = np.minimum(np.maximum(wanted - self._stride, -self._most_change), self._most_change)
+        self._stride = self._stride + change
+        self._point = self._point + self._stride
 
 
 def _stride_that_stops_within(distance: Array, change: Array) -> Array:

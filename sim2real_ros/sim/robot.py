@@ -167,8 +167,7 @@ class SimulatedRobot:
         smoothed = self._deployment.limits.smoothed
         for _ in range(self._steps):
             if smoother is not None:
-                smoother.advance(self.physics.step_size)
-                self.actuators.move_targets(smoothed, smoother.position)
+                self.actuators.move_targets(smoothed, smoother.advance(self.physics.step_size))
             if self._rig.in_use:
                 self._rig.pull(self.physics.step_size)
             self.actuators.step()

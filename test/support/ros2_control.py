@@ -15,6 +15,7 @@ It shares no code with our driver. Its `hardware` is any object with:
 import dataclasses
 
 import numpy as np
+from scipy.interpolate import CubicHermiteSpline
 
 from sim2real_ros.sim.engines import open_physics
 from support.vendor_messages import decode, encode, header
@@ -68,7 +69,10 @@ class ForwardController(Controller):
 
 
 class TrajectoryController(Controller):
-    """On a position interface, for trajectories of one point, which it reaches along a straight line."""
+    """On a position interface. It reaches a lone point with no stamp along a straight line.
+
+    It follows a stamped trajectory that has begun by cubics through the points' positions and velocities.
+    """
 
     type = "joint_trajectory_controller/JointTrajectoryController"
 
@@ -79,6 +83,7 @@ class TrajectoryController(Controller):
             "cmd_timeout": 0.0,
         }
         self.parameters = {**defaults, **self.parameters}
+        self._now = bus.stamp_now
         self.rejected = 0
         self.violations = 0
         bus.subscribe_sensor(f"{self.name}/joint_trajectory", TRAJECTORY, self._hear)
@@ -91,6 +96,7 @@ class TrajectoryController(Controller):
 
     def go_to(self, positions, seconds):
         self._new = np.array(positions, dtype=float), seconds
+        self._curve = None
         self._holding = False
 
     def update(self, time, dt, measured):
@@ -119,6 +125,9 @@ class TrajectoryController(Controller):
         self._holding = True
 
     def _sample(self, time):
+        if self._curve is not None:
+            assert time >= self._curve.x[0], "a trajectory that has not begun is not simulated"
+            return self._curve(min(time, self._curve.x[-1]))
         began, start = self._start
         if time >= self._end - 1e-12:
             return self._goal
@@ -129,18 +138,28 @@ class TrajectoryController(Controller):
     def _hear(self, data):
         self.heard += 1
         message = decode(TRAJECTORY, data)
-        (point,) = message.points
-        assert (message.header.stamp.sec, message.header.stamp.nanosec) == (0, 0), "only `now` is simulated"
-        is_complete = sorted(message.joint_names) == sorted(self.joints) and len(point.positions) == len(
-            self.joints
-        )
-        if not is_complete or point.velocities.any() or len(point.effort):
+        points = message.points
+        last = points[-1]
+        stamp = _seconds(message.header.stamp)
+        times = np.array([_seconds(point.time_from_start) for point in points])
+        is_complete = sorted(message.joint_names) == sorted(self.joints)
+        is_complete &= all(len(point.positions) == len(self.joints) for point in points)
+        ends_moving = (np.abs(last.velocities) > np.finfo(np.float32).eps).any()
+        is_over = stamp > 0 and stamp + times[-1] < self._now()
+        if not is_complete or ends_moving or is_over or len(last.effort) or (np.diff(times) <= 0).any():
             self.rejected += 1
         elif self.state == "active":
             order = [message.joint_names.index(joint) for joint in self.joints]
-            self.go_to(
-                point.positions[order], point.time_from_start.sec + 1e-9 * point.time_from_start.nanosec
-            )
+            assert stamp or len(points) == 1, "several points that begin now are not simulated"
+            self.go_to(last.positions[order], stamp + times[-1] - self._now() if stamp else times[-1])
+            if stamp:
+                positions = [point.positions[order] for point in points]
+                velocities = [point.velocities[order] for point in points]
+                self._curve = CubicHermiteSpline(stamp + times, positions, velocities)
+
+
+def _seconds(time):
+    return time.sec + 1e-9 * time.nanosec
 
 
 class GripperController(Controller):

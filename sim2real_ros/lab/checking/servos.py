@@ -25,7 +25,7 @@ def describe_servos(deployment: Deployment) -> list[str]:
         acceleration = smoothing.acceleration[smoothing.joints]
         jerk = 2 * acceleration / smoothing.window
         top_speed = limits.target_speed(Mode.POWERED)[smoothing.joints]
-        braking = float((top_speed / acceleration).max() + smoothing.ramp + smoothing.window)
+        braking = float((top_speed / acceleration).max() + smoothing.ramp + smoothing.lead + smoothing.window)
         lines.append(
             f"Targets are smoothed every {1e3 * smoothing.period:g} ms, within an acceleration of "
             f"{_span(acceleration)} and a jerk of {_span(jerk)}. "
