@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 from support.two_link_robot import DAMP, INF, NAN, ON_WHEELS, command_of, deployment_of, driver_of, near
+from support.vendor_messages import decode
 
 from sim2real_ros.control.lease import Lease
 from sim2real_ros.deployment.driver_settings import DriverSettings, JointCalibrationSettings
@@ -13,7 +14,7 @@ from sim2real_ros.drivers.bridge import Bridge, command_type, driver_class
 from sim2real_ros.drivers.guarded import GuardedDriver
 from sim2real_ros.drivers.interface import Driver, driver
 from sim2real_ros.drivers.memory_bus import MemoryBus
-from sim2real_ros.drivers.ros2_control import ControllerDriver
+from sim2real_ros.drivers.ros2_control import TRAJECTORY, ControllerDriver
 from sim2real_ros.drivers.single_interface import SingleInterfaceDriver
 from sim2real_ros.drivers.unitree import UnitreeDriver
 from sim2real_ros.inputs.errors import InputError
@@ -423,3 +424,103 @@ def test_forgetting_the_targets_changes_nothing_where_none_are_smoothed():
     bridge.forget_targets()
     advance(bridge, TICK)
     assert np.array_equal(bridge.driver.told, CARRYING)
+
+
+SMOOTH = {"smoothing": {"acceleration": 128, "ramp": 0}}  # 1/8 rad per tick, per tick
+STRIDE = 4 * TICK  # of the hip, at its velocity limit
+
+
+def hip_targets(bridge, command, ticks, position=0.5, run=1):
+    told = []
+    for _ in range(ticks):
+        repeat(bridge, command, TICK, position, run)
+        told.append(bridge.driver.told[0, 0])
+    return told
+
+
+def test_smoothed_targets_start_from_the_reading_and_are_written_once_in_each_period():
+    bridge = bridged(driver=SMOOTH)
+    bridge.command(1, command_of(1.0))
+    assert bridge.driver.calls == [] and not bridge.under_way
+    assert hip_targets(bridge, command_of(1.0), 2) == pytest.approx([0.625, 0.75])
+    assert bridge.driver.told[1, 0] == pytest.approx(4) and bridge.under_way
+    advance(bridge, TICK / 4)
+    assert bridge.driver.calls.count("write") == 2
+
+
+def test_a_late_timer_makes_one_step_and_no_jump():
+    bridge = bridged(driver=SMOOTH)
+    hip_targets(bridge, command_of(1.5), 1)
+    advance(bridge, 5 * TICK)
+    assert bridge.driver.told[0, 0] == pytest.approx(0.5 + 2 * STRIDE)
+
+
+def test_a_tethered_lease_halves_the_smoothed_speed():
+    bridge = bridged(driver=SMOOTH)
+    bridge.runs.hear(Lease(1, Mode.TETHERED, Phase.RUN))
+    assert hip_targets(bridge, command_of(1.5), 2) == pytest.approx([0.5625, 0.625])
+
+
+def test_with_no_fresh_reading_no_smoothed_target_is_written():
+    bridge = bridged(driver=SMOOTH)
+    advance(bridge, 1, None)
+    repeat(bridge, command_of(1.0), 2 * TICK, None)
+    bridge.close()
+    assert "write" not in bridge.driver.calls
+
+
+@pytest.mark.parametrize(("position", "first"), [(0.501, 0.52 + STRIDE), (0.3, 0.3 + STRIDE)])
+@pytest.mark.parametrize("pause", ["delivered", "released"])
+def test_the_next_run_goes_on_from_the_last_target_unless_the_robot_was_moved(pause, position, first):
+    bridge = bridged(driver=SMOOTH)
+    hip_targets(bridge, command_of(0.52), 6)
+    if pause == "released":
+        bridge.release()
+    else:
+        bridge.runs.hear(CLOSED)
+        hip_targets(bridge, command_of(0.52), 10)
+        assert bridge.driver.calls[-1] == "keep_safe"
+    bridge.runs.hear(Lease(2, Mode.POWERED, Phase.RUN))
+    assert hip_targets(bridge, command_of(1.5), 1, position, run=2) == pytest.approx([first])
+
+
+def test_closing_brakes_the_smoothed_targets(monkeypatch):
+    bridge = bridged(driver={"smoothing": {"acceleration": 32, "ramp": 0}})
+    assert hip_targets(bridge, command_of(2.0), 4)[-1] == pytest.approx(0.5 + 10 / 32)
+    sleeps = []
+    monkeypatch.setattr("time.sleep", sleeps.append)
+    bridge.close()
+    assert bridge.driver.told[:2, 0] == pytest.approx([0.5 + 16 / 32, 0], abs=1e-5)
+    assert set(sleeps) == {TICK} and bridge.driver.calls[-1] == "close"
+
+
+def test_a_trajectory_controller_gets_a_course_in_the_hardwares_units_and_turn_that_ends_at_rest():
+    commands = {"topic": "arm/joint_trajectory", "kind": "trajectory"}
+    driver = {"type": "ros2_control", "commands": commands, **SMOOTH}
+    deployment = deployment_of(driver=driver | {"period": TICK}, joints=("hip", "wheel"))
+    calibration = JointCalibrationSettings(sign=PerJoint((-1.0, 1.0)))
+    robot = dataclasses.replace(deployment.settings.robot, joint_calibration=calibration)
+    deployment = dataclasses.replace(
+        deployment, settings=dataclasses.replace(deployment.settings, robot=robot)
+    )
+    bridge = Bridge(deployment, MemoryBus())
+    sent = []
+    bridge.port.bus.subscribe_sensor("arm/joint_trajectory", TRAJECTORY, sent.append)
+    measure(bridge, [-0.5, 3.1])
+    bridge.command(1, command_of([1.0, 3.1]))
+    advance(bridge, TICK, [-0.5, 3.1])
+    advance(bridge, TICK, [-0.5, 3.1 - 2 * math.pi])
+    bridge.close()
+
+    message = decode(TRAJECTORY, sent[-1])
+    assert message.joint_names == ["hip", "wheel"]
+    # It is 1 + 2/32 s. The course begins two periods back, and the newest target is three ahead.
+    assert (message.header.stamp.sec, message.header.stamp.nanosec) == (1, 0)
+    assert [point.time_from_start.nanosec for point in message.points[:3]] == [0, 31_250_000, 62_500_000]
+    targets = [0.5] * 5 + [0.625, 0.75, 0.75, 0.75]
+    spline = np.convolve(targets, [1 / 6, 4 / 6, 1 / 6], "valid")
+    hips = [-point.positions[0] for point in message.points]
+    assert hips[: len(spline)] == pytest.approx(spline, abs=1e-5)
+    assert message.points[4].velocities[0] == pytest.approx(-4, abs=1e-4)
+    assert message.points[-1].positions[1] == pytest.approx(3.1 - 2 * math.pi)
+    assert not message.points[-1].velocities.any()

@@ -77,7 +77,7 @@ def test_a_ur_takes_every_target_and_reaches_its_goal(data):
 
 def test_a_urs_amperes_are_its_current_and_give_its_torque(data):
     loop, arm = ur(ur5e_settings(data))
-    arm.target[1] = -1.0
+    loop.body.manager.commands["position"][1] = arm.target[1] = -1.0
     loop.wait(0.3)
     assert abs(arm.torque[2]) > 1
     assert loop.state.current == pytest.approx(arm.torque / [12, 12, 12, 9, 9, 9])
@@ -88,7 +88,7 @@ def test_a_urs_current_from_effort_is_not_divided_by_the_torque_constant(data):
     settings = ur5e_settings(data)
     settings["robot"]["motors"]["current_from"] = "effort"
     loop, arm = ur(settings)
-    arm.target[1] = -1.0
+    loop.body.manager.commands["position"][1] = arm.target[1] = -1.0
     loop.wait(0.3)
     assert loop.state.current == pytest.approx(arm.torque / [12, 12, 12, 9, 9, 9])
 

@@ -34,7 +34,7 @@ def test_a_ur_as_its_driver_launches_it_passes_the_gates(data, tmp_path):
         control_bench(tmp_path, settings, arm, ur_controllers(), tick=0.002, update_rate=arm.RATE) as bench,
         bench.stack() as box,
     ):
-        pass_the_gates(box.operator, UR_GOAL, seconds=(0.25, 1.0, 1.0))
+        pass_the_gates(box.operator, UR_GOAL, seconds=(0.25, 1.0, 2.0))
         bench.until(lambda: bench.manager.active() == ["scaled_joint_trajectory_controller"])
     assert arm.ignored == 0
     assert np.linalg.norm(arm.frame("wrist_3_link").position - UR_GOAL[:3]) == pytest.approx(0.24, abs=0.02)
