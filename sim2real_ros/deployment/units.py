@@ -164,7 +164,11 @@ def _limits_in_degrees(deployment: Deployment) -> Iterator[str]:
             after = abs(getattr(deployment.robot.joints[joint], name))
             # Degrees are 57 times radians, so ten times the description's own figure gives them away too.
             ceiling = 10 * before if math.isfinite(before) else most
-            if described[joint].kind == "revolute" and 0 < ceiling < after < math.inf:
+            # But an end of the range may well move from near zero to somewhere inside the described range.
+            own = described[joint]
+            is_inside = own.lower <= getattr(deployment.robot.joints[joint], name) <= own.upper
+            narrows = name != "velocity" and is_inside and math.isfinite(before)
+            if own.kind == "revolute" and 0 < ceiling < after < math.inf and not narrows:
                 joints.append(f"{joint} ({after:g})")
         if joints:
             where = "robot.joint_limits or robot.limits"

@@ -73,7 +73,7 @@ class SmoothedTargets:
     def _step(self, smoother: Smoother, now: float) -> None:
         if self.is_due(now):
             smoother.step()
-            self._due = max(self._due, now - smoother.period / 2) + smoother.period
+            self._due = max(self._due, now) + smoother.period
 
     def _resumed(self, measured: Array) -> Smoother | None:
         """Return the smoother. It goes on from our last target, unless the robot has left that."""

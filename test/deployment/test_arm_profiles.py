@@ -128,10 +128,10 @@ def test_only_a_position_servo_may_go_without_gains():
     del settings["policy"]["kp"], settings["policy"]["kd"]
     assert hardware(settings).limits.stiff.all()
     settings["robot"]["driver"]["commands"]["interface"] = "effort"
-    with pytest.raises(InputError, match="policy.kp: gives no value for shoulder_pan"):
+    with pytest.raises(InputError, match=r"policy.kp: gives no value for shoulder_pan"):
         hardware(settings)
     del settings["robot"]["driver"], settings["robot"]["joint_calibration"]
-    with pytest.raises(InputError, match="policy.kp: is required"):
+    with pytest.raises(InputError, match=r"policy.kp: is required"):
         hardware(settings)
 
 

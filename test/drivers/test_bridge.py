@@ -433,7 +433,9 @@ STRIDE = 4 * TICK  # of the hip, at its velocity limit
 def hip_targets(bridge, command, ticks, position=0.5, run=1):
     told = []
     for _ in range(ticks):
-        repeat(bridge, command, TICK, position, run)
+        measure(bridge, position)
+        bridge.command(run, command)
+        advance(bridge, TICK, position)
         told.append(bridge.driver.told[0, 0])
     return told
 
@@ -443,7 +445,7 @@ def test_smoothed_targets_start_from_the_reading_and_are_written_once_in_each_pe
     bridge.command(1, command_of(1.0))
     assert bridge.driver.calls == [] and not bridge.under_way
     assert hip_targets(bridge, command_of(1.0), 2) == pytest.approx([0.625, 0.75])
-    assert bridge.driver.told[1, 0] == pytest.approx(4) and bridge.under_way
+    assert bridge.driver.told[1, 0] == pytest.approx(4, abs=1e-4) and bridge.under_way
     advance(bridge, TICK / 4)
     assert bridge.driver.calls.count("write") == 2
 

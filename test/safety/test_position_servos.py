@@ -35,7 +35,7 @@ def first_trip(limits, target, position, flags=NO_FLAGS, seconds=2):
 
 def test_a_stiff_servos_target_is_not_clamped_for_effort():
     envelope = servos({"stiff": ["hip"]}).powered
-    request = command_of([1.5, 1.4], kp=10)
+    request = command_of([1.5, 1.2], kp=10)
     position = np.array([-0.5, -1.0])
     command, flags = saturate(request, position, np.zeros(2), request[POSITION], PERIOD, envelope)
     assert command[POSITION] == pytest.approx([1.5, 1.0])  # the knee's 20 N·m are 2 rad at kp 10
