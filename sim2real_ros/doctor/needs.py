@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN, UNITREE
+from sim2real_ros.deployment.driver_settings import BUILT_IN, FEETECH, UNITREE
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.doctor.survey import SENSORS
 from sim2real_ros.robot.state import SOURCE_OF, SOURCES
@@ -68,6 +68,8 @@ def _publisher(deployment: Deployment, source: str) -> str | None:
         return "the simulator"
     if driver is None:
         return None
+    if driver.type == FEETECH:
+        return "the driver" if source in ("joints", "current", "temperature", "voltage") else None
     if driver.type not in BUILT_IN:
         return "your driver, if it reports that"
     given = {"joints", *(name for name in ("current", "temperature") if getattr(driver, name))}

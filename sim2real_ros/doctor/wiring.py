@@ -56,7 +56,7 @@ def check_wiring(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
             _check_source(survey, diagnosis, getattr(topics, key), f"topics.{key}", kind)
     operator = dict.fromkeys(topics.estops, ("topics.estop", "std_msgs/msg/Bool"))
     if settings.policy.goal is not None:
-        operator[topics.goal] = "topics.goal", GOAL_TYPES[settings.policy.goal.type]
+        operator[topics.goal] = "topics.goal", GOAL_TYPES[topics.goal_message(settings.policy.goal.type)]
     for topic, (key, kind) in operator.items():
         _check_types(survey, diagnosis, survey.resolve(topic), key, kind)
     for topic in topics.estops:

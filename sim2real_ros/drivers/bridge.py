@@ -103,7 +103,7 @@ class Bridge:
     @property
     def under_way(self) -> bool:
         """Return whether smoothed targets have yet to reach the command in force."""
-        return self._smoothed is not None and not self._smoothed.at_rest
+        return self._smoothed is not None and not (self._smoothed.at_rest or self.port.targets_withheld)
 
     def command(self, run: int, command: Array) -> None:
         """Write the supervisor's command, unless the deadman has ended `run` or a later run has begun."""
@@ -152,7 +152,7 @@ class Bridge:
 
     def forget_targets(self) -> None:
         """Start the next smoothed targets from the measured position, since the last did not reach the hardware."""
-        self._smoothed = None if self._smoothed is None else SmoothedTargets(self._limits)
+        self._smoothed = _smoothed_targets(self._limits, self.port.bus)
 
     def tick(self) -> None:
         """Poll the driver, and write the command in force unless it has just been written."""
@@ -172,6 +172,10 @@ class Bridge:
             self._come_to_rest()
         finally:
             self.driver.close()
+
+    @property
+    def _writes_targets(self) -> bool:
+        return not (self._hold_delivered or self.port.targets_withheld)
 
     def _last_readings(self) -> Array:
         """Return a copy of the latest readings, in the joints' units, however old they are."""
@@ -200,7 +204,7 @@ class Bridge:
     def _smooth(self, smoothed: SmoothedTargets, command: Array) -> Array | None:
         """Return `command` with smoothed targets, or None while there is no reading to start them from."""
         measured = self._last_readings()[POSITION]
-        if self._hold_delivered:  # the servos get no more targets
+        if not self._writes_targets:
             smoothed.pause(measured)
             return command
         if not self.port.fresh:
@@ -215,7 +219,7 @@ class Bridge:
             in_turn = self._in_the_hardwares_turn(command)
             turns = in_turn[POSITION] - command[POSITION]
             command = in_turn
-        if isinstance(self._smoothed, PlannedTargets) and not self._hold_delivered:
+        if isinstance(self._smoothed, PlannedTargets) and self._writes_targets:
             self.port.course = self._in_the_hardwares_units(self._smoothed.course(), turns)
         hardware_command = self.port.calibration.to_hardware(command)
         if self._hold_delivered:
@@ -233,7 +237,7 @@ class Bridge:
         """Brake the smoothed targets within their limits. No timer runs any more, so this keeps its own time."""
         command = self._step_deadman()
         smoothed = self._smoothed
-        if command is None or smoothed is None or smoothed.smoother is None:
+        if command is None or smoothed is None or smoothed.smoother is None or not self.under_way:
             return
         if isinstance(smoothed, PlannedTargets):  # the controller has the way to rest already
             return

@@ -41,7 +41,8 @@ class Joystick:
         self._send_estop, _ = bus.publisher(estop_topic, "std_msgs/msg/Bool")
         self._goal = settings.policy.goal if self._map.sticks else None  # the one that the sticks steer
         if self._goal is not None:
-            self._send_goal, _ = bus.publisher(settings.topics.goal, GOAL_TYPES[self._goal.type])
+            self._goal_message = settings.topics.goal_message(self._goal.type)
+            self._send_goal, _ = bus.publisher(settings.topics.goal, GOAL_TYPES[self._goal_message])
             self._point = np.array(self._goal.initial or [0.0] * self._goal.size)
         self._last_stamp = 0.0
         self.heard_at = -math.inf
@@ -100,7 +101,7 @@ class Joystick:
             moved = sticks * self._settings.speed * min(elapsed, _LONGEST_MOVE)
             self._point = np.clip(self._point + moved, low, high)
             values = self._point
-        self._send_goal(encode_goal(self._goal.type, values))
+        self._send_goal(encode_goal(self._goal_message, values))
 
     def _sticks(self, axes: Sequence[float]) -> Array:
         """Return the deflection for each value of the goal, from −1 to 1, with the dead zone cut out."""

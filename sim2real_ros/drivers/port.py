@@ -64,6 +64,7 @@ class Port:
         self.readings = np.full((3, count), math.nan)
         # What a driver that closes the loop itself asks for while the state is not `fresh`.
         self.standing_effort = np.zeros(count)
+        self.targets_withheld = False  # no position target reaches the hardware, so smoothing must wait
         self.course: Course | None = None  # of smoothed targets, for a trajectory controller
         self.problem = ""  # why the hardware must not run. It bars a start, and stops a run.
         self.warning = ""  # what the driver cannot tell, though that bars nothing

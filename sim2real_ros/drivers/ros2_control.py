@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import struct
 
+import numpy as np
+
 from sim2real_ros.deployment.driver_settings import Output
 from sim2real_ros.drivers.gripper_goals import GripperGoals
 from sim2real_ros.drivers.port import Port
@@ -45,6 +47,8 @@ class ControllerDriver(SingleInterfaceDriver):
     def withhold(self, topic: str) -> None:
         """Send nothing on an output until `resume`. A target would move the robot on its return."""
         self.withheld.add(topic)
+        outputs = [output for output in self.port.settings.topic_outputs if output.interface == "position"]
+        self.port.targets_withheld = all(output.topic in self.withheld for output in outputs)
         self.targets.pop(topic, None)
         if topic in self.grippers:
             self.grippers[topic].forget()
@@ -64,6 +68,7 @@ class ControllerDriver(SingleInterfaceDriver):
     def resume(self) -> None:
         """Send the commands on every output again."""
         self.withheld.clear()
+        self.port.targets_withheld = False
         self.unpin()
 
     def _sender(self, output: Output) -> Sender:
@@ -76,7 +81,7 @@ class ControllerDriver(SingleInterfaceDriver):
         else:
             send = super()._sender(output)
 
-        self._raw_senders[output.topic] = send
+        self._raw_senders.setdefault(output.topic, send)
 
         def send_unless_withheld(values: Array) -> None:
             if output.topic not in self.withheld:
@@ -89,6 +94,12 @@ class ControllerDriver(SingleInterfaceDriver):
         columns = self._columns(output)
         encoder = TrajectoryEncoder([self.port.joints[column] for column in columns])
         publish, _ = self.port.bus.publisher(output.topic, TRAJECTORY)
+
+        def send_pose(values: Array) -> None:
+            pose = values[None, columns]
+            publish(encoder.encode(0, 0, pose, np.zeros_like(pose)))  # a stamp of zero means now
+
+        self._raw_senders[output.topic] = send_pose
 
         def send(values: Array) -> None:
             course = self.port.course

@@ -13,7 +13,7 @@ VELOCITY = {"type": "velocity", "min": [-0.5, -0.4, -1], "max": [1.0, 0.4, 1]}
 
 
 class Pad:
-    def __init__(self, goal=None, **joystick):
+    def __init__(self, goal=None, stamped=False, **joystick):
         settings = arm_settings()
         self.bus = MemoryBus()
         self.estops = []
@@ -24,6 +24,9 @@ class Pad:
             settings["policy"].update(goal=goal, observations=["goal"])
             settings["gates"] = {}
             kind = "geometry_msgs/msg/Twist"
+        if stamped:
+            settings["topics"]["goal_stamped"] = True
+            kind = "geometry_msgs/msg/TwistStamped"
         Joystick(hardware(settings).settings, self.bus)
         self.bus.subscribe_sensor("goal", kind, lambda data: self.goals.append(decode(kind, data)))
         self.bus.subscribe_sensor(
@@ -82,3 +85,10 @@ def test_another_kind_of_joystick_gives_no_heartbeat_and_no_goal(axes, buttons):
 def test_a_wrong_joystick_setting_is_refused(joystick, message):
     with pytest.raises(InputError, match=message):
         Pad(**joystick)
+
+
+def test_the_sticks_send_a_stamped_twist_in_the_base_frame_where_the_deployment_takes_one():
+    pad = Pad(VELOCITY, stamped=True)
+    pad.send(axes=(0, 1))
+    assert pad.goals[-1].header.frame_id == ""
+    assert pad.goals[-1].twist.linear.x == 1.0

@@ -38,6 +38,7 @@ class Loop:
         self.bus = MemoryBus()
         self.robot = MujocoHardware(deployment)
         self.manager = ControllerManager(self.bus, self.robot, controllers)
+        self.manager.cycles = round((self.bus.time + PERIOD) / self.manager.dt)
         self.bridge = Bridge(deployment, self.bus)
         self.command = new_command(len(deployment.joints))
         self.command[KP] = deployment.settings.policy.kp.resolve(deployment.joints)
@@ -57,9 +58,9 @@ class Loop:
             self.sent.append(self.manager.commands["position"].copy())
 
 
-def streamed(travel_time=None, **parameters):
+def streamed(travel_time=None, smoothing=False, **parameters):
     """The arm after it has been sent 0.3 rad along its first joint, and the pose that it should then have."""
-    deployment = arm()
+    deployment = arm(smoothing=smoothing)
     controller = TrajectoryController("arm", ARM_JOINTS[::-1], active=True, **parameters)
     loop = Loop(deployment, controller)
     checks = ControllerChecks(
@@ -77,6 +78,7 @@ def streamed(travel_time=None, **parameters):
     "parameters",
     [
         {},
+        {"smoothing": True},
         {"interpolate_from_desired_state": True},
         {"interpolate_from_desired_state": True, "interpolation_method": "none"},
     ],
@@ -88,6 +90,32 @@ def test_a_stream_reaches_its_target_however_the_controller_interpolates_and_sta
     pose = loop.robot.physics.position.copy()
     loop.run(1.0)
     assert loop.robot.physics.position == pytest.approx(pose, abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    "parameters", [{"interpolation_method": "none"}, {"allow_trajectory_replacement": True}]
+)
+def test_a_controller_that_would_not_keep_to_a_course_is_refused_unless_targets_are_not_smoothed(parameters):
+    facts = ControllerFacts(parameters={TRAJECTORY["topic"]: parameters})
+    assert [found.check for found in ControllerChecks(arm(), facts).mismatches()] == ["trajectory sampling"]
+    assert ControllerChecks(arm(smoothing=False), facts).mismatches() == []
+
+
+def test_smoothing_waits_while_a_controller_is_being_switched_in():
+    deployment = arm()
+    loop = Loop(deployment, TrajectoryController("arm", ARM_JOINTS, active=True))
+    (output,) = deployment.settings.robot.driver.outputs
+    start = deployment.setup.default_pose
+    loop.run(PERIOD)
+    loop.bridge.driver.withhold(output.topic)
+    loop.bridge.driver.pin(output)
+    loop.run(0.2, lambda t: start + np.eye(6)[0] * 0.3)
+    assert loop.sent[-1] == pytest.approx(start)
+    loop.bridge.driver.resume()
+    loop.run(0.3, lambda t: start + np.eye(6)[0] * 0.3)
+    steps = np.diff(np.array(loop.sent)[:, 0])
+    assert steps.max() <= deployment.limits.powered.velocity[0] * PERIOD
+    assert loop.sent[-1][0] == pytest.approx(0.3)
 
 
 def test_the_usual_travel_time_would_drop_an_arm_whose_controller_starts_from_the_measured_position():
