@@ -147,7 +147,8 @@ class GateStatus(TypedDict):
     name: str  # of the deployment
     backend: str  # hardware, mujoco or gazebo
     lockstep: bool  # time is the simulator's, and waits for every process
-    time: float  # s, on the gate manager's steady clock, or on the lockstep's
+    use_sim_time: bool  # time is an outside simulator's, from /clock
+    time: float  # s, on the gate manager's steady clock, or on the simulator's
     fingerprint: str  # of the deployment
     folder: str  # where the ledger and the logs are, on the gate manager's computer
     clearance: str  # the highest mode that a run may start in: shadow, tethered or powered

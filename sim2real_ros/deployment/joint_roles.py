@@ -56,11 +56,13 @@ def _default_targets(settings: DeploymentSettings) -> Literal["inside", "free"]:
 
 
 def find_named_grips(settings: DeploymentSettings, where: Where) -> Mask:
-    """Return the joints that `safe_state.grip` lists. Without it, those that are named like a gripper's."""
+    """Return the joints that `safe_state.grip` lists. Without it, those named like a gripper's, or on its action."""
     joints = settings.policy.joints
     patterns = settings.safety.safe_state.grip
     if patterns is None:
-        return np.array([bool(_GRIP_NAME.search(name)) for name in joints])
+        outputs = settings.robot.driver.outputs if settings.robot.driver else ()
+        by_action = [name for output in outputs if output.kind == "gripper" for name in output.joints]
+        return np.array([name in by_action or bool(_GRIP_NAME.search(name)) for name in joints])
     grips = np.zeros(len(joints), dtype=bool)
     for pattern in patterns:
         matches = [name == pattern or fnmatchcase(name, pattern) for name in joints]

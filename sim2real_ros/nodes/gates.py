@@ -51,7 +51,8 @@ class GatesNode:
         other_roles = [role for role in roles(deployment) if role != GATES]
         policies = load_policies(deployment)
         further = {name: _gated(name, policy, setting) for name, policy in policies.items() if name != MAIN}
-        self.peers = Peers(other_roles, setting.fingerprint.value, policies_digest(policies))
+        real_clock = time.monotonic if deployment.uses_sim_time else host.now
+        self.peers = Peers(other_roles, setting.fingerprint.value, policies_digest(policies), real_clock)
         self._worker = ThreadPoolExecutor(1)
         publish_event, _ = host.publisher(names.EVENTS, names.STRING, reliable(RECORD_DEPTH))
         journal = Journal(GATES, lambda event: publish_event(encode_json(event)))
@@ -92,6 +93,7 @@ class GatesNode:
             "name": settings.name,
             "backend": self.deployment.backend,
             "lockstep": self.host.lockstep,
+            "use_sim_time": self.deployment.uses_sim_time,
             "time": now,
             "fingerprint": self.keeper.fingerprint.value,
             "folder": str(self.keeper.storage.folder),

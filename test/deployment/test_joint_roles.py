@@ -100,3 +100,12 @@ def test_a_chain_runs_through_fixed_links_and_through_joints_that_the_policy_lac
     robot = dataclasses.replace(ROBOT, frames=frames)
     settings = settings_of(("hip", "knee", "wheel"), safe_state=UNLISTED)
     assert find_grips(settings, robot, Where()).tolist() == [False, False, True]
+
+
+def test_a_joint_on_a_grippers_action_is_a_grip_whatever_its_name():
+    commands = [
+        {"topic": "hand/gripper_cmd", "kind": "gripper", "joints": ["hip"]},
+        {"topic": "arm/commands", "interface": "position", "joints": ["knee"]},
+    ]
+    limits = limits_of(driver={"type": "ros2_control", "commands": commands}, safe_state="hold")
+    assert limits.grips.tolist() == [True, False]

@@ -161,3 +161,10 @@ def test_in_version_1_and_on_a_slow_simulators_clock_an_inactive_controller_is_r
         assert (status["phase"], status["problems"]) == ("run", {})
         bench.speed = 1
         assert operator.wait_for_verdict(status["run"])["failures"] == []
+
+        # A process that dies during a pause is still missed.
+        bench.speed = 0
+        box.stack.children["logger"].kill()
+        operator.wait_for(lambda status: "is silent" in status["problems"].get("logger", ""), limit=60)
+        assert operator.host.now() == pytest.approx(bench.manager.time)
+        bench.speed = 1

@@ -341,6 +341,8 @@ class Operator:
 
     def _join(self, status: GateStatus) -> None:
         host = LockstepHost(self.graph, self.stage) if status["lockstep"] else Host(self.graph)
+        if status.get("use_sim_time"):
+            host.follow_sim_clock()
         self._start_heartbeat_timer(host, status["estop_topics"][0])
         if status["goal"]:
             self._start_goal_timer(host, status["goal"])

@@ -6,6 +6,7 @@ import re
 
 import numpy as np
 import pytest
+import yaml
 from scipy.spatial.transform import Rotation
 from support.bare_loop import walk
 from support.paths import ROOT
@@ -178,8 +179,7 @@ def test_a_policy_with_a_pose_goal_is_drilled_at_the_middle_of_its_box(real):
     assert drill_goal(real("ur10"), None) == pytest.approx([0.5, 0, 0.325, *pitched])
 
 
-def test_the_ur10_reaches_goals_from_its_training_box(real):
-    deployment = real("ur10")
+def ur10_errors(deployment):
     rng = np.random.default_rng(0)
     errors = []
     for _ in range(7):
@@ -189,7 +189,20 @@ def test_the_ur10_reaches_goals_from_its_training_box(real):
         assert result.faults == []
         errors.append(result.final_goal_error)
     print(f"ur10: mean {np.mean(errors) * 1e3:.1f} mm, worst {max(errors) * 1e3:.1f} mm")
+    return np.array(errors)
+
+
+def test_the_ur10_reaches_goals_from_its_training_box_and_smoothing_costs_it_under_2_mm(real):
+    deployment = real("ur10")
+    errors = ur10_errors(deployment)
     assert max(errors) < 0.05
+
+    settings = yaml.safe_load(deployment.text)
+    commands = {"topic": "forward/commands", "interface": "position", "joints": list(deployment.joints)}
+    settings["robot"]["driver"] = {"type": "forward_controller", "commands": commands, "period": 0.002}
+    smoothed = load_deployment(deployment.path, text=json.dumps(settings))
+    assert smoothed.limits.smoothed.all()
+    assert (ur10_errors(smoothed) < errors + 0.002).all()
 
 
 def ur5e_tool(position):
