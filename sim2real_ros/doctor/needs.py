@@ -73,6 +73,8 @@ def _publisher(deployment: Deployment, source: str) -> str | None:
     if driver.type not in BUILT_IN:
         return "your driver, if it reports that"
     given = {"joints", *(name for name in ("current", "temperature") if getattr(driver, name))}
+    if driver.effort_is == "current":
+        given.add("current")
     if driver.type in UNITREE:
         given |= {"imu", "temperature", "voltage"}
     return "the driver" if source in given else None

@@ -174,6 +174,11 @@ def test_check_fails_a_ur_whose_effort_may_be_amperes_until_the_file_says(tmp_pa
     assert checked(settings, tmp_path, capsys)["failures"] == []
 
 
+def test_check_knows_that_a_urs_driver_gives_the_current(data, tmp_path, capsys):
+    needs = checked(ur5e_settings(data), tmp_path, capsys)["needs"]
+    assert [need["publisher"] for need in needs if need["what"] == "current"] == ["the driver"]
+
+
 def test_check_gives_a_profiles_sources_and_the_smoothing(data, tmp_path, capsys):
     found = checked(fr3_settings(data, tmp_path), tmp_path, capsys)
     assert found["failures"] == []

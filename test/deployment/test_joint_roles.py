@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from support.two_link_robot import DAMP, HOLD, ROBOT, driver_of, settings_of
+from support.two_link_robot import DAMP, HOLD, ROBOT, driver_of, limits_of, settings_of
 
 from sim2real_ros.deployment.joint_roles import find_free_targets, find_grips, find_named_grips, find_servos
 from sim2real_ros.inputs.errors import InputError, Where
