@@ -19,6 +19,8 @@ TRAIN = ["gymnasium>=1.0", "onnx", "scikit-learn>=1.3", "scipy"]
 RAY = ["ray>=2.9"]
 UNITREE = ["cyclonedds>=0.10.2,<12"]
 FEETECH = ["ftservo-python-sdk>=2.0.0"]
+# ROS's modules on Ubuntu 22.04 and 24.04 are compiled against NumPy 1, and 22.04's SciPy wants it below 1.25.
+UBUNTU = ["numpy<2", "numpy<1.25; python_version < '3.11'"]
 ROS_WHEELS = [
     f"ros-jazzy-{package}"
     for package in (
@@ -57,6 +59,7 @@ setup(
     install_requires=ROBOT,
     extras_require={
         "ros": ROS_WHEELS,
+        "ubuntu": UBUNTU,
         "sim": SIM,
         "unitree": UNITREE,
         "feetech": FEETECH,

@@ -17,6 +17,7 @@ from sim2real_ros import __version__
 from sim2real_ros.cli import _commands
 from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.text import one_line, printable
+from sim2real_ros.nodes.process import ros_arguments
 
 _NEGATIVE_NUMBER = re.compile(r"-[0-9.]")
 
@@ -55,7 +56,13 @@ def _dispatch(words: list[str]) -> int:
         return 0
     if name not in (*_commands.LISTED, *_commands.INTERNAL):
         raise InputError(f"'{name}' is not a command. {suggest(name, sorted(_commands.LISTED))}")
-    args = _commands.parser_of(name).parse_args(_join_negative_values(words[1:]))
+    own_words, ros_args = ros_arguments.split(words[1:])
+    args = _commands.parser_of(name).parse_args(_join_negative_values(own_words))
+    if "ros_args" in args:
+        args.ros_args = ros_args
+        args.namespace = ros_arguments.namespace(ros_args, args.namespace, getattr(args, "role", ""))
+    elif ros_args:
+        raise InputError(f"`sim2real {name}` does not join your ROS graph, so it takes no --ros-args.")
     return int(_commands.load(name).run(args))
 
 

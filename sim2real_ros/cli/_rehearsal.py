@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import sys
 
 from sim2real_ros.cli.flags.bringup import add_bringup_arguments, bringup_from
 from sim2real_ros.lab.bench.variants import Soaked, Timed
 from sim2real_ros.lab.drill.rehearsal import Rehearsal
 from sim2real_ros.nodes.bringup.lifetime import run_role
 from sim2real_ros.nodes.bringup.processes import ROLES
+from sim2real_ros.nodes.process import ros_arguments
 from sim2real_ros.nodes.simulation import bare
 
 
@@ -19,14 +21,15 @@ def main() -> int:
     parser.add_argument("variant", choices=variants)
     parser.add_argument("role", choices=(*ROLES, *bare.ROLES))
     add_bringup_arguments(parser)
-    parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[])
-    args = parser.parse_args()
+    own_words, ros_args = ros_arguments.split(sys.argv[1:])
+    args = parser.parse_args(own_words)
+    args.ros_args = ros_args
     bringup = variants[args.variant](**vars(bringup_from(args)))
     if args.role in bare.ROLES:
         from sim2real_ros.lab.bench.step import bare_inference
 
         bare.run_bare(args.role, bare_inference(bringup.load()))
-    return run_role(args.role, bringup, ["--ros-args", *args.ros_args])
+    return run_role(args.role, bringup)
 
 
 if __name__ == "__main__":

@@ -73,10 +73,11 @@ def run(args: argparse.Namespace) -> int:
 
     later = _BackgroundOutput()
     with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
-        graph = stack.enter_context(contextlib.closing(Graph("joystick", args.namespace, waits=True)))
+        graph = Graph("joystick", args.namespace, args.ros_args, waits=True)
+        stack.callback(graph.close)
         handset = None
         if has_chords:
-            operator = stack.enter_context(Operator(args.namespace))
+            operator = stack.enter_context(Operator(args.namespace, ros_args=args.ros_args))
             handset = Handset(operator, later.say, args.mode, args.operator, args.key)
         _relay(graph, settings, handset, later.progress)
     return 0

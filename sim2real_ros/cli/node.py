@@ -13,11 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments of `sim2real node`."""
     parser.add_argument("role", choices=ROLES, help="The process to run.")
     add_bringup_arguments(parser)
-    parser.add_argument(
-        "--ros-args", nargs=argparse.REMAINDER, default=[], help="Pass all that follows to ROS."
-    )
 
 
 def run(args: argparse.Namespace) -> int:
     """Run the process until it is told to end, and return its exit code."""
-    return run_role(args.role, bringup_from(args), ["--ros-args", *args.ros_args])
+    return run_role(args.role, bringup_from(args))

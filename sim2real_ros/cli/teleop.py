@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Ask for the act. Return 1 if it is refused."""
     check_name(args.topic, Where(field="--topic"))
-    operator = Teleoperator(args.topic, args.namespace, args.timeout)
+    operator = Teleoperator(args.topic, args.namespace, args.timeout, ros_args=args.ros_args)
     with operator:
         if args.act == "jog":
             return _jog(operator, args.velocities, args.seconds)

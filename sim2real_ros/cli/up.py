@@ -16,6 +16,7 @@ from sim2real_ros.cli.terminal.output import print_json, progress
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.bringup.occupancy import STARTER, Claim, Occupied, check_vacant
 from sim2real_ros.nodes.bringup.processes import ENVIRONMENT, check_installation
+from sim2real_ros.nodes.bringup.remapping import check_stack_arguments
 from sim2real_ros.nodes.bringup.stack import Stack
 from sim2real_ros.sim.gazebo.installation import has_display
 from sim2real_ros.sim.physics import GUI_VARIABLE
@@ -40,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
     environment = {**ENVIRONMENT, GUI_VARIABLE: "1" if args.gui else "0"}
     with contextlib.redirect_stdout(sys.stderr):  # a plugin may print
         stack = Stack(bringup_from(args), environment)
+    check_stack_arguments(args.namespace, args.ros_args)
     try:
         if args.dry_run:  # a launch file starts what this prints
             check_vacant(args.namespace)

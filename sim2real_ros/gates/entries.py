@@ -32,8 +32,12 @@ class Terms(TypedDict):
     operators: int  # different people
 
 
-class DeploymentChanged(_Sealed, Terms):
-    """A new fingerprint, which starts in shadow."""
+class _Remapped(TypedDict, total=False):
+    remaps: dict[str, str]  # the full name of each remapped topic, with the name that it gets
+
+
+class DeploymentChanged(_Sealed, Terms, _Remapped):
+    """A new fingerprint or a new remapping of topics, which starts in shadow."""
 
     kind: Literal["deployment"]
     parts: dict[str, str]  # of the fingerprint, by name

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from sim2real_ros.deployment.fingerprint import Fingerprint
 from sim2real_ros.deployment.gate_settings import GateSettings
@@ -58,13 +58,18 @@ class Keeper:
         storage: Storage,
         clock: Callable[[], float],
         stress: str = ANY_STRESS,
+        remaps: Mapping[str, str] | None = None,
     ) -> None:
-        """`clock` gives the time of day, in s since 1970. `stress` is the command that a refusal suggests."""
+        """`clock` gives the time of day, in s since 1970. `stress` is the command that a refusal suggests.
+
+        `remaps` gives the name that ROS's rules give each topic. Other rules could lead to another robot.
+        """
         self.settings = settings
         self.fingerprint = fingerprint
         self.storage = storage
         self._clock = clock
         self._stress = stress
+        self._remaps = dict(remaps or {})
         if settings.approval.keys:
             ed25519()  # say now, not at the first approval, if the library is missing
         self.ledger = Ledger(storage.ledger, clock())
@@ -216,16 +221,23 @@ class Keeper:
         reason = self._reason_for_shadow(forged)
         if reason:
             parts = self.fingerprint.parts
-            self.record_or_queue(DeploymentChanged(kind="deployment", **terms, parts=parts, reason=reason))
+            change = DeploymentChanged(kind="deployment", **terms, parts=parts, reason=reason)
+            if self._remaps:
+                change["remaps"] = self._remaps
+            self.record_or_queue(change)
 
     def _reason_for_shadow(self, forged: bool) -> str:
         """Return why the deployment must start again in shadow, or ''."""
         recorded = self.standing.parts
-        if recorded == self.fingerprint.parts:
-            return "an approval in the ledger is forged" if forged else ""
         if not recorded:
             return "a new deployment"
-        return f"the fingerprint changed: {', '.join(self.fingerprint.differences(recorded))}"
+        if recorded != self.fingerprint.parts:
+            return f"the fingerprint changed: {', '.join(self.fingerprint.differences(recorded))}"
+        changed_rules = self._remaps.items() ^ self.standing.remaps.items()
+        if changed_rules:
+            topics = sorted({topic for topic, _ in changed_rules})
+            return f"the remapping changed: {', '.join(topics)}"
+        return "an approval in the ledger is forged" if forged else ""
 
     def _approval_problems(
         self, found: Review, mode: Mode, operator: str, evidence: str, signature: str

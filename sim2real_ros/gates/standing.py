@@ -25,6 +25,7 @@ class Standing:
     latch: str = ""  # a stop that no one has reset
     open_run: RunStarted | None = None
     last_run: int = 0
+    remaps: dict[str, str] = field(default_factory=dict)  # of topics, under which the clearance was earned
 
     def evidence(self, checks: object) -> str:
         """Return an id of this moment of this ledger, and of the checks' results.
@@ -50,6 +51,7 @@ class Standing:
         self.approvals = []
         if entry["kind"] == "deployment":
             self.parts = entry["parts"]
+            self.remaps = entry.get("remaps", {})
             self._set_clearance(Mode.SHADOW, entry["reason"])
         elif entry["kind"] == "run_started":
             self.open_run = entry

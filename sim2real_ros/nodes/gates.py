@@ -45,9 +45,13 @@ class GatesNode:
         settings = deployment.settings
         self.host = host
         self.deployment = deployment
+        # The status gives these as remapped, so that an operator need not repeat the stack's rules.
+        self._estop_topics = tuple(host.graph.remapped(topic) for topic in settings.topics.estops)
+        self._goal_topic = host.graph.remapped(settings.topics.goal)
 
         stress = stress_command(deployment, setting.storage)
-        self.keeper = Keeper(settings.gates, setting.fingerprint, setting.storage, time.time, stress)
+        remaps = host.graph.remaps
+        self.keeper = Keeper(settings.gates, setting.fingerprint, setting.storage, time.time, stress, remaps)
         other_roles = [role for role in roles(deployment) if role != GATES]
         policies = load_policies(deployment)
         further = {name: _gated(name, policy, setting) for name, policy in policies.items() if name != MAIN}
@@ -116,7 +120,7 @@ class GatesNode:
             "robot": robot,
             "joints": self.deployment.joints,
             "goal": self._goal_format(),
-            "estop_topics": settings.topics.estops,
+            "estop_topics": self._estop_topics,
             "policy": self.runs.policy,
             "policies": {
                 name: _standing(policy.keeper) for name, policy in self.runs.starts.policies.items()
@@ -151,8 +155,7 @@ class GatesNode:
         return problems
 
     def _goal_format(self) -> GoalFormat | None:
-        settings = self.deployment.settings
-        goal = settings.policy.goal
+        goal = self.deployment.settings.policy.goal
         if goal is None:
             return None
         return {
@@ -160,8 +163,8 @@ class GatesNode:
             "size": goal.size,
             "min": goal.min,
             "max": goal.max,
-            "topic": settings.topics.goal,
-            "message": settings.topics.goal_message(goal.type),
+            "topic": self._goal_topic,
+            "message": self.deployment.settings.topics.goal_message(goal.type),
         }
 
     def _publish_diagnostics(self) -> None:
@@ -186,7 +189,9 @@ def _gated(name: str, policy: NamedPolicy, setting: Setting) -> GatedPolicy:
     settings = deployment.settings
     storage = setting.storage.beside(settings.name)
     stress = stress_command(deployment, storage, f"{setting.deployment.path.resolve()}:{name}")
-    keeper = Keeper(settings.gates, fingerprint(deployment), storage, time.time, stress)
+    keeper = Keeper(
+        settings.gates, fingerprint(deployment), storage, time.time, stress, setting.host.graph.remaps
+    )
     return GatedPolicy(
         keeper, deployment.halt_time, policy.seconds, policy.parent, settings.safety.start.recovery
     )

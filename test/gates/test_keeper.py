@@ -208,6 +208,19 @@ def test_a_changed_fingerprint_voids_clearance_and_going_back_does_not_restore_i
     assert (desk.clearance, desk.keeper.review().runs) == (SHADOW, [])
 
 
+def test_a_clearance_holds_only_under_the_remapping_that_earned_it(desk):
+    left = {"/joint_commands": "/left/commands", "/goal": "/left/goal"}
+    assert "remaps" not in desk.last
+    desk.promote(POWERED).restart(remaps=left)
+    assert (desk.clearance, desk.last["reason"]) == (SHADOW, "the remapping changed: /goal, /joint_commands")
+    desk.promote(POWERED).restart(remaps=dict(reversed(left.items())))
+    assert desk.clearance == POWERED
+    desk.restart(remaps={**left, "/joint_commands": "/right/commands"})
+    assert (desk.clearance, desk.last["reason"]) == (SHADOW, "the remapping changed: /joint_commands")
+    desk.promote(POWERED).restart()
+    assert desk.clearance == SHADOW
+
+
 def test_a_run_that_the_gate_manager_did_not_survive_is_a_trip(desk):
     desk.promote(POWERED).begin()
     desk.restart()

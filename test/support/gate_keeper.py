@@ -65,9 +65,9 @@ class Desk:
     def last(self):
         return self.keeper.ledger.entries[-1]
 
-    def restart(self, mark=MARK):
+    def restart(self, mark=MARK, remaps=None):
         self.keeper.ledger.close()
-        self.keeper = Keeper(self.settings, mark, self.storage, lambda: self.time)
+        self.keeper = Keeper(self.settings, mark, self.storage, lambda: self.time, remaps=remaps)
 
     def begin(self, mode=None):
         mode = self.clearance if mode is None else mode

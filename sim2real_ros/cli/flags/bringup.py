@@ -8,6 +8,7 @@ from sim2real_ros.cli.flags.deployment import (
     add_deployment_arguments,
     add_home_argument,
 )
+from sim2real_ros.cli.flags.ros import add_ros_arguments
 from sim2real_ros.nodes.bringup.processes import Bringup
 
 
@@ -23,6 +24,7 @@ def add_bringup_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--lockstep", action="store_true", help="Run on the simulator's clock, as fast as it goes."
     )
+    add_ros_arguments(parser)
 
 
 def bringup_from(args: argparse.Namespace) -> Bringup:
@@ -36,6 +38,7 @@ def bringup_from(args: argparse.Namespace) -> Bringup:
         args.namespace,
         args.lockstep,
         tuple(args.plugin),
+        args.ros_args,
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from sim2real_ros.cli.flags.ros import add_ros_arguments
 from sim2real_ros.cli.flags.values import duration
 from sim2real_ros.cli.terminal.output import printable
 from sim2real_ros.deployment.policy_entries import MAIN
@@ -15,8 +16,9 @@ MODES = ("shadow", "tethered", "powered")
 
 
 def add_namespace_argument(parser: argparse.ArgumentParser) -> None:
-    """Add `--namespace`."""
+    """Add `--namespace`, and `--ros-args`, which can set it too."""
     parser.add_argument("--namespace", default="", help="The robot's ROS namespace (default: none).")
+    add_ros_arguments(parser)
 
 
 def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +55,7 @@ def add_use_argument(parser: argparse.ArgumentParser) -> None:
 
 def operator_from(args: argparse.Namespace) -> Operator:
     """Join the graph that the arguments of `add_graph_arguments` name."""
-    return Operator(args.namespace, args.timeout)
+    return Operator(args.namespace, args.timeout, ros_args=args.ros_args)
 
 
 def answer(reply: Reply) -> int:

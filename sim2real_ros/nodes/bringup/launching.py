@@ -15,6 +15,7 @@ from typing import Any
 
 from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
+from launch_ros.utilities import make_namespace_absolute, prefix_namespace
 
 from launch import LaunchDescription
 from sim2real_ros.sim.gazebo.installation import has_display
@@ -61,8 +62,11 @@ def _nodes(context: Any, backend: str, switches: dict[str, str]) -> list[Any]:
     given = context.launch_configurations
     arguments = [f"--{name}={Path(given[name]).expanduser()}" for name in _PATHS if given[name]]
     arguments += [f"--{name}" for name in switches if given[name] == "true"]
-    arguments += [f"--backend={backend}", f"--namespace={given['namespace']}"]
+    arguments += [f"--backend={backend}", f"--namespace={_full_namespace(given)}"]
     arguments += ["--", str(Path(given["deployment"]).expanduser())]
+    # `Node` passes on what a launch file around this one has set. The rules are given here to be checked.
+    for source, target in given.get("ros_remaps", []):
+        arguments += ["--ros-args", "-r", f"{source}:={target}"]
     python = str(Path(given["python"]).expanduser())
     plan = _plan(python, arguments, dict(context.environment))
     return [
@@ -78,6 +82,12 @@ def _nodes(context: Any, backend: str, switches: dict[str, str]) -> list[Any]:
         )
         for role, command in plan["processes"].items()
     ]
+
+
+def _full_namespace(given: dict[str, Any]) -> str:
+    """Return the namespace that `Node` will give each process: the argument's, under any that was pushed."""
+    combined = prefix_namespace(given.get("ros_namespace"), given["namespace"] or None)
+    return make_namespace_absolute(combined) or ""
 
 
 def _plan(python: str, arguments: list[str], environment: dict[str, str]) -> Any:

@@ -17,6 +17,7 @@ from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.bringup.occupancy import Claim
 from sim2real_ros.nodes.bringup.processes import SHUTDOWN_GRACE, Bringup
+from sim2real_ros.nodes.bringup.remapping import check_role_name
 from sim2real_ros.nodes.process import lockstep_host
 from sim2real_ros.nodes.process.graph import Graph
 from sim2real_ros.nodes.process.host import Host
@@ -30,11 +31,14 @@ _SHUTDOWN_POLL_PERIOD = 0.05  # s
 _SPIN_TIMEOUT = 5.0  # s
 
 
-def run_role(role: str, bringup: Bringup, ros_args: Sequence[str]) -> int:
+def run_role(role: str, bringup: Bringup, ros_args: Sequence[str] = ()) -> int:
     """Run this process as `role` until it is told to end, and return its exit code.
 
     A signal does not end the process at once: it ends the run, and the process follows.
+    `ros_args` are for this process only, and come after those of `bringup`.
     """
+    ros_args = [*bringup.ros_args, *ros_args]
+    check_role_name(role, ros_args)
     signal_times: list[float] = []  # s, on the steady clock
     signal_when_parent_dies(signal.SIGTERM)
     with Claim(bringup.namespace, role) as claim:

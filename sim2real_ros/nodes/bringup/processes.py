@@ -36,6 +36,7 @@ class Bringup:
     namespace: str = ""
     lockstep: bool = False
     plugins: tuple[Path, ...] = ()
+    ros_args: tuple[str, ...] = ()  # for every process, from `--ros-args` on
 
     def load(self) -> Deployment:
         """Load the deployment with its plugins. This finds what is wrong with the files before any process starts."""
@@ -97,5 +98,6 @@ def processes(bringup: Bringup, deployment: Deployment) -> dict[str, list[str]]:
     options += [f"--backend={bringup.backend}", f"--namespace={bringup.namespace}"]
     if bringup.lockstep:
         options.append("--lockstep")
+    options += bringup.ros_args
     start = [sys.executable, "-m", "sim2real_ros", "node"]
     return {role: [*start, role, str(bringup.deployment.resolve()), *options] for role in roles(deployment)}

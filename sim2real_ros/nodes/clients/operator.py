@@ -52,9 +52,15 @@ class Operator:
 
     stage = EARLY  # of a lockstep tick
 
-    def __init__(self, namespace: str = "", timeout: float = 10.0, domain: int | None = None) -> None:
+    def __init__(
+        self,
+        namespace: str = "",
+        timeout: float = 10.0,
+        domain: int | None = None,
+        ros_args: Sequence[str] = (),
+    ) -> None:
         """`timeout` is how long the graph may stay silent, in s of real time."""
-        self.graph = Graph(f"operator_{secrets.token_hex(4)}", namespace, domain=domain, waits=True)
+        self.graph = Graph(f"operator_{secrets.token_hex(4)}", namespace, ros_args, domain, waits=True)
         self.timeout = timeout
         self.goal: Sequence[float] | None = None
         self.heartbeat = False

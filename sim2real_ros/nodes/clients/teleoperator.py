@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -22,9 +22,14 @@ class Teleoperator(Operator):
     """An `Operator` that also publishes `velocities` on `topic`, after `join` and for as long as they are set."""
 
     def __init__(
-        self, topic: str, namespace: str = "", timeout: float = 10.0, domain: int | None = None
+        self,
+        topic: str,
+        namespace: str = "",
+        timeout: float = 10.0,
+        domain: int | None = None,
+        ros_args: Sequence[str] = (),
     ) -> None:
-        super().__init__(namespace, timeout, domain)
+        super().__init__(namespace, timeout, domain, ros_args)
         self.velocities: Mapping[str, float] = {}  # by joint, in rad/s or m/s
         self._topic = topic
 

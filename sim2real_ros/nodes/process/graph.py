@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from sim2real_ros.inputs.errors import InputError, require
-from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process import names, ros_arguments
 
 rclpy = require("rclpy", "ros")
 
@@ -90,16 +90,22 @@ class Graph:
                 enable_rosout=False,
                 start_parameter_services=False,
             )
+            self.remaps = _remaps(self.node, ros_args)
         except Exception as error:  # rclpy's exceptions share no base class
             raise InputError(f"ROS cannot start the node '{name}': {' '.join(str(error).split())}") from error
         executor_class = SingleThreadedExecutor if waits else _fastest_executor()
         self.executor = executor_class(context=self.context)
         self.executor.add_node(self.node)
+        self._refuse_chained_remaps()
 
     @property
     def namespace(self) -> str:
         """Return the node's namespace, with no slash at either end."""
         return str(self.node.get_namespace()).strip("/")
+
+    def remapped(self, topic: str) -> str:
+        """Return the full name that a rule gives `topic`, or else `topic` as it is."""
+        return self.remaps.get(self.node.resolve_topic_name(topic, only_expand=True), topic)
 
     def subscribe(
         self, topic: str, kind: str, receiver: Callable[..., object], qos: QoSProfile, **options: Any
@@ -139,6 +145,31 @@ class Graph:
         self.executor.shutdown()
         self.node.destroy_node()
         self.context.try_shutdown()
+
+    def _refuse_chained_remaps(self) -> None:
+        """Refuse a rule whose target is remapped too.
+
+        rclpy remaps a name again when it lists a topic's endpoints, so a guard would watch the wrong topic.
+        """
+        for source, target in self.remaps.items():
+            if target in self.remaps:
+                self.close()
+                raise InputError(
+                    f"{source} is remapped to {target}, and that to {self.remaps[target]}. "
+                    "A rule's target may not be remapped too, or the guards would watch the wrong topic."
+                )
+
+
+def _remaps(node: Any, ros_args: Sequence[str]) -> dict[str, str]:
+    """Return the full name of each topic that is remapped for `node`, with the name that it gets."""
+    remaps = {}
+    for rule in ros_arguments.rules(ros_args):
+        if rule.is_for_topic:
+            source = node.resolve_topic_name(rule.source, only_expand=True)
+            target = node.resolve_topic_name(rule.source)
+            if target != source:
+                remaps[source] = target
+    return remaps
 
 
 def _fastest_executor() -> Any:

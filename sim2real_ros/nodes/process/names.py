@@ -11,6 +11,18 @@ SUPERVISOR_RECORDS = "supervisor/step"
 TURN = "lockstep/turn"
 DONE = "lockstep/done"
 TRUTH = "lockstep/truth"
+OWN_TOPICS = (
+    LEASE,
+    GATE_STATUS,
+    STATUS,
+    EVENTS,
+    REQUEST,
+    POLICY_RECORDS,
+    SUPERVISOR_RECORDS,
+    TURN,
+    DONE,
+    TRUTH,
+)
 
 # Services.
 START = "gates/start"
