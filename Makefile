@@ -11,7 +11,7 @@ endif
 GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test/deployment/test_joint_roles.py \
 	test/control/test_supervisor_loop.py test/drivers/test_bridge.py test/drivers/test_run_latch.py
 
-.PHONY: demo test lint docs pictures gazebo torchscript mutants witness figures
+.PHONY: demo test lint docs pictures gazebo torchscript floors aarch64 mutants witness figures
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
@@ -40,6 +40,13 @@ gazebo:
 # PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu, or it fetches gigabytes of CUDA.
 torchscript: .venv/torch/.ready
 	.venv/torch/bin/pytest --noconftest -o addopts= test/docs/test_convert_torchscript.py
+
+# The wheel, on Python 3.10 with the lowest versions that setup.py allows.
+floors:
+	tools/test_floors.sh
+
+aarch64: | $(BIN)/pip
+	tools/check_aarch64.sh $(BIN)/pip
 
 mutants: .venv/.test
 	$(BIN)/python tools/mutants.py

@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     environment = {**ENVIRONMENT, GUI_VARIABLE: "1" if args.gui else "0"}
     with contextlib.redirect_stdout(sys.stderr):  # a plugin may print
         stack = Stack(bringup_from(args), environment)
-    check_stack_arguments(args.namespace, args.ros_args)
+    check_stack_arguments(stack.deployment, args.namespace, args.ros_args)
     try:
         if args.dry_run:  # a launch file starts what this prints
             check_vacant(args.namespace)

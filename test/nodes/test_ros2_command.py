@@ -80,3 +80,23 @@ def test_a_bad_argument_stops_the_launch_with_its_cause_before_any_process_start
         done = subprocess.run(words, env=on_domain(domain), capture_output=True, text=True, timeout=PATIENCE)
     said = done.stdout + done.stderr
     assert (done.returncode, message in said, "process started" in said) == (1, True, False), said
+
+
+def test_ros2_run_starts_a_stack_and_a_run_in_the_namespace_that_its_arguments_name(tmp_path):
+    if subprocess.run(["ros2", "pkg", "prefix", "sim2real_ros"], capture_output=True).returncode:
+        pytest.skip("`ros2 run` needs the package to be built, and its workspace sourced")
+    run = ["ros2", "run", "sim2real_ros", "sim2real"]
+    in_cell = ["--ros-args", "-r", "__ns:=/cell"]
+    words = [*run, "up", arm_course(tmp_path), "--home", tmp_path, "--lockstep", *in_cell, "-r", "goal:=/aim"]
+    with (
+        private_domain() as domain,
+        at_a_terminal(words, domain) as stack,
+        Operator("cell", PATIENCE, domain) as operator,
+    ):
+        try:
+            assert operator.wait_until_ready()["goal"]["topic"] == "/aim"
+            start = [*run, "start", "--seconds", "0.3", "--goal", "0.45,-0.15,0.3", "--timeout", "60", *in_cell]
+            assert "Run 1 passed." in subprocess.check_output(start, env=on_domain(domain), text=True)
+        finally:
+            os.killpg(stack.pid, signal.SIGINT)
+        assert stack.wait() == 0

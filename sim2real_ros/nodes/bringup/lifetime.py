@@ -17,7 +17,7 @@ from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.bringup.occupancy import Claim
 from sim2real_ros.nodes.bringup.processes import SHUTDOWN_GRACE, Bringup
-from sim2real_ros.nodes.bringup.remapping import check_role_name
+from sim2real_ros.nodes.bringup.remapping import check_driver_topics, check_role_name
 from sim2real_ros.nodes.process import lockstep_host
 from sim2real_ros.nodes.process.graph import Graph
 from sim2real_ros.nodes.process.host import Host
@@ -64,6 +64,7 @@ def _run(role: str, bringup: Bringup, ros_args: Sequence[str], signal_times: lis
     ros_args = ["--ros-args", "--enclave", _enclave(role), *ros_args]
     graph = Graph(role, bringup.namespace, ros_args, waits=role == "gates")
     try:
+        check_driver_topics(deployment, graph.remapped)
         stage = _STAGES.get(role, lockstep_host.EARLY)
         host = lockstep_host.LockstepHost(graph, stage) if bringup.lockstep else Host(graph)
         storage = Storage.of(bringup.home, deployment.settings.name, deployment.backend, graph.namespace)

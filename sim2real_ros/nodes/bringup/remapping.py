@@ -7,8 +7,10 @@ keep to their own lease, or one robot could run on another's clearance.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from sim2real_ros.deployment.driver_settings import ROS2_CONTROL
+from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.bringup.processes import ROLES
 from sim2real_ros.nodes.process import names, ros_arguments
@@ -29,7 +31,27 @@ def check_role_name(role: str, ros_args: Sequence[str]) -> None:
             )
 
 
-def check_stack_arguments(namespace: str, ros_args: Sequence[str]) -> None:
+def check_driver_topics(deployment: Deployment, remapped: Callable[[str], str]) -> None:
+    """Raise `InputError` if a rule moves a topic of the hardware that the driver could not follow."""
+    driver = deployment.settings.robot.driver
+    if deployment.backend != HARDWARE or driver is None:
+        return
+    topics = [output.topic for output in driver.outputs]
+    if driver.interface is not None:
+        topics.append(driver.states)
+        reason = f"it is not on the ROS graph, but on {driver.interface}"
+    elif driver.type == ROS2_CONTROL:
+        reason = "the driver would check one controller and command another"
+    else:
+        return
+    for topic in topics:
+        if remapped(topic) != topic:
+            raise (deployment.where / "robot.driver").error(
+                f"{topic} cannot be remapped, since {reason}. Write the new name here"
+            )
+
+
+def check_stack_arguments(deployment: Deployment, namespace: str, ros_args: Sequence[str]) -> None:
     """Raise `InputError` unless ROS accepts the arguments, and every process of a stack can be given them."""
     if not ros_args:
         return
@@ -40,6 +62,7 @@ def check_stack_arguments(namespace: str, ros_args: Sequence[str]) -> None:
 
     as_gate_manager = [ros_arguments.START, "--enclave", "/sim2real/gates", *ros_args]
     with contextlib.closing(Graph("gates", namespace, as_gate_manager, waits=True)) as graph:
+        check_driver_topics(deployment, graph.remapped)
         for topic in names.OWN_TOPICS:
             if graph.remapped(topic) != topic:
                 raise InputError(

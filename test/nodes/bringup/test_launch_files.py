@@ -1,5 +1,6 @@
 """Each launch file under the real `launch`. What follows a test's `yield` runs after the shutdown."""
 
+import json
 import sys
 
 import pytest
@@ -8,18 +9,21 @@ from support.paths import ROOT
 launch_pytest = pytest.importorskip("launch_pytest", reason="launch_pytest comes with a ROS 2 installation")
 
 from launch.actions import (  # noqa: E402
+    GroupAction,
     IncludeLaunchDescription,
     RegisterEventHandler,
     SetEnvironmentVariable,
 )
 from launch.event_handlers import OnProcessExit  # noqa: E402
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
+from launch_ros.actions import PushRosNamespace, SetParameter, SetRemap  # noqa: E402
 from support.gazebo import needs_gazebo  # noqa: E402
 from support.hardware_bench import GOAL, bench  # noqa: E402
 from support.protocol_robots import JointRobot, arm_settings  # noqa: E402
 from support.short_course import arm_course, assert_stopped_in_order  # noqa: E402
 
 from launch import LaunchDescription  # noqa: E402
+from sim2real_ros.nodes.bringup.occupancy import Occupied, check_vacant  # noqa: E402
 from sim2real_ros.nodes.bringup.sandbox import PATIENCE, private_domain  # noqa: E402
 from sim2real_ros.nodes.clients.operator import Operator  # noqa: E402
 
@@ -46,18 +50,17 @@ def robot(tmp_path):
         yield made
 
 
-def launched(name, domain, exits, **arguments):
+def launched(name, domain, exits, around=(), **arguments):
     def note(event, _):
         exits[event.process_name.partition("-")[0]] = event.returncode
 
     given = [(key, str(value)) for key, value in {"python": sys.executable, **arguments}.items()]
+    included = IncludeLaunchDescription(PythonLaunchDescriptionSource(str(LAUNCH / name)), launch_arguments=given)
     return LaunchDescription(
         [
             SetEnvironmentVariable("ROS_DOMAIN_ID", str(domain)),
             RegisterEventHandler(OnProcessExit(on_exit=note)),
-            IncludeLaunchDescription(
-                PythonLaunchDescriptionSource(str(LAUNCH / name)), launch_arguments=given
-            ),
+            GroupAction([*around, included]),
             launch_pytest.actions.ReadyToTest(),
         ]
     )
@@ -90,6 +93,29 @@ def test_sim_launch_runs_a_mujoco_robot_and_a_shutdown_in_mid_run_is_an_ordinary
     yield
     assert exits == {"robot": 0, **CORE}
     assert_stopped_in_order(tmp_path / "arm/mujoco/logs/run-000002-tethered.mcap")
+
+
+@launch_pytest.fixture
+def pushed_stack(domain, exits, tmp_path):
+    around = [PushRosNamespace("hall"), SetRemap("goal", "/planner/goal"), SetParameter("use_sim_time", False)]
+    given = {"deployment": arm_course(tmp_path), "home": tmp_path, "namespace": "left"}
+    return launched("sim.launch.py", domain, exits, around, lockstep="true", **given)
+
+
+@pytest.mark.launch(fixture=pushed_stack)
+def test_a_pushed_namespace_and_a_remapping_reach_every_process(domain, exits, tmp_path, monkeypatch):
+    status = leave_a_tethered_run_going("hall/left", domain)
+    assert status["goal"]["topic"] == "/planner/goal"
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(domain))
+    check_vacant("left")  # so another robot's stack can be `left` under another namespace
+    with pytest.raises(Occupied):
+        check_vacant("hall/left")
+    yield
+    assert exits == {"robot": 0, **CORE}
+    folder = tmp_path / "arm/mujoco@hall.left"
+    assert_stopped_in_order(folder / "logs/run-000002-tethered.mcap")
+    entry = json.loads((folder / "ledger.jsonl").read_text().splitlines()[1])
+    assert entry["remaps"] == {"/hall/left/goal": "/planner/goal"}
 
 
 @launch_pytest.fixture

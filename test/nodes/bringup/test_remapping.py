@@ -8,7 +8,8 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from support.command_line import SIM2REAL, on_domain
+from support.command_line import SIM2REAL, on_domain, sim2real
+from support.protocol_robots import arm_settings
 from support.short_course import arm_course
 
 from sim2real_ros.cli import main
@@ -108,3 +109,11 @@ def test_every_process_gets_the_arguments_and_the_namespace_that_they_name(domai
 def test_arguments_that_a_stack_cannot_follow_are_refused_before_anything_starts(line, message, domain, capsys):
     assert main(line.split()) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", [["up"], ["node", "driver"]])
+def test_a_controller_that_is_checked_by_name_cannot_be_remapped_away(command, tmp_path, domain):
+    (tmp_path / "robot.yaml").write_text(json.dumps(arm_settings("ros2_control", "position")))
+    words = [*command, tmp_path / "robot.yaml", "--backend", "hardware", "--home", tmp_path]
+    code, text = sim2real(*words, "--ros-args", "-r", "controller/commands:=/right/commands", domain=domain)
+    assert (code, "check one controller and command another" in text) == (2, True)
