@@ -13,7 +13,13 @@ TEXT = "\n".join(page.read_text() for page in PAGES).replace("\\\n", " ")
 FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
 COMMAND_LINE = re.compile(r"(?:^ *(?:\$ )?|`|do )sim2real ([a-z]+)([^`#;\n]*)", re.MULTILINE)
 
-FLAGS_OF_OTHER_PROGRAMS = {"--from-paths", "--ignore-src", "--packages-select", "--system-site-packages", "--editable"}
+FLAGS_OF_OTHER_PROGRAMS = {
+    "--from-paths",
+    "--ignore-src",
+    "--packages-select",
+    "--system-site-packages",
+    "--editable",
+}
 FILES_OF_THE_READER = {"my_board.py", "test_board.py", "my_terms.py", "events.py", "play.py", "to_onnx.py"}
 
 

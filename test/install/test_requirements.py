@@ -43,7 +43,9 @@ def documented_install_allows(declared, python, name, version):
         ("3.10", "mujoco", "3.10.0", "3.11.0"),
     ],
 )
-def test_the_documented_install_beside_ros_keeps_out_what_breaks_there(declared, python, name, broken, working):
+def test_the_documented_install_beside_ros_keeps_out_what_breaks_there(
+    declared, python, name, broken, working
+):
     assert not documented_install_allows(declared, python, name, broken)
     assert documented_install_allows(declared, python, name, working)
 

@@ -95,7 +95,17 @@ def test_ros2_run_starts_a_stack_and_a_run_in_the_namespace_that_its_arguments_n
     ):
         try:
             assert operator.wait_until_ready()["goal"]["topic"] == "/aim"
-            start = [*run, "start", "--seconds", "0.3", "--goal", "0.45,-0.15,0.3", "--timeout", "60", *in_cell]
+            start = [
+                *run,
+                "start",
+                "--seconds",
+                "0.3",
+                "--goal",
+                "0.45,-0.15,0.3",
+                "--timeout",
+                "60",
+                *in_cell,
+            ]
             assert "Run 1 passed." in subprocess.check_output(start, env=on_domain(domain), text=True)
         finally:
             os.killpg(stack.pid, signal.SIGINT)

@@ -55,7 +55,9 @@ def launched(name, domain, exits, around=(), **arguments):
         exits[event.process_name.partition("-")[0]] = event.returncode
 
     given = [(key, str(value)) for key, value in {"python": sys.executable, **arguments}.items()]
-    included = IncludeLaunchDescription(PythonLaunchDescriptionSource(str(LAUNCH / name)), launch_arguments=given)
+    included = IncludeLaunchDescription(
+        PythonLaunchDescriptionSource(str(LAUNCH / name)), launch_arguments=given
+    )
     return LaunchDescription(
         [
             SetEnvironmentVariable("ROS_DOMAIN_ID", str(domain)),
@@ -97,7 +99,11 @@ def test_sim_launch_runs_a_mujoco_robot_and_a_shutdown_in_mid_run_is_an_ordinary
 
 @launch_pytest.fixture
 def pushed_stack(domain, exits, tmp_path):
-    around = [PushRosNamespace("hall"), SetRemap("goal", "/planner/goal"), SetParameter("use_sim_time", False)]
+    around = [
+        PushRosNamespace("hall"),
+        SetRemap("goal", "/planner/goal"),
+        SetParameter("use_sim_time", False),
+    ]
     given = {"deployment": arm_course(tmp_path), "home": tmp_path, "namespace": "left"}
     return launched("sim.launch.py", domain, exits, around, lockstep="true", **given)
 

@@ -92,7 +92,10 @@ def test_every_process_gets_the_arguments_and_the_namespace_that_they_name(domai
     ("line", "message"),
     [
         ("up example:arm --ros-args -r gates/lease:=/left/gates/lease", "gates/lease cannot be remapped"),
-        ("up example:arm --ros-args -r __ns:=/b -r /b/policy/request:=/a", "policy/request cannot be remapped"),
+        (
+            "up example:arm --ros-args -r __ns:=/b -r /b/policy/request:=/a",
+            "policy/request cannot be remapped",
+        ),
         ("up example:arm --ros-args -r driver:joint_commands:=/left/commands", "must reach every process"),
         ("up example:arm --ros-args -r gates:__ns:=/left", "must reach every process"),
         ("up example:arm --ros-args -r ~/request:=/left/policy/request", "Write the name out"),
@@ -106,7 +109,9 @@ def test_every_process_gets_the_arguments_and_the_namespace_that_they_name(domai
         ("drill example:arm --ros-args -r __ns:=/left", "takes no --ros-args"),
     ],
 )
-def test_arguments_that_a_stack_cannot_follow_are_refused_before_anything_starts(line, message, domain, capsys):
+def test_arguments_that_a_stack_cannot_follow_are_refused_before_anything_starts(
+    line, message, domain, capsys
+):
     assert main(line.split()) == 2
     assert message in capsys.readouterr().err
 

@@ -17,7 +17,10 @@ from sim2real_ros.nodes.process.graph import Graph  # noqa: E402
 @contextlib.contextmanager
 def node_given(line):
     _, ros_args = ros_arguments.split(line.split())
-    with private_domain() as domain, contextlib.closing(Graph("policy", "flag", ros_args, domain, True)) as graph:
+    with (
+        private_domain() as domain,
+        contextlib.closing(Graph("policy", "flag", ros_args, domain, True)) as graph,
+    ):
         yield graph, ros_args
 
 
