@@ -24,6 +24,7 @@ from sim2real_ros.deployment.policies import NamedPolicy, load_policies
 from sim2real_ros.deployment.policy_entries import MAIN
 from sim2real_ros.deployment.unitree_profile import describe_profile
 from sim2real_ros.inputs.text import one_line
+from sim2real_ros.lab.checking.collisions import describe_collisions
 from sim2real_ros.lab.checking.deployment_check import DeploymentCheck, check_deployment
 from sim2real_ros.lab.checking.servos import describe_servos
 
@@ -68,6 +69,7 @@ def _as_json(deployment: Deployment, found: DeploymentCheck) -> dict[str, Any]:
         "period": deployment.limits.policy_period,
         "profile": _profile(deployment),
         "servos": describe_servos(deployment),
+        "collisions": describe_collisions(deployment),
         "failures": found.failures,
         "warnings": found.warnings,
         "needs": [dataclasses.asdict(need) for need in found.needs],
@@ -96,6 +98,7 @@ def _print_deployment(deployment: Deployment) -> None:
     print_table(rows)
     print("Limits are tethered / powered.")
     print_table(labelled("profile:", _profile(deployment)) + labelled("servos:", describe_servos(deployment)))
+    print_table(labelled("collisions:", describe_collisions(deployment)))
     if limits.settings.safe_state.kind == "hold":
         grips = ", ".join(itertools.compress(deployment.joints, limits.grips)) or "no joint"
         print(one_line(f"A stop keeps the grip of {grips}: see safety.safe_state.grip."))

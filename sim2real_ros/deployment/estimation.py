@@ -47,7 +47,7 @@ def resolve_estimator(
             return None  # nobody asked for an estimate, and nothing would read it
         raise
     for index, zone in enumerate(settings.safety.zones):
-        if zone.frame is None or zone.space == "odometry":
+        if zone.in_odometry:
             raise (file / "safety.zones" / index).error(_NEEDS_ODOMETRY)
     return model
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sim2real_ros.deployment.link_capsules import saved_capsules
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.policy.runner import external_weights
@@ -70,6 +71,8 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
         for joint in described_joints:
             joint.pop("jerk", None)
     simulation = None if deployment.backend == HARDWARE else canonical(settings.simulation)
+    safety = canonical(settings.safety)
+    safety.pop("collisions", None)  # it counts by its result
     parts = {
         "policy": [
             model,
@@ -79,7 +82,7 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
         "contract": [contract, plugins],
         "robot": [settings.name, robot.name, described.pop("serial", ""), robot.floating, frames],
         "calibration": described,
-        "limits": [canonical(settings.safety), described_joints],
+        "limits": [safety, described_joints],
         "gates": canonical(settings.gates),
         "topics": {k: v for k, v in canonical(settings.topics).items() if k != "extra"},
         "backend": [deployment.backend, simulation],
@@ -88,6 +91,13 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
         parts["backend"] = [deployment.backend, "use_sim_time"]
     if settings.version > 1:  # its defaults differ, and defaults are left out
         parts["version"] = [settings.version]
+    collisions = deployment.limits.collisions
+    if collisions is not None and collisions.capsules:
+        parts["collisions"] = [
+            saved_capsules(collisions.capsules),
+            collisions.terms(),
+            canonical(robot.mimics),
+        ]
     if settings.teleop is not None:
         parts["teleop"] = [canonical(settings.teleop)]
     if settings.postures is not None:

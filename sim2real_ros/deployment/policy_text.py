@@ -30,6 +30,7 @@ SHARED_SAFETY = (
     "temperature",
     "voltage",
     "zones",
+    "collisions",
 )
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sim2real_ros.deployment.collision_model import resolve_collisions
 from sim2real_ros.deployment.estimation import resolve_estimator
 from sim2real_ros.deployment.joint_roles import Mask, find_free_targets, find_grips, find_servos
 from sim2real_ros.deployment.posture_limits import resolve_postures
@@ -180,6 +181,7 @@ def resolve_limits(
         oscillation=safety.oscillation.velocity.resolve(joints, math.inf) if safety.oscillation else None,
         zones=zones,
         postures=resolve_postures(settings, robot, file),
+        collisions=resolve_collisions(settings, robot, where),
         estimator=estimator,
         estimate_modes=estimate_modes,
         smoothing=smoothing,
@@ -370,23 +372,23 @@ def _zones(settings: DeploymentSettings, robot: Robot, deceleration: Array, wher
     joints = settings.policy.joints
     if settings.version == 1:  # only the lookahead counts, and no braking distance
         deceleration = np.full(len(joints), math.inf)
-    return tuple(
-        _zone(zone, robot, joints, deceleration, where / index)
-        for index, zone in enumerate(settings.safety.zones)
-    )
+    zones = []
+    for index, zone in enumerate(settings.safety.zones):
+        if np.greater_equal(zone.min, zone.max).any():
+            raise (where / index).error("min must be under max on every axis")
+        if zone.has_ball:
+            zones.append(_zone(zone, robot, joints, deceleration, where / index))
+    return tuple(zones)
 
 
 def _zone(zone: ZoneSettings, robot: Robot, joints: Sequence[str], deceleration: Array, where: Where) -> Zone:
-    if np.greater_equal(zone.min, zone.max).any():
-        raise where.error("min must be under max on every axis")
     bounds_the_base = zone.frame is None
     if bounds_the_base and zone.space == "base":
         raise (where / "space").error(
             "the base never moves in its own frame: name a `frame`, or use odometry"
         )
     chain = Chain(robot, zone.frame or robot.base, joints, where / "frame")
-    in_odometry = bounds_the_base or zone.space == "odometry"
-    return Zone(zone, chain, in_odometry, deceleration)
+    return Zone(zone, chain, zone.in_odometry, deceleration)
 
 
 def _interlock_needs(

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import GRAVITY, Array, per_joint
-from sim2real_ros.safety.zones import Zone
+from sim2real_ros.safety.settings import ZoneSettings
 
 _SECONDS = "Times are in seconds: is this in milliseconds?"
 _RADIANS = "Angles are in radians: is this in degrees?"
@@ -40,26 +40,26 @@ def implausible_values(deployment: Deployment) -> list[str]:
 def doubtful_zones(deployment: Deployment) -> list[str]:
     """Describe each zone whose faces are all at 0 or far away. It may be a floor or a wall, or in millimetres."""
     found = []
-    for zone in deployment.limits.zones:
+    for zone in deployment.settings.safety.zones:
         distances = _face_distances(zone)
         far = _WIDEST_PEN if zone.in_odometry else _LONGEST_REACH
         no_face_near = ((distances == 0) | (distances > far)).all()
         out_of_reach = not zone.in_odometry and distances.all()  # `_zones_out_of_reach` reports these
         if no_face_near and not out_of_reach:
-            found.append(f"Each face of '{zone.settings.name}' is at 0, or over {far:g} m away. {_METRES}")
+            found.append(f"Each face of '{zone.name}' is at 0, or over {far:g} m away. {_METRES}")
     return found
 
 
 def _zones_out_of_reach(deployment: Deployment) -> Iterator[str]:
-    for index, zone in enumerate(deployment.limits.zones):
+    for index, zone in enumerate(deployment.settings.safety.zones):
         nearest = _face_distances(zone).min()
         if nearest > _LONGEST_REACH and not zone.in_odometry:
             yield f"safety.zones[{index}] has no face within {nearest:g} m, so it guards nothing. {_METRES}"
 
 
-def _face_distances(zone: Zone) -> Array:
+def _face_distances(zone: ZoneSettings) -> Array:
     """Return the distance from the origin of the box's frame to the plane of each face."""
-    return np.abs([*zone.settings.min, *zone.settings.max])
+    return np.abs([*zone.min, *zone.max])
 
 
 def widened_limits(deployment: Deployment) -> list[str]:

@@ -64,6 +64,8 @@ class DeploymentFields(TypedDict):
     peak_current: PerJoint  # A
     rated_current: PerJoint  # A
     temperature: dict[str, PerJoint] | None  # °C: `warn`, `derate` and `trip`
+    # The collision guard's, by link: a radius and two ends each, in m. Earlier logs lack it.
+    capsules: dict[str, list[list[float]]]
 
 
 class ModeFields(TypedDict):

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sim2real_ros.deployment.collision_model import resolve_collisions
+from sim2real_ros.deployment.link_capsules import restored_capsules
 from sim2real_ros.deployment.loading import Deployment, load_deployment
+from sim2real_ros.inputs.files import sha256
 from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.record.cycles import SIGNALS
 from sim2real_ros.record.memory import restore_memory, restore_part
@@ -73,13 +77,26 @@ class Replay:
 def logged_deployment(log: RunLog, policy: Path | None = None, robot: Path | None = None) -> Deployment:
     """Load the deployment that a log embeds. Its policy and robot come from where they were, unless given."""
     files = {name: Path(text) for name, text in log.header["files"].items()}
-    return load_deployment(
+    deployment = load_deployment(
         files["deployment"],
         policy or files["policy"],
         robot or files["robot"],
         log.header["backend"],
         log.deployment_text,
         no_odometry=log.header.get("velocity_source") == "estimate",
+    )
+    is_other_robot = robot is not None and sha256(robot) != log.header["sha256"]["robot"]
+    return deployment if is_other_robot else with_logged_capsules(deployment, log)
+
+
+def with_logged_capsules(deployment: Deployment, log: RunLog) -> Deployment:
+    """Return `deployment` with the capsules that guarded the run, so that its meshes need not be at hand."""
+    capsules = restored_capsules(log.header.get("capsules", {}))
+    collisions = resolve_collisions(
+        deployment.settings, deployment.robot, deployment.where / "safety", capsules
+    )
+    return dataclasses.replace(
+        deployment, limits=dataclasses.replace(deployment.limits, collisions=collisions)
     )
 
 
@@ -100,7 +117,8 @@ def _restored_supervisor(log: RunLog, deployment: Deployment, memory: dict[str, 
         shaper = Version1Shaper(deployment.limits)
         memory = migrated_memory(memory)
     supervisor = Supervisor(deployment.limits, deployment.new_state(), shaper)
-    restore_memory(supervisor, memory)
+    no_floors: dict[str, Any] = {"collisions": {"floors": {}}}  # for a run that had no collision guard
+    restore_memory(supervisor, no_floors | memory)
     return supervisor
 
 

@@ -13,6 +13,7 @@ from transforms3d.quaternions import quat2mat
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.quantities import Array, Vector
+from sim2real_ros.robot.shapes import Shape
 
 NO_RANGE = (
     "has a range of no width, which is what a URDF's <limit> means without lower and upper. "
@@ -85,6 +86,8 @@ class Robot:
     keyframes: dict[str, dict[str, float]] = field(default_factory=dict)
     xacro_arguments: Mapping[str, str | bool | int | float] = field(default_factory=dict, compare=False)
     mimics: dict[str, Mimic] = field(default_factory=dict)  # by the joint that follows
+    shapes: tuple[Shape, ...] = field(default=(), compare=False, repr=False)
+    scene: str | None = None  # the frame that holds scenery and loose objects beside the robot, if any does
 
     @property
     def named_frames(self) -> list[str]:

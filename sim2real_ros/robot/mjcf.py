@@ -1,4 +1,4 @@
-"""Read joints and frames from MJCF, without MuJoCo: a robot's computer need not have it."""
+"""Read joints, frames and shapes from MJCF, without MuJoCo: a robot's computer need not have it."""
 
 from __future__ import annotations
 
@@ -12,14 +12,15 @@ import numpy as np
 from transforms3d.euler import euler2quat
 from transforms3d.quaternions import axangle2quat, mat2quat, qmult
 
-from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.inputs.xml_file import numbers, read_xml
 from sim2real_ros.robot.description import Frame, Joint, Robot, unit
+from sim2real_ros.robot.mjcf_shapes import Attributes, mesh_name, mesh_shape, primitive_shape
+from sim2real_ros.robot.shapes import Shape, finite_numbers
 
 _ACTUATORS = ("general", "motor", "position", "velocity", "intvelocity", "damper")
 _POSITIONS = {"free": 7, "ball": 4, "hinge": 1, "slide": 1}  # how many values of qpos each joint takes
 _ANGLES = {"degree": math.pi / 180, "radian": 1.0}
-Attributes = dict[str, str]
 
 
 def expand_includes(root: Element, path: Path) -> None:
@@ -76,6 +77,8 @@ class _Reader:
         self._free: list[str] = []
         self._addresses: dict[str, int] = {}  # into a keyframe's qpos
         self._positions = 0
+        self._geoms: list[tuple[Element, str, str]] = []  # each with its frame and the class that it inherits
+        self._unplaced: set[str] = set()  # the frames on a joint that `Robot` leaves out
 
     def robot(self) -> Robot:
         for default in self._root.findall("default"):
@@ -86,7 +89,38 @@ class _Reader:
         frames = {**self._sites, **self._frames}  # a body wins over a site of the same name
         base = next((body for body in self._free if self._carries_joints(body)), "world")
         name = self._root.get("model", self._path.stem)
-        return Robot(name, self._path, self._joints, frames, base, base != "world", self._keyframes())
+        robot = Robot(name, self._path, self._joints, frames, base, base != "world", self._keyframes())
+        return dataclasses.replace(robot, shapes=self._shapes(), scene="world")
+
+    def _shapes(self) -> tuple[Shape, ...]:
+        assets = {mesh_name(mesh.attrib): mesh for mesh in self._root.findall("asset/mesh")}
+        pairs = self._root.findall("contact/pair")
+        paired = {pair.get(key) for pair in pairs for key in ("geom1", "geom2")} - {None}
+        folder = self._compiler.get("meshdir", self._compiler.get("assetdir", ""))
+        shapes = []
+        for geom, link, inherited in self._geoms:
+            where = Where(self._path.name, f"geom '{geom.get('name', '')}'")
+            solid = True
+            try:
+                values = self._attributes(geom, "geom", inherited)
+                masks = [values.get(key, "1").strip() for key in ("contype", "conaffinity")]
+                solid = masks != ["0", "0"] or values.get("name") in paired
+                if link in self._unplaced:
+                    raise where.error("moves with a ball joint, or a joint that has no name")
+                placement = self._placement(values, link, where).placement()
+                while link.startswith("#") and self._frames[link].parent is not None:  # a <frame> is no link
+                    placement = self._frames[link].placement() @ placement
+                    link = str(self._frames[link].parent)
+                if "mesh" not in values:
+                    shapes.append(primitive_shape(link, solid, values, placement, where))
+                elif values["mesh"] in assets:
+                    asset = self._attributes(assets[values["mesh"]], "mesh", "main")
+                    shapes.append(mesh_shape(link, solid, asset, folder, placement, where))
+                else:
+                    raise where.error(f"names the unknown mesh '{values['mesh']}'")
+            except InputError as error:
+                shapes.append(Shape(link, "", solid, problem=str(error)))
+        return tuple(shapes)
 
     def _carries_joints(self, body: str) -> bool:
         """Return whether any joint lies below `body`. That tells a floating robot from a loose object."""
@@ -121,6 +155,8 @@ class _Reader:
         for child in element:
             if child.tag in ("body", "frame"):
                 self._read_body(child, parent, child.get("childclass", inherited))
+            elif child.tag == "geom":
+                self._geoms.append((child, parent, inherited))
             elif child.tag == "site" and "name" in child.attrib:
                 where = Where(self._path, f"site '{child.attrib['name']}'")
                 placed = self._placement(self._attributes(child, "site", inherited), parent, where)
@@ -147,11 +183,15 @@ class _Reader:
             elif kind != "ball" and "name" in values:
                 # A hinge turns about its own anchor: go to the anchor, turn, and come back.
                 joint = self._read_joint(values, kind)
-                anchor: Any = tuple(_finite(values.get("pos", "0 0 0"), 3, where / "joint.pos"))
+                anchor: Any = tuple(finite_numbers(values.get("pos", "0 0 0"), 3, where / "joint.pos"))
                 self._frames[f"{joint}#mount"] = frame
                 self._frames[f"{joint}#anchor"] = Frame(f"{joint}#mount", anchor, joint=joint)
                 frame = Frame(f"{joint}#anchor", (-anchor[0], -anchor[1], -anchor[2]))
+            else:
+                self._unplaced.add(name)
             self._positions += _POSITIONS[kind]
+        if parent in self._unplaced:
+            self._unplaced.add(name)
         self._frames[name] = frame
         self._read_children(body, name, inherited)
 
@@ -179,7 +219,7 @@ class _Reader:
             upper=upper * scale,
             effort=_magnitude(values, "actuatorfrcrange", "actuatorfrclimited", where),
             damping=numbers(values.get("damping", "0"), None, where / "damping")[0],
-            reference=_finite(values.get("ref", "0"), 1, where / "ref")[0] * scale,
+            reference=finite_numbers(values.get("ref", "0"), 1, where / "ref")[0] * scale,
         )
         self._joints[name].check(where)
         self._addresses[name] = self._positions
@@ -213,13 +253,13 @@ class _Reader:
         return poses
 
     def _placement(self, values: Attributes, parent: str, where: Where) -> Frame:
-        position: Any = tuple(_finite(values.get("pos", "0 0 0"), 3, where / "pos"))
+        position: Any = tuple(finite_numbers(values.get("pos", "0 0 0"), 3, where / "pos"))
         orientation = np.asarray(self._orientation(values, where), float)
         return Frame(parent, position, tuple(orientation.tolist()))
 
     def _orientation(self, values: Attributes, where: Where) -> Any:
         def read(key: str, count: int) -> list[float]:
-            return _finite(values[key], count, where / key)
+            return finite_numbers(values[key], count, where / key)
 
         if "euler" in values:
             turned = np.array([1.0, 0, 0, 0])
@@ -251,13 +291,6 @@ def _joint_kind(kind: str, lower: float) -> Literal["revolute", "continuous", "p
     if kind == "slide":
         return "prismatic"
     return "revolute" if math.isfinite(lower) else "continuous"
-
-
-def _finite(text: str, count: int, where: Where) -> list[float]:
-    values = numbers(text, count, where)
-    if not all(map(math.isfinite, values)):
-        raise where.error("must be finite")
-    return values
 
 
 def _range(values: Attributes, key: str, flag: str, where: Where) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Read joints and frames from URDF. Meshes are never opened."""
+"""Read joints, frames and shapes from URDF. Meshes are never opened."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from transforms3d.euler import euler2quat
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.xml_file import numbers
 from sim2real_ros.robot.description import Frame, Joint, Mimic, Robot, unit
+from sim2real_ros.robot.shapes import urdf_shapes
 
 _MOVING = ("revolute", "continuous", "prismatic")
 _KINDS = (*_MOVING, "fixed", "floating")
@@ -58,7 +59,10 @@ def read_urdf(root: Element, path: Path) -> Robot:
     base = _root(links, frames, Where(path))
     frames = {base: Frame(None), **frames}
     name = root.get("name", path.stem)
-    return Robot(name, path, joints, frames, floating or base, floating is not None, mimics=mimics)
+    shapes = urdf_shapes(root, path)
+    return Robot(
+        name, path, joints, frames, floating or base, floating is not None, mimics=mimics, shapes=shapes
+    )
 
 
 def _attribute(element: Element, tag: str, name: str, default: str) -> str:

@@ -2,8 +2,8 @@
 
 Read `supervisor.py` first. Each of its steps goes through these modules:
 
-1. Find the faults that are present: `signal_checks`, `state_checks` (with `zones`), `motion_checks` and `heat`.
-   `faults` gives each fault its response.
+1. Find the faults that are present: `signal_checks`, `state_checks` (with `zones`), `collisions`, `motion_checks`
+   and `heat`. `faults` gives each fault its response.
 2. Decide whether the policy has the motors: `arming`.
 3. Make the command: `shaping`. While the policy runs or ramps down, `saturation` bounds it, unless `screen` shows
    that it is within bounds already. After that it comes from `safe_state` (with `loads` and `effort_reports`).

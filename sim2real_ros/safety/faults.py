@@ -112,6 +112,7 @@ class Fault(Enum):
         "The robot does not stand: {subject} is {value:.2f} from its pose, over the limit of {limit:g}.",
     )
     BAD_ESTIMATE = Response.CONTROLLED_STOP, "The velocity estimate cannot be trusted: {note}."
+    COLLISION = Response.EMERGENCY_STOP, "Two links may collide, {subject}."
 
     def __init__(self, response: Response, sentence: str) -> None:
         self.response = response

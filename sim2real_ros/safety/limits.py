@@ -16,6 +16,7 @@ from sim2real_ros.robot.motors import Motors
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import SOURCE_OF
 from sim2real_ros.safety.authority import Mode
+from sim2real_ros.safety.collisions import CollisionModel
 from sim2real_ros.safety.posture_settings import PostureSettings
 from sim2real_ros.safety.saturation import Envelope
 from sim2real_ros.safety.settings import SafetySettings
@@ -102,6 +103,7 @@ class SafetyLimits:
     zones: tuple[Zone, ...]
 
     postures: Postures | None = None
+    collisions: CollisionModel | None = None
 
     # The base's velocity. With no estimator it comes from odometry.
     estimator: EstimatorModel | None = None

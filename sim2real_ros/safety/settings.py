@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from sim2real_ros.inputs.typed import Range
+from sim2real_ros.robot.capsules import Capsule
 from sim2real_ros.robot.quantities import (
     NonNegative,
     NonNegativePerJoint,
@@ -108,16 +109,42 @@ class OscillationSettings:
 
 @dataclass(frozen=True)
 class ZoneSettings:
-    """A box that a frame must stay inside or outside, in m."""
+    """A box that a frame, or whole links, must stay inside or outside, in m."""
 
     name: str
     keep: Literal["inside", "outside"]
     min: Vector
     max: Vector
-    frame: str | None = None  # a link or site; default: the base
+    frame: str | None = None  # a link or site; default: the base, unless `links` is given
     space: Literal["base", "odometry"] | None = None  # default: odometry for the base, else base
     radius: NonNegative = 0.0  # of a ball around the frame's origin
     lookahead: NonNegative = 0.05  # s: also test where the frame is heading
+    # Links, or patterns, whose capsules it applies to. Default: all for a box in the base frame to keep outside.
+    links: str | tuple[str, ...] | None = None
+
+    @property
+    def has_ball(self) -> bool:
+        """Return whether it watches a frame or the base, and not only links."""
+        return self.frame is not None or self.links is None
+
+    @property
+    def in_odometry(self) -> bool:
+        """Return whether the box is in the odometry frame, and not the base's."""
+        return self.space == "odometry" or (self.frame is None and self.links is None)
+
+
+@dataclass(frozen=True)
+class CollisionSettings:
+    """Keeps the links away from each other and from the zones."""
+
+    shorthand = "enabled"
+    enabled: bool = True
+    margin: Annotated[float, Range(0.002, 0.5)] = 0.02  # m
+    lookahead: Annotated[float, Range(0, 2)] = 0.05  # s at the present speed, on top of the stopping distance
+    ignore: tuple[
+        tuple[str, str], ...
+    ] = ()  # pairs of links or patterns; one of the two may be a zone's name
+    capsules: dict[str, tuple[Capsule, ...]] = field(default_factory=dict)  # by link, in place of its shapes
 
 
 @dataclass(frozen=True)
@@ -159,3 +186,4 @@ class SafetySettings:
     zones: tuple[ZoneSettings, ...] = ()
     start: StartSettings = StartSettings()
     following: bool | None = None  # whether a position servo that does not follow stops the run
+    collisions: CollisionSettings | None = None  # default: on for a fixed base, from version 2

@@ -169,8 +169,8 @@ class Shaper:
 
         # The effort that sped a joint up passes for a load, and would carry it on the way that it went.
         retreat = RETREAT_TIME * loads.speed_gained(readings[VELOCITY])
-        if Fault.ZONE in faults:
-            readings = self._moved_back(readings, retreat)
+        if Fault.ZONE in faults or Fault.COLLISION in faults:
+            readings = self.moved_back(readings, retreat)
         elif Fault.RUNAWAY in faults:
             accelerating_effort = np.nan_to_num(self._limits.safe_kp * retreat)
             load = load - clip_between_zero_and(accelerating_effort, load)
@@ -195,6 +195,15 @@ class Shaper:
         self.applied[...] = self._safe.command(now, readings, lowering)
         gains_lowered = self.applied[KD] < self._limits.safe_kd
         self.flags = np.where(gains_lowered, int(Limit.EFFORT), 0)
+
+    def moved_back(self, readings: Array, retreat: Array) -> Array:
+        """Return `readings` with each position taken back by `retreat`, but not out of the joint's range."""
+        position = readings[POSITION]
+        low = np.minimum(self._limits.lower, position)
+        high = np.maximum(self._limits.upper, position)
+        moved = readings.copy()
+        moved[POSITION] = np.clip(position - retreat, low, high)
+        return moved
 
     @property
     def _safe(self) -> SafeState:
@@ -249,15 +258,6 @@ class Shaper:
         by_velocity = held_without_spring & ~by_effort
         command[EFFORT, by_effort] = load[by_effort]
         command[VELOCITY, by_velocity] = load[by_velocity] / command[KD, by_velocity]
-
-    def _moved_back(self, readings: Array, retreat: Array) -> Array:
-        """Return `readings` with each position taken back by `retreat`, but not out of the joint's range."""
-        position = readings[POSITION]
-        low = np.minimum(self._limits.lower, position)
-        high = np.maximum(self._limits.upper, position)
-        moved = readings.copy()
-        moved[POSITION] = np.clip(position - retreat, low, high)
-        return moved
 
     def _prepare_ramp(self) -> None:
         """Make the command in force the ramp's origin, and let the envelope reach the hold."""

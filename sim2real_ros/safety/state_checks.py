@@ -29,6 +29,11 @@ _SLOW_SOURCES = (TEMPERATURE, VOLTAGE)
 _STATE_UNKNOWN = (Fault.NO_DATA, Fault.STALE_STATE, Fault.NON_FINITE_STATE)
 
 
+def is_known(findings: list[Finding]) -> bool:
+    """Return whether a state with these findings is fresh and finite."""
+    return not findings or not any(found.fault in _STATE_UNKNOWN for found in findings)
+
+
 class StateChecks:
     """Finds the faults in one `RobotState`, with no memory of earlier ones.
 
@@ -76,9 +81,8 @@ class StateChecks:
             if angle > most_tilt:
                 findings.append(Finding(Fault.TILT, value=angle, limit=most_tilt))
 
-        for found in findings:
-            if found.fault in _STATE_UNKNOWN:
-                return findings
+        if not is_known(findings):
+            return findings
         for zone in self._limits.zones:
             findings += zone.check(state)
         return findings

@@ -11,6 +11,7 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import JOINTS, SOURCES, RobotState
 from sim2real_ros.safety.arming import ARMED, OFF, STANDING, STOPPING, Arming
 from sim2real_ros.safety.authority import Mode, Phase, Posture, Signals
+from sim2real_ros.safety.collisions import CollisionGuard
 from sim2real_ros.safety.faults import Fault, Finding, Response
 from sim2real_ros.safety.heat import HeatMonitor
 from sim2real_ros.safety.limits import SafetyLimits
@@ -20,7 +21,7 @@ from sim2real_ros.safety.posture_moves import PostureMoves
 from sim2real_ros.safety.shaping import Shaper
 from sim2real_ros.safety.signal_checks import SignalChecks, check_request
 from sim2real_ros.safety.start_checks import StartChecks
-from sim2real_ros.safety.state_checks import StateChecks
+from sim2real_ros.safety.state_checks import StateChecks, is_known
 
 # The faults that put readings in doubt: all those of a source, or those of one joint.
 _LOST_SOURCE = (Fault.NO_DATA, Fault.STALE_STATE, Fault.FROZEN_STATE)
@@ -68,6 +69,10 @@ class Supervisor:
         self._unarmed_state_checks = [StateChecks(limits, mode, limits.powered) for mode in Mode]
         self._freeze_watch = FreezeWatch(limits)
         self._motion_checks = MotionChecks(limits, 0.0)
+        self._collisions: CollisionGuard | None = None
+        if limits.collisions is not None and limits.collisions.capsules:
+            self._collisions = CollisionGuard(limits.collisions, limits.powered)
+        self._too_close = False  # the collision guard found a fault at the last step
         self.start_checks = StartChecks(limits, self._armed_state_checks)
         self._shaped_for: tuple[int, int] | None = None  # the run and the activity of the last command
 
@@ -89,6 +94,8 @@ class Supervisor:
         if previous_activity != OFF:
             self.shaper.observe(self.state.received.item(JOINTS), readings)
         activity = self.arming.activity
+        if self._collisions is not None and previous_activity == OFF and activity != OFF:
+            self._collisions.begin(self.state.position)
         is_new = self._shaped_for != (self.arming.run, activity)
         self._shaped_for = (self.arming.run, activity)
         if activity == ARMED:
@@ -135,6 +142,8 @@ class Supervisor:
         }
         if self.estimator is not None:
             parts["estimator"] = self.estimator
+        if self._collisions is not None:
+            parts["collisions"] = self._collisions
         return parts
 
     def _run_interlocks(self, now: float, activity: int) -> list[Finding]:
@@ -168,6 +177,7 @@ class Supervisor:
             self._armed_state_checks if activity == ARMED or in_posture else self._unarmed_state_checks
         )
         findings += state_checks[mode].check(now, self.state)
+        findings += self._check_collisions(findings, in_run=not off)
         if driving is not None and self.limits.settings.overspeed_patience:
             findings = self._motion_checks.debounce_overspeed(now, findings)
         findings += self._freeze_watch.check(now, self.state, driving, mode)
@@ -191,6 +201,14 @@ class Supervisor:
         if armed and self._has_request():
             findings += check_request(self.request, self.state.position, self.limits)
         return findings
+
+    def _check_collisions(self, findings: list[Finding], in_run: bool) -> list[Finding]:
+        """Return the faults of links that come too close, unless `findings` say that the state is unknown."""
+        found = []
+        if self._collisions is not None and is_known(findings):
+            found = self._collisions.check(self.state, in_run)
+        self._too_close = bool(found)
+        return found
 
     def _check_posture(self, now: float, moves: PostureMoves, activity: int) -> list[Finding]:
         """Return the faults of a posture, and the obstacles to what the lease asks for next."""
@@ -290,10 +308,17 @@ class Supervisor:
     def _stay_safe(self, now: float, previous_activity: int, response: Response, readings: Array) -> None:
         """Make the command of OFF: keep the safe state, until a shadow run hands the robot back."""
         if previous_activity != OFF and response == Response.EMERGENCY_STOP:
-            self.shaper.aim_for_safety(now, readings, self._present_faults())
+            self.shaper.aim_for_safety(now, self._backed_off(readings), self._present_faults())
         self.shaper.stay_safe(now, readings, self.heat.lowering)
         if self.signals.mode == Mode.SHADOW and self.signals.phase in (Phase.PREPARE, Phase.RUN):
             self.engaged = False
+
+    def _backed_off(self, readings: Array) -> Array:
+        """Return `readings` with the position at which to hold a robot whose links have come too close."""
+        if self._collisions is None or not self._too_close:
+            return readings
+        move = self._collisions.back_off(self.state.position, self.limits.length_scale)
+        return self.shaper.moved_back(readings, -move)
 
 
 def _check_estimate(estimator: VelocityEstimator) -> list[Finding]:

@@ -162,11 +162,20 @@ class Witness:
     def trespasses(self, physics: Physics) -> list[str]:
         """Describe each zone that a frame is on the wrong side of now."""
         found = []
-        for zone in self._deployment.settings.safety.zones:
+        for zone in (watched.settings for watched in self._deployment.limits.zones):
             depth = self.depth_in(zone, physics)
             if depth > 0:
                 found.append(f"it rests {1e3 * depth:.1f} mm on the wrong side of '{zone.name}'")
         return found
+
+    def touches(self, since: int = 0) -> dict[tuple[str, str], float]:
+        """Return how deep each link went into another or past a zone's boundary, in m, from that index on.
+
+        It goes by MuJoCo's reading of the shapes, and knows nothing of the supervisor's capsules.
+        """
+        from sim2real_ros.sim.mujoco.touches import true_shapes  # this needs MuJoCo, whichever engine runs
+
+        return true_shapes(self._deployment).deepest([sight.position for sight in self._sights[since:]])
 
     def depth_in(self, zone: ZoneSettings, physics: Physics) -> float:
         """Return how far the zone's ball is on the wrong side, in m. It is negative while the ball is clear."""

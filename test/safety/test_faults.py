@@ -9,7 +9,8 @@ RESPONSES = {
     "controlled stop": "stale_lease stale_command observation_range overload overheat undervoltage "
     "not_standing bad_estimate",
     "emergency stop": "estop estop_silent stalled competing_publisher stale_state frozen_state non_finite_state "
-    "non_finite_command runaway position overspeed tracking oscillation tilt zone peak_current overvoltage",
+    "non_finite_command runaway position overspeed tracking oscillation tilt zone peak_current overvoltage "
+    "collision",
 }
 
 

@@ -17,7 +17,7 @@ from sim2real_ros.lab.archive.manifest import PackedDeployment, PackedRun
 from sim2real_ros.lab.archive.named_files import map_paths
 from sim2real_ros.lab.archive.unpacking import Unpacked
 from sim2real_ros.record.reader import RunLog, read_run
-from sim2real_ros.record.replay import Replay, replay
+from sim2real_ros.record.replay import Replay, replay, with_logged_capsules
 from sim2real_ros.robot.xacro_file import is_xacro
 
 
@@ -73,7 +73,8 @@ def _deployment(folder: Path, packed: PackedDeployment, log: RunLog) -> Deployme
     description = settings.robot.description
     if is_xacro(description) or read_xml(description).find(".//include") is not None:
         raise Where(description).error("is not one plain file, and nothing in an archive is expanded")
-    return resolve(settings, log.path, log.deployment_text, log.header["backend"])
+    deployment = resolve(settings, log.path, log.deployment_text, log.header["backend"])
+    return with_logged_capsules(deployment, log)
 
 
 def _difference(result: Replay, log: RunLog) -> str:

@@ -23,6 +23,7 @@ from sim2real_ros.gates.outlook import impassable_gates, ledger_obstacles
 from sim2real_ros.gates.signing import ed25519
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.checking.advice import advice
+from sim2real_ros.lab.checking.collisions import collision_warnings
 from sim2real_ros.lab.checking.estimate import estimate_warnings, foot_sensor_needs
 from sim2real_ros.lab.checking.readiness import hold_warnings, simulated_problems
 from sim2real_ros.lab.checking.servos import doubtful_effort, servo_warnings
@@ -69,6 +70,7 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
         *_missing_on_this_computer(deployment),
         *widened_limits(deployment),
         *doubtful_zones(deployment),
+        *collision_warnings(deployment),
         *hold_warnings(deployment),
         *estimate_warnings(deployment),
         *servo_warnings(deployment),

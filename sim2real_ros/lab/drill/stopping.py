@@ -38,7 +38,7 @@ def resting_stops(stage: Stage) -> Iterator[DrillResult]:
         if not _is_held_arm(stage):
             yield not_applicable(name, "the robot is not a fixed arm that holds")
             continue
-        rig = _at_rest(stage)
+        rig = at_rest(stage)
         limits = rig.limits
         before = rig.robot.actuators.effort.copy()
         fault_at = rig.witness.mark_start()
@@ -61,7 +61,7 @@ def blocked_stop(stage: Stage) -> Iterator[DrillResult]:
         yield not_applicable(name, "the robot is not a fixed arm that holds")
         return
     joint = int(candidates[0])
-    rig = _at_rest(stage)
+    rig = at_rest(stage)
     physics = rig.robot.physics
     place = physics.position[joint]
     side = 1.0 if limits.upper[joint] - place > place - limits.lower[joint] else -1.0
@@ -81,7 +81,7 @@ def blocked_stop(stage: Stage) -> Iterator[DrillResult]:
     rig.robot.actuators.obstacle = reaction
     depth = np.zeros(len(limits.joints))
     depth[joint] = side * 0.7 * limits.powered.effort[joint] / limits.safe_kp[joint]
-    rig.wait(_move(rig, depth, 0.5) + 0.3)
+    rig.wait(move_straight(rig, depth, 0.5) + 0.3)
     fault_at = rig.witness.mark_start()
     rig.guard.estops.press(rig.now())
     rig.come_to_rest()
@@ -105,13 +105,13 @@ def zone_approaches(stage: Stage) -> Iterator[DrillResult]:
 
 def _approach(stage: Stage, zone: Zone, pace: float) -> DrillResult:
     name = f"the arm heads into the zone '{zone.settings.name}' at {pace:.0%} of its speed"
-    rig = _at_rest(stage)
+    rig = at_rest(stage)
     state = find_trespass(stage, zone, rig.state.values)
     if state is None:
         why = "no pose within the joints' limits crosses it"
         warning = f"The zone '{zone.settings.name}' guards nothing: {why}."
         return dataclasses.replace(not_applicable(name, why), warning=warning)
-    end = rig.now() + _move(rig, state.position - rig.state.position, pace) + 1.0
+    end = rig.now() + move_straight(rig, state.position - rig.state.position, pace) + 1.0
     fault_at = rig.witness.mark_start()
     depths = [rig.witness.depth_in(zone.settings, rig.robot.physics)]
 
@@ -159,14 +159,15 @@ def _is_held_arm(stage: Stage) -> bool:
     return not deployment.robot.floating and deployment.settings.safety.safe_state.kind == "hold"
 
 
-def _at_rest(stage: Stage) -> Rig:
+def at_rest(stage: Stage) -> Rig:
+    """Return a running rig whose policy has brought the arm to rest."""
     rig = stage.running()
     rig.witness.mark_start()
     rig.come_to_rest(LONGEST_SETTLING)
     return rig
 
 
-def _move(rig: Rig, distance: Array, pace: float) -> float:
+def move_straight(rig: Rig, distance: Array, pace: float) -> float:
     """Replace the policy's requests with a straight move at `pace` of the envelope's speed. Return its time."""
     limits = rig.limits
     envelope = limits.powered

@@ -16,9 +16,9 @@ from sim2real_ros.sim.robot import SimulatedRobot
 
 
 def loaded_arm(**zone):
-    """With its rated payload."""
+    """With its rated payload. The zone watches the tool alone, since the links' margin would stop it sooner."""
     settings = yaml.safe_load(ARM.read_text())
-    settings["safety"]["zones"][0].update(zone)
+    settings["safety"]["zones"][0].update(zone, links=[])
     settings["simulation"]["payloads"] = {"tool": 4}
     return load_deployment(ARM, text=json.dumps(settings))
 
