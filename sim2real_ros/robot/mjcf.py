@@ -108,9 +108,6 @@ class _Reader:
                 if link in self._unplaced:
                     raise where.error("moves with a ball joint, or a joint that has no name")
                 placement = self._placement(values, link, where).placement()
-                while link.startswith("#") and self._frames[link].parent is not None:  # a <frame> is no link
-                    placement = self._frames[link].placement() @ placement
-                    link = str(self._frames[link].parent)
                 if "mesh" not in values:
                     shapes.append(primitive_shape(link, solid, values, placement, where))
                 elif values["mesh"] in assets:
@@ -120,7 +117,16 @@ class _Reader:
                     raise where.error(f"names the unknown mesh '{values['mesh']}'")
             except InputError as error:
                 shapes.append(Shape(link, "", solid, problem=str(error)))
-        return tuple(shapes)
+        return tuple(map(self._on_link, shapes))
+
+    def _on_link(self, shape: Shape) -> Shape:
+        """Return `shape` in the nearest frame above that is no <frame> or nameless body."""
+        while shape.link.startswith("#"):
+            frame = self._frames[shape.link]
+            shape = dataclasses.replace(
+                shape, link=str(frame.parent), placement=frame.placement() @ shape.placement
+            )
+        return shape
 
     def _carries_joints(self, body: str) -> bool:
         """Return whether any joint lies below `body`. That tells a floating robot from a loose object."""

@@ -125,7 +125,7 @@ class SafeState:
         self._anchor_guessed = ~np.isfinite(position)
         self._anchor = np.where(self._anchor_guessed, guessed_position, position)
         self._load = np.where(self._limits.safe_kp > 0, load, 0.0)
-        self._load = np.where(self._limits.stiff, self._stiff_load(), self._load)
+        self._load = np.where(self._limits.stiff, self._stiff_load(retreats), self._load)
         if self._limits.smoothing is not None and not retreats:
             self._anchor = self._anchor + self._braking_travel(readings[VELOCITY], self._limits.smoothing)
         self.reports.judge_run(load, readings[EFFORT])
@@ -186,14 +186,15 @@ class SafeState:
         load = self._limits.hold_effort(self.wanted[POSITION], position)
         return self._without_self_carrying_servos(load, self.reports.trusted(reported))
 
-    def _stiff_load(self) -> Array:
+    def _stiff_load(self, retreats: bool) -> Array:
         """Return the load with which a stiff servo that stands keeps its target, if that is near or it is a grip.
 
         Such a servo's effort is unknown. Its load only stands for the distance from the anchor to the target.
+        If the robot `retreats`, that target is what led it too close, so only a grip keeps it.
         """
         limits = self._limits
         offset = self._last_target - self._anchor
-        is_near = np.abs(offset) <= STIFF_GIVE * limits.length_scale
+        is_near = (np.abs(offset) <= STIFF_GIVE * limits.length_scale) & (not retreats)
         keeps_target = self.loads.still & (is_near | limits.grips)
         return np.where(keeps_target, limits.safe_kp * offset, 0.0)
 

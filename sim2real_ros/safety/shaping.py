@@ -169,16 +169,15 @@ class Shaper:
 
         # The effort that sped a joint up passes for a load, and would carry it on the way that it went.
         retreat = RETREAT_TIME * loads.speed_gained(readings[VELOCITY])
-        if Fault.ZONE in faults or Fault.COLLISION in faults:
+        too_close = Fault.ZONE in faults or Fault.COLLISION in faults
+        if too_close:
             readings = self.moved_back(readings, retreat)
         elif Fault.RUNAWAY in faults:
             accelerating_effort = np.nan_to_num(self._limits.safe_kp * retreat)
             load = load - clip_between_zero_and(accelerating_effort, load)
 
         deadman_has_robot = Fault.STALLED in faults
-        self._safe.stop_here(
-            now, readings, load, moved_by_others=deadman_has_robot, retreats=Fault.ZONE in faults
-        )
+        self._safe.stop_here(now, readings, load, moved_by_others=deadman_has_robot, retreats=too_close)
         self._prepare_ramp()
 
     def ramp(self, now: float, state: RobotState, share: float) -> None:

@@ -1,6 +1,6 @@
 """Hostile and healthy runs of two arms, judged by MuJoCo's own shapes.
 
-In `test/`, `python -m support.collision_cases FIRST COUNT` plays those seeds on each arm, and prints the tally as JSON.
+In `test/`, `python -m support.collision_cases FIRST COUNT [ARM…]` plays those seeds, and prints the tally as JSON.
 The UR5e's files are not in the repository, so it is left out where they are absent.
 """
 
@@ -30,6 +30,8 @@ UR5E_ZONES = [
     {"name": "table", "keep": "outside", "links": "*", "min": [-2, -2, -1], "max": [2, 2, -0.02]},
     {"name": "post", "keep": "outside", "links": "*", "min": [0.5, 0.5, 0], "max": [0.54, 0.54, 1.2]},
 ]
+# The bundled arm on stiff position servos, by the limits of their smoothing.
+SERVOS = {"servo": True, "gentle-servo": {"acceleration": 9.5, "jerk": 4750}}
 TACTICS = ("lunge", "ramp", "stalk", "flail")
 SIGHTS_PER_CYCLE = 4  # so that the witness misses no graze
 HEALTHY_SECONDS = 3.0
@@ -39,11 +41,16 @@ MARGIN = 0.02  # m, the default
 @functools.cache
 def deployment_of(arm, guarded=True, zones_grown_by=0.0):
     """The links pass through each other, so that a touch has a depth and hides no later one."""
-    path = ARM if arm == "arm" else ROOT / "config/ur5e_reach.yaml"
+    path = ARM if arm != "ur5e" else ROOT / "config/ur5e_reach.yaml"
     settings = yaml.safe_load(path.read_text())
     period = settings["policy"]["period"] / SIGHTS_PER_CYCLE
     settings.setdefault("simulation", {}).update(state_period=period, self_collision=False)
     files = ()
+    if arm in SERVOS:
+        commands = {"topic": "commands", "interface": "position", "joints": settings["policy"]["joints"]}
+        driver = {"type": "forward_controller", "commands": commands, "period": 0.005, "stiff": True}
+        settings["robot"]["driver"] = {**driver, "smoothing": SERVOS[arm]}
+        settings["robot"]["motors"].update(peak_current=None, rated_current=None)
     if arm == "ur5e":
         files = UR5E_POLICY / "policy.onnx", UR5E
         settings["safety"]["zones"] = UR5E_ZONES
@@ -79,7 +86,7 @@ def new_rig(arm, guarded=True, pose=None):
 
 
 def goals(arm, random):
-    if arm == "arm":
+    if arm != "ur5e":
         goal = deployment_of(arm).settings.policy.goal
         return random.uniform(goal.min, goal.max)
     listed = json.loads((UR5E_POLICY / "goals_handmade.json").read_text())

@@ -21,6 +21,11 @@ PACE = 0.8  # of the envelope's speed
 DEPTH = 0.02  # m by which two capsules overlap at the end of the move
 _POSES_TRIED = 1000
 _PATHS_TRIED = 30
+_LEAD = 8  # shares of the way for which the other gaps must stay open, since the guard looks ahead
+_TOO_LATE = (
+    "The collision guard stops the arm too late. See that every link has capsules that hold it. Then lower "
+    "safety.braking.deceleration to what the arm can do, or raise safety.collisions.lookahead."
+)
 _SHARES = np.linspace(0, 1, 40)[:, None]
 
 
@@ -55,7 +60,9 @@ def _approach(stage: Stage, model: CollisionModel, name: str, rows: list[int], f
         rig.witness.touches(rig.witness.mark_start())
     except InputError as error:
         warning = f"No drill shows that the collision guard stops the arm in time. {error}"
-        return dataclasses.replace(not_applicable(name, "the witness cannot read the shapes"), warning=warning)
+        return dataclasses.replace(
+            not_applicable(name, "the witness cannot read the shapes"), warning=warning
+        )
     began = rig.witness.mark_start()
     fault_at = began
     end = rig.now() + move_straight(rig, way, PACE) + 1.0
@@ -64,19 +71,17 @@ def _approach(stage: Stage, model: CollisionModel, name: str, rows: list[int], f
         rig.tick()
     rig.come_to_rest()
 
-    guarded = {frozenset(labels(gap)) for gap in model.clearances.gaps}
+    spared = {frozenset(pair) for pairs in model.left_out.values() for pair in pairs}
+    spared -= {frozenset(labels(gap)) for gap in model.clearances.gaps}
     touches = {
-        pair: depth for pair, depth in rig.witness.touches(began).items() if frozenset(pair) in guarded
+        pair: depth for pair, depth in rig.witness.touches(began).items() if frozenset(pair) not in spared
     }
     if not touches and fault not in rig.seen:
         return not_applicable(name, f"the arm did not get there. {rig.why_stopped()}".rstrip(". "))
     result = judge_condition(name, "it stops clear", not rig.armed, "no stop")
     breaches = [f"{a} went {1e3 * depth:.1f} mm into {b}" for (a, b), depth in touches.items()]
     if breaches:
-        advice = (
-            "Lower safety.braking.deceleration to what the arm can do, or raise safety.collisions.lookahead."
-        )
-        result = dataclasses.replace(result, warning=f"The collision guard stops the arm too late. {advice}")
+        result = dataclasses.replace(result, warning=_TOO_LATE)
     return add_witness_findings(result, rig.witness.travel(fault_at), breaches)
 
 
@@ -88,8 +93,9 @@ def _way_to_touch(rig: Rig, model: CollisionModel, rows: list[int]) -> Array | N
     ends = np.clip(poses, envelope.lower, envelope.upper)
     ways = ends[model.clearances.measure(ends)[:, rows].min(axis=1) < -DEPTH] - start
     for way in ways[np.abs(ways).max(axis=1).argsort()][:_PATHS_TRIED]:
-        spare = model.clearances.measure(start + _SHARES * way) - model.margins
-        if spare[(spare < 0).any(axis=1).argmax()].argmin() in rows:
+        closed = model.clearances.measure(start + _SHARES * way) < model.margins
+        first = closed[:, rows].any(axis=1).argmax()
+        if not np.delete(closed, rows, axis=1)[: first + _LEAD].any():
             return np.asarray(way)
     return None
 
