@@ -85,7 +85,9 @@ def test_the_drill_passes_the_arm_and_fails_capsules_that_are_smaller_than_its_l
     assert [result.status for result in drilled()] == ["pass", "pass"]
     table = {"name": "table", "keep": "outside", "links": "*", "min": [-1, -1, -1], "max": [1, 1, 0.03]}
     capsules = {"wrist_1_link": [{"radius": 0.001}], "wrist_2_link": [], "wrist_3_link": []}
-    late = drilled(collisions={"capsules": capsules}, zones=[table])
+    late = drilled(
+        collisions={"capsules": capsules, "lookahead": 0, "margin": 0.002}, zones=[{**table, "lookahead": 0}]
+    )
     assert late[1].status == "FAIL" and "mm into 'table'" in late[1].actual
     assert "stops the arm too late" in late[1].warning
     assert [result.status for result in drilled(collisions=False)] == ["n/a"]
