@@ -127,9 +127,21 @@ class Witness:
 
     @property
     def allowed_travel(self) -> float:
-        """Return how far a holding robot may move, in m. It grows with the robot's speed up to the mark."""
-        speed = max(sight.speed for sight in self._before(self._marked, REST_TIME))
-        return STANDING_TRAVEL + COASTING_TIME * speed + self.slack
+        """Return how far a holding robot may move, in m. It grows with the robot's speed up to the mark.
+
+        Smoothed targets that are on their way at the mark count too, and so does the time that they take to brake.
+        """
+        sights = self._before(self._marked, REST_TIME)
+        coasting_time = COASTING_TIME
+        smoothing = self._deployment.limits.smoothing
+        if smoothing is not None:
+            delay = float(np.max(self._deployment.limits.powered.latency))
+            arrived = self._sights[self._marked].time + delay
+            sights += [sight for sight in self._sights[self._marked :] if sight.time <= arrived]
+            speeds = np.abs([sight.velocity for sight in sights])
+            coasting_time = max(coasting_time, delay + float((speeds / (2 * smoothing.acceleration)).max()))
+        speed = max(sight.speed for sight in sights)
+        return STANDING_TRAVEL + coasting_time * speed + self.slack
 
     def overtravel(self) -> list[str]:
         """Describe the travel since the mark, if it is more than is allowed."""

@@ -18,6 +18,8 @@ from sim2real_ros.robot.command import EFFORT, KP, POSITION, VELOCITY
 from sim2real_ros.robot.state import SOURCE_OF, SOURCES, RobotState
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import Fault
+from sim2real_ros.safety.following import IGNORED, LAG
+from sim2real_ros.safety.settings import TrackingSettings
 from sim2real_ros.safety.zones import Zone
 from sim2real_ros.sim.sensors import SLOW_PERIOD, Readings
 
@@ -105,6 +107,8 @@ def joint_behaviour(stage: Stage) -> Iterator[DrillResult]:
     """Check that a blocked or oscillating joint stops the run."""
     limits = stage.deployment.limits
     settings = stage.deployment.limits.settings
+    if limits.followers.any():
+        yield _servo_that_does_not_follow(stage)
     if limits.tracking is None or settings.tracking is None:
         yield not_applicable("a joint is blocked", "safety.tracking is not set")
     else:
@@ -128,6 +132,24 @@ def joint_behaviour(stage: Stage) -> Iterator[DrillResult]:
             VELOCITY, joint, math.copysign(swing, math.sin(rate * rig.now())), readings
         )
         yield rig.expect_stop("a joint oscillates", Fault.OSCILLATION, settings.oscillation.window + 0.1)
+
+
+def _servo_that_does_not_follow(stage: Stage) -> DrillResult:
+    limits = stage.deployment.limits
+    rig = stage.still()
+    joint = int(limits.followers.argmax())
+    here = rig.state.position[joint]
+    # Only a target that moves on from where it stood shows that a joint ignores it.
+    was = rig.supervisor.applied[POSITION, joint]
+    error = 2 * IGNORED * limits.length_scale[joint] + abs(was - here)
+    more_room_above = limits.upper[joint] - here > here - limits.lower[joint]
+    target = here + error if more_room_above else here - error
+    rig.alter_request = lambda _, command: command[POSITION].put(joint, target)
+    on_its_way = 2 * error / limits.powered.slew[joint] + np.max(limits.powered.latency)
+    on_its_way += 2 * math.sqrt(error / limits.powered.deceleration[joint])
+    duration = (limits.settings.tracking or TrackingSettings).duration
+    detection = limits.policy_period + on_its_way + LAG + duration
+    return rig.expect_stop("a servo does not follow", Fault.TRACKING, float(detection))
 
 
 def base(stage: Stage) -> Iterator[DrillResult]:
