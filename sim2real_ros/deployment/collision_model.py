@@ -6,16 +6,18 @@ import itertools
 import math
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from typing import Any, TypedDict
 
 import numpy as np
 
 from sim2real_ros.deployment.joint_roles import find_grips
-from sim2real_ros.deployment.link_capsules import Capsules, link_capsules
+from sim2real_ros.deployment.link_capsules import Capsules, link_capsules, restored_capsules, saved_capsules
+from sim2real_ros.deployment.near_links import examine_near_links
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.capsules import enclosing_capsule
 from sim2real_ros.robot.clearances import Box, Clearances, Gap, Part
-from sim2real_ros.robot.description import Joint, Robot
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.skeleton import Skeleton
 from sim2real_ros.safety.collisions import CollisionModel
@@ -27,15 +29,32 @@ WIDEST_SWEEP = (
     0.15  # m: the greatest radius of a capsule around all that a link can reach on unmeasured joints
 )
 _SAMPLED_POSES = 200
-_LONGEST_SLIDE = 100.0  # m, for one that has no range
 
 # Why a pair is left out.
 ADJACENT = "joined by one joint"
 FINGERS = "a gripper's fingers"
 IGNORED = "named in safety.collisions.ignore"
+CANNOT_TOUCH = "their meshes touch in no pose"
 OVERLAPPING = "capsules overlap in the default pose"
 ALWAYS_IN_ZONE = "a capsule is past the zone's boundary in every pose"
 UNMEASURED = "a joint between them is not in policy.joints"
+
+
+class LinkShapes(TypedDict):
+    """All that the guard takes from the description's shapes, as a log holds it."""
+
+    capsules: dict[str, list[list[float]]]  # by link: a radius and two ends each, in m
+    cannot_touch: list[list[str]]  # pairs of links
+    overlaps: list[list[Any]]  # two links each, and the m by which their capsules overlap before they touch
+
+
+def saved_shapes(model: CollisionModel | None) -> LinkShapes:
+    """Return what `resolve_collisions` needs in order to make this model again with no mesh."""
+    if model is None:
+        return LinkShapes(capsules={}, cannot_touch=[], overlaps=[])
+    apart = [list(pair) for pair in model.left_out.get(CANNOT_TOUCH, [])]
+    overlaps = [[*pair, depth] for pair, depth in model.clearances.overlaps.items()]
+    return LinkShapes(capsules=saved_capsules(model.capsules), cannot_touch=apart, overlaps=overlaps)
 
 
 def collision_settings(settings: DeploymentSettings, robot: Robot) -> CollisionSettings | None:
@@ -60,11 +79,11 @@ def matching_links(patterns: Collection[str], links: Collection[str]) -> set[str
 
 
 def resolve_collisions(
-    settings: DeploymentSettings, robot: Robot, where: Where, known: Capsules | None = None
+    settings: DeploymentSettings, robot: Robot, where: Where, known: LinkShapes | None = None
 ) -> CollisionModel | None:
     """Return what the collision guard watches, or None if it is off. `where` is the `safety` section.
 
-    With the capsules that a log has made `known`, no shape of the description is read.
+    With what a log has made `known`, no shape of the description is read.
     """
     given = collision_settings(settings, robot)
     zones = settings.safety.zones
@@ -76,7 +95,7 @@ def resolve_collisions(
     if known is None:
         capsules, unguarded = link_capsules(robot, joints, given.capsules, where / "collisions.capsules")
     else:
-        capsules = known
+        capsules = restored_capsules(known["capsules"])
         unguarded = {}
     skeleton = Skeleton(robot, joints)
     parts = _parts(skeleton, capsules, unguarded)
@@ -96,8 +115,19 @@ def resolve_collisions(
         else:
             candidates.append(gap)
 
+    # What its meshes leave out.
+    if known is None:
+        readable = capsules.keys() - given.capsules.keys() - unguarded.keys()
+        apart, overlaps = examine_near_links(robot, skeleton, candidates, readable)
+    else:
+        apart = [(link, other) for link, other in known["cannot_touch"]]
+        overlaps = {(link, other): depth for link, other, depth in known["overlaps"]}
+    if apart:
+        left_out[CANNOT_TOUCH] = apart
+        candidates = [gap for gap in candidates if labels(gap) not in apart]
+
     # What its poses leave out.
-    clearances = Clearances(skeleton, candidates)
+    clearances = Clearances(skeleton, candidates, overlaps)
     (at_default,) = clearances.measure(settings.policy.default_pose.resolve(joints)[None])
     margins = {}
     for gap, width in zip(clearances.gaps, at_default.round(6), strict=True):
@@ -111,12 +141,12 @@ def resolve_collisions(
             margins[gap] = given.margin
 
     if len(margins) < len(candidates):
-        clearances = Clearances(skeleton, list(margins))
+        clearances = Clearances(skeleton, list(margins), overlaps)
     return CollisionModel(
         capsules=capsules,
         clearances=clearances,
         margins=np.array([margins[gap] for gap in clearances.gaps]),
-        levers=clearances.levers(np.array([_slide_travel(body.joint) for body in skeleton.bodies])),
+        levers=clearances.levers(),
         lookahead=max([given.lookahead, *(zone.lookahead for zone in zones if zone_links(zone))]),
         left_out=left_out,
         unguarded=unguarded,
@@ -125,24 +155,8 @@ def resolve_collisions(
 
 def sampled_poses(robot: Robot, joints: Sequence[str], count: int = _SAMPLED_POSES) -> Array:
     """Return the same random poses on every call, within the joints' ranges, with shape (count, joints)."""
-    low, high = np.transpose([_span(robot.joints[name]) for name in joints])
+    low, high = np.transpose([robot.joints[name].span for name in joints])
     return low + (high - low) * np.random.default_rng(0).random((count, len(joints)))
-
-
-def _span(joint: Joint) -> tuple[float, float]:
-    """Return a joint's range, or one turn of it if it is longer."""
-    middle = min(max(0.0, joint.lower), joint.upper)
-    low = max(joint.lower, min(middle - math.pi, joint.upper - 2 * math.pi))
-    return low, min(joint.upper, low + 2 * math.pi)
-
-
-def _slide_travel(joint: Joint | None) -> float:
-    """Return a bound on how far a joint can be from its reference, with room for a joint that is past its range."""
-    if joint is None:
-        return 0.0
-    return min(
-        2 * max(abs(joint.lower - joint.reference), abs(joint.upper - joint.reference)), _LONGEST_SLIDE
-    )
 
 
 def _check_zones(zones: Sequence[ZoneSettings], robot: Robot, is_on: bool, where: Where) -> None:
@@ -217,7 +231,7 @@ def _swept(skeleton: Skeleton, part: Part, loose: list[int]) -> Part:
         body = skeleton.bodies[index]
         assert body.joint is not None
         slides = body.joint.kind == "prismatic"
-        low, high = _span(body.joint)
+        low, high = body.joint.span
         displacement = np.zeros((len(skeleton.bodies), 33))
         displacement[index] = np.linspace(low, high, 33) - body.joint.reference
         poses = skeleton.place_bodies(displacement)

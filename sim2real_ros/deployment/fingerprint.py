@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sim2real_ros.deployment.link_capsules import saved_capsules
+from sim2real_ros.deployment.collision_model import saved_shapes
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.policy.runner import external_weights
@@ -94,7 +94,7 @@ def fingerprint(deployment: Deployment) -> Fingerprint:
     collisions = deployment.limits.collisions
     if collisions is not None and collisions.capsules:
         parts["collisions"] = [
-            saved_capsules(collisions.capsules),
+            saved_shapes(collisions),
             collisions.terms(),
             canonical(robot.mimics),
         ]

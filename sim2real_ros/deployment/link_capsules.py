@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.robot.capsules import LARGEST_SHAPE, Capsule, bounding_capsules
 from sim2real_ros.robot.description import Robot
-from sim2real_ros.robot.shapes import Shape
+from sim2real_ros.robot.shapes import shapes_to_enclose
 
 Capsules = dict[str, tuple[Capsule, ...]]  # by link
 
@@ -15,10 +15,7 @@ Capsules = dict[str, tuple[Capsule, ...]]  # by link
 def link_capsules(
     robot: Robot, joints: Sequence[str], given: Mapping[str, tuple[Capsule, ...]], where: Where
 ) -> tuple[Capsules, dict[str, str]]:
-    """Return the capsules of each link that has any, and for each link with a shape that cannot be read, why.
-
-    A link that has no collision shape is enclosed by its visual ones.
-    """
+    """Return the capsules of each link that has any, and for each link with a shape that cannot be read, why."""
     for link, own in given.items():
         if link not in robot.frames:
             named = robot.named_frames
@@ -28,17 +25,13 @@ def link_capsules(
                 f"reaches over {LARGEST_SHAPE:g} m from the link. Is it in millimetres?"
             )
 
-    shapes: dict[str, list[Shape]] = {}
-    for shape in robot.shapes:
-        shapes.setdefault(shape.link, []).append(shape)
     folder = robot.path.resolve().parent
     scenery = _scenery(robot, joints)
     capsules: Capsules = {}
     unreadable = {}
     for link in robot.frames:
         found = list(given.get(link, ()))
-        described = [] if link in given or link in scenery else shapes.get(link, [])
-        for shape in [shape for shape in described if shape.solid] or described:
+        for shape in [] if link in given or link in scenery else shapes_to_enclose(robot.shapes, link):
             try:
                 found += bounding_capsules(shape, folder)
             except InputError as error:

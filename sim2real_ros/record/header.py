@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sim2real_ros import __version__
+from sim2real_ros.deployment.collision_model import saved_shapes
 from sim2real_ros.deployment.fingerprint import Fingerprint
-from sim2real_ros.deployment.link_capsules import saved_capsules
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.record.header_fields import (
@@ -78,7 +78,7 @@ def describe_deployment(deployment: Deployment, fingerprint: Fingerprint) -> Dep
         peak_current=_per_joint(limits.motors.peak_current),
         rated_current=_per_joint(limits.motors.rated_current),
         temperature=temperature,
-        capsules=saved_capsules(limits.collisions.capsules) if limits.collisions else {},
+        link_shapes=saved_shapes(limits.collisions),
     )
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, TypedDict
 
+from sim2real_ros.deployment.collision_model import LinkShapes
+
 PerJoint = list[float | None]  # None where the value is infinite or unknown
 
 
@@ -64,8 +66,7 @@ class DeploymentFields(TypedDict):
     peak_current: PerJoint  # A
     rated_current: PerJoint  # A
     temperature: dict[str, PerJoint] | None  # °C: `warn`, `derate` and `trip`
-    # The collision guard's, by link: a radius and two ends each, in m. Earlier logs lack it.
-    capsules: dict[str, list[list[float]]]
+    link_shapes: LinkShapes  # for the collision guard; earlier logs lack it
 
 
 class ModeFields(TypedDict):

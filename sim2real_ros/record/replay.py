@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_ros.deployment.collision_model import resolve_collisions
-from sim2real_ros.deployment.link_capsules import restored_capsules
+from sim2real_ros.deployment.collision_model import resolve_collisions, saved_shapes
 from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.policy.runner import PolicyRunner
@@ -91,10 +90,8 @@ def logged_deployment(log: RunLog, policy: Path | None = None, robot: Path | Non
 
 def with_logged_capsules(deployment: Deployment, log: RunLog) -> Deployment:
     """Return `deployment` with the capsules that guarded the run, so that its meshes need not be at hand."""
-    capsules = restored_capsules(log.header.get("capsules", {}))
-    collisions = resolve_collisions(
-        deployment.settings, deployment.robot, deployment.where / "safety", capsules
-    )
+    known = log.header.get("link_shapes", saved_shapes(None))
+    collisions = resolve_collisions(deployment.settings, deployment.robot, deployment.where / "safety", known)
     return dataclasses.replace(
         deployment, limits=dataclasses.replace(deployment.limits, collisions=collisions)
     )

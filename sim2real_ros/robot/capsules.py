@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.mesh_files import read_triangles
@@ -18,11 +17,20 @@ from sim2real_ros.robot.quantities import Array, NonNegative, Vector
 from sim2real_ros.robot.shapes import Shape
 
 LARGEST_SHAPE = 10.0  # m from the link's origin. A mesh that is larger is in millimetres.
-MOST_PIECES = 3  # capsules for one mesh or box
-_WORTH_SPLITTING = 0.85  # of one capsule's volume, which two must be under
+_MOST_BARS = 3  # capsules for one box
+_CUTS = (
+    (),
+    (0.27,),
+    (0.51,),
+    (0.73,),
+    (0.17, 0.83),
+    (0.24, 0.76),
+    (0.33, 0.67),
+)  # to try, as shares of a mesh's length
+_CUT_COST = 1.03  # a cut must save this much volume
 _GRID = 1e-4  # m. A fitted capsule is rounded to it, so that machines agree on the fingerprint.
 _SEARCH_POINTS = 600  # of a mesh's, on which its capsule's axis is sought. The radius encloses them all.
-_FINE_TRIANGLES = 3000  # up to which a coarse mesh is subdivided, so that it can be split anywhere
+_FINE_TRIANGLES = 20_000  # up to which a coarse mesh is subdivided, so that it can be split anywhere
 _CENTRING_STEPS = 40
 
 
@@ -84,7 +92,7 @@ def _round_capsule(kind: str, size: tuple[float, ...]) -> Capsule:
 def _box_capsules(half_sizes: tuple[float, ...]) -> list[Capsule]:
     """Cut the box into bars along its longest side, as nearly square as may be, and enclose each."""
     thin, wide, long = np.argsort(half_sizes, kind="stable")
-    count = min(max(round(half_sizes[wide] / max(half_sizes[thin], _GRID)), 1), MOST_PIECES)
+    count = min(max(round(half_sizes[wide] / max(half_sizes[thin], _GRID)), 1), _MOST_BARS)
     half_width = half_sizes[wide] / count
     capsules = []
     for bar in range(count):
@@ -96,36 +104,61 @@ def _box_capsules(half_sizes: tuple[float, ...]) -> list[Capsule]:
     return capsules
 
 
+def mesh_triangles(shape: Shape, folder: Path) -> Array:
+    """Return the triangles of a shape that has a mesh file, in its link's frame, with shape (triangles, 3, 3)."""
+    return _placed_triangles(_mesh_file(shape, folder), _mesh_transform(shape))
+
+
+def _mesh_file(shape: Shape, folder: Path) -> Path:
+    file = find_mesh(shape.mesh, folder)
+    if file is None:
+        raise InputError(f"{shape.mesh}: {NOT_FOUND}")
+    return file
+
+
+def _mesh_transform(shape: Shape) -> Array:
+    return shape.placement @ np.diag([*shape.size, 1.0])
+
+
+def _placed_triangles(file: Path, transform: Array) -> Array:
+    triangles = read_triangles(file) @ transform[:3, :3].T + transform[:3, 3]
+    _check_size(np.abs(triangles).max(), str(file))
+    return triangles
+
+
 def _mesh_capsules(shape: Shape, folder: Path) -> list[Capsule]:
-    transform = shape.placement @ np.diag([*shape.size, 1.0])
+    transform = _mesh_transform(shape)
     if shape.vertices:
         points = np.reshape(shape.vertices, (-1, 3)) @ transform[:3, :3].T + transform[:3, 3]
         _check_size(np.abs(points).max(), "its mesh")
         return [enclosing_capsule(points)]
-    file = find_mesh(shape.mesh, folder)
-    if file is None:
-        raise InputError(f"{shape.mesh}: {NOT_FOUND}")
+    file = _mesh_file(shape, folder)
     status = file.stat()
     return _file_capsules(file, (status.st_mtime_ns, status.st_size), tuple(transform.ravel().tolist()))
 
 
 @functools.lru_cache(maxsize=256)
-def _file_capsules(file: Path, version: tuple[int, int], placement: tuple[float, ...]) -> list[Capsule]:
-    """Return the capsules of a mesh file. `version` is only for the cache."""
-    transform = np.reshape(placement, (4, 4))
-    triangles = read_triangles(file) @ transform[:3, :3].T + transform[:3, 3]
-    _check_size(np.abs(triangles).max(), str(file))
+def _file_capsules(file: Path, version: tuple[int, int], transform: tuple[float, ...]) -> list[Capsule]:
+    """Return the capsules of a mesh file, from the best of a few cuts across it. `version` is only for the cache."""
     # A capsule is convex, so one that holds a triangle's corners holds all of it.
-    triangles = _subdivided(triangles)
-    pieces = [(triangles, _fit(triangles.reshape(-1, 3)))]
-    while len(pieces) < MOST_PIECES:
-        pieces.sort(key=lambda piece: round(piece[1].volume, 9))
-        largest, capsule = pieces[-1]
-        halves = _best_split(largest)
-        if not halves or sum(half.volume for _, half in halves) > _WORTH_SPLITTING * capsule.volume:
-            break
-        pieces[-1:] = halves
-    return [_rounded(capsule.ends, capsule.radius) for _, capsule in pieces]
+    triangles = _subdivided(_placed_triangles(file, np.reshape(transform, (4, 4))))
+    centres = triangles.mean(axis=1)
+    along = centres[:, np.ptp(centres, axis=0).round(6).argmax()].round(9)
+    shares = (along - along.min()) / max(np.ptp(along), _GRID)
+
+    def pieces(cuts: tuple[float, ...]) -> list[Array]:
+        piece = np.searchsorted(cuts, shares)
+        return [triangles[piece == each].reshape(-1, 3) for each in np.unique(piece)]
+
+    def cost(cuts: tuple[float, ...]) -> float:
+        return round(sum(_bulk(_fit(_sparse(points))) for points in pieces(cuts)) * _CUT_COST ** len(cuts), 9)
+
+    return [enclosing_capsule(points) for points in pieces(min(_CUTS, key=cost))]
+
+
+def _bulk(capsule: Capsule) -> float:
+    """Return a capsule's volume with only one of its caps, since those of neighbouring pieces lie in each other."""
+    return capsule.volume - 2 / 3 * math.pi * capsule.radius**3
 
 
 def _check_size(size: float, what: str) -> None:
@@ -135,7 +168,7 @@ def _check_size(size: float, what: str) -> None:
 
 def _subdivided(triangles: Array) -> Array:
     """Halve the triangles that are long beside the whole mesh, across their longest edge."""
-    longest_allowed = np.ptp(triangles.reshape(-1, 3), axis=0).max() / 8
+    longest_allowed = np.ptp(triangles.reshape(-1, 3), axis=0).max() / 16
     while len(triangles) < _FINE_TRIANGLES:
         edges = np.linalg.norm(triangles - np.roll(triangles, -1, axis=1), axis=2).round(9)
         is_long = edges.max(axis=1) > longest_allowed + _GRID
@@ -147,23 +180,6 @@ def _subdivided(triangles: Array) -> Array:
         halves = [np.stack([a, middle, c], axis=1), np.stack([middle, b, c], axis=1)]
         triangles = np.concatenate([triangles[~is_long], *halves])
     return triangles
-
-
-def _best_split(triangles: Array) -> list[tuple[Array, Capsule]]:
-    """Return the two parts of a mesh, each with its capsule, at the best of a few cuts across its length."""
-    centres = triangles.mean(axis=1)
-    along = centres[:, np.ptp(centres, axis=0).round(6).argmax()].round(9)
-    sides = [along < along.min() + share * np.ptp(along) for share in (0.27, 0.5, 0.73)]
-    sides = [side for side in sides if side.any()]
-    if not sides:
-        return []
-
-    def volume(side: NDArray[np.bool_]) -> float:
-        parts = (_sparse(triangles[part].reshape(-1, 3)) for part in (side, ~side))
-        return round(sum(_fit(points).volume for points in parts), 9)
-
-    best = min(sides, key=volume)
-    return [(triangles[part], _fit(triangles[part].reshape(-1, 3))) for part in (best, ~best)]
 
 
 def _sparse(points: Array) -> Array:

@@ -14,6 +14,7 @@ from sim2real_ros.robot.skeleton import Skeleton
 _TINY = 1e-12  # m² or m⁴, in place of a zero divisor
 _BALL_SPACING = 0.5  # radii between the balls that stand for a capsule against a box. They are 3% wider.
 _MOST_BALLS = 64  # for one capsule
+_LONGEST_SLIDE = 100.0  # m, for one that has no range
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +39,20 @@ class Box:
 
 
 Gap = tuple[Part, Part | Box]
+Overlaps = dict[tuple[str, str], float]  # m by which the capsules of two links overlap before the links touch
 
 
 class Clearances:
     """Measures gaps for many poses at once. `gaps` has those between two parts first, and then those to a box."""
 
-    def __init__(self, skeleton: Skeleton, gaps: Sequence[Gap]) -> None:
+    def __init__(self, skeleton: Skeleton, gaps: Sequence[Gap], overlaps: Overlaps | None = None) -> None:
+        """The gaps between a pair of links in `overlaps` count as that much wider."""
         self.skeleton = skeleton
         pairs = [(part, other) for part, other in gaps if isinstance(other, Part)]
         boxed = [(part, other) for part, other in gaps if isinstance(other, Box)]
         self.gaps: list[Gap] = [*pairs, *boxed]
         self.pair_count = len(pairs)
+        self.overlaps = overlaps or {}
         self._prepare_pairs(pairs)
         self._prepare_boxes(boxed)
 
@@ -85,11 +89,8 @@ class Clearances:
         distance = np.sqrt(np.einsum("apk,apk->pk", outside, outside)) + np.minimum(beyond.max(axis=0), 0.0)
         return np.minimum.reduceat(self._sides * distance - self._ball_radii, self._first_balls, axis=1)
 
-    def levers(self, slide_travel: Array) -> Array:
-        """Return the most that each gap can change per rad or m of each joint, in any pose, as (gaps, joints).
-
-        `slide_travel` is the furthest that each body's joint can slide from its reference, in m.
-        """
+    def levers(self) -> Array:
+        """Return the most that each gap can change per rad or m of each joint, in any pose, as (gaps, joints)."""
         skeleton = self.skeleton
         by_body = np.zeros((len(self.gaps), len(skeleton.bodies)))
         own: dict[Part, Array] = {}
@@ -97,7 +98,7 @@ class Clearances:
             parts = [part for part in gap if isinstance(part, Part)]
             for part in parts:
                 if part not in own:
-                    own[part] = _levers(skeleton, part, slide_travel)
+                    own[part] = _levers(skeleton, part)
                 by_body[row] += own[part]
             if len(parts) == 2:  # a joint that carries both leaves their gap as it is
                 shared = set(skeleton.lineage(parts[0].body)) & set(skeleton.lineage(parts[1].body))
@@ -122,6 +123,7 @@ class Clearances:
         self._vv = np.maximum((self._lines[1] ** 2).sum(axis=0), _TINY)
         self._uu_vv = self._uu * self._vv
         self._radii = np.array([first.radius + second.radius for first, second in pairs])
+        self._radii -= [self.overlaps.get((first.link, second.link), 0.0) for first, second in pairs]
 
     def _prepare_boxes(self, boxed: list[tuple[Part, Box]]) -> None:
         columns: list[Array] = []
@@ -157,7 +159,7 @@ def _within_line(share: Array) -> Array:
     return np.minimum(np.maximum(share, 0.0, out=share), 1.0, out=share)
 
 
-def _levers(skeleton: Skeleton, part: Part, slide_travel: Array) -> Array:
+def _levers(skeleton: Skeleton, part: Part) -> Array:
     """Return the most that a point of a part's line can move per rad or m of each body's joint."""
     levers = np.zeros(len(skeleton.bodies))
     points = part.ends
@@ -167,7 +169,8 @@ def _levers(skeleton: Skeleton, part: Part, slide_travel: Array) -> Array:
         assert body.joint is not None
         if body.joint.kind == "prismatic":
             levers[index] = 1.0
-            beyond += slide_travel[index]
+            travel = np.abs(np.array([body.joint.lower, body.joint.upper]) - body.joint.reference).max()
+            beyond += min(2 * travel, _LONGEST_SLIDE)  # twice, for a joint that is past its range
         else:
             along = np.outer(points @ body.joint.axis, body.joint.axis)
             beyond += np.linalg.norm(points - along, axis=1).max()

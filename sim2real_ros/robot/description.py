@@ -38,6 +38,14 @@ class Joint:
     reference: float = 0.0  # the position at which the joint's frame is not displaced
     jerk: float = math.inf
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """Return the range, or one turn of it near zero if it is longer."""
+        if self.kind == "prismatic" and math.isfinite(self.upper - self.lower):
+            return self.lower, self.upper
+        low = max(self.lower, min(-math.pi, self.upper - 2 * math.pi))
+        return low, min(self.upper, low + 2 * math.pi)
+
     def check(self, where: Where) -> None:
         """Raise if the position limits are in the wrong order, or another limit is not above zero."""
         if not self.lower <= self.upper:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -31,6 +32,12 @@ class Shape:
     mesh: str = ""  # the file, as the description names it
     vertices: tuple[float, ...] = ()  # of a mesh that has no file
     problem: str = ""  # why it cannot be used. Only a guard that needs the shape minds.
+
+
+def shapes_to_enclose(shapes: Iterable[Shape], link: str) -> list[Shape]:
+    """Return a link's collision shapes, or its visual ones if it has none."""
+    own = [shape for shape in shapes if shape.link == link]
+    return [shape for shape in own if shape.solid] or own
 
 
 def finite_numbers(text: str, count: int | None, where: Where) -> list[float]:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.capsule_robots import BALL, binary_stl, box_triangles, deployed, gantry, joint, link, mesh
 
-from sim2real_ros.deployment.collision_model import labels
+from sim2real_ros.deployment.collision_model import CANNOT_TOUCH, labels, resolve_collisions, saved_shapes
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import ARM
@@ -214,3 +214,38 @@ def test_a_run_that_a_mesh_tripped_replays_without_the_mesh(tmp_path):
     tool.unlink()
     replayed, notes = replay_run(read_run(tmp_path / "run.mcap"), None, None, None)
     assert (replayed.identical, notes) == (True, [])
+
+
+@pytest.mark.parametrize(("height", "can_touch"), [(0.03, False), (0.0, True)])
+def test_two_flat_meshes_are_held_to_their_own_gap_and_not_to_that_of_their_capsules(
+    tmp_path, height, can_touch
+):
+    """One plate slides over another that is 10 mm thick, or else into its edge."""
+    (tmp_path / "plate.stl").write_bytes(binary_stl(box_triangles((-0.05, -0.05, 0), (0.05, 0.05, 0.01))))
+    body = link("base", mesh("plate.stl")) + link("carriage", "") + link("head", mesh("plate.stl"))
+    body += joint("x", "base", "carriage", xyz=f"0.3 0 {height}", span=(-0.3, 0))
+    body += joint("y", "carriage", "head", axis="0 1 0", span=(-0.01, 0.01))
+    deployment = deployed(tmp_path, body)
+    model = deployment.limits.collisions
+    assert (("base", "head") in model.left_out.get(CANNOT_TOUCH, [])) != can_touch
+    if can_touch:  # their edges meet at x = −0.2
+        assert model.clearances.measure(np.array([[-0.2, 0]])).min() < 0.01
+    known = json.loads(json.dumps(saved_shapes(model)))
+    (tmp_path / "plate.stl").unlink()
+    again = resolve_collisions(deployment.settings, deployment.robot, deployment.where, known)
+    assert (again.terms(), again.left_out) == (model.terms(), model.left_out)
+
+
+def test_capsules_that_overlap_long_before_their_meshes_touch_are_allowed_to(tmp_path):
+    """Two plates meet face to face at x = −0.29, where capsules over 50 mm thick are 90 mm into each other."""
+    (tmp_path / "plate.stl").write_bytes(binary_stl(box_triangles((0, -0.05, -0.05), (0.01, 0.05, 0.05))))
+    body = link("base", mesh("plate.stl")) + link("carriage", "") + link("head", mesh("plate.stl"))
+    body += joint("x", "base", "carriage", xyz="0.3 0 0", span=(-0.295, 0))
+    body += joint("y", "carriage", "head", axis="0 1 0", span=(-0.01, 0.01))
+    deployment = deployed(tmp_path, body)
+    model = deployment.limits.collisions
+    touching, apart = model.clearances.measure(np.array([[-0.29, 0], [-0.24, 0]])).min(axis=1)
+    assert touching < 0.01 and apart > 0.02
+    assert "The capsules of base and head overlap by" in describe_collisions(deployment)[1]
+    again = resolve_collisions(deployment.settings, deployment.robot, deployment.where, saved_shapes(model))
+    assert again.clearances.overlaps == model.clearances.overlaps

@@ -29,6 +29,10 @@ def describe_collisions(deployment: Deployment) -> list[str]:
         links = [link for link, other in guarded if other == f"'{zone.name}'"]
         ball = [f"the origin of {zone.frame or 'the base'}"] if zone.has_ball else []
         lines.append(f"Kept {zone.keep} '{zone.name}': {', '.join(ball + links) or 'nothing'}.")
+    for (link, other), depth in model.clearances.overlaps.items():
+        lines.append(
+            f"The capsules of {link} and {other} overlap by {1e3 * depth:.0f} mm before their meshes touch."
+        )
     for reason, pairs in model.left_out.items():
         names = [" and ".join(pair) + (" (in part)" if pair in guarded else "") for pair in pairs]
         lines.append(f"Left out ({reason}): {'; '.join(names)}.")
