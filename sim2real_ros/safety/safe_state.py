@@ -24,7 +24,8 @@ BRAKING_TIME = 2.0  # s after the stop by which a joint is taken to have braked,
 RESISTING = 0.3  # of the spring's pull, which a motor under our command must report
 AGREEMENT = 0.05  # of the effort limit, within which a reported effort agrees with the asked one
 GLITCH_TIME = 0.1  # s for which a joint must stray before it counts as moved
-STIFF_GIVE = 0.05  # how far from its target a stiff servo may stand, and still be in place
+STIFF_PLAY = 0.004  # a stiff servo that stands further from its target presses on something
+STIFF_GIVE = 0.1  # one that stands further from its hold has been moved. A servo that only sags is not followed down.
 
 
 class SafeState:
@@ -194,7 +195,7 @@ class SafeState:
         """
         limits = self._limits
         offset = self._last_target - self._anchor
-        is_near = (np.abs(offset) <= STIFF_GIVE * limits.length_scale) & (not retreats)
+        is_near = (np.abs(offset) <= STIFF_PLAY * limits.length_scale) & (not retreats)
         keeps_target = self.loads.still & (is_near | limits.grips)
         return np.where(keeps_target, limits.safe_kp * offset, 0.0)
 
@@ -279,8 +280,8 @@ class SafeState:
         within_motor_strength = np.abs(pull + self._load) <= limit
         resists = np.where(np.isnan(reported), within_motor_strength, obeys | pulls_back)
 
-        # A stiff servo's effort says nothing. It may give a little more than it did when the hold began.
-        near_target = np.abs(command[POSITION] - position) <= 2 * STIFF_GIVE * self._limits.length_scale
+        # A stiff servo's effort says nothing.
+        near_target = np.abs(command[POSITION] - position) <= STIFF_GIVE * self._limits.length_scale
         return np.where(self._limits.stiff, near_target, resists)
 
     def _settle(self, position: Array) -> None:

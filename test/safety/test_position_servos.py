@@ -101,8 +101,8 @@ def stopped(limits, target, position, velocity=0.0, **stop):
 
 
 def test_a_stiff_servo_at_rest_keeps_a_near_target_and_drops_a_far_one():
-    safe = stopped(servos({"stiff": True}), [0.54, 0.56], 0.5)
-    assert safe.wanted[POSITION] == pytest.approx([0.54, 0.5])
+    safe = stopped(servos({"stiff": True}), [0.503, 0.505], 0.5)
+    assert safe.wanted[POSITION] == pytest.approx([0.503, 0.5])
 
 
 def test_a_stiff_grip_keeps_its_target_and_its_gains_however_far():
@@ -122,10 +122,10 @@ def test_a_smoothed_joint_is_held_where_it_can_come_to_rest_but_not_past_its_tar
 
 
 def test_the_hold_of_a_stiff_servo_does_not_follow_a_sag_but_does_follow_another_controller():
-    safe = stopped(servos({"stiff": True}), 0.52, 0.5)
+    safe = stopped(servos({"stiff": True}), 0.502, 0.5)
     for time in np.arange(0.25, 3, 0.125):
         command = safe.command(time, readings_of(0.43, effort=1))
-    assert command[POSITION] == pytest.approx([0.52, 0.52])
+    assert command[POSITION] == pytest.approx([0.502, 0.502])
     for time in np.arange(3, 4, 0.125):
         command = safe.command(time, readings_of(-0.5, effort=1))
     assert command[POSITION] == pytest.approx([-0.5, -0.5])
