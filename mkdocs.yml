@@ -32,6 +32,9 @@ nav:
       - how-to/check-against-training.md
       - how-to/gazebo.md
       - how-to/connect-hardware.md
+      - how-to/arms.md
+      - how-to/ros2-control.md
+      - how-to/so101.md
       - how-to/write-a-driver.md
       - how-to/operate.md
       - how-to/postures.md

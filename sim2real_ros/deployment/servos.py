@@ -25,6 +25,7 @@ STIFF_LAG = 0.03  # s; the lookahead that Universal Robots' driver gives servoj
 # In s from rest to full speed, for a joint whose acceleration limit nobody gives. A made-up limit would only be a
 # lag that grows with speed, and that makes a quick policy oscillate.
 QUICKEST_START = 0.0025
+SHORT_RAMP = 0.01  # s
 LONGEST_WINDOW = 0.5  # s
 COURSE_SLACK = (
     0.01  # s for the driver to be late and its message to travel, before a trajectory controller brakes
@@ -146,7 +147,7 @@ def resolve_smoothing(
     return Smoothing(
         joints=smoothed,
         period=driver.period,
-        ramp=command_period if given.ramp is None else given.ramp,
+        ramp=_default_ramp(settings.policy.period, command_period) if given.ramp is None else given.ramp,
         window=window,
         lead=lead,
         velocity=velocity,
@@ -170,6 +171,16 @@ def with_smoothed_braking(envelope: Envelope, smoothing: Smoothing | None) -> En
         deceleration=np.where(smoothing.joints, gentler, envelope.deceleration),
         latency=np.where(smoothing.joints, later, envelope.latency),
     )
+
+
+def _default_ramp(policy_period: float, command_period: float) -> float:
+    """Return the time from one command to the next, in s.
+
+    One period joins a quick policy's targets into unbroken motion. A slower policy's stay apart whatever the
+    ramp, so a long one would only delay them.
+    """
+    is_slower = policy_period > 1.5 * command_period
+    return min(command_period, SHORT_RAMP) if is_slower else command_period
 
 
 def _braking_delay(smoothing: Smoothing, stiff: Mask) -> Array:

@@ -18,5 +18,5 @@ class SmoothingSettings:
     jerk: PositivePerJoint | None = None  # default: max_jerk, if a limits file has it
     end_deceleration: PositivePerJoint | None = None  # toward an end of the range; default: the acceleration
     ramp: Annotated[float, Range(0, 0.1)] | None = (
-        None  # s from one command to the next; default: their period
+        None  # s from one command to the next
     )

@@ -125,9 +125,15 @@ class SafetyLimits:
         return np.zeros(len(self.joints), dtype=bool) if self.smoothing is None else self.smoothing.joints
 
     def target_speed(self, mode: int) -> Array:
-        """Return how fast a smoothed target may move in `mode`, in rad/s or m/s."""
+        """Return how fast a smoothed target may move in `mode`, in rad/s or m/s.
+
+        A ramp that is shorter than the command period must be that much faster than the slew limit.
+        """
         envelope = self.envelope(mode)
-        return np.minimum(envelope.velocity, envelope.slew)
+        haste = 1.0
+        if self.smoothing is not None:
+            haste = max(self.command_period / max(self.smoothing.ramp, self.smoothing.period), 1.0)
+        return np.minimum(envelope.velocity, envelope.slew * haste)
 
     def envelope(self, mode: int) -> Envelope:
         """Return the bounds on a command in `mode`. A shadow run has the powered ones."""

@@ -202,7 +202,7 @@ def test_the_ur10_reaches_goals_from_its_training_box_and_smoothing_costs_it_und
     settings["robot"]["driver"] = {"type": "forward_controller", "commands": commands, "period": 0.002}
     smoothed = load_deployment(deployment.path, text=json.dumps(settings))
     assert smoothed.limits.smoothed.all()
-    assert (ur10_errors(smoothed) < errors + 0.002).all()
+    assert ur10_errors(smoothed) == pytest.approx(errors, abs=0.002)
 
 
 def ur5e_tool(position):
