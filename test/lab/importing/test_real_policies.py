@@ -199,7 +199,7 @@ def test_the_ur10_reaches_goals_from_its_training_box_and_smoothing_costs_it_und
 
     settings = yaml.safe_load(deployment.text)
     commands = {"topic": "forward/commands", "interface": "position", "joints": list(deployment.joints)}
-    settings["robot"]["driver"] = {"type": "forward_controller", "commands": commands, "period": 0.002}
+    settings["robot"]["driver"] = {"type": "forward_controller", "commands": commands}
     smoothed = load_deployment(deployment.path, text=json.dumps(settings))
     assert smoothed.limits.smoothed.all()
     assert ur10_errors(smoothed) == pytest.approx(errors, abs=0.002)
