@@ -134,6 +134,11 @@ def test_the_supervisor_holds_a_creeping_robot_back_from_where_it_tripped(tmp_pa
     assert gantry.supervisor.applied[POSITION, 0] + 0.8 == pytest.approx(0.0224, abs=5e-4)
 
 
+def test_the_terms_that_a_clearance_is_tied_to_are_the_lookahead_and_each_gaps_margin(tmp_path):
+    model = deployed(tmp_path, collisions={"margin": 0.45}).limits.collisions
+    assert model.terms() == {"lookahead": 0.05, "base 0, head 0": 0.4}  # half of the default pose's gap
+
+
 def test_a_state_that_is_not_known_trips_for_that_alone(gantry):
     assert not gantry.step(math.nan)
     assert list(gantry.supervisor.latched) == ["non_finite_state"]

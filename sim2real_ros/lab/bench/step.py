@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 import tempfile
 import time
@@ -23,6 +24,7 @@ from sim2real_ros.safety.supervisor import Supervisor
 from sim2real_ros.sim.rollout import rollout
 
 SECONDS = 5.0  # of the run that is played again and again
+MOVING = 0.05  # rad/s or m/s of the fastest joint
 ROUNDS = 12  # each times the step and then its baseline, so that changes in the machine's load affect both
 
 
@@ -79,6 +81,43 @@ def whole_step(deployment: Deployment, goal: Sequence[float] | None) -> Measurem
     what = "observation, inference, saturation and interlocks, median"
     return Measurement(
         "step", what, _median(ours), "InferenceSession.run", _median(theirs), target=2.0, samples=len(ours)
+    )
+
+
+def collision_guard(deployment: Deployment, goal: Sequence[float] | None) -> Measurement:
+    """Time the supervisor's step with the collision guard against the same step without it.
+
+    The guard does little while the robot stands, so this is the mean over the steps of a healthy run in which it moves.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        cycles = read_run(healthy_log(deployment, SECONDS, goal, Path(folder) / "run.mcap")).policy
+    state = deployment.new_state()
+    states = np.hstack([cycles[f"state.{name}"] for name in state.layout.sizes])
+    requests = cycles.command("requested")
+    times = cycles.column("time").tolist()
+    unguarded = dataclasses.replace(
+        deployment, limits=dataclasses.replace(deployment.limits, collisions=None)
+    )
+    seconds = np.zeros((2, ROUNDS, len(times)))
+    for turn in range(ROUNDS):
+        for side, each in enumerate((deployment, unguarded)):
+            state.values[:] = states[0]
+            supervisor = _armed(each, state, times[0])
+            for step, now in enumerate(times):
+                state.values[:] = states[step]
+                supervisor.request[...] = requests[:, step]
+                _renew(supervisor, now)
+                start = time.perf_counter()
+                supervisor.step(now)
+                seconds[side, turn, step] = time.perf_counter() - start
+            _require_armed(supervisor)
+    speeds = np.abs(cycles["state.velocity"]).max(axis=1)
+    moving = speeds >= min(MOVING, speeds.max())
+    # Each step's median over the rounds leaves out the machine's hiccups, and keeps the guard's slow steps.
+    guarded, bare = np.median(seconds, axis=1)[:, moving].mean(axis=1).tolist()
+    what = "supervisor step with the collision guard, mean while moving"
+    return Measurement(
+        "collisions", what, guarded, "without it", bare, target=2.0, samples=ROUNDS * int(moving.sum())
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.lab.bench.figure import Measurement
 from sim2real_ros.lab.bench.logs import log_scaling
-from sim2real_ros.lab.bench.step import joint_scaling, whole_step
+from sim2real_ros.lab.bench.step import collision_guard, joint_scaling, whole_step
 from sim2real_ros.lab.drill.catalogue import drill_goal
 from sim2real_ros.nodes.bringup.processes import Bringup
 
@@ -35,6 +35,8 @@ def measure_all(
 
     progress("Timing the step.")
     figures = [whole_step(deployment, goal), joint_scaling()]
+    if deployment.limits.collisions is not None:
+        figures.append(collision_guard(deployment, goal))
     progress("Timing the loop and the e-stop on the graph.")
     cycles = max(round(seconds / deployment.limits.policy_period), 1)
     figures += latencies(bringup, goal, cycles, max(cycles // _CYCLES_PER_ESTOP, 1))

@@ -16,6 +16,7 @@ def test_each_ratio_is_a_time_over_its_baseline():
     assert found["ratios"].keys() == {
         "step",
         "joints",
+        "collisions",
         "loop_median",
         "loop_p99",
         "estop_p99",
