@@ -45,7 +45,7 @@ torchscript: .venv/torch/.ready
 floors:
 	tools/test_floors.sh
 
-aarch64: | $(BIN)/pip
+aarch64: .venv/.test
 	tools/check_aarch64.sh $(BIN)/pip
 
 mutants: .venv/.test
@@ -72,6 +72,7 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable '.[$(ROS)sim]'
 	touch $@
 
+# Few of these packages' 14,000 files are ever imported, so compiling them all would waste time.
 .venv/.test: setup.py | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[$(ROS)analysis,docs,keys,test]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[$(ROS)analysis,docs,keys,test]'
 	touch $@ .venv/.demo

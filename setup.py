@@ -6,6 +6,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "sim2real_ros"
+# `colcon build --symlink-install` runs a link to this file, from a folder that has no README.
+README = Path(__file__).resolve().with_name("README.md")
 # `make floors` installs exactly these two lists' lowest versions, and tests them.
 ROBOT = [
     "mcap>=1.6",
@@ -15,7 +17,7 @@ ROBOT = [
     "transforms3d>=0.4.2",  # Ubuntu's 0.3.1 fails on import from NumPy 1.24 on, and its 0.4.1 from NumPy 2 on
 ]
 SIM = ["mujoco>=3.11", "matplotlib>=3.7", "numba>=0.57", "onnx>=1.15", "tqdm>=4.57"]
-TRAIN = ["gymnasium>=1.0", "onnx", "scikit-learn>=1.3", "scipy"]
+TRAIN = ["gymnasium>=1.0", "onnx", "scikit-learn>=1.3", "scipy>=1.8"]
 RAY = ["ray>=2.9"]
 UNITREE = ["cyclonedds>=0.10.2,<12"]
 FEETECH = ["ftservo-python-sdk>=2.0.0"]
@@ -42,7 +44,7 @@ setup(
     name=NAME,
     version="0.1.0",
     description="Take a learned ONNX policy from simulation to a real robot, safely.",
-    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description=README.read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -65,7 +67,7 @@ setup(
         "feetech": FEETECH,
         "xacro": ["xacro"],
         "keys": ["cryptography>=3.4"],
-        "analysis": [*SIM, "scipy", "rosbags", "pyarrow"],
+        "analysis": [*SIM, "scipy>=1.8", "rosbags>=0.10.11", "pyarrow>=14.0.1"],
         "train": [*SIM, *TRAIN],
         "ray": [*SIM, *RAY],
         "docs": ["mkdocs>=1.6,<2"],

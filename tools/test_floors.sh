@@ -1,13 +1,13 @@
 #!/bin/sh
 # Install the wheel on Python 3.10 with the lowest versions that setup.py allows, and test it there.
-# Arguments go to pytest, in place of the usual tests. FLOOR_PYTHON names the interpreter.
+# Arguments go to pytest, in place of the usual tests.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 folder=$root/.venv/floors
 unset PYTHONPATH # a sourced ROS, or the checkout, would hide what is installed here
 
 find_python() {
-    for python in "${FLOOR_PYTHON:-python3.10}" "$HOME"/.pyenv/versions/3.10.*/bin/python "$folder/conda/bin/python"; do
+    for python in python3.10 "$HOME"/.pyenv/versions/3.10.*/bin/python "$folder/conda/bin/python"; do
         "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info[:2] != (3, 10))' 2>/dev/null && return
     done
     if ! command -v micromamba >/dev/null; then

@@ -18,6 +18,7 @@ if not os.environ.get("SIM2REAL_FLOORS"):
 import sim2real_ros
 from sim2real_ros.cli import main
 from sim2real_ros.examples import ARM
+from sim2real_ros.gates.signing import is_signed, make_key, sign
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.nodes.bringup.sandbox import sandbox
 
@@ -73,3 +74,11 @@ def test_a_shadow_run_passes_and_replays_exactly(tmp_path, capsys):
     assert verdict["failures"] == []
     assert main(["replay", verdict["log"]]) == 0
     assert "Identical, bit for bit." in capsys.readouterr().out
+
+
+def test_a_signature_holds_with_the_oldest_cryptography(tmp_path):
+    assert metadata.version("cryptography") == "3.4"
+    keys = {"ann": make_key(tmp_path / "key")}
+    signature = sign(tmp_path / "key", b"approved")
+    assert is_signed(keys, "ann", b"approved", signature)
+    assert not is_signed(keys, "ann", b"refused", signature)

@@ -12,9 +12,10 @@ PAGE = (ROOT / "docs/how-to/install.md").read_text()
 
 
 @pytest.fixture
-def declared(monkeypatch):
-    """The arguments of `setup`."""
-    monkeypatch.chdir(ROOT)
+def declared(monkeypatch, tmp_path):
+    """The arguments of `setup`. It is run through a link, as `colcon build --symlink-install` does."""
+    (tmp_path / "setup.py").symlink_to(ROOT / "setup.py")
+    monkeypatch.chdir(tmp_path)
     with mock.patch("setuptools.setup") as setup:
         runpy.run_path("setup.py")
     return setup.call_args.kwargs
@@ -48,6 +49,10 @@ def test_the_documented_install_beside_ros_keeps_out_what_breaks_there(
 ):
     assert not documented_install_allows(declared, python, name, broken)
     assert documented_install_allows(declared, python, name, working)
+
+
+def test_the_readme_is_found_from_colcons_build_folder(declared):
+    assert declared["long_description"] == (ROOT / "README.md").read_text()
 
 
 def test_the_manual_lists_every_extra_for_users(declared):
