@@ -514,7 +514,8 @@ def test_a_trajectory_controller_gets_a_course_in_the_hardwares_units_and_turn_t
     advance(bridge, TICK, [-0.5, 3.1 - 2 * math.pi])
     bridge.close()
 
-    message = decode(TRAJECTORY, sent[-1])
+    settings = bridge.port.settings
+    message = decode(command_type(settings, *settings.outputs), sent[-1])
     assert message.joint_names == ["hip", "wheel"]
     # It is 1 + 2/32 s. The course begins two periods back, and the newest target is three ahead.
     assert (message.header.stamp.sec, message.header.stamp.nanosec) == (1, 0)
