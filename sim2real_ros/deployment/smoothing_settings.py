@@ -17,6 +17,4 @@ class SmoothingSettings:
     acceleration: PositivePerJoint | None = None  # default: max_acceleration, or full speed in 2.5 ms
     jerk: PositivePerJoint | None = None  # default: max_jerk, if a limits file has it
     end_deceleration: PositivePerJoint | None = None  # toward an end of the range; default: the acceleration
-    ramp: Annotated[float, Range(0, 0.1)] | None = (
-        None  # s from one command to the next
-    )
+    ramp: Annotated[float, Range(0, 0.1)] | None = None  # s from one command to the next

@@ -17,6 +17,7 @@ from sim2real_ros.logs.bag_storage import MAX_RECORD
 from sim2real_ros.logs.bag_topics import SAME_CLOCK
 from sim2real_ros.logs.column_map import ColumnMap
 from sim2real_ros.logs.recording import Recording, Series
+from sim2real_ros.logs.smoothed_commands import SMOOTHED_NOTE, smoothed_commands
 from sim2real_ros.logs.table import ColumnTable, Timeline
 from sim2real_ros.record.container import CutShort, Damage, checked_records
 from sim2real_ros.record.cycles import POLICY, SUPERVISOR
@@ -77,7 +78,7 @@ class _Records:
 
 
 def read_run_log(path: Path, layout: ColumnMap) -> Recording:
-    """Read a run log. The command is the one that the supervisor applied, and the header is the metadata."""
+    """Read a run log. The command is the supervisor's after any smoothing, and the header is the metadata."""
     header = read_header(path)
     notes: list[str] = []
     try:
@@ -126,7 +127,12 @@ def _commands(steps: _Records, header: RunHeader, notes: list[str]) -> dict[str,
         f"applied.{row}": [f"{joint}.{channel}" for joint in header["joints"]]
         for row, channel in _COMMANDS.items()
     }
-    return steps.signals(steps.column("stamp_time"), sent, fields, notes)
+    columns = steps.signals(steps.column("stamp_time"), sent, fields, notes)
+    smoothing = header.get("smoothing")
+    if smoothing and columns:
+        columns |= smoothed_commands(columns, header["joints"], smoothing)
+        notes.append(SMOOTHED_NOTE)
+    return columns
 
 
 def _state(steps: _Records, header: RunHeader, layout: ColumnMap, notes: list[str]) -> dict[str, Series]:

@@ -85,11 +85,16 @@ def describe_deployment(deployment: Deployment, fingerprint: Fingerprint) -> Dep
 def describe_run(deployment: Deployment, run: int, mode: Mode) -> ModeFields:
     """Return the part of the header that follows from a run's number and mode."""
     envelope = deployment.limits.envelope(mode)
+    smoothing = deployment.limits.smoothing
+    if smoothing is not None:
+        speed = np.minimum(smoothing.velocity, deployment.limits.target_speed(mode))
+        smoothing = dataclasses.replace(smoothing, velocity=speed)
     return ModeFields(
         run=run,
         mode=mode.label,
         criteria=cast(CriteriaFields, deployment.criteria(mode)),
         envelope=_per_joint_fields(envelope, "lower", "upper", "velocity", "effort", "slew"),
+        smoothing=None if smoothing is None else smoothing.saved(),
     )
 
 

@@ -76,6 +76,7 @@ class ModeFields(TypedDict):
     mode: str
     criteria: CriteriaFields
     envelope: dict[str, PerJoint]  # `lower`, `upper`, `velocity`, `effort` and `slew`
+    smoothing: dict[str, Any] | None  # the limits of the driver's targets in this mode; earlier logs lack it
 
 
 class RunHeader(DeploymentFields, ModeFields):

@@ -25,18 +25,20 @@ class Following:
     The supervisor's target runs ahead of the driver's, by as much as smoothing takes. So this smooths it too.
     """
 
-    def __init__(self, limits: SafetyLimits, now: float, position: Array, speed: Array) -> None:
-        """Start with the robot at rest at `position`. `speed` is the most that the mode allows its targets."""
+    def __init__(
+        self, limits: SafetyLimits, now: float, position: Array, target: Array, speed: Array
+    ) -> None:
+        """Start with the robot at rest at `position`, under `target`. `speed` is the most that targets may have."""
         self._limits = limits
         self._checked_at = now
         self._smoother: Smoother | None = None
         if limits.smoothing is not None:
-            self._smoother = Smoother(limits.smoothing, position, limits.command_period)
+            self._smoother = Smoother(limits.smoothing, target, limits.command_period)
             self._smoother.limit_speed(speed)
-        self._recent = np.tile(position, (math.ceil(LAG / limits.command_period) + 1, 1))  # a ring of targets
-        self._target = position.copy()  # the driver's
+        self._recent = np.tile(target, (math.ceil(LAG / limits.command_period) + 1, 1))  # a ring of targets
+        self._target = target.copy()  # the driver's
         self._stood_at = position.copy()
-        self._target_then = position.copy()  # when the joint came to stand
+        self._target_then = target.copy()  # when the joint came to stand
         self.moved = np.zeros(len(position), dtype=bool)  # from where it stood, at the last check
 
         scale = limits.length_scale

@@ -159,7 +159,8 @@ class MotionChecks:
         lags = np.zeros_like(at_effort_limit)
         if self._has_servos:
             if self._following is None:
-                self._following = Following(limits, now, position, limits.target_speed(self._mode))
+                speed = limits.target_speed(self._mode)
+                self._following = Following(limits, now, position, command[POSITION], speed)
             servo_error = self._following.error(now, position, command[POSITION])
             lags = self._following.off_course(position, servo_error, at_effort_limit)
             # Smoothing alone keeps a moving joint behind this target, as far as the effort limit lets it get.

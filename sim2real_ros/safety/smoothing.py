@@ -16,6 +16,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +46,24 @@ class Smoothing:
     lower: Array
     upper: Array
     continuous: NDArray[np.bool_]
+
+    def saved(self) -> dict[str, Any]:
+        """Return the limits as JSON can hold them, with None for what is infinite."""
+        saved = {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+        for name, each in saved.items():
+            if isinstance(each, list):
+                saved[name] = [value if math.isfinite(value) else None for value in each]
+        return saved
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> Smoothing:
+        """Rebuild the limits from what `saved` returned."""
+        values = dict(saved)
+        for name, each in saved.items():
+            if isinstance(each, list):
+                unbounded = -math.inf if name == "lower" else math.inf
+                values[name] = np.array([unbounded if value is None else value for value in each])
+        return cls(**values)
 
 
 class Smoother:

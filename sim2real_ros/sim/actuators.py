@@ -61,6 +61,11 @@ class Actuators:
             return self._physics.position
         return self._physics.position + self.twin.loop_bias
 
+    @property
+    def target(self) -> Array:
+        """Return a copy of the position targets that the motors follow now."""
+        return self._command[POSITION].copy()
+
     def set_command(self, command: Array) -> None:
         """Follow this command from now on. A continuous joint goes to the nearest turn of its target."""
         self._command = command.copy()

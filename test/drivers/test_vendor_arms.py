@@ -236,7 +236,7 @@ def test_the_simulator_delays_a_move_as_the_driver_does(data, tmp_path):
     paths = []
     for each, read in (
         (loop, lambda: arm.target[0]),
-        (simulated, lambda: simulated.robot.actuators._command[0, 0]),
+        (simulated, lambda: simulated.robot.actuators.target[0]),
     ):
         each.goal = FR3_POSE
         assert each.start(Mode.POWERED)

@@ -1,5 +1,8 @@
+import json
+
 import numpy as np
 import pytest
+from support.protocol_robots import arm_settings
 
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.examples import ARM
@@ -7,6 +10,7 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.logs import read_recording
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.lockstep import Lockstep
 from sim2real_ros.sim.rollout import rollout
 
 
@@ -30,3 +34,22 @@ def test_a_shadow_run_has_no_commands_and_a_folder_of_runs_is_not_one_log(tmp_pa
     assert log.notes == ("no command reached the motors in this shadow run",)
     with pytest.raises(InputError, match=r"Name what to read in it: run\.mcap"):
         read_recording(tmp_path)
+
+
+@pytest.mark.parametrize("mode", [Mode.TETHERED, Mode.POWERED])
+def test_a_smoothed_runs_commands_are_the_targets_that_its_motors_had(tmp_path, mode):
+    settings = arm_settings(interface="position")
+    settings["robot"]["driver"] |= {"smoothing": {"acceleration": 15, "jerk": 1000}, "period": 0.002}
+    loop = Lockstep(load_deployment(tmp_path / "arm.yaml", text=json.dumps(settings)), logged=True)
+    loop.goal = (0.45, -0.15, 0.3)
+    assert loop.start(mode, tmp_path / "run.mcap")
+    times = []
+    targets = []
+    for _ in range(40):
+        loop.tick()
+        times.append(loop.now())
+        targets.append(loop.robot.actuators.target[0])
+    loop.finish()
+    command = read_recording(tmp_path / "run.mcap").series("shoulder_pan", "command")
+    assert np.ptp(targets) > 0.2
+    assert command.held(np.array(times) - 0.001) == pytest.approx(targets, abs=1e-9)

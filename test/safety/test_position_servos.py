@@ -76,6 +76,10 @@ def test_a_soft_servo_may_stand_off_its_target_by_half_its_effort():
     assert stands_with(0.51)[0] == pytest.approx(1.25, abs=7 * PERIOD)
 
 
+def test_a_soft_servo_that_begins_a_run_under_a_sag_may_go_on_standing():
+    assert first_trip(servos(), lambda time: 0.3, lambda time: 0) is None
+
+
 def test_the_effort_limit_counts_against_a_smoothed_joint_only_while_it_stands():
     limits = servos(tracking={"error": 0.5})
     assert first_trip(limits, lambda time: time / 2, lambda time: time / 2, AT_LIMIT) is None

@@ -1,6 +1,7 @@
 """The smoother, by hand-worked moves and by the differences of its output."""
 
 import dataclasses
+import json
 
 import numpy as np
 import pytest
@@ -112,6 +113,12 @@ def test_a_coarser_period_moves_as_far_in_the_same_time():
     smoother = Smoother(limits_of(velocity=2, acceleration=100), np.zeros(1), period=4)
     smoother.aim(np.array([100.0]))
     assert path(smoother, 2) == near(8, 16)
+
+
+def test_the_limits_survive_json():
+    limits = limits_of(2, upper=3, continuous=True)
+    restored = Smoothing.from_saved(json.loads(json.dumps(limits.saved(), allow_nan=False)))
+    assert repr(restored) == repr(limits)
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)

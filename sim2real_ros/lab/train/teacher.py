@@ -101,9 +101,14 @@ class Teacher:
         nominal.data.qpos[self._addresses] = robot.actuators.position
         nominal.position[:] = robot.actuators.position
         nominal.velocity[:] = randomized.velocity
+        first_target = robot.actuators.target
         loop.advance()
         if command is None:
             return np.zeros_like(nominal.position)
+        # Smoothing is no mismatch, so the nominal model gets the mean of the smoothed targets too.
+        mean_target = (first_target + robot.actuators.target) / 2
+        command = command.copy()
+        np.copyto(command[POSITION], mean_target, where=loop.deployment.limits.smoothed)
         self._actuators.set_command(command)
         self._actuators.run(round(dt / nominal.step_size))
         momentum = np.empty(nominal.model.nv)
