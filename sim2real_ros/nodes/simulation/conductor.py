@@ -21,6 +21,8 @@ from sim2real_ros.wire.plain import decode_json, encode_json
 
 TURN_TIMEOUT = 10.0  # s of real time. Then time moves on without a process, and the watchdogs see it.
 ROLL_CALL_PERIOD = 0.1  # s of real time
+_DEPARTURE_DELAY = 0.5  # s of real time for which a turn is unanswered, before the graph is asked why
+_UNKNOWN_NODE = "_NODE_NAME_UNKNOWN_"  # rmw's name for a publisher's node that it has not discovered yet
 _BETWEEN_TICKS = 0  # in place of a stage, and lower than any
 _ROUNDING = 1e-6  # s
 
@@ -95,13 +97,27 @@ class Conductor:
                 self._give_next_turn()
 
     def _keep_going(self) -> None:
-        """Begin a tick if none is in progress, or drop the processes that hold one up for too long."""
+        """Begin a tick if none is in progress, or drop the processes that hold one up and will not answer."""
+        waited = time.monotonic() - self._turn_given_at
         if self._stage == _BETWEEN_TICKS:
             self._give_next_turn()
-        elif time.monotonic() - self._turn_given_at > TURN_TIMEOUT:
+        elif waited > TURN_TIMEOUT:
             for name in self._awaited - {self._host.name}:
                 del self._stages[name]
             self._give_next_turn()
+        elif waited > _DEPARTURE_DELAY:
+            for name in self._departed():
+                self._on_answer({"node": name, "left": True})
+
+    def _departed(self) -> set[str]:
+        """Return the awaited processes that have left the graph. DDS can lose the last message of one that does.
+
+        A process that was killed or suspended stays on the graph.
+        """
+        present = {info.node_name for info in self._host.node.get_publishers_info_by_topic(names.DONE)}
+        if _UNKNOWN_NODE in present:
+            return set()
+        return self._awaited - present - {self._host.name}
 
     def _give_next_turn(self) -> None:
         if self._stage == ROBOT:  # the last stage, so the tick is over
