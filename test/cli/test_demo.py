@@ -51,7 +51,7 @@ def page(output):
 
 def test_a_wheel_takes_the_arm_through_every_gate(output):
     sights = (
-        "in process: 62 of 62 passed",
+        "in process: 64 of 64 passed",
         "Cannot approve tethered",
         "passing shadow runs: 0, needs 2",
         "run 2 passed",
