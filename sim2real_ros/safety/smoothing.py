@@ -150,9 +150,9 @@ class Smoother:
         self.position = position
 
     def advance(self, seconds: float) -> Array:
-        """Make the steps of the next `seconds`, the first at their start. Return the target that the robot then has."""
+        """Pass `seconds` of time, and return the target that the robot has in the middle of them."""
         self._time_owed += seconds
-        steps = math.ceil(self._time_owed / self.period - _ROUNDING)
+        steps = math.ceil((self._time_owed - seconds / 2) / self.period - _ROUNDING)
         self._time_owed -= steps * self.period
         for _ in range(steps):
             self.step()

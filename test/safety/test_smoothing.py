@@ -102,9 +102,9 @@ def test_a_brake_ends_at_the_nearest_place():
     assert smoother.at_rest
 
 
-def test_advancing_makes_the_steps_that_fall_in_the_time_and_delays_them_by_the_lead():
+def test_advancing_makes_the_steps_up_to_the_middle_of_the_time_and_delays_them_by_the_lead():
     smoother = toward(9)
-    assert [smoother.advance(seconds)[0] for seconds in (0.5, 0.5, 2, 0.25)] == near(1, 1, 6, 8)
+    assert [smoother.advance(seconds)[0] for seconds in (0.5, 0.5, 3, 0.5)] == near(1, 1, 6, 9)
     smoother = toward(9, lead=2)
     assert [smoother.advance(1)[0] for _ in range(4)] == near(0, 0, 1, 3)
 
