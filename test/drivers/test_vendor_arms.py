@@ -40,7 +40,7 @@ def ur(settings):
     return wired(settings, UniversalRobot, ur_controllers(ours_is_active=True), 0.002)
 
 
-def franka(data, tmp_path, controller="trajectory", **driver):
+def franka(data, tmp_path, controller="trajectory", collisions=True, **driver):
     if controller == "forward":
         joints = [f"panda_joint{number}" for number in range(1, 8)]
         driver |= {"commands": {**FORWARD, "joints": joints}, "period": 0.001}
@@ -48,11 +48,8 @@ def franka(data, tmp_path, controller="trajectory", **driver):
     else:
         ours = TrajectoryController("fr3_arm_controller", FR3_JOINTS, active=True)
     settings = fr3_settings(data, tmp_path, **driver)
-    settings["safety"] |= {"oscillation": {"velocity": 10}, **NO_COLLISIONS}
+    settings["safety"] |= {"oscillation": {"velocity": 10}, "collisions": collisions}
     return wired(settings, Fr3, [ours], 0.001 if controller == "forward" else 0.005)
-
-
-NO_COLLISIONS = {}
 
 
 def at_speed(loop, arm, mode=Mode.POWERED):
@@ -127,7 +124,8 @@ def test_a_ur_whose_program_stops_ends_the_run_and_is_held_where_it_is(data, aft
 
 @pytest.mark.parametrize("controller", ["forward", "trajectory"])
 def test_targets_that_leap_to_the_ends_of_the_range_give_an_fr3_no_reflex(data, tmp_path, controller):
-    loop, arm = franka(data, tmp_path, controller)
+    # These poses fold the arm into itself, and the collision guard would end the run before the ends of the range.
+    loop, arm = franka(data, tmp_path, controller, collisions=False)
     random = np.random.default_rng(0)
     loop.goal = FR3_POSE
     assert loop.start(Mode.POWERED)
