@@ -52,9 +52,12 @@ mutants: .venv/.test
 	$(BIN)/python tools/mutants.py
 
 witness: .venv/.test
-	export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONPATH=test; \
-	$(BIN)/python -m support.stopping_legged 0 500; legged=$$?; \
-	$(BIN)/python -m support.stopping_cases 0 2000 && exit $$legged
+	export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONPATH=test; failed=0; \
+	$(BIN)/python -m support.stopping_legged 0 500 || failed=1; \
+	$(BIN)/python -m support.stopping_cases 0 2000 || failed=1; \
+	$(BIN)/python -m support.collision_cases 0 200 || failed=1; \
+	$(BIN)/python -m support.collision_cases 0 24 servo gentle-servo || failed=1; \
+	exit $$failed
 
 # `make figures ROWS="go2 tx40" DATA=folder` chooses rows, and says where the real logs are.
 figures: .venv/.test
