@@ -35,6 +35,7 @@ nav:
       - how-to/arms.md
       - how-to/ros2-control.md
       - how-to/so101.md
+      - how-to/collisions.md
       - how-to/write-a-driver.md
       - how-to/operate.md
       - how-to/postures.md

@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"--seconds must be from 1 to {LONGEST:g}.")
     deployment = deployment_from(args)
     progress(f"Finding the nodes, then listening for {args.seconds:g} s.")
-    survey = take_survey(deployment, args.namespace, args.seconds)
+    survey = take_survey(deployment, args.namespace, args.seconds, ros_args=args.ros_args)
     examine = diagnose_feetech if has_feetech_bus(deployment) else diagnose
     diagnosis = examine(deployment, survey)
     findings = diagnosis.findings

@@ -46,12 +46,13 @@ class Survey:
     controllers: ControllerFacts = field(default_factory=ControllerFacts)
     unanswered: str = ""  # which question to ros2_control had no answer
     service_mode: str | None = None  # of Unitree's motion service: '' if it is released, None if unknown
+    remaps: dict[str, str] = field(default_factory=dict)  # the names that ROS's rules give, by full name
 
     def resolve(self, name: str) -> str:
-        """Return a topic's or node's full name. A relative name is put under the namespace."""
-        if name.startswith("/"):
-            return name
-        return "/" + "/".join(filter(None, (self.namespace, name)))
+        """Return a topic's or node's full name, as remapped. A relative name is put under the namespace."""
+        if not name.startswith("/"):
+            name = "/" + "/".join(filter(None, (self.namespace, name)))
+        return self.remaps.get(name, name)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sim2real_ros.deployment.driver_settings import BUILT_IN, CONTROLLERS, DriverSettings
@@ -57,11 +57,17 @@ class _Listener(Host):
             self.graph.executor.spin_once(left)
 
 
-def take_survey(deployment: Deployment, namespace: str, seconds: float, domain: int | None = None) -> Survey:
+def take_survey(
+    deployment: Deployment,
+    namespace: str,
+    seconds: float,
+    domain: int | None = None,
+    ros_args: Sequence[str] = (),
+) -> Survey:
     """Wait for discovery, listen for `seconds`, and return the messages and the endpoints that were found."""
-    graph = Graph(f"doctor_{secrets.token_hex(4)}", namespace, domain=domain, waits=True)
+    graph = Graph(f"doctor_{secrets.token_hex(4)}", namespace, ros_args, domain, waits=True)
     try:
-        survey = Survey(graph.namespace)
+        survey = Survey(graph.namespace, remaps=graph.remaps)
         listener = _Listener(graph, survey)
         link = RobotLink(listener, deployment)
         link.keep_asking_the_service()

@@ -5,6 +5,7 @@ The message types differ between ROS distributions. The installed ones are used,
 
 from __future__ import annotations
 
+import dataclasses
 import importlib
 import math
 import uuid
@@ -200,9 +201,9 @@ class Controllers:
             if output.kind == "gripper":
                 (joint,) = self.checks.joints(output)
                 self.grippers[output.topic] = GripperAction(host, output.topic, joint, drives)
-            elif output.node:
+            elif node := self._node_of(output):
                 names = self.checks.parameter_names(output)
-                self._parameters[output.topic] = _Parameters(host, output.node, names)
+                self._parameters[output.topic] = _Parameters(host, node, names)
 
         self._list_type = _installed("controller_manager_msgs.srv", "ListControllers")
         self._switch_type = _installed("controller_manager_msgs.srv", "SwitchController")
@@ -319,10 +320,15 @@ class Controllers:
             if (name := self._name_in_manager(output)) in listed
         }
 
+    def _node_of(self, output: Output) -> str:
+        """Return the node of the controller that gets an output's commands, after any remapping, or ''."""
+        return dataclasses.replace(output, topic=self._host.graph.remapped(output.topic)).node
+
     def _name_in_manager(self, output: Output) -> str:
         """Return the name of an output's controller, or '' if it is not in the manager's namespace."""
-        if not output.node:
+        node = self._node_of(output)
+        if not node:
             return ""
         resolve = self._host.node.resolve_service_name
-        namespace, _, name = resolve(output.node).rpartition("/")
+        namespace, _, name = resolve(node).rpartition("/")
         return str(name) if namespace == resolve(self._manager).rpartition("/")[0] else ""
