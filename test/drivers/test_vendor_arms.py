@@ -190,7 +190,6 @@ def test_a_driver_that_is_shut_down_first_brings_the_targets_to_rest(data, tmp_p
     loop, arm = franka(data, tmp_path, "forward")
     at_speed(loop, arm)
     monkeypatch.setattr("time.sleep", loop.body.advance)
-    loop.body.advance(0.001)
     loop.bridge.close()
     loop.body.advance(0.1)
     assert (arm.reflex, abs(arm.velocity[0]) < 1e-6) == ("", True)
