@@ -34,6 +34,7 @@ def with_arm_defaults(data: dict[str, Any], file: Where) -> dict[str, Any]:
     profile = ARM_PROFILES[name]
     joints = parse(tuple[str, ...], _section(data, "policy").get("joints"), file / "policy.joints")
     names = parse(dict[str, str], driver.get("names", {}), file / "robot.driver.names")
+    _refuse_another_arm(profile, joints, names, where)
     arm = arm_joints(profile, joints, names, where)
 
     filled = _Filler(arm, joints).filled(profile.settings, data, file)
@@ -55,8 +56,7 @@ def arm_joints(
     """
     found = []
     for wanted in profile.joints:
-        spellings = (wanted, wanted.removesuffix("_joint"))
-        matches = [joint for joint in joints if names.get(joint, joint).endswith(spellings)]
+        matches = _matches(wanted, joints, names)
         if len(matches) != 1:
             which = (
                 f"it could be {' or '.join(matches)}" if matches else "none of policy.joints has that name"
@@ -67,6 +67,24 @@ def arm_joints(
             )
         found.append(matches[0])
     return found
+
+
+def _matches(wanted: str, joints: Sequence[str], names: Mapping[str, str]) -> list[str]:
+    spellings = (wanted, wanted.removesuffix("_joint"))
+    return [joint for joint in joints if names.get(joint, joint).endswith(spellings)]
+
+
+def _refuse_another_arm(
+    profile: ArmProfile, joints: Sequence[str], names: Mapping[str, str], where: Where
+) -> None:
+    """Raise if the joints are all those of another profile's arm, and this one has fewer of them."""
+
+    def count(each: ArmProfile) -> int:
+        return sum(bool(_matches(wanted, joints, names)) for wanted in each.joints)
+
+    better = [each.name for each in ARM_PROFILES.values() if count(profile) < count(each) == len(each.joints)]
+    if better:
+        raise where.error(f"is {profile.name}, but policy.joints are those of {' or '.join(better)}")
 
 
 class _Filler:

@@ -29,6 +29,7 @@ WIDEST_SWEEP = (
     0.15  # m: the greatest radius of a capsule around all that a link can reach on unmeasured joints
 )
 _SAMPLED_POSES = 200
+NO_SHAPE = "the description gives it no shape"
 
 # Why a pair is left out.
 ADJACENT = "joined by one joint"
@@ -104,6 +105,8 @@ def resolve_collisions(
             f"the links have {len(parts)} capsules, and the most is {MOST_CAPSULES}. Give simpler ones here"
         )
     _name_bare_bodies(skeleton, {*capsules, *given.capsules}, unguarded)
+    if known is None:
+        _refuse_blind_zones(zones, skeleton, unguarded, parts, ignored, where / "zones")
 
     # What the robot's structure leaves out.
     grips = set(itertools.compress(joints, find_grips(settings, robot, where / "safe_state.grip")))
@@ -171,6 +174,35 @@ def _check_zones(zones: Sequence[ZoneSettings], robot: Robot, is_on: bool, where
         if zone.links and zone.in_odometry:
             raise place.error("applies only to a box in the base frame, and not with `space: odometry`")
         _check_patterns(zone_links(zone), robot.frames, place)
+
+
+def _refuse_blind_zones(
+    zones: Sequence[ZoneSettings],
+    skeleton: Skeleton,
+    unguarded: dict[str, str],
+    parts: list[Part],
+    ignored: set[frozenset[str]],
+    where: Where,
+) -> None:
+    """Raise if a zone names a moving link whose shape cannot be read, or if none of its links has a capsule."""
+    moving = [link for link, (body, _) in skeleton.places.items() if body]
+    for index, zone in enumerate(zones):
+        if not zone.links:
+            continue
+        named = matching_links(zone_links(zone), moving)
+        watched = [
+            link for link in moving if link in named and frozenset((link, f"'{zone.name}'")) not in ignored
+        ]
+        blind = [link for link in watched if unguarded.get(link, NO_SHAPE) != NO_SHAPE]
+        if blind:
+            raise (where / index / "links").error(
+                f"cannot guard {', '.join(blind)} ({unguarded[blind[0]].rstrip('.')}). Mend that, give capsules in "
+                "safety.collisions.capsules, or pair each link with the zone in safety.collisions.ignore."
+            )
+        if not any(part.link in watched for part in parts):
+            raise (where / index / "links").error(
+                "names no moving link that has a shape, so it would guard nothing. See safety.collisions.capsules."
+            )
 
 
 def _check_patterns(patterns: Sequence[str], names: Collection[str], where: Where) -> None:
@@ -255,7 +287,7 @@ def _name_bare_bodies(skeleton: Skeleton, shaped: set[str], unguarded: dict[str,
             and named
             and not any(link in shaped or link in unguarded for link in links)
         ):
-            unguarded[named[0]] = "the description gives it no shape"
+            unguarded[named[0]] = NO_SHAPE
 
 
 def _all_gaps(parts: list[Part], zones: Sequence[ZoneSettings]) -> list[Gap]:

@@ -13,6 +13,7 @@ from sim2real_ros.deployment.driver_settings import (
 from sim2real_ros.deployment.handset_map import handset_map
 from sim2real_ros.deployment.settings import DeploymentSettings
 from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import per_joint
 
 
@@ -31,7 +32,6 @@ def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
     scales = [source.scale for source in (driver.current, driver.temperature) if source is not None]
     for setting in (calibration.sign, calibration.offset, calibration.gear, *scales):
         per_joint(setting, joints, 0.0)  # raises if it does not fit the joints
-    _check_joints(driver, joints, where)
     if driver.type in SINGLE_INTERFACE:
         _check_interfaces(settings, where / "commands")
     _check_topics(settings, driver, file)
@@ -41,7 +41,13 @@ def check_driver_settings(settings: DeploymentSettings, file: Where) -> None:
         raise (where / "current").error("is not read while robot.motors.current_from is effort")
 
 
-def _check_joints(driver: DriverSettings, joints: tuple[str, ...], where: Where) -> None:
+def check_driver_joints(settings: DeploymentSettings, robot: Robot, file: Where) -> None:
+    """Raise unless the driver's settings name only the policy's joints, and command each of them once."""
+    driver = settings.robot.driver
+    joints = settings.policy.joints
+    where = file / "robot.driver"
+    if driver is None:
+        return
     commanded = [name for output in driver.outputs for name in driver.joints_of(output, joints)]
     for key, names in (("names", driver.names), ("slots", driver.slots), ("commands", commanded)):
         for name in names:
@@ -56,7 +62,16 @@ def _check_joints(driver: DriverSettings, joints: tuple[str, ...], where: Where)
         for name in joints:
             times = commanded.count(name)
             if times != 1:
-                raise (where / "commands").error(f"must name {name} once, and names it {times} times")
+                advice = _why_uncommanded(name, driver, robot) if times == 0 else ""
+                raise (where / "commands").error(f"must name {name} once, and names it {times} times{advice}")
+
+
+def _why_uncommanded(joint: str, driver: DriverSettings, robot: Robot) -> str:
+    if joint in robot.mimics:
+        return f". It mimics {robot.mimics[joint].leader}, so leave it out of policy.joints."
+    if isinstance(driver.profile, str):
+        return f". The profile {driver.profile} has no such joint. If it is a gripper's, add its controller here."
+    return ""
 
 
 def _check_topics(settings: DeploymentSettings, driver: DriverSettings, file: Where) -> None:

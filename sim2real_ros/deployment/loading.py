@@ -9,7 +9,11 @@ from typing import Any
 
 from sim2real_ros.deployment.arm_profile import with_arm_limits
 from sim2real_ros.deployment.estimation import check_terms_without_odometry
-from sim2real_ros.deployment.hardware_rules import check_driver_settings, check_joystick_settings
+from sim2real_ros.deployment.hardware_rules import (
+    check_driver_joints,
+    check_driver_settings,
+    check_joystick_settings,
+)
 from sim2real_ros.deployment.joint_roles import find_named_grips
 from sim2real_ros.deployment.policy_text import chosen_text
 from sim2real_ros.deployment.robot_settings import resolve_robot
@@ -112,7 +116,14 @@ class Deployment:
         robot = self.settings.robot
         constant = self.limits.motors.torque_constant if robot.motors.current_from == "effort" else None
         return StateAssembler(
-            self.robot, self.joints, robot.imu, robot.odometry, constant, self.where / "robot", self.feet
+            self.robot,
+            self.joints,
+            robot.imu,
+            robot.odometry,
+            constant,
+            self.where / "robot",
+            self.feet,
+            self.setup.default_pose,
         )
 
     def new_runner(self, state: RobotState) -> PolicyRunner:
@@ -168,6 +179,7 @@ def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -
             flag = field.partition(".")[0]
             raise (where / field).error(f"{file} does not exist. Correct it, or pass --{flag} FILE.")
     robot = with_profile_limits(resolve_robot(settings.robot, contract.joints, path), settings)
+    check_driver_joints(settings, robot, where)
     robot = with_arm_limits(robot, settings, where)
     settings = with_stiff_servos(with_profile(settings, robot), robot, where)
     contract = settings.policy

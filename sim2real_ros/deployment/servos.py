@@ -19,9 +19,10 @@ from sim2real_ros.safety.smoothing import SPLINE_REACH, Smoothing
 
 Mask = NDArray[np.bool_]  # one value per joint of the policy
 
-# A stiff servo's loop is not ours to know. These two stand for it in the simulators, and in the logs' gains.
+# A stiff servo's loop is not ours to know. These three stand for it in the simulators, and in the logs' gains.
 STIFF_DEFLECTION = 0.02  # rad, or a tenth of it in m, at which it gives its whole effort
 STIFF_LAG = 0.03  # s; the lookahead that Universal Robots' driver gives servoj
+STIFF_ROTOR = 0.1  # of kp · lag²: the inertia behind its gears, without which a light finger would shake
 # In s from rest to full speed, for a joint whose acceleration limit nobody gives. A made-up limit would only be a
 # lag that grows with speed, and that makes a quick policy oscillate.
 QUICKEST_START = 0.0025
@@ -75,8 +76,8 @@ def with_stiff_servos(settings: DeploymentSettings, robot: Robot, file: Where) -
     if not stiff.any():
         return settings
 
-    kp = _given_gains(policy.kp, policy.joints)
-    kd = _given_gains(policy.kd, policy.joints)
+    kp = _given_values(policy.kp, policy.joints)
+    kd = _given_values(policy.kd, policy.joints)
     names = tuple(name for name, is_stiff in zip(policy.joints, stiff, strict=True) if is_stiff)
     for name in names:
         joint = robot.joints[name]
@@ -86,11 +87,17 @@ def with_stiff_servos(settings: DeploymentSettings, robot: Robot, file: Where) -
         kd[name] = kp[name] * STIFF_LAG
     policy = dataclasses.replace(policy, kp=PerJoint(kp, policy.kp.where), kd=PerJoint(kd, policy.kd.where))
     driver = dataclasses.replace(driver, stiff=names)
+    rotors = {name: STIFF_ROTOR * kp[name] * STIFF_LAG**2 for name in names}
+    if settings.simulation.armature is not None:
+        rotors |= _given_values(settings.simulation.armature, policy.joints)
+    simulation = dataclasses.replace(
+        settings.simulation, gravity_compensation=True, armature=PerJoint(rotors)
+    )
     return dataclasses.replace(
         settings,
         policy=policy,
         robot=dataclasses.replace(settings.robot, driver=driver),
-        simulation=dataclasses.replace(settings.simulation, gravity_compensation=True),
+        simulation=simulation,
     )
 
 
@@ -194,13 +201,11 @@ def _find_smoothed(settings: DeploymentSettings) -> Mask:
     if driver is None:
         return servos
     wanted = settings.version > 1 if driver.smoothing is None else bool(driver.smoothing)
-    # A gripper's action makes its own motion.
-    by_action = [name for output in driver.outputs if output.kind == "gripper" for name in output.joints]
-    return servos & ~np.isin(settings.policy.joints, by_action) & wanted
+    return servos & wanted
 
 
-def _given_gains(gains: PerJoint, joints: tuple[str, ...]) -> dict[str, float]:
-    values = gains.resolve(joints, math.inf).tolist()
+def _given_values(setting: PerJoint, joints: tuple[str, ...]) -> dict[str, float]:
+    values = setting.resolve(joints, math.inf).tolist()
     return {name: value for name, value in zip(joints, values, strict=True) if value < math.inf}
 
 

@@ -85,10 +85,10 @@ def parse_settings(text: str, path: Path) -> DeploymentSettings:
     version = parse(int, data["version"], where / "version")
     if not 1 <= version <= VERSION:
         raise (where / "version").error(f"is {version}, and this release reads versions 1 to {VERSION}")
-    return parse(DeploymentSettings, _with_optional_gains(with_arm_defaults(data, where)), where)
+    return parse(DeploymentSettings, _with_optional_gains(with_arm_defaults(data, where), where), where)
 
 
-def _with_optional_gains(data: dict[str, Any]) -> dict[str, Any]:
+def _with_optional_gains(data: dict[str, Any], where: Where) -> dict[str, Any]:
     """Let a file with a driver leave the gains out, since position servos need none.
 
     Any other joint is refused when its gains are resolved.
@@ -97,4 +97,8 @@ def _with_optional_gains(data: dict[str, Any]) -> dict[str, Any]:
     policy = data.get("policy")
     if isinstance(robot, dict) and robot.get("driver") and isinstance(policy, dict):
         return {**data, "policy": {"kp": {}, "kd": {}, **policy}}
+    if isinstance(policy, dict) and "kp" not in policy and "kd" not in policy and "observations" in policy:
+        raise (where / "policy.kp").error(
+            "is required, unless robot.driver has position servos or names a profile"
+        )
     return data

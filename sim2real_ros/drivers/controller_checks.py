@@ -109,6 +109,8 @@ class ControllerChecks:
         found = []
         if self.facts.unasked and self.needs_manager:
             fix = "Start it, or name its node in robot.driver.controller_manager."
+            if "not installed" in self.facts.unasked:
+                fix = "Source a ROS installation that has ros2_control."
             found.append(Mismatch("controller manager", self.facts.unasked, fix))
         for output in self.settings.outputs:
             checks = (

@@ -22,7 +22,11 @@ def read_triangles(path: Path) -> Array:
     where = Where(path)
     readers = {".stl": _read_stl, ".obj": _read_obj}
     if path.suffix.lower() not in readers:
-        raise where.error("only STL and OBJ meshes are read")
+        beside = any(path.with_suffix(ending).is_file() for ending in (".stl", ".STL", ".obj"))
+        advice = (
+            ", and there is one of the same name beside it that the description could use" if beside else ""
+        )
+        raise where.error(f"only STL and OBJ meshes are read{advice}")
     try:
         triangles = readers[path.suffix.lower()](path)
     except (ValueError, IndexError, OverflowError) as error:

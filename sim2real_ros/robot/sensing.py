@@ -59,10 +59,12 @@ class StateAssembler:
         torque_constant: Array | None,
         where: Where,
         feet: Sequence[str] = (),
+        default_pose: Array | None = None,
     ) -> None:
         """Start with an empty state. Given a `torque_constant`, current is computed from effort.
 
         Given `feet`, the base's velocity is left for the estimator to fill in.
+        A continuous joint's turns are counted from the one that is nearest to `default_pose`.
         """
         self.state = RobotState(len(joints), len(feet))
         self._feet = tuple(feet)
@@ -71,6 +73,8 @@ class StateAssembler:
         self._joints = tuple(joints)
         self._continuous = np.flatnonzero([robot.joints[name].kind == "continuous" for name in joints])
         self._unwrapped = np.full(len(self._continuous), math.nan)
+        if default_pose is not None:
+            self._unwrapped = default_pose[self._continuous]
         self._mount = euler2mat(*imu.rpy)
         self._carrier = Chain(robot, imu.frame, joints, where / "imu.frame") if imu.frame else None
         self._mounted = imu != ImuMounting()

@@ -226,8 +226,24 @@ def watched_frames(deployment: Deployment) -> list[str]:
     named = [zone.frame for zone in settings.safety.zones]
     named.append(settings.gates.task.frame if settings.gates.task else None)
     parents = {frame.parent for frame in robot.frames.values()}
-    ends = [name for name in robot.frames if name not in parents and _moves(deployment, name)]
+    ends = [_last_driven(deployment, name) for name in robot.frames if name not in parents]
+    ends = list(dict.fromkeys(name for name in ends if _moves(deployment, name)))
     return list(dict.fromkeys(filter(None, named))) or ends or [robot.base]
+
+
+def _last_driven(deployment: Deployment, end: str) -> str:
+    """Return `end`, or if it hangs on limp joints, such as an idle gripper's, the frame that they hang from."""
+    robot = deployment.robot
+    found = end
+    name: str | None = end
+    while name is not None and robot.frames[name].joint not in deployment.joints:
+        frame = robot.frames[name]
+        mimic = robot.mimics.get(frame.joint or "")
+        is_limp = frame.joint is not None and (mimic is None or mimic.leader not in deployment.joints)
+        if is_limp and frame.parent is not None:
+            found = frame.parent
+        name = frame.parent
+    return found
 
 
 def _moves(deployment: Deployment, name: str | None) -> bool:

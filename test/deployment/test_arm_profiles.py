@@ -1,19 +1,24 @@
 """Arms' profiles and the settings of position servos, as a user writes them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
+from support.capsule_robots import joint, link
+from support.policies import linear
 from support.protocol_robots import ARM_JOINTS, arm_settings, hardware
 from support.vendor_arms import UR_JOINTS, fr3_settings, ur5e_settings
 
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.deployment.policies import load_policies
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.arm_profiles import ARM_PROFILES
 from sim2real_ros.robot.joint_limits import read_joint_limits
+from sim2real_ros.sim.rollout import rollout
 
 
 def position_arm(version=2, **driver):
@@ -45,7 +50,7 @@ def test_one_line_connects_a_ur(data):
         "position",
         0.002,
     )
-    assert [driver.names[joint] for joint in output.joints] == UR_JOINTS
+    assert [driver.names[name] for name in output.joints] == UR_JOINTS
     limits = deployment.limits
     assert limits.powered.velocity == pytest.approx([np.pi] * 6)
     assert limits.stiff.all() and limits.smoothed.all() and limits.followers.all() and not limits.grips.any()
@@ -71,13 +76,13 @@ def test_a_grippers_controller_is_added_to_the_profiles(data, tmp_path):
     deployment = hardware(settings)
     assert [output.kind for output in deployment.settings.robot.driver.outputs] == ["trajectory", "gripper"]
     assert deployment.limits.grips.tolist() == [False] * 7 + [True]
-    assert deployment.limits.smoothed.tolist() == [True] * 7 + [False]
+    assert deployment.limits.smoothed.all()
 
 
 @pytest.mark.parametrize("prefix", ["", "left_"])
 def test_a_gen3_is_found_under_any_prefix(prefix):
     settings = position_arm()
-    names = {joint: f"{prefix}joint_{number}" for number, joint in enumerate(ARM_JOINTS, 1)}
+    names = {name: f"{prefix}joint_{number}" for number, name in enumerate(ARM_JOINTS, 1)}
     settings["robot"]["driver"] = {"profile": "gen3_6dof", "names": names}
     del settings["safety"]["temperature"], settings["safety"]["envelopes"]
     limits = hardware(settings).limits
@@ -91,6 +96,10 @@ def test_a_gen3_is_found_under_any_prefix(prefix):
     [
         ({"profile": "ur5"}, "robot.driver.profile: 'ur5' is not a profile"),
         ({"profile": "fr3"}, "fr3 has the joint fr3_joint1, and none of policy.joints has that name"),
+        (
+            {"profile": "fr3", "names": dict(zip(ARM_JOINTS, UR_JOINTS, strict=True))},
+            "is fr3, but policy.joints are those of ur3e or ur5e",
+        ),
         ({"stiff": ["knee"]}, "robot.driver.stiff: 'knee' is not one of the position servos"),
         (
             {"smoothing": {"acceleration": 10, "jerk": 10}},
@@ -183,4 +192,53 @@ def test_check_gives_a_profiles_sources_and_the_smoothing(data, tmp_path, capsys
     found = checked(fr3_settings(data, tmp_path), tmp_path, capsys)
     assert found["failures"] == []
     assert "libfranka's rate_limiting.h" in " ".join(found["profile"])
-    assert "every 5 ms, within an acceleration of 9.5 and a jerk of 3800" in found["servos"][0]
+    assert "every 5 ms, within an acceleration of 9.5 and a jerk of 4750" in found["servos"][0]
+
+
+def test_a_joint_with_no_controller_is_named_as_that_and_not_for_its_gains(data, tmp_path):
+    def refusal(finger):
+        settings = fr3_settings(data, tmp_path)
+        settings["policy"]["joints"].append(finger)
+        with pytest.raises(InputError) as error:
+            hardware(settings)
+        return str(error.value)
+
+    assert "The profile fr3 has no such joint" in refusal("panda_finger_joint1")
+    assert "It mimics panda_finger_joint1" in refusal("panda_finger_joint2")
+
+
+def test_a_continuous_joint_that_reads_a_turn_away_begins_beside_its_default_pose(tmp_path):
+    settings = position_arm()
+    urdf = Path(settings["robot"]["description"]).read_text()
+    (tmp_path / "arm.urdf").write_text(urdf.replace('roll" type="revolute"', 'roll" type="continuous"'))
+    settings["robot"]["description"] = str(tmp_path / "arm.urdf")
+    settings["policy"]["default_pose"][5] = 3.14
+    assembler = hardware(settings).new_assembler()
+    assembler.joints(("wrist_roll",), np.array([-3.14]), np.zeros(1), np.zeros(1), 1.0, 1.0)
+    assert assembler.state.position[5] == pytest.approx(2 * np.pi - 3.14)
+
+
+def test_a_light_stiff_finger_and_its_mimic_close_without_shaking(tmp_path):
+    inertia = '<inertia ixx="1e-5" iyy="1e-5" izz="1e-5" ixy="0" ixz="0" iyz="0"/>'
+    light = f'<inertial><mass value="0.01"/>{inertia}</inertial>'
+    body = link("base", "") + "".join(f'<link name="{name}">{light}</link>' for name in ("left", "right"))
+    body += joint("finger", "base", "left", "revolute", span=(-1, 1))
+    body += joint("other", "base", "right", "revolute", span=(-1, 1), more='<mimic joint="finger"/>')
+    (tmp_path / "hand.urdf").write_text(f'<robot name="hand">{body}</robot>')
+    gripper = {"topic": "hand/gripper_cmd", "kind": "gripper", "joints": ["finger"]}
+    robot = {"description": "hand.urdf", "limits": {"velocity": 0.5}}
+    policy = {
+        "model": str(linear(tmp_path / "close.onnx", [[0.0]], 0.7)),
+        "period": 0.02,
+        "joints": ["finger"],
+    }
+    settings = {
+        "version": 2,
+        "name": "hand",
+        "robot": {**robot, "driver": {"type": "ros2_control", "commands": gripper}},
+        "policy": {**policy, "default_pose": 0, "observations": ["joint_pos"]},
+        "safety": {"safe_state": "hold"},
+    }
+    result = rollout(load_deployment(tmp_path / "hand.yaml", text=json.dumps(settings)), 2.0)
+    assert result.faults == []
+    assert result.peak_velocity == pytest.approx(0.5, rel=0.02)

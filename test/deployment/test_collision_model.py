@@ -16,6 +16,7 @@ from sim2real_ros.lab.checking.collisions import collision_warnings, describe_co
 from sim2real_ros.lab.checking.run_replay import replay_run
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.sim.rollout import rollout
+from sim2real_ros.sim.witness import watched_frames
 
 WALL = {"name": "wall", "keep": "outside", "min": [2, -9, -9], "max": [3, 9, 9]}
 SMALL = BALL.replace("0.1", "0.01")
@@ -249,3 +250,27 @@ def test_capsules_that_overlap_long_before_their_meshes_touch_are_allowed_to(tmp
     assert "The capsules of base and head overlap by" in describe_collisions(deployment)[1]
     again = resolve_collisions(deployment.settings, deployment.robot, deployment.where, saved_shapes(model))
     assert again.clearances.overlaps == model.clearances.overlaps
+
+
+def test_a_zone_for_a_link_whose_shape_cannot_be_read_is_refused_until_the_file_deals_with_it(tmp_path):
+    (tmp_path / "head.dae").write_text("<COLLADA/>")
+    (tmp_path / "head.STL").write_bytes(binary_stl(box_triangles((0, 0, 0), (0.1, 0.1, 0.1))))
+    body = gantry(mesh("head.dae"), link("tip") + joint("mount", "head", "tip", kind="fixed"))
+    zones = [{**WALL, "links": "*"}]
+    with pytest.raises(InputError, match=r"zones\[0\].links: cannot guard head .*the same name beside it"):
+        deployed(tmp_path, body, zones=zones)
+    given = deployed(tmp_path, body, zones=zones, collisions={"capsules": {"head": [{"radius": 0.1}]}})
+    assert gaps(given, 0, 0)["head 'wall'"] == 0.9
+    ignored = deployed(tmp_path, body, zones=zones, collisions={"ignore": [["head", "wall"]]})
+    assert gaps(ignored, 0, 0)["tip 'wall'"] == 0.9
+
+
+def test_a_zone_whose_links_have_no_shape_is_refused(tmp_path):
+    with pytest.raises(InputError, match="so it would guard nothing"):
+        deployed(tmp_path, gantry(""), zones=[{**WALL, "links": "*"}])
+
+
+def test_the_travel_of_a_limp_finger_is_not_the_arms(tmp_path):
+    tied = fingers('<mimic joint="finger"/>')
+    assert watched_frames(deployed(tmp_path, tied)) == ["head"]
+    assert watched_frames(deployed(tmp_path, tied, joints=("x", "y", "finger"))) == ["left", "right"]

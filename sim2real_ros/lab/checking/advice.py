@@ -30,6 +30,9 @@ def advice(deployment: Deployment) -> list[str]:
         gaps.append(
             "Targets are clamped to the range, which slows a walker that aims past it: see safety.targets."
         )
+    goal = settings.policy.goal
+    if goal is not None and goal.type in ("point", "pose") and (goal.min is None or goal.max is None):
+        gaps.append("Any goal is accepted, even one in millimetres: set min and max in policy.goal.")
     if gates.task is None:
         gaps.append("A powered run is not judged on any task: set gates.task.")
     if "drill" not in gates.checks.tethered:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from sim2real_ros.deployment.collision_model import labels, zone_links
+from sim2real_ros.deployment.collision_model import ADJACENT, FINGERS, labels, zone_links
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.sim.flaws import listed
 
+_MOST_PAIRS_LISTED = 8
 _GIVE_CAPSULES = "Give capsules in safety.collisions.capsules"
 
 
@@ -35,6 +36,8 @@ def describe_collisions(deployment: Deployment) -> list[str]:
         )
     for reason, pairs in model.left_out.items():
         names = [" and ".join(pair) + (" (in part)" if pair in guarded else "") for pair in pairs]
+        if len(names) > _MOST_PAIRS_LISTED and reason in (ADJACENT, FINGERS):  # these surprise nobody
+            names = [f"{len(names)} pairs"]
         lines.append(f"Left out ({reason}): {'; '.join(names)}.")
     return lines
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sim2real_ros.deployment.driver_settings import BUILT_IN
+from sim2real_ros.deployment.driver_settings import BUILT_IN, ROS2_CONTROL
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.deployment.storage import Storage
@@ -136,6 +136,16 @@ def _missing_on_this_computer(deployment: Deployment) -> list[str]:
         for package in sorted(packages)
         if importlib.util.find_spec(package) is None
     ]
+    driver = settings.robot.driver
+    asks_a_manager = driver is not None and (driver.type == ROS2_CONTROL or driver.activate)
+    if (
+        deployment.backend == HARDWARE
+        and asks_a_manager
+        and not importlib.util.find_spec("controller_manager_msgs")
+    ):
+        found.append(
+            "No run with motors will start on this computer until ros2_control's messages are sourced."
+        )
     try:
         check_link(deployment)
     except InputError as error:

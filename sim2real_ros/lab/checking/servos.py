@@ -23,12 +23,13 @@ def describe_servos(deployment: Deployment) -> list[str]:
     lines = []
     if smoothing is not None:
         acceleration = smoothing.acceleration[smoothing.joints]
-        jerk = 2 * acceleration / smoothing.window
+        jerk = smoothing.jerk[smoothing.joints]
+        jerks = "no jerk limit" if np.isinf(jerk).all() else f"a jerk of {_span(jerk[np.isfinite(jerk)])}"
         top_speed = limits.target_speed(Mode.POWERED)[smoothing.joints]
         braking = float((top_speed / acceleration).max() + smoothing.ramp + smoothing.lead + smoothing.window)
         lines.append(
             f"Targets are smoothed every {1e3 * smoothing.period:g} ms, within an acceleration of "
-            f"{_span(acceleration)} and a jerk of {_span(jerk)}. "
+            f"{_span(acceleration)} and {jerks}. "
             f"They stop from full speed within {braking:.2g} s."
         )
     if limits.stiff.any():

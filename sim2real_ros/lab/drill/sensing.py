@@ -180,7 +180,7 @@ def _turn_imu(turn: Any, readings: Readings) -> None:
 
 def zones(stage: Stage) -> Iterator[DrillResult]:
     """Check that a state on the wrong side of each zone stops the run."""
-    if not stage.deployment.limits.zones:
+    if not stage.deployment.settings.safety.zones:
         yield not_applicable("a zone is crossed", "safety.zones is empty")
     for zone in stage.deployment.limits.zones:
         name = f"the zone '{zone.settings.name}' is crossed"
