@@ -199,7 +199,7 @@ def _refuse_blind_zones(
                 f"cannot guard {', '.join(blind)} ({unguarded[blind[0]].rstrip('.')}). Mend that, give capsules in "
                 "safety.collisions.capsules, or pair each link with the zone in safety.collisions.ignore."
             )
-        if not any(part.link in watched for part in parts):
+        if not any(part.link in named for part in parts):
             raise (where / index / "links").error(
                 "names no moving link that has a shape, so it would guard nothing. See safety.collisions.capsules."
             )
