@@ -16,6 +16,9 @@ GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test
 demo: .venv/.demo
 	$(BIN)/sim2real demo
 
+# The two workers have a core each, so a library's threads would only spin.
+test: export OMP_NUM_THREADS = 1
+test: export OPENBLAS_NUM_THREADS = 1
 test: .venv/.test
 	tools/private_network.sh $(BIN)/pytest -n 2 --cov --cov-report=term-missing:skip-covered $(GUARD_TESTS)
 	tools/private_network.sh $(BIN)/pytest -n 2 $(addprefix --ignore=,$(GUARD_TESTS))

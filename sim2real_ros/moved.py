@@ -264,6 +264,7 @@ NAMES = {
     "gates.peers.Status": "control.status.AnyStatus",
     "gates.verdict.VELOCITY_WINDOW": "gates.task_error.VELOCITY_WINDOW",
     "nodes.conductor.PATIENCE": "nodes.simulation.conductor.TURN_TIMEOUT",
+    "nodes.controllers.ControllerJoints": "nodes.process.controller_joints.ControllerJoints",
     "nodes.gate_services.RESET_PATIENCE": "nodes.process.gate_services.RESET_TIMEOUT",
     "nodes.lockstep_host.MESSAGE_PATIENCE": "nodes.process.lockstep_host.MESSAGE_TIMEOUT",
     "nodes.lockstep_host.NEWCOMER_PATIENCE": "nodes.process.lockstep_host.NEWCOMER_TIMEOUT",

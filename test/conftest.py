@@ -17,10 +17,13 @@ DATA = ROOT.parent / "shared" / "data"
 
 
 @pytest.fixture(scope="session")
-def data():
+def data(tmp_path_factory):
     """Third-party policies, robots and logs, read in place. In CI, a pass without them would mean too little."""
     if not DATA.is_dir():
         if os.environ.get("CI"):
             pytest.fail("the third-party data folder ../shared/data is absent, and CI needs it")
         pytest.skip("the third-party data folder ../shared/data is absent")
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own  # by the workers of one run
+    os.environ["SIM2REAL_TEST_IMPORTS"] = str(shared / "imports")
     return DATA

@@ -10,7 +10,7 @@ import pytest
 
 pytest.importorskip("rclpy")
 
-from support.trainers import DANCE, GO1_WHOLE, REAL, imported
+from support.trainers import GO1_WHOLE, REAL, import_real, imported
 
 from sim2real_ros.cli import main
 from sim2real_ros.lab.drill.catalogue import drill_goal, in_process, keep
@@ -20,11 +20,7 @@ from sim2real_ros.sim.goals import drawn_goal
 
 EVERY_POLICY = bool(os.environ.get("SIM2REAL_EVERY_POLICY"))
 GETUP = "unitree_bringup_go1_skills/go1_getup.onnx"
-POLICIES = {
-    **REAL,
-    "g1_dance": DANCE,
-    "go1_getup": ("unitree_bringup/go1", GO1_WHOLE, "--policy", GETUP),
-}
+POLICIES = (*REAL, "g1_dance", "go1_getup")
 # Playground, unitree_rl_lab and its kin, ONNX metadata, unitree_rl_gym, rl_sar, Isaac Lab and motion tracking.
 ONE_OF_EACH_FAMILY = (
     "playground_go1",
@@ -49,9 +45,12 @@ def goal_for(deployment, random):
 def test_an_imported_policy_passes_all_three_gates(data, tmp_path, name):
     if not EVERY_POLICY and name not in ONE_OF_EACH_FAMILY:
         pytest.skip("another policy of its family runs; set SIM2REAL_EVERY_POLICY=1 to run it too")
-    source, robot, *flags = POLICIES[name]
-    flags = [data / "policies" / flag if flag == GETUP else flag for flag in flags]
-    deployment = imported(data / "policies" / source, data / robot, tmp_path, *flags)
+    if name == "go1_getup":
+        policies = data / "policies"
+        flags = ("--policy", policies / GETUP)
+        deployment = imported(policies / "unitree_bringup/go1", data / GO1_WHOLE, tmp_path, *flags)
+    else:
+        deployment = import_real(data, name, tmp_path)
     assert main(["check", str(deployment.path), "--home", str(tmp_path)]) == 0
     if EVERY_POLICY:
         assert main(["drill", str(deployment.path), "--home", str(tmp_path)]) == 0

@@ -42,6 +42,13 @@ def test_the_same_cases_find_the_faults_of_the_release(tmp_path):
         pytest.skip(f"this checkout's history lacks {RELEASE}")
     subprocess.run(["tar", "-x", "-C", tmp_path], input=archive.stdout, check=True)
     shutil.copy(ROOT / "sim2real_ros/sim/witness.py", tmp_path / "sim2real_ros/sim")
+    lacking = {
+        "safety/limits.py": "SafetyLimits.smoothing = None",
+        "robot/description.py": "Robot.mimics = {}",
+    }
+    for module, line in lacking.items():  # what the witness reads, and the release did not have
+        with (tmp_path / "sim2real_ros" / module).open("a") as source:
+            print(line, file=source)
     played = subprocess.run(
         [sys.executable, "-m", "support.stopping_cases", "14", "18"],
         env={**os.environ, "PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT / "test")])},
@@ -49,6 +56,7 @@ def test_the_same_cases_find_the_faults_of_the_release(tmp_path):
         capture_output=True,
         text=True,
     )
+    assert played.stdout, played.stderr
     broken = {rule for found in json.loads(played.stdout).values() for rule in found}
     assert broken >= {"travel", "grip", "zone", "strain", "motion outside a run: moved"}
 

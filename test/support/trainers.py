@@ -3,7 +3,11 @@
 A trainer takes states by joint name, and gives rows of reference samples.
 """
 
+import contextlib
 import json
+import os
+import shutil
+from pathlib import Path
 
 import mujoco
 import numpy as np
@@ -49,8 +53,19 @@ def imported(source, robot, folder, *flags):
 
 
 def import_real(data, name, folder):
-    source, robot, *flags = REAL[name]
-    return imported(data / "policies" / source, data / robot, folder, *flags)
+    """An import simulates for many seconds, so each is made once in a test run, and then copied."""
+    source, robot, *flags = DANCE if name == "g1_dance" else REAL[name]
+    kept = Path(os.environ["SIM2REAL_TEST_IMPORTS"]) / name
+    if not kept.exists():
+        mine = kept.with_name(f"{name}-{os.getpid()}")
+        assert run_import(data / "policies" / source, data / robot, mine, *flags) == 0
+        with contextlib.suppress(OSError):  # the other worker was quicker
+            mine.rename(kept)
+    shutil.copytree(kept, folder, dirs_exist_ok=True)
+    path = folder / "deployment.yaml"
+    there, here = (os.path.relpath(data.resolve(), each.resolve()) for each in (kept, folder))
+    path.write_text(path.read_text().replace(there, here))
+    return load_deployment(path)
 
 
 def random_states(joints, pose, steps=24, goal=3):

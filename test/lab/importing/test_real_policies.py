@@ -111,7 +111,7 @@ def test_holosomas_walker_stands_still_when_told_to(real, data):
 
 def test_the_g1_dances_to_the_end_of_its_motion(data, tmp_path):
     folder, robot = data / "policies" / DANCE[0], data / DANCE[1]
-    deployment = imported(folder, robot, tmp_path)
+    deployment = import_real(data, "g1_dance", tmp_path)
     sdk = mujoco_joints(robot)[1]
     motion = resampled_csv(next(folder.glob("params/*.csv")), 60)
     states = random_states(deployment.joints, deployment.setup.default_pose, steps=200)
