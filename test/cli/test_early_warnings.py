@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 import yaml
-from support.trainers import REAL, import_real, imported
+from support.trainers import import_afresh, import_real
 
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.fingerprint import fingerprint
@@ -101,8 +101,7 @@ def test_a_pose_goals_turn_in_degrees_fails_the_check(ask, data, tmp_path):
 
 
 def test_import_and_rollout_name_a_goal_that_makes_the_policy_run(ask, data, tmp_path, capsys):
-    folder, robot, *flags = REAL["ur10"]
-    source = imported(data / "policies" / folder, data / robot, tmp_path, *flags).path
+    source = import_afresh(data, "ur10", tmp_path).path
     flag = "--goal=0.5,0,0.325,0.7071,0,0.7071,0"  # the middle of its box, pitched by 90°
     assert f"sim2real rollout {source} {flag}" in capsys.readouterr().out
     _, found = ask("rollout", {}, "--seconds=1", source=source)

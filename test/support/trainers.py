@@ -52,13 +52,18 @@ def imported(source, robot, folder, *flags):
     return load_deployment(folder / "deployment.yaml")
 
 
+def import_afresh(data, name, folder):
+    """For a test that reads what the import prints."""
+    source, robot, *flags = DANCE if name == "g1_dance" else REAL[name]
+    return imported(data / "policies" / source, data / robot, folder, *flags)
+
+
 def import_real(data, name, folder):
     """An import simulates for many seconds, so each is made once in a test run, and then copied."""
-    source, robot, *flags = DANCE if name == "g1_dance" else REAL[name]
     kept = Path(os.environ["SIM2REAL_TEST_IMPORTS"]) / name
     if not kept.exists():
         mine = kept.with_name(f"{name}-{os.getpid()}")
-        assert run_import(data / "policies" / source, data / robot, mine, *flags) == 0
+        import_afresh(data, name, mine)
         with contextlib.suppress(OSError):  # the other worker was quicker
             mine.rename(kept)
     shutil.copytree(kept, folder, dirs_exist_ok=True)

@@ -17,6 +17,7 @@ from support.trainers import (
     GO1_WHOLE,
     REAL,
     assert_matches,
+    import_afresh,
     import_real,
     imported,
     mujoco_joints,
@@ -146,7 +147,7 @@ def test_legged_controls_relative_actions(data, tmp_path, skill, start):
 
 
 def test_saturation_bounds_come_from_simulation_for_each_joint_and_the_import_says_so(data, tmp_path, capsys):
-    deployment = import_real(data, "ur10", tmp_path)
+    deployment = import_afresh(data, "ur10", tmp_path)
     assert "saturation bounds are derived from simulation, per joint" in capsys.readouterr().err
     assert "# From simulation: the worst of 4 powered runs" in deployment.text
     bounds = deployment.criteria(Mode.POWERED)["max_saturation"]
@@ -287,7 +288,7 @@ def test_the_table_of_known_robots_repeats_the_makers_urdf(data, file):
 
 
 def test_a_repeated_metadata_key_is_reported_with_both_readings(data, tmp_path, capsys):
-    text = import_real(data, "bringup_go1", tmp_path).text
+    text = import_afresh(data, "bringup_go1", tmp_path).text
     said = capsys.readouterr().err
     for reading in (
         "base_lin_vel,base_ang_vel,projected_gravity,joint_pos",
