@@ -50,7 +50,7 @@ class SmoothedTargets:
 
         Return None while there is no `measured` position to start from.
         """
-        smoother = self._resumed(measured)
+        smoother = self._resumed(measured, command[POSITION])
         if smoother is None:
             return None
         smoother.limit_speed(self._limits.target_speed(mode))
@@ -75,20 +75,25 @@ class SmoothedTargets:
             smoother.step()
             self._due = max(self._due, now) + smoother.period
 
-    def _resumed(self, measured: Array) -> Smoother | None:
-        """Return the smoother. It goes on from our last target, unless the robot has left that."""
+    def _resumed(self, measured: Array, target: Array) -> Smoother | None:
+        """Return the smoother. It goes on from our last target, unless the robot has left that.
+
+        A soft servo moves when its load changes, and the supervisor then still asks for that last target.
+        """
         if self.smoother is not None and self._left_at is None:
             return self.smoother
         smoothed = self._smoothing.joints
         if not np.isfinite(measured[smoothed]).all():
             return None
-        if self.smoother is None or not self.at_rest or self._was_moved(measured):
+        goes_on = False
+        if self.smoother is not None and self._left_at is not None and self.at_rest:
+            goes_on = self._is_near(measured, self._left_at) or self._is_near(target, self.smoother.position)
+        if not goes_on:
             self.smoother = self._new_smoother(np.nan_to_num(measured))
         self._left_at = None
         return self.smoother
 
-    def _was_moved(self, measured: Array) -> bool:
-        assert self._left_at is not None
-        position = np.where(self._smoothing.continuous, nearest_turn(measured, self._left_at), measured)
-        in_place = np.abs(position - self._left_at) <= MOVED * self._limits.length_scale
-        return not in_place[self._smoothing.joints].all()
+    def _is_near(self, position: Array, other: Array) -> bool:
+        position = np.where(self._smoothing.continuous, nearest_turn(position, other), position)
+        near = np.abs(position - other) <= MOVED * self._limits.length_scale
+        return bool(near[self._smoothing.joints].all())

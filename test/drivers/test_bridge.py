@@ -486,6 +486,13 @@ def test_the_next_run_goes_on_from_the_last_target_unless_the_robot_was_moved(pa
     assert hip_targets(bridge, command_of(1.5), 1, position, run=2) == pytest.approx([first])
 
 
+def test_a_soft_servo_whose_load_has_changed_keeps_its_target_when_the_next_run_asks_for_it():
+    bridge = bridged(driver=SMOOTH)
+    hip_targets(bridge, command_of(0.9), 10)
+    bridge.release()
+    assert hip_targets(bridge, command_of(0.9), 1, position=0.3, run=2) == [0.9]
+
+
 def test_closing_brakes_the_smoothed_targets(monkeypatch):
     bridge = bridged(driver={"smoothing": {"acceleration": 32, "ramp": 0}})
     assert hip_targets(bridge, command_of(2.0), 4)[-1] == pytest.approx(0.5 + 10 / 32)
