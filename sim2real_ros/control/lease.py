@@ -89,3 +89,11 @@ class LeaseWatch:
     def is_fresh(self, now: float) -> bool:
         """Return whether the lease has yet to expire."""
         return now - self.time <= self._timeout
+
+    def issuer_is_gone(self, now: float, ramp_time: float) -> bool:
+        """Return whether the lease expired so long ago that the supervisor's ramp must be over.
+
+        Normally the gate manager says when a run is over. Before its first lease, it does not count as gone.
+        """
+        longest_stop = 2 * self._timeout + ramp_time
+        return longest_stop < now - self.time < math.inf

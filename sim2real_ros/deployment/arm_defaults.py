@@ -110,8 +110,7 @@ class _Filler:
     def _per_joint(self, default: EachJoint, given: Any, where: Where) -> dict[str, float]:
         values = dict(zip(self._arm, np.broadcast_to(default.values, len(self._arm)).tolist(), strict=True))
         if given is not None:
-            own = PerJoint.from_data(given, where).resolve(self._joints, np.inf).tolist()
-            values |= {name: value for name, value in zip(self._joints, own, strict=True) if value < np.inf}
+            values |= PerJoint.from_data(given, where).by_name(self._joints)
         return values
 
 

@@ -6,7 +6,6 @@ So it has its own fingerprint, ledger and logs, and every command works on it as
 from __future__ import annotations
 
 import dataclasses
-import math
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from sim2real_ros.deployment.settings import DeploymentSettings, parse_settings
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.files import read_text
 from sim2real_ros.inputs.yaml_file import MAX_BYTES, parse_yaml
-from sim2real_ros.robot.quantities import PerJoint, per_joint
+from sim2real_ros.robot.quantities import PerJoint
 
 # The robot's, and so the same for every policy.
 SHARED_SECTIONS = ("robot", "topics", "simulation", "runtime", "postures")
@@ -119,9 +118,11 @@ def _spell_out_defaults(merged: dict[str, Any], main: DeploymentSettings) -> Non
     policy = main.policy
 
     def by_name(given: PerJoint | None, default: PerJoint) -> dict[str, float]:
-        values = per_joint(given, policy.joints, default.resolve(policy.joints, math.inf)).tolist()
+        values = default.by_name(policy.joints)
+        if given is not None:
+            values |= given.by_name(policy.joints)
         # A stiff servo may have no gains.
-        return {name: value for name, value in zip(policy.joints, values, strict=True) if value < math.inf}
+        return {name: values[name] for name in policy.joints if name in values}
 
     safety = merged["safety"]
     safe_state = main.safety.safe_state

@@ -28,9 +28,8 @@ STIFF_ROTOR = 0.1  # of kp · lag²: the inertia behind its gears, without which
 QUICKEST_START = 0.0025
 SHORT_RAMP = 0.01  # s
 LONGEST_WINDOW = 0.5  # s
-COURSE_SLACK = (
-    0.01  # s for the driver to be late and its message to travel, before a trajectory controller brakes
-)
+# In s, for the driver to be late and its message to travel, before a trajectory controller brakes.
+COURSE_SLACK = 0.01
 MOST_COURSE_POINTS = 400  # in one trajectory
 
 
@@ -76,8 +75,8 @@ def with_stiff_servos(settings: DeploymentSettings, robot: Robot, file: Where) -
     if not stiff.any():
         return settings
 
-    kp = _given_values(policy.kp, policy.joints)
-    kd = _given_values(policy.kd, policy.joints)
+    kp = policy.kp.by_name(policy.joints)
+    kd = policy.kd.by_name(policy.joints)
     names = tuple(name for name, is_stiff in zip(policy.joints, stiff, strict=True) if is_stiff)
     for name in names:
         joint = robot.joints[name]
@@ -89,7 +88,7 @@ def with_stiff_servos(settings: DeploymentSettings, robot: Robot, file: Where) -
     driver = dataclasses.replace(driver, stiff=names)
     rotors = {name: STIFF_ROTOR * kp[name] * STIFF_LAG**2 for name in names}
     if settings.simulation.armature is not None:
-        rotors |= _given_values(settings.simulation.armature, policy.joints)
+        rotors |= settings.simulation.armature.by_name(policy.joints)
     simulation = dataclasses.replace(
         settings.simulation, gravity_compensation=True, armature=PerJoint(rotors)
     )
@@ -202,11 +201,6 @@ def _find_smoothed(settings: DeploymentSettings) -> Mask:
         return servos
     wanted = settings.version > 1 if driver.smoothing is None else bool(driver.smoothing)
     return servos & wanted
-
-
-def _given_values(setting: PerJoint, joints: tuple[str, ...]) -> dict[str, float]:
-    values = setting.resolve(joints, math.inf).tolist()
-    return {name: value for name, value in zip(joints, values, strict=True) if value < math.inf}
 
 
 def _check_servo_keys(settings: DeploymentSettings, where: Where) -> None:

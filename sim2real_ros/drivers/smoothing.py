@@ -6,14 +6,13 @@ import math
 
 import numpy as np
 
-from sim2real_ros.robot.command import POSITION, VELOCITY, nearest_turn
+from sim2real_ros.robot.command import POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.smoothing import Smoother
 
-MOVED = (
-    0.002  # rad, or a tenth of it in m: a robot that is further from where we left it was moved by another
-)
+# In rad, or a tenth of it in m. A robot that is further from where we left it was moved by another.
+MOVED = 0.002
 
 
 class SmoothedTargets:
@@ -94,6 +93,6 @@ class SmoothedTargets:
         return self.smoother
 
     def _is_near(self, position: Array, other: Array) -> bool:
-        position = np.where(self._smoothing.continuous, nearest_turn(position, other), position)
+        position = self._limits.in_nearest_turn(position, other)
         near = np.abs(position - other) <= MOVED * self._limits.length_scale
         return bool(near[self._smoothing.joints].all())

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from sim2real_ros.control.status import DriverStatus
 from sim2real_ros.deployment.driver_settings import UNITREE
 from sim2real_ros.drivers.bridge import Bridge
@@ -148,14 +146,7 @@ class DriverNode(Member):
             self.publish_status()
 
     def _gate_manager_is_gone(self) -> bool:
-        """Return whether the lease expired so long ago that the supervisor's ramp must be over.
-
-        Normally the gate manager says when a run is over. Before its first lease, it does not count as gone.
-        """
-        safety = self.deployment.settings.safety
-        silence = self.host.now() - self.leases.time
-        longest_stop = 2 * safety.timeouts.lease + safety.ramp_time
-        return longest_stop < silence < math.inf
+        return self.leases.issuer_is_gone(self.host.now(), self.deployment.settings.safety.ramp_time)
 
     def _send_beat(self) -> None:
         engaged = self._bridge.engaged

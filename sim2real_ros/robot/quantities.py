@@ -72,6 +72,11 @@ class PerJoint:
             raise self.where.error(f"gives no value for {', '.join(missing)}")
         return frozen(values)
 
+    def by_name(self, joints: Sequence[str]) -> dict[str, float]:
+        """Return the values that were given, in the order of `joints`. A joint without one is left out."""
+        values = self.resolve(joints, math.inf).tolist()
+        return {name: value for name, value in zip(joints, values, strict=True) if value < math.inf}
+
 
 def per_joint(setting: PerJoint | None, joints: Sequence[str], default: ArrayLike) -> Array:
     """Resolve an optional setting, with `default` for each joint that it gives no value."""

@@ -25,9 +25,8 @@ RESISTING = 0.3  # of the spring's pull, which a motor under our command must re
 AGREEMENT = 0.05  # of the effort limit, within which a reported effort agrees with the asked one
 GLITCH_TIME = 0.1  # s for which a joint must stray before it counts as moved
 STIFF_PLAY = 0.004  # a stiff servo that stands further from its target presses on something
-STIFF_GIVE = (
-    0.1  # one that stands further from its hold has been moved. A servo that only sags is not followed down.
-)
+# A stiff servo that stands further from its hold has been moved. One that only sags is not followed down.
+STIFF_GIVE = 0.1
 
 
 class SafeState:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from sim2real_ros.control.lease import LeaseWatch
@@ -145,7 +143,7 @@ class ControllerWatch:
         """Return whether no run has the motors or is about to, and no stop can still be ramping."""
         lease = self._leases.lease
         safety = self._driver.port.deployment.settings.safety
-        if 2 * safety.timeouts.lease + safety.ramp_time < self._now() - self._leases.time < math.inf:
+        if self._leases.issuer_is_gone(self._now(), safety.ramp_time):
             return True
         if lease.posture != Posture.NONE:
             return False
