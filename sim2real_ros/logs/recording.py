@@ -28,6 +28,9 @@ JOINT_CHANNELS = {
     "enabled": "",  # 0 while the motor is off
 }
 _MOTION = ("command", "position", "velocity", "effort")
+# These stay in force until their next sample, as a goal does. Some logs have them only when they change.
+_HELD = ("command", "kp", "kd", "command_velocity", "command_effort", "enabled")
+_SELDOM = 0.1  # s without a sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +107,10 @@ class Recording:
         return self.columns[name]
 
     def between(self, start: float, end: float) -> Recording:
-        """Return the samples stamped from `start` to `end`, both included. Nothing is copied."""
+        """Return the samples stamped from `start` to `end`, both included.
+
+        A command, gain or goal that is seldom logged begins with the value then in force. Nothing else is copied.
+        """
         columns = {}
         cuts = {}
         for name, series in self.columns.items():
@@ -119,4 +125,23 @@ class Recording:
                 f"has no sample from {start - self.start:g} s to {end - self.start:g} s; "
                 f"it lasts {self.end - self.start:g} s"
             )
-        return replace(self, columns=columns)
+        first = min(float(series.time[0]) for series in columns.values())
+        for name, series in self.columns.items():
+            is_seldom = name not in columns or columns[name].time[0] > first + _SELDOM
+            if is_seldom and _is_held(name) and series.time[0] < first:
+                columns[name] = _begun_at(first, series, columns.get(name))
+        return replace(self, columns={name: columns[name] for name in self.columns if name in columns})
+
+
+def _is_held(column: str) -> bool:
+    joint, _, channel = column.rpartition(".")
+    return column.startswith("goal[") or (bool(joint) and channel in _HELD)
+
+
+def _begun_at(first: float, whole: Series, cut: Series | None) -> Series:
+    """Return the `cut` of a series, if it has one, after a sample of the value that is in force at `first`."""
+    time = np.array([first])
+    values = whole.held(time)
+    if cut is None:
+        return Series(time, values)
+    return Series(np.append(time, cut.time), np.append(values, cut.values))

@@ -3,24 +3,37 @@
 from __future__ import annotations
 
 import dataclasses
+import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import yaml
+from transforms3d.euler import euler2mat
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.files import write_whole
 from sim2real_ros.inputs.typed import Range, parse
 from sim2real_ros.inputs.yaml_file import read_yaml
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.fitted_with import FittedWith
 from sim2real_ros.robot.quantities import Array, Fraction, NonNegative, Positive, Vector
 
 VERSION = 1
 Latency = Annotated[float, Range(0, 1)]  # s
 Intervals = dict[str, tuple[float, float]]
 Inertia = tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz, yz
+# These only qualify another key.
+_DETAILS = (
+    "intervals",
+    "backlash_form",
+    "encoder_in_loop",
+    "stop_stiffness",
+    "cogging_cycles",
+    "cogging_phase",
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,14 @@ class JointTwin:
     position_noise: NonNegative = 0.0  # rad, standard deviation
     velocity_noise: NonNegative = 0.0  # rad/s
     intervals: Intervals = field(default_factory=dict)  # 95%, of the parameters that the data determined
+    integral_gain: NonNegative = 0.0  # N·m/(rad·s), on the position error
+    gravity_compensation: NonNegative = 0.0  # the share of the described weight that the controller adds
+    spring: NonNegative = 0.0  # N·m/rad, as of a cable across the joint
+    spring_preload: float = 0.0  # N·m that the spring gives at position zero
+    cogging: NonNegative = 0.0  # N·m: the torque is this × sin(cycles × position + phase)
+    cogging_cycles: NonNegative = 0.0  # 1/rad, which is also the number of cycles in one turn
+    cogging_phase: float = 0.0  # rad
+    gear_ratio: Positive = 1.0  # the motion that the driver reports and commands, over the true motion
 
     def validate(self, where: Where) -> None:
         """Refuse stops, a torque-speed line or intervals that are incomplete or in the wrong order."""
@@ -119,10 +140,14 @@ class Calibration:
     contact: ContactTwin = ContactTwin()
     noise: NoiseTwin = NoiseTwin()
     notes: tuple[str, ...] = ()  # where the numbers came from; nothing reads them
+    base_tilt: tuple[float, float] = (0.0, 0.0)  # rad: a fixed base's roll about x, then its pitch about y
+    fitted_with: FittedWith | None = None  # None if it is not known
 
     def validate(self, where: Where) -> None:
-        """Refuse a version that this release does not read."""
+        """Refuse a version that this release does not read, and a tilt that looks like degrees."""
         _check_version(self.version, where)
+        if max(map(abs, self.base_tilt)) > math.pi:
+            raise (where / "base_tilt").error("must be from −π to π. It is in radians.")
 
     def check(self, robot: Robot, where: Where) -> None:
         """Refuse a calibration of another robot."""
@@ -152,6 +177,23 @@ def load_calibration(path: Path, robot: Robot | None = None) -> Calibration:
 def save_calibration(calibration: Calibration, path: Path) -> None:
     """Write a calibration file. Values that equal their default are left out."""
     write_whole(path, yaml.dump(_plain(calibration), Dumper=_Dumper, sort_keys=False, allow_unicode=True))
+
+
+def mechanisms_in(calibration: Calibration, but: Collection[str] = ()) -> list[str]:
+    """Return the joints' keys that have an effect in this calibration, and its tilt, without those in `but`."""
+    names = [
+        item.name
+        for item in dataclasses.fields(JointTwin)
+        if any(getattr(twin, item.name) not in (item.default, 0) for twin in calibration.joints.values())
+    ]
+    if any(calibration.base_tilt):
+        names.append("base_tilt")
+    return [name for name in names if name not in (*but, *_DETAILS)]
+
+
+def gravity_in_base(tilt: tuple[float, float], gravity: Array) -> Array:
+    """Return the world's `gravity` in the axes of a base that is tilted by (roll, pitch), in rad."""
+    return euler2mat(*tilt, 0.0).T @ gravity
 
 
 def inertia_matrix(inertia: Inertia) -> Array:

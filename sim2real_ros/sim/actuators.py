@@ -34,6 +34,7 @@ class Actuators:
         self._steps = 0
         self._joints = deployment.joints
         self.twin: TwinActuators | None = None
+        self.ratio = np.ones_like(self._limit)  # the motion that the driver reports, over the true motion
         self.obstacle: Callable[[], Array] | None = None  # for drills: the effort that something outside adds
 
     def calibrate(self, calibration: Calibration, seed: int) -> None:
@@ -45,6 +46,7 @@ class Actuators:
         if self.twin is not None:
             twins = [calibration.joints.get(name) for name in self._joints]
             self.twin.tune(twins, self._physics.least_inertia, self._physics.step_size, seed)
+            self.ratio = self.twin.ratio
             self._physics.set_damping(self.twin.implicit_damping(self._command[KD]))
 
     def reset(self) -> None:
@@ -59,7 +61,13 @@ class Actuators:
         """Return the joints' positions as the motors' own loops see them."""
         if self.twin is None:
             return self._physics.position
-        return self._physics.position + self.twin.loop_bias
+        return (self._physics.position + self.twin.loop_bias) * self.ratio
+
+    def feedback(self) -> Array:
+        """Return the position, velocity and effort that the motors' own loops see, as (3, joints)."""
+        if self.twin is None:
+            return np.array([self.position, self._physics.velocity, self.effort])
+        return np.array([self.position, self._physics.velocity * self.ratio, self.effort / self.ratio])
 
     @property
     def target(self) -> Array:
@@ -70,7 +78,7 @@ class Actuators:
         """Follow this command from now on. A continuous joint goes to the nearest turn of its target."""
         self._command = command.copy()
         if self._continuous.any():
-            nearest = nearest_turn(command[POSITION], self._physics.position)
+            nearest = nearest_turn(command[POSITION], self._physics.position * self.ratio)
             self._command[POSITION] = np.where(self._continuous, nearest, command[POSITION])
         if self.twin is None:
             self._physics.set_damping(command[KD])
@@ -81,7 +89,8 @@ class Actuators:
     def move_targets(self, joints: NDArray[np.bool_], target: Array) -> None:
         """Change the position target of these joints, and nothing else of the command."""
         if self._continuous.any():
-            target = np.where(self._continuous, nearest_turn(target, self._physics.position), target)
+            nearest = nearest_turn(target, self._physics.position * self.ratio)
+            target = np.where(self._continuous, nearest, target)
         np.copyto(self._command[POSITION], target, where=joints)
 
     def run(self, steps: int) -> None:
@@ -106,7 +115,7 @@ class Actuators:
     def heat(self, duration: float) -> None:
         """Update the windings' temperature for the effort of the last `duration` seconds."""
         motors = self._motors
-        current_squared = self._squares / max(self._steps, 1) / motors.torque_constant**2
+        current_squared = self._squares / max(self._steps, 1) / (self.ratio * motors.torque_constant) ** 2
         heated = motors.heated(self.temperature, current_squared, duration)
         self.temperature = np.where(np.isnan(heated), self.temperature, heated)
         self._squares[:] = 0
@@ -115,7 +124,7 @@ class Actuators:
     @property
     def current(self) -> Array:
         """Return each motor's current, in A. It is NaN without a torque constant."""
-        return self.effort / self._motors.torque_constant
+        return self.effort / (self.ratio * self._motors.torque_constant)
 
     @property
     def voltage(self) -> float:

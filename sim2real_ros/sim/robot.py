@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.deadman import Deadman
 from sim2real_ros.safety.smoothing import Smoother
 from sim2real_ros.sim.actuators import Actuators
+from sim2real_ros.sim.calibration_match import calibration_name, deployed_gains, refuse_mismatch
 from sim2real_ros.sim.engines import open_physics
 from sim2real_ros.sim.flaws import Flaw, setting_flaws
 from sim2real_ros.sim.gantry import Gantry
@@ -42,6 +45,9 @@ class SimulatedRobot:
         self.calibration = calibration or deployment.settings.simulation.twin(
             deployment.robot, deployment.where
         )
+        if self.calibration is not None:
+            name = "The calibration" if calibration else calibration_name(deployment)
+            refuse_mismatch(self.calibration, name, deployment.robot, deployed_gains(deployment))
         settings = dataclasses.replace(deployment.settings.simulation, calibration=self.calibration)
         deployment = dataclasses.replace(
             deployment, settings=dataclasses.replace(deployment.settings, simulation=settings)
@@ -151,8 +157,7 @@ class SimulatedRobot:
 
     def command_in_force(self) -> Array | None:
         """Return the command that the motors follow now: the last one, or the deadman's. None before the first."""
-        readings = np.array([self.actuators.position, self.physics.velocity, self.actuators.effort])
-        return self.deadman.command(self.time, readings)
+        return self.deadman.command(self.time, self.actuators.feedback())
 
     def advance(self) -> None:
         """Advance the simulation by one state period."""
@@ -194,9 +199,18 @@ class SimulatedRobot:
             mode = Mode.TETHERED if tethered else Mode.POWERED
             self._smoother.limit_speed(self._deployment.limits.target_speed(mode))
 
+    @functools.cached_property
+    def _described_weight(self) -> Callable[[Array], Array]:
+        from sim2real_ros.sim.mujoco.weight import DescribedWeight  # nothing else needs MuJoCo beside Gazebo
+
+        return DescribedWeight.of(self._deployment)
+
     def _calibrate_above_physics(self) -> None:
         """Calibrate the motors and sensors. Each run gets other noise, and the same again for the same seed."""
         if self.calibration is not None:
             self.actuators.calibrate(self.calibration, self._seed)
+            twin = self.actuators.twin
+            if twin is not None and twin.compensates_gravity:
+                twin.weight = self._described_weight
             self.sensors.noise = SensorNoise.of(self.calibration, self._deployment.joints, self._seed)
             self._seed += _SEED_STRIDE

@@ -101,7 +101,7 @@ class Sensors:
         """Return the readings that are due at the simulated time `now`, in s."""
         physics = self._physics
         actuators = self._actuators
-        joints = np.array([physics.position, physics.velocity, actuators.effort])
+        joints = actuators.feedback()
         readings = Readings(self._names, joints)
         if self.has_imu:
             carrier = physics.frame(self._imu_frame)

@@ -31,3 +31,14 @@ def test_a_span_keeps_both_ends_and_an_empty_one_is_refused():
     assert log.between(2, 4).column("a").values.tolist() == [20, 21, 41]
     with pytest.raises(InputError, match="it lasts 3 s"):
         log.between(5, 6)
+
+
+@pytest.mark.parametrize("name", ["knee.kp", "knee.kd", "knee.enabled", "knee.command", "goal[0]"])
+def test_a_span_begins_with_the_settings_that_were_in_force(name):
+    position = Series(np.arange(100) / 10, np.zeros(100))
+    setting = Series(np.array([0.0, 1.0, 6.0]), np.array([10.0, 20.0, 40.0]))
+    log = Recording(Path("x"), "csv", {name: setting, "knee.position": position, "knee.temperature": setting})
+    assert log.between(2, 8).column(name).held(np.array([2.0, 5.9, 6.0])).tolist() == [20, 20, 40]
+    assert log.between(2, 8).start == 2
+    assert list(log.between(7, 9).columns) == [name, "knee.position"]  # a measurement is not carried over
+    assert log.between(7, 9).column(name).values.tolist() == [40]

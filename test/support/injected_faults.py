@@ -8,7 +8,18 @@ import numpy as np
 
 sys.path.append(str(Path(__file__).parents[2]))  # the benchmarks are not installed
 
-from benchmarks.twin import planted, real, sysid, xl330
+from benchmarks.twin import (
+    halves,
+    lacking,
+    mechanisms,
+    planted,
+    real,
+    spatial_arm,
+    sysid,
+    three,
+    unknown_faults,
+    xl330,
+)
 from benchmarks.twin.__main__ import main as table
 from benchmarks.twin.arm import JOINTS, Arm, multisine, record
 from benchmarks.twin.results import Results
@@ -21,12 +32,18 @@ __all__ = [
     "JOINTS",
     "Results",
     "Rig",
+    "halves",
+    "lacking",
+    "mechanisms",
     "multisine",
     "planted",
     "real",
     "record",
+    "spatial_arm",
     "sysid",
     "table",
+    "three",
+    "unknown_faults",
     "with_columns",
     "write_csv",
     "xl330",

@@ -11,7 +11,7 @@ from transforms3d.quaternions import mat2quat, qmult
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError, Where, suggest
-from sim2real_ros.robot.calibration import VERSION, Calibration
+from sim2real_ros.robot.calibration import VERSION, Calibration, gravity_in_base
 from sim2real_ros.robot.quantities import Array, per_joint
 from sim2real_ros.robot.rotations import rotate
 from sim2real_ros.robot.sdf_poses import own_pose
@@ -27,6 +27,7 @@ from sim2real_ros.sim.flaws import (
 )
 from sim2real_ros.sim.gazebo.connection import Connection
 from sim2real_ros.sim.gazebo.inertials import carrier, read_inertial
+from sim2real_ros.sim.gazebo.late_payloads import LatePayloads
 from sim2real_ros.sim.gazebo.model import MODEL_NAME, add_trunk_shape, build_model, contact_topic
 from sim2real_ros.sim.gazebo.probing import Brake, link_inertia, standing_height
 from sim2real_ros.sim.gazebo.rotors import Rotors
@@ -47,7 +48,8 @@ _WORLD_MOTION = [0.0, 0.0, 0.0, 1.0] + [0.0] * 9
 class GazeboPhysics:
     """Gazebo behind the `Physics` interface.
 
-    Gazebo cannot change a body that it has loaded, so a payload or calibration counts from the next reset.
+    Gazebo cannot change a body that it has loaded, so a calibration counts from the next reset. Until then, a change
+    of payload acts as a force.
     """
 
     def __init__(self, deployment: Deployment) -> None:
@@ -62,6 +64,9 @@ class GazeboPhysics:
         self._alone = True
         self._brake: Brake | None = None
         self._payloads: dict[str, float] = {}
+        self._late: LatePayloads | None = None
+        self._late_forces: dict[str, tuple[Array, Array]] = {}  # each as a wrench at its link's origin
+        self._felt_gravity = self._world.gravity
         for name, mass in self._settings.payloads.items():
             self.set_payload(name, mass)
         self.position = np.zeros(len(deployment.joints))
@@ -116,7 +121,7 @@ class GazeboPhysics:
         self._calibration = calibration
 
     def set_payload(self, name: str, mass: float) -> None:
-        """Put a point mass, in kg, at a frame's origin from the next reset on."""
+        """Put a point mass, in kg, at a frame's origin, in place of the last one there."""
         self._check_frame(name)
         self._changed |= mass != self._payloads.get(name, 0.0)
         self._payloads[name] = mass
@@ -128,6 +133,8 @@ class GazeboPhysics:
         """Apply the joints' efforts for one step. Raise if the simulation diverges."""
         if self._rotors is not None:
             effort = self._rotors.transmit(effort, self.velocity)
+        if self._late_forces or self._payloads != self._loaded_payloads:
+            self._carry_late_payloads(effort)
         state = self._gazebo.step(effort)
         self.position[:], self.velocity[:] = state
         self._at_rest = False
@@ -157,15 +164,8 @@ class GazeboPhysics:
 
     def set_wrench(self, name: str, force: Array, torque: Array) -> None:
         """Apply a world-frame force and torque at a frame's origin, until the next call for that frame."""
-        link, _, _ = self._find(name)
-        if link is None:
-            return
-        if name != link:
-            torque = torque + np.cross(self.frame(name).position - self.frame(link).position, force)
-        self._wrenches[name] = force, torque
-        on_link = [wrench for frame, wrench in self._wrenches.items() if self._find(frame)[0] == link]
-        total_force, total_torque = np.sum(on_link, axis=0)
-        self._gazebo.call("wrench", link=link, force=total_force.tolist(), torque=total_torque.tolist())
+        self._wrenches[name] = self._at_link(name, force, torque)
+        self._send_wrench(name)
 
     def contact(self, name: str) -> Array:
         """Return the world-frame contact force on one of the links in `simulation.contacts`, in N."""
@@ -215,6 +215,39 @@ class GazeboPhysics:
         """End the Gazebo process."""
         self._gazebo.close()
 
+    def _carry_late_payloads(self, effort: Array) -> None:
+        """Apply the forces of the masses by which the payloads differ from those that Gazebo has loaded."""
+        changes = {name: mass - self._loaded_payloads.get(name, 0.0) for name, mass in self._payloads.items()}
+        masses = {name: mass for name, mass in changes.items() if mass != 0}
+        forces = {}
+        if masses:
+            if self._late is None:
+                self._late = LatePayloads(self._deployment, self._loaded_calibration, self._felt_gravity)
+            forces = self._late.forces(self, masses, effort)
+        else:
+            self._late = None
+        touched = {*self._late_forces, *forces}
+        self._late_forces = {name: self._at_link(name, force, np.zeros(3)) for name, force in forces.items()}
+        for name in touched:
+            self._send_wrench(name)
+
+    def _at_link(self, name: str, force: Array, torque: Array) -> tuple[Array, Array]:
+        """Return a wrench at a frame's origin as one at the origin of the link that carries the frame."""
+        link, _, _ = self._find(name)
+        if link is not None and name != link:
+            torque = torque + np.cross(self.frame(name).position - self.frame(link).position, force)
+        return force, torque
+
+    def _send_wrench(self, name: str) -> None:
+        """Give Gazebo the sum of all the wrenches on the link that carries this frame."""
+        link, _, _ = self._find(name)
+        if link is None:
+            return
+        applied = (*self._wrenches.items(), *self._late_forces.items())
+        on_link = [wrench for frame, wrench in applied if self._find(frame)[0] == link]
+        force, torque = np.reshape(on_link, (-1, 2, 3)).sum(axis=0)
+        self._gazebo.call("wrench", link=link, force=force.tolist(), torque=torque.tolist())
+
     def _height_for(self, position: Array, brake: Brake) -> float:
         """Return the height at which the robot stands in this pose. Each is kept, as it is slow to find."""
         pose = tuple(position.tolist())
@@ -249,7 +282,8 @@ class GazeboPhysics:
             systems.append("Contact")
         if window:
             systems.append("SceneBroadcaster")
-        file = self._world.write(self._gazebo.folder, model, step, self._calibration.contact, systems)
+        tilt = (0.0, 0.0) if self._robot.floating else self._calibration.base_tilt
+        file = self._world.write(self._gazebo.folder, model, step, self._calibration.contact, systems, tilt)
         opened = self._gazebo.call(
             "open",
             file=str(file),
@@ -277,6 +311,13 @@ class GazeboPhysics:
             if twin is not None and twin.armature is not None:
                 armature[index] = twin.armature
         self._wrenches: dict[str, tuple[Array, Array]] = {}
+        self._loaded_calibration = self._calibration
+        self._loaded_payloads = dict(self._payloads)
+        self._late = None
+        self._late_forces = {}
+        self._felt_gravity = gravity_in_base(tilt, self._world.gravity)
+        if self._settings.gravity_compensation:  # which lifts a payload too
+            self._felt_gravity = np.zeros(3)
         self._brake = Brake(self, deployment) if self._robot.floating else None
         links = link_inertia(self, deployment)
         self.release = f"gazebo {opened['version']}"

@@ -7,15 +7,18 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+import numpy as np
+
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.xml_file import numbers, read_xml
-from sim2real_ros.robot.calibration import ContactTwin
+from sim2real_ros.robot.calibration import ContactTwin, gravity_in_base
 from sim2real_ros.robot.sdf_poses import is_true, text_of
 from sim2real_ros.sim.gazebo.editing import put, remove
 from sim2real_ros.sim.gazebo.model import set_surfaces
 
 DEFAULT_WORLD = Path(__file__).with_name("floor.sdf")
+_SDF_GRAVITY = "0 0 -9.8"  # what a world has that names none
 _SYSTEMS = {"Physics": "physics", "Contact": "contact", "SceneBroadcaster": "scene-broadcaster"}
 
 
@@ -37,17 +40,27 @@ class World:
         self.step = numbers(text_of(world, "physics/max_step_size", "0.001"), 1, where / "max_step_size")[0]
         if not 1e-6 <= self.step <= 1:
             raise (where / "max_step_size").error(f"must be from 1e-6 to 1 s, not {self.step:g}")
+        self.gravity = np.array(
+            numbers(text_of(world, "gravity", _SDF_GRAVITY), 3, where / "gravity")
+        )  # m/s²
         for uri in world.iter("uri"):  # the file that Gazebo reads is in another folder
             name = (uri.text or "").strip()
             if name and "://" not in name and (self.path.parent / name).exists():
                 uri.text = str(self.path.parent / name)
 
     def write(
-        self, folder: Path, model: Element, step: float, contact: ContactTwin, systems: list[str]
+        self,
+        folder: Path,
+        model: Element,
+        step: float,
+        contact: ContactTwin,
+        systems: list[str],
+        tilt: tuple[float, float] = (0.0, 0.0),
     ) -> Path:
         """Write the world and the robot into `folder`, and return the world's path.
 
-        `step` is in s. `systems` names Gazebo's plugins to add, if the world lacks them.
+        `step` is in s. `systems` names Gazebo's plugins to add, if the world lacks them. `tilt` is the roll and pitch
+        of a fixed base, in rad, by which gravity is turned.
         """
         root = copy.deepcopy(self._root)
         model = copy.deepcopy(model)
@@ -55,6 +68,8 @@ class World:
         for physics in world.findall("physics") or [SubElement(world, "physics", name="default", type="ode")]:
             put(physics, "max_step_size", step)
             put(physics, "real_time_factor", 0)  # as fast as it is asked to
+        if any(tilt):
+            put(world, "gravity", " ".join(map(repr, gravity_in_base(tilt, self.gravity).tolist())))
         present = [plugin.get("name", "").rpartition("::")[2] for plugin in world.findall("plugin")]
         for name in systems:
             if name not in present:

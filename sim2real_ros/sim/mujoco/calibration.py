@@ -1,4 +1,4 @@
-"""The part of a calibration that MuJoCo simulates itself: inertias, damping and contact."""
+"""The part of a calibration that MuJoCo simulates itself: inertias, damping, contact and the base's tilt."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from transforms3d.quaternions import mat2quat, quat2mat
 
 from sim2real_ros.deployment.simulation_settings import SimulationSettings
-from sim2real_ros.robot.calibration import BodyTwin, Calibration, inertia_matrix
+from sim2real_ros.robot.calibration import BodyTwin, Calibration, gravity_in_base, inertia_matrix
 from sim2real_ros.robot.quantities import Array, per_joint
 from sim2real_ros.sim.mujoco.contacts import set_floor_friction
 from sim2real_ros.sim.mujoco.model import mujoco
@@ -45,7 +45,7 @@ def calibrate_model(
 ) -> None:
     """Change a compiled model in place. Dry friction that the twin gives is left to `TwinActuators`.
 
-    Each payload is a body, a point mass, and its place in that body's frame.
+    Each payload is a body, a point mass, and its place in that body's frame. A tilt turns gravity, not the model.
     """
     for name, twin in calibration.joints.items():
         joint = model.joint(name)
@@ -71,6 +71,8 @@ def calibrate_model(
     if calibration.contact.restitution is not None:
         for solref in (model.geom_solref, model.pair_solref):
             solref[:] = _bounce(calibration.contact.restitution, max(0.02, 10 * model.opt.timestep))
+    if any(calibration.base_tilt):
+        model.opt.gravity[:] = gravity_in_base(calibration.base_tilt, model.opt.gravity)
     mujoco.mj_setConst(model, mujoco.MjData(model))
 
 
@@ -78,6 +80,7 @@ def restore_model(model: Any, described: Any) -> None:
     """Undo `calibrate_model`, given a copy from before it."""
     for name in _CHANGED:
         getattr(model, name)[:] = getattr(described, name)
+    model.opt.gravity[:] = described.opt.gravity
 
 
 def free_inertial_frames(spec: Any) -> None:

@@ -34,8 +34,13 @@ class CompiledActuators(Actuators):
         """Advance the physics by this number of steps."""
         physics = self._physics
         twin = self.twin
+        command = self._command
         if twin is not None:
+            if twin.compensates_gravity:  # each step needs the described model, which only Python can ask
+                super().run(steps)
+                return
             self.effort = twin.motor_torque
+            command = twin.geared(command)
         model = physics.model
         data = physics.data
         step = mujoco.mj_step
@@ -44,7 +49,7 @@ class CompiledActuators(Actuators):
             steps,
             twin is not None,
             *(twin or self._no_twin).take_steps(steps),
-            self._command,
+            command,
             self._limit,
             self.effort,
             self._squares,

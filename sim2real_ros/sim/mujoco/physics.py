@@ -86,6 +86,8 @@ class MujocoPhysics:
             points.append((body, mass, model.site_pos[index] if kind is _SITE else np.zeros(3)))
         restore_model(model, self._described)
         calibrate_model(model, calibration, points)
+        if self._deployment.robot.floating:  # the tilt was that of a stand, which the robot has left
+            model.opt.gravity[:] = self._described.opt.gravity
         self._calibration = calibration
         self.passive_damping = model.dof_damping[self.dofs]
         self.least_inertia = least_inertia(model, self.dofs)

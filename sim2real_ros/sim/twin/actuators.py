@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,10 +24,15 @@ class TwinActuators:
 
     Armature and viscous damping are the engine's to simulate. Dry friction is simulated here, so the engine's own
     must be zero wherever the twin gives `coulomb_friction`. A joint whose twin is None gets the plain PD law.
+
+    Commands and `read` are in the driver's terms. The engine's state and all torques are the true ones, which
+    differ from the driver's by a twin's `gear_ratio`.
     """
 
-    def __init__(self, effort_limit: Array) -> None:
+    def __init__(self, effort_limit: Array, weight: Callable[[Array], Array] | None = None) -> None:
+        """`weight` gives the described model's gravity torque at a pose, which `gravity_compensation` needs."""
         count = len(effort_limit)
+        self.weight = weight
         self._limit = effort_limit
         self._state = np.zeros(count, law.STATE)
         self._history = np.zeros((2, 5, count))
@@ -50,6 +55,13 @@ class TwinActuators:
         self._inertia = np.array(inertia, float)
         self._has_twin = np.array([twin is not None for twin in twins])
         self.loop_bias = self._parameters["loop_bias"].copy()
+        self.ratio = np.array([twin.gear_ratio for twin in given])
+        self._is_geared = bool((self.ratio != 1).any())
+        self._gearing = np.ones((5, len(given)))
+        self._gearing[[POSITION, VELOCITY]] = 1 / self.ratio
+        self._gearing[[KP, KD]] = self.ratio**2
+        self._gearing[EFFORT] = self.ratio
+        self.compensates_gravity = any(twin.gravity_compensation > 0 for twin in given)
         # Semi-implicit Euler applies a torque half a step early, which the twin makes up for.
         self._mean_delay = self._parameters["delay"] / self._dt + 0.5 * self._has_twin
         self._jitter = np.array([twin.jitter for twin in given]) / self._dt
@@ -65,7 +77,20 @@ class TwinActuators:
         """Bring the motors to rest, as warm as before. Until the first command arrives, its gains hold the joints."""
         self._steps = 0
         self._stretch[:] = 0.0
+        self._state["integral"] = 0.0
         self.motor_torque[:] = 0.0
+
+    def wind(self, integral: Array) -> None:
+        """Set the torque that each integrator asks for, in N·m, as for a servo that was running already."""
+        self._state["integral"] = integral
+
+    def slopes(self) -> tuple[Array, Array]:
+        """Return live views of how each motor's torque fell with position and with velocity at the last step."""
+        return self._state["stiffness"], self._state["damping"]
+
+    def geared(self, command: Array) -> Array:
+        """Return a driver's command as it acts on the true joints."""
+        return command * self._gearing if self._is_geared else command
 
     def new_command(self) -> None:
         """Draw the next delay. Joints share a bus, so one draw serves them all."""
@@ -77,12 +102,19 @@ class TwinActuators:
 
         Half of it is the trapezoidal rule, which adds no inertia. A light joint needs more, to stay stable.
         """
-        damping = self._parameters["gain"] * kd + self._parameters["back_emf"]
+        damping = self._parameters["gain"] * self._gearing[KD] * kd + self._parameters["back_emf"]
         least = np.maximum(damping / 2, damping - self._inertia / self._dt)
         return np.where(self._has_twin, least, damping)
 
     def step(self, command: Array, position: Array, velocity: Array) -> Array:
         """Return the joints' torques for one step under a (5, joints) command. The next call overwrites them."""
+        if self.compensates_gravity:
+            if self.weight is None:
+                raise ValueError(
+                    "A twin with gravity_compensation needs the `weight` of the described model."
+                )
+            self._state["weight"] = self.weight(position + self.loop_bias)
+        command = self.geared(command)
         twin_torques(*self.take_steps(1), command, position, velocity, self._applied, self.motor_torque)
         return self._applied
 
@@ -94,10 +126,12 @@ class TwinActuators:
         return *motors, first, self._delay, self._stretch, self._inertia, self._dt
 
     def read(self, position: Array) -> Array:
-        """Return the engine's positions as the encoders report them: through backlash, and with their bias."""
+        """Return the engine's positions as the encoders report them: through backlash, bias and ratio."""
         if not self._steps:
             self._state["link"] = position
         _read(self._parameters, self._state, position, self._reported)
+        if self._is_geared:
+            self._reported *= self.ratio
         return self._reported
 
 
@@ -128,7 +162,9 @@ def twin_torques(
         q = position[j]
         v = velocity[j]
         if steps == 0:
+            wound = s.integral
             law.begin(s, q, q + p.loop_bias, 0.0)
+            s.integral = wound
             for slot in range(slots):
                 history[slot, POSITION, j] = s.target
                 history[slot, VELOCITY, j] = 0.0
@@ -160,6 +196,7 @@ def twin_torques(
         stretch[j] = law.clamp(stretch[j] + _STICK_STIFFNESS * stopping, most)
         applied[j] = motor[j] - law.clamp(stretch[j] + _STICK_DAMPING * stopping, most)
         applied[j] += law.stop_torque(p, q, v, inertia[j] / (dt * max(dt, 0.002)))
+        applied[j] += law.passive_torque(p, q)
 
 
 @law.compiled

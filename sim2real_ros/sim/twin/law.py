@@ -39,9 +39,18 @@ SHARED = (
     "lower_stop",
     "upper_stop",
     "stop_stiffness",
+    "integral_gain",
+    "gravity_compensation",
+    "spring",
+    "spring_preload",
+    "cogging",
+    "cogging_cycles",
+    "cogging_phase",
 )
 # Backlash and encoder bias have a field for each of their two forms.
-FIELDS = (*SHARED, "travel_backlash", "load_backlash", "loop_bias", "reading_bias")
+_FORMS = ("travel_backlash", "load_backlash", "loop_bias", "reading_bias")
+# The last two are only a fit's: the relative error that is left in a gear ratio which was mended in the log.
+FIELDS = (*SHARED, *_FORMS, "reading_ratio_error", "command_ratio_error")
 PARAMETERS = np.dtype([(name, np.float64) for name in FIELDS])
 STATE = np.dtype(
     [
@@ -53,10 +62,13 @@ STATE = np.dtype(
         ("target", np.float64),  # the lag's outputs, averaged over the step
         ("push", np.float64),
         ("torque", np.float64),  # the motor's, at the last step
+        ("wanted", np.float64),  # the torque before the motor's limits
         ("heat", np.float64),  # the filtered square of the torque
         ("link", np.float64),  # the position on the encoder's side of the backlash
         ("stiffness", np.float64),  # the torque's slope against position, negated
         ("damping", np.float64),  # and against velocity
+        ("integral", np.float64),  # the torque that the integrator asks for
+        ("weight", np.float64),  # the torque that holds the described model up; the caller sets it
     ]
 )
 _STOP_DAMPING = 0.002  # s: a stop's damping over its stiffness
@@ -110,6 +122,7 @@ def begin(s: Any, position: float, target: float, push: float) -> None:
     s.push = push
     s.torque = 0.0
     s.link = position
+    s.integral = 0.0
 
 
 @_inlined
@@ -131,20 +144,29 @@ def motor_torque(p: Any, s: Any, q: float, v: float, kp: float, kd: float, dt: f
         strength = 1 / (1 + p.thermal_derating * s.heat)
     gain = p.gain * strength
     error = s.target - q - p.loop_bias
-    torque = gain * (kp * (error - clamp(error, 0.5 * p.load_backlash)) - kd * v + s.push)
+    powered = kp > 0 or kd > 0 or s.push != 0
+    asked = kp * (error - clamp(error, 0.5 * p.load_backlash)) - kd * v + s.push
+    if p.gravity_compensation > 0 and powered:
+        asked += p.gravity_compensation * s.weight
+    if p.integral_gain > 0:
+        growth = p.integral_gain * error * dt
+        # The integrator winds up no further than the motor can follow, and empties when the loop opens.
+        s.integral = clamp(s.integral + growth, p.effort_limit / p.gain) if kp > 0 else 0.0
+        asked += s.integral - 0.5 * growth if kp > 0 else 0.0
+    torque = gain * asked
     if p.compliance > 0:
         # The loop closes on a light motor that leads the link by compliance × torque.
         memory = gain * kd * p.compliance / dt
         softening = 1 / (1 + gain * kp * p.compliance + memory)
         torque = (torque + memory * s.torque) * softening
         gain *= softening
+    s.wanted = torque
     limited = clamp(torque, p.effort_limit * strength)
     if p.no_load_speed < math.inf and limited * v > 0:
         stall = p.stall_effort if p.stall_effort < math.inf else p.effort_limit
         spare = 1 - abs(v) / p.no_load_speed
         limited = clamp(limited, stall * strength * spare) if spare > 0 else 0.0
     slope = gain if limited == torque else 0.0  # a saturated motor does not respond
-    powered = kp > 0 or kd > 0 or s.push != 0
     emf = p.back_emf if powered else 0.0
     s.stiffness = slope * kp
     s.damping = slope * kd + emf
@@ -159,6 +181,15 @@ def dry_friction(p: Any, torque: float, v: float) -> float:
     if p.static_friction > 0 and abs(v) < 4 * p.stribeck_speed:
         friction += p.static_friction * math.exp(-((v / p.stribeck_speed) ** 2))
     return friction
+
+
+@_inlined
+def passive_torque(p: Any, q: float) -> float:
+    """Return the torque that depends on the position alone: that of a spring, and cogging."""
+    torque = p.spring_preload - p.spring * q
+    if p.cogging > 0:
+        torque += p.cogging * math.sin(p.cogging_cycles * q + p.cogging_phase)
+    return torque
 
 
 @_inlined

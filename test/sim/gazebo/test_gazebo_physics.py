@@ -121,6 +121,8 @@ def test_contact_carries_the_weight_with_a_payload_and_a_calibration_and_ends_in
         run(physics, 0.1)
         assert physics.contact("pad") == pytest.approx([0, 0, 6 * G], abs=0.3)
         physics.set_payload("pad", 3.0)
+        run(physics, 0.1)
+        assert physics.contact("pad") == pytest.approx([0, 0, 8 * G], abs=0.3)
         physics.calibrate(Calibration(1, bodies={"slab": BodyTwin(mass=6.0)}))
         physics.reset(np.zeros(1))
         run(physics, 0.1)
