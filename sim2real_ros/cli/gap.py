@@ -1,6 +1,6 @@
 """Measure the gap between a log and a model or a second log, and name its causes.
 
-It exits 1 if a figure is worse than its target, which you can set.
+It exits 1 if a figure is worse than its target, which you can set, or if a joint is miswired.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from sim2real_ros.cli.flags.model import add_model_flags, chosen_model
 from sim2real_ros.cli.terminal.output import (
     add_json_flag,
     print_json,
+    print_paragraphs,
     print_tables,
-    printable,
     progress,
 )
 from sim2real_ros.deployment.gap_targets import GapTargets
@@ -30,7 +30,19 @@ from sim2real_ros.inputs.typed import parse
 from sim2real_ros.inputs.yaml_file import parse_yaml
 from sim2real_ros.lab.gap.attribution import Gap, measure_gap
 from sim2real_ros.lab.gap.gate_check import GapCheck
-from sim2real_ros.lab.gap.report import cause_rows, gap_page, headline, layer_rows, remedy_rows
+from sim2real_ros.lab.gap.report import (
+    CANDIDATES,
+    CANDIDATES_WARNING,
+    candidate_rows,
+    cause_rows,
+    gap_page,
+    headline,
+    layer_rows,
+    onset_sentence,
+    remedy_rows,
+    scope,
+)
+from sim2real_ros.lab.identify.findings import DATA_FAULTS, data_fault_lines, remainder_rows
 from sim2real_ros.logs import ColumnMap
 
 # Each of these would let the figures describe something other than the deployment and its whole run.
@@ -105,8 +117,8 @@ def run(args: argparse.Namespace) -> int:
     if args.html:
         gap_page(gap, f"Gap of {args.log.name}").save(args.html)
     if check is None:
-        return 0 if gap.figures.passed else 1
-    evidence = check.record(gap.figures)
+        return 0 if gap.figures.passed and not gap.miswired else 1
+    evidence = check.record(gap.figures, gap.miswired)
     progress(f"The gate check `gap` {'passed' if evidence.passed else 'FAILED'}: {evidence.summary}.")
     return 0 if evidence.passed else 1
 
@@ -172,9 +184,17 @@ def _is_deployment(path: Path | None) -> bool:
 
 
 def _print(gap: Gap) -> None:
-    print_tables(gap.figures.rows(), layer_rows(gap), cause_rows(gap), remedy_rows(gap))
-    for note in gap.notes:
-        print(one_line(note))
-    if gap.layers:
-        print(printable(gap.layers[0].summary))
-    print(printable(headline(gap)))
+    print_paragraphs([headline(gap)])
+    print_paragraphs(data_fault_lines(gap.data_faults), DATA_FAULTS)
+    if gap.attribution.causes:
+        print_tables(cause_rows(gap), remedy_rows(gap))
+    if gap.attribution.candidates:
+        print(f"{CANDIDATES}. {CANDIDATES_WARNING}")
+        print_tables(candidate_rows(gap))
+    if gap.attribution.diagnosis != "explained":
+        print_tables(remainder_rows(gap.attribution.remainders))
+    print_tables(gap.figures.rows(), layer_rows(gap))
+    layers = gap.layers[0].summary if gap.layers else ""
+    for line in (*gap.notes, layers, onset_sentence(gap), gap.figures.verdict, *scope(gap)):
+        if line:
+            print(one_line(line))

@@ -15,8 +15,8 @@ from sim2real_ros.cli.flags.values import word_list
 from sim2real_ros.cli.terminal.output import (
     add_json_flag,
     print_json,
+    print_paragraphs,
     print_tables,
-    printable,
     progress,
     say_wrote,
 )
@@ -24,9 +24,17 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.lab.identify.export import export_model
+from sim2real_ros.lab.identify.findings import DATA_FAULTS, data_fault_lines, remainder_rows
 from sim2real_ros.lab.identify.fit import Identification, identify
 from sim2real_ros.lab.identify.mechanisms import NAMES
-from sim2real_ros.lab.identify.report import identification_page, parameter_rows, undetermined_rows
+from sim2real_ros.lab.identify.report import (
+    headline,
+    identification_page,
+    parameter_rows,
+    refusal,
+    scope,
+    undetermined_rows,
+)
 from sim2real_ros.robot.calibration import save_calibration
 
 
@@ -80,17 +88,27 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(result.as_json())
     else:
-        print_tables(parameter_rows(result), undetermined_rows(result))
-        for note in result.notes:
-            print(one_line(note))
-        print(printable(result.validation.summary))
+        _print(result)
     if args.html:
         identification_page(result).save(args.html)
-    if not result.validation.passed:
-        progress("The twin is worse than the model it started from, so no calibration or model is written.")
+    if reason := refusal(result):
+        progress(f"{reason} No calibration or model is written.")
         return 1
     _save(result, args.output, args.model)
     return 0
+
+
+def _print(result: Identification) -> None:
+    print_paragraphs([headline(result)])
+    print_paragraphs(data_fault_lines(result.data_faults), DATA_FAULTS)
+    if result.diagnosis != "explained":
+        print_tables(remainder_rows(result.remainders))
+    lines = list(result.notes)
+    if not result.refusal:
+        print_tables(parameter_rows(result), undetermined_rows(result))
+        lines += [result.validation.summary, *scope(result)]
+    for line in lines:
+        print(one_line(line))
 
 
 def _save(result: Identification, calibration: Path | None, model: Path | None) -> None:

@@ -51,6 +51,18 @@ def print_tables(*tables: Sequence[Sequence[object]]) -> None:
             print()
 
 
+def print_paragraphs(paragraphs: Sequence[str], heading: str = "") -> None:
+    """Print each paragraph on a line, indented if there is a heading, and then an empty line. None prints nothing."""
+    if not paragraphs:
+        return
+    if heading:
+        print(f"{heading}:")
+    indent = "  " if heading else ""
+    for paragraph in paragraphs:
+        print(indent + one_line(paragraph))
+    print()
+
+
 def labelled(label: str, texts: Iterable[str]) -> list[tuple[str, str]]:
     """Return a row for each text, with `label` in its first column."""
     return [(label, text) for text in texts]

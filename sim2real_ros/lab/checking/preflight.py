@@ -27,6 +27,7 @@ from sim2real_ros.lab.checking.collisions import collision_warnings
 from sim2real_ros.lab.checking.estimate import estimate_warnings, foot_sensor_needs
 from sim2real_ros.lab.checking.readiness import hold_warnings, simulated_problems
 from sim2real_ros.lab.checking.servos import doubtful_effort, servo_warnings
+from sim2real_ros.lab.checking.twin_check import simulation_warnings, twin_problems
 from sim2real_ros.policy.goal import GoalKeeper, plain_goal
 from sim2real_ros.robot.quantities import GRAVITY
 from sim2real_ros.robot.state import RobotState
@@ -52,14 +53,20 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
 
         misread, model_warnings = reading_differences(deployment)
         failures += misread
+        if deployment.backend == HARDWARE:
+            model_warnings += simulation_warnings(deployment)
     if deployment.backend == HARDWARE:
         bus_failures, bus_warnings = check_feetech_files(deployment)
         failures += _driver_refusal(deployment) + doubtful_effort(deployment) + bus_failures
         model_warnings += bus_warnings
     else:
-        simulated_failures, simulated_warnings = simulated_problems(deployment)
-        failures += simulated_failures
-        model_warnings += simulated_warnings
+        twin_failures, twin_warnings = twin_problems(deployment)
+        failures += twin_failures
+        model_warnings += twin_warnings
+        if not twin_failures:  # or the simulator would refuse to start
+            simulated_failures, simulated_warnings = simulated_problems(deployment)
+            failures += simulated_failures
+            model_warnings += simulated_warnings
     needs = start_needs(deployment) + foot_sensor_needs(deployment)
     storage = Storage.of(home, settings.name, deployment.backend)
     warnings = [

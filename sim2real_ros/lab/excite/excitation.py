@@ -130,8 +130,8 @@ def deployment_text(deployment: Deployment, plan: ExcitationPlan, motion: Motion
     data["name"] = f"{settings.name[:57]}-excite"  # a name has at most 64 characters
     robot = data["robot"] if isinstance(data["robot"], dict) else {}
     data["robot"] = {**robot, "description": str(settings.robot.description.resolve())}
-    if deployment.robot.floating:  # with no policy to balance it, it must hang or sit on a stand
-        data["robot"]["floating"] = False
+    if deployment.robot.floating:
+        _fix_base(data)
     kp = settings.policy.kp.resolve(joints) if plan.kp is None else np.full(len(joints), plan.kp)
     if not kp.all():
         raise InputError("An excitation commands positions, and this policy has no kp for that. Give --kp.")
@@ -146,8 +146,10 @@ def deployment_text(deployment: Deployment, plan: ExcitationPlan, motion: Motion
         "recurrent": {"step": "next_step"},
         "start_delay": lead_in(deployment),
     }
-    if settings.joystick is not None:  # its e-stop stays; there is no goal to steer
+    data.pop("policies", None)
+    if settings.joystick is not None:  # its e-stop stays; there is no goal to steer, and no other policy
         data["joystick"].pop("axes", None)
+        data["joystick"].pop("policies", None)
     gates = gates_for_another_policy(data)
     data["gates"] = gates
     gates["run_seconds"] = round(lead_in(deployment) + motion.duration, 6)
@@ -160,6 +162,15 @@ def deployment_text(deployment: Deployment, plan: ExcitationPlan, motion: Motion
     head += [f"  {name}: {start:.2f} to {end:.2f}" for name, start, end in timetable(deployment, motion)]
     body = yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
     return "".join(f"# {line}\n" for line in head) + body
+
+
+def _fix_base(data: dict[str, Any]) -> None:
+    """Edit `data` for a legged robot on a stand, where it must be with no policy to balance it."""
+    data["robot"]["floating"] = False
+    data["robot"].pop("odometry", None)
+    data.pop("postures", None)
+    for key in ("start", "start_height", "stays", "tether"):
+        (data.get("simulation") or {}).pop(key, None)
 
 
 def lead_in(deployment: Deployment) -> float:

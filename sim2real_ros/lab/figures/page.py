@@ -44,6 +44,8 @@ th, td { text-align: left; padding: .25em 1.4em .25em 0; border-bottom: 1px soli
 img { max-width: 100%; }
 pre { background: #f4f6f8; padding: 1em; white-space: pre-wrap; }
 .banner { padding: .7em 1em; border-radius: 6px; font-weight: 600; }
+.banner span { display: block; margin-top: .3em; font-weight: 400; }
+.doubtful { background: #fff3c4; color: #5f4700; }
 .good { background: #e1f4ec; color: #06573f; }
 .bad { background: #fde8dc; color: #8a2c00; }
 """
@@ -68,9 +70,11 @@ class Page:
         """Add a paragraph."""
         self._parts.append(f"<p>{_escape(text)}</p>")
 
-    def banner(self, text: str, good: bool) -> None:
-        """Add a highlighted line: green if `good`, and otherwise red."""
-        self._parts.append(f'<p class="banner {"good" if good else "bad"}">{_escape(text)}</p>')
+    def banner(self, text: str, good: bool | None, details: Sequence[str] = ()) -> None:
+        """Add a highlighted line, with `details` under it: green if `good`, amber if that is None, or else red."""
+        colour = {True: "good", None: "doubtful", False: "bad"}[None if good is None else bool(good)]
+        lines = "".join(f"<span>{_escape(line)}</span>" for line in details)
+        self._parts.append(f'<p class="banner {colour}">{_escape(text)}{lines}</p>')
 
     def listing(self, summary: str, text: str) -> None:
         """Add preformatted text, folded away behind the line `summary`."""

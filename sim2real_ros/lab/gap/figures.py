@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from sim2real_ros.deployment.gap_targets import GapTargets
+from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.lab.figures.distances import frechet_distance, mmd, standardized
 from sim2real_ros.lab.figures.page import BLUE, RED, Page, new_plot, thinned
 from sim2real_ros.lab.figures.proportions import success_drop
+from sim2real_ros.lab.gap.end_effectors import GUESSED, end_effector_errors
+from sim2real_ros.lab.gap.force_correlation import correlate
 from sim2real_ros.lab.gap.signals import RunPair
 from sim2real_ros.logs.currents import currents_advice
 from sim2real_ros.logs.recording import Recording
@@ -24,6 +27,10 @@ __all__ = ["GapFigures", "GapTargets", "add_to_page", "frechet_distance", "gap_f
 FINAL_WINDOW = 0.1  # s over which the final position is averaged
 SETTLED = 0.05  # of the largest distance from the final pose
 _FEATURE_SAMPLES = 20_000
+_ON_THE_STEP = (
+    "efforts were logged within 1 ms of the command's steps, and that timing decides. "
+    "Log them between two commands, or faster"
+)
 
 # How a figure is shown: its label, its unit, and that unit's count in one SI unit.
 _SHOWN = {
@@ -39,6 +46,14 @@ _SHOWN = {
     "force_direction": ("force direction", "°", 180 / math.pi),
     "frechet_distance": ("Fréchet distance", "", 1.0),
     "mmd": ("MMD²", "", 1.0),
+    "torque_error": ("torque error", "%", 100.0),
+    "load_error": ("load error", "%", 100.0),
+    "velocity_tracking": ("velocity tracking", " m/s", 1.0),
+    "velocity_tracking_gap": ("velocity tracking gap", " m/s", 1.0),
+    "slip": ("slip", " m/s", 1.0),
+    "slip_gap": ("slip gap", " m/s", 1.0),
+    "cost_of_transport": ("cost of transport", "", 1.0),
+    "cost_of_transport_gap": ("cost of transport gap", "%", 100.0),
 }
 _Measured = dict[str, tuple[float | None, str]]  # a value and what it rests on, or None and what is lacking
 
@@ -51,6 +66,7 @@ class GapFigure:
     target: float | None
     passed: bool | None
     basis: str
+    doubt: str = ""  # why a value that has a target is neither met nor missed
 
 
 @dataclass(frozen=True)
@@ -65,8 +81,26 @@ class GapFigures:
 
     @property
     def passed(self) -> bool:
-        """Return whether no measured figure misses its target."""
-        return all(figure.passed is not False for figure in self.figures.values())
+        """Return whether some figure was judged, and none misses its target."""
+        return {figure.passed for figure in self.figures.values()} - {None} == {True}
+
+    @property
+    def verdict(self) -> str:
+        """Return a sentence on the targets, which also names those that could not be judged."""
+        aimed = {
+            _SHOWN[name][0]: each.passed for name, each in self.figures.items() if each.target is not None
+        }
+        met = [label for label, passed in aimed.items() if passed]
+        missed = [label for label, passed in aimed.items() if passed is False]
+        unjudged = [label for label, passed in aimed.items() if passed is None]
+        if not met and not missed:
+            return "Nothing was judged against a target, so nothing has passed."
+        text = (
+            f"Targets missed: {', '.join(missed)}."
+            if missed
+            else f"{len(met)} of {len(aimed)} targets are met."
+        )
+        return f"{text} Not judged: {', '.join(unjudged)}." if unjudged else text
 
     def as_json(self) -> dict[str, Any]:
         """Return the figures as `gap --json` prints them."""
@@ -76,6 +110,7 @@ class GapFigures:
             "alignment": self.alignment,
             "duration": self.duration,
             "passed": self.passed,
+            "verdict": self.verdict,
         }
 
     def rows(self) -> list[tuple[str, ...]]:
@@ -86,11 +121,15 @@ class GapFigures:
             value = "–" if figure.value is None else f"{figure.value * factor:.3g}{unit}"
             side = ">" if name == "force_correlation" else "<"
             target = "" if figure.target is None else f"{side} {figure.target * factor:.3g}{unit}"
-            if figure.passed is None:
+            basis = figure.basis
+            if figure.doubt:
+                result = "not judged"
+                basis += f": {figure.doubt}"
+            elif figure.passed is None:
                 result = "not measured" if figure.value is None else ""
             else:
                 result = "met" if figure.passed else "MISSED"
-            rows.append((label, value, target, result, figure.basis))
+            rows.append((label, value, target, result, basis))
         return rows
 
 
@@ -101,18 +140,21 @@ def gap_figures(
     end_effector: str | Sequence[str] | None = None,
     targets: GapTargets | None = None,
     success: tuple[Sequence[bool], Sequence[bool]] | None = None,
+    deployment: Deployment | None = None,
 ) -> GapFigures:
     """Align two runs, and measure each figure of `GapTargets` between them.
 
     Errors are `other` minus `reference`, at the reference's stamps. `robot` gives the end effectors'
-    kinematics. `success` is the outcomes of the reference's trials and of the other's.
+    kinematics, and `deployment` may name them. `success` is the outcomes of the reference's trials and of
+    the other's.
     """
     pair = RunPair(reference, other)
     targets = targets or GapTargets()
     frames = [end_effector] if isinstance(end_effector, str) else list(end_effector or ())
-    tips = pair.end_effector_errors(robot, frames)
+    tips, guessed = end_effector_errors(pair, robot, frames, deployment)
     joints = {joint: _joint_errors(pair, joint, robot) for joint in pair.joints}
-    measured = _tip_figures(pair, tips) | _forces(pair) | _timing(pair) | _success(success) | _distances(pair)
+    forces, best_correlation = _forces(pair)
+    measured = _tip_figures(pair, tips) | forces | _timing(pair) | _success(success) | _distances(pair)
     for channel in ("position", "velocity", "current"):
         each = [errors[channel]["rmse"] for errors in joints.values() if channel in errors]
         if each:
@@ -120,9 +162,15 @@ def gap_figures(
         else:
             measured[f"{channel}_rmse"] = (None, f"needs {channel} in both runs")
     figures = {}
-    for name in (field.name for field in fields(GapTargets)):
-        value, basis = measured[name]
-        figures[name] = GapFigure(value, getattr(targets, name), targets.met(name, value), basis)
+    for name in targets.names(walks=False):
+        value, basis = measured.get(name, (None, "needs a robot that walks"))
+        passed = targets.met(name, value)
+        doubt = ""
+        if passed is not None and guessed and name in ("end_effector_rmse", "final_positioning"):
+            doubt = GUESSED
+        elif passed is False and name == "force_correlation" and targets.met(name, best_correlation):
+            doubt = _ON_THE_STEP
+        figures[name] = GapFigure(value, getattr(targets, name), None if doubt else passed, basis, doubt)
     traces = {frame: thinned(pair.time - pair.time[0], error) for frame, error in tips.items()}
     return GapFigures(figures, joints, pair.alignment.method, float(pair.time[-1] - pair.time[0]), traces)
 
@@ -186,18 +234,24 @@ def _tip_figures(pair: RunPair, tips: dict[str, Array]) -> _Measured:
     }
 
 
-def _forces(pair: RunPair) -> _Measured:
+def _forces(pair: RunPair) -> tuple[_Measured, float | None]:
+    """Return the figures of forces, and for joint efforts the correlation that the best timing would give."""
     lacking = None, "needs force.x, .y and .z in both runs"
     measured: _Measured = {"force_magnitude_rmse": lacking, "force_direction": lacking}
     sensors = {stem: n for stem, n in pair.vectors("force").items() if len(pair.instants(n[0])[0]) > 1}
     if not sensors:
         efforts = [name for joint in pair.joints if pair.has(name := f"{joint}.effort")]
         advice = currents_advice(pair.reference) or currents_advice(pair.other)
-        if advice and not efforts:
-            return measured | {
-                "force_correlation": (None, "needs --torque-constant, as a run has only currents")
-            }
-        return measured | {"force_correlation": _correlation(pair, efforts, "joint efforts")}
+        found = correlate(pair, efforts)
+        if found is not None:
+            return measured | {"force_correlation": (found.value, "joint efforts")}, found.most
+        if efforts:
+            need = "joint efforts never change"
+        elif advice:
+            need = "needs --torque-constant, as a run has only currents"
+        else:
+            need = "needs forces or joint efforts in both runs"
+        return measured | {"force_correlation": (None, need)}, None
     magnitudes = []
     directions = []
     for stem, names in sensors.items():
@@ -217,36 +271,12 @@ def _forces(pair: RunPair) -> _Measured:
         "force_correlation": min(correlations, key=lambda found: math.inf if found[0] is None else found[0]),
         "force_magnitude_rmse": max(magnitudes),
         "force_direction": max(directions) if directions else (None, "the runs are never loaded together"),
-    }
+    }, None
 
 
 def _correlation(pair: RunPair, names: list[str], basis: str) -> tuple[float | None, str]:
-    """Return Pearson's correlation over all the named components, and its basis.
-
-    Each component's own mean is removed, so that a constant load does not raise the correlation.
-    """
-    covariance = 0.0
-    our_variance = 0.0
-    their_variance = 0.0
-    for name in names:
-        if len(pair.instants(name)[0]):
-            ours, theirs = pair.values([name], *pair.instants(name))
-            a = _centred(ours[:, 0])
-            b = _centred(theirs[:, 0])
-            covariance += float(a @ b)
-            our_variance += float(a @ a)
-            their_variance += float(b @ b)
-    if not our_variance and not their_variance:
-        lacking = f"{basis} never change" if names else "needs forces or joint efforts in both runs"
-        return None, lacking
-    if not our_variance or not their_variance:
-        return 0.0, basis
-    return covariance / math.sqrt(our_variance * their_variance), basis
-
-
-def _centred(values: Array) -> Array:
-    shifted = values - values[0]  # so that a constant becomes exactly zero
-    return shifted - shifted.mean()
+    found = correlate(pair, names)
+    return (None, f"{basis} never change") if found is None else (found.value, basis)
 
 
 def _timing(pair: RunPair) -> _Measured:

@@ -25,6 +25,6 @@ class GapCheck:
         """Read `log`, and refuse it unless it is a whole, driven run of this very deployment."""
         return cls(deployment, evidence_log(deployment, log), home)
 
-    def record(self, figures: GapFigures) -> Check:
+    def record(self, figures: GapFigures, miswired: bool = False) -> Check:
         """Judge the figures by the deployment's targets, and keep and return the check `gap`."""
-        return record_gap_check(self.deployment, self.log, figures, self.home)
+        return record_gap_check(self.deployment, self.log, figures, self.home, miswired)

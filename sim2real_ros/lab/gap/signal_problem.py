@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.lab.identify.evidence import white_noise
 from sim2real_ros.lab.identify.joint_kernel import LEAD, TRAIL, simulate
 from sim2real_ros.lab.identify.mechanisms import FROM_SIGNALS, Sizes
 from sim2real_ros.lab.identify.motion import smoothed
@@ -20,7 +21,7 @@ from sim2real_ros.lab.identify.problem import (
     joint_parameters,
     rms,
 )
-from sim2real_ros.lab.identify.spans import Span, scored_samples
+from sim2real_ros.lab.identify.spans import Span, scored_samples, span_offsets
 from sim2real_ros.logs.recording import Recording, Series
 from sim2real_ros.robot.calibration import JointTwin
 from sim2real_ros.robot.quantities import Array
@@ -50,6 +51,8 @@ class SignalProblem(Problem):
         self.restrict(FROM_SIGNALS)
         self.measured = []
         self.fitted = []
+        self.times = []
+        self._other_noise = [white_noise(other.series(name, "position").values) for name in joints]
         self._tracks: list[list[tuple[Array, Array, Any]]] = []
         self._speeds: list[float] = []
         for name in joints:
@@ -58,7 +61,10 @@ class SignalProblem(Problem):
             inputs = [_as_commands(other.series(name, "position"), span) for span in spans]
             self._tracks.append(list(zip(inputs, stamps, places, strict=True)))
             self._speeds.append(rms(np.concatenate([np.diff(rows[:, 0]) for rows in inputs])) / _STEP)
-            self.measured.append(np.concatenate(values)[np.argsort(np.concatenate(places))])
+            order = np.argsort(np.concatenate(places))
+            self.measured.append(np.concatenate(values)[order])
+            times = [offset + each for offset, each in zip(span_offsets(spans), stamps, strict=True)]
+            self.times.append(np.concatenate(times)[order])
             self.fitted.append(fitted)
 
     def predict(self, joint: int, vectors: Array) -> Array:
@@ -68,10 +74,16 @@ class SignalProblem(Problem):
         no_tables = np.zeros((0, 4))
         at_rest = np.zeros((1, 3))
         no_limits = np.zeros(2)
+        no_integrals = np.zeros(len(sets))
         for inputs, stamps, places in self._tracks[joint]:
             first = inputs[round(LEAD / _STEP), 0]
-            simulate(sets, inputs, no_tables, at_rest, no_limits, first, 0.0, _STEP, 1.0, stamps, places, out)
+            model = (no_tables, at_rest, no_tables, no_limits)
+            simulate(sets, inputs, *model, first, 0.0, no_integrals, _STEP, 1.0, stamps, places, out)
         return out
+
+    def resolution(self, joint: int, vector: Array) -> float:
+        """Return the RMS error that timing and the other run's own noise can leave."""
+        return math.hypot(super().resolution(joint, vector), self._other_noise[joint])
 
     def sizes(self, parameter: Parameter, vector: Array) -> Sizes:
         """Return the joint's RMS speed, which is the only size that these mechanisms need."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -67,7 +67,7 @@ class Bench:
         """Return a copy of the MuJoCo model with `calibration` applied."""
         model = copy.copy(self.model)
         used = {name: twin for name, twin in calibration.joints.items() if name in self.joints}
-        calibrate_model(model, Calibration(VERSION, used, calibration.bodies, calibration.contact))
+        calibrate_model(model, replace(calibration, joints=used))
         return model
 
 
@@ -98,6 +98,13 @@ def make_bench(
         notes.append("The model's tendons and equality constraints are left out.")
         for element in (*spec.equalities, *spec.tendons):
             spec.delete(element)
+    free = [joint.parent.name for joint in spec.joints if joint.type == mujoco.mjtJoint.mjJNT_FREE]
+    if loose := [name or "one with no name" for name in free if name != robot.base]:
+        notes.append(
+            f"The scene's loose objects are left out: {', '.join(loose)}. "
+            "Wherever the robot pushes or carries one, that counts as its own error."
+        )
+    furniture = [body for body in spec.worldbody.bodies if not body.find_all("joint")]
     for joint in list(spec.joints):
         if joint.name not in wanted:
             spec.delete(joint)
@@ -107,7 +114,7 @@ def make_bench(
         for body in spec.bodies[1:]:
             body.gravcomp = 1.0
     model = compile_spec(spec, robot.path)
-    _touch_only_the_scene(model, robot.floating)
+    _touch_only_the_scene(model, [body.id for body in furniture], robot.floating)
     joints = tuple(model.joint(index).name for index in range(model.njnt))
     constants = {}
     if deployment:
@@ -187,13 +194,13 @@ def _servo_gains(model: Any) -> tuple[dict[str, float], dict[str, float]]:
     return kp, kd
 
 
-def _touch_only_the_scene(model: Any, floating: bool) -> None:
-    """Let the robot collide with the scene, but not with itself.
+def _touch_only_the_scene(model: Any, furniture: Sequence[int], floating: bool) -> None:
+    """Let the robot collide with the world's shapes and with the `furniture` bodies, but not with itself.
 
     Collision shapes that overlap each other are common in descriptions, and would jam a replay.
     """
     solid = (model.geom_contype | model.geom_conaffinity) != 0
-    scene = solid & (model.geom_bodyid == 0)
+    scene = solid & np.isin(model.body_rootid[model.geom_bodyid], [0, *furniture])
     model.geom_contype[:] = scene
     model.geom_conaffinity[:] = solid & ~scene
     if floating or not scene.any():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,7 +11,9 @@ from xml.etree.ElementTree import Element, SubElement
 from sim2real_ros.inputs.files import write_whole
 from sim2real_ros.lab.identify.bench import Bench
 from sim2real_ros.lab.identify.fit import Identification
-from sim2real_ros.robot.calibration import Calibration, JointTwin, inertia_values
+from sim2real_ros.robot.calibration import Calibration, JointTwin, inertia_values, mechanisms_in
+from sim2real_ros.robot.fitted_model import FittedModel, mark_model
+from sim2real_ros.robot.fitted_with import FittedWith
 from sim2real_ros.robot.loading import read_description
 from sim2real_ros.robot.mjcf import expand_includes
 from sim2real_ros.robot.quantities import Array
@@ -20,13 +21,12 @@ from sim2real_ros.sim.mujoco.calibration import calibrated_inertial
 
 _MJCF = {"coulomb_friction": "frictionloss", "viscous_damping": "damping", "armature": "armature"}
 _URDF = {"coulomb_friction": "friction", "viscous_damping": "damping"}
-_DETAILS = ("intervals", "backlash_form", "encoder_in_loop", "stop_stiffness")
 
 
 def export_model(result: Identification, path: Path) -> list[str]:
     """Write the identified model to `path`, and return the mechanisms that its format cannot hold.
 
-    For those, the calibration is still needed.
+    For those, the calibration is still needed. The copy is marked with the gains of the fit, for `check`.
     """
     bench = result.bench
     calibration = result.calibration
@@ -48,14 +48,13 @@ def export_model(result: Identification, path: Path) -> list[str]:
                 "compiler",
                 {key: _relative_to_copy(path, source, value) for key, value in kinds.items()},
             )
+    left_out = mechanisms_in(calibration, but=held)
+    fitted = calibration.fitted_with or FittedWith()
+    factors = {name: twin.gain for name, twin in calibration.joints.items()}
+    mark_model(root, FittedModel(source.name, fitted.gains, factors, tuple(left_out)))
     ElementTree.indent(root)
     write_whole(path, ElementTree.tostring(root, encoding="unicode") + "\n")
-    return [
-        field.name
-        for field in dataclasses.fields(JointTwin)
-        if field.name not in (*held, *_DETAILS)
-        and any(getattr(twin, field.name) not in (field.default, 0) for twin in calibration.joints.values())
-    ]
+    return left_out
 
 
 def _edit_mjcf(root: Element, bench: Bench, calibration: Calibration, gains: dict[str, Array]) -> list[str]:

@@ -4,32 +4,47 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.lab.identify.bench import Bench, Drive, is_commanded, make_bench
 from sim2real_ros.lab.identify.commands import RAMPED_NOTE, suggests_ramps, typical_gains
 from sim2real_ros.lab.identify.contact import contact_times
+from sim2real_ros.lab.identify.data_faults.fault import DataFault
+from sim2real_ros.lab.identify.fit_notes import fit_notes
 from sim2real_ros.lab.identify.fitted_twin import as_calibration
-from sim2real_ros.lab.identify.intervals import Estimate, estimates, with_bias_or_center
+from sim2real_ros.lab.identify.intervals import Estimate, estimates, with_bias_or_center, without_delays
 from sim2real_ros.lab.identify.least_squares import Fit, improve
 from sim2real_ros.lab.identify.mechanisms import CORE, NAMES
 from sim2real_ros.lab.identify.model_problem import ModelProblem
+from sim2real_ros.lab.identify.noise_split import diagnosis_of
+from sim2real_ros.lab.identify.payloads import payload_times
 from sim2real_ros.lab.identify.preparation import checked, make_problem
-from sim2real_ros.lab.identify.problem import FEWEST_FITTED, LEAST_FREE_DELAY, rms
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, LEAST_FREE_DELAY, Problem
+from sim2real_ros.lab.identify.provenance import check_start, logged_gains, with_provenance
+from sim2real_ros.lab.identify.remainder import Diagnosis, Remainder
 from sim2real_ros.lab.identify.replay import replay
-from sim2real_ros.lab.identify.selection import select
-from sim2real_ros.lab.identify.spans import Part, interleaved, tail
-from sim2real_ros.lab.identify.validation import Validation, validate_positions, validate_torques
+from sim2real_ros.lab.identify.search import Finding, search, select_plausible
+from sim2real_ros.lab.identify.sound_logs import distinct_faults, inspected, refusal_for
+from sim2real_ros.lab.identify.spans import Part, interleaved, tail, without_times
+from sim2real_ros.lab.identify.true_units import bench_in_true_units, with_ratios_of
+from sim2real_ros.lab.identify.validation import RUN_UP, Validation, validate_positions, validate_torques
+from sim2real_ros.lab.identify.walking.floor import FLOOR_FRICTION
+from sim2real_ros.lab.identify.walking.twin import identify_walk
+from sim2real_ros.lab.identify.walking.walk import find_walk
 from sim2real_ros.logs.recording import Recording
 from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.quantities import Array
 
 FIT_SECONDS = 240.0  # of longer logs, only this much is fitted
+_STEP_ERROR = 0.005  # of an encoder's step, which is measured on positions that a file has rounded
 
 
 @dataclass(frozen=True)
@@ -44,6 +59,10 @@ class Identification:
     gains: dict[str, Array]  # kp and kd, as the first log mostly had them
     fitted_seconds: float
     notes: tuple[str, ...]
+    diagnosis: Diagnosis = "unexplained"
+    remainders: dict[str, Remainder] = field(default_factory=dict)  # by joint, the largest first
+    data_faults: tuple[DataFault, ...] = ()
+    refusal: str = ""  # why the twin must not be used, if it must not
 
     def as_json(self) -> dict[str, Any]:
         """Return the result as `identify --json` prints it."""
@@ -55,6 +74,10 @@ class Identification:
             }
 
         return {
+            "diagnosis": self.diagnosis,
+            "refusal": self.refusal,
+            "data_faults": [dataclasses.asdict(fault) for fault in self.data_faults],
+            "remainders": {joint: each.as_json() for joint, each in self.remainders.items()},
             "joints": plain(self.joints),
             "bodies": plain(self.bodies),
             "validation": self.validation.as_json(),
@@ -81,61 +104,124 @@ def identify(
     `progress` is called with a line at each stage.
     """
     for name in only:
-        if name not in NAMES:
+        if name not in (*NAMES, FLOOR_FRICTION):
             raise InputError(f"'{name}' is not a mechanism that can be fitted. {suggest(name, NAMES)}")
     logs = [checked(log, robot) for log in logs]
     validation_logs = [checked(log, robot) for log in validation_logs]
     bench = make_bench(robot, [*logs, *validation_logs], drive, start)
-    if holdout is None and not validation_logs:
-        parts = [interleaved(log) for log in logs]
-    else:
-        parts = [tail(log, holdout or 0.0) for log in logs]
-        parts += [tail(log, 1.0) for log in validation_logs]
-    parts = [_without_contact(bench, part) for part in parts]
-    problem = make_problem(bench, parts, FIT_SECONDS, held_out=False)
-    problem.restrict(only)
-    if max(problem.fitted) < FEWEST_FITTED or not problem.parameters:
-        raise Where(logs[0].source).error(
-            "has nothing to fit. That takes joints that move while the base is still and nothing is touched, "
-            "and mechanisms that the log can show."
+    check_start(bench, logs)
+    if walk := find_walk(bench, [*logs, *validation_logs], drive):
+        progress("fitting the walk")
+        is_split = holdout is not None or validation_logs
+        return Identification(
+            **identify_walk(walk, _parts(logs, validation_logs, holdout) if is_split else None, only)
         )
-    fit = select(problem, progress)
+    progress("looking at the data")
+    inspections = [inspected(log, robot, drive, start) for log in (*logs, *validation_logs)]
+    mended = [inspection.log for inspection in inspections]
+    parts = _parts(mended[: len(logs)], mended[len(logs) :], holdout)
+    may_ramp = drive is None or drive.commands is None
+    hides_delay = any(inspection.hides_delay for inspection in inspections[: len(logs)])
+    result = _fitted(bench_in_true_units(bench), parts, only, may_ramp, hides_delay, progress)
+    source = f"Fitted to {', '.join(log.source.name for log in logs)} on {robot.path.name}."
+    calibration = with_ratios_of(bench.calibration, result.calibration)
+    calibration = dataclasses.replace(calibration, notes=(source, result.validation.summary))
+    calibration = with_provenance(calibration, robot, bench.joints, logged_gains(bench, logs))
+    gains = {}
+    if is_commanded(logs[0]):
+        gains = {name: typical_gains(bench, logs[0], joint) for joint, name in enumerate(bench.joints)}
+    faults = distinct_faults([fault for inspection in inspections for fault in inspection.faults])
+    refusal = refusal_for(faults)
+    return dataclasses.replace(
+        result,
+        bench=dataclasses.replace(bench, ramped=result.bench.ramped),
+        calibration=bench.calibration if refusal else calibration,
+        gains=gains,
+        data_faults=faults,
+        refusal=refusal,
+    )
+
+
+def _parts(
+    logs: Sequence[Recording], validation_logs: Sequence[Recording], holdout: float | None
+) -> list[Part]:
+    if holdout is None and not validation_logs:
+        return [interleaved(log) for log in logs]
+    return [*(tail(log, holdout or 0.0) for log in logs), *(tail(log, 1.0) for log in validation_logs)]
+
+
+def _fitted(
+    bench: Bench,
+    parts: Sequence[Part],
+    only: Collection[str],
+    may_ramp: bool,
+    hides_delay: bool,
+    progress: Callable[[str], None],
+) -> Identification:
+    """Fit and validate a fixed-base twin on sound logs. If `hides_delay`, their clocks were set by the motion."""
+    parts = [_without_contact(bench, part) for part in parts]
+    finding = _search(bench, parts, only, progress)
     remarks = bench.notes
-    if (drive is None or drive.commands is None) and _leads_by_half_a_period(problem, fit, logs[0]):
+    if may_ramp and _leads_by_half_a_period(finding.problem, finding.fit, parts[0].log):
         progress("fitting again, with commands that ramp")
         bench = dataclasses.replace(bench, ramped=True)
         remarks = (*remarks, RAMPED_NOTE)
-        problem = make_problem(bench, parts, FIT_SECONDS, held_out=False)
-        problem.restrict(only)
-        fit = select(problem, progress)
+        finding = _search(bench, parts, only, progress)
+    problem = finding.problem
+    assert isinstance(problem, ModelProblem)
+    fit = finding.fit
     progress("finding intervals")
-    found = with_bias_or_center(problem, fit, estimates(problem, fit))
+    found = with_bias_or_center(problem, fit, estimates(problem, fit, finding.remainders))
+    if hides_delay:
+        found = without_delays(found)
     seconds = sum(span.end - span.start for span in problem.spans)
     calibration = as_calibration(problem, fit, found)
     progress("validating")
-    if is_commanded(logs[0]):
-        validation = validate_positions(bench, calibration, parts)
+    if is_commanded(parts[0].log):
+        validation = validate_positions(bench, calibration, _unloaded(problem, fit, finding.parts))
     else:
         validation = validate_torques(make_problem(bench, parts, FIT_SECONDS, held_out=True), fit.vector)
     joints: dict[str, dict[str, Estimate]] = {name: {} for name in bench.joints}
     bodies: dict[str, dict[str, Estimate]] = {}
     for p, estimate in found.items():
         if p.body is None:
-            joints[bench.joints[p.joint]][p.mechanism.name] = estimate
+            joints[bench.joints[p.joint]][p.mechanism.stored_as] = estimate
         else:
             bodies.setdefault(problem.links.name(p.body), {})[p.mechanism.field] = estimate
     for name, each in joints.items():
         _add_unfitted(each, calibration, name, only)
-    source = f"Fitted to {', '.join(log.source.name for log in logs)} on {robot.path.name}."
-    calibration = dataclasses.replace(calibration, notes=(source, validation.summary))
-    gains = {}
-    if is_commanded(logs[0]):
-        gains = {name: typical_gains(bench, logs[0], joint) for joint, name in enumerate(bench.joints)}
-    notes = (*remarks, *_notes(problem, fit, parts))
-    return Identification(bench, calibration, joints, bodies, validation, gains, seconds, notes)
+    notes = (*remarks, *fit_notes(finding))
+    diagnosis = diagnosis_of(finding.remainders)
+    return Identification(
+        bench, calibration, joints, bodies, validation, {}, seconds, notes, diagnosis, finding.remainders
+    )
 
 
-def _leads_by_half_a_period(problem: ModelProblem, fit: Fit, log: Recording) -> bool:
+def _search(
+    bench: Bench, parts: Sequence[Part], only: Collection[str], progress: Callable[[str], None]
+) -> Finding:
+    def build(parts: Sequence[Part]) -> Problem:
+        problem = make_problem(bench, parts, FIT_SECONDS, held_out=False)
+        problem.restrict(only)
+        return problem
+
+    problem = build(parts)
+    if max(problem.fitted) < FEWEST_FITTED or not problem.parameters:
+        raise Where(parts[0].log.source).error(
+            "has nothing to fit. That takes joints that move while the base is still and nothing is touched, "
+            "and mechanisms that the log can show."
+        )
+    return search(problem, parts, build, functools.partial(select_plausible, progress=progress), progress)
+
+
+def _unloaded(problem: ModelProblem, fit: Fit, parts: Sequence[Part]) -> list[Part]:
+    """Return the parts without the times at which a payload is held, since the twin is of the robot without it."""
+    windows = [payload_times(p, fit.vector) for p in fit.active if p.mechanism.name == "payload_change"]
+    edges = np.ravel([(since, until + RUN_UP / 2) for since, until in windows])
+    return without_times(parts, problem.spans, edges)
+
+
+def _leads_by_half_a_period(problem: Problem, fit: Fit, log: Recording) -> bool:
     """Return whether at least half of the joints respond half a command period early, as with ramps.
 
     Each delay that came out below zero is refitted with a wider bound. One joint of many may lead by chance.
@@ -183,34 +269,15 @@ def _add_unfitted(
         )
         each.setdefault(mechanism.name, unknown)
     step = twin.quantization
-    needs = None if step else "raw, unfiltered positions of a joint that moves"
+    # A file that was written with five digits or more shows their step, and not the encoder's.
+    is_rounding = step < 5e-5 and math.isclose(step, 10 ** round(math.log10(step or 1.0)), rel_tol=0.02)
+    known = bool(step) and not is_rounding
     each["quantization"] = Estimate(
-        step, step, step, identifiable=bool(step), changed=False, unit="rad", advice=needs
+        value=step,
+        low=step * (1 - _STEP_ERROR),
+        high=step * (1 + _STEP_ERROR),
+        identifiable=known,
+        changed=False,
+        unit="rad",
+        advice=None if known else "raw, unfiltered positions of a joint that moves",
     )
-
-
-def _notes(problem: ModelProblem, fit: Fit, parts: Sequence[Part]) -> list[str]:
-    notes = []
-    if any(len(part.excluded) for part in parts):
-        notes.append("Times of contact are left out of the fit and of its score.")
-    if not is_commanded(parts[0].log):
-        return [*notes, "The logs have no position commands, so torques were fitted instead of positions."]
-    if {"gain", "mass"} <= {p.mechanism.name for p in fit.active}:
-        notes.append(
-            "Positions fix only the ratios of gains, masses and torques. Their values and intervals take the "
-            "other links' masses as described. Weigh a changed link to be sure."
-        )
-    early = []
-    for p in problem.parameters:
-        if p.mechanism.name == "delay" and fit.vector[p.index] <= 0 and problem.fitted[p.joint]:
-            ahead = fit.vector.copy()
-            ahead[p.index] -= 0.002
-            if rms(problem.residual(p.joint, ahead)) < 0.9 * rms(fit.residuals[p.joint]):
-                early.append(problem.joints[p.joint])
-    if early:
-        notes.append(
-            f"These joints respond before they are commanded: {', '.join(early)}. The commands' clock is "
-            "late, or the motors followed a smoother command than the log holds (--commands ramped). Other "
-            "values may be making up for it."
-        )
-    return notes

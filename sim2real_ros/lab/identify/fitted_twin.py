@@ -11,9 +11,10 @@ import numpy as np
 from sim2real_ros.lab.identify.evidence import white_noise
 from sim2real_ros.lab.identify.intervals import Estimate
 from sim2real_ros.lab.identify.least_squares import Fit
+from sim2real_ros.lab.identify.mechanisms import BODY_MECHANISMS
 from sim2real_ros.lab.identify.model_problem import ModelProblem
 from sim2real_ros.lab.identify.position_problem import PositionProblem
-from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, with_details
 from sim2real_ros.lab.noise.quantization import quantization_step
 from sim2real_ros.robot.calibration import BodyTwin, Calibration, JointTwin, inertia_values
 
@@ -34,13 +35,13 @@ def as_calibration(
         values: dict[str, Any] = _joint_values(fit, own) | _sensor(problem, fit, index)
         twin = dataclasses.replace(joints.get(name, JointTwin()), **values)
         intervals = {
-            p.mechanism.name: _interval(known[p])
-            for p in own
-            if p in known and getattr(twin, p.mechanism.name) is not None
+            p.mechanism.stored_as: _interval(known[p])
+            for p in with_details(own)
+            if p in known and getattr(twin, p.mechanism.stored_as) is not None
         }
         joints[name] = dataclasses.replace(twin, intervals=intervals)
     for parameter in fit.active:
-        if parameter.body is not None:
+        if parameter.mechanism in BODY_MECHANISMS and parameter.body is not None:
             mass, centre, inertia = problem.links.inertial(parameter.body, fit.vector)
             intervals = {}
             for p, estimate in known.items():
@@ -48,17 +49,19 @@ def as_calibration(
                     intervals["mass"] = _interval(estimate)
             twin_body = BodyTwin(mass, tuple(centre.tolist()), inertia_values(inertia), intervals)
             bodies[problem.links.name(parameter.body)] = twin_body
-    return dataclasses.replace(start, joints=joints, bodies=bodies)
+    roll, pitch = map(_rounded, problem.base.angles(fit.vector))
+    return dataclasses.replace(start, joints=joints, bodies=bodies, base_tilt=(roll, pitch))
 
 
 def _joint_values(fit: Fit, own: list[Parameter]) -> dict[str, Any]:
     stopped = any(p.mechanism.name.endswith("_stop") for p in own if p in fit.active)
     values: dict[str, Any] = {}
     for p in own:
-        name = p.mechanism.name
+        name = p.mechanism.stored_as
         field = p.mechanism.field
         if p in fit.active or name in _ALWAYS or (stopped and name == "stop_stiffness"):
             values[name] = max(_rounded(fit.vector[p.index]), p.mechanism.low)
+            values.update({detail.mechanism.name: _rounded(fit.vector[detail.index]) for detail in p.details})
             if name == "backlash":
                 values["backlash_form"] = field.removesuffix("_backlash")
             elif name == "encoder_bias":

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sim2real_ros.lab.identify.evidence import BLOCKS, block_starts, correlation_length, white_noise
 from sim2real_ros.lab.identify.least_squares import Fit, bounded_step, jacobian
-from sim2real_ros.lab.identify.mechanisms import CORE
+from sim2real_ros.lab.identify.mechanisms import COMMON, CORE
 from sim2real_ros.lab.identify.model_problem import ModelProblem
-from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem
+from sim2real_ros.lab.identify.plausibility import oddity
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem, with_details
+from sim2real_ros.lab.identify.remainder import Remainder
 from sim2real_ros.robot.quantities import Array
 
 _STUDENT_T = 2.093  # Student's t at 97.5%, with BLOCKS - 1 degrees of freedom
@@ -20,7 +22,12 @@ _PRIOR = 10.0  # sizes: so wide that only a direction the data do not see reache
 _NUMERICAL_SHARE = 0.01  # of a change: what the twin's own step and smoothing can shift
 _SCALE_SHARE = 0.002  # of a gain or a mass, changed or not: the same, for what scales every torque
 _LOOP_TIME = 6e-4  # s: a motor's loop runs in steps, so its timing is this uncertain
-_LEAST_TURN = 0.005  # rad: a bias that is known this well counts as determined
+LEAST_TURN = 0.005  # rad: a bias that is known this well counts as determined
+_POSITIONS = ("lower_stop", "upper_stop", "center_of_mass", "cogging_phase", "payload_from", "payload_until")
+# Every robot has some of the first, and a stop is unmistakable. Any other may be there only as a stand-in.
+_FIRM = (*COMMON, "mass", "lower_stop", "upper_stop", "stop_stiffness")
+_MAY_STAND_IN = "a log that the twin explains: here it may stand in for something that the twin lacks"
+_TRUE_GAINS = "the gains that the robot really ran with, as --kp and --kd: the gain is far from 1"
 _KNOWN_POSE = (
     "a pose of known angles: in motion, an encoder's bias looks like its link's centre of mass, turned"
 )
@@ -39,20 +46,20 @@ class Estimate:
     advice: str | None  # the motion that would determine it
 
 
-def estimates(problem: Problem, fit: Fit) -> dict[Parameter, Estimate]:
+@np.errstate(over="ignore", invalid="ignore")  # a twin that diverges determines nothing
+def estimates(
+    problem: Problem, fit: Fit, remainders: Mapping[str, Remainder] | None = None
+) -> dict[Parameter, Estimate]:
     """Return an estimate for each mechanism at each joint and link.
 
-    A mechanism with two forms is given in the form that was chosen, or else in the commoner one.
+    A mechanism with two forms is given in the form that was chosen, or else in the commoner one. One with
+    several values is given only if it was chosen. `remainders` widen the intervals where they are not noise.
     """
-    reported = [
-        p
-        for p in problem.parameters
-        if p in fit.active
-        or not any(form in fit.active or form.mechanism in CORE for form in problem.other_forms(p))
-    ]
+    active = with_details(fit.active)
+    reported = with_details(p for p in problem.parameters if p in active or _is_always_given(problem, fit, p))
     finite = [p for p in reported if math.isfinite(fit.vector[p.index])]
-    base = [p for p in finite if p in fit.active or p.mechanism in CORE]
-    information = _Information(problem, fit, finite)
+    base = [p for p in finite if p in active or p.mechanism in CORE]
+    information = _Information(problem, fit, finite, remainders or {})
     information.widen_lag_steps(base)
     found = information.estimates(base)
     # Positions alone cannot tell a stronger motor from a lighter load. Unless gravity or a neighbour fixes
@@ -66,7 +73,22 @@ def estimates(problem: Problem, fit: Fit) -> dict[Parameter, Estimate]:
         if parameter not in found:
             near = [p for p in base if set(p.scope) & set(parameter.scope)]
             found[parameter] = information.estimates([*near, parameter])[parameter]
+    for parameter in fit.active:
+        if oddity(fit, parameter):
+            advice = _TRUE_GAINS if parameter.mechanism.name == "gain" else parameter.mechanism.motion
+            found[parameter] = replace(found[parameter], identifiable=False, advice=advice)
+        remainders_there = [(remainders or {}).get(problem.joints[joint]) for joint in parameter.scope]
+        is_unexplained = any(each and not each.is_noise for each in remainders_there)
+        if is_unexplained and parameter.mechanism.name not in _FIRM:
+            for p in with_details([parameter]):
+                found[p] = replace(found[p], identifiable=False, advice=_MAY_STAND_IN)
     return {p: found.get(p) or _unbounded_estimate(problem, fit, p) for p in reported}
+
+
+def _is_always_given(problem: Problem, fit: Fit, parameter: Parameter) -> bool:
+    """Return whether a mechanism that was not chosen gets an estimate all the same."""
+    forms = problem.other_forms(parameter)
+    return not parameter.details and not any(form in fit.active or form.mechanism in CORE for form in forms)
 
 
 def with_bias_or_center(
@@ -83,7 +105,7 @@ def with_bias_or_center(
         own = [p for p in centres if p.joint == bias.joint]
         was = found[bias]
         turn = problem.links.turn(own[0].body, fit.vector) if own and own[0].body is not None else 0.0
-        if not _LEAST_TURN < turn <= bias.mechanism.high:
+        if not LEAST_TURN < turn <= bias.mechanism.high:
             continue
         spans = {bias: (was.low - turn, was.high + turn)}
         for p in own:
@@ -94,14 +116,28 @@ def with_bias_or_center(
     return found
 
 
+def without_delays(found: dict[Parameter, Estimate]) -> dict[Parameter, Estimate]:
+    """Return the estimates with no delay determined, for a log whose clocks were set by the motion itself."""
+    advice = "a log whose commands and readings are stamped by one clock"
+    return {
+        p: replace(estimate, high=p.mechanism.high, identifiable=False, advice=advice)
+        if p.mechanism.name == "delay"
+        else estimate
+        for p, estimate in found.items()
+    }
+
+
 class _Information:
     """The normal equations JᵀJ and Jᵀr of each block of samples, from which any subset's covariance follows.
 
     Parameters are in units of their sizes.
     """
 
-    def __init__(self, problem: Problem, fit: Fit, parameters: Sequence[Parameter]) -> None:
+    def __init__(
+        self, problem: Problem, fit: Fit, parameters: Sequence[Parameter], remainders: Mapping[str, Remainder]
+    ) -> None:
         self._problem = problem
+        self._remainders = remainders
         self._fit = fit
         self._parameters = parameters
         self._rows = {parameter: row for row, parameter in enumerate(parameters)}
@@ -144,7 +180,7 @@ class _Information:
             low = max(value + min(-width, shift), least)
             high = min(value + max(width, shift), most)
             # A position's distance from zero says nothing about how well it is known.
-            is_position = p.mechanism.name in ("lower_stop", "upper_stop", "center_of_mass")
+            is_position = p.mechanism.name in _POSITIONS
             relative_width = 0.0 if is_position else 0.5 * abs(value)
             known = bool(width < max(p.mechanism.resolution * size, relative_width))
             advice = None if known else p.mechanism.motion
@@ -178,12 +214,25 @@ class _Information:
         jackknife_variance = (BLOCKS - 1) * moves.var(axis=0)
         model_variance = np.abs(np.diag(np.linalg.inv(total)))
         variance = np.maximum(jackknife_variance, model_variance)
+        variance[model_variance > 0.5 * _PRIOR**2] = math.inf  # only the prior bounds it
         sizes = self._sizes[rows]
         values = self._fit.vector[[p.index for p in chosen]]
         bounds = np.reshape([self._problem.bounds(p) for p in chosen], (-1, 2)).T
         room_below, room_above = (bounds - values) / sizes
         shifts = bounded_step(total, gradient, 1e-12, room_below, room_above)
         return _STUDENT_T * np.sqrt(variance) * sizes, shifts * sizes
+
+    def _variance(self, joint: int, residual: Array) -> float:
+        """Return the variance that independent samples would need, to be as uncertain as this joint's are.
+
+        A remainder that is not noise does not average out. An error of the model as large as its excess may lie
+        wholly along any one parameter, and the interval reaches as far as that would move the value.
+        """
+        variance = float(np.exp(self._fit.costs[joint])) * correlation_length(residual)
+        remainder = self._remainders.get(self._problem.joints[joint])
+        if remainder is None or remainder.is_noise:
+            return variance
+        return variance + len(residual) * (remainder.excess / _STUDENT_T) ** 2
 
     def _accumulate(self, spans: dict[Parameter, float]) -> None:
         """Sum each block's normal equations. `spans` gives the parameters whose difference step is not the default."""
@@ -207,7 +256,7 @@ class _Information:
                     slopes[k] = jacobian(problem, fit, joint, [p], spans[p] / self._sizes[self._rows[p]])[0]
             rows = [self._rows[p] for p in acting]
             residual = fit.residuals[joint][: problem.fitted[joint]]
-            weight = 1 / (np.exp(fit.costs[joint]) * correlation_length(residual))
+            weight = 1 / self._variance(joint, residual)
             edges = block_starts(len(residual))[1:]
             blocks = zip(np.split(slopes, edges, 1), np.split(residual, edges), strict=True)
             for block, (block_slopes, block_residual) in enumerate(blocks):

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real_ros.lab.identify.problem import Parameter, Problem, scope_of
+from sim2real_ros.lab.identify.mechanisms import PAYLOAD_TIMES
+from sim2real_ros.lab.identify.problem import Parameter, Problem, scope_of, with_details
 from sim2real_ros.robot.quantities import Array
 
 FLOOR = 2e-5**2  # a mean square error that counts as none
@@ -40,8 +41,7 @@ class Fit:
     def score(self) -> float:
         """Return the cost, plus a penalty for each mechanism in use. Lower is better."""
         return self.cost + sum(
-            p.mechanism.penalty * len(p.scope) + p.mechanism.rarity_penalty(self.vector[p.index])
-            for p in self.active
+            p.penalty + p.mechanism.rarity_penalty(self.vector[p.index]) for p in self.active
         )
 
 
@@ -93,6 +93,11 @@ def improve(
     """
     if not free:
         return fit
+    free = [
+        p
+        for p in with_details(free)
+        if not (p.mechanism.name in PAYLOAD_TIMES and problem.holds_out(p.joint))
+    ]
     indices = [parameter.index for parameter in free]
     low, high = np.array([problem.bounds(parameter) for parameter in free]).reshape(-1, 2).T
     joints = scope_of(free)
@@ -116,6 +121,27 @@ def improve(
         if not gained > tolerance:
             break
     return fit
+
+
+def polish(problem: Problem, fit: Fit, tolerance: float = 1e-3) -> Fit:
+    """Refit every active parameter, each independent group of joints on its own."""
+    left = list(fit.active)
+    while left:
+        group = _coupled(left[0], left)
+        fit = improve(problem, fit, group, rounds=12, tolerance=tolerance)
+        left = [p for p in left if p not in group]
+    return fit
+
+
+def _coupled(first: Parameter, parameters: Sequence[Parameter]) -> list[Parameter]:
+    """Return the parameters that share a joint with `first`, directly or through others, and `first` itself."""
+    group = [first]
+    while True:
+        joints = set(scope_of(group))
+        wider = [p for p in parameters if joints.intersection(p.scope)]
+        if len(wider) <= len(group):
+            return group
+        group = wider
 
 
 def bounded_step(curvature: Array, downhill: Array, damping: float, low: Array, high: Array) -> Array:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from sim2real_ros.lab.identify.mechanisms import BODY_MECHANISMS, Sizes
 from sim2real_ros.lab.identify.problem import WIDTH, Parameter
-from sim2real_ros.lab.identify.rigid_body import LOAD, inertial_vector, regressors
+from sim2real_ros.lab.identify.rigid_body import LOAD, Frame, inertial_vector, regressors
 from sim2real_ros.robot.calibration import BodyTwin
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.mujoco.calibration import calibrated_inertial
@@ -45,13 +46,13 @@ class Links:
             for k, mechanism in enumerate(BODY_MECHANISMS)
         ]
 
-    def follow(self, motion: Array) -> None:
+    def follow(self, motion: Array, frames: Sequence[Frame]) -> None:
         """Compute the tables along a motion: (3, nodes, joints) positions, velocities and accelerations."""
         model = self._model
         self._tables = np.zeros((model.njnt, motion.shape[1], 4))
         self._tables[..., LOAD] = (model.jnt_stiffness * (motion[0] - model.qpos_spring)).T
         self._regressors: list[dict[int, Any]] = [{} for _ in range(model.njnt)]
-        for body, joint, terms in regressors(model, motion):
+        for body, joint, terms in regressors(model, motion, frames):
             self._tables[joint] += np.tensordot(inertial_vector(*self._described[body]), terms, 1).T
             if body in self._scopes:
                 self._regressors[joint][body] = np.ascontiguousarray(terms.swapaxes(1, 2), np.float32)
@@ -59,16 +60,37 @@ class Links:
     def tables(self, joint: int, vector: Array) -> Array:
         """Return one joint's (nodes, 4) tables, for the links as `vector` has them."""
         tables = self._tables[joint]
-        changed = (vector[self._first :] != self.start).reshape(-1, _VALUES_PER_LINK).any(axis=1)
+        values = vector[self._first :][: len(self.start)]
+        changed = (values != self.start).reshape(-1, _VALUES_PER_LINK).any(axis=1)
         for body, differs in zip(self._scopes, changed, strict=True):
             if differs and body in self._regressors[joint]:
                 described = inertial_vector(*self._described[body])
                 change = inertial_vector(*self.inertial(body, vector)) - described
-                tables = tables + np.tensordot(change.astype(np.float32), self._regressors[joint][body], 1)
+                tables = tables + self.tables_of(joint, body, change)
         return tables
 
+    def tables_of(self, joint: int, body: int, inertial: Array) -> Array:
+        """Return what these ten inertial parameters on `body` add to one joint's tables."""
+        return np.tensordot(inertial.astype(np.float32), self._regressors[joint][body], 1)
+
+    def ends(self) -> dict[int, tuple[int, ...]]:
+        """Return the links that carry no other, each with the joints that carry it."""
+        scopes = self._scopes.values()
+        return {
+            body: scope
+            for body, scope in self._scopes.items()
+            if not any(set(scope) < set(other) for other in scopes)
+        }
+
+    def masses(self, vector: Array) -> list[tuple[float, Array]]:
+        """Return the mass and the centre of mass of every body of the model, as `vector` has them."""
+        return [
+            (self.inertial(body, vector) if body in self._scopes else described)[:2]
+            for body, described in enumerate(self._described)
+        ]
+
     def groups(self, vectors: Array) -> list[list[int]]:
-        """Return the row numbers of `vectors`, grouped by their links' values. Each group shares its tables."""
+        """Return the row numbers of `vectors`, grouped so that each group shares its tables."""
         groups: dict[bytes, list[int]] = {}
         for row, values in enumerate(vectors[:, self._first :]):
             groups.setdefault(values.tobytes(), []).append(row)
@@ -98,10 +120,12 @@ class Links:
 
     def name(self, body: int) -> str:
         """Return a body's name in the model."""
-        return str(self._model.body(body).name)
+        return str(self._model.body(body).name) if body else "base"
 
     def sizes(self, body: int) -> Sizes:
         """Return a link's described mass, and a length that is typical of it."""
+        if not body:
+            return Sizes()
         mass, centre, inertia = self._described[body]
         return Sizes(mass=mass, length=float(np.sqrt(centre @ centre + np.trace(inertia) / mass)))
 

@@ -40,6 +40,12 @@ class Mechanism:
     low: float = 0.0
     high: float = math.inf
     origin: Callable[[Sizes], float] = lambda sizes: 0.0  # what the starts are measured from
+    details: tuple[Mechanism, ...] = ()  # further values that are fitted whenever this one is
+
+    @property
+    def stored_as(self) -> str:
+        """Return the name of its value in a calibration."""
+        return self.field if self.details else self.name
 
     @property
     def resolution(self) -> float:
@@ -50,9 +56,13 @@ class Mechanism:
     def penalty(self) -> float:
         """Return the penalty for using it: the share of the squared error that it must explain.
 
-        Of two mechanisms that fit alike, the commoner then wins.
+        Of two mechanisms that fit alike, the commoner then wins. One with several values can imitate much.
         """
-        return 0.01 if self.name in COMMON else 0.04
+        if self.details:
+            return 0.25
+        if self.name in LIMITS:  # it acts on few samples, and one that is false caps a simulated robot
+            return 0.1
+        return 0.01 if self.name in (*COMMON, "ratio_error") else 0.04
 
     def rarity_penalty(self, value: float) -> float:
         """Return an extra penalty for a value that could absorb other errors, and that real robots seldom have."""
@@ -65,6 +75,7 @@ class Mechanism:
         return 0.0
 
 
+FEWEST_COGGING_CYCLES = 5.5  # in a turn: the simplest motor, with three slots and two poles, has six
 _TIME_STARTS = (0.1, 0.4, 1, 2.5, 6)
 _WIDE_STARTS = (0, 0.1, 0.4, 1.5, 5)
 _LIMIT_STARTS = (0.1, 0.25, 0.45, 0.65, 0.85)
@@ -92,6 +103,19 @@ def _armature_size(sizes: Sizes) -> float:
 
 def _tenth_of_travel(sizes: Sizes) -> float:
     return 0.1 * (sizes.highest - sizes.lowest) + 1e-3
+
+
+def detail(
+    field: str,
+    unit: str,
+    size: Callable[[Sizes], float],
+    motion: str,
+    starts: Sequence[float] = (),
+    low: float = -math.inf,
+    high: float = math.inf,
+) -> Mechanism:
+    """Return a value that is only fitted beside a mechanism's own, and is never named as a cause."""
+    return Mechanism(field, field, unit, size, starts, motion, remedy="", low=low, high=high)
 
 
 # Those that every report gives come first, in their more common form.
@@ -304,7 +328,61 @@ JOINT_MECHANISMS = (
         remedy=_STOP_REMEDY,
         low=1e-6,
     ),
+    Mechanism(
+        name="integral_gain",
+        field="integral_gain",
+        unit="N·m/(rad·s)",
+        size=lambda sizes: 2 * sizes.stiffness / sizes.gain,
+        starts=(0.2, 1.0),
+        motion="loaded poses that are held for several seconds",
+        remedy="The servo integrates its error. Set its integral gain to zero, or train on the twin.",
+    ),
+    Mechanism(
+        name="gravity_compensation",
+        field="gravity_compensation",
+        unit="",
+        size=lambda sizes: 1.0,
+        starts=(0.5, 1.0),
+        motion=_POSES,
+        remedy="The controller adds the links' weight. Compensate gravity in training too, or switch it off.",
+        high=2.0,
+    ),
+    Mechanism(
+        name="spring",
+        field="spring",
+        unit="N·m/rad",
+        size=lambda sizes: sizes.torque,
+        starts=(),
+        motion=_POSES,
+        remedy="Look for a cable, hose or spring across the joint. Free it, or add this stiffness in training.",
+        details=(detail("spring_preload", "N·m", lambda sizes: 0.3 * sizes.torque, _POSES),),
+    ),
+    Mechanism(
+        name="cogging",
+        field="cogging",
+        unit="N·m",
+        size=lambda sizes: 0.3 * sizes.torque,
+        starts=(),
+        motion=_SWEEPS,
+        remedy="The torque ripples with the position. Have the drive compensate for it, or train on the twin.",
+        details=(
+            detail("cogging_cycles", "1/rad", lambda sizes: 2.0, _SWEEPS, low=FEWEST_COGGING_CYCLES),
+            detail("cogging_phase", "rad", lambda sizes: 2.0, _SWEEPS),
+        ),
+    ),
+    Mechanism(
+        name="stribeck",
+        field="static_friction",
+        unit="N·m",
+        size=lambda sizes: 0.3 * sizes.torque,
+        starts=(0.3, 1.2),
+        motion=_SWEEPS,
+        remedy="Friction falls as the joint speeds up. Train on the twin, or check the lubricant and seals.",
+        details=(detail("stribeck_speed", "rad/s", lambda sizes: sizes.speed, _SWEEPS, (0.25, 0.6), 0.005),),
+    ),
 )
+# These start from infinity, or from far beyond the motion.
+LIMITS = ("effort_limit", "no_load_speed", "command_rate_limit", "lower_stop", "upper_stop")
 CORE = JOINT_MECHANISMS[:8]
 COMMON = frozenset(mechanism.name for mechanism in CORE)
 
@@ -346,7 +424,46 @@ BODY_MECHANISMS = (
     ),
 )
 
-NAMES = tuple(dict.fromkeys(mechanism.name for mechanism in (*JOINT_MECHANISMS, *BODY_MECHANISMS)))
+_BOTH_LOADS = "the same motion with the load and without it"
+# A point mass on an end link, which is there from one time to another.
+PAYLOAD_CHANGE = Mechanism(
+    name="payload_change",
+    field="payload_change",
+    unit="kg",
+    size=lambda sizes: sizes.mass,
+    starts=(),
+    motion=_BOTH_LOADS,
+    remedy="The robot picks up or puts down a load. Train with it, or fit the twin on a log without it.",
+    details=(
+        *(detail(f"payload_{axis}", "m", lambda sizes: 0.3 * sizes.length, _BOTH_LOADS) for axis in "xyz"),
+        detail("payload_from", "s", lambda sizes: 1.0, _BOTH_LOADS),
+        detail("payload_until", "s", lambda sizes: 1.0, _BOTH_LOADS),
+    ),
+)
+# The moment may be among held-out samples, so these are fitted only where none is held out.
+PAYLOAD_TIMES = ("payload_from", "payload_until")
+BASE_TILT = Mechanism(
+    name="base_tilt",
+    field="base_roll",
+    unit="rad",
+    size=lambda sizes: 0.1,
+    starts=(),
+    motion=_POSES,
+    remedy="Level the base, or tilt gravity by as much in training.",
+    low=-0.5,
+    high=0.5,
+    details=(detail("base_pitch", "rad", lambda sizes: 0.1, _POSES, low=-0.5, high=0.5),),
+)
+# What is left of a gear ratio that was mended in the log, by its side. It is fitted so that nothing stands in for it.
+RATIO_ERRORS = {
+    side: Mechanism(
+        "ratio_error", f"{side}_ratio_error", "", lambda sizes: 0.01, (-1, 1), _POSES, "", -0.1, 0.1
+    )
+    for side in ("reading", "command")
+}
+
+_ALL = (*JOINT_MECHANISMS, *BODY_MECHANISMS, PAYLOAD_CHANGE, BASE_TILT)
+NAMES = tuple(dict.fromkeys(mechanism.name for mechanism in _ALL))
 # What torques and positions reveal without commands, and what two logs reveal without a model.
 FROM_TORQUE = (
     "coulomb_friction",

@@ -8,13 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sim2real_ros.lab.identify.base_tilt import BaseTilt
 from sim2real_ros.lab.identify.bench import Bench
 from sim2real_ros.lab.identify.links import Links
 from sim2real_ros.lab.identify.mechanisms import Sizes
 from sim2real_ros.lab.identify.motion import derivatives, smoothed
+from sim2real_ros.lab.identify.payloads import Payloads
 from sim2real_ros.lab.identify.problem import Parameter, Problem, as_vector, joint_parameters, rms
-from sim2real_ros.lab.identify.rigid_body import INERTIA, LOAD
-from sim2real_ros.lab.identify.spans import Span
+from sim2real_ros.lab.identify.rigid_body import INERTIA, LOAD, link_frames
+from sim2real_ros.lab.identify.spans import Span, span_offsets
 from sim2real_ros.robot.calibration import JointTwin
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.twin import law
@@ -31,10 +33,20 @@ class ModelProblem(Problem):
         self.bench = bench
         self.spans = spans
         self.joints = bench.joints
-        self.links = Links(bench.calibrated(bench.calibration))
+        self._model = bench.calibrated(bench.calibration)
+        self.links = Links(self._model)
         records = [_described(bench, joint) for joint in range(len(self.joints))]
         self.start = np.concatenate([as_vector(records), self.links.start])
-        self.parameters = joint_parameters(len(self.joints)) + self.links.parameters
+        self.base = BaseTilt(bench, len(self.start))
+        self.start = np.append(self.start, self.base.start)
+        self.payloads = Payloads(self._model, self.links, len(self.start))
+        self.start = np.append(self.start, self.payloads.start)
+        self.parameters = [
+            *joint_parameters(len(self.joints)),
+            *self.links.parameters,
+            self.base.parameter,
+            *self.payloads.parameters,
+        ]
         self.period = max(
             span.part.log.series(self.joints[0], "position").period for span in self._one_span_per_log()
         )
@@ -43,8 +55,12 @@ class ModelProblem(Problem):
         self.nodes = [np.linspace(0, length, math.ceil(length / spacing) + 1) for length in lengths]
         edges = np.cumsum([0, *map(len, self.nodes)]).tolist()
         self.cuts = [slice(*pair) for pair in itertools.pairwise(edges)]
+        self.offsets = span_offsets(spans)
+        self.node_times = np.concatenate(
+            [t + nodes for t, nodes in zip(self.offsets, self.nodes, strict=True)]
+        )
         self.positions = self.smoothed("position")
-        self.follow(self.positions)
+        self.follow(self.positions, self.start)
         self._sizes = [self._joint_sizes(joint) for joint in range(len(self.joints))]
 
     def smoothed(self, channel: str) -> Array:
@@ -56,12 +72,38 @@ class ModelProblem(Problem):
             pieces.append(np.transpose(by_joint))
         return np.concatenate(pieces)
 
-    def follow(self, positions: Array) -> None:
-        """Take (nodes, joints) `positions` as how the joints moved, wherever one's prediction needs the others."""
+    def follow(self, positions: Array, vector: Array) -> None:
+        """Take (nodes, joints) `positions` as how the joints moved, wherever one's prediction needs the others.
+
+        The tables are then exact for the base's tilt in `vector`, and linear in any change from it.
+        """
         parts = [derivatives(nodes, positions[cut]) for nodes, cut in zip(self.nodes, self.cuts, strict=True)]
         motion = np.concatenate(parts, axis=1)
-        self.links.follow(motion)
+        self._model.opt.gravity = self.base.gravity(vector)
+        frames = link_frames(self._model, motion)
+        self.links.follow(motion, frames)
+        self.base.follow(frames, self.links.masses(vector), vector)
         self.motion = np.ascontiguousarray(motion.T)  # (joints, nodes, 3)
+
+    def tables(self, joint: int, vector: Array) -> Array:
+        """Return one joint's (nodes, 4) `rigid_body` tables, for the links, base and payloads of `vector`."""
+        tables = self.base.tilted(self.links.tables(joint, vector), joint, vector)
+        return self.payloads.loaded(tables, joint, vector, self.node_times)
+
+    def states(self, joint: int, vector: Array) -> tuple[Array, Array, Array]:
+        """Return a joint's position, velocity and the torque that its links need, at each sample."""
+        position, velocity, acceleration = self.motion[joint].T
+        tables = self.tables(joint, vector)
+        load = tables[:, INERTIA] * acceleration + tables[:, LOAD]
+        return (
+            self.at_samples(joint, position),
+            self.at_samples(joint, velocity),
+            self.at_samples(joint, load),
+        )
+
+    def at_samples(self, joint: int, values: Array) -> Array:
+        """Return values that are given at the nodes, at one joint's samples."""
+        return np.interp(self.times[joint], self.node_times, values)
 
     def sizes(self, parameter: Parameter, vector: Array) -> Sizes:
         """Return the typical magnitudes at the parameter's joint or link."""

@@ -10,7 +10,7 @@ the links that the joint carries, and each link's term is linear in its ten iner
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -26,7 +26,7 @@ INERTIA, LOAD, SLOPE, GRAVITY = range(4)
 
 
 @dataclass(frozen=True)
-class _Link:
+class Frame:
     """A frame's motion in the world, as (3, samples) vectors. Gravity counts as an upward acceleration."""
 
     rotation: Array  # (3, 3, samples)
@@ -37,7 +37,7 @@ class _Link:
     # Each joint that carries the frame: its axis, and its anchor if it is a hinge.
     axes: dict[int, tuple[Array, Array | None]] = field(default_factory=dict)
 
-    def shifted(self, offset: Array) -> _Link:
+    def shifted(self, offset: Array) -> Frame:
         """Return the motion of a point of the same body, `offset` away."""
         tangential = _cross(self.angular_acceleration, offset)
         centripetal = _cross(self.angular_velocity, _cross(self.angular_velocity, offset))
@@ -45,9 +45,11 @@ class _Link:
         return replace(self, origin=self.origin + offset, acceleration=acceleration)
 
     def to_world(self, vector: Array) -> Array:
+        """Return a vector that is fixed in the frame, in the world's axes."""
         return np.einsum("ijn,j->in", self.rotation, vector)
 
     def to_local(self, vector: Array) -> Array:
+        """Return (3, samples) vectors of the world in the frame's axes."""
         return np.einsum("jin,jn->in", self.rotation, vector)
 
 
@@ -57,19 +59,51 @@ def inertial_vector(mass: float, centre: Array, inertia: Array) -> Array:
     return np.array([mass, *(mass * centre), *inertia_values(about_origin)])
 
 
-def regressors(model: Any, motion: Array) -> Iterator[tuple[int, int, Array]]:
-    """Yield (body, joint, terms) for each body and each joint that carries it.
-
-    `motion` is (3, samples, joints) positions, velocities and accelerations. `terms` is (10, 4, samples): the
-    product with the body's `inertial_vector` gives its part of the joint's four tables.
-    """
+def link_frames(model: Any, motion: Array) -> list[Frame]:
+    """Return each body's motion. `motion` is (3, samples, joints) positions, velocities and accelerations."""
     count = motion.shape[1]
     zero = np.zeros((3, count))
     up = np.tile(-model.opt.gravity[:, None], count)
-    links = [_Link(np.tile(np.eye(3)[..., None], count), zero, zero, zero, up)]
+    frames = [Frame(np.tile(np.eye(3)[..., None], count), zero, zero, zero, up)]
     for body in range(1, model.nbody):
-        link = _child(model, body, links[model.body_parentid[body]], motion)
-        links.append(link)
+        frames.append(_child(model, body, frames[model.body_parentid[body]], motion))
+    return frames
+
+
+def gravity_levers(model: Any, frames: Sequence[Frame], masses: Sequence[tuple[float, Array]]) -> Array:
+    """Return (joints, 2, 3, samples) levers of gravity, given each body's mass and centre of mass.
+
+    Their product with the upward acceleration is the effort that holds a joint still, and that effort's slope
+    against the joint's position.
+    """
+    levers = np.zeros((model.njnt, 2, *frames[0].origin.shape), np.float32)
+    for frame, (mass, centre), compensated in zip(frames, masses, model.body_gravcomp, strict=True):
+        weighing = mass * (1 - compensated)
+        place = frame.origin + frame.to_world(centre)
+        for joint, (axis, anchor) in frame.axes.items():
+            if anchor is None:
+                levers[joint, 0] += weighing * axis
+            else:
+                lever = weighing * _cross(axis, place - anchor)
+                levers[joint, 0] += lever
+                levers[joint, 1] += _cross(axis, lever)
+    return levers
+
+
+def regressors(
+    model: Any, motion: Array, frames: Sequence[Frame] | None = None
+) -> Iterator[tuple[int, int, Array]]:
+    """Yield (body, joint, terms) for each body and each joint that carries it.
+
+    `motion` is as for `link_frames`, and `frames` is their result, if it is at hand. `terms` is
+    (10, 4, samples): the product with the body's `inertial_vector` gives its part of the joint's four tables.
+    """
+    count = motion.shape[1]
+    zero = np.zeros((3, count))
+    frames = frames or link_frames(model, motion)
+    up = frames[0].acceleration
+    for body in range(1, model.nbody):
+        link = frames[body]
         if model.body_mass[body] <= 0:
             continue
         weight = up * (1 - model.body_gravcomp[body])
@@ -93,7 +127,7 @@ def regressors(model: Any, motion: Array) -> Iterator[tuple[int, int, Array]]:
             yield body, joint, tables
 
 
-def _child(model: Any, body: int, parent: _Link, motion: Array) -> _Link:
+def _child(model: Any, body: int, parent: Frame, motion: Array) -> Frame:
     """Return a body's motion from its parent's, by the forward pass of the Newton-Euler recursion."""
     link = parent.shifted(parent.to_world(model.body_pos[body]))
     rotation = np.einsum("ijn,jk->ikn", link.rotation, quat2mat(model.body_quat[body]))
@@ -112,7 +146,7 @@ def _child(model: Any, body: int, parent: _Link, motion: Array) -> _Link:
         turn = cross_matrix(model.jnt_axis[joint])
         # Rodrigues' formula for the rotation by q about the axis.
         step = np.eye(3)[..., None] + turn[..., None] * np.sin(q) + (turn @ turn)[..., None] * (1 - np.cos(q))
-        link = _Link(
+        link = Frame(
             np.einsum("ijn,jkn->ikn", link.rotation, step),
             link.origin,
             link.angular_velocity + axis * v,

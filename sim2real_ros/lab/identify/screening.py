@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from sim2real_ros.lab.identify.first_guesses import first_guesses
 from sim2real_ros.lab.identify.least_squares import FLOOR, Fit, jacobian
-from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem, scope_of
+from sim2real_ros.lab.identify.mechanisms import LIMITS
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem, scope_of, with_details
 from sim2real_ros.robot.quantities import Array
-
-# These start from infinity, so there is no halfway to them.
-_LIMITS = ("effort_limit", "no_load_speed", "command_rate_limit", "lower_stop", "upper_stop")
 
 
 class Candidate(NamedTuple):
@@ -20,7 +20,7 @@ class Candidate(NamedTuple):
 
     reduction: float  # in cost
     parameter: Parameter
-    value: float  # to start fitting from
+    values: Sequence[float]  # to start fitting from: its own, then its details
 
 
 def screen(problem: Problem, fit: Fit, candidates: Sequence[Parameter]) -> list[Candidate]:
@@ -29,7 +29,9 @@ def screen(problem: Problem, fit: Fit, candidates: Sequence[Parameter]) -> list[
     Each starting value is simulated once, and changes the prediction by d. The active parameters follow it
     linearly, which costs no simulation. With r the residual, the best multiple of the change is d·r / d·d.
     """
-    trials = [(p, value) for p in candidates for value in _starts(problem, fit, p)]
+    trials = [
+        (p, values) for p in candidates if p not in problem.barred for values in _starts(problem, fit, p)
+    ]
     terms = np.zeros((len(problem.joints), 2, len(trials)))  # over the squared error: d·r and d·d
     for joint in scope_of(candidates):
         rows = [k for k, (p, _) in enumerate(trials) if joint in p.scope]
@@ -40,7 +42,8 @@ def screen(problem: Problem, fit: Fit, candidates: Sequence[Parameter]) -> list[
         changes = problem.predict(joint, vectors)[:, :count]
         changes -= (problem.measured[joint] - fit.residuals[joint])[:count]
         residual = fit.residuals[joint][:count]
-        slopes = jacobian(problem, fit, joint, [p for p in fit.active if p.body is None and p.joint == joint])
+        own = with_details(p for p in fit.active if p.body is None and p.joint == joint)
+        slopes = jacobian(problem, fit, joint, own)
         slopes /= np.linalg.norm(slopes, axis=1, keepdims=True) + 1e-150
         # Project out of each change what the active parameters could do as well.
         shared = changes @ slopes.T
@@ -54,15 +57,22 @@ def screen(problem: Problem, fit: Fit, candidates: Sequence[Parameter]) -> list[
     reduction = -np.log(np.maximum(error_left, 1e-9)).sum(axis=0)
     best: dict[Parameter, Candidate] = {}
     for k in np.argsort(-reduction):
-        parameter, value = trials[k]
+        parameter, (value, *details) = trials[k]
         now = fit.vector[parameter.index]
-        if multiple[k] < 0.7 and parameter.mechanism.name not in _LIMITS:
+        if multiple[k] < 0.7 and parameter.mechanism.starts and parameter.mechanism.name not in LIMITS:
             value = now + multiple[k] * (value - now)
-        best.setdefault(parameter, Candidate(float(reduction[k]), parameter, value))
+        best.setdefault(parameter, Candidate(float(reduction[k]), parameter, (value, *details)))
     return sorted(best.values(), key=lambda one: one.parameter.mechanism.penalty - one.reduction)
 
 
-def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]:
+def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Sequence[Sequence[float]]:
+    """Return the starting points of a parameter, each with values for its details."""
+    if not parameter.mechanism.starts:
+        return first_guesses(problem, fit, parameter)
+    return list(itertools.product(*(_values(problem, fit, p) for p in with_details([parameter]))))
+
+
+def _values(problem: Problem, fit: Fit, parameter: Parameter) -> list[float]:
     mechanism = parameter.mechanism
     sizes = problem.sizes(parameter, fit.vector)
     now = fit.vector[parameter.index]
@@ -75,9 +85,11 @@ def _starts(problem: Problem, fit: Fit, parameter: Parameter) -> Iterable[float]
     return sorted({min(max(value, low), high) for value in values} - {now})
 
 
-def with_value(problem: Problem, vector: Array, parameter: Parameter, value: float) -> Array:
-    """Return a copy of `vector` with this value, and with the mechanism's other form switched off."""
+def with_value(problem: Problem, vector: Array, parameter: Parameter, values: Sequence[float]) -> Array:
+    """Return a copy of `vector` with these values for a parameter and its details, and its other form switched off."""
     changed = vector.copy()
-    changed[[form.index for form in problem.other_forms(parameter)]] = 0.0
-    changed[parameter.index] = value
+    for form in problem.other_forms(parameter):
+        changed[form.indices] = problem.start[form.indices]
+        changed[form.index] = 0.0
+    changed[parameter.indices] = values
     return changed

@@ -7,18 +7,25 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from sim2real_ros.lab.identify.encoder_bias import bias_before_center, bias_for_center, following_biases
 from sim2real_ros.lab.identify.evidence import advantage
-from sim2real_ros.lab.identify.least_squares import Fit, best_of, evaluate, improve
-from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem, scope_of
+from sim2real_ros.lab.identify.least_squares import Fit, best_of, evaluate, improve, polish
+from sim2real_ros.lab.identify.mechanisms import COMMON, PAYLOAD_TIMES
+from sim2real_ros.lab.identify.problem import FEWEST_FITTED, Parameter, Problem, scope_of, switched_off
 from sim2real_ros.lab.identify.screening import Candidate, screen, with_value
+from sim2real_ros.robot.quantities import Array
 
 _ROUNDS = 14  # of adding mechanisms, at most
 # The evidence that keeps a mechanism, in standard errors of the reduction in error. The parameter itself is
 # then twice as many of its own standard errors from its start.
 PROOF = 2.0  # on held-out data
 _PROOF_IN_SAMPLE = 1.5
-_USUAL_BIAS = 0.06  # rad
+_MANY_CHANCES = (
+    2.0  # times as much is asked of a mechanism with several values, which was the best of many tries
+)
+_RESOLVED = 0.5  # of a joint's resolution
 _SCAN = np.geomspace(0.5, 3, 20)  # multiples of a static friction to try
+_SHIFTS = np.array([0.0, -0.3, -0.2, -0.1, -0.05, 0.05, 0.1])  # s by which to try moving a payload's time
 _FINALISTS = 3  # screened candidates that get a full fit
 _PAYLOAD_COMPANIONS = ("delay", "gain", "coulomb_friction", "viscous_damping")
 
@@ -26,7 +33,7 @@ _PAYLOAD_COMPANIONS = ("delay", "gain", "coulomb_friction", "viscous_damping")
 @np.errstate(over="ignore", invalid="ignore")  # a trial may diverge, and then loses
 def select(problem: Problem, progress: Callable[[str], None] = lambda text: None) -> Fit:
     """Return the fit with the mechanisms that the data support. `progress` is called with a line at each stage."""
-    fit = _search(problem, evaluate(problem, problem.start, ()), progress)
+    fit = search_from(problem, evaluate(problem, problem.start, ()), progress)
     seeds = _payload_seeds(problem, fit)
     if not seeds:
         return fit
@@ -36,7 +43,7 @@ def select(problem: Problem, progress: Callable[[str], None] = lambda text: None
     other = polish(problem, evaluate(problem, problem.start, loads), tolerance=0.01)
     problem.refine(other.vector)
     other = polish(problem, evaluate(problem, other.vector, seeds), tolerance=0.01)
-    other = _search(problem, other, progress)
+    other = search_from(problem, other, progress)
     if other.score < fit.score:
         return other
     problem.refine(fit.vector)
@@ -59,12 +66,12 @@ def _payload_seeds(problem: Problem, fit: Fit) -> list[Parameter]:
     return [*ends, *(p for p in usual if p.mechanism.name != "gain" or p.joint in changed)]
 
 
-def _search(problem: Problem, start: Fit, progress: Callable[[str], None]) -> Fit:
+def search_from(problem: Problem, start: Fit, progress: Callable[[str], None]) -> Fit:
     """Add mechanisms to `start`, trade each for its best rival, add again, and drop the unproven."""
     fit = grow(problem, start, progress)
     if fit.active:
         progress("checking each mechanism against its rivals")
-        fit = _bias_before_center(problem, fit)
+        fit = bias_before_center(problem, fit)
         problem.refine(fit.vector)
         fit = polish(problem, evaluate(problem, fit.vector, fit.active))
         fit = prune(problem, fit)
@@ -74,8 +81,9 @@ def _search(problem: Problem, start: Fit, progress: Callable[[str], None]) -> Fi
         fit = grow(problem, fit, progress)
         problem.refine(fit.vector)
         fit = prune(problem, polish(problem, evaluate(problem, fit.vector, fit.active)))
+        fit = _timed(problem, bias_for_center(problem, fit))
     fit = polish(problem, fit, tolerance=1e-5)
-    changed = tuple(p for p in fit.active if fit.vector[p.index] != problem.start[p.index])
+    changed = tuple(p for p in fit.active if (fit.vector[p.indices] != problem.start[p.indices]).any())
     return dataclasses.replace(fit, active=changed)
 
 
@@ -87,12 +95,14 @@ def grow(problem: Problem, fit: Fit, progress: Callable[[str], None]) -> Fit:
     """
     unsettled = {joint for joint, count in enumerate(problem.fitted) if count >= FEWEST_FITTED}
     for _ in range(_ROUNDS):
+        before = fit
         fit, unsettled = _grow_once(problem, fit, unsettled)
         if not unsettled:
             break
+        fit = following_biases(problem, before, fit)
         if any(p.body is not None for p in fit.active):
-            fit = polish(problem, fit, tolerance=0.02)
-        progress(f"mechanisms so far: {len(fit.active)}")
+            fit = _timed(problem, polish(problem, fit, tolerance=0.02))
+        progress(f"fitting: {len(fit.active)} mechanisms are on trial")
     return fit
 
 
@@ -138,8 +148,10 @@ def prune(problem: Problem, fit: Fit, held_out: bool = False) -> Fit:
         for parameter in fit.active:
             if parameter not in evidence:
                 rest = without(problem, fit, parameter)
-                if fit.score < rest.score:
+                if fit.score < rest.score and _is_resolved(problem, fit, parameter, rest.costs - fit.costs):
                     evidence[parameter] = advantage(problem, fit, rest, parameter.scope, held_out)
+                    if parameter.details and not held_out:
+                        evidence[parameter] /= _MANY_CHANCES
                 else:
                     evidence[parameter] = 0.0
         weakest = min(fit.active, key=lambda p: evidence[p], default=None)
@@ -150,31 +162,9 @@ def prune(problem: Problem, fit: Fit, held_out: bool = False) -> Fit:
         evidence = {p: z for p, z in evidence.items() if z >= needed or not set(p.scope) & set(weakest.scope)}
 
 
-def polish(problem: Problem, fit: Fit, tolerance: float = 1e-3) -> Fit:
-    """Refit every active parameter, each independent group of joints on its own."""
-    left = list(fit.active)
-    while left:
-        group = _coupled(left[0], left)
-        fit = improve(problem, fit, group, rounds=12, tolerance=tolerance)
-        left = [p for p in left if p not in group]
-    return fit
-
-
-def _coupled(first: Parameter, parameters: Sequence[Parameter]) -> list[Parameter]:
-    """Return the parameters that share a joint with `first`, directly or through others, and `first` itself."""
-    group = [first]
-    while True:
-        joints = set(scope_of(group))
-        wider = [p for p in parameters if joints.intersection(p.scope)]
-        if len(wider) <= len(group):
-            return group
-        group = wider
-
-
 def without(problem: Problem, fit: Fit, parameter: Parameter) -> Fit:
     """Return the best fit with this parameter back at its starting value."""
-    vector = fit.vector.copy()
-    vector[parameter.index] = problem.start[parameter.index]
+    vector = switched_off(problem, fit.vector, parameter)
     rest = evaluate(problem, vector, [p for p in fit.active if p is not parameter], fit, parameter.scope)
     return improve(problem, rest, _companions(rest, parameter), rounds=6)
 
@@ -193,17 +183,20 @@ def rivals(problem: Problem, fit: Fit, parameter: Parameter) -> list[Fit]:
 def _fit_finalists(problem: Problem, fit: Fit, ranked: Sequence[Candidate]) -> list[Fit]:
     """Return a fit for each of the best screened candidates that is predicted to be worth its penalty."""
     fits = []
-    for predicted, parameter, value in ranked[:_FINALISTS]:
-        penalty_bar = 0.7 * parameter.mechanism.penalty * len(parameter.scope)
-        if predicted > max(penalty_bar, 0.3 * ranked[0].reduction):
+    for predicted, parameter, values in ranked[:_FINALISTS]:
+        penalty_bar = 0.7 * parameter.penalty
+        resolved = _is_resolved(problem, fit, parameter, np.full(len(fit.costs), -predicted))
+        if resolved and predicted > max(penalty_bar, 0.3 * ranked[0].reduction):
             forms = problem.other_forms(parameter)
             active = [*(p for p in fit.active if p not in forms), parameter]
             trial = evaluate(
-                problem, with_value(problem, fit.vector, parameter, value), active, fit, parameter.scope
+                problem, with_value(problem, fit.vector, parameter, values), active, fit, parameter.scope
             )
             trial = improve(problem, trial, _companions(trial, parameter), rounds=6, tolerance=0.005)
-            if parameter.mechanism.name == "static_friction":
+            if parameter.mechanism.field == "static_friction":
                 trial = _scanned(problem, trial, parameter)
+            elif parameter.mechanism.name == "payload_change":
+                trial = _timed(problem, trial)
             fits.append(trial)
     return fits
 
@@ -221,28 +214,20 @@ def _scanned(problem: Problem, fit: Fit, parameter: Parameter) -> Fit:
     return fit
 
 
-def _bias_before_center(problem: Problem, fit: Fit) -> Fit:
-    """Replace a fitted centre of mass by an encoder bias, wherever that does nearly as well on the joint itself.
-
-    An encoder's bias looks like its link's centre of mass, turned about the joint. Only the centre's effect
-    on other joints is seen before `refine`, which would favour it. A later round can bring the centre back.
-    """
-    biases = {p.joint: p for p in problem.parameters if p.mechanism.field == "loop_bias"}
-    for centre in [p for p in fit.active if p.mechanism.name == "center_of_mass" and p.joint in biases]:
-        bias = biases[centre.joint]
-        joint = centre.joint
-        if not {bias, *problem.other_forms(bias)} & set(fit.active):
-            vector = with_value(problem, fit.vector, centre, problem.start[centre.index])
-            trial = evaluate(
-                problem, vector, [*(p for p in fit.active if p is not centre), bias], fit, centre.scope
-            )
-            own = [p for p in trial.active if p.body is None and p.joint == joint]
-            error_without_either = np.exp(trial.costs[joint])
-            trial = improve(problem, trial, own, rounds=6)
-            won_by_bias = error_without_either - np.exp(trial.costs[joint])
-            won_by_centre = error_without_either - np.exp(fit.costs[joint])
-            if won_by_bias > 0.9 * won_by_centre > 0 and abs(trial.vector[bias.index]) < _USUAL_BIAS:
-                fit = trial
+def _timed(problem: Problem, fit: Fit) -> Fit:
+    """Return the fit with its payloads' times fitted on all samples, since the moment may be a held-out one."""
+    whole = problem.on_all_samples()
+    for payload in [p for p in fit.active if p.mechanism.name == "payload_change"]:
+        times = [detail for detail in payload.details if detail.mechanism.name in PAYLOAD_TIMES]
+        timed = evaluate(whole, fit.vector, fit.active)
+        for detail in times:
+            vectors = np.tile(timed.vector, (len(_SHIFTS), 1))
+            vectors[:, detail.index] = np.clip(vectors[:, detail.index] + _SHIFTS, *problem.bounds(detail))
+            if 0 < timed.vector[detail.index] < problem.times[payload.joint].max():
+                _, timed = best_of(whole, timed, vectors, payload.scope)
+        timed = improve(whole, timed, times, rounds=6)
+        fit = evaluate(problem, timed.vector, fit.active, fit, payload.scope)
+        fit = improve(problem, fit, _companions(fit, payload), rounds=6, tolerance=0.005)
     return fit
 
 
@@ -262,6 +247,17 @@ def _rescaled(problem: Problem, fit: Fit, ranked: Sequence[Candidate]) -> list[F
 def _companions(fit: Fit, parameter: Parameter) -> list[Parameter]:
     """Return the active parameters that affect no joint outside this one's scope."""
     return [p for p in fit.active if set(p.scope) <= set(parameter.scope)]
+
+
+def _is_resolved(problem: Problem, fit: Fit, parameter: Parameter, changes: Array) -> bool:
+    """Return whether these changes in the joints' costs are more than the twin's own errors could make.
+
+    A rare mechanism would otherwise be chosen to mend those. A common one is harmless, and keeps the rest true.
+    """
+    if parameter.mechanism.name in (*COMMON, "mass", "ratio_error"):
+        return True
+    squares = np.exp(fit.costs) * np.abs(np.expm1(changes))
+    return any(squares[j] > (_RESOLVED * problem.resolution(j, fit.vector)) ** 2 for j in parameter.scope)
 
 
 def _luck_threshold(problem: Problem, joints: Iterable[int]) -> float:

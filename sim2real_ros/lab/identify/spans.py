@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,14 @@ class Part:
     def is_held_out(self, time: Array) -> NDArray[np.bool_]:
         """Return whether each time is held out, and not excluded."""
         return _inside(self.held_out, time) & ~_inside(self.excluded, time)
+
+    def is_excluded(self, time: Array) -> NDArray[np.bool_]:
+        """Return whether each time is left out altogether."""
+        return _inside(self.excluded, time)
+
+    def excluding(self, edges: Array) -> Part:
+        """Return the part with these times left out too. `edges` are starts and ends, alternating."""
+        return replace(self, excluded=merged(np.append(self.excluded, edges)))
 
     def is_fitted(self, time: Array) -> NDArray[np.bool_]:
         """Return whether each time is neither held out nor excluded."""
@@ -124,13 +132,42 @@ def choose_spans(parts: Sequence[Part], joints: Sequence[str], seconds: float, h
     return spans
 
 
+def log_offsets(spans: Sequence[Span]) -> dict[Part, float]:
+    """Return when each part's log begins, in s, on a clock on which the logs follow one another from zero."""
+    offsets = {}
+    now = 0.0
+    for part in dict.fromkeys(span.part for span in spans):
+        offsets[part] = now
+        now += part.log.end - part.log.start + 1.0
+    return offsets
+
+
+def without_times(parts: Sequence[Part], spans: Sequence[Span], edges: Array) -> list[Part]:
+    """Return the parts with these times left out. `edges` are starts and ends on the spans' `log_offsets` clock."""
+    offsets = log_offsets(spans)
+    return [
+        part.excluding(edges - offsets[part] + part.log.start) if part in offsets else part for part in parts
+    ]
+
+
+def span_offsets(spans: Sequence[Span]) -> list[float]:
+    """Return when each span begins, on the clock of `log_offsets`."""
+    offsets = log_offsets(spans)
+    return [offsets[span.part] + span.start - span.part.log.start for span in spans]
+
+
+def settling(span: Span) -> float:
+    """Return for how many seconds at its start a span is not scored."""
+    return min(_SETTLING, 0.15 * (span.end - span.start))
+
+
 def scored_samples(span: Span, joint: str) -> tuple[Array, Array, NDArray[np.bool_]]:
     """Return a joint's samples in a span: seconds into it, raw positions, and whether each is held out.
 
     The transient at the span's start is skipped.
     """
     series = span.part.log.series(joint, "position")
-    settled = span.start + min(_SETTLING, 0.15 * (span.end - span.start))
+    settled = span.start + settling(span)
     first, last = np.searchsorted(series.time, (settled, span.end))
     stride = max(1, round((last - first) / (span.end - settled) / _FASTEST))
     near = Series(series.time[first:last:stride], series.values[first:last:stride])
@@ -138,6 +175,17 @@ def scored_samples(span: Span, joint: str) -> tuple[Array, Array, NDArray[np.boo
     held_out = span.part.is_held_out(near.time)
     used = held_out | span.part.is_fitted(near.time)
     return near.time[used] - span.start, near.values[used], held_out[used]
+
+
+def merged(edges: Array) -> Array:
+    """Return alternating starts and ends in order, with windows that overlap joined."""
+    joined: list[float] = []
+    for start, end in sorted(np.reshape(edges, (-1, 2)).tolist()):
+        if joined and start <= joined[-1]:
+            joined[-1] = max(joined[-1], end)
+        else:
+            joined += [start, end]
+    return np.array(joined)
 
 
 def _inside(edges: Array, time: Array) -> NDArray[np.bool_]:

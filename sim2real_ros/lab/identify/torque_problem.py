@@ -10,7 +10,7 @@ import numpy as np
 from sim2real_ros.lab.identify.bench import Bench
 from sim2real_ros.lab.identify.mechanisms import FROM_TORQUE, Sizes
 from sim2real_ros.lab.identify.model_problem import ModelProblem
-from sim2real_ros.lab.identify.motion import smoothed
+from sim2real_ros.lab.identify.motion import CUTOFF, smoothed
 from sim2real_ros.lab.identify.problem import Parameter, as_records, rms
 from sim2real_ros.lab.identify.rigid_body import INERTIA, LOAD
 from sim2real_ros.lab.identify.spans import Span
@@ -19,10 +19,14 @@ from sim2real_ros.robot.quantities import Array
 _EDGE = 0.1  # s at each end of a span, where derivatives are poor
 _CREEP = 0.02  # of the peak speed: below this, friction may be anything up to its limit
 _LEAST_SPEED = 0.005  # rad/s or m/s
+_TORQUE_ERROR = 0.03  # of the RMS torque
 
 
 class TorqueProblem(ModelProblem):
     """Predicts each joint's logged torque from the measured motion, by inverse dynamics and friction."""
+
+    unit = "N·m"
+    smoothing = 0.5 / CUTOFF
 
     def __init__(self, bench: Bench, spans: Sequence[Span]) -> None:
         super().__init__(bench, spans)
@@ -35,6 +39,7 @@ class TorqueProblem(ModelProblem):
         held_out = np.concatenate([span.part.is_held_out(span.start + nodes) for span, nodes in pieces])
         self.measured = []
         self.fitted = []
+        self.times = []
         self._rows = []
         for joint, name in enumerate(self.joints):
             usable = away_from_edges & self._is_moving(joint)
@@ -42,6 +47,7 @@ class TorqueProblem(ModelProblem):
             rows = np.append(fitted_rows, np.flatnonzero(held_out & usable))
             torque = np.concatenate([_logged_torque(name, span, nodes) for span, nodes in pieces])
             self._rows.append(rows)
+            self.times.append(self.node_times[rows])
             self.measured.append(torque[rows])
             self.fitted.append(len(fitted_rows))
 
@@ -54,17 +60,24 @@ class TorqueProblem(ModelProblem):
 
     def predict(self, joint: int, vectors: Array) -> Array:
         """Return (vectors, samples) torques of one joint, at the nodes where it moves."""
-        _, speed, acceleration = self.motion[joint, self._rows[joint]].T
+        position, speed, acceleration = self.motion[joint, self._rows[joint]].T
         predicted = np.empty((len(vectors), len(speed)))
         for rows in self.links.groups(vectors):
-            tables = self.links.tables(joint, vectors[rows[0]])[self._rows[joint]]
+            tables = self.tables(joint, vectors[rows[0]])[self._rows[joint]]
             p = as_records(vectors[rows], joint)[:, None]
             stribeck = np.exp(-((speed / p["stribeck_speed"]) ** 2))
             dry = p["coulomb_friction"] + p["static_friction"] * stribeck
             torque = (tables[:, INERTIA] + p["armature"]) * acceleration + tables[:, LOAD]
             torque += p["viscous_damping"] * speed + dry * np.sign(speed)
+            torque -= p["spring_preload"] - p["spring"] * position
+            if p["cogging"].any():
+                torque -= p["cogging"] * np.sin(p["cogging_cycles"] * position + p["cogging_phase"])
             predicted[rows] = torque / (1 - p["load_friction"] * np.sign(torque * speed))
         return predicted
+
+    def resolution(self, joint: int, vector: Array) -> float:
+        """Return the RMS torque that smoothing and differentiating the positions can leave."""
+        return _TORQUE_ERROR * rms(self.measured[joint])
 
     def sizes(self, parameter: Parameter, vector: Array) -> Sizes:
         """Return the typical magnitudes, with the torque as it was measured."""

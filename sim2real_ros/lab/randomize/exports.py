@@ -8,9 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sim2real_ros.lab.randomize.parameters import CENTRE, PUSH_PERIOD, PUSH_TIME, parameter_name
+from sim2real_ros.lab.randomize.parameters import CENTRE, JOINT_TWIN, PUSH_PERIOD, PUSH_TIME, parameter_name
 from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.randomize.twin_values import TwinValues
+from sim2real_ros.robot.calibration import mechanisms_in
 
 Pair = tuple[float, float]
 
@@ -65,6 +66,7 @@ class _Ranges:
 
     def export(self, trainer: str, lines: list[str]) -> Export:
         left = list(dict.fromkeys(map(parameter_name, self._left)))
+        left += mechanisms_in(self.twin.calibration, but=JOINT_TWIN)  # these have no range
         head = [
             f"# Randomization for {trainer}, written by `sim2real randomize`.",
             "# Each value is drawn alone and uniformly within its bounds, once for each environment or episode.",

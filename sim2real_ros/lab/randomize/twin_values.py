@@ -28,6 +28,7 @@ from sim2real_ros.robot.calibration import (
     load_calibration,
 )
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.sim.calibration_match import calibration_name, deployed_gains, refuse_mismatch
 from sim2real_ros.sim.mujoco.calibration import calibrated_inertial
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.physics import MujocoPhysics
@@ -55,6 +56,8 @@ class TwinValues:
             self.calibration = load_calibration(randomization.calibration, robot)
         else:
             self.calibration = simulation.twin(robot, deployment.where) or Calibration(VERSION)
+        name = str(randomization.calibration or calibration_name(deployment))
+        refuse_mismatch(self.calibration, name, robot, deployed_gains(deployment))
         self.deployment = deployment
         physics = described_physics(deployment)
         model = physics.model

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from sim2real_ros.lab.randomize.parameters import SWAPS, Values, of_kind
+from sim2real_ros.lab.randomize.parameters import Values, of_kind
 from sim2real_ros.lab.randomize.priors import UNMEASURED_DELAY
 from sim2real_ros.lab.trials.cases import CaseRunner
 
@@ -62,7 +62,7 @@ def stress_axes(rig: CaseRunner, latency: float = 0.0, margin: float = 0.0) -> d
         keys = {key: (nominal.get(key, 0.0), gain) for key, gain in gains.items() if 0 < abs(gain) < math.inf}
         if name == DELAY:  # from none at all, so that the sweep covers any smaller latency
             keys = {DELAY: (0.0, 1.0)}
-        if not keys or (name in SWAPS and twin.deployment.backend != "mujoco"):
+        if not keys or (name == "friction_swap" and twin.deployment.backend != "mujoco"):
             return
         reached = [
             start + (edge - base) / gain

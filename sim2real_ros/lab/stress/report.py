@@ -14,6 +14,7 @@ from sim2real_ros.gates.checks import Check
 from sim2real_ros.gates.margin import EVIDENCE, FAILED, SURVIVED, judge_margin
 from sim2real_ros.lab.figures.page import BLUE, GREEN, RED, SKY, Page, new_plot
 from sim2real_ros.lab.stress.axes import DELAY
+from sim2real_ros.lab.stress.banner import reservations, scope
 from sim2real_ros.lab.stress.boundaries import Stress, Sweep
 from sim2real_ros.lab.trials.cases import CaseResult, Study
 from sim2real_ros.policy.contract import GoalSettings
@@ -198,7 +199,7 @@ class StressReport:
     def page(self) -> Page:
         """Return the HTML report."""
         page = Page(f"Stress test of {self.study.deployment.settings.name}")
-        page.banner(" ".join(self.summary) or "The nominal robot passes.", not self.problems)
+        self._add_banner(page)
         if self.found.sweeps:
             page.heading("Boundaries, the most sensitive axis first")
             page.text(
@@ -217,6 +218,24 @@ class StressReport:
                 [(f["replay"].removeprefix(self.command), f["seconds"], f["failure"]) for f in failures],
             )
         return page
+
+    def _add_banner(self, page: Page) -> None:
+        """Add the verdict. It is green only if nothing failed within the ranges, in a test that could show it."""
+        doubts = reservations(self.study, self.found)
+        if self.study.seconds < LEAST_SECONDS:
+            doubts.append(f"Runs of under {LEAST_SECONDS:g} s are too short to count as evidence.")
+        if is_too_slow(self.study.deployment.settings.policy.goal, self.study.goal):
+            doubts.append("The goal is too slow to count as evidence.")
+        good: bool | None = True
+        verdict = "In simulation, no run failed within the randomized ranges."
+        if self.problems:
+            good = False
+            verdict = "The stress test fails."
+        elif doubts or goal_warnings(self.study.deployment, self.study.goal):
+            good = None
+            verdict = "In simulation, the nominal robot passes, with reservations."
+        findings = " ".join([*self.summary, *doubts])
+        page.banner(verdict, good, [findings, *scope(self.study, self.found)])
 
     def _sweep_figure(self) -> Any:
         sweeps = self.found.sweeps.values()

@@ -168,8 +168,10 @@ class _Story(Narrator):
     def _attribute(self) -> None:
         self._say("\nAttribute")
         gap = self._command("gap fit.mcap --deployment fit/deployment.yaml --html gap.html", may_fail=True)
-        for cause in gap["causes"][:_CAUSES_SHOWN]:
-            self._say(f"  {cause['share']:.0%} of the gap: {cause['mechanism']}, {cause['joint']}")
+        self._say(f"  diagnosis: {gap['diagnosis']}")
+        for cause in [*gap["causes"], *gap["candidates"]][:_CAUSES_SHOWN]:
+            doubt = " (only a candidate)" if "doubts" in cause else ""
+            self._say(f"  {cause['share']:.0%} of the gap: {cause['mechanism']}, {cause['joint']}{doubt}")
 
     def _identify(self) -> ErrorDrop:
         self._say("\nIdentify")

@@ -13,7 +13,7 @@ import numpy as np
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.gates.task_error import reach_error, velocity_error
 from sim2real_ros.inputs.errors import InputError, Where
-from sim2real_ros.lab.randomize.parameters import SWAPS, Values, split
+from sim2real_ros.lab.randomize.parameters import Values, split
 from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.randomize.sampler import Sampler
 from sim2real_ros.lab.randomize.twin_values import TwinValues
@@ -107,8 +107,8 @@ class CaseRunner:
         drawn = {key: ranges[key] for key in ranges if _is_drawn(key, case)}
         sampler = Sampler(dataclasses.replace(randomization, ranges=drawn))
         values = randomization.nominal | sampler.episode(case.seed) | case.fixed
-        if self.study.deployment.backend != "mujoco":  # no other simulator changes a body during a run
-            values = {key: value for key, value in values.items() if split(key)[0] not in SWAPS}
+        if self.study.deployment.backend != "mujoco":  # no other simulator changes a contact during a run
+            values = {key: value for key, value in values.items() if split(key)[0] != "friction_swap"}
         return values, sampler
 
     def episode(

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.loading import load_deployment
-from sim2real_ros.examples import ARM
+from sim2real_ros.examples import ARM, QUADRUPED
 from sim2real_ros.lab.excite.motion import PARTS, Room, design
 from sim2real_ros.lab.gap.figures import gap_figures
 from sim2real_ros.logs import read_recording
@@ -96,6 +97,25 @@ def test_a_joysticks_estop_is_kept_and_its_sticks_are_not(excite):
     _, result = excite(*SHORT, edits=[("gates:", "joystick: {estop_button: 2, axes: [0, 1, 2]}\ngates:")])
     joystick = load_deployment(result["deployment"]).settings.joystick
     assert (joystick.estop_button, joystick.axes) == (2, ())
+
+
+def test_a_walker_is_excited_on_a_stand_without_its_postures_or_other_policies(tmp_path, capsys):
+    folder = shutil.copytree(QUADRUPED.parent, tmp_path / "dog")
+    walker = yaml.safe_load(QUADRUPED.read_text())
+    walker["robot"]["odometry"] = {"source": "estimate"}
+    walker["simulation"]["start"] = "lying"
+    walker["policies"] = {"trot": "deployment.yaml"}
+    walker["joystick"] = {"preset": "rl_sar", "layout": "game_controller", "policies": {"trot": "R1+left"}}
+    (folder / "walker.yaml").write_text(yaml.safe_dump(walker))
+    flags = ["-o", str(tmp_path / "out"), "--joints", "FL_*", "--json", *SHORT]
+    assert main(["excite", str(folder / "walker.yaml"), *flags]) == 0
+    result = json.loads(capsys.readouterr().out)
+    settings = load_deployment(result["deployment"]).settings
+    assert (settings.postures, settings.policies, settings.joystick.preset) == (None, {}, "rl_sar")
+    log = read_recording(Path(result["log"]))
+    log = log.between(log.start, log.start + result["parts"][0]["end"] - 0.1)  # after which the legs go limp
+    assert np.ptp(log.series("FL_thigh_joint", "position").values) > 0.1
+    assert np.ptp(log.series("RR_thigh_joint", "position").values) < 0.02
 
 
 def test_flags_never_widen_a_band(excite):

@@ -100,13 +100,13 @@ def test_our_own_simulation_has_no_gap_to_its_deployment(tmp_path):
     assert gap.figures.figures["position_rmse"].value < 2e-4 and not named(gap)
 
 
-def test_no_cause_is_named_for_a_robot_that_walks(data, tmp_path):
+def test_no_cause_is_named_for_a_robot_that_walks_as_its_model_does(data, tmp_path):
     robot = data / "robots/go1_playground/scene_mjx_feetonly_flat_terrain.xml"
     policy = next((data / "policies/playground").glob("go1*.onnx"))
     go1 = load_deployment(ROOT / "config/go1.yaml", policy, robot)
     rollout(go1, 4.0, [0.5, 0, 0], log=tmp_path / "run.mcap")
     gap = measure_gap(read_recording(tmp_path / "run.mcap"), go1.robot, Drive(deployment=go1))
-    assert not named(gap) and "walks or touches" in " ".join(gap.notes)
+    assert not named(gap) and gap.attribution.diagnosis == "explained" and gap.figures.passed
 
 
 TIME = np.arange(4000) * 0.005

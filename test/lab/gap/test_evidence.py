@@ -1,15 +1,22 @@
 import dataclasses
+import functools
 import shutil
 
 import pytest
 
 from sim2real_ros.cli import main
+from sim2real_ros.control.lease import Lease
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.examples import ARM
+from sim2real_ros.gates.ledger import Ledger
 from sim2real_ros.gates.review import review
 from sim2real_ros.gates.standing import Standing
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.gap.figures import gap_figures
+from sim2real_ros.lab.gap.gate_check import GapCheck
+from sim2real_ros.logs import read_recording
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.lockstep import Lockstep
 from sim2real_ros.sim.robot import SimulatedRobot
@@ -38,6 +45,13 @@ class Bench:
         return main(
             ["gap", str(log), "--deployment", str(self.file), "--check", "--home", str(self.home), *flags]
         )
+
+    def record(self, log):
+        """The check of a run whose replay is perfect."""
+        deployment = load_deployment(self.file)
+        run = read_recording(log)
+        figures = gap_figures(run, run, deployment.robot, targets=deployment.settings.gates.gap)
+        return GapCheck.of(deployment, log, self.home).record(figures)
 
     def objections(self, backend):
         deployment = load_deployment(self.file, backend=backend)
@@ -91,3 +105,58 @@ def test_a_success_gap_names_the_logs_that_are_too_damaged_to_count(tmp_path, ca
         log.with_name(f"run-00000{run}-tethered.mcap").write_bytes(data[:size])
     bench.check(log)
     assert "leaves out 2 damaged log(s)" in capsys.readouterr().err
+
+
+def test_a_run_that_misses_its_task_counts_as_a_failure_without_a_ledger(tmp_path, capsys):
+    bench = Bench(tmp_path, "{success_gap: 0.1}")
+    text = bench.file.read_text().replace("  evidence: {tethered_task: false}\n", "")
+    bench.file.write_text(text.replace("tolerance: 0.01", "tolerance: 0.05"))
+    floats = bench.file.read_text().replace("simulation:", "simulation:\n  payloads: {tool: 3}")
+    missed = bench.run("hardware", text=floats)
+    assert bench.check(missed) == 2
+    assert "is no evidence for a gate: distance from the goal" in capsys.readouterr().err
+    missed.rename(missed.with_name("run-000002-tethered.mcap"))
+    bench.run("mujoco")
+    assert "success_gap is 0.5," in bench.record(bench.run("hardware")).summary
+
+
+def test_runs_that_nobody_judged_give_no_success_gap_until_the_ledger_has_their_judgement(
+    tmp_path, monkeypatch
+):
+    bench = Bench(tmp_path, "{success_gap: 0.1}")
+    text = bench.file.read_text().replace("  evidence: {tethered_task: false}\n", "")
+    bench.file.write_text(text.replace("{type: reach, frame: tool, tolerance: 0.01}", "{type: operator}"))
+    finished = {"mode": "tethered", "passed": False, "trip": "", "failures": [], "log": "", "log_sha256": ""}
+    signed = {"operator": "ann", "note": ""}
+    ledgers = {}
+    logs = {}
+    for backend in ("mujoco", "hardware"):
+        ledgers[backend] = Ledger(Storage.of(bench.home, "arm", backend).ledger, 0.0)
+        started = ledgers[backend].append("run_started", 0.0, run=1, mode="tethered", operator="ann")
+        monkeypatch.setattr(
+            "sim2real_ros.sim.lockstep.Lease", functools.partial(Lease, ledger=started["hash"])
+        )
+        logs[backend] = bench.run(backend)
+        ledgers[backend].append("run_finished", 1.0, run=1, **finished)
+    with pytest.raises(InputError, match="no one has judged it"):
+        bench.record(logs["hardware"])
+    ledgers["hardware"].append("judgement", 2.0, run=1, success=True, **signed)
+    assert "success_gap was not measured (1 run(s) wait for" in bench.record(logs["hardware"]).summary
+    ledgers["mujoco"].append("judgement", 2.0, run=1, success=True, **signed)
+    assert bench.record(logs["hardware"]).passed
+    ledgers["hardware"].append("judgement", 3.0, run=1, success=False, **signed)
+    with pytest.raises(InputError, match="an operator judged it a failure"):
+        bench.record(logs["hardware"])
+    for ledger in ledgers.values():
+        ledger.close()
+
+
+def test_a_guessed_end_effector_bars_the_gate(tmp_path):
+    bench = Bench(tmp_path, "{success_gap: null}")
+    urdf = bench.file.with_name("arm.urdf")
+    urdf.write_text(urdf.read_text().replace('"tool"', '"camera"'))
+    text = bench.file.read_text().replace("  task: {type: reach, frame: tool, tolerance: 0.01}", "")
+    bench.file.write_text(text.replace("frame: tool", "frame: camera"))
+    check = bench.record(bench.run("mujoco"))
+    assert not check.passed
+    assert "end_effector_rmse was not judged (camera: the frame is a guess" in check.summary

@@ -148,6 +148,7 @@ def test_a_real_go2_leg_is_within_20_mrad_and_its_stop_is_found(data):
     assert calf["upper_stop"].changed and 0.015 <= calf["armature"].value <= 0.025  # its authors' range
 
 
+@pytest.mark.long
 def test_the_real_xl330_is_no_worse_than_bam(data):
     assert xl330.xl330(data, gains=[400])["met"]
 

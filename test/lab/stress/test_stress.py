@@ -98,7 +98,10 @@ def test_each_failure_comes_with_a_command_that_replays_it_into_a_log(capsys, tm
     words = ["--axis=payload", "--draws=3", "--trials=1", "--seconds=2", "--workers=1", "--home", tmp_path]
     code, found = command(capsys, "stress", "example:arm", *words, "--html", tmp_path / "s.html", "--json")
     assert (code, found["success"]["draws"]) == (0, 3)
-    assert "Replay a failure" in (tmp_path / "s.html").read_text()
+    page = (tmp_path / "s.html").read_text()
+    assert "Replay a failure" in page
+    assert "banner doubtful" in page  # the command passes, but some robots failed
+    assert "Swept, one at a time: payload 0 to" in page
     for name in ("payload", None):
         failure = next(f for f in found["failures"] if f["axis"] == name)
         log = tmp_path / f"{name}.mcap"

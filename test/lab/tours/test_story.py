@@ -12,7 +12,7 @@ from sim2real_ros.robot.calibration import load_calibration
 pytest.importorskip("rclpy")
 pytest.importorskip("sklearn")
 
-pytestmark = [pytest.mark.timeout(1500), pytest.mark.xdist_group("story")]
+pytestmark = [pytest.mark.long, pytest.mark.timeout(1500), pytest.mark.xdist_group("story")]
 
 
 @pytest.fixture(scope="module")

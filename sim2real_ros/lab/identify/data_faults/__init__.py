@@ -1,0 +1,1 @@
+"""Faults of a log itself, which are found before any mechanics is fitted."""
