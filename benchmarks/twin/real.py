@@ -17,10 +17,36 @@ def go2_log(data, leg=""):
     return dataclasses.replace(log, columns={n: s for n, s in log.columns.items() if n.startswith(leg)})
 
 
+def go2_robot(data):
+    """Return the Go2's stock model."""
+    return load_robot(data / "robots/go2_mujoco/go2.xml")
+
+
+def so101_logs(data):
+    """Return the real SO-101's motions, in alphabetical order."""
+    folders = sorted(path for path in (data / "logs/so101_sage").iterdir() if path.is_dir())
+    return [read_recording(folder, load_map(MAPS / "so101.yaml")) for folder in folders]
+
+
+def so101_robot(data):
+    """Return the SO-101's stock model."""
+    return load_robot(data / "robots/so101/so101_new_calib.xml")
+
+
+def tx40_log(data):
+    """Return the real TX40's log of positions and torques."""
+    return read_recording(data / "logs/staubli_tx40", load_map(MAPS / "tx40.yaml"))
+
+
+def tx40_robot(data):
+    """Return the TX40's published model."""
+    return load_robot(data / "logs/staubli_tx40/tx40_mdh_modified.urdf")
+
+
 def go2(data):
     """Fit the first half of the Go2's log, and score the twin on the second."""
     log = go2_log(data)
-    score = identify([log], load_robot(data / "robots/go2_mujoco/go2.xml"), holdout=0.5).validation
+    score = identify([log], go2_robot(data), holdout=0.5).validation
     return {
         "measured": f"{1e3 * score.twin_rmse:.1f} mrad, from {1e3 * score.stock_rmse:.1f} with the stock model",
         "met": score.twin_rmse <= 0.02,
@@ -29,9 +55,8 @@ def go2(data):
 
 def so101(data):
     """Fit every other motion of the SO-101, in alphabetical order, and score the twin on the rest."""
-    folders = sorted(path for path in (data / "logs/so101_sage").iterdir() if path.is_dir())
-    logs = [read_recording(folder, load_map(MAPS / "so101.yaml")) for folder in folders]
-    robot = load_robot(data / "robots/so101/so101_new_calib.xml")
+    logs = so101_logs(data)
+    robot = so101_robot(data)
     result = identify(logs[::2], robot, validation_logs=logs[1::2])
     score = result.validation
     fall = 1 - score.twin_rmse / score.stock_rmse
@@ -51,10 +76,9 @@ def tx40(data):
 
     The published model has Coulomb and viscous friction only, so the fit is held to the same.
     """
-    folder = data / "logs/staubli_tx40"
-    log = read_recording(folder, load_map(MAPS / "tx40.yaml"))
-    robot = load_robot(folder / "tx40_mdh_modified.urdf")
-    with (folder / "TX40_ep_5.csv").open() as stream:
+    log = tx40_log(data)
+    robot = tx40_robot(data)
+    with (data / "logs/staubli_tx40/TX40_ep_5.csv").open() as stream:
         published = {row[0]: float(row[1]) for row in csv.reader(stream)}
     same = ("coulomb_friction", "viscous_damping", "armature", "mass", "center_of_mass", "inertia")
     texts = []

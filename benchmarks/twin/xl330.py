@@ -24,22 +24,28 @@ _PENDULUM = """<mujoco model="pendulum"><option gravity="0 0 -9.80665"/><worldbo
 </body></worldbody></mujoco>"""
 
 
+def logs_and_model(data, folder):
+    """Return the servo's logs, the pendulum's model, which is written to `folder`, and its drive."""
+    logs = [_with_kp(read_recording(path)) for path in sorted((data / "logs/bam_xl330/raw").glob("*.json"))]
+    path = Path(folder) / "pendulum.xml"
+    path.write_text(_PENDULUM.format(**logs[0].metadata))
+    return logs, load_robot(path), Drive(kd=PerJoint(0.0))
+
+
 def xl330(data, gains=GAINS):
     """Hold out each firmware gain in turn, and compare the twin's error on it with that of BAM's fits.
 
     The score is BAM's own: the mean absolute error of an open-loop replay.
     """
-    logs = [_with_kp(read_recording(path)) for path in sorted((data / "logs/bam_xl330/raw").glob("*.json"))]
     files = (data / "logs/bam_xl330/xl330/m1.json", data / "logs/bam_params/xl330/m1.json")
     published = [json.loads(file.read_text()) for file in files]
     folds = {}
     with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "pendulum.xml").write_text(_PENDULUM.format(**logs[0].metadata))
-        robot = load_robot(Path(folder) / "pendulum.xml")
+        logs, robot, drive = logs_and_model(data, folder)
         for gain in gains:
             held = [log for log in logs if log.metadata["kp"] == gain]
             fitted = [log for log in logs if log.metadata["kp"] != gain]
-            result = identify(fitted, robot, Drive(kd=PerJoint(0.0)), validation_logs=held)
+            result = identify(fitted, robot, drive, validation_logs=held)
             ours = [
                 _error(log, replay(result.bench, result.calibration, log).series("servo", "position"))
                 for log in held
