@@ -11,17 +11,20 @@ endif
 GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test/deployment/test_joint_roles.py \
 	test/control/test_supervisor_loop.py test/drivers/test_bridge.py test/drivers/test_run_latch.py
 
-.PHONY: demo test lint docs pictures gazebo torchscript floors aarch64 mutants witness figures
+.PHONY: demo test test-long lint docs pictures gazebo torchscript floors aarch64 mutants witness figures
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
 
 # The two workers have a core each, so a library's threads would only spin.
-test: export OMP_NUM_THREADS = 1
-test: export OPENBLAS_NUM_THREADS = 1
+test test-long: export OMP_NUM_THREADS = 1
+test test-long: export OPENBLAS_NUM_THREADS = 1
 test: .venv/.test
 	tools/private_network.sh $(BIN)/pytest -n 2 --cov --cov-report=term-missing:skip-covered $(GUARD_TESTS)
-	tools/private_network.sh $(BIN)/pytest -n 2 $(addprefix --ignore=,$(GUARD_TESTS))
+	tools/private_network.sh $(BIN)/pytest -n 2 -m "not long" $(addprefix --ignore=,$(GUARD_TESTS))
+
+test-long: .venv/.test
+	tools/private_network.sh $(BIN)/pytest -n 2 -m long
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -190,6 +190,7 @@ def test_the_arm_goes_from_shadow_to_powered_by_clicks_with_signed_approvals(bro
     assert history.count("(signed)") == 2
 
 
+@pytest.mark.long
 def test_the_quadruped_goes_from_shadow_to_powered_by_clicks_and_stops_for_a_closed_tab_and_the_estop(
     browser, tmp_path
 ):

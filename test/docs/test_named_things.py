@@ -19,6 +19,7 @@ FLAGS_OF_OTHER_PROGRAMS = {
     "--packages-select",
     "--system-site-packages",
     "--editable",
+    "--seeds",
 }
 FILES_OF_THE_READER = {"my_board.py", "test_board.py", "my_terms.py", "events.py", "play.py", "to_onnx.py"}
 

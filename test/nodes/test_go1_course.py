@@ -21,7 +21,7 @@ from sim2real_ros.nodes.clients.operator import Operator
 from sim2real_ros.nodes.process import names
 from sim2real_ros.record.reader import read_run
 
-pytestmark = [pytest.mark.xdist_group("go1 course"), pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.long, pytest.mark.xdist_group("go1 course"), pytest.mark.timeout(1500)]
 
 
 class Listener(Operator):

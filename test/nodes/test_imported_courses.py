@@ -31,9 +31,11 @@ ONE_OF_EACH_FAMILY = (
     "ur10",
     "g1_dance",
 )
+QUICK = ("bringup_go1", "ur10")  # a walker and an arm
+CASES = [name if name in QUICK else pytest.param(name, marks=pytest.mark.long) for name in POLICIES]
 
 
-@pytest.mark.parametrize("name", POLICIES)
+@pytest.mark.parametrize("name", CASES)
 def test_an_imported_policy_passes_all_three_gates(data, tmp_path, name):
     if not EVERY_POLICY and name not in ONE_OF_EACH_FAMILY:
         pytest.skip("another policy of its family runs; set SIM2REAL_EVERY_POLICY=1 to run it too")

@@ -187,6 +187,7 @@ def test_a_drill_brings_a_process_back_in_a_deployment_with_further_policies(tmp
         assert scene.relay.status()["problems"] == {}
 
 
+@pytest.mark.long
 def test_a_humanoid_keeps_its_policy_until_the_gantry_has_its_weight(data, tmp_path):
     path = import_real(data, "rl_lab_g1", tmp_path).path
     settings = yaml.safe_load(path.read_text())

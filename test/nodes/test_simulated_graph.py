@@ -91,6 +91,7 @@ def test_the_arm_passes_every_gate_in_gazebo_and_that_clears_no_other_back_end(t
 
 
 @pytest.mark.parametrize("backend", [GAZEBO])
+@pytest.mark.long
 def test_the_go1_passes_every_gate_in_gazebo_at_the_speed_it_is_told(tmp_path, data, request, backend):
     with sandbox(go1(tmp_path, data, request, backend)) as box:
         log = pass_the_gates(box.operator, (0.5, 0, 0), 5.0)

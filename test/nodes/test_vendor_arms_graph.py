@@ -24,6 +24,7 @@ from support.vendor_arms import (
 from sim2real_ros.record.reader import read_run
 
 
+@pytest.mark.long
 def test_a_ur_as_its_driver_launches_it_passes_the_gates(data, tmp_path):
     settings = ur5e_settings(data, activate=True)
     settings["policy"]["period"] = 0.016  # a whole number of the arm's cycles
