@@ -47,6 +47,7 @@ nav:
       - how-to/secure.md
       - how-to/measure-the-gap.md
       - how-to/fit-a-twin.md
+      - how-to/fit-a-walker.md
       - how-to/measure-noise.md
       - how-to/randomize-and-stress.md
       - how-to/train.md
@@ -73,3 +74,4 @@ nav:
       - explanation/gates.md
       - explanation/velocity-estimator.md
       - explanation/identification.md
+      - explanation/data-faults.md

@@ -172,7 +172,7 @@ def draw_gap_report(folder: Path) -> None:
     (folder / "motion/worn.yaml").write_text(yaml.safe_dump(settings))
     sim2real(folder, "rollout motion/worn.yaml --mode tethered --seconds 30 --log worn.mcap")
     sim2real(folder, "gap worn.mcap --deployment motion/deployment.yaml --html gap.html", may_fail=True)
-    save(screenshot(folder / "gap.html", 1100, 1035), "gap-report.png")
+    save(screenshot(folder / "gap.html", 1100, 1172), "gap-report.png")
 
 
 def draw_dashboard(folder: Path) -> None:
