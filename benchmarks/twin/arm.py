@@ -95,11 +95,16 @@ def multisine(random, seconds, period):
 
 
 def record(arm, commands, random, sample_period=0.005, noise=5e-4, memory=0.0, bits=14, command_period=0.02):
-    """Run the arm, and return its log, read by a noisy encoder of `bits` bits.
+    """Run the arm, and return its `encoder_log`."""
+    readings, _ = arm.run(commands, command_period, sample_period)
+    return encoder_log(JOINTS, readings, commands, command_period, random, sample_period, noise, memory, bits)
+
+
+def encoder_log(joints, readings, commands, command_period, random, sample_period, noise, memory, bits):
+    """Return the log of these commands and readings, through a noisy encoder of `bits` bits.
 
     `noise` is the deviation in rad, and `memory` the correlation between neighbouring samples of the noise.
     """
-    readings, _ = arm.run(commands, command_period, sample_period)
     errors = random.normal(0, noise, readings.shape)
     if memory:
         for k in range(1, len(errors)):
@@ -109,7 +114,7 @@ def record(arm, commands, random, sample_period=0.005, noise=5e-4, memory=0.0, b
     time = np.arange(len(readings)) * sample_period
     sent = np.arange(len(commands)) * command_period
     columns = {}
-    for k, joint in enumerate(JOINTS):
+    for k, joint in enumerate(joints):
         columns[f"{joint}.command"] = Series(sent, commands[:, k].copy())
         columns[f"{joint}.position"] = Series(time, readings[:, k].copy())
     return Recording(Path("planted"), "planted", columns)

@@ -5,13 +5,11 @@ The equations of motion are Kane's, in closed form, and are stepped by semi-impl
 """
 
 import math
-from pathlib import Path
 
 import numba
 import numpy as np
 
-from benchmarks.twin.arm import multisine
-from sim2real_ros.logs.recording import Recording, Series
+from benchmarks.twin.arm import encoder_log, multisine
 
 JOINTS = ("waist", "shoulder", "elbow")
 SECONDS = 12
@@ -121,22 +119,8 @@ def run(arm, commands, sample_period, extra=_no_extra, joint=0, sizes=(0.0, 0.0,
 
 
 def record(readings, commands, random, sample_period, noise, memory, bits):
-    """Return the log of these readings, through a noisy encoder of `bits` bits.
-
-    `noise` is the deviation in rad, and `memory` the correlation between neighbouring samples of the noise.
-    """
-    errors = random.normal(0, noise, readings.shape)
-    for k in range(1, len(errors)):
-        errors[k] = memory * errors[k - 1] + math.sqrt(1 - memory**2) * errors[k]
-    step = math.tau / 2**bits
-    measured = np.round((readings + errors) / step) * step
-    time = np.arange(len(measured)) * sample_period
-    sent = np.arange(len(commands)) * COMMAND_PERIOD
-    columns = {}
-    for k, joint in enumerate(JOINTS):
-        columns[f"{joint}.command"] = Series(sent, commands[:, k].copy())
-        columns[f"{joint}.position"] = Series(time, measured[:, k].copy())
-    return Recording(Path("injected"), "injected", columns)
+    """Return the `encoder_log` of these readings."""
+    return encoder_log(JOINTS, readings, commands, COMMAND_PERIOD, random, sample_period, noise, memory, bits)
 
 
 @numba.njit(cache=True, inline="always")

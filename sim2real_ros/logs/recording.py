@@ -29,7 +29,7 @@ JOINT_CHANNELS = {
 }
 _MOTION = ("command", "position", "velocity", "effort")
 # These stay in force until their next sample, as a goal does. Some logs have them only when they change.
-_HELD = ("command", "kp", "kd", "command_velocity", "command_effort", "enabled")
+COMMAND_CHANNELS = ("command", "command_velocity", "command_effort", "kp", "kd", "enabled")
 _SELDOM = 0.1  # s without a sample
 
 
@@ -135,7 +135,7 @@ class Recording:
 
 def _is_held(column: str) -> bool:
     joint, _, channel = column.rpartition(".")
-    return column.startswith("goal[") or (bool(joint) and channel in _HELD)
+    return column.startswith("goal[") or (bool(joint) and channel in COMMAND_CHANNELS)
 
 
 def _begun_at(first: float, whole: Series, cut: Series | None) -> Series:

@@ -138,12 +138,12 @@ def _simulated_walk(bench: Bench, walk: Walk, drive: Drive) -> Study | str:
 
 def _onsets(study: Study) -> dict[str, Onset]:
     """Return how each joint's error begins, the largest first. The error is the missing torque over kp."""
+    if study.diagnosis == "explained" and not study.findings:
+        return {}  # there is no error to begin
     balance = study.walk.balance
     bench = balance.body.bench
     windows = balance.windows
     errors = np.nan_to_num(study.errors(()))
-    if study.diagnosis == "explained" and not study.findings:
-        return {}  # there is no error to begin
     onsets = {}
     for joint, name in enumerate(bench.joints):
         error = errors[:, joint] / max(balance.gains[0, joint], 1.0)

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.logs.recording import Recording, Series
+from sim2real_ros.logs.recording import COMMAND_CHANNELS, Recording, Series
 from sim2real_ros.robot.quantities import Array
 
 READING_CHANNELS = ("position", "velocity", "effort", "current", "temperature")
-COMMAND_CHANNELS = ("command", "command_velocity", "command_effort", "kp", "kd", "enabled")
 
 
 def command_columns(log: Recording) -> list[str]:
@@ -47,11 +46,6 @@ def restamped(log: Recording, names: Iterable[str], stamps: Callable[[Array], Ar
         if len(time):
             columns[name] = Series(time, series.values if kept.all() else series.values[kept])
     return with_columns(log, columns)
-
-
-def with_commands_moved(log: Recording, seconds: float) -> Recording:
-    """Return the log with its commands stamped later by `seconds`."""
-    return restamped(log, command_columns(log), lambda time: time + seconds)
 
 
 def with_clock_slowed(log: Recording, names: Iterable[str], rate: float, origin: float) -> Recording:

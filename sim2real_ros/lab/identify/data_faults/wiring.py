@@ -7,9 +7,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from sim2real_ros.lab.identify.data_faults.columns import COMMAND_CHANNELS, READING_CHANNELS
+from sim2real_ros.lab.identify.data_faults.columns import READING_CHANNELS
 from sim2real_ros.lab.identify.data_faults.fault import DataFault
-from sim2real_ros.logs.recording import Recording, Series
+from sim2real_ros.logs.recording import COMMAND_CHANNELS, Recording, Series
 
 Side = Literal["reading", "command", "both"]
 

@@ -109,11 +109,15 @@ class Weights:
 
     def pull(self, values: Array) -> Array:
         """Return each window's missing force, weighted."""
-        return np.asarray(np.einsum("kde,ke->kd", self.matrix, self.balance.missing(values)))
+        return self._weighted(self.balance.missing(values))
 
     def cost(self, values: Array) -> Array:
         """Return each window's weighted squared error."""
-        return np.asarray((self.pull(values) * self.balance.missing(values)).sum(axis=1))
+        missing = self.balance.missing(values)
+        return np.asarray((self._weighted(missing) * missing).sum(axis=1))
+
+    def _weighted(self, force: Array) -> Array:
+        return np.asarray(np.einsum("kde,ke->kd", self.matrix, force))
 
     def floor_forces(self, values: Array) -> Array:
         """Return the likeliest force of the floor on each foot, of the shape (windows, legs, 3), in N."""
