@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sim2real_ros.camera.keeper import CameraKeeper
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
 from sim2real_ros.control.teleop_loop import TeleopLoop
@@ -67,6 +68,7 @@ class PolicyLoop:
         self.arrays = (
             ArrayKeeper(settings.arrays, self.runner.inputs.arrays, simulated) if settings.arrays else None
         )
+        self.cameras = CameraKeeper(self.runner.inputs.cameras) if settings.cameras else None
         self.teleop = TeleopLoop(deployment, self.runner, journal) if deployment.settings.teleop else None
         model = deployment.limits.estimator
         self._estimator = VelocityEstimator(model) if model is not None else None
@@ -85,6 +87,14 @@ class PolicyLoop:
         if self.goals is None:
             return []
         return [text for text in (self.goals.warning(), self.goals.refusal, *self.unheard_publishers) if text]
+
+    def input_fault(self, now: float) -> tuple[str, str]:
+        """Return the label and the text of the fault of an array or a camera, or two empty texts."""
+        if self.arrays is not None and (obstacle := self.arrays.obstacle(now)):
+            return "stale_array", obstacle
+        if self.cameras is not None and (fault := self.cameras.fault(now, self._stamp_clock())):
+            return fault
+        return "", ""
 
     def poll(self, early: float) -> None:
         """Follow the lease, and run a cycle if the next one is due within `early` seconds.
@@ -136,8 +146,7 @@ class PolicyLoop:
 
         if not self._cycling:
             self._estimate(now)  # so that it is right from a run's first cycle on
-        if self.arrays is not None:
-            self._set_obstacle(self.arrays.obstacle(now), now)
+        self._check_inputs(now)
         if self.obstacle:  # silence makes the supervisor refuse to arm, or stop the run
             return
         if self._leases.lease.policy != self._name:
@@ -162,10 +171,11 @@ class PolicyLoop:
         if self.goals is not None:
             self.goals.begin_run(now, self._leases.lease.cleared_goals)
 
-    def _set_obstacle(self, obstacle: str, now: float) -> None:
+    def _check_inputs(self, now: float) -> None:
         """Store why the policy cannot step, or ''. When it first cannot, log the cause of its silence."""
+        label, obstacle = self.input_fault(now)
         if obstacle and not self.obstacle:
-            self._journal.event("fault", now, fault="stale_array", response="warn", text=obstacle)
+            self._journal.event("fault", now, fault=label, response="warn", text=obstacle)
         self.obstacle = obstacle
 
     def _step(self, now: float) -> None:

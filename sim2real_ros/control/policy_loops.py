@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from sim2real_ros.camera.frame import Pixels
 from sim2real_ros.control.joint_order import JointOrder
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
@@ -58,6 +59,12 @@ class PolicyLoops:
         """Give the goal to each policy that takes one. Return whether it is usable."""
         usable = [loop.goals.hear(values, now) for loop in self.by_name.values() if loop.goals is not None]
         return all(usable)
+
+    def hear_frame(self, topic: str, pixels: Pixels, stamp: float, now: float) -> None:
+        """Give a whole frame to each policy that reads `topic`. `stamp` is the time of its exposure."""
+        for loop in self.by_name.values():
+            if loop.cameras is not None:
+                loop.cameras.hear(topic, pixels, stamp, now)
 
     def refuse_goal(self, reason: str) -> None:
         """Void the goal of each policy that takes one, since the next could not be used."""

@@ -16,6 +16,7 @@ from sim2real_ros.nodes.process.sensing import subscribe_sensors
 from sim2real_ros.nodes.process.teleop import TeleopPort
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
 from sim2real_ros.wire.commands import CommandEncoder
+from sim2real_ros.wire.images import IMAGE, decode_image
 from sim2real_ros.wire.plain import ARRAY_TYPES, decode_array
 
 _SMOOTHING = 0.2  # the weight of the newest interval between joint states in their running mean
@@ -49,6 +50,9 @@ class PolicyNode(Member):
             for topic, array in policy.deployment.settings.policy.arrays.items():
                 on_array = functools.partial(self._on_array, name, topic, array.type)
                 host.subscribe_sensor(topic, ARRAY_TYPES[array.type], on_array)
+        cameras = [camera for each in deployments for camera in each.settings.policy.cameras.values()]
+        for topic in dict.fromkeys(camera.topic for camera in cameras):
+            host.subscribe_sensor(topic, IMAGE, functools.partial(self._on_image, topic))
         sources = set()
         for each in deployments:
             fields = each.limits.measured(each.builder.needs) | each.limits.task_needs
@@ -84,11 +88,8 @@ class PolicyNode(Member):
 
     def problem(self) -> str:
         """Return why the policy cannot join a run, such as a stale input array, or ''."""
-        problem = super().problem()
-        arrays = self._loops.leased.arrays
-        if not problem and arrays is not None:
-            problem = arrays.obstacle(self.host.now())
-        return problem
+        _, input_fault = self._loops.leased.input_fault(self.host.now())
+        return super().problem() or input_fault
 
     def on_lease(self, changed: bool) -> None:
         """Prepare, begin or end a run at once. Its first cycle still waits for a joint state."""
@@ -100,6 +101,10 @@ class PolicyNode(Member):
         assert arrays is not None
         _, values = decode_array(data, kind)
         arrays.hear(topic, values, self.host.now())
+
+    def _on_image(self, topic: str, data: bytes) -> None:
+        stamp, pixels = decode_image(data)
+        self._loops.hear_frame(topic, pixels, stamp, self.host.now())
 
     def _after_joints(self) -> None:
         """Run the cycle now if the next joint state would be farther from its due time than this one."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.typed import Range
 from sim2real_ros.policy.action_groups import ActionGroup, BinarySettings, IkSettings
@@ -32,6 +33,8 @@ QuaternionOrder = Literal["wxyz", "xyzw"]
 QUATERNION_PLACES = {"wxyz": (0, 1, 2, 3), "xyzw": (1, 2, 3, 0)}  # where each value is in w, x, y, z
 POSE_SIZE = 7  # x, y, z, then the quaternion w, x, y, z
 MAX_ENTRIES = 256  # in a list of names or of terms
+MAX_CAMERAS = 8
+Images = dict[str, str | tuple[str, ...]]  # the camera or cameras that feed each input, by its name
 
 
 def clip_bounds(clip: float | tuple[float, float], where: Where) -> tuple[float, float]:
@@ -48,6 +51,16 @@ def check_names(names: tuple[str, ...], where: Where) -> None:
     repeated = sorted({name for name in names if names.count(name) > 1})
     if repeated:
         raise where.error(f"repeats {', '.join(repeated)}")
+
+
+def camera_names(entry: str | tuple[str, ...]) -> tuple[str, ...]:
+    """Return the cameras that an entry of `images` names."""
+    return (entry,) if isinstance(entry, str) else entry
+
+
+def _check_topic(topic: str, where: Where) -> None:
+    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", topic, re.ASCII):
+        raise where.error("is not a topic's name")
 
 
 def _check_count(entries: tuple[Any, ...], where: Where) -> None:
@@ -225,12 +238,14 @@ class StageSettings:
     bound: Positive | None = None  # makes its outputs a latent: clipped to ± this, and logged
     feedback: dict[str, FeedbackSettings] = field(default_factory=dict)  # by the input that it feeds
     initial_state: dict[str, float | bool | Values] = field(default_factory=dict)
+    images: Images = field(default_factory=dict)
 
     def validate(self, where: Where) -> None:
         """Require at least one output and one input."""
         check_names(tuple(self.outputs), where / "outputs")
-        if not (self.observations or self.recurrent or self.feedback) and self.time_step is None:
-            raise where.error("needs `observations` or a `time_step`")
+        is_fed = self.observations or self.images or self.recurrent or self.feedback
+        if not is_fed and self.time_step is None:
+            raise where.error("needs `observations` or a `time_step`, or else `images`")
         for name in self.feedback:
             if name in self.recurrent:
                 raise (where / "feedback" / name).error("is under `recurrent` too")
@@ -298,6 +313,8 @@ class PolicySettings:
     gravity: GravitySettings | None = None
     residual: ResidualSettings | None = None
     initial_state: dict[str, float | bool | Values] = field(default_factory=dict)  # by input; default: zero
+    cameras: dict[str, CameraSettings] = field(default_factory=dict)  # by name
+    images: Images = field(default_factory=dict)
 
     @property
     def driven(self) -> tuple[str, ...]:
@@ -335,10 +352,28 @@ class PolicySettings:
                         f"'{source.stage}' is not a stage. {suggest(source.stage, self.stages)}"
                     )
         for topic in self.arrays:
-            if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", topic, re.ASCII):
-                raise (where / "arrays" / topic).error("is not a topic's name")
+            _check_topic(topic, where / "arrays" / topic)
+        self._check_cameras(where)
         if self.observation_range and self.observation_range.margin is not None and self.samples is None:
             raise (where / "observation_range.margin").error("needs policy.samples")
+
+    def _check_cameras(self, where: Where) -> None:
+        if len(self.cameras) > MAX_CAMERAS:
+            raise (where / "cameras").error(f"takes at most {MAX_CAMERAS} cameras")
+        for name, camera in self.cameras.items():
+            if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+                raise (where / "cameras" / name).error("a camera's name takes only letters, digits and _")
+            _check_topic(camera.topic, where / "cameras" / name / "topic")
+        sections = [(where, self.images)]
+        sections += [(where / "stages" / name, stage.images) for name, stage in self.stages.items()]
+        for section, images in sections:
+            for port, entry in images.items():
+                check_names(camera_names(entry), section / "images" / port)
+                for name in camera_names(entry):
+                    if name not in self.cameras:
+                        raise (section / "images" / port).error(
+                            f"'{name}' is not under policy.cameras. {suggest(name, self.cameras)}"
+                        )
 
     def _check_groups(self, where: Where) -> None:
         taken: set[str] = set()

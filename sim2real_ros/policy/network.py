@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,9 +11,11 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.camera.feed import View
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.policy.contract import PolicySettings, ResidualSettings, StageSettings
+from sim2real_ros.policy.contract import PolicySettings, ResidualSettings, StageSettings, camera_names
+from sim2real_ros.policy.image_inputs import ImageInput
 from sim2real_ros.policy.observation import ObservationBuilder
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.policy.tensor_types import TYPES, CheckedInput, describe_type, is_float
@@ -63,7 +65,7 @@ def open_session(path: Path, settings: InferenceSettings, where: Where) -> Any:
 
 
 class Network:
-    """Runs one ONNX model on fixed buffers: fill `observation`, call `run`, and read `results`."""
+    """Runs one ONNX model on fixed buffers: fill `observation`, `show` any images, `run`, and read `results`."""
 
     def __init__(
         self,
@@ -92,11 +94,16 @@ class Network:
         if isinstance(settings, StageSettings):
             states += [_choose(name, inputs, where / "feedback", "input") for name in settings.feedback]
         free = {name: port for name, port in inputs.items() if name not in states}
+        self.images = _image_inputs(settings, builder, free, where / "images")
+        free = {name: port for name, port in free.items() if name not in self.images}
         sizes = _observed_inputs(settings, builder, free, list(outputs), where)
         results = {name: port for name, port in outputs.items() if name not in settings.recurrent.values()}
         chosen = [_choose(name, outputs if name else results, where / "output", "output") for name in wanted]
 
-        fed = {name: _buffer(port, sizes.get(name), settings.model) for name, port in inputs.items()}
+        fed = {name: image.buffer for name, image in self.images.items()}
+        for name, port in inputs.items():
+            if name not in fed:
+                fed[name] = _buffer(port, sizes.get(name), settings.model)
         for name, size in sizes.items():
             if fed[name].size != size:
                 at_input = f" at its input {name}" if len(sizes) > 1 else ""
@@ -137,6 +144,11 @@ class Network:
             state[...] = initial
         self.misfit = -1  # the index of an observation that its input could not hold at the last run, or −1
         self.sound = True  # each input held its values at the last run
+
+    def show(self, views: Mapping[str, View]) -> None:
+        """Fill the inputs that take images. `views` holds the frames of each camera, by its name."""
+        for image in self.images.values():
+            image.show(views)
 
     def run(self, tick: int = 0) -> None:
         """Run the model once, and carry its recurrent state over. `tick` feeds the `time_step` input.
@@ -236,6 +248,22 @@ def _last_tick(time_step: NDArray[Any] | None, where: Where) -> float:
     return np.iinfo(time_step.dtype).max
 
 
+def _image_inputs(
+    settings: PolicySettings | StageSettings | ResidualSettings,
+    builder: ObservationBuilder,
+    free: dict[str, Any],
+    where: Where,
+) -> dict[str, ImageInput]:
+    """Return the inputs that cameras feed, by name. `free` holds the inputs that are not carried state."""
+    if isinstance(settings, ResidualSettings):
+        return {}
+    images = {}
+    for name, entry in settings.images.items():
+        port = free[_choose(name, free, where, "input")]
+        images[name] = ImageInput(port, camera_names(entry), builder.cameras, where / name)
+    return images
+
+
 def _observed_inputs(
     settings: PolicySettings | StageSettings | ResidualSettings,
     builder: ObservationBuilder,
@@ -259,6 +287,7 @@ def _observed_inputs(
         raise (where / "recurrent").error(
             f"nothing says what feeds the inputs {', '.join(free)}. Map each state input to the output that "
             f"feeds it ({', '.join(outputs)}), name the `time_step`, or give terms an `input`. "
+            "A camera's input goes under `images`. "
             "A flag such as is_init takes the term first_step."
         )
     sizes = {}

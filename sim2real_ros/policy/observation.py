@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.camera.feed import CameraFeed
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.policy.contract import (
     PolicySettings,
@@ -56,6 +57,7 @@ class ObservationBuilder:
     ) -> None:
         """Find the terms and lay out the observation. `setup.where` is the section that holds `observations`."""
         self._settings = settings
+        self.cameras = setup.cameras
         terms = settings.observations
         places = [setup.where / "observations" / index for index in range(len(terms))]
         self._setups = [dataclasses.replace(setup, where=where) for where in places]
@@ -170,6 +172,7 @@ class ObservationBuilder:
         inputs = TermInputs(state, section.goal_size, action_size)
         inputs.goal[3:4] = 1  # so that a pose has an orientation
         inputs.arrays = {topic: np.zeros(size) for topic, size in section.arrays.items()}
+        inputs.cameras = {name: CameraFeed(camera) for name, camera in section.cameras.items()}
         for stage, sizes in section.outputs.items():
             inputs.outputs[stage] = {name: np.full(size, 0.5) for name, size in sizes.items()}
         widths = []

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.camera.feed import CameraFeed, View
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.policy.actions import ActionMapper
 from sim2real_ros.policy.contract import PolicySettings, StageSettings
@@ -32,6 +33,7 @@ def new_builder(settings: PolicySettings, setup: TermSetup) -> ObservationBuilde
         arrays={topic: array.size for topic, array in settings.arrays.items()},
         action_size=len(labels),
         has_residual=settings.residual is not None,
+        cameras=settings.cameras,
     )
     stages = {}
     for name, stage in settings.stages.items():
@@ -60,7 +62,7 @@ def external_weights(settings: PolicySettings) -> list[Path]:
 class PolicyRunner:
     """Steps a policy: it builds the observation, runs the networks and fills `request`.
 
-    Its outputs depend only on the states, goals and arrays since `reset`, which makes replay exact.
+    Its outputs depend only on the states, goals, arrays and frames since `reset`, which makes replay exact.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ class PolicyRunner:
         self.builder = new_builder(settings, setup)
         self.inputs = TermInputs(state, goal_size, self.actions.size)
         self.inputs.arrays = {topic: np.zeros(array.size) for topic, array in settings.arrays.items()}
+        self.inputs.cameras = {name: CameraFeed(camera) for name, camera in settings.cameras.items()}
         self.stage_networks: dict[str, Network] = {}
         self.parts: dict[str, NDArray[Any]] = {}  # what else is logged and replayed at each cycle
         self._stages = []
@@ -125,6 +128,8 @@ class PolicyRunner:
             network.reset()
         self.builder.reset()
         self.network.reset()
+        for feed in self.inputs.cameras.values():
+            feed.reset()
         for values in self.parts.values():
             values[:] = 0
         self.observation[:] = 0
@@ -157,6 +162,8 @@ class PolicyRunner:
             self._used = 0  # the rest of a chunk was planned for the old goal
             return
         inputs.goal[...] = 0 if goal is None else goal
+        for feed in inputs.cameras.values():
+            feed.advance()
         finite = self.run_stages() if self._stages else True
         self.builder.write(inputs, self.observation)
         self.infer()
@@ -172,6 +179,10 @@ class PolicyRunner:
         if not finite:  # a ReLU or a clip in a graph can swallow NaN
             actions.request[POSITION] = math.nan
 
+    def views(self) -> dict[str, View]:
+        """Return the frames that the networks are given at this step, by camera."""
+        return {name: feed.view() for name, feed in self.inputs.cameras.items()}
+
     def run_stages(self) -> bool:
         """Run the models that feed the policy. Return whether their inputs and latents were all usable."""
         if self.inputs.tick > 0:
@@ -180,6 +191,8 @@ class PolicyRunner:
         finite = True
         for builder, network, bound in self._stages:
             builder.write(self.inputs, network.observation)
+            if network.images:
+                network.show(self.views())
             network.run(self.inputs.tick)
             finite = finite and network.sound and bool(np.isfinite(network.observation).all())
             if bound is not None:
@@ -191,6 +204,8 @@ class PolicyRunner:
     def infer(self) -> None:
         """Compute `action` from `observation`. A network that gives chunks runs only when one is used up."""
         if self._used == 0:
+            if self.network.images:
+                self.network.show(self.views())
             self.network.run(self.inputs.tick)
         if self._joined:
             np.concatenate(self._joined, out=self.action)

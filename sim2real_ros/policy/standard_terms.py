@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import numpy as np
 from transforms3d.euler import euler2mat
 
+from sim2real_ros.camera.feed import image_values
 from sim2real_ros.inputs.errors import suggest
 from sim2real_ros.inputs.typed import Range
 from sim2real_ros.policy.contract import POSE_SIZE, QUATERNION_PLACES, Numbers, QuaternionOrder, Values
@@ -287,3 +288,14 @@ def array(setup: TermSetup, topic: str) -> Reader:
             f"'{topic}' is not under policy.arrays. {suggest(topic, setup.arrays)}"
         )
     return lambda inputs: inputs.arrays[topic]
+
+
+@observation_term("image")
+def image(setup: TermSetup, camera: str) -> Reader:
+    """Observe a camera's frames as a flat list, for a network that takes a small image among its other terms."""
+    if camera not in setup.cameras:
+        raise (setup.where / "params.camera").error(
+            f"'{camera}' is not under policy.cameras. {suggest(camera, setup.cameras)}"
+        )
+    settings = setup.cameras[camera]
+    return lambda inputs: image_values(settings, inputs.cameras[camera].view()).reshape(-1)

@@ -17,6 +17,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sim2real_ros.camera.feed import CameraFeed
+from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.inputs.errors import InputError, Where, suggest
 from sim2real_ros.inputs.files import check_file
 from sim2real_ros.inputs.typed import parse
@@ -42,6 +44,7 @@ class TermSetup:
     outputs: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # sizes, of the earlier stages
     has_residual: bool = False
     action_size: int = 0
+    cameras: Mapping[str, CameraSettings] = field(default_factory=dict)  # by name
 
     def columns(self, joints: Iterable[str]) -> list[int]:
         """Return the index of each of these joints in the state. Raise for one that the policy lacks."""
@@ -62,6 +65,7 @@ class TermInputs:
         self.last_action = np.zeros(action_size)
         self.tick = 0  # policy steps since the run began
         self.arrays: dict[str, Array] = {}  # by topic
+        self.cameras: dict[str, CameraFeed] = {}  # by name
         self.outputs: dict[str, Mapping[str, NDArray[Any]]] = {}  # of each stage, at this tick
         self.base_effort = np.zeros(state.position.size)
         self.last_effort = np.zeros(state.position.size)

@@ -1,0 +1,25 @@
+"""One frame of a camera."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+# Colour is uint8 of (height, width, 3), in RGB. Depth is float32 of (height, width), in m along the camera's
+# axis, and is zero or not finite where the camera measured nothing.
+Pixels = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A frame as it is kept and logged, after the camera's shrinking steps. It never changes."""
+
+    number: int  # counts the frames of its camera
+    stamp: float  # s: its exposure, on the clock that stamps messages
+    received: float  # s, on the steady clock
+    pixels: Pixels
+
+    def __post_init__(self) -> None:
+        self.pixels.flags.writeable = False

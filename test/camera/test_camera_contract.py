@@ -1,0 +1,85 @@
+"""What a network is given of a camera's frames. Each expected value is worked out by hand."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from support.policies import Rig, deployment_of, observer, save_model
+
+from sim2real_ros.camera.keeper import CameraKeeper
+from sim2real_ros.inputs.errors import InputError
+
+COLOR = {"topic": "image", "size": [4, 2], "rate": 30}
+DEPTH = {**COLOR, "type": "depth"}
+SEEN = {"term": "image", "params": {"camera": "eye"}}
+
+
+def show(rig, pixels, topic="image"):
+    CameraKeeper(rig.runner.inputs.cameras).hear(topic, pixels, rig.time, rig.time)
+
+
+def image_policy(folder, shape, cameras, images="eye", kind=TensorProto.FLOAT):
+    """A rig whose network takes `pixels`, and gives the joints' positions back."""
+    inputs = {"obs": [1, 3], "pixels": (shape, kind)}
+    save_model(folder / "policy.onnx", [("Identity", "obs", "actions")], inputs, {"actions": [1, 3]})
+    return Rig(deployment_of(folder, observations=["joint_pos"], cameras=cameras, images={"pixels": images}))
+
+
+def test_depth_is_cropped_clipped_and_divided_and_a_hole_takes_the_stated_depth(tmp_path):
+    steps = [
+        {"crop": {"left": 1, "top": 1, "width": 3, "height": 1}},
+        {"clip": [0, 2.5]},
+        {"normalize": {"divide": 2.5}},
+    ]
+    rig = observer(tmp_path, 3, SEEN, cameras={"eye": {**DEPTH, "missing": 2, "steps": steps}})
+    show(rig, np.array([[9, 9, 9, 9], [9, 0.5, np.nan, 7]], np.float32))
+    assert rig.observe() == pytest.approx([0.2, 0.8, 1])
+
+
+def test_colour_is_resized_reordered_and_then_normalized_by_channel(tmp_path):
+    steps = [
+        {"resize": {"size": [1, 1], "method": "area"}},
+        {"normalize": {"divide": 200, "mean": [0.5, 0, 0], "std": [1, 1, 0.5]}},
+    ]
+    rig = observer(tmp_path, 3, SEEN, cameras={"eye": {**COLOR, "channels": "bgr", "steps": steps}})
+    pixels = np.zeros((2, 4, 3), np.uint8)
+    pixels[0] = [40, 100, 200]  # so the mean is 20, 50, 100
+    show(rig, pixels)
+    assert rig.observe() == pytest.approx([0, 0.25, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("history", "second", "fifth"),
+    [
+        ({"length": 3, "every": 2}, [1, 1, 2], [1, 3, 5]),
+        ({"length": 3, "every": 2, "order": "newest_first", "fill": "zero"}, [2, 0, 0], [5, 3, 1]),
+    ],
+)
+def test_the_history_counts_policy_steps(tmp_path, history, second, fifth):
+    rig = observer(tmp_path, 3, SEEN, cameras={"eye": {**DEPTH, "size": [1, 1], "history": history}})
+    seen = []
+    for depth in range(1, 6):
+        show(rig, np.full((1, 1), depth, np.float32))
+        seen.append(rig.observe())
+    assert seen[1] == second
+    assert seen[4] == fifth
+
+
+def test_several_cameras_follow_one_another_in_one_input(tmp_path):
+    cameras = {"left": {**COLOR, "topic": "left"}, "right": {**COLOR, "topic": "right"}}
+    rig = image_policy(tmp_path, ["batch", 2, 3, 2, 4], cameras, ["right", "left"], TensorProto.UINT8)
+    show(rig, np.full((2, 4, 3), [1, 2, 3], np.uint8), "left")
+    show(rig, np.full((2, 4, 3), [4, 5, 6], np.uint8), "right")
+    rig.observe()
+    assert rig.runner.network.feed["pixels"][0, :, :, 1, 3].tolist() == [[4, 5, 6], [1, 2, 3]]
+
+
+@pytest.mark.parametrize("shape", [[1, 2, 4, 3], [1, 3, 4, 2]])
+def test_an_input_with_as_many_values_in_another_order_is_refused(tmp_path, shape):
+    with pytest.raises(InputError, match=r"images.pixels.*is given \[1, 3, 2, 4\] in the layout tchw"):
+        image_policy(tmp_path, shape, {"eye": COLOR})
+
+
+def test_a_crop_outside_the_frame_is_refused(tmp_path):
+    steps = [{"resize": [2, 2]}, {"crop": {"left": 1, "top": 0, "width": 2, "height": 2}}]
+    with pytest.raises(InputError, match=r"steps\[1\].crop.*outside the frame, which is 2×2"):
+        observer(tmp_path, 3, SEEN, cameras={"eye": {**COLOR, "steps": steps}})
