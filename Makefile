@@ -11,7 +11,7 @@ endif
 GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test/deployment/test_joint_roles.py \
 	test/control/test_supervisor_loop.py test/drivers/test_bridge.py test/drivers/test_run_latch.py
 
-.PHONY: demo test test-long lint docs pictures gazebo torchscript floors aarch64 mutants witness figures
+.PHONY: demo test test-long lint docs pictures gazebo floors aarch64 mutants witness figures
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
@@ -42,11 +42,6 @@ pictures: .venv/.test
 gazebo:
 	tools/install_gazebo.sh
 
-# PyTorch is no dependency, so it has an environment of its own. Unless pip has a CPU build at hand, set
-# PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu, or it fetches gigabytes of CUDA.
-torchscript: .venv/torch/.ready
-	.venv/torch/bin/pytest --noconftest -o addopts= test/docs/test_convert_torchscript.py
-
 # The wheel, on Python 3.10 with the lowest versions that setup.py allows.
 floors:
 	tools/test_floors.sh
@@ -72,16 +67,13 @@ figures: .venv/.test
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv
 
-.venv/torch/.ready: | $(BIN)/pip
-	$(PYTHON) -m venv .venv/torch
-	.venv/torch/bin/pip install --quiet --no-compile torch==2.13.0 onnx onnxruntime pytest pytest-timeout
-	touch $@
-
 .venv/.demo: setup.py | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$(ROS)sim]'
 	touch $@
 
 # Few of these packages' 14,000 files are ever imported, so compiling them all would waste time.
+# Unless pip has a CPU build of PyTorch at hand, set PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu,
+# or it fetches gigabytes of CUDA.
 .venv/.test: setup.py | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --editable '.[$(ROS)analysis,docs,keys,test]'
+	$(BIN)/pip install --quiet --no-compile torch==2.13.0 --editable '.[$(ROS)analysis,docs,keys,test]'
 	touch $@ .venv/.demo

@@ -20,6 +20,7 @@ SIM = ["mujoco>=3.11", "matplotlib>=3.7", "numba>=0.57", "onnx>=1.15", "tqdm>=4.
 TRAIN = ["gymnasium>=1.0", "onnx", "scikit-learn>=1.3", "scipy>=1.8"]
 VIDEO = ["imageio-ffmpeg>=0.5", "pycollada>=0.8"]
 CAMERA = ["opencv-python-headless>=4.6", "pillow>=9.1"]
+VISION = [*CAMERA, "onnx", "scipy>=1.8", "torch>=2.5", "transformers>=4.46"]
 RAY = ["ray>=2.9"]
 UNITREE = ["cyclonedds>=0.10.2,<12"]
 # The console guards viser's port, and serves its page, in ways that are tested with this release alone.
@@ -76,10 +77,12 @@ setup(
         "keys": ["cryptography>=3.4"],
         "analysis": [*SIM, "scipy>=1.8", "rosbags>=0.10.11", "pyarrow>=14.0.1"],
         "train": [*SIM, *TRAIN],
+        "vision": [*SIM, *VISION],
         "ray": [*SIM, *RAY],
         "docs": ["mkdocs>=1.6,<2"],
         "test": [
             *TRAIN,
+            *VISION,
             *RAY,
             *VIDEO,
             *UNITREE,

@@ -1,4 +1,4 @@
-"""The script in the page on TorchScript, as the page prints it. `make torchscript` runs this with PyTorch."""
+"""The script in the page on TorchScript, as the page prints it."""
 
 import re
 import runpy
@@ -8,10 +8,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 
-torch = pytest.importorskip(
-    "torch", reason="PyTorch is no dependency; `make torchscript` runs this test with it"
-)
 pytestmark = pytest.mark.filterwarnings("ignore")  # PyTorch warns that TorchScript is deprecated
 nn = torch.nn
 
