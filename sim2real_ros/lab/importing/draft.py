@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 LARGEST_CLIP = 1e30  # stands for an infinite end
@@ -65,6 +65,18 @@ class Draft:
         upper = {name: high for name, (_, high) in bounds.items() if math.isfinite(high)}
         if lower or upper:
             self.set(key, {"min": lower, "max": upper}, note)
+
+    def set_camera(self, name: str, values: Mapping[str, Any], notes: Mapping[str, str]) -> None:
+        """Set an entry of `policy.cameras`. `values` and `notes` go by its keys, and the note of '' heads it."""
+        camera = f"policy.cameras.{name}"
+        for key, value in values.items():
+            self.set(f"{camera}.{key}", value, notes.get(key, ""))
+        self.notes[camera] = notes.get("", "")
+
+    def set_images(self, cameras: Mapping[str, str | list[str]], note: str, stage: str | None = None) -> None:
+        """Set which cameras feed each image input of the policy's model, or of a stage's."""
+        owner = "policy" if stage is None else f"policy.stages.{stage}"
+        self.set(f"{owner}.images", dict(cameras), note)  # as one value, since an input's name may hold dots
 
     def leave_open(self, key: str, request: str) -> None:
         """Leave a hole at `key`, with a comment that asks the user for `request`."""

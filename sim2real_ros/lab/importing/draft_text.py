@@ -53,10 +53,10 @@ def _lines(draft: Draft, folder: Path, name: str, branch: Any, key: str, indent:
     value = draft.values[key]
     if isinstance(value, Hole):
         return [*lines, f"{indent}{name}:"]
-    if key.endswith((".observations", ".action.ik", ".action.binary")):
+    if key.endswith((".observations", ".action.ik", ".action.binary", ".steps")) and value:
         lines.append(f"{indent}{name}:")
-        for term in value:
-            shortest = term["term"] if len(term) == 1 else term
+        for entry in value:
+            shortest = entry["term"] if entry.keys() == {"term"} else entry
             lines += _wrapped(_flow(shortest, folder), f"{inner}- ")
         return lines
     text = _flow(_merged(value, draft.joints) if isinstance(value, dict) else value, folder)
