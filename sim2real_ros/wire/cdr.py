@@ -130,6 +130,19 @@ class Cursor:
         self.at = start + 4
         return int(_COUNT.unpack_from(self.data, start)[0])
 
+    def byte(self) -> int:
+        """Read a uint8."""
+        self.at += 1
+        return self.data[self.at - 1]
+
+    def octets(self) -> memoryview:
+        """Read a sequence of uint8, as a view of the message."""
+        size = self.count()
+        self.at += size
+        if self.at > len(self.data):
+            raise ValueError("its data runs past the message's end")
+        return memoryview(self.data)[self.at - size : self.at]
+
     def time(self) -> float:
         """Read a time or a duration, in s."""
         start = self.at + -self.at % 4  # aligned

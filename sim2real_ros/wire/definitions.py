@@ -19,6 +19,16 @@ _OWN: dict[str, Fields] = {
         ("string[]", "name"),
         *(("float64[]", name) for name in ("position", "velocity", "effort")),
     ],
+    "sensor_msgs/Image": [
+        ("std_msgs/Header", "header"),
+        ("uint32", "height"),
+        ("uint32", "width"),
+        ("string", "encoding"),
+        ("uint8", "is_bigendian"),
+        ("uint32", "step"),
+        ("uint8[]", "data"),
+    ],
+    "sensor_msgs/CompressedImage": [("std_msgs/Header", "header"), ("string", "format"), ("uint8[]", "data")],
 }
 
 
