@@ -103,6 +103,7 @@ setup(
             "pytest-xdist",
             "ruff",
             "setuptools",
+            "torchmetrics",
             "types-PyYAML",
             "wheel",
             "xacro",
