@@ -11,7 +11,10 @@ endif
 GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test/deployment/test_joint_roles.py \
 	test/control/test_supervisor_loop.py test/drivers/test_bridge.py test/drivers/test_run_latch.py
 
-.PHONY: demo test test-long lint docs pictures gazebo floors aarch64 mutants witness figures
+# The pretrained models that tests load from the hub. The tests have no network, so these are fetched first.
+TEST_MODELS := facebook/dinov2-small timm/resnet18.a1_in1k
+
+.PHONY: demo models test test-long lint docs pictures gazebo floors aarch64 mutants witness figures
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
@@ -19,12 +22,16 @@ demo: .venv/.demo
 # The two workers have a core each, so a library's threads would only spin.
 test test-long: export OMP_NUM_THREADS = 1
 test test-long: export OPENBLAS_NUM_THREADS = 1
-test: .venv/.test
+test: .venv/.test models
 	tools/private_network.sh $(BIN)/pytest -n 2 --cov --cov-report=term-missing:skip-covered $(GUARD_TESTS)
 	tools/private_network.sh $(BIN)/pytest -n 2 -m "not long" $(addprefix --ignore=,$(GUARD_TESTS))
 
-test-long: .venv/.test
+test-long: .venv/.test models
 	tools/private_network.sh $(BIN)/pytest -n 2 -m long
+
+# With no hub, their tests skip, and in CI they fail.
+models: .venv/.test
+	-for name in $(TEST_MODELS); do $(BIN)/hf download --quiet $$name --include '*.json' --include 'model.safetensors'; done
 
 lint: .venv/.test
 	$(BIN)/ruff check .

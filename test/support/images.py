@@ -1,5 +1,22 @@
 """Sets of images, and a small encoder for them."""
 
+import os
+
+import pytest
+
+from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.visual_gap.encoders import model_folder
+
+
+def hub_model(name):
+    """The folder of one of the Makefile's TEST_MODELS. In CI, its absence is a failure."""
+    try:
+        return model_folder(name)
+    except InputError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"`make models` has not fetched it: {error}")
+
 
 def tiny_encoder(folder):
     """A real ResNet of `transformers`, with seeded random weights and 24 features."""

@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 import pytest
-from support.images import tiny_encoder
+from support.images import hub_model, tiny_encoder
 
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.lab.visual_gap.encoders import load_encoder, model_folder
+from sim2real_ros.lab.visual_gap.encoders import load_encoder
 
 torch = pytest.importorskip("torch", reason="encoders need the vision extra")
 transformers = pytest.importorskip("transformers", reason="encoders need the vision extra")
@@ -38,7 +38,7 @@ def resnet_by_the_paper(weights, x):
 
 def test_timms_resnet_gives_the_features_of_its_own_weights():
     name = "timm/resnet18.a1_in1k"
-    weights = safetensors.load_file(model_folder(name) / "model.safetensors")
+    weights = safetensors.load_file(hub_model(name) / "model.safetensors")
     values = (PICTURE / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     expected = resnet_by_the_paper(weights, torch.tensor(values).float().permute(2, 0, 1)[None])
     assert load_encoder(name).features([PICTURE]) == pytest.approx(expected.numpy(), abs=1e-4)
