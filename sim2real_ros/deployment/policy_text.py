@@ -69,6 +69,10 @@ def policy_text(path: Path, text: str, name: str) -> tuple[Path, str]:
         "gates": gates,
     }
     _spell_out_defaults(merged, main)
+    if main.simulation.cameras:  # those of the other policies would be unknown names here
+        cameras = merged["simulation"]["cameras"]
+        used = own["policy"].get("cameras") or {}
+        merged["simulation"]["cameras"] = {name: cameras[name] for name in cameras if name in used}
     return entry.file, yaml.safe_dump(merged, sort_keys=False, default_flow_style=None, allow_unicode=True)
 
 

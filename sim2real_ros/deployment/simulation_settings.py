@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from sim2real_ros.deployment.simulated_cameras import SimulatedCameraSettings
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.robot.calibration import Calibration, load_calibration
 from sim2real_ros.robot.description import Robot
@@ -49,6 +50,7 @@ class SimulationSettings:
     keyframe: str | None = None  # for what the policy does not drive; default: the nearest to the start pose
     start: Start = "standing"  # lying and hanging need `postures`
     stays: bool | None = None  # where a run ended, for the next; default: unless it starts standing
+    cameras: dict[str, SimulatedCameraSettings] = field(default_factory=dict)  # by the name in policy.cameras
 
     def twin(self, robot: Robot, where: Where) -> Calibration | None:
         """Return the twin's calibration, checked against the robot, or None.

@@ -16,6 +16,7 @@ from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import reliable
 from sim2real_ros.nodes.process.lockstep_host import LockstepHost
 from sim2real_ros.nodes.process.member import RECORD_DEPTH, Member, Setting
+from sim2real_ros.nodes.simulation.camera_topics import CameraTopics
 from sim2real_ros.nodes.simulation.conductor import Conductor
 from sim2real_ros.nodes.simulation.disturbances import Disturbances
 from sim2real_ros.nodes.simulation.sensor_topics import SensorTopics
@@ -75,6 +76,7 @@ class RobotNode(Member):
         self._decode_command = CommandDecoder(deployment.joints, setting.fingerprint.value).decode
         host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._on_command)
         self._sensors = SensorTopics(host, deployment)
+        self._cameras = CameraTopics(host, self.robot.cameras)
         host.every(self.robot.period, self._advance)
         host.node.create_service(Trigger, names.STAND_UP, self._serve_stand_up)
 
@@ -117,7 +119,10 @@ class RobotNode(Member):
 
     def problem(self) -> str:
         """Return why the robot would not obey this run's commands, or ''."""
-        return self._run_latch.problem(self.leases.lease) or super().problem()
+        lease = self.leases.lease
+        if lease.phase == Phase.PREPARE and not self.robot.cameras.show_the_present:
+            return "Its cameras have sent no frame since it was put at its start."
+        return self._run_latch.problem(lease) or super().problem()
 
     def on_lease(self, changed: bool) -> None:
         """Place the robot for a new run, work its ropes, and begin the journal when the run begins."""
@@ -163,6 +168,7 @@ class RobotNode(Member):
         """Close the simulator and its window."""
         if self._window is not None:
             self._window.close()
+        self._cameras.close()
         self.robot.close()
 
     def _on_command(self, data: bytes) -> None:
@@ -185,6 +191,7 @@ class RobotNode(Member):
         self._clock.publish(encode_clock(stamp))
         for link, publish in self._publish_contact.items():
             publish(self._encode_wrench(stamp, robot.physics.contact(link)))
+        self._cameras.publish(robot.time, stamp)
         self._sensors.publish(robot.read(), stamp)
 
     def _offer_ground_truth(self) -> None:

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from sim2real_ros.camera.frame import Pixels
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import Lease, LeaseWatch
 from sim2real_ros.control.policy_loop import PolicyLoop
@@ -123,6 +124,7 @@ class Lockstep:
     def tick(self) -> None:
         """Run every stage once, from the sensors to the physics."""
         self.sense()
+        self.look()
         self.renew()
         self.operate()
         self.decide()
@@ -132,6 +134,15 @@ class Lockstep:
     def sense(self) -> None:
         """Read the robot's sensors into `state`."""
         self.robot.read().deliver(self.assembler, self.stamp(), self.now())
+
+    def look(self) -> None:
+        """Give the policies the frames that arrive from the robot's cameras."""
+        for frame in self.robot.cameras.read(self.now(), self.stamp()):
+            self.see(frame.plan.contract.topic, frame.as_received(), frame.stamp)
+
+    def see(self, topic: str, pixels: Pixels, stamp: float) -> None:
+        """Pass one frame to the policies."""
+        self.policy_loops.hear_frame(topic, pixels, stamp, self.now())
 
     def renew(self) -> None:
         """Issue the next lease, as the gate manager would."""
@@ -227,7 +238,7 @@ class Lockstep:
         if log is not None:
             self.logs.open(log, deployment, Lease(self.run, mode), self.robot.physics)
         self._journal.begin(self.run)
-        self.wait(max(PREPARE_TIME, deployment.limits.policy_period))
+        self.wait(max(PREPARE_TIME, deployment.limits.policy_period + self.robot.cameras.warm_up))
         self.phase = Phase.RUN
         self.posture = Posture.STANDING if rises else Posture.NONE
         self.tick()

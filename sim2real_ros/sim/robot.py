@@ -19,7 +19,7 @@ from sim2real_ros.safety.deadman import Deadman
 from sim2real_ros.safety.smoothing import Smoother
 from sim2real_ros.sim.actuators import Actuators
 from sim2real_ros.sim.calibration_match import calibration_name, deployed_gains, refuse_mismatch
-from sim2real_ros.sim.engines import open_physics
+from sim2real_ros.sim.engines import open_cameras, open_physics
 from sim2real_ros.sim.flaws import Flaw, setting_flaws
 from sim2real_ros.sim.gantry import Gantry
 from sim2real_ros.sim.physics import state_period
@@ -54,6 +54,11 @@ class SimulatedRobot:
         )
         self._deployment = deployment
         self.physics = open_physics(deployment)
+        try:
+            self.cameras = open_cameras(deployment, self.physics, seed)
+        except BaseException:
+            self.physics.close()
+            raise
         self.period = state_period(deployment)
         self.actuators = Actuators(deployment, self.physics)
         self.sensors = Sensors(deployment, self.physics, self.actuators, seed)
@@ -97,6 +102,7 @@ class SimulatedRobot:
         self._calibrate_above_physics()  # Gazebo takes a calibration, and perhaps a finer step, only now
         self.actuators.reset()
         self.sensors.reset()
+        self.cameras.reset(self.time)
         self.deadman.release()
         self._in_force: Array | None = None
         self._smoother: Smoother | None = None
@@ -144,7 +150,7 @@ class SimulatedRobot:
 
     def flaws(self) -> list[Flaw]:
         """Return how the robot differs from its description, and what is wrong with it. Call it after a reset."""
-        return setting_flaws(self._deployment) + self.physics.flaws()
+        return setting_flaws(self._deployment) + self.physics.flaws() + self.cameras.flaws()
 
     def command(self, command: Array) -> None:
         """Give the motors a command of the shape (5, joints), through the deadman."""
@@ -192,6 +198,7 @@ class SimulatedRobot:
 
     def close(self) -> None:
         """Shut the simulator down."""
+        self.cameras.close()
         self.physics.close()
 
     def _limit_speed(self, tethered: bool) -> None:

@@ -108,6 +108,7 @@ class RandomizedRun(Lockstep):
         """Run a tick up to and including the policy's step. The supervisor has not stepped yet."""
         self._disturb()
         self.sense()
+        self.look()
         self.renew()
         self.operate()
         self.decide()

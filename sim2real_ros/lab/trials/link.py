@@ -49,6 +49,7 @@ class LinkedRobot(SimulatedRobot):
         self.physics.set_damping(np.zeros(len(deployment.joints)))
         self.actuators = quick_actuators(deployment, self.physics)
         self.sensors = Sensors(deployment, self.physics, self.actuators, seed)
+        self.cameras.renew(seed)
         self.deadman = Deadman(deployment.limits)
         self.ticks = 0
         self.recalibrate(calibration, seed)

@@ -1,4 +1,4 @@
-"""Services that push the simulated robot and load it. Each goes in the run's log."""
+"""Services that push the simulated robot, load it, and make its cameras fail. Each goes in the run's log."""
 
 from __future__ import annotations
 
@@ -17,10 +17,12 @@ from sim2real_ros.inputs.text import one_line
 from sim2real_ros.inputs.typed import Range
 from sim2real_ros.nodes.process.fields import from_request
 from sim2real_ros.nodes.process.host import Host
+from sim2real_ros.sim.cameras.faults import InjectedFault
 from sim2real_ros.sim.robot import SimulatedRobot
 
 PUSH = "robot/push"
 PAYLOAD = "robot/payload"
+CAMERA = "robot/camera"
 Force = Annotated[float, Range(-1e4, 1e4)]  # N
 _ROUNDING = 1e-9  # s
 
@@ -44,13 +46,21 @@ class Payload:
     frame: str | None = None  # default: a floating base
 
 
+@dataclass(frozen=True)
+class CameraFailure:
+    """The fields of a request to make a camera fail, until the next request."""
+
+    fault: InjectedFault = "none"
+    camera: str | None = None  # default: every camera
+
+
 class _ActivePush(NamedTuple):
     ends_at: float  # s, on the simulator's clock
     text: str  # for the log
 
 
 class Disturbances:
-    """Serves the requests for pushes and payloads, and keeps track of those that are in force."""
+    """Serves the requests for pushes, payloads and camera faults, and keeps track of those that are in force."""
 
     def __init__(
         self,
@@ -72,6 +82,8 @@ class Disturbances:
         self._payloads: dict[str, str] = {}  # by frame, the text for the log
         self._serve(PUSH, Push, self._push)
         self._serve(PAYLOAD, Payload, self._set_payload)
+        if robot.cameras.by_name:
+            self._serve(CAMERA, CameraFailure, self._fail_camera)
 
     def end_pushes(self, due_by: float = math.inf) -> None:
         """End the pushes whose time is up at `due_by`, in s on the simulator's clock. By default, end all."""
@@ -81,19 +93,21 @@ class Disturbances:
             self._robot.push(frame, np.zeros(3))
 
     def log_active(self) -> None:
-        """Log the pushes and payloads that are already in force when a run begins."""
+        """Log the pushes, payloads and camera faults that are already in force when a run begins."""
         for push in self._pushes.values():
             self._log("push", push.text)
         for text in self._payloads.values():
             self._log("payload", text)
+        for name, camera in self._robot.cameras.by_name.items():
+            if camera.fault != "none":
+                self._log("camera", f"The camera {name} is made {camera.fault}.")
 
-    def _serve(self, name: str, kind: type, apply: Callable[[Any, str], str]) -> None:
-        """Offer a service. `apply` takes the request's fields and its frame, and returns the answer."""
+    def _serve(self, name: str, kind: type, apply: Callable[[Any], str]) -> None:
+        """Offer a service. `apply` takes the request's fields, and returns the answer."""
 
         def callback(request: Any, response: Any) -> Any:
             try:
-                fields: Any = from_request(kind, request)
-                response.result.reason = apply(fields, self._resolve_frame(fields.frame))
+                response.result.reason = apply(from_request(kind, request))
                 response.result.successful = True
             except InputError as error:
                 response.result.reason = one_line(str(error))
@@ -110,14 +124,16 @@ class Disturbances:
             raise InputError(f"The robot has no frame '{name}'. {suggest(name, known)}")
         return name or robot.base
 
-    def _push(self, push: Push, frame: str) -> str:
+    def _push(self, push: Push) -> str:
+        frame = self._resolve_frame(push.frame)
         self._robot.push(frame, np.array([push.x, push.y, push.z]))
         text = f"Pushing {frame} with ({push.x:g}, {push.y:g}, {push.z:g}) N for {push.seconds:g} s."
         self._pushes[frame] = _ActivePush(self._robot.time + push.seconds, text)
         self._log("push", text)
         return text
 
-    def _set_payload(self, payload: Payload, frame: str) -> str:
+    def _set_payload(self, payload: Payload) -> str:
+        frame = self._resolve_frame(payload.frame)
         if self._deployment.backend == "gazebo" and self._in_run():
             raise InputError("Gazebo can take a payload only between runs.")
         self._robot.physics.set_payload(frame, payload.mass)
@@ -125,6 +141,13 @@ class Disturbances:
         text = f"{frame} carries {payload.mass:g} kg."
         self._payloads[frame] = text
         self._log("payload", text)
+        return text
+
+    def _fail_camera(self, failure: CameraFailure) -> str:
+        self._robot.cameras.set_fault(failure.camera, failure.fault)
+        subject = "Every camera" if failure.camera is None else f"The camera {failure.camera}"
+        text = f"{subject} works." if failure.fault == "none" else f"{subject} is made {failure.fault}."
+        self._log("camera", text)
         return text
 
     def _log(self, kind: str, text: str) -> None:

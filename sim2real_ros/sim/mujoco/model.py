@@ -43,9 +43,15 @@ class ReadModel(NamedTuple):
 
 
 def read_model(
-    path: Path, xacro_arguments: XacroArguments | None = None, for_display: bool = False
+    path: Path,
+    xacro_arguments: XacroArguments | None = None,
+    for_display: bool = False,
+    keep_textures: bool = False,
 ) -> ReadModel:
-    """Return the spec of `load_spec`, with the shapes that it lacks. `for_display`, an MJCF's visual ones count too."""
+    """Return the spec of `load_spec`, with the shapes that it lacks. `for_display`, an MJCF's visual ones count too.
+
+    With `keep_textures`, only the textures whose files are missing are left out.
+    """
     root = read_description(path, xacro_arguments)
     folder = path.resolve().parent
     dropped = []
@@ -60,7 +66,7 @@ def read_model(
     except ValueError as error:
         raise Where(path).error(f"MuJoCo cannot read it: {error}") from error
     spec.modelfiledir = str(folder)
-    dropped += drop_missing_assets(spec, folder, for_display)
+    dropped += drop_missing_assets(spec, folder, for_display, keep_textures)
     return ReadModel(spec, dropped, impossible, root.tag == "mujoco")
 
 
@@ -133,7 +139,9 @@ def _prepare_shape(shape: Element, folder: Path) -> str:
     return ""
 
 
-def drop_missing_assets(spec: Any, folder: Path, for_display: bool = False) -> list[DroppedShape]:
+def drop_missing_assets(
+    spec: Any, folder: Path, for_display: bool = False, keep_textures: bool = False
+) -> list[DroppedShape]:
     """Delete a spec's textures, and its meshes whose files are missing. Return the shapes that mattered."""
     missing = [
         mesh for mesh in spec.meshes if mesh.file and not (folder / spec.meshdir / mesh.file).is_file()
@@ -151,11 +159,28 @@ def drop_missing_assets(spec: Any, folder: Path, for_display: bool = False) -> l
             spec.delete(element)
     for mesh in missing:
         spec.delete(mesh)
-    for material in spec.materials:
-        material.textures = [""] * len(material.textures)
-    for texture in list(spec.textures):
-        spec.delete(texture)
+    _drop_textures(spec, missing_textures(spec, folder) if keep_textures else list(spec.textures))
     return dropped
+
+
+def missing_textures(spec: Any, folder: Path) -> list[Any]:
+    """Return the textures of a spec that lack a file."""
+    return [
+        texture
+        for texture in spec.textures
+        if any(
+            file and not (folder / spec.texturedir / file).is_file()
+            for file in (texture.file, *texture.cubefiles)
+        )
+    ]
+
+
+def _drop_textures(spec: Any, textures: list[Any]) -> None:
+    names = {texture.name or Path(texture.file).stem for texture in textures}
+    for material in spec.materials:
+        material.textures = ["" if name in names else name for name in material.textures]
+    for texture in textures:
+        spec.delete(texture)
 
 
 def _adds_mass(spec: Any, geom: Any) -> bool:

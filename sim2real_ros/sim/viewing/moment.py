@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+VIEWING = "sim2real_ros.sim.viewing.drawing"  # the module that draws moments
 FRAME_RATE = 25  # moments a second
 
 

@@ -12,9 +12,8 @@ from typing import IO
 from sim2real_ros.inputs.errors import InputError, Where, require
 from sim2real_ros.inputs.evidence import GIF_ENDING
 from sim2real_ros.inputs.files import replacing
-from sim2real_ros.sim.gazebo.installation import has_display
-from sim2real_ros.sim.viewing.drawer import Drawer, NoGraphics
-from sim2real_ros.sim.viewing.moment import Moment, Subject
+from sim2real_ros.sim.graphics.drawer import start_offscreen
+from sim2real_ros.sim.viewing.moment import VIEWING, Moment, Subject
 from sim2real_ros.sim.viewing.video_formats import VideoFormat
 
 
@@ -37,7 +36,7 @@ class Video:
             "file": self._file.fileno(),
         }
         try:
-            self._drawer, self.notes = _start_drawer(job, self._file.fileno())
+            self._drawer, self.notes = start_offscreen(VIEWING, job, [self._file.fileno()], "A video")
         except BaseException:
             self._file.close()
             raise
@@ -89,25 +88,3 @@ def _nameless_file(path: Path) -> IO[bytes]:
         return tempfile.TemporaryFile(dir=folder)
     except OSError as error:
         raise Where(path).error(f"cannot be written: {error.strerror}") from error
-
-
-def _start_drawer(job: dict[str, object], file: int) -> tuple[Drawer, list[str]]:
-    """Return a drawing process on the first OpenGL that works, and its notes. MUJOCO_GL names the only one to try."""
-    chosen = os.environ.get("MUJOCO_GL")
-    libraries = ["osmesa", "egl", "glfw"] if has_display() else ["osmesa", "egl"]
-    failures = []
-    for library in [chosen] if chosen else libraries:
-        drawer = Drawer(job, {"MUJOCO_GL": library}, [file])
-        try:
-            return drawer, drawer.wait_until_ready()
-        except NoGraphics as error:
-            drawer.close()
-            failures.append(f"{library}: {error}")
-        except BaseException:
-            drawer.close()
-            raise
-    unset = f", and unset MUJOCO_GL, which is {chosen}" if chosen and chosen != "osmesa" else ""
-    raise InputError(
-        f"A video needs OpenGL, and none works here. Install it with `apt install libosmesa6`{unset}. "
-        f"({'; '.join(failures)})"
-    )

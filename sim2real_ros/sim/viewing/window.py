@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.sim.gazebo.installation import has_display
-from sim2real_ros.sim.viewing.drawer import Drawer, NoGraphics
-from sim2real_ros.sim.viewing.moment import FRAME_RATE, Moment, Subject
+from sim2real_ros.sim.graphics.drawer import Drawer, NoGraphics
+from sim2real_ros.sim.viewing.moment import FRAME_RATE, VIEWING, Moment, Subject
 
 _ALTERNATIVE = (
     "Without one, `sim2real rollout --video FILE` and `sim2real replay LOG --video FILE` write a video."
@@ -39,7 +39,7 @@ class Window:
         environment = {"MUJOCO_GL": "glfw"}
         if background:
             environment["LP_NUM_THREADS"] = "0"  # with no GPU, Mesa would draw on every core
-        self._drawer = Drawer(job, environment)
+        self._drawer = Drawer(VIEWING, job, environment)
         self.is_open = True
         self._due = 0.0  # s on the steady clock, for the next moment
 

@@ -4,16 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-import select
-import socket
-import sys
-import threading
-import traceback
 from pathlib import Path
 from typing import Any
 
-from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.sim.viewing.channel import Channel
+from sim2real_ros.sim.graphics.channel import Channel
+from sim2real_ros.sim.graphics.child import serve
 from sim2real_ros.sim.viewing.moment import Subject
 
 _NICENESS = 10  # At the lowest priority, the window would freeze on a busy computer.
@@ -43,31 +38,5 @@ def _work(channel: Channel, job: dict[str, Any]) -> None:
         view(channel, subject, job["only_check"])
 
 
-def _exit_with_parent(channel: Channel) -> None:
-    """End this process when the channel closes, whatever its other threads wait for."""
-    hang_up = select.poll()
-    hang_up.register(channel.socket, select.POLLHUP)
-    hang_up.poll()
-    os._exit(0)
-
-
-def _main() -> None:
-    channel = Channel(socket.socket(fileno=int(sys.argv[1])))
-    threading.Thread(target=_exit_with_parent, args=[channel], daemon=True).start()
-    status = 1
-    try:
-        _work(channel, channel.receive() or {})
-        status = 0
-    except EOFError:
-        status = 0
-    except InputError as error:
-        channel.send({"error": str(error)})
-    except Exception:
-        traceback.print_exc()  # the parent quotes the last line
-    finally:
-        sys.stderr.flush()
-        os._exit(status)  # Python's own exit ends GLFW under the viewer's thread, which can hang or crash
-
-
 if __name__ == "__main__":
-    _main()
+    serve(_work)

@@ -12,15 +12,15 @@ import numpy as np
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.evidence import VIDEO_COMMENT
+from sim2real_ros.sim.graphics.channel import Channel
+from sim2real_ros.sim.graphics.child import open_graphics
 from sim2real_ros.sim.mujoco.model import mujoco
-from sim2real_ros.sim.viewing.channel import Channel
 from sim2real_ros.sim.viewing.drawing.framing import AZIMUTH, ELEVATION
 from sim2real_ros.sim.viewing.drawing.lettering import lines_of
 from sim2real_ros.sim.viewing.drawing.stage import Stage
 from sim2real_ros.sim.viewing.moment import FRAME_RATE, Moment, Subject
 from sim2real_ros.sim.viewing.video_formats import HEIGHT, WIDTH
 
-_EMPTY = '<mujoco><visual><quality shadowsize="0" offsamples="0"/></visual></mujoco>'
 _FONT = mujoco.mjtFontScale.mjFONTSCALE_100
 _LINE_HEIGHT = 22  # pixels
 _LINE_WIDTH = 78  # characters
@@ -32,14 +32,7 @@ _AMBER = (0.5, 0.38, 0.0)
 
 def film(channel: Channel, subject: Subject, ffmpeg: str, options: str, file: int) -> None:
     """Answer when OpenGL works and when ready. Then hear every moment, and answer for each frame and at the end."""
-    try:
-        graphics = mujoco.GLContext(WIDTH, HEIGHT)
-        graphics.make_current()
-        mujoco.MjrContext(
-            mujoco.MjModel.from_xml_string(_EMPTY), _FONT
-        ).free()  # GLFW only warns where it has no display
-    except Exception as error:  # each library has errors of its own
-        raise InputError(" ".join(str(error).split())[:200]) from error
+    _graphics = open_graphics(WIDTH, HEIGHT)
     channel.send({"notes": []})
     stage = Stage(subject)
     camera = _Camera(stage)

@@ -14,9 +14,10 @@ from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.mujoco.contacts import floor_of
 from sim2real_ros.sim.mujoco.model import mujoco
+from sim2real_ros.sim.mujoco.visible import ROBOT
 from sim2real_ros.sim.viewing.drawing.framing import Framing
 from sim2real_ros.sim.viewing.drawing.goal_marks import Mark, add_marks, goal_marks
-from sim2real_ros.sim.viewing.drawing.model import OWN_FLOOR, ROBOT, drawn_model
+from sim2real_ros.sim.viewing.drawing.model import OWN_FLOOR, drawn_model
 from sim2real_ros.sim.viewing.moment import Moment, Subject
 
 _GHOST_COLOUR = (1.0, 0.5, 0.05)

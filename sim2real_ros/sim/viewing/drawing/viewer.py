@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from sim2real_ros.inputs.errors import InputError, require
+from sim2real_ros.sim.graphics.channel import Channel
 from sim2real_ros.sim.mujoco.model import mujoco
-from sim2real_ros.sim.viewing.channel import Channel
 from sim2real_ros.sim.viewing.drawing.framing import AZIMUTH, ELEVATION
 from sim2real_ros.sim.viewing.drawing.lettering import lines_of
 from sim2real_ros.sim.viewing.drawing.stage import Stage

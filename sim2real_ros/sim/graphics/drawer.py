@@ -14,7 +14,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.sim.viewing.channel import Channel
+from sim2real_ros.sim.gazebo.installation import has_display
+from sim2real_ros.sim.graphics.channel import Channel
 
 ANSWER_TIMEOUT = 120.0  # s to read the meshes and open OpenGL, or to finish a video
 _EXIT_TIME = 2.0  # s, after which it is killed
@@ -28,16 +29,16 @@ class Drawer:
     """The drawing process, as a child of this one. It ends when its channel closes, so it outlives no parent."""
 
     def __init__(
-        self, job: dict[str, Any], environment: Mapping[str, str], files: Sequence[int] = ()
+        self, module: str, job: dict[str, Any], environment: Mapping[str, str], files: Sequence[int] = ()
     ) -> None:
-        """Start it on `job`. `environment` adds to this process's own, and it inherits the descriptors `files`."""
+        """Run `module` on `job`. `environment` adds to this process's own, and it inherits the descriptors `files`."""
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.channel = Channel(ours)
         self._output = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)
         inherited = {name: value for name, value in os.environ.items() if name != "PYOPENGL_PLATFORM"}
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "sim2real_ros.sim.viewing.drawing", str(theirs.fileno())],
+                [sys.executable, "-m", module, str(theirs.fileno())],
                 env={**inherited, **environment},
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
@@ -83,3 +84,30 @@ class Drawer:
         self._output.seek(0)
         lines = self._output.read().decode(errors="replace").strip().splitlines()
         return lines[-1][:300] if lines else "it gave no reason"
+
+
+def start_offscreen(
+    module: str, job: dict[str, Any], files: Sequence[int], user: str
+) -> tuple[Drawer, list[str]]:
+    """Return a drawing process on the first OpenGL that works, and its notes.
+
+    MUJOCO_GL names the only one to try. `user` is what needs OpenGL, for the error.
+    """
+    chosen = os.environ.get("MUJOCO_GL")
+    libraries = ["osmesa", "egl", "glfw"] if has_display() else ["osmesa", "egl"]
+    failures = []
+    for library in [chosen] if chosen else libraries:
+        drawer = Drawer(module, job, {"MUJOCO_GL": library}, files)
+        try:
+            return drawer, drawer.wait_until_ready()
+        except NoGraphics as error:
+            drawer.close()
+            failures.append(f"{library}: {error}")
+        except BaseException:
+            drawer.close()
+            raise
+    unset = f", and unset MUJOCO_GL, which is {chosen}" if chosen and chosen != "osmesa" else ""
+    raise InputError(
+        f"{user} needs OpenGL, and none works here. Install it with `apt install libosmesa6`{unset}. "
+        f"({'; '.join(failures)})"
+    )
