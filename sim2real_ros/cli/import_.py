@@ -26,6 +26,7 @@ from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.lab.checking.against_samples import against_samples, untested_warning
 from sim2real_ros.lab.checking.diagnosis import SampleDiagnosis
+from sim2real_ros.lab.importing.camera_answers import read_camera_answers
 from sim2real_ros.lab.importing.deployment_file import IN_SIMULATION, Imported
 from sim2real_ros.lab.importing.detection import open_source
 from sim2real_ros.lab.importing.evidence import EVERY_FACT
@@ -114,6 +115,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=TERM",
         help="Read the trainer's observation NAME as our TERM, or as array:SIZE. It may be repeated.",
     )
+    add("--goal-min", type=number_list, metavar="N,…", help="The lowest of each of the goal's values.")
+    add("--goal-max", type=number_list, metavar="N,…", help="The highest of each. Give both flags.")
+    add(
+        "--cameras",
+        type=Path,
+        metavar="YAML",
+        help="A file of each camera's name, and under it any keys of an entry of policy.cameras.",
+    )
+    add(
+        "--encoder",
+        type=Path,
+        metavar="ONNX",
+        help="The image's encoder, where the folder has none or several.",
+    )
+    add("--base-link", metavar="LINK", help="The link that was the base of training's model.")
+    add(
+        "--reversed-joints",
+        metavar="A,B,…",
+        help="The joints that training's model counts the other way round, or `none`.",
+    )
     add(
         "--limits",
         type=Path,
@@ -164,6 +185,8 @@ def _answers(args: argparse.Namespace, robot: Robot) -> Answers:
         if not name or not term:
             raise InputError(f"--term {pair}: write NAME=TERM, as in --term gyro=base_ang_vel.")
         terms[name] = term
+    if (args.goal_min is None) != (args.goal_max is None):
+        raise InputError("--goal-min and --goal-max: give both.")
     order = None if args.joint_order is None else read_joint_order(args.joint_order, robot)
     return Answers(
         kind=args.kind,
@@ -178,7 +201,18 @@ def _answers(args: argparse.Namespace, robot: Robot) -> Answers:
         quaternion_order=args.quaternion_order,
         motion=args.motion,
         motion_fps=args.motion_fps,
+        cameras={} if args.cameras is None else read_camera_answers(args.cameras),
+        goal_range=(args.goal_min, args.goal_max) if args.goal_min else None,
+        encoder=args.encoder,
+        base_link=args.base_link,
+        reversed_joints=_reversed_joints(args.reversed_joints),
     )
+
+
+def _reversed_joints(text: str | None) -> tuple[str, ...] | None:
+    if text is None:
+        return None
+    return () if text == "none" else tuple(name.strip() for name in text.split(","))
 
 
 def _trusted_sources(choices: list[str]) -> dict[str, str]:
@@ -220,9 +254,10 @@ def _report(args: argparse.Namespace, path: Path, imported: Imported) -> None:
     if deployment is None:
         print(printable(f"Wrote {path} as a template, for {contract['observation_size']} observations."))
         print(f"It does not load until you fill in: {', '.join(draft.holes)}.")
-        print(
-            "If the policy takes a goal, also add policy.goal, and gates.task to measure whether it is met."
-        )
+        if "policy.observations" in draft.holes:
+            print(
+                "If the policy takes a goal, also add policy.goal, and gates.task to measure whether it is met."
+            )
         print("docs/reference/policy-contract.md describes the fields.")
         if draft.kind == "template":
             print("For a whole contract, import the training run's folder, or pass --preset.")

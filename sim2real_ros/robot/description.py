@@ -96,6 +96,9 @@ class Robot:
     mimics: dict[str, Mimic] = field(default_factory=dict)  # by the joint that follows
     shapes: tuple[Shape, ...] = field(default=(), compare=False, repr=False)
     scene: str | None = None  # the frame that holds scenery and loose objects beside the robot, if any does
+    includes: tuple[str, ...] = field(
+        default=(), compare=False
+    )  # the names of the files that a scene includes
 
     @property
     def named_frames(self) -> list[str]:

@@ -49,13 +49,14 @@ def expand_includes(root: Element, path: Path) -> None:
 
 def read_mjcf(root: Element, path: Path) -> Robot:
     """Return the robot that an MJCF tree describes. Includes are expanded in place."""
+    includes = tuple(Path(element.get("file", "")).stem for element in root.iter("include"))
     expand_includes(root, path)
     for tag in ("attach", "replicate"):
         if root.find(f".//{tag}") is not None:
             raise Where(path, tag).error(
                 "is not supported. Save the compiled model from MuJoCo and use that."
             )
-    return _Reader(root, path).robot()
+    return dataclasses.replace(_Reader(root, path).robot(), includes=includes)
 
 
 class _Reader:

@@ -27,6 +27,7 @@ from sim2real_ros.lab.checking.collisions import collision_warnings
 from sim2real_ros.lab.checking.estimate import estimate_warnings, foot_sensor_needs
 from sim2real_ros.lab.checking.readiness import hold_warnings, simulated_problems
 from sim2real_ros.lab.checking.servos import doubtful_effort, servo_warnings
+from sim2real_ros.lab.checking.trained_base import base_warnings
 from sim2real_ros.lab.checking.twin_check import simulation_warnings, twin_problems
 from sim2real_ros.policy.goal import GoalKeeper, plain_goal
 from sim2real_ros.robot.quantities import GRAVITY
@@ -82,6 +83,7 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
         *estimate_warnings(deployment),
         *servo_warnings(deployment),
         *advice(deployment),
+        *base_warnings(deployment),
     ]
     return Preflight(failures, warnings, needs)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import check_file, read_text
 from sim2real_ros.inputs.yaml_file import MAX_BYTES, parse_yaml
+from sim2real_ros.lab.importing.encoders import image_encoders
 from sim2real_ros.lab.importing.model_metadata import metadata_sections
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import Answers, TrainerFiles
@@ -86,7 +87,8 @@ def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) 
     onnx = read_onnx(model)
     described = metadata_sections(onnx, notes)
     motions = tuple(_with_suffix(found, _MOTIONS))
-    return TrainerFiles(onnx, files | described, robot, answers, motions, tuple(unread), tuple(notes))
+    others = tuple(file for file in _with_suffix(found, (".onnx",)) if file.resolve() != model.resolve())
+    return TrainerFiles(onnx, files | described, robot, answers, motions, tuple(unread), tuple(notes), others)
 
 
 def _with_suffix(files: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
@@ -152,6 +154,10 @@ def _only_model(path: Path, files: list[Path]) -> Path:
     models = _with_suffix(files, (".onnx",))
     if len(models) == 1:
         return models[0]
+    encoders = image_encoders(models)
+    policies = [model for model in models if model not in encoders]
+    if len(policies) == 1:
+        return policies[0]
     if models:
         listed = ", ".join(map(str, models[:10]))
         raise Where(path).error(f"has {len(models)} models: {listed}. Choose one with --policy FILE.")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sim2real_ros.inputs.errors import InputError, suggest
 from sim2real_ros.lab.importing.action_parts import set_action, settle_action
 from sim2real_ros.lab.importing.draft import Term
+from sim2real_ros.lab.importing.draft_cameras import set_cameras, state_camera_flags
 from sim2real_ros.lab.importing.evidence import FLAGS, Origin, Reading
 from sim2real_ros.lab.importing.reference_motion import set_motion
 from sim2real_ros.lab.importing.statements import Hearing
@@ -28,6 +29,9 @@ def state_flags(hearing: Hearing) -> None:
     for fact in ("period", "gait_period", "quaternion_order", "motion_fps"):
         if (value := getattr(answers, fact)) is not None:
             hearing.evidence.state(fact, value, Origin(FLAGS, f"--{fact.replace('_', '-')}"))
+    if answers.goal_range is not None:
+        hearing.evidence.state("goal_range", answers.goal_range, Origin(FLAGS, "--goal-min and --goal-max"))
+    state_camera_flags(hearing)
     size = len(hearing.joints)
     for gain in ("kp", "kd"):
         given = getattr(answers, gain)
@@ -67,6 +71,7 @@ def set_contract(hearing: Hearing) -> None:
     terms = set_terms(hearing, kinds, per_term)
     set_action(hearing, action, pose)
     _refuse_idle_flags(hearing, terms)
+    set_cameras(hearing, terms)
     _set_goal(hearing, terms)
     _set_clocks(hearing, terms)
     _set_quaternions(hearing, terms)
@@ -119,6 +124,8 @@ def _refuse_idle_flags(hearing: Hearing, terms: Sequence[Term]) -> None:
     kinds = [term["term"] for term in terms]
     if answers.gait_period is not None and "gait_phase" not in kinds:
         raise InputError("--gait-period: the source has no gait clock.")
+    if answers.goal_range is not None and "goal" not in kinds:
+        raise InputError("--goal-min and --goal-max: the source observes no goal.")
     if (answers.motion or answers.motion_fps) and not any(kind.startswith("motion_") for kind in kinds):
         raise InputError("--motion and --motion-fps: the source tracks no motion.")
     if answers.quaternion_order and not terms:

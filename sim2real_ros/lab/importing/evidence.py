@@ -86,6 +86,20 @@ class Evidence:
 
         A disagreement that the user has not decided is kept for `stop_on_disagreement`.
         """
+        return self._merged(*self._compared(fact, label))
+
+    def settle_each(self, fact: str, label: Label) -> dict[Any, Reading]:
+        """Settle a fact that is a map, and return each entry with its own origin."""
+        stated, assumed = self._compared(fact, label)
+        entries: dict[Any, Reading] = {}
+        for reading in (*stated, *assumed):
+            for key in [key for key in reading.value if key not in entries]:
+                entries[key] = Reading(reading.value[key], reading.origin)
+                self.notes += [reading.note] if reading.note else []
+        return entries
+
+    def _compared(self, fact: str, label: Label) -> tuple[list[Reading], list[Reading]]:
+        """Return the stated and the assumed readings that count, and keep or note any difference."""
         unheard = {source for earlier in FACTS[fact].follows for source in self._overruled[earlier]}
         stated = [each for each in self._stated[fact] if each.origin.source not in unheard]
         assumed = [each for each in self._assumed[fact] if each.origin.source not in unheard]
@@ -101,7 +115,7 @@ class Evidence:
             self.notes.append(f"The sources nearly agree on {_outcome(difference)}")
         else:
             self._disputes.append((fact, difference))
-        return self._merged(stated, assumed)
+        return stated, assumed
 
     def stop_on_disagreement(self) -> None:
         """Raise InputError if readings that were settled so far disagree. It shows both sides of each."""

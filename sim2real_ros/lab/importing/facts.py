@@ -108,6 +108,7 @@ FACTS = {
     "term_scale": Fact("the scale", _scale, follows=("observations",), broadcasts=True),
     "term_clip": Fact("the clip", _bound, follows=("observations",)),
     "term_history": Fact("the history", unit="steps back", follows=("observations",)),
+    "camera": Fact("the setting", follows=("observations",)),
     "history_layout": Fact("the history's layout", follows=("observations",)),
     "history_fill": Fact("what fills the history at first", follows=("observations",)),
     "scale_first": Fact("whether a term is scaled before it is clipped", follows=("observations",)),

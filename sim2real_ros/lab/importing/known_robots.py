@@ -95,9 +95,10 @@ def known_postures(robot: Robot) -> KnownPostures | None:
 def recognize(robot: Robot) -> KnownRobot | None:
     """Return the known robot with this description's name and exact set of joints, or None.
 
-    A description whose kinematic tree is another robot's is not recognized.
+    A scene also goes by the files that it includes. A description whose kinematic tree is another robot's is not
+    recognized.
     """
-    words = re.split(r"[^a-z0-9]+", robot.name.lower())
+    words = re.split(r"[^a-z0-9]+", " ".join([robot.name, *robot.includes]).lower())
     for known in _KNOWN:
         if known.name.lower() in words and set(known.joints) == set(robot.joints):
             return None if _is_another_robot(robot, known) else known

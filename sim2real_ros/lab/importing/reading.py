@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.importing.draft import Draft
+from sim2real_ros.lab.importing.draft_cameras import camera_question
 from sim2real_ros.lab.importing.draft_contract import TEMPLATE, set_contract, state_flags
 from sim2real_ros.lab.importing.draft_postures import set_postures
 from sim2real_ros.lab.importing.evidence import Evidence
@@ -15,6 +16,7 @@ from sim2real_ros.lab.importing.joint_order import OrderClues, order_request, se
 from sim2real_ros.lab.importing.source import TrainerFiles
 from sim2real_ros.lab.importing.statements import Hearing
 from sim2real_ros.lab.importing.template import set_ports
+from sim2real_ros.lab.importing.trained_base import base_question, fit_to_description
 from sim2real_ros.lab.importing.trainers import (
     agent,
     holosoma,
@@ -124,6 +126,8 @@ def read_source(source: TrainerFiles) -> Draft:
         reader.state(hearing)
     state_flags(hearing)
     set_contract(hearing)
+    _ask_what_only_code_says(hearing)
+    fit_to_description(source, draft)
     set_postures(hearing)
     if draft.kind == "leapp":
         leapp.set_models(source, draft)
@@ -133,6 +137,21 @@ def read_source(source: TrainerFiles) -> Draft:
     draft.warnings[:0] = evidence.notes
     _list_unused(source, readers, draft)
     return draft
+
+
+def _ask_what_only_code_says(hearing: Hearing) -> None:
+    """Raise InputError if training's base is in doubt. An open camera alone leaves a file to fill in."""
+    base = base_question(hearing.source, hearing.draft)
+    camera = camera_question(hearing)
+    if base and isinstance(hearing.draft.values["policy.observations"], list):
+        raise InputError("\n".join(filter(None, (base, camera))))
+    if base:
+        hearing.draft.warnings.append(
+            "The joints' order suggests that training's model had another base. If so, give the base's terms a "
+            "params.frame, and check the sign of each joint between the two links."
+        )
+    if camera:
+        hearing.draft.warnings.append(f"{camera} Only then is the policy tried in simulation.")
 
 
 def _readers(source: TrainerFiles) -> list[Reader]:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.lab.importing.section import Section
@@ -30,6 +31,11 @@ class Answers:
     quaternion_order: str | None = None
     motion: Path | None = None
     motion_fps: float | None = None
+    cameras: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # some keys of each, by its name
+    goal_range: tuple[Numbers, Numbers] | None = None  # the lowest and the highest of each value
+    encoder: Path | None = None
+    base_link: str | None = None  # of training's model
+    reversed_joints: tuple[str, ...] | None = None  # that training's model counts the other way round
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class TrainerFiles:
     motions: tuple[Path, ...] = ()  # files that may hold a reference motion
     unread: tuple[str, ...] = ()  # each other file that was seen, and why it was not read
     notes: tuple[str, ...] = ()
+    other_models: tuple[Path, ...] = ()  # beside the policy's, among which an image's encoder may be
 
     def named(self, names: Sequence[str], where: Where) -> list[str]:
         """Return the joints' names as the robot spells them.

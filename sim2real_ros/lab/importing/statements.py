@@ -30,6 +30,9 @@ class Hearing:
     unknown_terms: dict[int, InputError] = field(default_factory=dict)  # the refusal of each, by its place
     # Each joint's number in Unitree's SDK, if a file gives it.
     motors: list[int] = field(default_factory=list)
+    cameras: dict[int, str] = field(
+        default_factory=dict
+    )  # the name of each image, by its place among the terms
     commands: set[Where] = field(default_factory=set)  # that terms observe; only one is supported
 
     @property
@@ -103,5 +106,10 @@ class Hearing:
                     f"{ranges.cite(axis)} is {least:g} to {most:g}. The goal's range is widened to zero, since a "
                     "stop asks for that. Check that the policy can stand still."
                 )
+        if low[2] == 0 < high[2] and self.source.answers.goal_range is None:
+            self.draft.warnings.append(
+                f"{ranges.cite(axes[2])} is 0 to {high[2]:g}, so the robot can only be turned to the left. If the "
+                "authors' program mirrors that range, pass --goal-min and --goal-max."
+            )
         self.evidence.state("goal", "velocity", ranges.origin())
         self.evidence.state("goal_range", bounds, ranges.origin())

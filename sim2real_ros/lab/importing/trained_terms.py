@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sim2real_ros.inputs.errors import InputError, Where, suggest
@@ -33,6 +34,7 @@ class TrainedTerm:
     scale: float | Sequence[float] | None = None
     clip: tuple[float, float] | None = None
     lags: Sequence[int] | None = None  # the steps back that its history holds, in their order
+    camera: dict[str, Reading] = field(default_factory=dict)  # of an image, by the keys of `policy.cameras`
 
     @property
     def reads_joints(self) -> bool:
@@ -116,6 +118,11 @@ def state_terms(
     for fact, values in columns.items():
         stated = {index: value for index, value in enumerate(values) if value is not None}
         hearing.evidence.state(fact, stated, origin)
+    for index, term in enumerate(terms):
+        if term.kind == "image":
+            hearing.cameras.setdefault(index, re.sub(r"\W", "_", term.name, flags=re.ASCII))
+        for key, reading in term.camera.items():
+            hearing.evidence.state("camera", {(index, key): reading.value}, reading.origin)
 
 
 def state_processing(

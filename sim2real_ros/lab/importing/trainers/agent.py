@@ -17,6 +17,7 @@ _NORMALIZERS = (
     "policy.student_obs_normalization",
     "actor.obs_normalization",
     "student.obs_normalization",
+    "normalizers.policy",
     "params.config.normalize_input",
     "agent.state_preprocessor",
     "agent.observation_preprocessor",

@@ -22,6 +22,7 @@ _STOCK_MODULES = (
         "omni.isaac.lab.controllers",
     ),
     *("mjlab.envs.mdp", "mjlab.tasks.tracking.mdp", "unitree_rl_lab.tasks", "whole_body_tracking.tasks"),
+    "instinctlab.envs.mdp.observations.exteroception",
 )
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from sim2real_ros.lab.importing.action_parts import Bound
 from sim2real_ros.lab.importing.evidence import FLAGS, NO_CHOICE, Origin
 from sim2real_ros.lab.importing.facts import NO_CLIP
 from sim2real_ros.lab.importing.section import Section
-from sim2real_ros.lab.importing.statements import Hearing
+from sim2real_ros.lab.importing.statements import VELOCITY_AXES, Hearing
 from sim2real_ros.lab.importing.trained_terms import (
     MOTION_COMMAND,
     TrainedTerm,
@@ -19,6 +21,7 @@ from sim2real_ros.lab.importing.trained_terms import (
     translate,
 )
 from sim2real_ros.lab.importing.trainers.agent import actor_groups
+from sim2real_ros.lab.importing.trainers.instinct_cameras import IMAGE_TERMS, read_image_term
 from sim2real_ros.lab.importing.trainers.isaac_dialects import is_mjlab, note_own_code
 from sim2real_ros.lab.importing.trainers.isaac_groups import action_width
 from sim2real_ros.lab.importing.trainers.isaac_names import TERMS, action_type, select, short_name
@@ -81,7 +84,7 @@ def _term(hearing: Hearing, env: Section, name: str, entry: Section) -> TrainedT
     if entry.get("modifiers", Any, None):
         raise (entry.where / "modifiers").error("are code, and cannot be imported")
     function = short_name(entry, "func")
-    table = _MJLAB_TERMS if is_mjlab(env) else TERMS | TOOL_TERMS
+    table = _MJLAB_TERMS if is_mjlab(env) else TERMS | TOOL_TERMS | IMAGE_TERMS
     chosen = next((each for each in (name, function) if each in hearing.source.answers.terms), None)
     if chosen is not None:
         term = translate(hearing, chosen, table, entry.where)
@@ -100,6 +103,9 @@ def _term(hearing: Hearing, env: Section, name: str, entry: Section) -> TrainedT
         read_tool(hearing, env, term, entry)
     elif (function, term.kind) == ("gripper_pos", "joint_pos"):
         read_gripper(hearing, env, term, entry)
+    elif term.kind == "image":
+        term.name = name
+        read_image_term(hearing, term, entry, env)
     elif term.kind and term.kind != "array":
         _read_params(hearing, env, term, entry)
     return term
@@ -185,6 +191,8 @@ def state_command(hearing: Hearing, term: TrainedTerm, command: Section) -> None
     hearing.commands.add(command.where)
     if "lin_vel_x" in ranges:
         hearing.state_velocity_goal(ranges)
+        if "velocity_ranges" in command:
+            _state_ranges_by_terrain(hearing, command / "velocity_ranges")
         return
     if "pos_z" not in ranges:
         raise command.where.error("is neither a velocity nor a pose. Pass --term to read it from a topic.")
@@ -205,3 +213,13 @@ def state_command(hearing: Hearing, term: TrainedTerm, command: Section) -> None
         command.set_aside(
             "body_name", f"{hearing.source.robot.path.name} has no such link, so set gates.task"
         )
+
+
+def _state_ranges_by_terrain(hearing: Hearing, terrains: Section) -> None:
+    """State the goal's range from InstinctLab's ranges for each kind of terrain, which override the general one."""
+    ends = np.array(
+        [[each.get(axis, tuple[float, float]) for axis in VELOCITY_AXES] for _, each in terrains.maps()]
+    )
+    if ends.size:
+        bounds = ends.min(axis=(0, 2), initial=0).tolist(), ends.max(axis=(0, 2), initial=0).tolist()
+        hearing.evidence.state("goal_range", bounds, terrains.origin())

@@ -21,6 +21,7 @@ from sim2real_ros.lab.importing.trained_terms import (
     state_terms,
     translate,
 )
+from sim2real_ros.lab.importing.trainers.instinct_cameras import IMAGE_TERMS, read_image_term
 from sim2real_ros.lab.importing.trainers.isaac_dialects import is_mjlab, robot_section
 from sim2real_ros.lab.importing.trainers.isaac_names import select
 from sim2real_ros.lab.importing.trainers.isaac_terms import MJLAB_STILL
@@ -34,11 +35,15 @@ HARMLESS = (
     "*.asset_cfg.joint_names",
     "*.preserve_order",
     "*.heading",
+    "*.debug_vis",
 )
 _TERMS = {
     **{name: name for name in ("base_ang_vel", "projected_gravity", "joint_pos", "joint_pos_rel")},
     **{name: name for name in ("base_lin_vel", "last_action", "gait_phase", MOTION_COMMAND)},
     **dict.fromkeys(("velocity_commands", "keyboard_velocity_commands"), "goal"),
+    **IMAGE_TERMS,
+    "depth_image": "image",
+    "generated_commands": "goal",
     "joint_vel_rel": "joint_vel",
     "motion_anchor_ori_b": "motion_anchor_orientation",
     "motion_anchor_pos_b": "motion_anchor_position",
@@ -174,6 +179,8 @@ def _term(hearing: Hearing, name: str, entry: Section) -> TrainedTerm:
         hearing.evidence.state(
             "gait_period", entry.get("params.period", Positive), entry.origin("params.period")
         )
+    elif term.kind == "image":
+        read_image_term(hearing, term, entry)
     elif term.reads_joints:
         term.joints = _chosen(hearing, entry, "params.asset_cfg.")
     term.scale = entry.get("scale", float | Numbers, 1.0)
