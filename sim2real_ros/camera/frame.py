@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ class Frame:
     stamp: float  # s: its exposure, on the clock that stamps messages
     received: float  # s, on the steady clock
     pixels: Pixels
+    # What its camera's later steps made of it, so that they run once however long a history holds it.
+    finished: dict[Any, Pixels] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         self.pixels.flags.writeable = False

@@ -16,11 +16,14 @@ MAX_SIDE = 4096  # pixels
 MAX_STEPS = 16
 MAX_VALUES = 10_000_000  # that one camera gives a network
 MAX_REMEMBERED = 1000  # policy steps that a history reaches back
-_FRAMES_TO_TIMEOUT = 3
-_LEAST_TIMEOUT = 0.2  # s: a USB camera's frame is up to 0.1 s old when it arrives
+MAX_REMEMBERED_VALUES = 250_000_000  # in the frames of those steps, which then take about 1 GB
+_USUAL_LATENCY = 0.1  # s: a USB camera's frame is up to this old when it arrives
+_FRAMES_TO_TIMEOUT = 3  # so that one dropped frame is no fault
+_LEAST_TIMEOUT = 0.2  # s
 
 Side = Annotated[int, Range(1, MAX_SIDE)]
 Offset = Annotated[int, Range(0, MAX_SIDE)]
+GreyLevel = Annotated[float, Range(0, 255)]
 ImageSize = tuple[Side, Side]  # width, height
 ImageLayout = Literal["tchw", "cthw", "thwc", "hwtc"]  # time, channel, height, width
 
@@ -43,6 +46,17 @@ class Resize:
     size: ImageSize
     method: Literal["nearest", "linear", "cubic", "area"] = "linear"
     antialias: bool = False  # as Pillow and torchvision resize; without it, as OpenCV does
+
+
+@dataclass(frozen=True)
+class Pad:
+    """Pixels of one value to add at each side."""
+
+    left: Offset = 0
+    top: Offset = 0
+    right: Offset = 0
+    bottom: Offset = 0
+    value: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,9 @@ class ImageStep:
     blur: Blur | None = None
     clip: tuple[float, float] | None = None
     normalize: Normalize | None = None
+    pad: Pad | None = None
+    flip: Literal["horizontal", "vertical"] | None = None
+    rotate: Literal[90, 180, 270] | None = None  # degrees, clockwise
 
     @property
     def kinds(self) -> list[str]:
@@ -88,13 +105,16 @@ class ImageStep:
             return self.crop.width, self.crop.height
         if self.resize is not None:
             return self.resize.size
-        return size
+        width, height = size
+        if self.pad is not None:
+            return width + self.pad.left + self.pad.right, height + self.pad.top + self.pad.bottom
+        return (height, width) if self.rotate in (90, 270) else size
 
     def validate(self, where: Where) -> None:
         """Require one kind of step, and a clip whose ends are in order."""
         if len(self.kinds) != 1:
             raise where.error(
-                "must be one of crop, resize, blur, clip and normalize. Give each its own entry"
+                "must be one of crop, resize, flip, rotate, pad, blur, clip and normalize. Give each its own entry"
             )
         if self.clip is not None and self.clip[0] >= self.clip[1]:
             raise (where / "clip").error(
@@ -125,6 +145,24 @@ class FrameHistory:
 
 
 @dataclass(frozen=True)
+class CameraHealth:
+    """When a picture counts as black, covered or frozen."""
+
+    shorthand = "enabled"
+    enabled: bool = True
+    black: GreyLevel = 10.0  # colour: black if no part is as bright as this
+    dim: GreyLevel = 60.0  # colour: covered if it is darker than this on average, and has no edge
+    detail: GreyLevel = 4.0  # colour: the contrast that makes an edge
+    holes: Annotated[float, Range(0, 1)] = 0.8  # depth: covered if a larger share is unmeasured or too near
+    near: NonNegative = 0.1  # depth: m
+    patience: Annotated[float, Range(0, 60)] = (
+        0.0  # s for which black or covered frames are used all the same
+    )
+    motion: Positive | None = 0.1  # rad of a joint, after which a picture that has not changed is frozen
+    joints: tuple[str, ...] = ()  # those whose motion changes the picture; default: all
+
+
+@dataclass(frozen=True)
 class CameraSettings:
     """A camera's topic and frames, and the steps that turn a frame into a network's input."""
 
@@ -140,11 +178,17 @@ class CameraSettings:
     steps: tuple[ImageStep, ...] = ()
     history: FrameHistory = FrameHistory()
     layout: ImageLayout = "tchw"
+    health: CameraHealth = CameraHealth()
+
+    @property
+    def message(self) -> tuple[ImageSize, str, bool]:
+        """Return what two cameras on one topic must agree on."""
+        return self.size, self.type, self.compressed
 
     @property
     def max_age(self) -> float:
         """Return the age, in s, beyond which a frame is stale."""
-        return self.timeout or max(_FRAMES_TO_TIMEOUT / self.rate, _LEAST_TIMEOUT)
+        return self.timeout or max(round(_USUAL_LATENCY + _FRAMES_TO_TIMEOUT / self.rate, 3), _LEAST_TIMEOUT)
 
     @property
     def channel_count(self) -> int:
@@ -153,8 +197,10 @@ class CameraSettings:
 
     @property
     def shrinking_steps(self) -> tuple[ImageStep, ...]:
-        """Return the crops and resizes that come first. A frame is kept and logged as they leave it."""
-        return tuple(itertools.takewhile(lambda step: step.crop or step.resize, self.steps))
+        """Return the first steps, as long as they only move pixels. A frame is kept and logged as they leave it."""
+        return tuple(
+            itertools.takewhile(lambda step: step.crop or step.resize or step.flip or step.rotate, self.steps)
+        )
 
     @property
     def later_steps(self) -> tuple[ImageStep, ...]:
@@ -191,11 +237,20 @@ class CameraSettings:
             self._check_step(step, self._size_after(self.steps[:index]), where / "steps" / index)
         if math.prod(self.shape) > MAX_VALUES:
             raise where.error(f"gives {math.prod(self.shape)} values, over the limit of {MAX_VALUES}")
+        largest_frame = max(
+            math.prod(self.kept_size) * self.channel_count, math.prod(self.shape) // self.history.length
+        )
+        if largest_frame * (max(self.history.lags) + 1) > MAX_REMEMBERED_VALUES:
+            raise (where / "history").error(
+                f"would keep over {MAX_REMEMBERED_VALUES} values. Shrink the frames first, or reach less far back"
+            )
 
     def _check_step(self, step: ImageStep, size: tuple[int, int], where: Where) -> None:
         crop = step.crop
         if crop is not None and (crop.left + crop.width > size[0] or crop.top + crop.height > size[1]):
             raise (where / "crop").error(f"reaches outside the frame, which is {size[0]}×{size[1]} there")
+        if max(step.size_after(size)) > MAX_SIDE:
+            raise (where / "pad").error(f"makes a side of over {MAX_SIDE} pixels")
         if step.normalize is None:
             return
         for name in ("mean", "std"):

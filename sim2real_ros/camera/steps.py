@@ -1,21 +1,31 @@
-"""Do to a frame what training did: crop, resize, blur, clip and normalize it."""
+"""Do to a frame what training did: crop, resize, turn, pad, blur, clip and normalize it."""
 
 from __future__ import annotations
+
+import importlib.util
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.camera.frame import Pixels
 from sim2real_ros.camera.settings import CameraSettings, ImageStep, Resize
+from sim2real_ros.inputs.errors import Where
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in OpenCV, Pillow and torchvision
+
+
+def require_libraries(where: Where) -> None:
+    """Raise unless the `camera` extra is installed. It imports nothing, since most processes see no frame."""
+    for module, library in (("cv2", "OpenCV"), ("PIL", "Pillow")):
+        if importlib.util.find_spec(module) is None:
+            raise where.error(f"needs {library}. Install it with: pip install 'sim2real_ros[camera]'")
 
 
 def shrink(settings: CameraSettings, pixels: Pixels) -> Pixels:
     """Return a copy of a whole frame, as it is kept. Depths that were not measured become `missing`."""
     if settings.type == "depth":
         measured = np.isfinite(pixels) & (pixels > 0)
-        pixels = np.where(measured, pixels, settings.missing).astype(np.float32)
+        pixels = np.where(measured, pixels, settings.missing).astype(np.float32, copy=False)
     for step in settings.shrinking_steps:
         pixels = apply_step(step, pixels)
     return np.array(pixels, order="C")
@@ -34,12 +44,20 @@ def finish(settings: CameraSettings, kept: Pixels) -> NDArray[np.float32]:
 
 
 def apply_step(step: ImageStep, pixels: Pixels) -> Pixels:
-    """Return the pixels after one step. A crop returns a view."""
+    """Return the pixels after one step. Some steps return a view."""
     if step.crop is not None:
         crop = step.crop
         return pixels[crop.top : crop.top + crop.height, crop.left : crop.left + crop.width]
     if step.resize is not None:
         return _resize(step.resize, np.ascontiguousarray(pixels))
+    if step.flip is not None:
+        return pixels[:, ::-1] if step.flip == "horizontal" else pixels[::-1]
+    if step.rotate is not None:
+        return np.rot90(pixels, -step.rotate // 90)
+    if step.pad is not None:
+        pad = step.pad
+        widths = [(pad.top, pad.bottom), (pad.left, pad.right), (0, 0)]
+        return np.pad(pixels, widths[: pixels.ndim], constant_values=pad.value)
     if step.blur is not None:
         import cv2  # here, so that a robot with no camera does not need it
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sim2real_ros.camera.keeper import CameraKeeper
+from sim2real_ros.control.camera_stop import CameraStop, new_keeper
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
 from sim2real_ros.control.teleop_loop import TeleopLoop
@@ -21,7 +21,7 @@ from sim2real_ros.record.memory import save_part
 from sim2real_ros.robot.estimator import VelocityEstimator
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import JOINTS, RobotState
-from sim2real_ros.safety.authority import Phase, Posture
+from sim2real_ros.safety.authority import Mode, Phase, Posture
 from sim2real_ros.wire.commands import Tag
 
 GOAL_REFUSED = "goal_refused"  # an event whose text says why goals do not reach the policy
@@ -68,7 +68,12 @@ class PolicyLoop:
         self.arrays = (
             ArrayKeeper(settings.arrays, self.runner.inputs.arrays, simulated) if settings.arrays else None
         )
-        self.cameras = CameraKeeper(self.runner.inputs.cameras) if settings.cameras else None
+        self.cameras = (
+            new_keeper(deployment, self.runner.inputs.cameras, state, stamp_clock)
+            if settings.cameras
+            else None
+        )
+        self._camera_stop = CameraStop(deployment, journal)
         self.teleop = TeleopLoop(deployment, self.runner, journal) if deployment.settings.teleop else None
         model = deployment.limits.estimator
         self._estimator = VelocityEstimator(model) if model is not None else None
@@ -82,19 +87,40 @@ class PolicyLoop:
         self._logged_goal: tuple[float, ...] | None = None  # the out-of-bounds goal that was last logged
         self._logged_reasons: set[str] = set()  # for which goals were refused in this run
 
-    def warnings(self) -> list[str]:
-        """Return what an operator should know, though it does not bar a run."""
-        if self.goals is None:
-            return []
-        return [text for text in (self.goals.warning(), self.goals.refusal, *self.unheard_publishers) if text]
+    @property
+    def camera_fault(self) -> str:
+        """Return the sentence for a camera's fault as of the last cycle, or ''."""
+        fault = self._camera_stop.fault
+        return fault.text if fault else ""
 
-    def input_fault(self, now: float) -> tuple[str, str]:
-        """Return the label and the text of the fault of an array or a camera, or two empty texts."""
+    @property
+    def halts_for(self) -> str:
+        """Return the camera's fault for which the policy is bringing the robot to rest, or ''."""
+        return self.camera_fault if self._camera_stop.halting else ""
+
+    def warnings(self) -> list[str]:
+        """Return what an operator should know, besides the `problem`."""
+        texts = [] if self._is_at_rest() else [self.camera_fault]
+        if self.goals is not None:
+            texts += [self.goals.warning(), self.goals.refusal, *self.unheard_publishers]
+        return [text for text in texts if text]
+
+    def problem(self, now: float) -> str:
+        """Return the fault of an array or a camera that bars a run, or ''.
+
+        The gate manager answers a problem by letting the robot down at once. So while a robot moves or
+        stands, a camera's fault is left to the supervisor.
+        """
         if self.arrays is not None and (obstacle := self.arrays.obstacle(now)):
-            return "stale_array", obstacle
-        if self.cameras is not None and (fault := self.cameras.fault(now, self._stamp_clock())):
-            return fault
-        return "", ""
+            return obstacle
+        if self.cameras is not None and self._is_at_rest():
+            fault = self.cameras.fault(now, self._stamp_clock())
+            return fault.text if fault else ""
+        return ""
+
+    def _is_at_rest(self) -> bool:
+        lease = self._leases.lease
+        return lease.phase not in (Phase.RUN, Phase.STOP) and lease.posture == Posture.NONE
 
     def poll(self, early: float) -> None:
         """Follow the lease, and run a cycle if the next one is due within `early` seconds.
@@ -151,10 +177,11 @@ class PolicyLoop:
             return
         if self._leases.lease.policy != self._name:
             return
-        if self._cycling:
+        camera_stop = self._camera_stop
+        if self._cycling and (camera_stop.fault is None or camera_stop.halting):
             self._step(now)
-        else:  # an empty tag marks a sign of life, whose command the supervisor ignores
-            self._send(0.0, Tag(), self.runner.actions.rest)
+        else:  # a tag with no cycle marks a sign of life, whose command the supervisor ignores
+            self._send(0.0, Tag(outside=camera_stop.code), self.runner.actions.rest)
 
     def _estimate(self, now: float) -> None:
         if self._estimator is not None:
@@ -166,24 +193,37 @@ class PolicyLoop:
             self._journal.event("estimator", now, memory=save_part(self._estimator))
         self._due_at = now
         self.obstacle = ""
+        self._camera_stop.between_runs(None)
         self._logged_goal = None
         self._logged_reasons.clear()
         if self.goals is not None:
             self.goals.begin_run(now, self._leases.lease.cleared_goals)
 
     def _check_inputs(self, now: float) -> None:
-        """Store why the policy cannot step, or ''. When it first cannot, log the cause of its silence."""
-        label, obstacle = self.input_fault(now)
-        if obstacle and not self.obstacle:
-            self._journal.event("fault", now, fault=label, response="warn", text=obstacle)
-        self.obstacle = obstacle
+        """Store why the policy cannot step. When it first cannot, log the cause."""
+        if self.arrays is not None:
+            obstacle = self.arrays.obstacle(now)
+            if obstacle and not self.obstacle:
+                self._journal.event("fault", now, fault="stale_array", response="warn", text=obstacle)
+            self.obstacle = obstacle
+        if self.cameras is None:
+            return
+        lease = self._leases.lease
+        fault = self.cameras.fault(now, self._stamp_clock())
+        if self._cycling:
+            has_motors = lease.mode != Mode.SHADOW and self.runner.cycle >= 0
+            self._camera_stop.in_run(fault, now, has_motors)
+        elif self._leases.phase(now) == Phase.STOP:
+            self._camera_stop.after_run()
+        else:
+            self._camera_stop.between_runs(fault)
 
     def _step(self, now: float) -> None:
         """Compute one request, send it unless that took too long, and record the cycle."""
         runner = self.runner
         journal = self._journal
         stamp_now = self._stamp_clock()
-        halting = self._leases.lease.halting
+        halting = self._leases.lease.halting or self._camera_stop.halting
         self._estimate(now)
 
         goal = self.goals.current(now) if self.goals is not None else None

@@ -49,11 +49,19 @@ class PolicyLoops:
     @property
     def next_run(self) -> int:
         """Return the run that is ready to take over from the present one, or 0."""
+        loop = self._upcoming
+        return 0 if loop is None or self.switch_obstacles else loop.prepared
+
+    @property
+    def switch_obstacles(self) -> list[str]:
+        """Return the faults of the arrays and cameras that the policy of the upcoming run needs."""
+        loop = self._upcoming
+        return [] if loop is None else [text for text in (loop.obstacle, loop.camera_fault) if text]
+
+    @property
+    def _upcoming(self) -> PolicyLoop | None:
         upcoming = self._leases.lease.upcoming
-        if upcoming is None or upcoming.policy not in self.by_name:
-            return 0
-        loop = self.by_name[upcoming.policy]
-        return 0 if loop.obstacle else loop.prepared
+        return None if upcoming is None else self.by_name.get(upcoming.policy)
 
     def hear_goal(self, values: Sequence[float] | Array, now: float) -> bool:
         """Give the goal to each policy that takes one. Return whether it is usable."""

@@ -34,6 +34,7 @@ class JointFigures(TypedDict):
 class _SwitchingStatus(ProcessStatus, total=False):
     policies: str  # a hash of the further policies that it loaded, or ''
     next_run: int  # the run that it is ready to have take over from the present one, or 0
+    switch_obstacles: list[str]  # why the lease's upcoming run cannot take over yet; at most 20
 
 
 class SupervisorStatus(_SwitchingStatus, total=False):
@@ -50,7 +51,6 @@ class SupervisorStatus(_SwitchingStatus, total=False):
     faults: list[list[str]]  # each present fault, as [label, response, sentence]; at most 20
     latency: float | None  # s from a joint state's stamp to the command for it; None if unknown
     joints: JointFigures
-    switch_obstacles: list[str]  # why the lease's upcoming run cannot take over yet; at most 20
 
 
 class PolicyStatus(_SwitchingStatus, total=False):
@@ -58,6 +58,7 @@ class PolicyStatus(_SwitchingStatus, total=False):
 
     warnings: list[str]  # what an operator should know, though it does not bar a run
     goals_heard: int  # messages on the goal's topic, since it started
+    halts_for: str  # the camera's fault for which it is bringing a walking robot to rest, or ''
 
 
 class LoggerStatus(_SwitchingStatus, total=False):

@@ -17,6 +17,7 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import JOINTS, RobotState
 from sim2real_ros.safety.arming import Activity
 from sim2real_ros.safety.authority import EstopSources, Phase, Posture
+from sim2real_ros.safety.camera_faults import NO_CAMERA_FAULT
 from sim2real_ros.safety.faults import Fault
 from sim2real_ros.safety.supervisor import Supervisor
 from sim2real_ros.wire.commands import Tag
@@ -75,6 +76,7 @@ class SupervisorLoop:
 
         is_sign_of_life = tag.cycle < 0
         if is_sign_of_life:
+            signals.camera_fault = tag.outside
             # While armed, only a real request shows that the policy works.
             if supervisor.arming.activity != Activity.ARMED:
                 signals.policy_time = now
@@ -94,6 +96,7 @@ class SupervisorLoop:
         signals.cycle = tag.cycle
         signals.outside = tag.outside
         signals.no_goal = tag.no_goal
+        signals.camera_fault = NO_CAMERA_FAULT
         signals.policy_time = now
         return True
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sim2real_ros.camera.steps import require_libraries
 from sim2real_ros.deployment.arm_profile import with_arm_limits
 from sim2real_ros.deployment.estimation import check_terms_without_odometry
 from sim2real_ros.deployment.hardware_rules import (
@@ -81,6 +82,13 @@ class Deployment:
         if excludes_zero:
             return 0.0
         return self.settings.safety.halt_time
+
+    @property
+    def has_gantry(self) -> bool:
+        """Return whether the robot falls without its policy, and there is a gantry to hang it on."""
+        postures = self.settings.postures
+        is_there = self.backend == HARDWARE or self.settings.simulation.start == "hanging"
+        return postures is not None and postures.gantry and is_there
 
     @property
     def stop_time(self) -> float:
@@ -200,6 +208,8 @@ def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -
         if not file.exists():
             flag = field.partition(".")[0]
             raise (where / field).error(f"{file} does not exist. Correct it, or pass --{flag} FILE.")
+    if contract.cameras:
+        require_libraries(where / "policy.cameras")
     robot = with_profile_limits(resolve_robot(settings.robot, contract.joints, path), settings)
     check_driver_joints(settings, robot, where)
     robot = with_arm_limits(robot, settings, where)

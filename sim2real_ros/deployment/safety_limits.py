@@ -176,6 +176,7 @@ def resolve_limits(
         task_needs=task_needs,
         first_task_mode=settings.gates.first_task_mode,
         observation_names=names,
+        camera_names=tuple(sorted(policy.cameras)),
         motors=motors,
         temperature=temperature,
         tracking=safety.tracking.error.resolve(joints, math.inf) if safety.tracking else None,

@@ -361,7 +361,11 @@ class RunControl:
         run = self._run
         assert run.armed_at is not None
         seconds = run.request.seconds or run.policy.seconds or run.policy.keeper.settings.run_seconds
-        if self._halt is not None:
+        halts_for = self._peers.status("policy", now).get("halts_for")
+        if halts_for and self._halt is None:
+            run.trip = run.trip or halts_for
+            self.wind_down(halts_for, now)
+        elif self._halt is not None:
             awaits_gantry = self._stance.on_gantry and self._robot_says("unsupported", now)
             if now >= self._halt.until and not self.asks and not awaits_gantry:
                 self.stop(self._halt.reason, now, self._halt.end)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.gates.starts import StartRequest
 from sim2real_ros.safety.authority import Mode, Posture
 
@@ -28,8 +28,7 @@ class Stance:
         postures = deployment.settings.postures
         if postures is None:
             return cls()
-        has_gantry = deployment.backend == HARDWARE or deployment.settings.simulation.start == "hanging"
-        return cls(lies_down=not postures.gantry, on_gantry=postures.gantry and has_gantry)
+        return cls(lies_down=not postures.gantry, on_gantry=deployment.has_gantry)
 
     @property
     def stands(self) -> bool:

@@ -28,7 +28,10 @@ class Switch:
             for name in _TAKING_PART
             if name in peers.expected and peers.status(name, now).get("next_run") != number
         ]
-        return list(peers.status("supervisor", now).get("switch_obstacles") or unready)
+        stated = [
+            text for name in _TAKING_PART for text in peers.status(name, now).get("switch_obstacles", [])
+        ]
+        return stated or unready
 
 
 def takeover_problems(policies: dict[str, GatedPolicy], name: str, mode: Mode) -> list[str]:

@@ -82,14 +82,15 @@ class PolicyNode(Member):
             **self.common_status(loop.prepared),
             "policies": self._policies_digest,
             "next_run": self._loops.next_run,
+            "switch_obstacles": self._loops.switch_obstacles,
             "warnings": loop.warnings(),
+            "halts_for": loop.halts_for,
             "goals_heard": self._goals.heard if self._goals else 0,
         }
 
     def problem(self) -> str:
         """Return why the policy cannot join a run, such as a stale input array, or ''."""
-        _, input_fault = self._loops.leased.input_fault(self.host.now())
-        return super().problem() or input_fault
+        return super().problem() or self._loops.leased.problem(self.host.now())
 
     def on_lease(self, changed: bool) -> None:
         """Prepare, begin or end a run at once. Its first cycle still waits for a joint state."""

@@ -296,7 +296,7 @@ class PolicySettings:
     default_pose: PerJoint
     kp: NonNegativePerJoint
     kd: NonNegativePerJoint
-    observations: tuple[TermSettings, ...]
+    observations: tuple[TermSettings, ...] = ()  # only a policy with `images` may have none
     action: ActionSettings = ActionSettings()
     history: HistorySettings = HistorySettings()
     scale_first: bool = False  # scale a term and then clip it, not the other way round
@@ -334,7 +334,12 @@ class PolicySettings:
         """Refuse bad lists of joints and terms, bad topic names, and a margin with no samples."""
         check_names(self.joints, where / "joints")
         check_names(self.driven, where / "action.joints")
-        _check_count(self.observations, where / "observations")
+        if not self.observations and not self.images:
+            raise (where / "observations").error(
+                f"is required, and needs between 1 and {MAX_ENTRIES} entries, unless the policy has `images`"
+            )
+        if self.observations:
+            _check_count(self.observations, where / "observations")
         for name in self.driven:
             if name not in self.joints:
                 raise (where / "action.joints").error(
@@ -364,6 +369,16 @@ class PolicySettings:
             if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
                 raise (where / "cameras" / name).error("a camera's name takes only letters, digits and _")
             _check_topic(camera.topic, where / "cameras" / name / "topic")
+            for joint in camera.health.joints:
+                if joint not in self.joints:
+                    raise (where / "cameras" / name / "health.joints").error(
+                        f"'{joint}' is not among the policy's joints. {suggest(joint, self.joints)}"
+                    )
+            for other_name, other in self.cameras.items():
+                if other.topic == camera.topic and other.message != camera.message:
+                    raise (where / "cameras" / name).error(
+                        f"shares its topic with {other_name}, so it needs the same size, type and `compressed`"
+                    )
         sections = [(where, self.images)]
         sections += [(where / "stages" / name, stage.images) for name, stage in self.stages.items()]
         for section, images in sections:

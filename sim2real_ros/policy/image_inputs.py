@@ -40,8 +40,10 @@ class ImageInput:
     def show(self, views: Mapping[str, View]) -> None:
         """Fill the buffer. `views` holds the frames of each camera, by its name."""
         for part, (name, settings) in zip(self._parts, self.cameras.items(), strict=True):
-            values = image_values(settings, views[name])
-            part[...] = values if is_float(part.dtype) else np.rint(values).clip(0, 255)
+            if is_float(part.dtype):
+                image_values(settings, views[name], part)
+            else:
+                part[...] = np.rint(image_values(settings, views[name])).clip(0, 255)
 
     def _value_type(self, kind: str, where: Where) -> Any:
         value_type = TYPES.get(kind)

@@ -281,8 +281,9 @@ def _observed_inputs(
     for name in filter(None, builder.inputs):
         key = "input" if name == settings.input else "observations"
         del free[_choose(name, free, where / key, "input")]
-    # One input may go unnamed: that of the terms that name none, or that of a stage with no terms.
-    unnamed = 1 if None in builder.inputs or not builder.inputs else 0
+    # One input may go unnamed: that of the terms that name none, or that of a stage that observes nothing.
+    observes = builder.inputs or (not isinstance(settings, ResidualSettings) and settings.images)
+    unnamed = 1 if None in builder.inputs or not observes else 0
     if len(free) > unnamed:
         raise (where / "recurrent").error(
             f"nothing says what feeds the inputs {', '.join(free)}. Map each state input to the output that "

@@ -71,8 +71,9 @@ class ObservationBuilder:
         self.lengths = [len(lags) for lags in self._lags]
         self.size = sum(width * length for width, length in zip(self.widths, self.lengths, strict=True))
         if self.size > MAX_SIZE:
+            hint = ". Give a large image an input of its own, under `images`" if self.cameras else ""
             raise (setup.where / "observations").error(
-                f"builds {self.size} values, over the limit of {MAX_SIZE}"
+                f"builds {self.size} values, over the limit of {MAX_SIZE}{hint}"
             )
         frame = Layout({str(index): width for index, width in enumerate(self.widths)})
         self._parts = list(frame.slices.values())

@@ -66,6 +66,8 @@ class Signals:
     next_run: int = 0
     next_mode: int = Mode.SHADOW
 
+    camera_fault: int = -1  # from the policy, as `camera_faults` numbers them, or -1
+
 
 class EstopSources:
     """Combines every e-stop topic into one signal. A source is one topic, given by its index.

@@ -113,6 +113,15 @@ class Fault(Enum):
     )
     BAD_ESTIMATE = Response.CONTROLLED_STOP, "The velocity estimate cannot be trusted: {note}."
     COLLISION = Response.EMERGENCY_STOP, "Two links may collide, {subject}."
+    STALE_CAMERA = Response.CONTROLLED_STOP, "The camera {subject} is stale: it gives no frame in time."
+    FROZEN_CAMERA = Response.CONTROLLED_STOP, "The camera {subject} is frozen: it repeats one frame."
+    BLACK_CAMERA = Response.CONTROLLED_STOP, "The camera {subject} is black: it sees nothing."
+    COVERED_CAMERA = Response.CONTROLLED_STOP, "The camera {subject} is covered: something blocks its view."
+    BAD_FRAME = (
+        Response.CONTROLLED_STOP,
+        "The camera {subject} sends frames of the wrong size, type or encoding, or broken ones.",
+    )
+    CAMERA_CLOCK = Response.CONTROLLED_STOP, "The camera {subject} does not stamp its frames on our clock."
 
     def __init__(self, response: Response, sentence: str) -> None:
         self.response = response

@@ -105,6 +105,7 @@ class SafetyLimits:
     first_task_mode: Mode = Mode.POWERED  # the task is judged from this mode on
     postures: Postures | None = None
     collisions: CollisionModel | None = None
+    camera_names: tuple[str, ...] = ()
 
     # The base's velocity. With no estimator it comes from odometry.
     estimator: EstimatorModel | None = None

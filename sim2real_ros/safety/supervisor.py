@@ -9,8 +9,9 @@ from sim2real_ros.robot.command import POSITION, new_command
 from sim2real_ros.robot.estimator import VelocityEstimator
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import JOINTS, SOURCES, RobotState
-from sim2real_ros.safety.arming import ARMED, OFF, STANDING, STOPPING, Arming
+from sim2real_ros.safety.arming import ARMED, OFF, STANDING, STOPPING, Activity, Arming
 from sim2real_ros.safety.authority import Mode, Phase, Posture, Signals
+from sim2real_ros.safety.camera_faults import camera_finding
 from sim2real_ros.safety.collisions import CollisionGuard
 from sim2real_ros.safety.faults import Fault, Finding, Response
 from sim2real_ros.safety.heat import HeatMonitor
@@ -167,6 +168,8 @@ class Supervisor:
         findings = self._signal_checks.check(now, self.signals, mode, armed_at)
         if activity >= STOPPING:  # the policy has no say, so its silence is no fault
             findings = [found for found in findings if found.fault is not Fault.STALE_COMMAND]
+        if self.signals.camera_fault >= 0:
+            findings.append(self._camera_finding(activity))
 
         # The supervisor itself. After such a gap the deadman has the robot, and it is never taken back.
         if not off and self.engaged and dt > self.limits.deadman_timeout:
@@ -201,6 +204,13 @@ class Supervisor:
         if armed and self._has_request():
             findings += check_request(self.request, self.state.position, self.limits)
         return findings
+
+    def _camera_finding(self, activity: int) -> Finding:
+        """Return the fault of a camera. A robot that stands needs none, so then it only bars the policy."""
+        finding = camera_finding(self.signals.camera_fault, self.limits.camera_names)
+        if activity in (Activity.STANDING_UP, STANDING, Activity.LYING_DOWN):
+            return Finding(Fault.NOT_READY, note=str(finding))
+        return finding
 
     def _check_collisions(self, findings: list[Finding], in_run: bool) -> list[Finding]:
         """Return the faults of links that come too close, unless `findings` say that the state is unknown."""

@@ -27,7 +27,7 @@ class Tag(NamedTuple):
 
     run: int = 0
     cycle: int = -1
-    outside: int = -1
+    outside: int = -1  # an observation that is out of range or, in a sign of life, a camera's fault
     no_goal: int = 0
 
 
