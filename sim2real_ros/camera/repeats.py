@@ -95,7 +95,7 @@ class RepeatWatch:
         is_noisy = False
         if change is not None and self._change is not None:
             reversals = np.count_nonzero(change * self._change < 0)
-            is_noisy = reversals >= _LEAST_REVERSALS * change.size
+            is_noisy = int(reversals) >= _LEAST_REVERSALS * change.size
         self._sample = sample
         self._change = change
         if is_noisy and self._is_at_rest():

@@ -109,7 +109,9 @@ def test_a_policy_of_images_alone_leaves_no_other_input_at_zero(tmp_path):
 
 
 def test_a_stage_takes_the_image_and_the_policy_its_output(tmp_path):
-    save_model(tmp_path / "encoder.onnx", [("Flatten", "depth", "code")], {"depth": [1, 1, 1, 2]}, {"code": [1, 2]})
+    save_model(
+        tmp_path / "encoder.onnx", [("Flatten", "depth", "code")], {"depth": [1, 1, 1, 2]}, {"code": [1, 2]}
+    )
     stage = {"model": "encoder.onnx", "outputs": {"code": 2}, "images": {"depth": "eye"}}
     term = {"term": "stage_output", "params": {"stage": "encoder", "output": "code"}}
     rig = observer(tmp_path, 2, term, cameras={"eye": {**DEPTH, "size": [2, 1]}}, stages={"encoder": stage})
@@ -127,7 +129,9 @@ def test_a_frame_is_finished_once_however_many_places_of_the_history_it_takes(tm
     assert counted.call_count == 2
 
 
-def test_a_missing_extra_is_named_when_the_deployment_loads_but_only_if_it_has_a_camera(tmp_path, monkeypatch):
+def test_a_missing_extra_is_named_when_the_deployment_loads_but_only_if_it_has_a_camera(
+    tmp_path, monkeypatch
+):
     monkeypatch.setitem(sys.modules, "cv2", None)
     assert observer(tmp_path, 3, "joint_pos").observe() == [0, 0, 0]
     with pytest.raises(InputError, match=r"policy.cameras: needs OpenCV.*sim2real_ros\[camera\]"):
@@ -135,12 +139,15 @@ def test_a_missing_extra_is_named_when_the_deployment_loads_but_only_if_it_has_a
 
 
 @pytest.mark.parametrize(
-    "change", [{"rate": 15}, {"channels": "bgr"}, {"steps": [{"flip": "vertical"}]}, {"health": False}, {"topic": "b"}]
+    "change",
+    [{"rate": 15}, {"channels": "bgr"}, {"steps": [{"flip": "vertical"}]}, {"health": False}, {"topic": "b"}],
 )
 def test_a_change_to_a_camera_changes_the_contracts_fingerprint(tmp_path, change):
     observer(tmp_path, 3, "joint_pos")
     before = fingerprint(deployment_of(tmp_path, observations=["joint_pos"], cameras={"eye": COLOR}))
-    after = fingerprint(deployment_of(tmp_path, observations=["joint_pos"], cameras={"eye": {**COLOR, **change}}))
+    after = fingerprint(
+        deployment_of(tmp_path, observations=["joint_pos"], cameras={"eye": {**COLOR, **change}})
+    )
     assert before.differences(after.parts) == ["contract"]
 
 
@@ -149,7 +156,10 @@ def test_a_change_to_a_camera_changes_the_contracts_fingerprint(tmp_path, change
     [
         ({"eye": {**COLOR, "health": {"joints": ["d"]}}}, "health.joints: 'd' is not among"),
         ({"eye": COLOR, "other": DEPTH}, "shares its topic with other"),
-        ({"eye": {**COLOR, "size": [640, 480], "history": {"length": 2, "every": 900}}}, "history: would keep over"),
+        (
+            {"eye": {**COLOR, "size": [640, 480], "history": {"length": 2, "every": 900}}},
+            "history: would keep over",
+        ),
         ({"eye": {**COLOR, "steps": [{"pad": {"left": 4096}}]}}, "pad: makes a side of over 4096"),
     ],
 )

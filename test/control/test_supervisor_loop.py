@@ -249,3 +249,12 @@ def test_a_supervisor_that_shuts_down_lays_a_standing_robot_down():
     loop.guard.leaving = True
     loop.tick()
     assert loop.activity == Activity.LYING_DOWN
+
+
+def test_a_sign_of_life_names_a_cameras_fault_and_a_request_says_that_there_is_none():
+    host = Host()
+    host.start()
+    host.loop.hear_request(0.0, Tag(outside=12), command_of(), host.now)
+    assert host.signals.camera_fault == 12
+    host.request(1, 0)
+    assert host.signals.camera_fault == -1

@@ -522,3 +522,17 @@ def test_with_keys_a_switch_needs_a_signature_and_the_way_back_and_lying_down_ne
 def test_a_motion_with_no_parent_may_be_switched_to(desks):
     day = Day(desks["main"], further={"dance": GatedPolicy(desks["dance"].keeper)}, stance=FLOOR)
     assert day.walking().switch("dance").ok
+
+
+def test_a_walker_whose_camera_fails_keeps_its_policy_until_it_is_supported(new_day):
+    day = new_day(GANTRY)
+    day.reports["policy"] = {**day.reports["logger"], "node": "policy"}
+    day.runs._peers = day.peers = Peers(list(day.reports), MARK.value)
+    day.walking()
+    day.reports["policy"]["halts_for"] = "The camera head is black."
+    assert day.does("armed", 5) == (RUN, NONE)
+    assert day.runs.lease().halting
+    assert "Support the robot" in day.runs.asks
+    day.runs.supported(day.now)
+    day.does("armed")
+    assert day.said("stop") == ["The camera head is black."]

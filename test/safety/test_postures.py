@@ -449,3 +449,11 @@ def test_a_policys_tracking_interlock_does_not_judge_a_posture():
     legs.stuck = True
     legs.rising()
     assert (legs.wait(3), legs.supervisor.latched) == (STANDING, {})
+
+
+def test_a_standing_robot_needs_no_camera_but_its_policy_does():
+    legs = Legs().standing()
+    legs.signals.camera_fault = 3
+    assert (legs.wait(1), legs.supervisor.latched) == (STANDING, {})
+    assert legs.supervisor.obstacles() == ["The camera 0 is covered: something blocks its view."]
+    assert legs.start_policy() == STANDING
