@@ -32,6 +32,7 @@ class SimulationSettings:
     state_period: Period | None = None  # s between sensor messages; default: the command period
     start_pose: PerJoint | None = None  # default: the policy's default pose
     start_height: Positive | None = None  # m, of a floating base; default: just touching the floor
+    start_place: tuple[float, float, float] | None = None  # of a floating base: x and y in m, heading in rad
     joint_damping: NonNegativePerJoint | None = None  # passive; default: the model's
     armature: NonNegativePerJoint | None = None  # kg·m²; default: the model's
     gravity_compensation: bool = False  # as the controllers of industrial arms do
@@ -47,6 +48,7 @@ class SimulationSettings:
     floor_friction: NonNegative | None = (
         None  # sliding, between the robot and the floor; default: the model's
     )
+    hard_stops: bool | None = None  # at the ends of the joints' ranges; default: on terrain, from version 2
     keyframe: str | None = None  # for what the policy does not drive; default: the nearest to the start pose
     start: Start = "standing"  # lying and hanging need `postures`
     stays: bool | None = None  # where a run ended, for the next; default: unless it starts standing

@@ -56,6 +56,7 @@ class Gantry:
             height += max(shoulders - motion.position[2], 0.0)
         self._hook = unrotate(motion.orientation.tolist(), (0.0, 0.0, height))
         self._standing_height = float(motion.position[2] + height)
+        self._hook_over_ground = self._standing_height - physics.ground_below(motion.position)
         self._first_orientation = motion.orientation
         self._upright: Array = motion.orientation  # at the heading that it had when it was hooked on
         self._grip = 0.0  # how tight the harness is, from 0 to 1
@@ -104,6 +105,8 @@ class Gantry:
         motion = self._physics.frame(self.frame)
         self._anchor = motion.position + rotate(motion.orientation.tolist(), self._hook)
         self._taut_below = float(self._anchor[2])
+        if self._physics.has_terrain:
+            self._standing_height = self._physics.ground_below(motion.position) + self._hook_over_ground
         self._winch_speed = 0.0
         self._grip = 0.0
         w, _, _, z = qmult(motion.orientation, qconjugate(self._first_orientation))

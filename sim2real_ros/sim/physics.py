@@ -28,6 +28,7 @@ class Physics(Protocol):
     release: str  # the engine and its version, for the log
     step_size: float  # s
     mass: float  # kg
+    has_terrain: bool  # the robot's base is free, and `ground_below` is not the same everywhere
     position: Array  # of the joints in use, kept up to date in place
     velocity: Array
 
@@ -58,6 +59,9 @@ class Physics(Protocol):
 
     def frame(self, name: str) -> FrameMotion:
         """Return a link's or site's pose and velocity in the world frame."""
+
+    def ground_below(self, point: Array) -> float:
+        """Return the height of the ground straight under a point of the world, in m."""
 
     def set_wrench(self, name: str, force: Array, torque: Array) -> None:
         """Apply a world-frame force and torque at a frame's origin, until the next call for that frame."""

@@ -102,6 +102,8 @@ class Rig:
         """Apply the ropes' pull for the next `duration` seconds."""
         wrenches: dict[str, tuple[Array, Array]] = {}
         if self.tether is not None:
+            if self._physics.has_terrain and self.stage in (None, "policy"):
+                self.tether.follow_ground(duration)
             force, torque = self.tether.wrench()
             if self.tether.tension > 0:
                 wrenches[self.tether.frame] = force, torque

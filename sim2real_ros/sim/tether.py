@@ -14,6 +14,9 @@ DAMPING_TIME = 0.02  # s: damping over stiffness
 PAY_OUT_SPEED = 0.2  # m/s: faster than a robot lies down, and slow enough to set down one that hangs
 _LEAST_SLACK = 0.01  # m
 _OUT_OF_THE_WAY = 2.0  # m of rope paid out
+_FOLLOW_PERIOD = 0.02  # s
+_FOLLOW_SPEED = 1.0  # m/s
+_FOOTHOLDS = 0.3 * np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])  # m from the frame
 
 
 class Tether:
@@ -30,7 +33,27 @@ class Tether:
         self._hook = rotate(to_frame, (0.0, 0.0, settings.hook_height))
         self._first_taut_below = motion.position[2] + settings.hook_height - settings.slack
         self._taut_below = self._first_taut_below
+        self._ground = self._lowest_ground()
+        self._since_followed = 0.0  # s
         self.tension = 0.0  # N
+
+    def follow_ground(self, duration: float) -> None:
+        """Wind for `duration` seconds, so that on a slope or on stairs the rope is as slack as on level ground."""
+        self._since_followed += duration
+        if self._since_followed < _FOLLOW_PERIOD:
+            return
+        most = _FOLLOW_SPEED * self._since_followed
+        self._since_followed = 0.0
+        rise = float(np.clip(self._lowest_ground() - self._ground, -most, most))
+        if rise < 0 or self.tension == 0:  # it never lifts the robot up a step
+            self._ground += rise
+            self._first_taut_below += rise
+            self._taut_below += rise
+
+    def _lowest_ground(self) -> float:
+        """Return the height of the lowest ground on which a foot may stand, in m."""
+        centre = self._physics.frame(self.frame).position
+        return min(self._physics.ground_below(centre + offset) for offset in _FOOTHOLDS)
 
     def take_up(self, anew: bool) -> None:
         """Shorten the rope to what it was when tied, but never so far that it lifts a robot that is lower now.

@@ -169,7 +169,7 @@ def _fix_base(data: dict[str, Any]) -> None:
     data["robot"]["floating"] = False
     data["robot"].pop("odometry", None)
     data.pop("postures", None)
-    for key in ("start", "start_height", "stays", "tether"):
+    for key in ("start", "start_height", "start_place", "stays", "tether"):
         (data.get("simulation") or {}).pop(key, None)
 
 

@@ -7,6 +7,7 @@ import os
 import re
 
 import numpy as np
+from transforms3d.euler import euler2mat
 from transforms3d.quaternions import mat2quat, qmult
 
 from sim2real_ros.deployment.loading import Deployment
@@ -71,6 +72,7 @@ class GazeboPhysics:
             self.set_payload(name, mass)
         self.position = np.zeros(len(deployment.joints))
         self.velocity = np.zeros(len(deployment.joints))
+        self.has_terrain = False
         self._load(fitted_step(deployment, self._world.step))
 
     @property
@@ -100,9 +102,11 @@ class GazeboPhysics:
         self._at_rest = True
 
     def place(self, position: Array, height: float) -> None:
-        """Put the robot level above the origin, with its joints at rest. A floating base keeps its velocity."""
-        origin = self._origin[:3, 3] + (0.0, 0.0, height)
-        pose = [*origin, *mat2quat(self._origin[:3, :3])] if self._robot.floating else None
+        """Put the robot level above its start, with its joints at rest. A floating base keeps its velocity."""
+        x, y, heading = self._settings.start_place or (0.0, 0.0, 0.0)
+        turn = euler2mat(0, 0, heading)
+        origin = turn @ self._origin[:3, 3] + (x, y, height)
+        pose = [*origin, *mat2quat(turn @ self._origin[:3, :3])] if self._robot.floating else None
         named = dict(zip(self._deployment.joints, position.tolist(), strict=True))
         named |= self._passive_start
         for name, mimic in self._robot.mimics.items():
@@ -195,6 +199,10 @@ class GazeboPhysics:
                 Flaw(f"Links start under the floor: {sunken_text(sunken)}. {remedy}", disqualifies=True)
             )
         return flaws
+
+    def ground_below(self, point: Array) -> float:
+        """Return 0: a world's ground is taken to be level."""
+        return 0.0
 
     def sunken_links(self) -> dict[str, float]:
         """Return the depth, in m, of each link whose centre of mass is under the default world's floor now."""

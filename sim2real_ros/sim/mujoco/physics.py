@@ -27,6 +27,7 @@ from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.overlaps import Overlap, false_overlaps
 from sim2real_ros.sim.mujoco.scene import Scene
 from sim2real_ros.sim.mujoco.start import Start
+from sim2real_ros.sim.mujoco.terrain import Terrain, harden_stops
 from sim2real_ros.sim.physics import FrameMotion, fitted_step
 from sim2real_ros.sim.start_pose import driven_start
 
@@ -63,6 +64,11 @@ class MujocoPhysics:
         self._qpos = np.array([model.joint(name).qposadr[0] for name in joints])
         self.dofs = np.array([model.joint(name).dofadr[0] for name in joints])
         apply_settings(model, settings, joints)
+        self._terrain = Terrain(model)
+        self.has_terrain = robot.floating and bool(self._terrain.shapes.size)
+        hard_by_default = self.has_terrain and deployment.settings.version > 1
+        if settings.hard_stops or (settings.hard_stops is None and hard_by_default):
+            harden_stops(model, joints)
         self._described = copy.copy(model)
         self._base = model.body(robot.base).id if robot.floating else 0
         self._path = robot.path
@@ -146,6 +152,10 @@ class MujocoPhysics:
             *overlap_flaws(self._mended, start, model, data),
             *joint_flaws(deployment, start, model, data, self._dry_friction()),
         ]
+
+    def ground_below(self, point: Array) -> float:
+        """Return the height of the ground straight under a point of the world, in m."""
+        return self._terrain.height_below(self.data, point)
 
     def sunken_links(self) -> dict[str, float]:
         """Return the depth, in m, of each link whose centre of mass is under the floor now."""

@@ -6,6 +6,8 @@ import math
 from typing import Any
 
 import numpy as np
+from transforms3d.euler import euler2quat
+from transforms3d.quaternions import qmult
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import Where, suggest
@@ -15,6 +17,7 @@ from sim2real_ros.sim.mujoco.constraints import equality_errors, equality_name, 
 from sim2real_ros.sim.mujoco.contacts import floor_of, standing_shapes
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.scene import Keyframe, Scene
+from sim2real_ros.sim.mujoco.terrain import Terrain
 from sim2real_ros.sim.start_pose import driven_start, passive_start
 
 HIGH_UP = 10.0  # m: clear of the floor
@@ -111,6 +114,11 @@ class Start:
                 qpos[address : address + len(keyframe[name])] = keyframe[name]
         for name, value in self._given.items():
             qpos[model.joint(name).qposadr] = value
+        place = self._deployment.settings.simulation.start_place
+        if place is not None and self.height_address is not None:
+            base = qpos[self.height_address - 2 : self.height_address + 5]
+            base[:2] = place[:2]
+            base[3:] = qmult(euler2quat(0, 0, place[2]), base[3:])
         qpos[self._bounded] = np.clip(qpos[self._bounded], *self._ranges)
         mujoco.mj_normalizeQuat(model, qpos)
         return qpos
@@ -164,4 +172,8 @@ class Start:
             causes = [flaw.text for flaw in dropped_shape_flaws(self._scene.dropped)]
             cause = " ".join(causes) or "Give its feet shapes that collide with the floor."
             raise Where(self._deployment.robot.path).error(f"has no collision shape to stand on. {cause}")
-        return HIGH_UP - min(mujoco.mj_geomDistance(model, data, floor, geom, 100.0, None) for geom in own)
+        height = HIGH_UP - min(mujoco.mj_geomDistance(model, data, floor, geom, 100.0, None) for geom in own)
+        if self._deployment.settings.simulation.start_place is not None:
+            ground = Terrain(model).height_below(data, data.qpos[address - 2 : address + 1])
+            height += ground - data.geom_xpos[floor, 2]
+        return height
