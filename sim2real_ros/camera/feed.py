@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -22,6 +23,7 @@ class CameraFeed:
     def __init__(self, settings: CameraSettings) -> None:
         self.settings = settings
         self.newest: Frame | None = None
+        self.read: weakref.WeakSet[Frame] = weakref.WeakSet()  # those that `view` has given to a network
         self._lags = settings.history.lags
         self._past: deque[Frame | None] = deque(maxlen=max(self._lags) + 1)  # newest first
 
@@ -46,7 +48,13 @@ class CameraFeed:
         """Return the frames that a network is given at this step. Another thread may read them."""
         past = self._past
         before_first = past[-1] if past and self.settings.history.fill == "first" else None
-        return tuple(past[lag] if lag < len(past) else before_first for lag in self._lags)
+        view = tuple(past[lag] if lag < len(past) else before_first for lag in self._lags)
+        self.read.update(frame for frame in view if frame is not None)
+        return view
+
+    def holds(self, frame: Frame) -> bool:
+        """Return whether a later view may still have this frame."""
+        return frame is self.newest or frame in self._past
 
 
 def image_values(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sim2real_ros.record.events import Event, EventDetails
+from sim2real_ros.record.frame_messages import FrameToLog
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -22,11 +23,13 @@ class Journal:
         source: str,
         send_event: Callable[[Event], None],
         send_record: Callable[[bytes], None] | None = None,
+        send_frame: Callable[[FrameToLog], None] | None = None,
     ) -> None:
-        """`source` names the process. Leave out `send_record` where nobody reads records."""
+        """`source` names the process. Leave out `send_record` and `send_frame` where nobody reads those."""
         self._source = source
         self._send_event = send_event
         self._send_record = send_record
+        self._send_frame = send_frame
         self.run = 0  # the latest run that was begun
         self.open = False  # true from `begin` to `end`
         self.records = 0  # how many were sent in this run
@@ -37,9 +40,14 @@ class Journal:
         """Return whether a record would be read, and so is worth building."""
         return self.open and self._send_record is not None
 
+    @property
+    def wants_frames(self) -> bool:
+        """Return whether a camera's frame would be logged."""
+        return self.open and self._send_frame is not None
+
     def another(self) -> Journal:
         """Return a journal of the same process for another run, since two overlap at a switch."""
-        return Journal(self._source, self._send_event, self._send_record)
+        return Journal(self._source, self._send_event, self._send_record, self._send_frame)
 
     def begin(self, run: int) -> None:
         """Open the journal for `run`, and count its events and records from zero."""
@@ -53,6 +61,11 @@ class Journal:
         assert self._send_record is not None
         self.records += 1
         self._send_record(data)
+
+    def frame(self, item: FrameToLog) -> None:
+        """Send a camera's frame. Call it only while `wants_frames` is true."""
+        assert self._send_frame is not None
+        self._send_frame(item)
 
     def event(self, kind: str, now: float, **details: Unpack[EventDetails]) -> None:
         """Send an event that happened at `now`, in s. While the journal is closed, do nothing."""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sim2real_ros.control.camera_stop import CameraStop, new_keeper
+from sim2real_ros.control.frame_journal import FrameJournal
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
 from sim2real_ros.control.teleop_loop import TeleopLoop
@@ -74,6 +75,7 @@ class PolicyLoop:
             else None
         )
         self._camera_stop = CameraStop(deployment, journal)
+        self.frames = FrameJournal(self.runner.inputs.cameras, self._period, journal)
         self.teleop = TeleopLoop(deployment, self.runner, journal) if deployment.settings.teleop else None
         model = deployment.limits.estimator
         self._estimator = VelocityEstimator(model) if model is not None else None
@@ -139,6 +141,7 @@ class PolicyLoop:
         phase = self._leases.phase(now)
 
         if journal.open and (phase != Phase.RUN or lease.run != journal.run):
+            self.frames.end(now)
             journal.end(now)
             self._cycling = False
             if self.goals is not None:
@@ -245,6 +248,8 @@ class PolicyLoop:
 
         if journal.wants_records:
             journal.record(self._record.encode(journal.run, now, stamp_now, duration, timely, goal))
+        if self.cameras is not None:
+            self.frames.update()
         if self.goals is not None:
             goal_in_use = goal is not None and not halting
             self._log_bounded_goal(self.goals, goal_in_use, now)

@@ -73,6 +73,7 @@ class PolicyLoops:
         for loop in self.by_name.values():
             if loop.cameras is not None:
                 loop.cameras.hear(topic, pixels, stamp, now)
+                loop.frames.update()
 
     def refuse_goal(self, reason: str) -> None:
         """Void the goal of each policy that takes one, since the next could not be used."""

@@ -20,6 +20,7 @@ from sim2real_ros.inputs.typed import Range, parse
 from sim2real_ros.inputs.yaml_file import parse_yaml
 from sim2real_ros.policy.contract import PolicySettings
 from sim2real_ros.policy.network import InferenceSettings
+from sim2real_ros.robot.quantities import NonNegative
 from sim2real_ros.safety.posture_settings import PostureSettings
 from sim2real_ros.safety.settings import SafetySettings
 
@@ -43,6 +44,7 @@ class RuntimeSettings:
         Literal["policy", "supervisor", "gates", "logger", "robot", "driver", "backstop"], Scheduling
     ] = field(default_factory=dict)
     use_sim_time: bool = False  # on the hardware back end, follow an outside simulator's /clock
+    preview_budget: NonNegative = 120.0  # MB a minute of log, for each camera's frames that no network read
 
 
 @dataclass(frozen=True)

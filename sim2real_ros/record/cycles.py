@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import operator
 
+from sim2real_ros.camera.frame import Frame
 from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.robot.command import ROWS
 from sim2real_ros.robot.layout import Layout
@@ -62,6 +64,15 @@ def _command_sizes(name: str, joints: int) -> dict[str, int]:
     return {f"{name}.{row}": joints for row in ROWS}
 
 
+def frame_fields(camera: str) -> list[str]:
+    """Return the fields of a cycle that give the number, stamp and arrival of a camera's newest frame."""
+    return [f"camera.{camera}.{field}" for field in ("number", "stamp", "received")]
+
+
+def _frame_values(frame: Frame | None) -> tuple[float, ...]:
+    return (math.nan,) * 3 if frame is None else (frame.number, frame.stamp, frame.received)
+
+
 class PolicyRecord(_Record):
     """Encodes one policy cycle: its inputs, its observation, its action and the command that it asked for."""
 
@@ -81,6 +92,7 @@ class PolicyRecord(_Record):
                 {"action": runner.action.size},
                 _command_sizes("requested", inputs.state.position.size),
                 *({name: values.size} for name, values in arrays.items()),
+                *(dict.fromkeys(frame_fields(name), 1) for name in inputs.cameras),
             ]
         )
         self._arrays = tuple(arrays.values())
@@ -102,6 +114,7 @@ class PolicyRecord(_Record):
             runner.action,
             runner.request.ravel(),
             *self._arrays,
+            *[_frame_values(feed.newest) for feed in runner.inputs.cameras.values()],
         )
 
 

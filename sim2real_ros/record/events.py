@@ -5,6 +5,13 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 
+class FrameCounts(TypedDict):
+    """How many of a camera's frames a policy was given in a run, and how many of them a replay needs."""
+
+    heard: int
+    exact: int
+
+
 class EventDetails(TypedDict, total=False):
     """What an event may hold besides its origin and kind. The kinds that use each field are in brackets."""
 
@@ -17,6 +24,7 @@ class EventDetails(TypedDict, total=False):
     action: str  # what the operator did (intervention)
     posture: str  # the whole job of a run that has no policy (start)
     asked: list[float]  # the goal before it was bounded (goal_bounded)
+    cameras: dict[str, FrameCounts]  # by name (frames)
     records: int  # how many the source made in the run (end)
 
 

@@ -14,11 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sim2real_ros import __version__
+from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.deployment.collision_model import saved_shapes
-from sim2real_ros.deployment.fingerprint import Fingerprint
+from sim2real_ros.deployment.fingerprint import Fingerprint, canonical
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.record.header_fields import (
+    CameraFields,
     CriteriaFields,
     DeploymentFields,
     ModeFields,
@@ -48,7 +50,7 @@ def describe_deployment(deployment: Deployment, fingerprint: Fingerprint) -> Dep
     temperature = None
     if limits.temperature is not None:
         temperature = _per_joint_fields(limits.temperature, "warn", "derate", "trip")
-    return DeploymentFields(
+    fields = DeploymentFields(
         version=VERSION,
         name=settings.name,
         backend=deployment.backend,
@@ -79,6 +81,25 @@ def describe_deployment(deployment: Deployment, fingerprint: Fingerprint) -> Dep
         rated_current=_per_joint(limits.motors.rated_current),
         temperature=temperature,
         link_shapes=saved_shapes(limits.collisions),
+    )
+    if settings.policy.cameras:
+        fields["cameras"] = {name: describe_camera(each) for name, each in settings.policy.cameras.items()}
+    return fields
+
+
+def describe_camera(camera: CameraSettings) -> CameraFields:
+    """Return what the header says of a camera."""
+    return CameraFields(
+        topic=camera.topic,
+        type=camera.type,
+        rate=camera.rate,
+        vertical_fov=camera.vertical_fov,
+        size=list(camera.kept_size),
+        kept_by={
+            "size": list(camera.size),
+            "missing": camera.missing,
+            "steps": canonical(camera.shrinking_steps),
+        },
     )
 
 

@@ -44,7 +44,22 @@ class TaskFields(TypedDict):
     description: str  # earlier logs lack it
 
 
-class DeploymentFields(TypedDict):
+class CameraFields(TypedDict):
+    """A camera whose frames the log holds."""
+
+    topic: str  # that the camera publishes
+    type: str  # `color` or `depth`
+    rate: float  # Hz, as the deployment states it
+    vertical_fov: float | None  # degrees, of a whole frame in training
+    size: list[int]  # the width and height of a logged frame
+    kept_by: dict[str, Any]  # the settings that make a logged frame of a whole one
+
+
+class _Cameras(TypedDict, total=False):
+    cameras: dict[str, CameraFields]  # by name; only a policy with cameras has it
+
+
+class DeploymentFields(_Cameras):
     """What all of a deployment's runs share."""
 
     version: int

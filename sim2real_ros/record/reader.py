@@ -6,7 +6,7 @@ import json
 import math
 import struct
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,6 +18,7 @@ from sim2real_ros.inputs.files import check_file
 from sim2real_ros.record.container import MAGIC, Damage, checked_records, looks_like_run_log
 from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
 from sim2real_ros.record.events import Event
+from sim2real_ros.record.frame_messages import FRAMES, frame_topic, read_tag
 from sim2real_ros.record.header import VERSION
 from sim2real_ros.record.header_checks import header_problem
 from sim2real_ros.record.header_fields import RunHeader
@@ -58,9 +59,18 @@ class Table:
         return Table(self.layout, self.values[chosen])
 
 
+@dataclass
+class HeldFrames:
+    """How many of a camera's frames a log holds."""
+
+    exact: int = 0
+    previews: int = 0
+    size: int = 0  # bytes of their messages
+
+
 @dataclass(frozen=True)
 class RunLog:
-    """A run's log, as far as it could be read."""
+    """A run's log, as far as it could be read. Its frames stay in the file: see `frames.read_frames`."""
 
     path: Path
     header: RunHeader
@@ -71,6 +81,7 @@ class RunLog:
     messages: dict[str, int]  # by topic
     losses: dict[str, int]  # only what was lost
     damage: str | None  # why the log is incomplete
+    frames: dict[str, HeldFrames] = field(default_factory=dict)  # by camera
 
     @property
     def complete(self) -> bool:
@@ -108,7 +119,7 @@ class RunLog:
 def read_run(path: Path) -> RunLog:
     """Read a run's log. Raises InputError only if not even its header can be read; other damage is in the result."""
     header = read_header(path)
-    content = _Content()
+    content = _Content(header)
     damage = _read_records(path, content)
     tables = {source: content.table(source) for source in RECORD_TOPICS}
     events = sorted(content.events.values(), key=lambda event: event["time"])
@@ -118,6 +129,7 @@ def read_run(path: Path) -> RunLog:
         losses[f"{source} events"] = _lost_events(own)
         if source in tables:
             losses[f"{source} records"] = _lost_records(tables[source], own)
+    losses |= _lost_frames(content.frames, events)
     return RunLog(
         path=path,
         header=header,
@@ -128,6 +140,7 @@ def read_run(path: Path) -> RunLog:
         messages=dict(content.counts),
         losses={name: count for name, count in losses.items() if count},
         damage=damage or _event_damage(events, header["run"]),
+        frames=content.frames,
     )
 
 
@@ -174,6 +187,12 @@ def _lost_records(table: Table, own: list[Event]) -> int:
     return int(table.values[:, _NUMBER].max(initial=-1)) + 1 - len(table)
 
 
+def _lost_frames(held: dict[str, HeldFrames], events: list[Event]) -> dict[str, int]:
+    """Return how many frames that a replay needs are missing, for each camera."""
+    sent = next((event["cameras"] for event in events if event["kind"] == FRAMES), {})
+    return {f"{name} frames": sent[name]["exact"] - held[name].exact for name in sent if name in held}
+
+
 def read_header(path: Path) -> RunHeader:
     """Return a log's header alone. Raises InputError if the file is no run log, or its header is damaged."""
     check_file(path)
@@ -212,7 +231,11 @@ def _header(stored: dict[str, str], path: Path) -> RunHeader:
 class _Content:
     """What has been read from a log's records so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, header: RunHeader) -> None:
+        cameras = header.get("cameras", {})
+        self.frames = {name: HeldFrames() for name in cameras}
+        self._frame_topics = {frame_topic(name, camera["type"]) for name, camera in cameras.items()}
+        self._last_frames = dict.fromkeys(cameras, -1)  # their numbers
         self.footer: dict[str, Any] | None = None
         self.text: str | None = None
         self.events: dict[tuple[str, int], Event] = {}  # by source and number
@@ -258,3 +281,17 @@ class _Content:
             if len(data) < part.stop:
                 raise ValueError("a record is too short")
             self._rows[source] += data[part]
+        elif topic in self._frame_topics:
+            self._count_frame(data)
+
+    def _count_frame(self, data: bytes) -> None:
+        tag = read_tag(data)
+        if tag.number <= self._last_frames[tag.camera]:  # the network repeated it
+            return
+        self._last_frames[tag.camera] = tag.number
+        held = self.frames[tag.camera]
+        held.size += len(data)
+        if tag.exact:
+            held.exact += 1
+        else:
+            held.previews += 1

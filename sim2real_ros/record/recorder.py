@@ -11,6 +11,7 @@ from typing import Any
 from sim2real_ros.record.writer import RunWriter
 
 CAPACITY = 20_000  # messages waiting for the disk
+BYTE_CAPACITY = 200_000_000  # of those messages, since images are large
 FLUSH_PERIOD = 0.25  # s: the most that the death of the process can lose
 SYNC_PERIOD = 2.0  # s: the most that a power cut can
 
@@ -23,6 +24,8 @@ class Recorder:
         self.opened = threading.Event()
         self.losses: dict[str, int] = {}
         self._capacity = capacity
+        self._bytes_put = 0
+        self._bytes_taken = 0  # only the thread changes it
         self._queue: queue.SimpleQueue[tuple[str, tuple[Any, ...]] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._write, args=(open_writer,), name="log writer")
         self._wake = threading.Event()
@@ -36,7 +39,9 @@ class Recorder:
 
     def put(self, method: str, *arguments: Any) -> None:
         """Queue a call of one of `RunWriter`'s methods."""
-        if self._queue.qsize() < self._capacity:
+        waiting_bytes = self._bytes_put - self._bytes_taken
+        if self._queue.qsize() < self._capacity and waiting_bytes < BYTE_CAPACITY:
+            self._bytes_put += _size(arguments)
             self._queue.put((method, arguments))
         else:
             self.lose("messages that the disk could not keep up with", 1)
@@ -85,8 +90,13 @@ class Recorder:
                     return
                 method, arguments = call
                 getattr(writer, method)(*arguments)
+                self._bytes_taken += _size(arguments)
             writer.flush()
             self._caught_up.set()
             if time.monotonic() - synced > SYNC_PERIOD:
                 writer.sync()
                 synced = time.monotonic()
+
+
+def _size(arguments: tuple[Any, ...]) -> int:
+    return sum(len(argument) for argument in arguments if isinstance(argument, bytes))

@@ -14,6 +14,7 @@ from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.record.cycles import SIGNALS
+from sim2real_ros.record.frame_replay import AlterFrame, CameraReplay
 from sim2real_ros.record.memory import restore_memory, restore_part
 from sim2real_ros.record.reader import RunLog, Table
 from sim2real_ros.record.version_1 import Version1Shaper, migrated_memory
@@ -44,10 +45,19 @@ class Comparison:
             return
         else:
             gap = np.nan_to_num(np.abs(logged - replayed), nan=np.inf)
+        self._differ(number)
+        self.largest = max(self.largest, float(gap.max()))
+
+    def count(self, number: float, same: bool) -> None:
+        """Count a cycle whose difference, if it has one, has no size."""
+        self.compared += 1
+        if not same:
+            self._differ(number)
+
+    def _differ(self, number: float) -> None:
         self.different += 1
         if self.first is None:
             self.first = int(number)
-        self.largest = max(self.largest, float(gap.max()))
 
 
 def _identical(logged: Array, replayed: Array) -> bool:
@@ -66,6 +76,7 @@ class Replay:
     requested: Comparison = field(default_factory=Comparison)
     received: Comparison = field(default_factory=Comparison)  # the supervisor's request is the policy's
     applied: Comparison = field(default_factory=Comparison)
+    frames: Comparison = field(default_factory=Comparison)  # the log holds the frames that the networks read
 
     @property
     def identical(self) -> bool:
@@ -97,10 +108,13 @@ def with_logged_capsules(deployment: Deployment, log: RunLog) -> Deployment:
     )
 
 
-def replay(log: RunLog, deployment: Deployment) -> Replay:
-    """Run the policy and the supervisor of `deployment` on the inputs in `log`, and compare their outputs."""
+def replay(log: RunLog, deployment: Deployment, alter: AlterFrame | None = None) -> Replay:
+    """Run the policy and the supervisor of `deployment` on the inputs in `log`, and compare their outputs.
+
+    `alter` changes each logged frame before the policy sees it.
+    """
     result = Replay()
-    requests = _replay_policy(log, deployment, result) if len(log.policy) else {}
+    requests = _replay_policy(log, deployment, result, alter) if len(log.policy) else {}
     begins = log.events_of("begin")
     if begins and len(log.supervisor):
         supervisor = _restored_supervisor(log, deployment, begins[0]["memory"])
@@ -132,7 +146,9 @@ def _states(table: Table, state: RobotState) -> Array:
     return np.hstack([table[f"state.{name}"] for name in state.layout.sizes])
 
 
-def _replay_policy(log: RunLog, deployment: Deployment, result: Replay) -> dict[int, Array]:
+def _replay_policy(
+    log: RunLog, deployment: Deployment, result: Replay, alter: AlterFrame | None
+) -> dict[int, Array]:
     """Return the command that each cycle asks for, by the cycle's number."""
     table = log.policy
     state = deployment.new_state()
@@ -147,7 +163,10 @@ def _replay_policy(log: RunLog, deployment: Deployment, result: Replay) -> dict[
         controller = Handover(deployment, runner)
         inputs |= controller.inputs
     output_names = ["action", *(f"part.{part}" for part in runner.parts)]
+    cameras = [CameraReplay(log, name, feed, alter) for name, feed in runner.inputs.cameras.items()]
     for row, cycle in enumerate(table.column("cycle")):
+        if not all(camera.show(row) for camera in cameras):
+            break
         state.values[:] = states[row]
         for name, values in inputs.items():
             values[:] = table[name][row]
@@ -157,6 +176,9 @@ def _replay_policy(log: RunLog, deployment: Deployment, result: Replay) -> dict[
             result.estimate.add(cycle, logged_estimate, state.linear_velocity)
         goal = table["goal"][row] if table["has_goal"][row, 0] else None
         controller.step(goal)
+        if cameras:
+            lacking = [camera for camera in cameras if camera.read_a_stand_in()]
+            result.frames.count(cycle, same=not lacking)
         result.observation.add(cycle, table["observation"][row], runner.observation)
         outputs = [table[name][row] for name in output_names]
         result.action.add(cycle, np.hstack(outputs), np.hstack([runner.action, *runner.parts.values()]))

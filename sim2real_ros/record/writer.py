@@ -15,6 +15,7 @@ from sim2real_ros import __version__
 from sim2real_ros.inputs.files import sync_directory
 from sim2real_ros.record.cycles import POLICY, SUPERVISOR
 from sim2real_ros.record.events import Event
+from sim2real_ros.record.frame_messages import FRAME_TYPES, frame_topic, read_tag
 from sim2real_ros.record.header_checks import CHECKSUM, checksum
 from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.robot.layout import Layout
@@ -55,6 +56,10 @@ class RunWriter:
         for topic in _VIEWS:
             self.add_topic(topic, "sensor_msgs/msg/JointState")
         self.add_topic(EVENTS_TOPIC, "std_msgs/msg/String")
+        self._frame_topics: dict[str, str] = {}  # by camera
+        for name, camera in header.get("cameras", {}).items():
+            self._frame_topics[name] = frame_topic(name, camera["type"])
+            self.add_topic(self._frame_topics[name], FRAME_TYPES[camera["type"]])
         self.flush()
 
     def add_topic(self, topic: str, kind: str, text: str | None = None) -> None:
@@ -90,6 +95,11 @@ class RunWriter:
             for topic, group in _VIEWS.items():
                 rows = [values[columns[f"{group}.{field}"]] for field in _FIELDS]
                 self.message(topic, self._view.encode(now + self._offset, rows, tag), now)
+
+    def frame(self, data: bytes) -> None:
+        """Write a camera's frame, as a `FrameEncoder` made it, at the time of its arrival."""
+        tag = read_tag(data)
+        self.message(self._frame_topics[tag.camera], data, tag.received)
 
     def flush(self) -> None:
         """Hand what has been written to the system, so that it survives the death of this process."""

@@ -358,7 +358,7 @@ class Lockstep:
 
     def _new_loop_journal(self, source: str, logged: bool) -> Journal:
         send_record = functools.partial(self.logs.record, source) if logged else None
-        return Journal(source, self._event, send_record)
+        return Journal(source, self._event, send_record, self.logs.frame if logged else None)
 
     def _event(self, event: Event) -> None:
         self.events.append(event)

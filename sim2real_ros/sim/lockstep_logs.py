@@ -9,6 +9,7 @@ from sim2real_ros.control.lease import Lease
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.record.events import Event
+from sim2real_ros.record.frame_messages import FrameEncoder, FrameToLog
 from sim2real_ros.record.header import describe_deployment, describe_run
 from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.record.writer import RunWriter, record_run
@@ -34,12 +35,14 @@ class LockstepLogs:
 
     def __init__(self) -> None:
         self.writers: dict[int, RunWriter] = {}  # by run
+        self._encoders: dict[int, FrameEncoder] = {}  # by run
 
     def open(self, path: Path, deployment: Deployment, lease: Lease, physics: Physics) -> None:
         """Begin the log of the lease's run, of the policy that `deployment` describes."""
         self.writers[lease.run] = RunWriter(
             path, lockstep_header(deployment, lease, physics), deployment.text
         )
+        self._encoders[lease.run] = FrameEncoder(deployment.settings.runtime.preview_budget)
 
     def event(self, event: Event) -> None:
         """Write an event."""
@@ -51,7 +54,13 @@ class LockstepLogs:
         if self.writers and (writer := self.writers.get(record_run(data))):
             writer.record(source, data)
 
+    def frame(self, item: FrameToLog) -> None:
+        """Write a camera's frame."""
+        if item.run in self.writers and (data := self._encoders[item.run].encode(item)):
+            self.writers[item.run].frame(data)
+
     def close(self, run: int) -> None:
         """Finish the log of `run`, if it has one."""
         if run in self.writers:
+            self._encoders.pop(run, None)
             self.writers.pop(run).close({})

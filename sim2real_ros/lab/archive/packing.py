@@ -224,5 +224,9 @@ def _why_no_replay(log: RunLog) -> str | None:
     """
     if not log.has_work:
         return log.why_empty()
-    lost = [f"{count} {what}" for what, count in log.losses.items() if what.endswith(("records", "events"))]
+    lost = [
+        f"{count} {what}"
+        for what, count in log.losses.items()
+        if what.endswith(("records", "events", "frames"))
+    ]
     return f"its log lost {', '.join(lost)}" if lost else None

@@ -43,6 +43,11 @@ def replay_with(log: RunLog, deployment: Deployment) -> tuple[Replay, list[str]]
     changed = fingerprint(deployment).differences(log.header["fingerprint_parts"])
     if changed:
         notes.append(f"These differ from the logged run's: {', '.join(changed)}.")
+    if result.frames.different:
+        notes.append(
+            f"At cycle {result.frames.first}, a network first reads a frame that the log does not hold exactly. "
+            "It is given that frame's preview, or else an earlier frame."
+        )
     for what, count in log.losses.items():
         notes.append(f"The log lost {count} {what}, so what follows a gap may differ.")
     if not log.complete:
