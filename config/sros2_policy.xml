@@ -56,6 +56,7 @@
           <topics publish="ALLOW">
             <topic>policy/request</topic>
             <topic>policy/cycle</topic>
+            <topic>policy/frames/*</topic>
             <topic>sim2real/status</topic>
             <topic>sim2real/events</topic>
             <topic>/parameter_events</topic>

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.keeper import Inspection
 from sim2real_ros.control.joint_order import JointOrder
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
@@ -70,10 +71,25 @@ class PolicyLoops:
 
     def hear_frame(self, topic: str, pixels: Pixels, stamp: float, now: float) -> None:
         """Give a whole frame to each policy that reads `topic`. `stamp` is the time of its exposure."""
+        self.accept_frame(topic, self.inspect_frame(topic, pixels), stamp, now)
+
+    def inspect_frame(self, topic: str, pixels: Pixels) -> dict[str, Inspection]:
+        """Do the first half of `hear_frame`, which is all the work on the pixels. Any thread may call it."""
+        keepers = {name: loop.cameras for name, loop in self.by_name.items() if loop.cameras is not None}
+        return {name: keeper.inspect(topic, pixels) for name, keeper in keepers.items()}
+
+    def accept_frame(self, topic: str, inspections: dict[str, Inspection], stamp: float, now: float) -> None:
+        """Do the second half of `hear_frame`."""
+        for name, loop in self.by_name.items():
+            if loop.cameras is not None:
+                loop.cameras.accept(topic, inspections[name], stamp, now)
+                loop.frames.update()
+
+    def refuse_frame(self, topic: str, reason: str, now: float) -> None:
+        """Tell each policy that reads `topic` of a message that cannot be used. `reason` is a clause."""
         for loop in self.by_name.values():
             if loop.cameras is not None:
-                loop.cameras.hear(topic, pixels, stamp, now)
-                loop.frames.update()
+                loop.cameras.refuse(topic, reason, now)
 
     def refuse_goal(self, reason: str) -> None:
         """Void the goal of each policy that takes one, since the next could not be used."""

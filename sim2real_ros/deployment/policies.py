@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.deployment.fingerprint import digest, fingerprint
 from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.deployment.policy_entries import MAIN
@@ -44,3 +45,9 @@ def policies_digest(policies: dict[str, NamedPolicy]) -> str:
         if name != MAIN
     }
     return digest(further)[:16] if further else ""
+
+
+def cameras_of(policies: dict[str, NamedPolicy]) -> list[CameraSettings]:
+    """Return the cameras of all the policies. Several may read one topic."""
+    contracts = [policy.deployment.settings.policy for policy in policies.values()]
+    return [camera for contract in contracts for camera in contract.cameras.values()]

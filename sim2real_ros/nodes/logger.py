@@ -5,17 +5,26 @@ from __future__ import annotations
 import functools
 import math
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from sim2real_ros.control.lease import Lease
 from sim2real_ros.control.status import LoggerStatus
 from sim2real_ros.deployment.fingerprint import fingerprint
-from sim2real_ros.deployment.policies import load_policies, policies_digest
+from sim2real_ros.deployment.policies import cameras_of, load_policies, policies_digest
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import reliable
 from sim2real_ros.nodes.process.introspection import installed_definition
-from sim2real_ros.nodes.process.member import RECORD_DEPTH, STATUS_DEPTH, STATUS_PERIOD, Member, Setting
+from sim2real_ros.nodes.process.member import (
+    FRAME_DEPTH,
+    RECORD_DEPTH,
+    STATUS_DEPTH,
+    STATUS_PERIOD,
+    Member,
+    Setting,
+)
 from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
+from sim2real_ros.record.frame_messages import FRAME_TYPES, FRAMES, read_tag
 from sim2real_ros.record.header import describe_deployment, describe_run
 from sim2real_ros.record.header_fields import RunHeader
 from sim2real_ros.record.recorder import FLUSH_PERIOD, Recorder
@@ -33,15 +42,19 @@ class _Log:
     """One run's log, from its preparation until it is on the disk."""
 
     recorder: Recorder
+    cameras: Collection[str]  # their names
     recording: bool = True  # messages still go to the recorder
     over_at: float | None = None  # since when the lease has said that the run is over
     # By source: how many records have arrived, and how many its `end` event says that it sent.
     received: dict[str, int] = field(default_factory=lambda: dict.fromkeys((POLICY, SUPERVISOR, GATES), 0))
     expected: dict[str, int] = field(default_factory=dict)
+    frames_to_come: int = 0  # exact ones. It is negative until the policy has said how many it sent
 
     @property
     def is_whole(self) -> bool:
-        """Return whether every source has ended, and all the records that it counted have arrived."""
+        """Return whether every source has ended, and all the records and frames that it counted have arrived."""
+        if self.frames_to_come > 0:
+            return False
         return all(count >= self.expected.get(source, math.inf) for source, count in self.received.items())
 
 
@@ -75,6 +88,10 @@ class LoggerNode(Member):
         for source, topic in ((POLICY, names.POLICY_RECORDS), (SUPERVISOR, names.SUPERVISOR_RECORDS)):
             on_record = functools.partial(self._on_record, source)
             host.subscribe(topic, names.ARRAY, on_record, reliable(RECORD_DEPTH))
+        for kind in sorted({camera.type for camera in cameras_of(self._policies)}):
+            host.subscribe(
+                names.POLICY_FRAMES[kind], FRAME_TYPES[kind], self._on_frame, reliable(FRAME_DEPTH)
+            )
 
         host.every(STATUS_PERIOD / 2, self._finish_if_over)
         if host.lockstep:  # simulated time must not outrun the disk
@@ -131,7 +148,7 @@ class LoggerNode(Member):
         recorder = Recorder(functools.partial(RunWriter, path, self._header(lease), deployment.text))
         for topic in self._topics:
             recorder.put("add_topic", *topic)
-        self._logs[lease.run] = _Log(recorder)
+        self._logs[lease.run] = _Log(recorder, deployment.settings.policy.cameras)
         if self.host.lockstep:
             self._wait_for_disk()
 
@@ -200,6 +217,8 @@ class LoggerNode(Member):
         log.recorder.put("event", event)
         if event["kind"] == "end":
             log.expected[event["source"]] = event["records"]
+        elif event["kind"] == FRAMES:
+            log.frames_to_come += sum(counts["exact"] for counts in event["cameras"].values())
         elif event["kind"] == "refused" and event["source"] == GATES:  # the others never began
             log.expected[POLICY] = 0
             log.expected[SUPERVISOR] = 0
@@ -210,6 +229,13 @@ class LoggerNode(Member):
         if log is not None:
             log.received[source] += 1
             log.recorder.put("record", source, data)
+
+    def _on_frame(self, data: bytes) -> None:
+        tag = read_tag(data)
+        log = self._recording(tag.run)
+        if log is not None and tag.camera in log.cameras:
+            log.frames_to_come -= tag.exact
+            log.recorder.put("frame", data)
 
     def _wait_for_disk(self) -> None:
         for log in self._logs.values():

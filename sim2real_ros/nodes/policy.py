@@ -7,16 +7,19 @@ import math
 
 from sim2real_ros.control.policy_loops import PolicyLoops
 from sim2real_ros.control.status import PolicyStatus
-from sim2real_ros.deployment.policies import load_policies, policies_digest
+from sim2real_ros.deployment.policies import cameras_of, load_policies, policies_digest
 from sim2real_ros.deployment.policy_entries import MAIN
 from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.cameras import CameraPort
+from sim2real_ros.nodes.process.frame_outbox import FrameOutbox
 from sim2real_ros.nodes.process.goals import GoalPort
-from sim2real_ros.nodes.process.member import Member, Setting
+from sim2real_ros.nodes.process.member import FRAME_DEPTH, Member, Setting
 from sim2real_ros.nodes.process.sensing import subscribe_sensors
+from sim2real_ros.nodes.process.side_thread import SideThread
 from sim2real_ros.nodes.process.teleop import TeleopPort
+from sim2real_ros.record.frame_messages import FRAME_TYPES
 from sim2real_ros.robot.state import JOINTS, SOURCE_OF
 from sim2real_ros.wire.commands import CommandEncoder
-from sim2real_ros.wire.images import IMAGE, decode_image
 from sim2real_ros.wire.plain import ARRAY_TYPES, decode_array
 
 _SMOOTHING = 0.2  # the weight of the newest interval between joint states in their running mean
@@ -50,9 +53,10 @@ class PolicyNode(Member):
             for topic, array in policy.deployment.settings.policy.arrays.items():
                 on_array = functools.partial(self._on_array, name, topic, array.type)
                 host.subscribe_sensor(topic, ARRAY_TYPES[array.type], on_array)
-        cameras = [camera for each in deployments for camera in each.settings.policy.cameras.values()]
-        for topic in dict.fromkeys(camera.topic for camera in cameras):
-            host.subscribe_sensor(topic, IMAGE, functools.partial(self._on_image, topic))
+        cameras = cameras_of(policies)
+        first_by_topic = {camera.topic: camera for camera in reversed(cameras)}
+        self._cameras = [CameraPort(host, camera, lambda: self._loops) for camera in first_by_topic.values()]
+        self._outbox = self._new_outbox({camera.type for camera in cameras})
         sources = set()
         for each in deployments:
             fields = each.limits.measured(each.builder.needs) | each.limits.task_needs
@@ -65,7 +69,7 @@ class PolicyNode(Member):
             policies,
             self._state,
             self.leases,
-            self.new_journal(names.POLICY_RECORDS),
+            self.new_journal(names.POLICY_RECORDS, self._outbox.put),
             lambda stamp, tag, command: publish_request(encode_request(stamp, tag, command)),
             host.now,
             host.stamp_now,
@@ -83,7 +87,7 @@ class PolicyNode(Member):
             "policies": self._policies_digest,
             "next_run": self._loops.next_run,
             "switch_obstacles": self._loops.switch_obstacles,
-            "warnings": loop.warnings(),
+            "warnings": loop.warnings() + self._outbox.warnings(self.leases.lease.run),
             "halts_for": loop.halts_for,
             "goals_heard": self._goals.heard if self._goals else 0,
         }
@@ -97,15 +101,25 @@ class PolicyNode(Member):
         if changed:
             self._poll(early=None)
 
+    def close(self) -> None:
+        """End the threads that decode and log frames."""
+        for camera in self._cameras:
+            camera.close()
+        self._outbox.close()
+
+    def _new_outbox(self, camera_types: set[str]) -> FrameOutbox:
+        publishers = {
+            kind: self.required_publisher(names.POLICY_FRAMES[kind], FRAME_TYPES[kind], FRAME_DEPTH)
+            for kind in sorted(camera_types)
+        }
+        thread = SideThread(self.host, "frames for the log")
+        return FrameOutbox(thread, publishers, self.deployment.settings.runtime.preview_budget)
+
     def _on_array(self, policy: str, topic: str, kind: str, data: bytes) -> None:
         arrays = self._loops.by_name[policy].arrays
         assert arrays is not None
         _, values = decode_array(data, kind)
         arrays.hear(topic, values, self.host.now())
-
-    def _on_image(self, topic: str, data: bytes) -> None:
-        stamp, pixels = decode_image(data)
-        self._loops.hear_frame(topic, pixels, stamp, self.host.now())
 
     def _after_joints(self) -> None:
         """Run the cycle now if the next joint state would be farther from its due time than this one."""
@@ -129,6 +143,8 @@ class PolicyNode(Member):
         After an error in a term, no cycle runs again, but the run's log is still ended.
         """
         try:
+            for camera in self._cameras:
+                camera.deliver()
             if early is None or self.failure:
                 self._loops.follow_lease(self.host.now())
             else:

@@ -13,6 +13,7 @@ from typing import Any
 
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.deployment.policies import cameras_of, load_policies
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.bringup.occupancy import Claim
@@ -21,9 +22,11 @@ from sim2real_ros.nodes.bringup.remapping import check_driver_topics, check_role
 from sim2real_ros.nodes.process import lockstep_host
 from sim2real_ros.nodes.process.graph import Graph
 from sim2real_ros.nodes.process.host import Host
+from sim2real_ros.nodes.process.large_messages import large_messages
 from sim2real_ros.nodes.process.member import Member, Setting
 
 _STAGES = {"supervisor": lockstep_host.SUPERVISOR, "robot": lockstep_host.ROBOT}
+_ROLES_WITH_FRAMES = ("robot", "policy", "logger")
 PR_SET_PDEATHSIG = 1  # of linux/prctl.h
 LINGER = 0.3  # s for last messages to leave, and for the others to see that the run is over
 LEAVE_TIME = 8  # s that leaving the graph may take, once the node has closed
@@ -62,7 +65,8 @@ def _run(role: str, bringup: Bringup, ros_args: Sequence[str], signal_times: lis
     _set_scheduling(role, deployment)
     # Without DDS security an enclave is only a name, and a later one wins.
     ros_args = ["--ros-args", "--enclave", _enclave(role), *ros_args]
-    graph = Graph(role, bringup.namespace, ros_args, waits=role == "gates")
+    with large_messages(_camera_topics(role, deployment), bringup.namespace, ros_args):
+        graph = Graph(role, bringup.namespace, ros_args, waits=role == "gates")
     try:
         check_driver_topics(deployment, graph.remapped)
         stage = _STAGES.get(role, lockstep_host.EARLY)
@@ -86,6 +90,13 @@ def _run(role: str, bringup: Bringup, ros_args: Sequence[str], signal_times: lis
     finally:
         _leave_or_die(graph)
     return 0
+
+
+def _camera_topics(role: str, deployment: Deployment) -> set[str]:
+    """Return the topics of the cameras, if the role sends or receives frames."""
+    if role not in _ROLES_WITH_FRAMES:
+        return set()
+    return {camera.topic for camera in cameras_of(load_policies(deployment))}
 
 
 def _leave_or_die(graph: Graph) -> None:

@@ -20,6 +20,7 @@ from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import reliable
 from sim2real_ros.nodes.process.host import Host
+from sim2real_ros.record.frame_messages import FrameToLog
 from sim2real_ros.safety.authority import Phase, Posture
 from sim2real_ros.wire.cdr import decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
@@ -27,6 +28,7 @@ from sim2real_ros.wire.plain import decode_json, encode_json
 STATUS_PERIOD = 0.1  # s
 STATUS_DEPTH = 50  # messages: every process publishes its status on the same topic
 RECORD_DEPTH = 2000  # messages that a slow logger may fall behind before any is lost
+FRAME_DEPTH = 200  # the same, of frames
 _MAX_ERROR_LENGTH = 300  # characters
 _PACKAGE_FOLDER = str(Path(__file__).parents[2])
 _LIBRARY_FOLDERS = (_PACKAGE_FOLDER, *sysconfig.get_paths().values())
@@ -149,11 +151,15 @@ class Member:
         self._required_publishers.append(publisher)
         return publish
 
-    def new_journal(self, records_topic: str) -> Journal:
-        """Return a journal that sends its events and records to the logger."""
+    def new_journal(
+        self, records_topic: str, send_frame: Callable[[FrameToLog], None] | None = None
+    ) -> Journal:
+        """Return a journal that sends its events and records to the logger, and any frames to `send_frame`."""
         publish_event = self.required_publisher(names.EVENTS, names.STRING, RECORD_DEPTH)
         publish_record = self.required_publisher(records_topic, names.ARRAY, RECORD_DEPTH)
-        return Journal(self.setting.role, lambda event: publish_event(encode_json(event)), publish_record)
+        return Journal(
+            self.setting.role, lambda event: publish_event(encode_json(event)), publish_record, send_frame
+        )
 
     @decoder
     def _decode_trusted_lease(self, data: bytes) -> Lease | None:

@@ -7,6 +7,7 @@ STATUS = "sim2real/status"
 EVENTS = "sim2real/events"
 REQUEST = "policy/request"
 POLICY_RECORDS = "policy/cycle"
+POLICY_FRAMES = {"color": "policy/frames/color", "depth": "policy/frames/depth"}  # by the camera's type
 SUPERVISOR_RECORDS = "supervisor/step"
 TURN = "lockstep/turn"
 DONE = "lockstep/done"
@@ -18,6 +19,7 @@ OWN_TOPICS = (
     EVENTS,
     REQUEST,
     POLICY_RECORDS,
+    *POLICY_FRAMES.values(),
     SUPERVISOR_RECORDS,
     TURN,
     DONE,
