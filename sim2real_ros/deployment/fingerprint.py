@@ -12,6 +12,7 @@ from typing import Any
 
 from sim2real_ros.deployment.collision_model import saved_shapes
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.deployment.simulated_cameras import Recording
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.policy.runner import external_weights
 from sim2real_ros.robot.quantities import PerJoint
@@ -113,6 +114,8 @@ def canonical(value: Any) -> Any:
     if isinstance(value, PerJoint):
         # A map keeps its order, since a later pattern beats an earlier one.
         return list(value.value.items()) if isinstance(value.value, dict) else value.value
+    if isinstance(value, Recording):  # it may be huge, and its runs earn no clearance
+        return [value.path.name, value.camera]
     if isinstance(value, Path):
         return sha256(value)
     if dataclasses.is_dataclass(value):

@@ -70,6 +70,12 @@ class Deployment:
         return self.backend == HARDWARE and self.settings.runtime.use_sim_time
 
     @property
+    def replayed_cameras(self) -> list[str]:
+        """Return the simulated cameras that send recorded frames, which do not follow the robot."""
+        cameras = {} if self.backend == HARDWARE else self.settings.simulation.cameras
+        return [name for name, camera in cameras.items() if camera.replay is not None]
+
+    @property
     def halt_time(self) -> float:
         """Return how long an ordinary stop first asks for zero velocity, in s.
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Literal
 
 from sim2real_ros.inputs.errors import Where
@@ -41,6 +42,15 @@ class CameraFlaws:
 
 
 @dataclass(frozen=True)
+class Recording:
+    """Real frames that a simulated camera sends in place of its pictures."""
+
+    shorthand = "path"
+    path: Path  # a folder of images, a run log or a bag
+    camera: str | None = None  # its name in a log or its topic in a bag; default: the only one of the type
+
+
+@dataclass(frozen=True)
 class SimulatedCameraSettings(CameraFlaws):
     """Where a camera is, what it sees, and its flaws."""
 
@@ -59,6 +69,7 @@ class SimulatedCameraSettings(CameraFlaws):
     )  # of the depths that it measures
     depth_from: Literal["rays", "opengl"] = "rays"
     quality: Literal["fast", "full"] = "fast"  # full has the model's shadows, reflections and antialiasing
+    replay: Recording | None = None
 
     def validate(self, where: Where) -> None:
         """Refuse a camera that is placed in two ways, and a range whose ends are not in order."""
@@ -68,6 +79,8 @@ class SimulatedCameraSettings(CameraFlaws):
             raise (where / "frame").error(
                 "is required with position, rpy or optical. To move a camera of the model, give a mount_error"
             )
+        if self.replay is not None and self.mount_error != MountError():
+            raise (where / "mount_error").error("cannot move the frames of a `replay`")
         near, far = self.range
         if near >= far:
             raise (where / "range").error(f"its near end {near:g} must be under its far end {far:g}")

@@ -107,6 +107,9 @@ def _log_figures(log: RunLog) -> Iterator[Figure]:
     lost = sum(abs(count) for count in log.losses.values())
     detail = ", ".join(f"{count} {name}" for name, count in log.losses.items())
     yield Figure("lost records", lost, 0, detail=detail)
+    if replayed := log.header.get("replayed_cameras"):
+        detail = f"the recorded frames of {', '.join(replayed)} did not follow the robot"
+        yield Figure("cameras that replayed a recording", len(replayed), 0, detail=detail)
 
 
 def _trip_figure(log: RunLog, trips: list[str]) -> Figure:

@@ -81,6 +81,7 @@ def describe_deployment(deployment: Deployment, fingerprint: Fingerprint) -> Dep
         rated_current=_per_joint(limits.motors.rated_current),
         temperature=temperature,
         link_shapes=saved_shapes(limits.collisions),
+        replayed_cameras=deployment.replayed_cameras,
     )
     if settings.policy.cameras:
         fields["cameras"] = {name: describe_camera(each) for name, each in settings.policy.cameras.items()}

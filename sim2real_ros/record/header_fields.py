@@ -92,6 +92,7 @@ class DeploymentFields(_Cameras):
     rated_current: PerJoint  # A
     temperature: dict[str, PerJoint] | None  # °C: `warn`, `derate` and `trip`
     link_shapes: LinkShapes  # for the collision guard; earlier logs lack it
+    replayed_cameras: list[str]  # simulated cameras that sent recorded frames; earlier logs lack it
 
 
 class ModeFields(TypedDict):

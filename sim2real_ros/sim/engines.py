@@ -7,6 +7,7 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.sim.cameras.cameras import SimulatedCameras
 from sim2real_ros.sim.cameras.imager import Imager
 from sim2real_ros.sim.cameras.plan import camera_plans
+from sim2real_ros.sim.cameras.recorded import RecordedImager
 from sim2real_ros.sim.physics import Physics, state_period
 
 
@@ -26,11 +27,12 @@ def open_physics(deployment: Deployment) -> Physics:
 def open_cameras(deployment: Deployment, physics: Physics, seed: int) -> SimulatedCameras:
     """Start the cameras of the deployment's policies, in the simulator `physics`. There may be none."""
     plans = camera_plans(deployment)
-    imagers: list[Imager] = []
-    if plans and deployment.backend == "mujoco":
+    imagers: list[Imager] = [RecordedImager(plan) for plan in plans if plan.settings.replay]
+    seeing = [plan for plan in plans if not plan.settings.replay]
+    if seeing and deployment.backend == "mujoco":
         from sim2real_ros.sim.cameras.mujoco_imager import MujocoImager
 
-        imagers.append(MujocoImager(deployment, physics, plans))
-    elif plans:
+        imagers.append(MujocoImager(deployment, physics, seeing))
+    elif seeing:
         raise (deployment.where / "policy.cameras").error("are simulated only in MuJoCo")
     return SimulatedCameras(plans, imagers, state_period(deployment), seed)

@@ -6,6 +6,7 @@ The near face of a red box is 1.5 m ahead, on the left, and that of the robot's 
 
 import contextlib
 import ctypes.util
+import math
 import os
 
 import numpy as np
@@ -47,6 +48,8 @@ ROOM = """<mujoco>
   <actuator><motor joint="pan"/></actuator>
 </mujoco>"""
 DEPTH = {"topic": "eye/depth", "type": "depth", "size": [32, 24], "rate": 25}
+# It looks straight down at the floor from 2 m, so that with depth the policy asks for 0.2 rad.
+ABOVE = {"frame": "world", "position": [-3, 0, 2], "rpy": [0, math.pi / 2, 0], "vertical_fov": 30}
 COLOR = {"topic": "eye/color", "size": [32, 24], "rate": 25}
 
 
@@ -54,6 +57,8 @@ def write_watcher(folder, camera=DEPTH, simulated=None, inside=EYE, outside="", 
     """Write a deployment whose policy turns the post by the mean of what the camera `eye` gives it."""
     (folder / "room.xml").write_text(ROOM.format(inside=inside, outside=outside))
     width, height = camera["size"]
+    for step in camera.get("steps", ()):
+        width, height = step.get("resize") or (step["crop"]["width"], step["crop"]["height"])
     is_depth = camera.get("type") == "depth"
     nodes = [("ReduceMean", "pixels", "mean", {"axes": [1, 2], "keepdims": 0}.items())]
     nodes += [("ReduceMean", "mean", "level", {"axes": [1]}.items()), ("Mul", "level k", "actions")]

@@ -29,7 +29,11 @@ def input_files(args: argparse.Namespace, *left_out: str) -> Iterator[Path]:
     yield from (Path(file) for file in plugins if file)
     if getattr(args, "deployment", None) is not None:
         backend = getattr(args, "backend", SIMULATORS[0])
-        named = named_files(load_deployment(args.deployment, args.policy, args.robot, backend))
+        deployment = load_deployment(args.deployment, args.policy, args.robot, backend)
+        named = named_files(deployment)
+        yield from (
+            camera.replay.path for camera in deployment.settings.simulation.cameras.values() if camera.replay
+        )
         yield from (*named.settings.values(), *named.plugins, *named.others)
     elif getattr(args, "robot", None) is not None:
         yield from description_files(args.robot, dict(getattr(args, "xacro_arg", ())))

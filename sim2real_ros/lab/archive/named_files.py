@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.deployment.simulated_cameras import Recording
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.folders import files_under
 from sim2real_ros.inputs.xml_file import read_xml
@@ -27,7 +28,10 @@ DESCRIPTION = "robot.description"
 
 
 def map_paths(value: T, change: Callable[[str, Path], Path], where: Where = Where()) -> T:  # noqa: B008
-    """Return `value` with each path replaced by `change(setting, path)`. A new setting is found by its type."""
+    """Return `value` with each path replaced by `change(setting, path)`. A new setting is found by its type.
+
+    A simulated camera's recording is left alone, since a run's log holds the frames that its replay needs.
+    """
     changed: Any = value
     if isinstance(value, Path):
         changed = change(where.field, value)
@@ -35,7 +39,7 @@ def map_paths(value: T, change: Callable[[str, Path], Path], where: Where = Wher
         changed = tuple(map_paths(item, change, where / index) for index, item in enumerate(value))
     elif isinstance(value, dict):
         changed = {key: map_paths(item, change, where / key) for key, item in value.items()}
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type | Where):
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type | Where | Recording):
         parts = {part.name: getattr(value, part.name) for part in dataclasses.fields(value) if part.init}
         changed = dataclasses.replace(value, **map_paths(parts, change, where))
     return changed

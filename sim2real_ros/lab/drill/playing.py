@@ -17,6 +17,7 @@ from sim2real_ros.lab.drill.catalogue import (
 from sim2real_ros.lab.drill.family import Family
 from sim2real_ros.lab.drill.result import DrillResult
 from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.sim.cameras.recorded import refuse_recorded_frames
 
 
 def play_drills(
@@ -32,6 +33,7 @@ def play_drills(
     Without a `bringup`, the drills on the graph are left out. A pass is then no evidence, but a failure is.
     A further policy's `family` adds the drills of its switches.
     """
+    refuse_recorded_frames(deployment, "a drill")
     drills = in_process(deployment, goal)
     if family is not None:
         drills = itertools.chain(drills, among_policies(family))

@@ -5,84 +5,16 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from sim2real_ros.lab.randomize.parameters import CENTRE, JOINT_TWIN, PUSH_PERIOD, PUSH_TIME, parameter_name
+from sim2real_ros.lab.randomize.exported_ranges import Export, ExportedRanges, added, hull, rounded
+from sim2real_ros.lab.randomize.parameters import (
+    CAMERA_SHIFT,
+    CAMERA_TURN,
+    PUSH_PERIOD,
+)
 from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.randomize.twin_values import TwinValues
-from sim2real_ros.robot.calibration import mechanisms_in
-
-Pair = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Export:
-    """The Python source for one trainer, and what it could not express."""
-
-    text: str
-    left_out: list[str]  # the parameters that this trainer has no term for
-
-
-class _Ranges:
-    """The ranges to export. It remembers which were taken, so that the rest can be reported."""
-
-    def __init__(self, randomization: Randomization, twin: TwinValues) -> None:
-        self._left = dict(randomization.ranges)
-        self.twin = twin
-
-    def take(self, name: str, owner: str = "", less: float = 0.0, over: float = 1.0) -> Pair | None:
-        """Return a range's ends as `(end − less) / over`, and count it as exported. None if it is absent."""
-        key = f"{name}.{owner}" if owner else name
-        found = self._left.pop(key, None)
-        if found is None:
-            return None
-        return _rounded((found.low - less) / over), _rounded((found.high - less) / over)
-
-    def shift(self, link: str) -> list[Pair]:
-        """Take the ranges of a link's centre of mass, as shifts in m from where the description has it."""
-        shifts = [self.take(name, link, less=self.twin.described[f"{name}.{link}"]) for name in CENTRE]
-        return [shift or (0.0, 0.0) for shift in shifts]
-
-    def mass(self, link: str) -> Pair | None:
-        """Take the range of a link's mass with any payload on it, which these trainers can only add to its mass."""
-        own = self.take("mass", link)
-        load = self.take("payload", link)
-        if load is None:
-            return own
-        nominal = self.twin.values[f"mass.{link}"]
-        return _sum(own or (nominal, nominal), load)
-
-    def push(self) -> dict[str, Pair] | None:
-        """Take the range of the push, as the change of the base's velocity that it makes, in m/s."""
-        robot = self.twin.deployment.robot
-        if not robot.floating:
-            return None
-        speed = self.take("push", robot.base, over=self.twin.mass / PUSH_TIME)
-        if speed is None:
-            return None
-        _, fastest = speed
-        return dict.fromkeys("xy", (-fastest, fastest))
-
-    def export(self, trainer: str, lines: list[str]) -> Export:
-        left = list(dict.fromkeys(map(parameter_name, self._left)))
-        left += mechanisms_in(self.twin.calibration, but=JOINT_TWIN)  # these have no range
-        head = [
-            f"# Randomization for {trainer}, written by `sim2real randomize`.",
-            "# Each value is drawn alone and uniformly within its bounds, once for each environment or episode.",
-        ]
-        if left:
-            head.append(f"# Not in this file: {', '.join(left)}.")
-        return Export("\n".join([*head, *lines]) + "\n", left)
-
-
-def _rounded(value: float) -> float:
-    """Round to six figures, with no negative zero."""
-    return float(f"{value:.6g}") + 0.0
-
-
-def _sum(first: Pair, second: Pair) -> Pair:
-    return _rounded(first[0] + second[0]), _rounded(first[1] + second[1])
 
 
 class _Terms:
@@ -92,7 +24,15 @@ class _Terms:
         self._line = line
         self.lines: list[str] = []
 
-    def add(self, function: str, kind: str, owner: str | None, mode: str = "startup", **params: Any) -> None:
+    def add(
+        self,
+        function: str,
+        kind: str,
+        owner: str | None,
+        mode: str = "startup",
+        entity: str = "robot",
+        **params: Any,
+    ) -> None:
         """Add one term, unless any of its `params` is None. `kind` is what `owner` names, such as a joint."""
         if any(value is None for value in params.values()):
             return
@@ -100,14 +40,14 @@ class _Terms:
         name = re.sub(r"\W", "_", f"{short_function}_{owner or 'all'}", flags=re.ASCII)
         pattern = re.escape(owner) if owner else ".*"
         chosen = f", {kind}_names={[pattern]!r}" if kind else ""
-        entries = [f'"asset_cfg": SceneEntityCfg("robot"{chosen})']
+        entries = [f'"asset_cfg": SceneEntityCfg("{entity}"{chosen})']
         entries += [f'"{key}": {value!r}' for key, value in params.items()]
         arguments = ", ".join(entries)
         timing = f", interval_range_s=({PUSH_PERIOD}, {PUSH_PERIOD})" if mode == "interval" else ""
         term = f'EventTermCfg(func={function}, mode="{mode}"{timing}, params={{{arguments}}})'
         self.lines.append(self._line.format(name=f"{name}_{len(self.lines)}", term=term))
 
-    def add_episodic(self, ranges: _Ranges) -> None:
+    def add_episodic(self, ranges: ExportedRanges) -> None:
         for joint in ranges.twin.deployment.joints:
             pose = ranges.take("initial_pose", joint)
             self.add(
@@ -121,7 +61,7 @@ class _Terms:
         self.add("mdp.push_by_setting_velocity", "", None, "interval", velocity_range=ranges.push())
 
 
-def isaac_lab(ranges: _Ranges) -> Export:
+def isaac_lab(ranges: ExportedRanges) -> Export:
     """Return the ranges as an Isaac Lab `EventCfg`.
 
     Joint friction is left out: its meaning there depends on the version of Isaac Sim.
@@ -175,7 +115,7 @@ def isaac_lab(ranges: _Ranges) -> Export:
     return ranges.export("Isaac Lab", lines)
 
 
-def mjlab(ranges: _Ranges) -> Export:
+def mjlab(ranges: ExportedRanges) -> Export:
     """Return the ranges as mjlab's `events`."""
     terms = _Terms('    "{name}": {term},')
     joints = ranges.twin.deployment.joints
@@ -187,9 +127,9 @@ def mjlab(ranges: _Ranges) -> Export:
         # Mass and inertia scale by exp(2 alpha). Its stretch is about the link's origin, and would carry the
         # centre of mass out of its range, so that is left out.
         masses = ranges.mass(link) or (described, described)
-        shape = {"alpha_range": tuple(_rounded(math.log(mass / described) / 2) for mass in masses)}
+        shape = {"alpha_range": tuple(rounded(math.log(mass / described) / 2) for mass in masses)}
         shape |= {f"t{axis}_range": shift for axis, shift in enumerate(ranges.shift(link), 1)}
-        terms.add("dr.pseudo_inertia", "body", link, "startup", **shape)
+        terms.add("dr.pseudo_inertia", "body", link, "startup", "robot", **shape)
     functions = {
         "coulomb_friction": "joint_friction",
         "viscous_damping": "joint_damping",
@@ -200,19 +140,21 @@ def mjlab(ranges: _Ranges) -> Export:
             terms.add(f"dr.{function}", "joint", joint, ranges=ranges.take(name, joint), operation="abs")
         terms.add("dr.encoder_bias", "joint", joint, bias_range=ranges.take("encoder_bias", joint))
     # Its actuators come in groups, so these two cover every joint's range at once.
-    gain = _hull([ranges.take("gain", joint) for joint in joints])
-    effort = _hull(
+    gain = hull([ranges.take("gain", joint) for joint in joints])
+    effort = hull(
         [ranges.take("effort_limit", j, over=ranges.twin.described[f"effort_limit.{j}"]) for j in joints]
     )
     terms.add("dr.pd_gains", "", None, kp_range=gain, kd_range=gain, operation="scale")
     terms.add("dr.effort_limits", "", None, effort_limit_range=effort, operation="scale")
     terms.add_episodic(ranges)
+    _add_mjlab_vision(terms, ranges)
     lines = [
         "from mjlab.envs import mdp",
         "from mjlab.envs.mdp import dr",
         "from mjlab.managers.event_manager import EventTermCfg",
         "from mjlab.managers.scene_entity_config import SceneEntityCfg",
         *_delay_lines(ranges, "an actuator's delay_min_lag and delay_max_lag"),
+        *_camera_delay_lines(ranges),
         "\n# Gains and effort limits have one range for all joints, which spans those of each.",
         "events = {",
         *terms.lines,
@@ -221,19 +163,39 @@ def mjlab(ranges: _Ranges) -> Export:
     return ranges.export("mjlab", lines)
 
 
-def _hull(pairs: list[Pair | None]) -> Pair | None:
-    """Return the smallest range that holds all of `pairs`, or None if there are none."""
-    given = [pair for pair in pairs if pair]
-    if not given:
-        return None
-    return min(low for low, _ in given), max(high for _, high in given)
+def _add_mjlab_vision(terms: _Terms, ranges: ExportedRanges) -> None:
+    """Add the poses of the robot's cameras, and the light, which mjlab gives to its terrain."""
+    for camera in ranges.cameras():
+        if not camera.is_on_robot:  # no one can tell which entity has it
+            continue
+        shift = ranges.in_body(CAMERA_SHIFT, camera)
+        turn = ranges.in_body(CAMERA_TURN, camera)
+        if shift is not None:
+            terms.add("dr.cam_pos", "camera", camera.in_model, ranges=dict(enumerate(shift)), operation="add")
+        if turn is not None:
+            roll, pitch, yaw = turn
+            terms.add(
+                "dr.cam_quat", "camera", camera.in_model, roll_range=roll, pitch_range=pitch, yaw_range=yaw
+            )
+    # Each of red, green and blue is scaled alone, which tints the light as well.
+    terms.add("dr.light_diffuse", "light", None, entity="terrain", ranges=ranges.light(), operation="scale")
+    turn_of_light = ranges.either_way("light_direction")
+    terms.add("dr.light_dir", "light", None, entity="terrain", ranges=turn_of_light, operation="add")
 
 
-def _delay_lines(ranges: _Ranges, use: str) -> list[str]:
+def _camera_delay_lines(ranges: ExportedRanges) -> list[str]:
+    """Return the source that defines `CAMERA_DELAY`, if a camera's latency has a range."""
+    delays = {plan.name: ranges.take("camera_latency", plan.name) for plan in ranges.twin.cameras}
+    given = {name: delay for name, delay in delays.items() if delay}
+    use = "divide by the policy's period for an observation term's delay_min_lag and delay_max_lag"
+    return [f"CAMERA_DELAY = {given!r}  # s; {use}"] if given else []
+
+
+def _delay_lines(ranges: ExportedRanges, use: str) -> list[str]:
     """Return the source that defines `DELAY`. These trainers delay the command, by the whole loop's latency."""
     observation_delay = ranges.take("observation_delay") or (0.0, 0.0)
-    command_delay = _hull([ranges.take("delay", joint) for joint in ranges.twin.deployment.joints])
-    delay = _sum(observation_delay, command_delay or (0.0, 0.0))
+    command_delay = hull([ranges.take("delay", joint) for joint in ranges.twin.deployment.joints])
+    delay = added(observation_delay, command_delay or (0.0, 0.0))
     return [f"\nDELAY = {delay!r}  # s; divide by the physics step for {use}"]
 
 
@@ -282,6 +244,7 @@ def domain_randomize(model: mjx.Model, rng: jax.Array):
                 gain = uniform(*own["gain"])
                 changed["actuator_gainprm"] = at("actuator_gainprm")[motor, 0].multiply(gain)
                 changed["actuator_biasprm"] = at("actuator_biasprm")[motor, 1:3].multiply(gain)
+#VISION
         return changed
 
     changed = draw(rng)
@@ -289,7 +252,38 @@ def domain_randomize(model: mjx.Model, rng: jax.Array):
     return model.tree_replace(changed), in_axes'''
 
 
-def playground(ranges: _Ranges) -> Export:
+_PLAYGROUND_VISION = """\
+        for name, (shift, turn) in CAMERAS.items():
+            camera = find(mujoco.mjtObj.mjOBJ_CAMERA, name)
+            changed["cam_pos"] = at("cam_pos")[camera].add(jax.numpy.array([uniform(*each) for each in shift]))
+            error = jax.numpy.array([1.0, *(uniform(*each) / 2 for each in turn)])  # a small turn's quaternion
+            turned = math.quat_mul(error / jax.numpy.linalg.norm(error), model.cam_quat[camera])
+            changed["cam_quat"] = at("cam_quat")[camera].set(turned)
+        for light in range(model.nlight if LIGHT_TURN else 0):
+            direction = model.light_dir[light] + jax.numpy.array([uniform(*LIGHT_TURN) for _ in range(3)])
+            changed["light_dir"] = at("light_dir")[light].set(direction / jax.numpy.linalg.norm(direction))
+"""
+
+
+def _playground_vision(ranges: ExportedRanges) -> list[str]:
+    """Return the source of the constants that `_PLAYGROUND_VISION` reads, or none if nothing has a range."""
+    still = [(0.0, 0.0)] * 3
+    cameras = {}
+    for camera in ranges.cameras():
+        shift = ranges.in_body(CAMERA_SHIFT, camera)
+        turn = ranges.in_body(CAMERA_TURN, camera)
+        if shift or turn:
+            cameras[camera.in_model] = shift or still, turn or still
+    light_turn = ranges.either_way("light_direction")
+    if not cameras and light_turn is None:
+        return []
+    return [
+        f"CAMERAS = {cameras!r}  # shift and turn, on the axes of each one's body",
+        f"LIGHT_TURN = {light_turn!r}",
+    ]
+
+
+def playground(ranges: ExportedRanges) -> Export:
     """Return the ranges as a `domain_randomize` function for MuJoCo Playground.
 
     Damping is added, since these models keep the policy's kd in it.
@@ -300,8 +294,10 @@ def playground(ranges: _Ranges) -> Export:
         "import jax",
         "import mujoco",
         "import numpy as np",
-        "from mujoco import mjx\n",
+        "from mujoco import mjx",
     ]
+    vision = _playground_vision(ranges)
+    lines += ["from mujoco.mjx._src import math\n", *vision] if vision else [""]
     lines += [f"FRICTION = {ranges.take('friction')!r}", "BODIES = {  # mass, and the shift of its centre"]
     lines += [f"    {link!r}: {(ranges.mass(link), ranges.shift(link))!r}," for link in twin.links]
     lines += ["}", "JOINTS = {"]
@@ -316,10 +312,11 @@ def playground(ranges: _Ranges) -> Export:
         }
         given = {field: pair for field, pair in own.items() if pair}
         lines.append(f"    {joint!r}: {given!r},")
-    return ranges.export("MuJoCo Playground", [*lines, "}", _PLAYGROUND])
+    function = _PLAYGROUND.replace("#VISION\n", _PLAYGROUND_VISION if vision else "")
+    return ranges.export("MuJoCo Playground", [*lines, "}", function])
 
 
-TRAINERS: dict[str, Callable[[_Ranges], Export]] = {
+TRAINERS: dict[str, Callable[[ExportedRanges], Export]] = {
     "isaaclab": isaac_lab,
     "mjlab": mjlab,
     "playground": playground,
@@ -328,4 +325,4 @@ TRAINERS: dict[str, Callable[[_Ranges], Export]] = {
 
 def export(randomization: Randomization, twin: TwinValues, trainer: str) -> Export:
     """Return the ranges as Python source for `trainer`, which is a key of `TRAINERS`."""
-    return TRAINERS[trainer](_Ranges(randomization, twin))
+    return TRAINERS[trainer](ExportedRanges(randomization, twin))

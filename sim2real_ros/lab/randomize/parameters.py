@@ -6,10 +6,11 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from sim2real_ros.deployment.simulated_cameras import MAX_BLUR, MAX_EXPOSURE, MAX_LATENCY
 from sim2real_ros.inputs.errors import Where, suggest
 
 Values = dict[str, float]  # by key
-Owner = Literal["robot", "joint", "link", "frame"]
+Owner = Literal["robot", "joint", "link", "frame", "camera"]
 PUSH_TIME = 0.1  # s that each push lasts
 PUSH_PERIOD = 2.0  # s from one push to the next
 _TINY = 1e-9  # the least of what must be above zero
@@ -51,6 +52,26 @@ JOINT_TWIN = {
 }
 CENTRE: tuple[str, ...] = ("center_x", "center_y", "center_z")
 STRETCH: tuple[str, ...] = ("stretch_x", "stretch_y", "stretch_z")
+CAMERA_SHIFT: tuple[str, ...] = ("camera_x", "camera_y", "camera_z")  # in its own frame: forward, left and up
+CAMERA_TURN: tuple[str, ...] = ("camera_roll", "camera_pitch", "camera_yaw")
+OF_A_CAMERA = {
+    "camera_latency": RandomizedParameter("camera", "s", most=MAX_LATENCY),
+    "camera_noise": RandomizedParameter("camera", "", most=1.0),
+    "camera_holes": RandomizedParameter("camera", "", most=1.0),
+    "camera_blur": RandomizedParameter("camera", "pixels", most=MAX_BLUR),
+    "camera_exposure": RandomizedParameter("camera", "stops", -MAX_EXPOSURE, MAX_EXPOSURE),
+    **dict.fromkeys(CAMERA_SHIFT, RandomizedParameter("camera", "m", -math.inf)),
+    **dict.fromkeys(CAMERA_TURN, RandomizedParameter("camera", "rad", -math.pi, math.pi)),
+}
+# How the scene looks to a colour camera.
+LOOK = {
+    "light": RandomizedParameter("robot", "", most=10.0, stepwise=False),
+    "light_direction": RandomizedParameter("robot", "rad", most=math.pi, stepwise=False),
+    "light_tint": RandomizedParameter("robot", "", most=1.0, stepwise=False),
+    "surface_color": RandomizedParameter("robot", "", most=1.0, stepwise=False),
+    "surface_texture": RandomizedParameter("robot", "", most=1.0, stepwise=False),
+}
+PLAIN_LOOK = dict.fromkeys(LOOK, 0.0) | {"light": 1.0}  # as the scene's file has it
 PARAMETERS = {
     "observation_delay": RandomizedParameter("robot", "s", most=1.0),
     "action_hold": RandomizedParameter("robot", "commands", most=100.0),
@@ -66,9 +87,15 @@ PARAMETERS = {
     "mass": RandomizedParameter("link", "kg", _TINY),
     **dict.fromkeys(CENTRE, RandomizedParameter("link", "m", -math.inf)),
     **dict.fromkeys(STRETCH, RandomizedParameter("link", "", 0.1, 10.0)),
+    **OF_A_CAMERA,
+    **LOOK,
 }
 ON_THE_LINK = ("observation_delay", "action_hold", "dropout")  # between the robot and the policy
 SWAPS = ("payload_swap", "friction_swap")
+ONLY_IN_MUJOCO = (
+    "friction_swap",
+    *LOOK,
+)  # no other simulator changes a contact or a look once it has started
 
 
 def split(key: str) -> tuple[str, str]:
@@ -91,7 +118,9 @@ def parameter(key: str, where: Where | None = None) -> RandomizedParameter:
         raise where.error(f"'{name}' cannot be randomized. {suggest(name, PARAMETERS)}")
     found = PARAMETERS[name]
     if found.owner == "robot" and key != name:
-        raise where.error(f"{name} is of the whole robot, so nothing follows its name")
+        raise where.error(
+            f"{name} is of the whole {'scene' if name in LOOK else 'robot'}, so nothing follows its name"
+        )
     if found.owner != "robot" and not owner:
         raise where.error(f"must name its {found.owner}, as in {name}.NAME")
     return found

@@ -9,10 +9,19 @@ from typing import Any
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError, suggest
-from sim2real_ros.lab.randomize.parameters import CENTRE, JOINT_TWIN, STRETCH, parameter
+from sim2real_ros.lab.randomize.camera_values import pixel_scale
+from sim2real_ros.lab.randomize.parameters import (
+    CAMERA_SHIFT,
+    CAMERA_TURN,
+    CENTRE,
+    JOINT_TWIN,
+    STRETCH,
+    parameter,
+)
 from sim2real_ros.lab.randomize.randomization import VERSION, ParameterRange, Randomization
 from sim2real_ros.lab.randomize.twin_values import TwinValues, second_moments
 from sim2real_ros.robot.calibration import BodyTwin, JointTwin
+from sim2real_ros.sim.cameras.plan import CameraPlan
 from sim2real_ros.sim.rollout import START_SCATTER
 
 UNMEASURED_DELAY = 0.04  # s
@@ -37,6 +46,23 @@ _GROUPS: dict[str, dict[str, Any]] = {
         name: {"group": "lubrication", "coupling": 0.7}
         for name in ("coulomb_friction", "static_friction", "viscous_damping")
     },
+}
+# How far under and over the deployment's value a camera's parameters range. Blur is in the network's pixels.
+_CAMERA_SPREADS = {
+    "camera_latency": (0.0, UNMEASURED_DELAY),
+    "camera_noise": (0.0, 0.02),
+    "camera_holes": (0.0, 0.05),
+    "camera_blur": (0.0, 0.5),
+    "camera_exposure": (0.5, 0.5),
+    **dict.fromkeys(CAMERA_SHIFT, (0.01, 0.01)),
+    **dict.fromkeys(CAMERA_TURN, (0.02, 0.02)),
+}
+_LOOK = {
+    "light": ParameterRange(0.6, 1.4, 1.0),
+    "light_direction": ParameterRange(0.0, 0.5, 0.0),
+    "light_tint": ParameterRange(0.0, 0.2, 0.0),
+    "surface_color": ParameterRange(0.0, 0.2, 0.0),
+    "surface_texture": ParameterRange(0.0, 0.25, 0.0),
 }
 
 
@@ -64,6 +90,10 @@ def derive_ranges(
         ranges |= _joint(twin, joint)
     for link in twin.links:
         ranges |= _body(twin, link)
+    for plan in twin.cameras:
+        ranges |= _camera(twin, plan)
+    if twin.sees_color and deployment.backend == "mujoco":
+        ranges |= _LOOK
     kept = {key: _tidy(key, value_range) for key, value_range in ranges.items()}
     return Randomization(VERSION, kept, calibration)
 
@@ -136,6 +166,17 @@ def _body(twin: TwinValues, link: str) -> dict[str, ParameterRange]:
     for name in STRETCH:
         ranges[name] = ParameterRange(0.9, 1.1, 1.0)
     return {f"{name}.{link}": value_range for name, value_range in ranges.items()}
+
+
+def _camera(twin: TwinValues, plan: CameraPlan) -> dict[str, ParameterRange]:
+    ranges = {}
+    for name, (under, over) in _CAMERA_SPREADS.items():
+        key = f"{name}.{plan.name}"
+        if key in twin.values:
+            value = twin.values[key]
+            scale = pixel_scale(plan.contract) if name == "camera_blur" else 1.0
+            ranges[key] = ParameterRange(value - under * scale, value + over * scale, value)
+    return ranges
 
 
 def _measured(value: float, low: float, high: float) -> ParameterRange:

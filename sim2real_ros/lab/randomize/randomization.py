@@ -75,6 +75,7 @@ class Randomization:
     version: int
     ranges: dict[str, ParameterRange] = field(default_factory=dict)
     calibration: Path | None = None  # the twin that the draws change; default: the deployment's
+    keep_look: tuple[str, ...] = ()  # bodies and shapes whose colours and textures are not randomized
 
     @property
     def nominal(self) -> Values:
@@ -124,6 +125,8 @@ class Randomization:
         data: dict[str, Any] = {"version": self.version}
         if self.calibration:
             data["calibration"] = str(self.calibration.resolve())
+        if self.keep_look:
+            data["keep_look"] = list(self.keep_look)
         data["ranges"] = {key: _without_defaults(value_range) for key, value_range in self.ranges.items()}
         return data
 

@@ -9,10 +9,14 @@ import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import Where, suggest
+from sim2real_ros.lab.randomize.camera_values import camera_values
 from sim2real_ros.lab.randomize.parameters import (
     CENTRE,
     JOINT_TWIN,
+    LOOK,
+    OF_A_CAMERA,
     PARAMETERS,
+    PLAIN_LOOK,
     STRETCH,
     Values,
     parameter,
@@ -29,6 +33,9 @@ from sim2real_ros.robot.calibration import (
 )
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.calibration_match import calibration_name, deployed_gains, refuse_mismatch
+from sim2real_ros.sim.cameras.plan import camera_plans
+from sim2real_ros.sim.cameras.seen_model import seen_model
+from sim2real_ros.sim.mujoco.appearance import geoms_named
 from sim2real_ros.sim.mujoco.calibration import calibrated_inertial
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.physics import MujocoPhysics
@@ -79,14 +86,21 @@ class TwinValues:
         self.described = self._values(physics, Calibration(VERSION))
         self.values = self._values(physics, self.calibration)
         self.values |= {f"payload.{frame}": mass for frame, mass in simulation.payloads.items()}
+        self.cameras = camera_plans(deployment)
+        for plan in self.cameras:
+            self.values |= camera_values(plan)
+        self.sees_color = not all(plan.is_depth for plan in self.cameras)
+        if self.sees_color:
+            self.values |= PLAIN_LOOK
 
     def check(self, randomization: Randomization, where: Where) -> None:
-        """Raise InputError if a range names a joint, link or frame that this robot lacks."""
+        """Raise InputError if a range names a joint, link, frame or camera that this robot lacks."""
         known = {"joint": self.deployment.joints, "link": self.links, "frame": self.frames, "robot": [""]}
+        self._check_cameras(randomization, where)
         for key in randomization.ranges:
             kind = parameter(key).owner
             name, owner = split(key)
-            if owner not in known[kind]:
+            if kind != "camera" and owner not in known[kind]:
                 wanted = {"joint": "joint in use", "link": "moving link with mass"}.get(kind, kind)
                 raise (where / "ranges" / key).error(
                     f"{self.deployment.robot.path.name} has no {wanted} '{owner}'. "
@@ -94,6 +108,22 @@ class TwinValues:
                 )
             if name == "stall_effort" and f"no_load_speed.{owner}" not in self.values | randomization.nominal:
                 raise (where / "ranges" / key).error("needs no_load_speed, the other end of its line")
+
+    def _check_cameras(self, randomization: Randomization, where: Where) -> None:
+        names = [plan.name for plan in self.cameras]
+        for key in randomization.ranges:
+            name, owner = split(key)
+            place = where / "ranges" / key
+            if name in OF_A_CAMERA and owner not in names:
+                raise place.error(f"'{owner}' is not under policy.cameras. {suggest(owner, names)}")
+            if name in OF_A_CAMERA and key not in self.values:
+                raise place.error(f"a camera of the type of {owner} has no {name.removeprefix('camera_')}")
+            if name in LOOK and not self.sees_color:
+                raise place.error("only a colour camera would see it, and the policy has none")
+        if randomization.keep_look:
+            model, _ = seen_model(self.deployment, in_colour=False)
+            for name in randomization.keep_look:
+                geoms_named(model, name, where / "keep_look")
 
     def drawn(self, values: Values) -> Calibration:
         """Return the calibration with `values` put in. A value that the twin has already changes nothing."""

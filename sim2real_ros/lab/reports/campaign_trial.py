@@ -72,6 +72,8 @@ def why_no_trial(log: RunLog, recorded: LedgerRun | None = None) -> str | None:
     """Return why this log cannot count as a trial, or None if it can."""
     if log.header["mode"] == "shadow":
         return "a shadow run does not drive the robot"
+    if log.header.get("replayed_cameras"):
+        return "its cameras replayed a recording, which does not follow the robot"
     if recorded is not None and not recorded.finished and not log.complete:
         return "the run has not finished"
     if log.posture:

@@ -4,13 +4,43 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sim2real_ros.lab.randomize.parameters import Values, of_kind
+from sim2real_ros.lab.randomize.camera_values import pixel_scale
+from sim2real_ros.lab.randomize.parameters import ONLY_IN_MUJOCO, Values, of_kind, parameter
 from sim2real_ros.lab.randomize.priors import UNMEASURED_DELAY
+from sim2real_ros.lab.randomize.twin_values import TwinValues
 from sim2real_ros.lab.trials.cases import CaseRunner
+from sim2real_ros.sim.physics import state_period
 
 DELAY = "observation_delay"
 _QUANTA = 40  # from start to end, on an axis with no natural step
+
+
+class _CameraAxis(NamedTuple):
+    name: str
+    parameter: str
+    unit: str
+    meaning: str
+    start: float
+    end: float
+
+
+_CAMERA_AXES = (
+    _CameraAxis("camera_latency", "camera_latency", "s", "added to each frame", 0, 0.2),
+    _CameraAxis("camera_noise", "camera_noise", "", "added, as a share of the depth or of white", 0, 0.2),
+    _CameraAxis("camera_holes", "camera_holes", "", "added share of the depths lost", 0, 0.8),
+    _CameraAxis("camera_blur", "camera_blur", "pixels", "of the network's, added", 0, 4),
+    _CameraAxis("camera_underexposure", "camera_exposure", "stops", "added", 0, -4),
+    _CameraAxis("camera_overexposure", "camera_exposure", "stops", "added", 0, 4),
+    _CameraAxis("camera_mount_down", "camera_pitch", "rad", "of pitch", 0, 0.2),
+    _CameraAxis("camera_mount_up", "camera_pitch", "rad", "of pitch", 0, -0.2),
+    _CameraAxis("camera_mount_yaw", "camera_yaw", "rad", "to the left", 0, 0.2),
+    _CameraAxis("camera_mount_shift", "camera_z", "m", "towards the top of the picture", 0, 0.1),
+    _CameraAxis("dim_light", "light", "×", "on each light", 1, 0.2),
+    _CameraAxis("textures", "surface_texture", "", "share of the shapes with a random one", 0, 1),
+)
+CAMERA_AXES = tuple(row.name for row in _CAMERA_AXES)
 
 
 @dataclass(frozen=True)
@@ -62,7 +92,7 @@ def stress_axes(rig: CaseRunner, latency: float = 0.0, margin: float = 0.0) -> d
         keys = {key: (nominal.get(key, 0.0), gain) for key, gain in gains.items() if 0 < abs(gain) < math.inf}
         if name == DELAY:  # from none at all, so that the sweep covers any smaller latency
             keys = {DELAY: (0.0, 1.0)}
-        if not keys or (name == "friction_swap" and twin.deployment.backend != "mujoco"):
+        if not keys or (twin.deployment.backend != "mujoco" and keys.keys() & ONLY_IN_MUJOCO):
             return
         reached = [
             start + (edge - base) / gain
@@ -116,4 +146,22 @@ def stress_axes(rig: CaseRunner, latency: float = 0.0, margin: float = 0.0) -> d
         add("payload", "kg", f"added at {frame}", (0, most), each("payload", [frame]))
         add("payload_swap", "kg", f"added at {frame} at half time", (0, most), each("payload_swap", [frame]))
         add("push", "N", f"on {frame}, for 0.1 s in every 2", (0, 20 * most), each("push", [frame]))
+    for row in _CAMERA_AXES:
+        gains = _camera_gains(twin, row.parameter)
+        if gains:
+            bounds = parameter(next(iter(gains)))
+            limit = bounds.most if row.end > row.start else bounds.least
+            room = min(abs(limit - nominal[key]) / gain for key, gain in gains.items())
+            reach = math.copysign(min(abs(row.end - row.start), room), row.end - row.start)
+            quantum = state_period(twin.deployment) if row.parameter == "camera_latency" else 0
+            if reach:
+                add(row.name, row.unit, row.meaning, (row.start, row.start + reach), gains, quantum)
     return axes
+
+
+def _camera_gains(twin: TwinValues, name: str) -> Values:
+    """Return the gain of each key of the parameter `name` that the robot's cameras have."""
+    gains = {name: 1.0}  # of the scene
+    for plan in twin.cameras:
+        gains[f"{name}.{plan.name}"] = pixel_scale(plan.contract) if name == "camera_blur" else 1.0
+    return {key: gain for key, gain in gains.items() if key in twin.values}

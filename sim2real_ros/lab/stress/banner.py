@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sim2real_ros.lab.randomize.parameters import OF_A_CAMERA, parameter_name
+from sim2real_ros.lab.stress.axes import CAMERA_AXES
 from sim2real_ros.lab.stress.boundaries import Stress
 from sim2real_ros.lab.trials.cases import Study
 
@@ -19,9 +21,16 @@ def reservations(study: Study, found: Stress) -> list[str]:
         lines.append("No randomized model was run, so nothing was tried in combination.")
     if not found.sweeps:
         lines.append("No axis was swept, so no boundary is known.")
+    if study.deployment.settings.policy.cameras and not _tried_the_cameras(study, found):
+        lines.append("The policy has cameras, and no flaw of theirs was swept or randomized.")
     if study.deployment.settings.gates.measured_task is None:
         lines.append("No task was measured, so a run passes if the robot only stays up and is not stopped.")
     return lines
+
+
+def _tried_the_cameras(study: Study, found: Stress) -> bool:
+    is_randomized = any(parameter_name(key) in OF_A_CAMERA for key in study.randomization.ranges)
+    return bool(found.sweeps.keys() & CAMERA_AXES) or (is_randomized and bool(found.draws))
 
 
 def scope(study: Study, found: Stress) -> list[str]:
@@ -41,7 +50,7 @@ def scope(study: Study, found: Stress) -> list[str]:
         ranges.append(f"{name} {axis.start + 0.0:.3g} to {axis.at(axis.count) + 0.0:.3g} {axis.unit}".strip())
     if ranges:
         covers += f" Swept, one at a time: {'; '.join(ranges)}."
-    return [
-        covers,
-        "Does not cover: the real robot, anything that this model lacks, or other axes, ranges and longer runs.",
-    ]
+    lacks = "Does not cover: the real robot, anything that this model lacks, or other axes, ranges and longer runs."
+    if deployment.settings.policy.cameras:
+        lacks += " The cameras saw only this model's scene, and no real image."
+    return [covers, lacks]

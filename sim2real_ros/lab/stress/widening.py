@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.lab.randomize.parameters import CENTRE, STRETCH, parameter_name
+from sim2real_ros.lab.randomize.parameters import CAMERA_SHIFT, CAMERA_TURN, CENTRE, STRETCH, parameter_name
 from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.trials.batches import Batches
 from sim2real_ros.lab.trials.cases import Case
@@ -35,8 +35,8 @@ def widen(batches: Batches, trials: int, seed: int = 0) -> tuple[Randomization, 
                 f"Nothing can be widened: the nominal robot fails with seed {each}. {result.failure}"
             )
     names = dict.fromkeys(parameter_name(key) for key in ranges.ranges)
-    # The three axes of a centre of mass, or of a stretch, are widened as one.
-    together = {name: group for group in (CENTRE, STRETCH) for name in group}
+    # The three axes of a centre of mass, of a stretch or of a camera's mount are widened as one.
+    together = {name: group for group in (CENTRE, STRETCH, CAMERA_SHIFT, CAMERA_TURN) for name in group}
     growing = list(dict.fromkeys(together.get(name, (name,)) for name in names))
     found: dict[str, Widening] = {}
     for factor in FACTORS:

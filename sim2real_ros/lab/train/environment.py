@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sim2real_ros.camera.feed import image_values
 from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.examples import example_path
 from sim2real_ros.inputs.errors import InputError, require
@@ -196,7 +197,12 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
             goal_vx, goal_vy, goal_yaw_rate = runner.inputs.goal
             turning = (loop.state.angular_velocity[2] - goal_yaw_rate) * task.tolerance / task.yaw_tolerance
             error = math.hypot(vx - goal_vx, vy - goal_vy, turning)
-        return {"task_error": error, "policy_action": runner.action.copy(), "faults": loop.stops}
+        info = {"task_error": error, "policy_action": runner.action.copy(), "faults": loop.stops}
+        if cameras := runner.inputs.cameras:
+            info["images"] = {
+                name: image_values(feed.settings, feed.view()) for name, feed in cameras.items()
+            }
+        return info
 
 
 gymnasium.register("Sim2Real/Twin-v1", entry_point=f"{__name__}:TwinEnv")

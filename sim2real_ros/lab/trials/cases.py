@@ -13,7 +13,8 @@ import numpy as np
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.gates.task_error import reach_error, velocity_error
 from sim2real_ros.inputs.errors import InputError, Where
-from sim2real_ros.lab.randomize.parameters import Values, split
+from sim2real_ros.lab.randomize.camera_values import drawn_look
+from sim2real_ros.lab.randomize.parameters import ONLY_IN_MUJOCO, Values, split
 from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.randomize.sampler import Sampler
 from sim2real_ros.lab.randomize.twin_values import TwinValues
@@ -25,6 +26,8 @@ from sim2real_ros.record.reader import read_run
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.rotations import tilt, unrotate
 from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.cameras.mujoco_imager import MujocoImager
+from sim2real_ros.sim.cameras.recorded import refuse_recorded_frames
 from sim2real_ros.sim.goals import check_goal, drawn_goal
 from sim2real_ros.sim.mujoco.physics import Diverged
 
@@ -89,6 +92,7 @@ class CaseRunner:
         check_goal(deployment, study.goal)
         if study.mode == Mode.SHADOW:
             raise InputError("Nothing moves in shadow, so nothing can fail. Use --mode tethered or powered.")
+        refuse_recorded_frames(deployment, "a trial")
         self.twin = TwinValues(deployment, study.randomization)
         self.twin.check(study.randomization, Where(source))
         self._robot: LinkedRobot | None = None
@@ -107,8 +111,8 @@ class CaseRunner:
         drawn = {key: ranges[key] for key in ranges if _is_drawn(key, case)}
         sampler = Sampler(dataclasses.replace(randomization, ranges=drawn))
         values = randomization.nominal | sampler.episode(case.seed) | case.fixed
-        if self.study.deployment.backend != "mujoco":  # no other simulator changes a contact during a run
-            values = {key: value for key, value in values.items() if split(key)[0] != "friction_swap"}
+        if self.study.deployment.backend != "mujoco":
+            values = {key: value for key, value in values.items() if key not in ONLY_IN_MUJOCO}
         return values, sampler
 
     def episode(
@@ -127,6 +131,9 @@ class CaseRunner:
         loop = kind(
             study.deployment, self._robot, self.twin, values, case.seed, study.seconds, steps, bool(log)
         )
+        for imager in self._robot.cameras.imagers:
+            if isinstance(imager, MujocoImager):
+                imager.set_look(drawn_look(values, study.randomization.keep_look), case.seed)
         if case.start is not None:
             limits = study.deployment.limits
             self._robot.start_pose = np.clip(case.start, limits.lower, limits.upper)

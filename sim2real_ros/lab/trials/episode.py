@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.lab.randomize.camera_values import drawn_flaws
 from sim2real_ros.lab.randomize.parameters import (
+    OF_A_CAMERA,
     ON_THE_LINK,
     PUSH_PERIOD,
     PUSH_TIME,
@@ -63,6 +65,7 @@ class RandomizedRun(Lockstep):
         super().__init__(deployment, robot, logged)
         self._set_payloads()
         self._set_link()
+        self._set_cameras()
         scatter = [values.get(f"initial_pose.{joint}", 0.0) for joint in deployment.joints]
         robot.start_pose = np.clip(
             robot.home_pose + scatter, deployment.limits.lower, deployment.limits.upper
@@ -135,8 +138,9 @@ class RandomizedRun(Lockstep):
     def _apply_changes(self, changes: Values) -> None:
         self.values |= changes
         self._set_link()
+        self._set_cameras()
         self._has_pushes |= any(of_kind(changes, "push").values())
-        if any(parameter_name(key) not in (*ON_THE_LINK, "push") for key in changes):
+        if any(parameter_name(key) not in (*ON_THE_LINK, *OF_A_CAMERA, "push") for key in changes):
             self._recalibrate()
 
     def _set_link(self) -> None:
@@ -145,6 +149,10 @@ class RandomizedRun(Lockstep):
         robot.delay = values.get("observation_delay", 0.0)
         robot.dropout = values.get("dropout", 0.0)
         robot.hold = round(values.get("action_hold", 0.0))
+
+    def _set_cameras(self) -> None:
+        for camera in self.robot.cameras.by_name.values():
+            camera.flaws = drawn_flaws(camera.plan, self.values)
 
     def _recalibrate(self) -> None:
         values = self.values

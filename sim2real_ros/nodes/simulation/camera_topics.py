@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 
+from sim2real_ros.nodes.process.graph import reliable
 from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.sim.cameras.cameras import SimulatedCameras
 from sim2real_ros.wire.camera_info import CAMERA_INFO, encode_camera_info, info_topic
 from sim2real_ros.wire.cameras import encode_frame, frame_type
+
+_QUEUE_DEPTH = 5  # frames, in real time
 
 
 class CameraTopics:
@@ -17,11 +20,12 @@ class CameraTopics:
         self._cameras = cameras
         # In real time, the physics and the other sensors must not wait for a picture.
         self._worker = None if host.lockstep else ThreadPoolExecutor(1)
+        qos = None if host.lockstep else reliable(_QUEUE_DEPTH)
         self._send_image = {}
         self._send_info = {}
         for name, camera in cameras.by_name.items():
             contract = camera.plan.contract
-            self._send_image[name], _ = host.publisher(contract.topic, frame_type(contract))
+            self._send_image[name], _ = host.publisher(contract.topic, frame_type(contract), qos)
             self._send_info[name], _ = host.publisher(info_topic(contract.topic), CAMERA_INFO)
 
     def publish(self, now: float, stamp: float) -> None:

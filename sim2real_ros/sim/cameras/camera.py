@@ -72,6 +72,8 @@ class SimulatedCamera:
         self._began = now
         self._next_period = 0
         self._exposures = 0
+        self._last_picture: Pixels | None = None  # of a recording
+        self._repeats = 0  # of that picture
         self.has_sent = False  # since the reset
 
     def read(self, now: float, stamp: float, worker: Executor | None) -> list[SimulatedFrame]:
@@ -117,7 +119,12 @@ class SimulatedCamera:
         if fault == "frozen" and self._last is not None:
             return self._last
         random = np.random.default_rng(stream)
-        pixels = sensed(picture(), self.plan, flaws, number, random)
+        perfect = picture()
+        if self.plan.settings.replay is not None:  # a recorded frame is first sent just as it is
+            self._repeats = self._repeats + 1 if perfect is self._last_picture else 0
+            self._last_picture = perfect
+            number = self._repeats
+        pixels = sensed(perfect, self.plan, flaws, number, random)
         if fault == "black":
             pixels = black_frame(pixels, random)
         elif fault == "covered":

@@ -14,11 +14,13 @@ from sim2real_ros.sim.cameras.renderer import shared_picture
 from sim2real_ros.sim.cameras.seen_model import pose_model
 from sim2real_ros.sim.graphics.channel import Channel
 from sim2real_ros.sim.graphics.child import open_graphics, serve
+from sim2real_ros.sim.mujoco.appearance import Appearance, AppearanceRanges
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.wire.camera_info import CameraInfo
 
 _NEAR = 0.005  # m. Nothing nearer or farther is drawn.
 _FAR = 200.0
+_LOOK_STREAM = 7  # each use of a seed has its own random stream
 _SPARE_SHAPES = 1000  # that a scene has room for, besides the model's
 
 
@@ -102,7 +104,14 @@ def _work(channel: Channel, job: dict[str, Any]) -> None:
     memory = mmap.mmap(job["memory"], 0)
     cameras = {name: _Camera(model, memory, **camera) for name, camera in job["cameras"].items()}
     channel.send({"notes": []})
+    described = None
     while request := channel.receive():
+        if "look" in request:
+            random = np.random.default_rng([request["seed"], _LOOK_STREAM])
+            described = described or Appearance(model, AppearanceRanges())
+            described.draw(random)  # which takes the last look off
+            Appearance(model, AppearanceRanges(**request["look"])).draw(random)
+            continue
         pose_model(model, data, request["qpos"])
         cameras[request["camera"]].draw(data, Pose(*map(np.array, request["pose"])))
         channel.send({"notes": []})

@@ -15,7 +15,7 @@ InjectedFault = Literal["none", "silent", "frozen", "black", "covered"]
 
 _DARK_LEVELS = 3  # of a colour sensor that gets no light
 _COVER_COLOUR = (28, 18, 14)  # of the light that comes through a hand or a tape
-_COVER_NOISE = 1.5  # levels
+_COVER_NOISE = 4.0  # levels
 _COVER_DEPTH = 0.03  # m
 _COVER_HOLES = 0.9  # most of a cover is too near to measure
 

@@ -23,6 +23,7 @@ class Mount(NamedTuple):
     body: int  # that carries it
     lens: CameraInfo
     pose_in: Callable[[Any], Pose]  # its pose in the world, from a `mujoco.MjData` that is posed
+    name: str = ""  # of the model's own camera, if it is one
 
 
 def find_mount(model: Any, plan: CameraPlan, is_alone: bool) -> Mount:
@@ -72,7 +73,9 @@ def _of_model(model: Any, plan: CameraPlan, index: int) -> Mount:
     def pose_in(data: Any) -> Pose:
         return Pose(data.cam_xpos[index].copy(), data.cam_xmat[index].reshape(3, 3) @ _IN_MUJOCO)
 
-    return Mount(int(model.cam_bodyid[index]), _model_lens(model, plan, index), pose_in)
+    return Mount(
+        int(model.cam_bodyid[index]), _model_lens(model, plan, index), pose_in, model.camera(index).name
+    )
 
 
 def _model_lens(model: Any, plan: CameraPlan, index: int) -> CameraInfo:

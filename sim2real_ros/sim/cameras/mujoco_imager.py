@@ -17,6 +17,7 @@ from sim2real_ros.sim.cameras.rays import Rays
 from sim2real_ros.sim.cameras.renderer import Renderer
 from sim2real_ros.sim.cameras.seen_model import pose_model, seen_model
 from sim2real_ros.sim.flaws import Flaw
+from sim2real_ros.sim.mujoco.appearance import AppearanceRanges
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.visible import HIDDEN, ROBOT
 
@@ -28,7 +29,8 @@ class MujocoImager:
         """`physics` is a `MujocoPhysics`. Raise if a camera is not in its model, or needs OpenGL and has none."""
         self._simulated = physics.data
         self._plans = {plan.name: plan for plan in plans}
-        model, self._flaws = seen_model(deployment, in_colour=not all(plan.is_depth for plan in plans))
+        self._in_colour = not all(plan.is_depth for plan in plans)
+        model, self._flaws = seen_model(deployment, self._in_colour)
         self._model = model
         self._data = mujoco.MjData(model)
         self._mounts = {plan.name: find_mount(model, plan, is_alone=len(plans) == 1) for plan in plans}
@@ -43,6 +45,12 @@ class MujocoImager:
     def expose(self, name: str, mount_error: MountError, elapsed: float) -> Callable[[], Pixels]:
         """Copy the simulation's pose, and return a function that makes the camera's picture of it."""
         return functools.partial(self._picture, name, self._simulated.qpos.copy(), mount_error)
+
+    def set_look(self, ranges: AppearanceRanges, seed: int) -> None:
+        """Give the scene the lights, colours and textures that `seed` draws from `ranges`."""
+        if self._renderer is not None and self._in_colour:
+            self._renderer.set_look(ranges, seed)
+            self._last.clear()
 
     def flaws(self) -> list[Flaw]:
         """Return what the cameras cannot see of the description."""

@@ -17,6 +17,7 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.cameras.optics import Pose
 from sim2real_ros.sim.cameras.plan import CameraPlan
 from sim2real_ros.sim.graphics.drawer import start_offscreen
+from sim2real_ros.sim.mujoco.appearance import AppearanceRanges
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.wire.camera_info import CameraInfo
 
@@ -74,6 +75,10 @@ class Renderer:
         except InputError as error:
             raise InputError(f"The camera {name} cannot be drawn: {error}") from error
         return self._pictures[name][::-1].copy()
+
+    def set_look(self, ranges: AppearanceRanges, seed: int) -> None:
+        """Give the scene the lights, colours and textures that `seed` draws from `ranges`."""
+        self._drawer.channel.send({"look": vars(ranges), "seed": seed})
 
     def close(self) -> None:
         """End the process."""

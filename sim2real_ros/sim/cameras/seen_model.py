@@ -8,6 +8,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.flaws import Flaw
+from sim2real_ros.sim.mujoco.appearance import prepare_appearance
 from sim2real_ros.sim.mujoco.model import compile_spec, mujoco
 from sim2real_ros.sim.mujoco.visible import add_daylight, visible_spec
 
@@ -17,22 +18,25 @@ _PLANE = mujoco.mjtGeom.mjGEOM_PLANE
 def seen_model(deployment: Deployment, in_colour: bool) -> tuple[Any, list[Flaw]]:
     """Return the compiled model, and how it falls short of the description. Only `in_colour` has it textures."""
     try:
-        return _build(deployment, in_colour, with_visuals=True)
+        return _build(deployment, in_colour, is_whole=True)
     except InputError as error:
-        model, flaws = _build(deployment, in_colour=False, with_visuals=False)
+        model, flaws = _build(deployment, in_colour, is_whole=False)
         return model, [Flaw(f"The cameras see no textures and no visual shapes of a URDF: {error}"), *flaws]
 
 
-def _build(deployment: Deployment, in_colour: bool, with_visuals: bool) -> tuple[Any, list[Flaw]]:
+def _build(deployment: Deployment, in_colour: bool, is_whole: bool) -> tuple[Any, list[Flaw]]:
     robot = deployment.robot
-    spec, _, causes, is_mjcf = visible_spec(robot, deployment.joints, with_visuals, keep_textures=in_colour)
+    spec, _, causes, is_mjcf = visible_spec(
+        robot, deployment.joints, is_whole, keep_textures=in_colour and is_whole
+    )
     floors = []
-    if robot.floating and not any(
-        geom.type == _PLANE for geom in spec.geoms
-    ):  # as the simulated model gets one
+    has_floor = any(geom.type == _PLANE for geom in spec.geoms)
+    if robot.floating and not has_floor:  # as the simulated model gets one
         floors.append(spec.worldbody.add_geom(type=_PLANE, size=[0, 0, 0.05]))
     if not is_mjcf:  # an MJCF is seen as it is, since a policy may have been trained on it
         add_daylight(spec, floors)
+    if in_colour:
+        prepare_appearance(spec)
     flaws = []
     if causes:
         flaws.append(Flaw(f"The cameras do not see meshes that cannot be read. The first is {causes[0]}"))

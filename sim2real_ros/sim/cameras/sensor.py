@@ -23,13 +23,18 @@ _COMPRESSED_DEPTH_FLICKER = 1e-3  # m: it is sent in millimetres
 def sensed(
     picture: Pixels, plan: CameraPlan, flaws: CameraFlaws, number: int, random: np.random.Generator
 ) -> Pixels:
-    """Return the camera's frame of this `number`, as a new array."""
+    """Return the camera's frame as a new array. `number` counts the frames that might otherwise be equal."""
     flicker = _FLICKER[number % len(_FLICKER)]
     if not plan.is_depth:
-        shifted = np.clip(_sensed_color(picture, flaws, random), 1, 254)
-        return shifted - np.uint8(1) + np.uint8(flicker + 1)
+        return _flickered(_sensed_color(picture, flaws, random), flicker)
     step = _COMPRESSED_DEPTH_FLICKER if plan.contract.compressed else _DEPTH_FLICKER
     return _sensed_depth(picture, plan.settings.range, flaws, random) + np.float32(flicker * step)
+
+
+def _flickered(pixels: Pixels, levels: int) -> Pixels:
+    if levels > 0:
+        return np.minimum(pixels, 255 - levels) + np.uint8(levels)
+    return np.maximum(pixels, -levels) - np.uint8(-levels)
 
 
 def _sensed_color(picture: Pixels, flaws: CameraFlaws, random: np.random.Generator) -> Pixels:
@@ -56,6 +61,7 @@ def _sensed_depth(
     # REP 117 and 118 give these three marks.
     depths[np.minimum(depths, picture) < near] = -np.inf
     depths[picture > far] = np.inf
+    depths[np.isnan(picture) | (picture == 0)] = np.nan  # a recording has holes of its own
     if flaws.holes:
         depths[patches(depths.shape, flaws.holes, random)] = np.nan
     return depths

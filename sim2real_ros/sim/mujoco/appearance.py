@@ -75,7 +75,7 @@ class Appearance:
         self._ranges = ranges
         self._kept = np.zeros(model.ngeom, bool)
         for name in ranges.keep:
-            self._kept |= _geoms_named(model, name, (where or Where()) / "keep")
+            self._kept |= geoms_named(model, name, (where or Where()) / "keep")
         self._materials = model.geom_matid.copy()
         self._colors = _shown_colors(model)
         is_plane = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
@@ -134,7 +134,8 @@ def geoms_below(model: Any, body: int) -> Any:
     return is_below[model.geom_bodyid]
 
 
-def _geoms_named(model: Any, name: str, where: Where) -> Any:
+def geoms_named(model: Any, name: str, where: Where) -> Any:
+    """Return a mask of the geom, or of the geoms below the body, that has this name. Raise if there is none."""
     bodies = [model.body(index).name for index in range(model.nbody)]
     geoms = [model.geom(index).name for index in range(model.ngeom)]
     if name and name in bodies:

@@ -1,15 +1,14 @@
 """Frames reach the policy in the single-process loop, and in a trial."""
 
+import contextlib
+
 import pytest
-from support.watchers import DEPTH, watcher
+from support.watchers import ABOVE, COLOR, DEPTH, needs_opengl, watcher
 
 from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.lockstep import Lockstep
-
-# It looks straight down from 2 m, so the policy asks for 0.2 rad.
-ABOVE = {"frame": "world", "position": [-3, 0, 2], "rpy": [0, 1.5707963, 0], "vertical_fov": 30}
 
 
 @pytest.mark.parametrize("latency", [0, 0.15])
@@ -27,3 +26,25 @@ def test_a_trial_sees_too(tmp_path):
         loop = runner.episode(Case(seed))
         loop.wait(3)
         assert loop.robot.physics.position == pytest.approx([0.2], abs=1e-3)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("camera", [DEPTH, pytest.param(COLOR, marks=needs_opengl)])
+def test_a_healthy_camera_on_a_still_scene_is_never_faulted_and_each_injected_fault_is(
+    tmp_path, camera, compressed
+):
+    """The camera is fixed to the room, and does not see the robot that moves."""
+    beside = {"frame": "world", "position": [0.7, 0, 1], "vertical_fov": 90}
+    loop = Lockstep(watcher(tmp_path, {**camera, "compressed": compressed}, beside))
+    with contextlib.closing(loop.robot):
+        for fault, label in {"silent": "stale", "black": "black", "covered": "covered"}.items():
+            loop.robot.cameras.set_fault("eye", "none")
+            loop = Lockstep(loop.deployment, loop.robot)
+            assert loop.start(Mode.POWERED), loop.stops
+            loop.wait(1.5)
+            assert loop.stops == []
+            assert loop.robot.physics.position[0] > 0.11
+            loop.robot.cameras.set_fault("eye", fault)
+            loop.wait(1.5)
+            assert not loop.armed
+            assert f"{label}_camera" in [event.get("fault") for event in loop.events]
