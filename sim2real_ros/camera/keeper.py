@@ -12,14 +12,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from sim2real_ros.camera.feed import CameraFeed
 from sim2real_ros.camera.frame import Pixels
 from sim2real_ros.camera.picture import Defect, Picture, look_at
 from sim2real_ros.camera.repeats import RepeatWatch, RobotMotion
 from sim2real_ros.camera.settings import CameraSettings
-from sim2real_ros.camera.steps import finish, shrink
+from sim2real_ros.camera.steps import finish, plain_frame, shrink
 
 FUTURE_TOLERANCE = 0.05  # s by which a camera's clock may be ahead of ours
 OTHER_CLOCK = 10.0  # s: no camera delivers a frame so late, so an older stamp is on another clock
@@ -206,10 +204,4 @@ def _warm_up(settings: CameraSettings) -> None:
     import cv2
 
     cv2.setNumThreads(1)  # its pool would spin on the cores that the supervisor needs
-    width, height = settings.size
-    blank = (
-        np.ones((height, width), np.float32)
-        if settings.type == "depth"
-        else np.ones((height, width, 3), np.uint8)
-    )
-    finish(settings, shrink(settings, blank))
+    finish(settings, shrink(settings, plain_frame(settings)))

@@ -21,6 +21,7 @@ from sim2real_ros.robot.state import RobotState
 _NOISY_FRAMES = 10  # in a row, on a robot at rest, after which a camera counts as noisy
 # Noise turns two thirds of the pixels back at each frame, and a fifth if it is under one grey level.
 _LEAST_REVERSALS = 0.1
+_WHITE = 255
 _REST = 0.01  # rad that a joint of a robot at rest moves at most
 _TILT_SHARE = 0.1  # of `health.motion`: 0.01 rad moves a floor that is 1 m away by a centimetre or more
 
@@ -57,6 +58,7 @@ class RepeatWatch:
         self._first_pose = np.zeros(0)  # at which the present picture first came
         self._sample: Pixels | None = None
         self._change: Pixels | None = None  # from the sample before that one
+        self._was_reversed = False  # that change undid the one before
         self._noisy_frames = 0
         self._rest_pose = np.zeros(0)  # at the first of those frames
 
@@ -92,10 +94,13 @@ class RepeatWatch:
     def _count_noise(self, sample: Pixels) -> None:
         """Count the frames in a row whose pixels went back and forth, as noise makes them and motion does not."""
         change = None if self._sample is None else sample - self._sample
-        is_noisy = False
+        is_reversed = False
         if change is not None and self._change is not None:
             reversals = np.count_nonzero(change * self._change < 0)
-            is_noisy = int(reversals) >= _LEAST_REVERSALS * change.size
+            is_reversed = int(reversals) >= _LEAST_REVERSALS * change.size
+        is_blank = sample.max() == 0 or sample.min() == _WHITE  # open space or glare, which has no noise
+        is_noisy = (is_reversed or self._was_reversed) and not is_blank
+        self._was_reversed = is_reversed
         self._sample = sample
         self._change = change
         if is_noisy and self._is_at_rest():

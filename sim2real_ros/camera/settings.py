@@ -210,16 +210,17 @@ class CameraSettings:
     @property
     def kept_size(self) -> tuple[int, int]:
         """Return the width and height of a frame as it is kept."""
-        return self._size_after(self.shrinking_steps)
+        return self.size_after(self.shrinking_steps)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """Return the shape of what the network is given, in the order of `layout`."""
-        width, height = self._size_after(self.steps)
+        width, height = self.size_after(self.steps)
         sizes = {"t": self.history.length, "c": self.channel_count, "h": height, "w": width}
         return tuple(sizes[axis] for axis in self.layout)
 
-    def _size_after(self, steps: tuple[ImageStep, ...]) -> tuple[int, int]:
+    def size_after(self, steps: tuple[ImageStep, ...]) -> tuple[int, int]:
+        """Return the width and height that these steps make of a whole frame."""
         size = self.size
         for step in steps:
             size = step.size_after(size)
@@ -234,7 +235,7 @@ class CameraSettings:
         if len(self.steps) > MAX_STEPS:
             raise (where / "steps").error(f"takes at most {MAX_STEPS} entries")
         for index, step in enumerate(self.steps):
-            self._check_step(step, self._size_after(self.steps[:index]), where / "steps" / index)
+            self._check_step(step, self.size_after(self.steps[:index]), where / "steps" / index)
         if math.prod(self.shape) > MAX_VALUES:
             raise where.error(f"gives {math.prod(self.shape)} values, over the limit of {MAX_VALUES}")
         largest_frame = max(

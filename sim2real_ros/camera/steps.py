@@ -21,6 +21,14 @@ def require_libraries(where: Where) -> None:
             raise where.error(f"needs {library}. Install it with: pip install 'sim2real_ros[camera]'")
 
 
+def plain_frame(settings: CameraSettings) -> Pixels:
+    """Return a whole frame that shows nothing in particular: mid-grey, or a wall 2 m away."""
+    width, height = settings.size
+    if settings.type == "depth":
+        return np.full((height, width), 2, np.float32)
+    return np.full((height, width, 3), 128, np.uint8)
+
+
 def shrink(settings: CameraSettings, pixels: Pixels) -> Pixels:
     """Return a copy of a whole frame, as it is kept. Depths that were not measured become `missing`."""
     if settings.type == "depth":

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, add_home_argument, deployment_from
-from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table
+from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table, progress
 from sim2real_ros.deployment.arm_profile import describe_arm_profile
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     """Check the deployment, and print what was found. Return 1 if the check fails."""
     deployment = deployment_from(args)
     policies = load_policies(deployment)
-    found = check_deployment(deployment, args.samples, args.home)
+    found = check_deployment(deployment, args.samples, args.home, progress)
     if args.json:
         print_json({**_as_json(deployment, found), "policies": list(policies)})
     else:

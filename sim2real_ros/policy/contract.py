@@ -322,6 +322,15 @@ class PolicySettings:
         return self.joints if self.action.joints is None else self.action.joints
 
     @property
+    def seen_cameras(self) -> tuple[str, ...]:
+        """Return the cameras whose frames a network is given. Any other is only logged."""
+        models = (self, *self.stages.values())
+        seen = {name for model in models for entry in model.images.values() for name in camera_names(entry)}
+        terms = [term for model in (*models, self.residual) if model for term in model.observations]
+        seen.update(term.params["camera"] for term in terms if term.term == "image")
+        return tuple(name for name in self.cameras if name in seen)
+
+    @property
     def action_labels(self) -> tuple[str, ...]:
         """Return a name for each value of the action. A group's values stand where its first joint does."""
         labels: dict[str, tuple[str, ...]] = {name: (name,) for name in self.driven}

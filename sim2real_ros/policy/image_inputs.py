@@ -35,15 +35,19 @@ class ImageInput:
                 f"by {' and '.join(names)}. Check the camera's `steps`, `history` and `layout`"
             )
         self.buffer = np.zeros(shape, self._value_type(port.type, where))
-        self._parts = self.buffer.reshape(given)
+        self._parts = self.buffer.reshape(len(names), -1)
+
+    def use(self, cameras: Mapping[str, CameraSettings]) -> None:
+        """Follow other settings of the same cameras, which give as many values."""
+        self.cameras = {name: cameras[name] for name in self.cameras}
 
     def show(self, views: Mapping[str, View]) -> None:
         """Fill the buffer. `views` holds the frames of each camera, by its name."""
         for part, (name, settings) in zip(self._parts, self.cameras.items(), strict=True):
             if is_float(part.dtype):
-                image_values(settings, views[name], part)
+                image_values(settings, views[name], part.reshape(settings.shape))
             else:
-                part[...] = np.rint(image_values(settings, views[name])).clip(0, 255)
+                part[...] = np.rint(image_values(settings, views[name])).clip(0, 255).reshape(-1)
 
     def _value_type(self, kind: str, where: Where) -> Any:
         value_type = TYPES.get(kind)

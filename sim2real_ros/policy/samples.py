@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sim2real_ros.camera.frame import Pixels
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.files import MEGABYTE, read_text
 from sim2real_ros.inputs.typed import parse
@@ -51,9 +53,15 @@ class Samples:
     header: SampleHeader
     resets: tuple[bool, ...]  # the rows that begin an episode
     columns: dict[str, Array]  # (rows, values); a topic's array is `arrays.TOPIC`
+    frame_files: Mapping[str, tuple[Path, ...]] = field(default_factory=dict)  # by camera, one for each row
+    image_files: Mapping[str, Mapping[int, Path]] = field(default_factory=dict)  # by input, and then by row
+    # Returns a row's whole frame, by camera. Whoever has the contract adds these, and opens the files.
+    frames: Mapping[str, Callable[[int], Pixels]] = field(default_factory=dict)
 
     def column(self, name: str, size: int) -> Array:
         """Return a column, of the shape (rows, size). Raise if it is missing or has another size."""
+        if name not in self.columns and not size:  # as is the observation of a policy of images alone
+            return np.zeros((len(self.resets), 0))
         if name not in self.columns:
             raise Where(self.path, name).error("is missing from the samples, and the contract needs it")
         found = self.columns[name].shape[1]
@@ -96,14 +104,29 @@ def read_samples(path: Path) -> Samples:
         raise Where(path).error(f"has {len(lines) - 1} samples, and needs from {MIN_ROWS} to {MAX_ROWS}")
     resets: list[bool] = []
     rows: list[dict[str, Array]] = []
+    frames: list[dict[str, Path]] = []
+    images: dict[str, dict[int, Path]] = {}
     for where, line in lines[1:]:
         row = _object(where, line)
+        frames.append(_files(row.pop("frames", {}), where / "frames"))
+        if frames[-1].keys() != frames[0].keys():
+            named = ", ".join(frames[0]) or "none"
+            raise (where / "frames").error(f"must name the cameras that the first sample names: {named}")
+        for name, file in _files(row.pop("images", {}), where / "images").items():
+            images.setdefault(name, {})[len(rows)] = file
         reset = parse(bool, row.pop("reset", False), where / "reset")
         resets.append(reset or not rows)  # the first row always begins an episode
         rows.append(_columns(row, where))
         _check_sizes(rows[-1], rows[0], where)
     columns = {key: np.array([row[key] for row in rows]) for key in rows[0]}
-    return Samples(path, header, tuple(resets), columns)
+    frame_files = {camera: tuple(row[camera] for row in frames) for camera in frames[0]}
+    return Samples(path, header, tuple(resets), columns, frame_files, images)
+
+
+def _files(named: Any, where: Where) -> dict[str, Path]:
+    """Return the files that a sample names, relative to the samples' folder. Windows may have written them."""
+    paths = parse(dict[str, str], named, where)
+    return {name: Path(where.file).parent / text.replace("\\", "/") for name, text in paths.items()}
 
 
 def _columns(row: dict[str, Any], where: Where) -> dict[str, Array]:
@@ -111,7 +134,11 @@ def _columns(row: dict[str, Any], where: Where) -> dict[str, Array]:
     arrays = parse(dict[str, Any], row.pop("arrays", {}), where / "arrays")
     for key in row:
         if key not in _KEYS:
-            raise (where / key).error(f"unknown key. {suggest(key, (*_KEYS, 'arrays', 'reset'))}")
+            raise (where / key).error(
+                f"unknown key. {suggest(key, (*_KEYS, 'arrays', 'frames', 'images', 'reset'))}"
+            )
+    if row.get("observation") in ([], [[]]):
+        del row["observation"]
     row.update({f"arrays.{topic}": values for topic, values in arrays.items()})
     return {key: _numbers(values, where / key, flags=key not in _MEASURED) for key, values in row.items()}
 

@@ -297,5 +297,9 @@ def image(setup: TermSetup, camera: str) -> Reader:
         raise (setup.where / "params.camera").error(
             f"'{camera}' is not under policy.cameras. {suggest(camera, setup.cameras)}"
         )
-    settings = setup.cameras[camera]
-    return lambda inputs: image_values(settings, inputs.cameras[camera].view()).reshape(-1)
+
+    def read(inputs: TermInputs) -> Array:
+        feed = inputs.cameras[camera]
+        return image_values(feed.settings, feed.view()).reshape(-1)
+
+    return read

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +29,12 @@ class DeploymentCheck:
     diagnosis: SampleDiagnosis | None  # None without reference samples
 
 
-def check_deployment(deployment: Deployment, samples: Path | None, home: Path | None) -> DeploymentCheck:
+def check_deployment(
+    deployment: Deployment,
+    samples: Path | None,
+    home: Path | None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> DeploymentCheck:
     """Check all that can be known without the robot. `samples` defaults to the deployment's own.
 
     With reference samples, the result is also kept under `home` for the gates, as the check `check`.
@@ -40,7 +46,7 @@ def check_deployment(deployment: Deployment, samples: Path | None, home: Path | 
     samples = samples or policy.samples
     diagnosis = None
     if samples:
-        diagnosis = against_samples(deployment, samples)
+        diagnosis = against_samples(deployment, samples, progress)
         failures += [str(mistake) for mistake in diagnosis.mistakes]
         warnings += untested_warning(diagnosis)
     if policy.residual is not None:

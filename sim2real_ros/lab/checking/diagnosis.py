@@ -10,6 +10,7 @@ import numpy as np
 
 from sim2real_ros.lab.checking.arrangement import Attempt, Reading, copies_quaternion, rearranged
 from sim2real_ros.lab.checking.mismatch import (
+    NETWORK_TOLERANCE,
     TOLERANCE,
     UNEXPLAINED,
     Explanation,
@@ -31,7 +32,6 @@ _IK_DIFFERS = (
     "step, and not of the first"
 )
 _BINARY_DIFFERS = "the open or closed target or the threshold under policy.action.binary is not training's"
-_NETWORK_SLACK = 5  # a GPU's reduced precision shows in the action, and in nothing else
 _VECTORS = ("base_", "world_", "frame_", "goal_", "projected_gravity")
 
 
@@ -43,6 +43,7 @@ class SampleDiagnosis:
     mistakes: list[Mistake]
     untested: list[str]  # observations that never varied, where a mistake could hide
     unknown_order: list[str] = field(default_factory=list)  # terms whose quaternion order they cannot test
+    camera_warnings: list[str] = field(default_factory=list)  # what they cannot test of the cameras
 
 
 def diagnose(
@@ -62,7 +63,7 @@ def diagnose(
     untested = [
         name
         for name, entry, constant in zip(builder.names, builder.entries, still, strict=True)
-        if constant and entry.lag == 0 and settings.observations[entry.term].term != "constant"
+        if constant and entry.lag == 0 and settings.observations[entry.term].term not in ("constant", "image")
     ]
     unknown_order = []
     if samples.header.quaternion is None:
@@ -154,9 +155,7 @@ def _network(playback: Playback, settings: PolicySettings, samples: Samples) -> 
     ours = playback.our_action()
     theirs = playback.action
     joints = settings.action_labels
-    found = SampleComparison(
-        ours, theirs, [f"the action of {name}" for name in joints], _NETWORK_SLACK * TOLERANCE
-    )
+    found = SampleComparison(ours, theirs, [f"the action of {name}" for name in joints], NETWORK_TOLERANCE)
     wrong = found.wrong()
     first = np.array(samples.resets)
     if not wrong:

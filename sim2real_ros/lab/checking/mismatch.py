@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from sim2real_ros.robot.quantities import Array
 
 TOLERANCE = 2e-3
+NETWORK_TOLERANCE = (
+    5 * TOLERANCE
+)  # a GPU's reduced precision shows in a network's output, and in nothing else
 UNEXPLAINED = "unexplained"
 _LISTED_ENTRIES = 6  # that a mistake's sentence names
 _MOSTLY = 0.8  # the share of samples that must agree for a lag to explain them

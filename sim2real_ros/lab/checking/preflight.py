@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sim2real_ros.camera.steps import plain_frame
 from sim2real_ros.deployment.advice import advice
 from sim2real_ros.deployment.driver_settings import BUILT_IN, ROS2_CONTROL
 from sim2real_ros.deployment.fingerprint import fingerprint
@@ -100,6 +101,8 @@ def _first_request(deployment: Deployment) -> list[str]:
     runner = deployment.new_runner(state)
     for topic, array in policy.arrays.items():
         runner.inputs.arrays[topic][:] = array.simulated or 0.0
+    for feed in runner.inputs.cameras.values():
+        feed.hear(plain_frame(feed.settings), 0.0, 0.0)
     goal = None
     if policy.goal is not None:
         keeper = GoalKeeper(policy.goal)

@@ -6,6 +6,7 @@ import dataclasses
 
 import numpy as np
 
+from sim2real_ros.lab.checking.sample_frames import show_frames, with_frames
 from sim2real_ros.lab.checking.sample_playback import BY_JOINT
 from sim2real_ros.policy.contract import PolicySettings
 from sim2real_ros.policy.residual import ComposedRunner
@@ -40,7 +41,7 @@ def check_residual(runner: PolicyRunner, settings: PolicySettings) -> list[str]:
     if settings.residual is None or settings.residual.samples is None:
         return []
     assert isinstance(runner, ComposedRunner) and runner.residual and runner.builder.residual
-    samples = read_samples(settings.residual.samples)
+    samples = with_frames(read_samples(settings.residual.samples), settings)
     inputs = runner.inputs
     joints = settings.joints
     order = samples.order(joints)
@@ -59,6 +60,7 @@ def check_residual(runner: PolicyRunner, settings: PolicySettings) -> list[str]:
     for row, reset in enumerate(samples.resets):
         for target, values in given:
             target[:] = values[row]
+        show_frames(samples, row, inputs.cameras)
         if reset:
             runner.reset()
         runner.step(None if goals is None else goals[row])

@@ -5,10 +5,11 @@ Each step is given the trainer's own input, so that a mistake shows where it is 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sim2real_ros.lab.checking.sample_frames import show_frames
 from sim2real_ros.policy.contract import PolicySettings
 from sim2real_ros.policy.observation import ObservationBuilder
 from sim2real_ros.policy.runner import PolicyRunner
@@ -29,7 +30,10 @@ class Playback:
 
     def __init__(self, runner: PolicyRunner, settings: PolicySettings, samples: Samples) -> None:
         self._runner = runner
+        self._samples = samples
         self._resets = samples.resets
+        self._policy_sees = bool(settings.images)
+        self._terms_see = bool(settings.stages) or any(term.term == "image" for term in settings.observations)
         inputs = runner.inputs
         listed = len(samples.header.joints)
         rows = len(samples.resets)
@@ -60,7 +64,7 @@ class Playback:
         """Return our observations, from the trainer's states and its earlier actions."""
         runner = self._runner
         ours = np.zeros_like(self.observation)
-        for row in self._rows():
+        for row in self._rows(with_frames=self._terms_see):
             if self._resets[row]:
                 builder.reset()
             runner.run_stages()
@@ -75,11 +79,33 @@ class Playback:
         """Return our actions, from the trainer's observations."""
         runner = self._runner
         ours = np.zeros_like(self.action)
-        for row in self._rows():
+        for row in self._rows(with_frames=self._policy_sees):
             runner.observation[:] = self.observation[row]
             runner.infer()
             ours[row] = runner.action if runner.network.sound else np.nan
         return ours
+
+    def outputs(self, columns: Sequence[int]) -> Iterator[tuple[Array, Array]]:
+        """Yield our values and the trainer's that depend on the cameras, row by row.
+
+        They are these `columns` of the observation, and the action if the policy's own network takes images.
+        """
+        runner = self._runner
+        observation = np.zeros(runner.builder.size)
+        for row in self._rows(with_frames=True):
+            if columns:
+                runner.run_stages()
+                runner.builder.write(runner.inputs, observation)
+            ours = observation[columns]
+            theirs = self.observation[row, columns]
+            if self._policy_sees or runner.feedback:
+                runner.observation[:] = self.observation[row]
+                runner.infer()
+            if self._policy_sees:
+                ours = np.concatenate([ours, runner.action])
+                theirs = np.concatenate([theirs, self.action[row]])
+            runner.actions.apply(self.action[row], runner.inputs.state.position, runner.inputs.last_action)
+            yield ours, theirs
 
     def our_target(self) -> tuple[Array, Array]:
         """Return our targets from the trainer's actions, and what they would be at an action of zero."""
@@ -94,7 +120,7 @@ class Playback:
             actions.request.put(actions.places, self.target[row])
         return ours, rest
 
-    def _rows(self) -> Iterator[int]:
+    def _rows(self, with_frames: bool = False) -> Iterator[int]:
         """Load each row's state and inputs into the runner, and yield the row's index."""
         runner = self._runner
         inputs = self._runner.inputs
@@ -105,5 +131,9 @@ class Playback:
                 runner.actions.hold(inputs.state.position)
             for target, values in self._given:
                 target[:] = values[row]
+            if with_frames:
+                show_frames(self._samples, row, inputs.cameras)
+                for feed in inputs.cameras.values():
+                    feed.advance()
             yield row
             inputs.tick += 1

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.steps import plain_frame
 from sim2real_ros.lab.checking.diagnosis import Mistake, diagnose
 from sim2real_ros.lab.checking.residual_check import base_alone
 from sim2real_ros.lab.checking.sample_playback import Playback
@@ -22,6 +25,10 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import SOURCE_OF, RobotState
 
 ROWS = 30
+
+
+def _same_frame(frame: Pixels, row: int) -> Pixels:
+    return frame
 
 
 class _Trainer:
@@ -39,6 +46,10 @@ class _Trainer:
         self.runner = runner
         given = {name: getattr(live.inputs.state, name) for name in SOURCE_OF} | {"goal": live.inputs.goal}
         given |= {f"arrays.{topic}": values for topic, values in live.inputs.arrays.items()}
+        self._frames = {
+            name: functools.partial(_same_frame, plain_frame(self.contract.cameras[name]))
+            for name in self.contract.seen_cameras
+        }
         self.columns = {name: np.tile(values, (ROWS, 1)) for name, values in given.items()}
         for name in ("position", "velocity"):
             self.columns[name] += rng.uniform(-0.1, 0.1, self.columns[name].shape)
@@ -54,7 +65,7 @@ class _Trainer:
     def samples(self, **changed: Array) -> Samples:
         header = SampleHeader(VERSION, self._deployment.joints)
         resets = (True, *[False] * (ROWS - 1))
-        return Samples(self._deployment.path, header, resets, self.columns | changed)
+        return Samples(self._deployment.path, header, resets, self.columns | changed, frames=self._frames)
 
     def playback(self, **changed: Array) -> Playback:
         return Playback(self.runner, self.contract, self.samples(**changed))
@@ -84,7 +95,9 @@ def samples(stage: Stage) -> Iterator[DrillResult]:
     action = trainer.playback(observation=normalized).our_action()
     name = "the exported graph lacks its normalizer"
     if np.array_equal(action, trainer.playback().our_action()):
-        yield not_applicable(name, "the network ignores its input")
+        yield not_applicable(
+            name, "the network ignores its input" if seen.size else "the network takes only images"
+        )
     else:
         yield judge_condition(
             name, "samples fail", trainer.mistakes("network", action=action), "samples pass"

@@ -158,6 +158,10 @@ def train(
     source = base.study.deployment
     if source.backend != "mujoco":
         raise InputError("Training needs MuJoCo, whose state the teacher reads. Leave out --backend.")
+    if source.settings.policy.seen_cameras:
+        raise (source.where / "policy.cameras").error(
+            "a residual cannot be trained on a policy that sees: its reference samples would lack the frames"
+        )
     if recipe.latent > len(source.joints):
         raise Where("--latent").error(f"must be at most the number of joints, {len(source.joints)}")
     heading = f"{source.settings.name} with a trained residual, written by `sim2real train`."
