@@ -1,14 +1,21 @@
-"""Choose the physics engine. Each is imported only when it is used."""
+"""Choose the physics engine, and what makes the cameras' pictures. Each is imported only when it is used."""
 
 from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.sim.cameras.cameras import SimulatedCameras
 from sim2real_ros.sim.cameras.imager import Imager
-from sim2real_ros.sim.cameras.plan import camera_plans
+from sim2real_ros.sim.cameras.plan import CameraPlan, camera_plans
 from sim2real_ros.sim.cameras.recorded import RecordedImager
 from sim2real_ros.sim.physics import Physics, state_period
+
+if TYPE_CHECKING:
+    from sim2real_ros.sim.gazebo.physics import GazeboPhysics
 
 
 def open_physics(deployment: Deployment) -> Physics:
@@ -27,12 +34,25 @@ def open_physics(deployment: Deployment) -> Physics:
 def open_cameras(deployment: Deployment, physics: Physics, seed: int) -> SimulatedCameras:
     """Start the cameras of the deployment's policies, in the simulator `physics`. There may be none."""
     plans = camera_plans(deployment)
-    imagers: list[Imager] = [RecordedImager(plan) for plan in plans if plan.settings.replay]
+    imagers = []
+    with contextlib.ExitStack() as on_failure:
+        for imager in _open_imagers(deployment, physics, plans):
+            imagers.append(imager)
+            on_failure.callback(imager.close)
+        on_failure.pop_all()
+    return SimulatedCameras(plans, imagers, state_period(deployment), seed)
+
+
+def _open_imagers(deployment: Deployment, physics: Physics, plans: list[CameraPlan]) -> Iterator[Imager]:
+    yield from (RecordedImager(plan) for plan in plans if plan.settings.replay)
     seeing = [plan for plan in plans if not plan.settings.replay]
     if seeing and deployment.backend == "mujoco":
         from sim2real_ros.sim.cameras.mujoco_imager import MujocoImager
 
-        imagers.append(MujocoImager(deployment, physics, seeing))
+        yield MujocoImager(deployment, physics, seeing)
     elif seeing:
-        raise (deployment.where / "policy.cameras").error("are simulated only in MuJoCo")
-    return SimulatedCameras(plans, imagers, state_period(deployment), seed)
+        from sim2real_ros.sim.cameras.gazebo_imager import GazeboImager
+
+        for sees_robot in (True, False):  # its depth cameras cannot be told to leave a shape out
+            if alike := [plan for plan in seeing if plan.settings.sees_robot == sees_robot]:
+                yield GazeboImager(deployment, cast("GazeboPhysics", physics), alike, len(seeing) == 1)

@@ -31,21 +31,9 @@ def find_mount(model: Any, plan: CameraPlan, is_alone: bool) -> Mount:
     if plan.settings.frame is not None:
         return _on_frame(model, plan, plan.settings.frame)
     names = [model.camera(index).name for index in range(model.ncam)]
-    name = plan.settings.camera or plan.name
-    if name in names:
-        return _of_model(model, plan, names.index(name))
-    if plan.settings.camera is not None:
-        raise (plan.where / "camera").error(f"the model has no camera '{name}'. {suggest(name, names)}")
-    is_fixed = (
-        model.cam_mode == mujoco.mjtCamLight.mjCAMLIGHT_FIXED
-    )  # any other follows the robot, for a viewer
-    if is_alone and is_fixed.tolist() == [True]:
-        return _of_model(model, plan, 0)
-    choice = f"Give one of {', '.join(filter(None, names))} as `camera`, or mount" if any(names) else "Mount"
-    raise plan.where.error(
-        f"is required, since the model has no camera '{name}'. {choice} one on a link, as in "
-        "{frame: LINK, position: [0.1, 0, 0], rpy: [0, 0.5, 0]}"
-    )
+    # A camera that is not fixed follows the robot, for a viewer.
+    is_fixed = bool((model.cam_mode == mujoco.mjtCamLight.mjCAMLIGHT_FIXED).all())
+    return _of_model(model, plan, plan.chosen_camera(names, is_alone and is_fixed))
 
 
 def _on_frame(model: Any, plan: CameraPlan, frame: str) -> Mount:

@@ -35,6 +35,23 @@ class CameraPlan:
         """Return whether its frames hold depths."""
         return self.contract.type == "depth"
 
+    def chosen_camera(self, names: list[str], takes_any: bool) -> int:
+        """Return which of a model's cameras it is. With `takes_any`, a model's only one serves, whatever its name."""
+        name = self.settings.camera or self.name
+        if name in names:
+            return names.index(name)
+        if self.settings.camera is not None:
+            raise (self.where / "camera").error(f"the model has no camera '{name}'. {suggest(name, names)}")
+        if takes_any and len(names) == 1:
+            return 0
+        choice = (
+            f"Give one of {', '.join(filter(None, names))} as `camera`, or mount" if any(names) else "Mount"
+        )
+        raise self.where.error(
+            f"is required, since the model has no camera '{name}'. {choice} one on a link, as in "
+            "{frame: LINK, position: [0.1, 0, 0], rpy: [0, 0.5, 0]}"
+        )
+
     def mounted_lens(self) -> CameraInfo:
         """Return the lens of a camera that is mounted on a frame, of which no model tells."""
         vertical_fov = self.settings.vertical_fov or self.contract.vertical_fov

@@ -28,7 +28,7 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 class Connection:
     """A Gazebo process, and the socket through which it is called."""
 
-    def __init__(self, resources: list[Path]) -> None:
+    def __init__(self, resources: list[Path], script: Path = SERVER) -> None:
         """Start the process. `resources` are folders in which Gazebo also looks for `model://` names."""
         python = find_gazebo()
         environment = environment_for(python)
@@ -43,7 +43,7 @@ class Connection:
         self._channel.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", PATIENCE, 0))
         with theirs, self._log.open("ab") as log:
             self._process = subprocess.Popen(
-                [str(python), str(SERVER), str(theirs.fileno()), str(self.folder)],
+                [str(python), str(script), str(theirs.fileno()), str(self.folder)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -55,7 +55,11 @@ class Connection:
 
     def call(self, name: str, **arguments: Any) -> Any:
         """Call the server's method of this name, and return its result. Both ways go as JSON."""
-        return json.loads(self._ask(CALL, json.dumps([name, arguments]).encode()))
+        return json.loads(self.call_for_bytes(name, **arguments))
+
+    def call_for_bytes(self, name: str, **arguments: Any) -> bytes:
+        """Call the server's method of this name, and return its answer as it comes."""
+        return self._ask(CALL, json.dumps([name, arguments]).encode())
 
     def step(self, effort: Array) -> Array:
         """Apply the efforts for one step, and return the rows of position and velocity."""

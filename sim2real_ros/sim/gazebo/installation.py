@@ -12,6 +12,7 @@ from sim2real_ros.inputs.errors import InputError
 
 GAZEBO_VARIABLE = "SIM2REAL_GAZEBO"
 SERVER = Path(__file__).with_name("server.py")
+CAMERA_SERVER = SERVER.with_name("camera_server.py")
 _CHECKOUT = Path(__file__).resolve().parents[3]
 # A copy that colcon or pip installed does not know where the checkout is.
 _THEN = (
@@ -62,6 +63,10 @@ def environment_for(python: Path) -> dict[str, str]:
             CONDA_PREFIX=str(prefix),
             OGRE2_RESOURCE_PATH=str(prefix / "lib" / "OGRE-Next"),
             PYTHONNOUSERSITE="1",
+        )
+        # It brings no graphics driver, and its EGL does not look for the system's.
+        environment.setdefault(
+            "__EGL_VENDOR_LIBRARY_DIRS", "/etc/glvnd/egl_vendor.d:/usr/share/glvnd/egl_vendor.d"
         )
     return environment
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
+from typing import Any
 
 import numpy as np
 from transforms3d.euler import euler2mat
@@ -166,6 +167,10 @@ class GazeboPhysics:
         velocity = velocity + np.cross(angular_velocity, arm)
         return FrameMotion(position + arm, qmult(orientation, turn), velocity, angular_velocity)
 
+    def snapshot(self) -> dict[str, Any]:
+        """Return each of the robot's joints' positions, and the pose of the first link of each model that can move."""
+        return dict(self._gazebo.call("snapshot"))
+
     def set_wrench(self, name: str, force: Array, torque: Array) -> None:
         """Apply a world-frame force and torque at a frame's origin, until the next call for that frame."""
         self._wrenches[name] = self._at_link(name, force, torque)
@@ -305,6 +310,7 @@ class GazeboPhysics:
             lifted=masses if self._settings.gravity_compensation else {},
             contacts=[contact_topic(index) for index in range(len(self._settings.contacts))],
         )
+        self.model = model  # the robot, as SDF
         self.step_size = step
         self.mass = sum(masses.values())
         self._links = set(masses)

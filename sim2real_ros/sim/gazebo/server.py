@@ -119,7 +119,8 @@ class Server:
         self._server = fixture.server()
         if window:
             self._window = subprocess.Popen(["gz", "sim", "-g"], start_new_session=True)
-        _stay_on_this_core()
+        if "cameras" not in scene:  # a software renderer uses every core
+            _stay_on_this_core()
         self._server.run(True, 0, False)
         self.leave(1)
 
@@ -153,11 +154,11 @@ class Server:
 
     def _session(self) -> Iterator[None]:
         """Answer requests for ever. Each `yield` lets the physics take one step."""
-        others = self._bind()
+        self._bind()
         if self._scene["contacts"]:
             self._subscribe_to_contacts()
         yield
-        self._reply({"alone": all(other.static(self._ecm) for other in others), "version": _version()})
+        self._reply({"alone": all(other.static(self._ecm) for other in self._others), "version": _version()})
         layout = struct.Struct(f"<{len(self._driven)}d")
         while True:
             if self._window is not None and not self._request_within(0.1):
@@ -180,11 +181,16 @@ class Server:
                 yield
                 self._reply(None)
             else:
-                calls: Any = {"motion": self._motion, "wrench": self._wrench, "contact": self._contact}
+                calls: Any = {
+                    "motion": self._motion,
+                    "wrench": self._wrench,
+                    "contact": self._contact,
+                    "snapshot": self._snapshot,
+                }
                 self._reply(calls[name](**arguments))
 
-    def _bind(self) -> list[Any]:
-        """Look up the robot's joints and links, and return the world's other models."""
+    def _bind(self) -> None:
+        """Look up the robot's joints and links, and the world's other models."""
         sim = self.sim
         ecm = self._ecm
         scene = self._scene
@@ -197,12 +203,13 @@ class Server:
         self._driven = [self._joints[name] for name in scene["driven"]]
         self._links = {name: sim.Link(model.link_by_name(ecm, name)) for name in scene["links"]}
         self._lifts = [(self._links[name], world.gravity(ecm) * -kg) for name, kg in scene["lifted"].items()]
-        for joint in self._driven:
+        for joint in self._joints.values():
             joint.enable_position_check(ecm, True)
+        for joint in self._driven:
             joint.enable_velocity_check(ecm, True)
         for link in self._links.values():
             link.enable_velocity_checks(ecm, True)
-        return [sim.Model(entity) for entity in world.models(ecm) if entity != model.entity()]
+        self._others = [sim.Model(entity) for entity in world.models(ecm) if entity != model.entity()]
 
     def _act(self, efforts: tuple[float, ...]) -> None:
         ecm = self._ecm
@@ -237,6 +244,22 @@ class Server:
             *_xyz(velocity),
             *_xyz(angular_velocity),
         ]
+
+    def _snapshot(self) -> dict[str, Any]:
+        """Return the robot's joints' positions, and the pose of the first link of each model that can move."""
+        ecm = self._ecm
+        models = {}
+        for model in [self._model, *self._others]:
+            if not model.static(ecm) and model.link_count(ecm):
+                pose = self._first_link(model).world_pose(ecm)
+                models[model.name(ecm)] = [*_xyz(pose.pos()), pose.rot().w(), *_xyz(pose.rot())]
+        return {
+            "joints": {name: joint.position(ecm)[0] for name, joint in self._joints.items()},
+            "models": models,
+        }
+
+    def _first_link(self, model: Any) -> Any:
+        return self.sim.Link(model.canonical_link(self._ecm))
 
     def _wrench(self, link: str, force: list[float], torque: list[float]) -> None:
         self._wrenches[link] = self.math.Vector3d(*force), self.math.Vector3d(*torque)

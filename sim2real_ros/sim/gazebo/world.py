@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -19,7 +20,12 @@ from sim2real_ros.sim.gazebo.model import set_surfaces
 
 DEFAULT_WORLD = Path(__file__).with_name("floor.sdf")
 _SDF_GRAVITY = "0 0 -9.8"  # what a world has that names none
-_SYSTEMS = {"Physics": "physics", "Contact": "contact", "SceneBroadcaster": "scene-broadcaster"}
+_SYSTEMS = {
+    "Physics": "physics",
+    "Contact": "contact",
+    "Sensors": "sensors",
+    "SceneBroadcaster": "scene-broadcaster",
+}
 
 
 class World:
@@ -56,11 +62,12 @@ class World:
         contact: ContactTwin,
         systems: list[str],
         tilt: tuple[float, float] = (0.0, 0.0),
+        more: Sequence[Element] = (),
     ) -> Path:
         """Write the world and the robot into `folder`, and return the world's path.
 
         `step` is in s. `systems` names Gazebo's plugins to add, if the world lacks them. `tilt` is the roll and pitch
-        of a fixed base, in rad, by which gravity is turned.
+        of a fixed base, in rad, by which gravity is turned. `more` are further models.
         """
         root = copy.deepcopy(self._root)
         model = copy.deepcopy(model)
@@ -82,6 +89,7 @@ class World:
         for other in world.findall("model"):
             if is_true(text_of(other, "static")):
                 set_surfaces(other.findall(".//link/collision"), friction, static_restitution)
+        world.extend(more)
         # In a file of its own, the robot keeps its own version of SDF.
         holder = Element("sdf", version=model.attrib.pop("version"))
         holder.append(model)
