@@ -324,9 +324,10 @@ class PolicySettings:
     @property
     def seen_cameras(self) -> tuple[str, ...]:
         """Return the cameras whose frames a network is given. Any other is only logged."""
-        models = (self, *self.stages.values())
+        models: list[PolicySettings | StageSettings] = [self, *self.stages.values()]
         seen = {name for model in models for entry in model.images.values() for name in camera_names(entry)}
-        terms = [term for model in (*models, self.residual) if model for term in model.observations]
+        terms = [term for model in models for term in model.observations]
+        terms += self.residual.observations if self.residual else ()
         seen.update(term.params["camera"] for term in terms if term.term == "image")
         return tuple(name for name in self.cameras if name in seen)
 
