@@ -16,12 +16,13 @@ from typing import get_args
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployment_from
 from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.inputs import input_files
-from sim2real_ros.cli.flags.values import duration, whole_number
+from sim2real_ros.cli.flags.values import duration, number, whole_number
 from sim2real_ros.cli.flags.viewing import add_viewing_flags, audience_from, check_viewing
 from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.simulation_settings import Start
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.policy.contract import LONGEST_INFERENCE
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.goals import unjudged_notes
 from sim2real_ros.sim.lockstep import Lockstep
@@ -50,6 +51,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="Estimate the base's velocity from noisy onboard sensors, as on a robot with no odometry.",
     )
+    add(
+        "--inference-time",
+        type=number(0, LONGEST_INFERENCE, "a number of seconds"),
+        metavar="SECONDS",
+        help="Play the models as if each inference took this long (default: policy.inference_time).",
+    )
     add("--seed", type=whole_number, help="Scatter the start pose with this seed (default: no scatter).")
     add(
         "--log",
@@ -66,6 +73,8 @@ def run(args: argparse.Namespace) -> int:
     deployment = deployment_from(args)
     if args.no_odometry:
         deployment = deployment.without_odometry()
+    if args.inference_time is not None:
+        deployment = deployment.with_inference_time(args.inference_time)
     if not args.view and args.video is None:
         return _run_and_print(args, deployment)
 
@@ -116,6 +125,7 @@ def _figure_rows(deployment: Deployment, result: Rollout) -> list[tuple[str, str
             " or ".join("m/s" if each else "rad/s" for each in sorted(slides)),
         ),
         "peak effort": (result.peak_effort, " or ".join("N" if each else "N·m" for each in sorted(slides))),
+        "observation age": (result.observation_age or None, "s at a command, at worst"),
         "real time factor": (result.real_time_factor, "× real time"),
     }
     rows += [

@@ -12,6 +12,7 @@ from sim2real_ros.console.figure import Figure, Pose, position_targets
 from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.files import MEGABYTE, check_file, sha256
 from sim2real_ros.record.reader import RunLog, read_run
+from sim2real_ros.record.timings import timings
 from sim2real_ros.robot.loading import load_robot
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
@@ -113,14 +114,10 @@ class Playback:
 
 
 def _latencies(log: RunLog) -> Array:
-    """Return, for each step that first used a request, the time since that request's joint state arrived. Else NaN."""
-    steps = log.supervisor
-    found = np.full(len(steps), math.nan)
+    """Return, for each step that first used a request, that request's latency. Else NaN."""
+    found = np.full(len(log.supervisor), math.nan)
     if len(log.policy):
-        used = np.where(
-            steps.column("signal.request_run") == log.header["run"], steps.column("signal.cycle"), -1
-        )
-        _, cycle, step = np.intersect1d(log.policy.column("cycle"), used, return_indices=True)
-        arrival = log.policy["state.received"][:, log.header["sources"].index("joints")]
-        found[step] = steps.column("time")[step] - arrival[cycle]
+        times = timings(log)
+        answered = times.answers >= 0
+        found[times.answers[answered]] = times.latency[answered]
     return found

@@ -11,11 +11,15 @@ from sim2real_ros.control.camera_stop import CameraStop, new_keeper
 from sim2real_ros.control.frame_journal import FrameJournal
 from sim2real_ros.control.journal import Journal
 from sim2real_ros.control.lease import LeaseWatch
+from sim2real_ros.control.observation_clock import ObservationClock, needs_clock
+from sim2real_ros.control.played_inference import PlayedInference
 from sim2real_ros.control.teleop_loop import TeleopLoop
 from sim2real_ros.deployment.loading import SIMULATORS, Deployment
 from sim2real_ros.deployment.policy_entries import MAIN
 from sim2real_ros.policy.arrays import ArrayKeeper
+from sim2real_ros.policy.chunks.worker import Worker
 from sim2real_ros.policy.goal import GoalKeeper
+from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.record.cycles import PolicyRecord
 from sim2real_ros.record.goals import GOAL_BOUNDED, GOAL_BOUNDED_END
 from sim2real_ros.record.memory import save_part
@@ -47,10 +51,13 @@ class PolicyLoop:
         clock: Callable[[], float],
         stamp_clock: Callable[[], float],
         name: str = MAIN,
+        real_time: bool = False,
     ) -> None:
         """The caller keeps `state` and `leases` current. It follows only the leases that name the policy `name`.
 
         `clock` is the steady clock, and `stamp_clock` is the one that stamps messages. Both are in s.
+        In `real_time`, background chunks get a thread, which `close` ends. Otherwise the clock stands still while
+        a model runs, and the policy's `inference_time` is played in its place.
         """
         self._name = name
         self._state = state
@@ -64,7 +71,16 @@ class PolicyLoop:
 
         settings = deployment.settings.policy
         simulated = deployment.backend in SIMULATORS
-        self.runner = deployment.new_runner(state)
+        in_background = settings.action.chunk.background
+        self.runner = (
+            _threaded_runner(deployment, state)
+            if in_background and real_time
+            else deployment.new_runner(state)
+        )
+        self._ages = ObservationClock(settings, self.runner) if needs_clock(settings) else None
+        self._played = None
+        if settings.inference_time and not real_time and not in_background:
+            self._played = PlayedInference(settings.inference_time, send)
         self.goals = GoalKeeper(settings.goal) if settings.goal else None
         self.arrays = (
             ArrayKeeper(settings.arrays, self.runner.inputs.arrays, simulated) if settings.arrays else None
@@ -79,7 +95,10 @@ class PolicyLoop:
         self.teleop = TeleopLoop(deployment, self.runner, journal) if deployment.settings.teleop else None
         model = deployment.limits.estimator
         self._estimator = VelocityEstimator(model) if model is not None else None
-        self._record = PolicyRecord(self.runner, self.teleop.handover.logged if self.teleop else None)
+        more = (self.teleop.handover.logged if self.teleop else {}) | (
+            self._ages.logged if self._ages else {}
+        )
+        self._record = PolicyRecord(self.runner, more)
 
         self.obstacle = ""  # why it sends nothing
         self.unheard_publishers: list[str] = []  # a sentence for each that sends goals of another type
@@ -88,6 +107,12 @@ class PolicyLoop:
         self._due_at = -math.inf  # s: the time of the next cycle
         self._logged_goal: tuple[float, ...] | None = None  # the out-of-bounds goal that was last logged
         self._logged_reasons: set[str] = set()  # for which goals were refused in this run
+        self._slow_step = ""  # a sentence about the latest run's first request that was too late to send
+
+    def close(self) -> None:
+        """Give up any chunk that is being computed, and end its thread."""
+        if self.runner.queue is not None:
+            self.runner.queue.close()
 
     @property
     def camera_fault(self) -> str:
@@ -103,6 +128,7 @@ class PolicyLoop:
     def warnings(self) -> list[str]:
         """Return what an operator should know, besides the `problem`."""
         texts = [] if self._is_at_rest() else [self.camera_fault]
+        texts.append(self._slow_step)
         if self.goals is not None:
             texts += [self.goals.warning(), self.goals.refusal, *self.unheard_publishers]
         return [text for text in texts if text]
@@ -131,6 +157,10 @@ class PolicyLoop:
         """
         now = self._clock()
         self.follow_lease(now)
+        if self._played is not None:
+            self._played.release(now)
+            if self._played.is_busy(now):
+                return
         if now + early >= self._due_at:
             self._cycle(now)
 
@@ -143,9 +173,7 @@ class PolicyLoop:
         if journal.open and (phase != Phase.RUN or lease.run != journal.run):
             self.frames.end(now)
             journal.end(now)
-            self._cycling = False
-            if self.goals is not None:
-                self.goals.end_run()
+            self._end_cycling()
         if lease.upcoming is not None and lease.upcoming.policy == self._name:
             self._prepare(lease.upcoming.run)
         if lease.policy != self._name:
@@ -199,8 +227,20 @@ class PolicyLoop:
         self._camera_stop.between_runs(None)
         self._logged_goal = None
         self._logged_reasons.clear()
+        self._slow_step = ""
+        if self._ages is not None:
+            self._ages.begin_run()
         if self.goals is not None:
             self.goals.begin_run(now, self._leases.lease.cleared_goals)
+
+    def _end_cycling(self) -> None:
+        self._cycling = False
+        if self.runner.queue is not None:  # which frees a core for the next policy
+            self.runner.queue.reset()
+        if self._played is not None:
+            self._played.clear()
+        if self.goals is not None:
+            self.goals.end_run()
 
     def _check_inputs(self, now: float) -> None:
         """Store why the policy cannot step. When it first cannot, log the cause."""
@@ -233,18 +273,30 @@ class PolicyLoop:
         if halting:
             goal = np.zeros_like(runner.inputs.goal)
         no_goal = self.goals is not None and goal is None
+        if self._ages is not None:
+            self._ages.before_step(now, slot=self._due_at - self._period)
+        operator_drives = False
         if self.teleop is None:
             runner.step(goal)
         else:
             operator_drives = self.teleop.step(goal, now, halting)
-            if operator_drives:
-                no_goal = False
 
         duration = self._clock() - now
+        if self._played is not None and runner.ran_network:
+            self._played.begin(now)
+            duration += self._played.seconds
         timely = duration <= self._max_latency
-        if timely:
-            tag = Tag(journal.run, runner.cycle, runner.outside, no_goal)
+        tag = Tag(journal.run, runner.cycle, runner.outside, no_goal)
+        if self._ages is not None:
+            tag = self._ages.after_step(tag, now, stamp_now, duration, timely)
+        if operator_drives:  # the request rests on no goal and no chunk
+            tag = Tag(journal.run, runner.cycle, runner.outside)
+        if not timely:
+            self._log_slow_step(duration, now)
+        elif self._played is None:
             self._send(self._state.stamp[JOINTS], tag, runner.request)
+        else:
+            self._played.hold(now, self._state.stamp[JOINTS], tag, runner.request)
 
         if journal.wants_records:
             journal.record(self._record.encode(journal.run, now, stamp_now, duration, timely, goal))
@@ -255,6 +307,15 @@ class PolicyLoop:
             self._log_bounded_goal(self.goals, goal_in_use, now)
             for text in (self.goals.refusal, *self.unheard_publishers):
                 self._log_refusal(text, now)
+
+    def _log_slow_step(self, duration: float, now: float) -> None:
+        """Log why a request was not sent, once in a run. The supervisor sees only the silence."""
+        if not self._slow_step:
+            self._slow_step = (
+                f"A step of the policy took {duration * 1e3:.0f} ms, over the limit of "
+                f"{self._max_latency * 1e3:.0f} ms, so its actions were dropped. `sim2real check` times the models."
+            )
+            self._journal.event("fault", now, fault="slow_step", response="warn", text=self._slow_step)
 
     def _log_refusal(self, text: str, now: float) -> None:
         """Log why goals do not reach the policy, once in a run for each reason."""
@@ -276,3 +337,13 @@ class PolicyLoop:
             self._journal.event(GOAL_BOUNDED_END, now, cycle=cycle)
         else:
             self._journal.event(GOAL_BOUNDED, now, cycle=cycle, asked=list(asked), text=goals.warning())
+
+
+def _threaded_runner(deployment: Deployment, state: RobotState) -> PolicyRunner:
+    """Return a runner whose chunks are computed on a worker's thread."""
+    worker = Worker()
+    # Opened there, so that ONNX Runtime's own threads get the worker's low priority too.
+    runner = worker.submit(lambda: deployment.new_runner(state)).result()
+    assert runner.queue is not None
+    runner.queue.worker = worker
+    return runner

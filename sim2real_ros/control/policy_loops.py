@@ -29,6 +29,7 @@ class PolicyLoops:
         send: SendCommand,
         clock: Callable[[], float],
         stamp_clock: Callable[[], float],
+        real_time: bool = False,
     ) -> None:
         """The arguments are a `PolicyLoop`'s. `state`, and what `send` gets, are in the main policy's order."""
         self._leases = leases
@@ -39,7 +40,15 @@ class PolicyLoops:
             own_send = send if name == MAIN else _in_main_order(send, order)
             self._orders.append(order)
             self.by_name[name] = PolicyLoop(
-                policy.deployment, order.state, leases, journal.another(), own_send, clock, stamp_clock, name
+                policy.deployment,
+                order.state,
+                leases,
+                journal.another(),
+                own_send,
+                clock,
+                stamp_clock,
+                name,
+                real_time,
             )
 
     @property
@@ -102,6 +111,11 @@ class PolicyLoops:
         for order, loop in zip(self._orders, self.by_name.values(), strict=True):
             order.refresh()
             loop.poll(early)
+
+    def close(self) -> None:
+        """Call each loop's `close`."""
+        for loop in self.by_name.values():
+            loop.close()
 
     def follow_lease(self, now: float) -> None:
         """Call each loop's `follow_lease`."""

@@ -49,7 +49,8 @@ class SupervisorStatus(_SwitchingStatus, total=False):
     estop_holders: list[str]  # a sentence for each publisher that holds the e-stop; at most 10
     obstacles: list[str]  # a sentence for each reason why a run cannot start now; at most 20
     faults: list[list[str]]  # each present fault, as [label, response, sentence]; at most 20
-    latency: float | None  # s from a joint state's stamp to the command for it; None if unknown
+    latency: float | None  # s from the stamp of an observation's joint state to its first command, or None
+    observation_age: float | None  # s from that stamp, or an older frame's exposure, to the last command
     joints: JointFigures
 
 

@@ -13,6 +13,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.policies import NamedPolicy
 from sim2real_ros.deployment.policy_entries import MAIN
 from sim2real_ros.record.memory import save_memory
+from sim2real_ros.robot.command import Queue
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import JOINTS, RobotState
 from sim2real_ros.safety.arming import Activity
@@ -70,6 +71,7 @@ class SupervisorLoop:
 
         One that is for another run, repeated, overtaken or late is dropped. `stamp` is that of the joint
         state from which the request was computed, in s, or 0 if the driver does not stamp its states.
+        An action of a chunk is from an observation that is `tag.age` older than that.
         """
         supervisor = self.supervisor
         signals = supervisor.signals
@@ -87,8 +89,12 @@ class SupervisorLoop:
         if tag.run == signals.request_run and tag.cycle <= signals.cycle:
             return False
         # Both stamps are the driver's, so this holds between machines, and whatever its clock reads.
-        state_age = self._state.stamp[JOINTS] - stamp
-        if stamp and state_age > guard.supervisor.limits.max_latency + _ROUNDING:
+        limits = guard.supervisor.limits
+        state_age = self._state.stamp[JOINTS] - stamp if stamp else 0.0
+        if state_age > limits.max_latency + _ROUNDING:
+            return False
+        is_too_old = tag.age and not state_age + tag.age <= limits.max_observation_age + _ROUNDING
+        if is_too_old and tag.queue != Queue.EMPTY:  # which stops the run, and moves nothing
             return False
 
         guard.supervisor.request[...] = guard.order.to_own(command)
@@ -96,6 +102,7 @@ class SupervisorLoop:
         signals.cycle = tag.cycle
         signals.outside = tag.outside
         signals.no_goal = tag.no_goal
+        signals.queue = tag.queue
         signals.camera_fault = NO_CAMERA_FAULT
         signals.policy_time = now
         return True

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sim2real_ros.deployment.gap_targets import GapTargets
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.typed import Range
-from sim2real_ros.policy.contract import GoalSettings
+from sim2real_ros.policy.contract import GoalSettings, PolicySettings
 from sim2real_ros.policy.goal import value_names
 from sim2real_ros.robot.quantities import (
     Count,
@@ -38,7 +38,7 @@ class Criteria:
     min_duration: Positive = 2.0  # s
     max_rate_error: Fraction | None = 0.05  # of the policy's mean rate
     max_late_cycles: Fraction | None = 0.05  # share that came over half a period late, or were dropped
-    max_latency: Positive | None = None  # s from state to command, 95th percentile; default: one period
+    max_latency: Positive | None = None  # s from an observation to its first command, 95th percentile
     max_state_age: Positive | None = None  # s, 95th percentile; default: two periods
     max_outside_range: Fraction | None = 0.05  # share of cycles outside the reference range
     max_saturation: FractionPerJoint | None = field(default=PerJoint(SATURATION))  # of steps; not in shadow
@@ -46,6 +46,7 @@ class Criteria:
     max_current: Fraction | None = 0.95  # of the peak current; not in shadow
     max_load: Fraction | None = 0.7  # of the I²t budget; not in shadow
     min_heat_margin: NonNegative | None = 10.0  # K under the trip level; not in shadow
+    max_observation_age: Positive | None = None  # s at a command, 95th percentile; see `timing_defaults`
 
     def resolved(self, joints: tuple[str, ...], squeezing: ArrayLike = False) -> dict[str, Any]:
         """Return the bounds for these joints as plain data, as a log holds them.
@@ -69,6 +70,26 @@ class Criteria:
         if len(set(shares)) > 1:
             return [float(share) for share in shares]
         return float(shares[0])
+
+
+def timing_defaults(criteria: Criteria, policy: PolicySettings) -> dict[str, float]:
+    """Return the bounds that a policy with chunks or cameras gets where `criteria` gives none, in s.
+
+    Latency may be one period, and in the background also the inference that the queue can cover. An observation
+    may be as old as its oldest input is allowed to be, and then grow older by that period and its chunk's life.
+    """
+    chunk = policy.action.chunk
+    period = policy.period
+    defaults = {}
+    if criteria.max_latency is None and chunk.background:
+        defaults["max_latency"] = (chunk.cover + 1) * period
+    if criteria.max_observation_age is None and (chunk.lifetime or policy.cameras):
+        state_age = criteria.max_state_age or 2 * period
+        oldest_input = max([state_age, *(camera.max_age for camera in policy.cameras.values())])
+        defaults["max_observation_age"] = (
+            oldest_input + (criteria.max_latency or period) + chunk.lifetime * period
+        )
+    return defaults
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 from sim2real_ros.camera.steps import require_libraries
 from sim2real_ros.deployment.arm_profile import with_arm_limits
 from sim2real_ros.deployment.estimation import check_terms_without_odometry
+from sim2real_ros.deployment.gate_settings import timing_defaults
 from sim2real_ros.deployment.hardware_rules import (
     check_driver_joints,
     check_driver_settings,
@@ -24,9 +25,10 @@ from sim2real_ros.deployment.settings import DeploymentSettings, parse_settings
 from sim2real_ros.deployment.unitree_profile import with_profile, with_profile_limits
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.policy.goal_frames import GoalFrames
+from sim2real_ros.policy.models import new_builder
 from sim2real_ros.policy.observation import ObservationBuilder
 from sim2real_ros.policy.residual import new_runner
-from sim2real_ros.policy.runner import PolicyRunner, new_builder
+from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.policy.terms import TermSetup
 from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.kinematics import Chain
@@ -106,8 +108,9 @@ class Deployment:
         settings = self.settings
         grips = find_named_grips(settings, self.where / "safety.safe_state.grip")
         squeezing = grips if settings.version > 1 else False  # version 1 makes no exception for a gripper
-        bounds = getattr(settings.gates, mode.label).resolved(self.joints, squeezing)
-        return {**bounds, **self._evidence_criteria(mode)}
+        criteria = getattr(settings.gates, mode.label)
+        bounds = criteria.resolved(self.joints, squeezing)
+        return {**bounds, **timing_defaults(criteria, settings.policy), **self._evidence_criteria(mode)}
 
     def _evidence_criteria(self, mode: Mode) -> dict[str, Any]:
         """Return what `gates.evidence` adds to the bounds on a run in `mode`."""
@@ -142,6 +145,11 @@ class Deployment:
         odometry = dataclasses.replace(self.settings.robot.odometry, source="estimate")
         robot = dataclasses.replace(self.settings.robot, odometry=odometry)
         return resolve(dataclasses.replace(self.settings, robot=robot), self.path, self.text, self.backend)
+
+    def with_inference_time(self, seconds: float) -> Deployment:
+        """Return this deployment with models that take `seconds` in lockstep."""
+        policy = dataclasses.replace(self.settings.policy, inference_time=seconds)
+        return dataclasses.replace(self, settings=dataclasses.replace(self.settings, policy=policy))
 
     def new_state(self) -> RobotState:
         """Return an empty state with this deployment's layout."""

@@ -186,6 +186,8 @@ def resolve_limits(
         collisions=resolve_collisions(settings, robot, where),
         estimator=estimator,
         estimate_modes=estimate_modes,
+        chunk_lifetime=policy.action.chunk.lifetime * policy.period,
+        chunk_cover=policy.action.chunk.cover * policy.period,
         smoothing=smoothing,
         followers=find_followers(settings, grips, where / "following"),
     )

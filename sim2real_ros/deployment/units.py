@@ -98,6 +98,7 @@ def _safety_ceilings(deployment: Deployment) -> Iterator[Ceiling]:
     yield "safety.timeouts.slow_state", safety.timeouts.slow_state, 15, _SECONDS
     for name in ("blend_time", "ramp_time", "halt_time", "observation_patience"):
         yield f"safety.{name}", getattr(safety, name), 15, _SECONDS
+    yield "policy.inference_time", deployment.settings.policy.inference_time, 15, _SECONDS
     yield "safety.braking.latency", safety.braking.latency, _LONGEST_WATCHDOG, _SECONDS
     hint = "It is a multiple of the speed limit: is this a percentage?"
     yield "safety.overspeed", safety.overspeed, 10, hint

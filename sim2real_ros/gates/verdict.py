@@ -33,7 +33,7 @@ class Verdict:
 
     figures: list[Figure]
     trips: list[str]  # the faults that stopped it
-    latency: float  # s from a joint state's stamp to its command, 95th percentile
+    latency: float  # s from an observation's joint state, by its stamp, to its first command; 95th percentile
     shown: Shown = field(default_factory=lambda: Shown())
     missed_task: bool = False  # the run was long enough to count, and did not do what its policy was told
 
@@ -164,13 +164,17 @@ def _timing_figures(log: RunLog, times: Timings) -> Iterator[Figure]:
     if criteria["max_late_cycles"] is not None:
         cycles = len(log.policy)
         late = int(np.count_nonzero(times.policy_period > _LATE * period))
-        dropped = max(cycles - len(times.latency) - 1, 0)  # the last may have crossed the stop on its way
+        answered = int(np.count_nonzero(times.answers >= 0))
+        dropped = max(cycles - answered - 1, 0)  # the last may have crossed the stop on its way
         yield Figure("late cycles", (late + dropped) / cycles, criteria["max_late_cycles"], "%")
 
     max_latency = criteria["max_latency"] or period
     yield Figure("latency", percentile(times.latency, _PERCENTILE), max_latency, "s")
     max_age = criteria["max_state_age"] or 2 * period
     yield Figure("state age", percentile(times.state_age, _PERCENTILE), max_age, "s")
+    oldest = criteria.get("max_observation_age")
+    if oldest is not None:
+        yield Figure("observation age", percentile(times.observation_age, _PERCENTILE), oldest, "s")
 
 
 def _range_figures(log: RunLog) -> Iterator[Figure]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 
+from sim2real_ros.control.observation_clock import needs_clock
 from sim2real_ros.control.policy_loops import PolicyLoops
 from sim2real_ros.control.status import PolicyStatus
 from sim2real_ros.deployment.policies import cameras_of, load_policies, policies_digest
@@ -64,7 +65,8 @@ class PolicyNode(Member):
         self._state = subscribe_sensors(host, deployment, sources, self._after_joints).state
 
         publish_request = self.required_publisher(names.REQUEST, names.COMMAND)
-        encode_request = CommandEncoder(deployment.joints).encode
+        with_ages = any(needs_clock(each.settings.policy) for each in deployments)
+        encode_request = CommandEncoder(deployment.joints, with_ages=with_ages).encode
         self._loops: PolicyLoops = PolicyLoops(
             policies,
             self._state,
@@ -73,6 +75,7 @@ class PolicyNode(Member):
             lambda stamp, tag, command: publish_request(encode_request(stamp, tag, command)),
             host.now,
             host.stamp_now,
+            real_time=not host.lockstep,
         )
         teleop = self._loops.by_name[MAIN].teleop
         if teleop is not None:
@@ -95,6 +98,10 @@ class PolicyNode(Member):
     def problem(self) -> str:
         """Return why the policy cannot join a run, such as a stale input array, or ''."""
         return super().problem() or self._loops.leased.problem(self.host.now())
+
+    def close(self) -> None:
+        """End the threads that compute chunks."""
+        self._loops.close()
 
     def on_lease(self, changed: bool) -> None:
         """Prepare, begin or end a run at once. Its first cycle still waits for a joint state."""

@@ -67,7 +67,8 @@ class SupervisorNode(Member):
         self._latches = 0  # how often it has gone from no latched stop to some
         self._reported_latched = False
         self._reported_step = (0, int(Activity.OFF), 0)  # the run, the activity and the next run
-        self._latency = math.nan  # s from a joint state's stamp to the command for it
+        self._latency = math.nan  # s from the stamp of an observation's joint state to its first command
+        self._observation_age = math.nan  # s, at the last request
         self._alarmed_at = -math.inf
 
         sources = set()
@@ -146,6 +147,7 @@ class SupervisorNode(Member):
             "obstacles": obstacles[:_MAX_OBSTACLES],
             "faults": faults,
             "latency": self._latency if math.isfinite(self._latency) else None,
+            "observation_age": self._observation_age if math.isfinite(self._observation_age) else None,
             "joints": self._joint_figures(),
             "switch_obstacles": self._loop.guards.switch_obstacles[:_MAX_OBSTACLES],
         }
@@ -163,7 +165,9 @@ class SupervisorNode(Member):
         stamp, tag, command = self._decode_request(data)
         if self._loop.hear_request(stamp, tag, command, self.host.now()):
             self._step_soon()
-            self._latency = self.host.stamp_now() - stamp if stamp else math.nan
+            since_state = self.host.stamp_now() - stamp if stamp else math.nan
+            self._latency = since_state + tag.latency
+            self._observation_age = since_state + tag.age + tag.frame_age
 
     def _tick(self) -> None:
         self._estop_topics.take()

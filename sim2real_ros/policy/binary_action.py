@@ -27,4 +27,8 @@ class BinaryAction:
         value = action.item()
         if not math.isfinite(value):
             return np.full(len(self._open), math.nan)
-        return self._open if self._opens(value, self._threshold) else self._close
+        return self._open if self.opens(value) else self._close
+
+    def opens(self, value: float) -> bool:
+        """Return whether this value of the action opens the gripper."""
+        return bool(self._opens(value, self._threshold))

@@ -34,6 +34,8 @@ QUATERNION_PLACES = {"wxyz": (0, 1, 2, 3), "xyzw": (1, 2, 3, 0)}  # where each v
 POSE_SIZE = 7  # x, y, z, then the quaternion w, x, y, z
 MAX_ENTRIES = 256  # in a list of names or of terms
 MAX_CAMERAS = 8
+LONGEST_INFERENCE = 600.0  # s
+InferenceTime = Annotated[float, Range(0, LONGEST_INFERENCE)]
 Images = dict[str, str | tuple[str, ...]]  # the camera or cameras that feed each input, by its name
 
 
@@ -116,9 +118,35 @@ class ChunkSettings:
     shorthand = "length"
     length: HistoryLength = 1  # actions in one output, the earliest first
     execute: HistoryLength | None = None  # how many are used before the network runs again; default: all
+    background: bool = False  # the next chunk is computed while this one plays
+
+    @property
+    def cover(self) -> int:
+        """Return the most periods that inference may take in the background.
+
+        A chunk must last through its own inference and then through the next one's.
+        """
+        return self.length // 2
+
+    @property
+    def interval(self) -> int:
+        """Return the periods from one chunk's observation to the next one's, if inference keeps up."""
+        steps = self.execute or self.length
+        return min(steps, self.cover) if self.background else steps
+
+    @property
+    def lifetime(self) -> int:
+        """Return the periods after its observation at which a chunk is too old to play. It is 0 with no chunks."""
+        if self.length == 1:
+            return 0
+        return self.length if self.background else self.interval
 
     def validate(self, where: Where) -> None:
-        """Refuse to execute more actions than a chunk holds."""
+        """Refuse to execute more actions than a chunk holds, and a background with no chunk to play meanwhile."""
+        if self.background and self.length < 2:
+            raise (where / "background").error(
+                "needs a `length` of at least 2, so that there are actions to play while the network runs"
+            )
         if (self.execute or 1) > self.length:
             raise (where / "execute").error(f"must not be over the chunk's length, {self.length}")
 
@@ -315,6 +343,7 @@ class PolicySettings:
     initial_state: dict[str, float | bool | Values] = field(default_factory=dict)  # by input; default: zero
     cameras: dict[str, CameraSettings] = field(default_factory=dict)  # by name
     images: Images = field(default_factory=dict)
+    inference_time: InferenceTime = 0.0  # that the models take on the robot's computer; lockstep plays it
 
     @property
     def driven(self) -> tuple[str, ...]:

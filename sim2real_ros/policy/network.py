@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.policy.tensor_types import TYPES, CheckedInput, describe_type, is_float
 
 WARM_UP_STEPS = 10
+WARM_UP_TIME = 0.05  # s, after which a slow model is warmed up no further
 _LEAST_COUNTER_BYTES = 4  # of an integer `time_step`: 16 bits would run out within minutes
 
 
@@ -81,7 +83,10 @@ class Network:
         `wanted` names the outputs for `results`. None stands for the only one that is not carried state.
         `fed_back` names further outputs to compute, for other models to read at the next step.
         """
+        import onnxruntime  # as in `open_session`
+
         self._session = session
+        self._run_options = onnxruntime.RunOptions()
         self._binding = session.io_binding()
         inputs = {port.name: port for port in session.get_inputs()}
         outputs = {port.name: port for port in session.get_outputs()}
@@ -116,6 +121,7 @@ class Network:
         self._check_constants(builder, {name: fed[name] for name in sizes}, where)
         self.reset()
         names = list(dict.fromkeys([*chosen, *settings.recurrent.values(), *fed_back]))
+        warm_at = time.perf_counter() + WARM_UP_TIME
         try:
             computed = dict(zip(names, map(np.array, session.run(names, fed)), strict=True))
         except Exception as error:
@@ -135,6 +141,8 @@ class Network:
         # A device gets its copy of an input when the input is bound, so there it must be bound each step.
         self._rebound = fed if session.get_providers() != ["CPUExecutionProvider"] else {}
         for _ in range(WARM_UP_STEPS):
+            if time.perf_counter() > warm_at:
+                break
             self.run()
         self.reset()
 
@@ -142,8 +150,13 @@ class Network:
         """Give the carried state its initial values."""
         for state, initial in self._initial:
             state[...] = initial
+        self._run_options.terminate = False
         self.misfit = -1  # the index of an observation that its input could not hold at the last run, or −1
         self.sound = True  # each input held its values at the last run
+
+    def cancel(self) -> None:
+        """Make every run raise, until the next `reset`. One on another thread ends after its present operator."""
+        self._run_options.terminate = True
 
     def show(self, views: Mapping[str, View]) -> None:
         """Fill the inputs that take images. `views` holds the frames of each camera, by its name."""
@@ -168,7 +181,7 @@ class Network:
         if self._rebound:
             for name, array in self._rebound.items():
                 self._binding.bind_cpu_input(name, array)
-        self._session.run_with_iobinding(self._binding)
+        self._session.run_with_iobinding(self._binding, self._run_options)
         for state, result in self._carried:
             state[...] = result
 

@@ -70,6 +70,8 @@ class ComposedRunner(PolicyRunner):
             self._gravity = Gravity(settings.gravity, setup)
             self.parts["gravity"] = self._gravity_effort
         if settings.residual is not None:
+            if self.queue is not None:  # a pool's threads would have the worker's low priority
+                inference = dataclasses.replace(inference, threads=1)
             self._open_residual(settings.residual, setup, inference)
 
     def reset(self) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from pathlib import Path
 from typing import Any
@@ -10,45 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.camera.feed import CameraFeed, View
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.camera.feed import CameraFeed
 from sim2real_ros.policy.actions import ActionMapper
-from sim2real_ros.policy.contract import PolicySettings, StageSettings
-from sim2real_ros.policy.network import InferenceSettings, Network, check_carried, open_session
-from sim2real_ros.policy.observation import ObservationBuilder
+from sim2real_ros.policy.chunks.blend import ChunkBlend
+from sim2real_ros.policy.chunks.marks import ChunkMarks
+from sim2real_ros.policy.chunks.planner import Planner, planner_inputs
+from sim2real_ros.policy.chunks.queue import ChunkQueue
+from sim2real_ros.policy.contract import PolicySettings
+from sim2real_ros.policy.models import Models
+from sim2real_ros.policy.models import new_builder as new_builder  # programs import it from here
+from sim2real_ros.policy.network import InferenceSettings
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.policy.reference_range import reference_band
 from sim2real_ros.policy.terms import TermInputs, TermSetup
-from sim2real_ros.robot.command import POSITION
+from sim2real_ros.robot.command import POSITION, Queue
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
-
-
-def new_builder(settings: PolicySettings, setup: TermSetup) -> ObservationBuilder:
-    """Return the builder of the policy's observation, with those of its stages and residual. No model is opened."""
-    labels = ActionMapper(settings, setup).labels
-    setup = dataclasses.replace(
-        setup,
-        goal_size=settings.goal.size if settings.goal else 0,
-        arrays={topic: array.size for topic, array in settings.arrays.items()},
-        action_size=len(labels),
-        has_residual=settings.residual is not None,
-        cameras=settings.cameras,
-    )
-    stages = {}
-    for name, stage in settings.stages.items():
-        own = dataclasses.replace(setup, where=setup.where / "stages" / name)
-        stages[name] = ObservationBuilder(stage, own, labels)
-        setup = dataclasses.replace(setup, outputs={**setup.outputs, name: stage.outputs})
-    builder = ObservationBuilder(settings, setup, labels)
-    for name, built in stages.items():
-        builder.add_stage(name, built)
-    if settings.residual is not None:
-        own = dataclasses.replace(setup, where=setup.where / "residual")
-        builder.add_residual(ObservationBuilder(settings.residual, own, labels))
-    if settings.gravity is not None or settings.action.ik:
-        builder.needs |= {"position"}
-    return builder
 
 
 def external_weights(settings: PolicySettings) -> list[Path]:
@@ -62,7 +38,8 @@ def external_weights(settings: PolicySettings) -> list[Path]:
 class PolicyRunner:
     """Steps a policy: it builds the observation, runs the networks and fills `request`.
 
-    Its outputs depend only on the states, goals, arrays and frames since `reset`, which makes replay exact.
+    Its outputs depend only on the states, goals, arrays and frames since `reset`, and on the inputs among
+    its `marks`, which makes replay exact.
     """
 
     def __init__(
@@ -71,33 +48,32 @@ class PolicyRunner:
         where = setup.where
         goal_size = settings.goal.size if settings.goal else 0
         self.actions = ActionMapper(settings, setup)
-        self.builder = new_builder(settings, setup)
         self.inputs = TermInputs(state, goal_size, self.actions.size)
         self.inputs.arrays = {topic: np.zeros(array.size) for topic, array in settings.arrays.items()}
         self.inputs.cameras = {name: CameraFeed(camera) for name, camera in settings.cameras.items()}
-        self.stage_networks: dict[str, Network] = {}
-        self.parts: dict[str, NDArray[Any]] = {}  # what else is logged and replayed at each cycle
-        self._stages = []
-        for name, stage in settings.stages.items():
-            builder = self.builder.stages[name]
-            network = _stage_network(
-                stage, builder, inference, where / "stages" / name, _fed_back(settings, name)
-            )
-            self.inputs.outputs[name] = network.results
-            self._stages.append((builder, network, stage.bound))
-            self.stage_networks[name] = network
-            if stage.bound is not None:
-                self.parts |= {f"{name}.{output}": values for output, values in network.results.items()}
-        session = open_session(settings.model, inference, Where(where.file, "runtime.inference"))
-        wanted = settings.output if isinstance(settings.output, tuple) else (settings.output,)
-        self.network = Network(session, settings, self.builder, wanted, where, _fed_back(settings, None))
+        chunk = settings.action.chunk
+        own_inputs = planner_inputs(settings, self.inputs) if chunk.background else self.inputs
+        # With background chunks these belong to the worker's thread, and a step touches none of them.
+        self.models = Models(settings, setup, inference, own_inputs)
+        self.builder = self.models.builder
+        self.network = self.models.network
+        self.stage_networks = self.models.stages
+        self.feedback = self.models.feedback
+        self.run_stages = self.models.run_stages
+        self.views = self.models.views
         self.observation = self.network.observation
-        # Inputs of stages, and the outputs that feed them.
-        self.feedback = self._link_feedback(settings, where)
+        self.marks = ChunkMarks(chunk.background) if chunk.length > 1 else None
+        self.queue: ChunkQueue | None = None
+        if chunk.background:
+            self._open_queue(settings, setup)
+        self.parts: dict[str, NDArray[Any]] = {}  # what else is logged and replayed at each cycle
+        for name, stage in settings.stages.items():
+            if stage.bound is not None:
+                latents = self.inputs.outputs[name]
+                self.parts |= {f"{name}.{output}": values for output, values in latents.items()}
         results = list(self.network.results.values())
         self._joined = results if len(results) > 1 else []  # outputs that are concatenated into the action
         output = np.concatenate(results) if self._joined else results[0]
-        chunk = settings.action.chunk
         if output.size != self.actions.size * chunk.length:
             key = "action.joints" if settings.action.joints else "joints"
             chunks = f", in chunks of {chunk.length}" if chunk.length > 1 else ""
@@ -123,11 +99,10 @@ class PolicyRunner:
 
     def reset(self) -> None:
         """Clear the history, the recurrent state and the counters, ready for a new run."""
-        for builder, network, _ in self._stages:
-            builder.reset()
-            network.reset()
-        self.builder.reset()
-        self.network.reset()
+        if self.queue is None:
+            self.models.reset()
+        else:
+            self.queue.reset()
         for feed in self.inputs.cameras.values():
             feed.reset()
         for values in self.parts.values():
@@ -137,7 +112,7 @@ class PolicyRunner:
         self.inputs.last_action[:] = 0
         self.inputs.goal[:] = 0
         self.inputs.tick = 0
-        self._used = 0  # actions of the current chunk
+        self._used = 0  # actions of the current chunk, in the foreground
         self.cycle = -1
         self.inferred = False  # the last step took an action from the network
         self.outside = -1  # the index of an observation that lay outside the reference range, or −1
@@ -152,6 +127,8 @@ class PolicyRunner:
         self.cycle += 1
         self.inferred = False
         self.outside = -1
+        if self.marks is not None:
+            self._begin_chunk_step(self.marks)
         if self.cycle < self._delay_cycles:
             actions.request[...] = actions.rest
             return
@@ -160,11 +137,16 @@ class PolicyRunner:
         if goal is None and self._waits_for_goal:
             actions.hold(actions.request[POSITION].copy())
             self._used = 0  # the rest of a chunk was planned for the old goal
+            if self.queue is not None:
+                self.queue.drop()
             return
         inputs.goal[...] = 0 if goal is None else goal
         for feed in inputs.cameras.values():
             feed.advance()
-        finite = self.run_stages() if self._stages else True
+        if self.queue is not None:
+            self._play(self.queue)
+            return
+        finite = self.run_stages() if self.stage_networks else True
         self.builder.write(inputs, self.observation)
         self.infer()
         actions.apply(self.action, inputs.state.position, inputs.last_action)
@@ -179,27 +161,19 @@ class PolicyRunner:
         if not finite:  # a ReLU or a clip in a graph can swallow NaN
             actions.request[POSITION] = math.nan
 
-    def views(self) -> dict[str, View]:
-        """Return the frames that the networks are given at this step, by camera."""
-        return {name: feed.view() for name, feed in self.inputs.cameras.items()}
+    @property
+    def queue_state(self) -> Queue:
+        """Return whether the last step had an action to play. Only background chunks can lack one."""
+        if self.queue is None or self.cycle < self._delay_cycles:
+            return Queue.PLAYING
+        return self.queue.state
 
-    def run_stages(self) -> bool:
-        """Run the models that feed the policy. Return whether their inputs and latents were all usable."""
-        if self.inputs.tick > 0:
-            for state, result in self.feedback:
-                state[...] = result
-        finite = True
-        for builder, network, bound in self._stages:
-            builder.write(self.inputs, network.observation)
-            if network.images:
-                network.show(self.views())
-            network.run(self.inputs.tick)
-            finite = finite and network.sound and bool(np.isfinite(network.observation).all())
-            if bound is not None:
-                for latent in network.results.values():
-                    finite = finite and bool(np.isfinite(latent).all())
-                    np.clip(latent, -bound, bound, out=latent, casting="unsafe")
-        return finite
+    @property
+    def ran_network(self) -> bool:
+        """Return whether the last step ran the policy's own network, and so took as long as inference does."""
+        if self.marks is None:
+            return self.inferred
+        return self.queue is None and bool(self.marks.asked[0])
 
     def infer(self) -> None:
         """Compute `action` from `observation`. A network that gives chunks runs only when one is used up."""
@@ -210,41 +184,51 @@ class PolicyRunner:
         if self._joined:
             np.concatenate(self._joined, out=self.action)
         if self._chunk is not None:
+            assert self.marks is not None
+            self.marks.asked[0] = self._used == 0
+            self.marks.source[0] = self.cycle - self._used
             self.action[...] = self._chunk[self._used]
             self._used = (self._used + 1) % len(self._chunk)
 
-    def _link_feedback(
-        self, settings: PolicySettings, where: Where
-    ) -> list[tuple[NDArray[Any], NDArray[Any]]]:
-        links = []
-        for name, stage in settings.stages.items():
-            for port, source in stage.feedback.items():
-                network = self.network if source.stage is None else self.stage_networks[source.stage]
-                state = self.stage_networks[name].feed[port]
-                result = network.computed[source.output]
-                check_carried(state, result, where / "stages" / name / "feedback" / port)
-                links.append((state, result))
-        return links
+    def _open_queue(self, settings: PolicySettings, setup: TermSetup) -> None:
+        """Make the queue, and the copies that show what the playing chunk was computed from."""
+        assert self.marks is not None
+        planner = Planner(settings, self.models)
+        self.queue = ChunkQueue(settings, planner, ChunkBlend(settings, setup, self.actions), self.marks)
+        self.observation = np.zeros_like(self.network.observation)
+        for name, network in self.stage_networks.items():
+            self.inputs.outputs[name] = {
+                key: np.zeros_like(values) for key, values in network.results.items()
+            }
 
+    def _begin_chunk_step(self, marks: ChunkMarks) -> None:
+        marks.begin(self.cycle)
+        if self.queue is not None:
+            self.queue.collect()
+        elif marks.restart[0]:
+            self._used = 0
 
-def _fed_back(settings: PolicySettings, model: str | None) -> list[str]:
-    """Return the outputs that stages take as feedback from the stage `model`, or from the policy for None."""
-    sources = [source for stage in settings.stages.values() for source in stage.feedback.values()]
-    return [source.output for source in sources if source.stage == model]
-
-
-def _stage_network(
-    stage: StageSettings,
-    builder: ObservationBuilder,
-    inference: InferenceSettings,
-    where: Where,
-    fed_back: list[str],
-) -> Network:
-    session = open_session(stage.model, inference, Where(where.file, "runtime.inference"))
-    network = Network(session, stage, builder, list(stage.outputs), where, fed_back)
-    for name, size in stage.outputs.items():
-        if network.results[name].size != size:
-            raise (where / "outputs" / name).error(
-                f"is {size}, and {stage.model.name} gives {network.results[name].size} values"
-            )
-    return network
+    def _play(self, queue: ChunkQueue) -> None:
+        """Request the queue's next action, or the last target if it has none."""
+        inputs = self.inputs
+        actions = self.actions
+        action = queue.play(inputs, self.cycle)
+        inputs.tick += 1
+        if action is None:
+            actions.hold(actions.request[POSITION].copy())
+            return
+        chunk = queue.chunk
+        assert chunk is not None
+        self.observation[...] = chunk.observation
+        for name, outputs in chunk.outputs.items():
+            for key, values in outputs.items():
+                inputs.outputs[name][key][...] = values
+        self.action[...] = action
+        actions.apply(self.action, inputs.state.position, inputs.last_action)
+        self.inferred = True
+        if not self._band.holds(self.observation):
+            self.outside = self._band.outside()[0]
+        if chunk.misfit >= 0:
+            self.outside = chunk.misfit
+        if not chunk.sound:
+            actions.request[POSITION] = math.nan

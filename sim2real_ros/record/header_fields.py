@@ -26,6 +26,7 @@ class CriteriaFields(_EvidenceCriteria):
     max_late_cycles: float | None
     max_latency: float | None
     max_state_age: float | None
+    max_observation_age: float | None  # earlier logs lack it
     max_outside_range: float | None
     max_saturation: float | list[float] | None
     max_tracking_error: list[float] | None

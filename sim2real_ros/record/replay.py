@@ -162,6 +162,8 @@ def _replay_policy(
     if deployment.settings.teleop is not None and "teleop.driving" in table.layout.sizes:
         controller = Handover(deployment, runner)
         inputs |= controller.inputs
+    if runner.marks is not None:  # an earlier release logged none
+        inputs |= {name: mark for name, mark in runner.marks.inputs.items() if name in table.layout.sizes}
     output_names = ["action", *(f"part.{part}" for part in runner.parts)]
     cameras = [CameraReplay(log, name, feed, alter) for name, feed in runner.inputs.cameras.items()]
     for row, cycle in enumerate(table.column("cycle")):

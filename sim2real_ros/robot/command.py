@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
+
 import numpy as np
 
 from sim2real_ros.robot.quantities import Array
 
 ROWS = ("position", "velocity", "effort", "kp", "kd")
 POSITION, VELOCITY, EFFORT, KP, KD = range(len(ROWS))
+
+
+class Queue(IntEnum):
+    """What a policy that computes its chunks in the background has to play."""
+
+    PLAYING = 0  # also for every other policy
+    WAITING = 1  # for a first chunk
+    EMPTY = 2  # the next chunk came too late
 
 
 def new_command(joints: int) -> Array:

@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass
 from enum import IntEnum
 
+from sim2real_ros.robot.command import Queue
+
 
 class Mode(IntEnum):
     """How much a run may do: command nothing, move in the reduced envelope, or move in the full one."""
@@ -67,6 +69,7 @@ class Signals:
     next_mode: int = Mode.SHADOW
 
     camera_fault: int = -1  # from the policy, as `camera_faults` numbers them, or -1
+    queue: int = Queue.PLAYING  # from the policy's last request
 
 
 class EstopSources:

@@ -122,6 +122,11 @@ class Fault(Enum):
         "The camera {subject} sends frames of the wrong size, type or encoding, or broken ones.",
     )
     CAMERA_CLOCK = Response.CONTROLLED_STOP, "The camera {subject} does not stamp its frames on our clock."
+    EMPTY_QUEUE = (
+        Response.CONTROLLED_STOP,
+        "The policy's queue of actions is empty: its next chunk did not come in time. "
+        "Its chunks cover an inference of up to {limit:.3g} s.",
+    )
 
     def __init__(self, response: Response, sentence: str) -> None:
         self.response = response

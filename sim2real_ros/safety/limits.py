@@ -107,6 +107,10 @@ class SafetyLimits:
     collisions: CollisionModel | None = None
     camera_names: tuple[str, ...] = ()
 
+    # Chunks of actions, in s.
+    chunk_lifetime: float = 0.0  # from its observation until a chunk is too old to play
+    chunk_cover: float = 0.0  # the longest inference that chunks can cover in the background
+
     # The base's velocity. With no estimator it comes from odometry.
     estimator: EstimatorModel | None = None
     estimate_modes: frozenset[Mode] = frozenset()  # those in which the policy or the task reads the estimate
@@ -145,6 +149,11 @@ class SafetyLimits:
     def max_latency(self) -> float:
         """Return how long a request may take from its measurement, in s. A later one is dropped."""
         return min(_LATENCY_PERIODS * self.policy_period, self.command_timeout)
+
+    @property
+    def max_observation_age(self) -> float:
+        """Return how old the joint state that an action was computed from may be, in s. An older one is dropped."""
+        return self.chunk_lifetime + self.max_latency
 
     def needs_in(self, mode: int) -> frozenset[str]:
         """Return the fields of the state that a run in `mode` cannot do without."""

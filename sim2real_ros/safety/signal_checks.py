@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from sim2real_ros.robot.command import EFFORT, KP, POSITION, ROWS, VELOCITY
+from sim2real_ros.robot.command import EFFORT, KP, POSITION, ROWS, VELOCITY, Queue
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode, Signals
 from sim2real_ros.safety.faults import Fault, Finding
@@ -60,6 +60,8 @@ class SignalChecks:
             findings.append(Finding(Fault.LATE_COMMAND, value=silent_for))
         if run_has_request and signals.no_goal:
             findings.append(Finding(Fault.NO_GOAL))
+        if run_has_request and signals.queue == Queue.EMPTY:
+            findings.append(Finding(Fault.EMPTY_QUEUE, limit=self._limits.chunk_cover))
 
         # Its observations. In shadow the loop is open and nothing can be harmed: the verdict judges the range.
         if run_has_request and signals.outside >= 0 and not in_shadow:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar
 
-from sim2real_ros.robot.command import POSITION, new_command
+from sim2real_ros.robot.command import POSITION, Queue, new_command
 from sim2real_ros.robot.estimator import VelocityEstimator
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import JOINTS, SOURCES, RobotState
@@ -76,6 +76,8 @@ class Supervisor:
         self._too_close = False  # the collision guard found a fault at the last step
         self.start_checks = StartChecks(limits, self._armed_state_checks)
         self._shaped_for: tuple[int, int] | None = None  # the run and the activity of the last command
+        self._has_followed = False  # a request of this run has been applied
+        self._blend_start = -math.inf
 
     def step(self, now: float) -> bool:
         """Advance to steady time `now`. Return True if `applied` must go to the motors."""
@@ -279,14 +281,22 @@ class Supervisor:
         if just_armed or not self._has_request():
             self.shaper.wait(now, self.state)
             return
+        # Until its first chunk comes, the robot keeps the command that carries its load. The blend waits too.
+        if self.signals.queue == Queue.WAITING and not self._has_followed:
+            self._blend_start = now
+            self.shaper.wait(now, self.state)
+            return
+        self._has_followed = True
 
-        armed_for = max(now - self.arming.since, 0.0)
+        armed_for = max(now - self._blend_start, 0.0)
         blend_time = self.limits.settings.blend_time
         blend = armed_for / blend_time if armed_for < blend_time else 1.0
         late = self._any_present(Fault.LATE_COMMAND)
         self.shaper.follow(now, self.state, self.request, blend, late)
 
     def _begin_run(self, now: float, previous_activity: int) -> None:
+        self._has_followed = False
+        self._blend_start = self.arming.since
         if previous_activity == OFF:
             self.shaper.begin(now, self.state, self.arming.mode)
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 from sim2real_ros.deployment.loading import Deployment
@@ -11,6 +12,8 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.flaws import Flaw, Resistance
 
 GUI_VARIABLE = "SIM2REAL_GUI"  # 1 opens the simulator's window, in a stack
+_MOST_TICKS = 20  # in a command period, by default
+_INFERENCE_TICK = 0.005  # s: the most by which a played inference is rounded up, by default
 
 
 class FrameMotion(NamedTuple):
@@ -82,12 +85,27 @@ class Physics(Protocol):
 def state_period(deployment: Deployment) -> float:
     """Return the time between the simulated sensors' reports, in s. Lockstep needs a whole number per cycle."""
     limits = deployment.limits
-    period = deployment.settings.simulation.state_period or limits.command_period
+    period = deployment.settings.simulation.state_period or _default_state_period(deployment)
     for name, longer in (("policy", limits.policy_period), ("command", limits.command_period)):
         ratio = longer / period
         if abs(ratio - max(round(ratio), 1)) > 1e-6:
             where = deployment.where / "simulation.state_period"
             raise where.error(f"{period:g} s must divide the {name} period, {longer:g} s")
+    return period
+
+
+def _default_state_period(deployment: Deployment) -> float:
+    """Return the longest period that divides the command period and the policy's, such as 1/150 s at 30 Hz.
+
+    A played inference ends on a tick, so the ticks are then finer if it would otherwise be rounded up by much.
+    """
+    limits = deployment.limits
+    policy = deployment.settings.policy
+    ratio = Fraction(limits.policy_period / limits.command_period).limit_denominator(_MOST_TICKS)
+    period = limits.command_period / ratio.denominator
+    plays_inference = policy.inference_time > 0 and not policy.action.chunk.background
+    if plays_inference and deployment.settings.simulation.step is None:
+        period /= math.ceil(period / _INFERENCE_TICK - 1e-6)
     return period
 
 

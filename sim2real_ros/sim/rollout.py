@@ -18,7 +18,8 @@ from sim2real_ros.gates.task_error import reach_error
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.record.estimate_error import estimate_error
-from sim2real_ros.record.reader import read_run
+from sim2real_ros.record.reader import RunLog, read_run
+from sim2real_ros.record.timings import timings
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import MILD
@@ -63,6 +64,8 @@ class Rollout:
     faithful: bool = True  # False if a finding shows that the simulation does not stand for the robot
     stages: list[Stage] = field(default_factory=list)
     estimate_error: list[float] | None = None  # m/s RMS on each axis, where the base's velocity is estimated
+    # s: the worst age at a request of the observation that made it, from its oldest state or camera exposure.
+    observation_age: float | None = None  # None if the policy made no request
 
 
 class _Stopwatch:
@@ -132,6 +135,7 @@ def rollout(
             ):  # a simulation that diverges only now has not spoiled the run
                 loop.wait(AFTERMATH)
         warnings = result.warnings + _short_run_warnings(deployment, seconds)
+        warnings += _free_inference_warnings(deployment)
         if verdict.passed and "no_motion" in verdict.shown:
             warnings.append(f"The gate would not count this run: {verdict.shown['no_motion']}.")
         grave = [flaw.text for flaw in flaws if flaw.disqualifies]
@@ -144,6 +148,7 @@ def rollout(
             findings=grave + result.findings,
             faithful=faithful,
             estimate_error=estimate_error(run),
+            observation_age=_worst_observation_age(run),
             verdict=GateVerdict(verdict.passed and faithful, failures),
         )
     finally:
@@ -213,6 +218,21 @@ def run_once(
         faithful=not any(finding.disqualifies for finding in findings),
         stages=stages.stages,
     )
+
+
+def _worst_observation_age(run: RunLog) -> float | None:
+    ages = timings(run).observation_age
+    return float(ages.max()) if len(ages) else None
+
+
+def _free_inference_warnings(deployment: Deployment) -> list[str]:
+    policy = deployment.settings.policy
+    if not policy.action.chunk.background or policy.inference_time:
+        return []
+    return [
+        "Each chunk came at the next cycle, as if inference took no time. Set policy.inference_time to what "
+        "`sim2real check` measures, or pass --inference-time."
+    ]
 
 
 def _short_run_warnings(deployment: Deployment, seconds: float) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.policy.runner import PolicyRunner
-from sim2real_ros.robot.command import KP, POSITION, ROWS, nearest_turn
+from sim2real_ros.robot.command import KP, POSITION, ROWS, VELOCITY, Queue, nearest_turn
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.shaping import smoothstep
 from sim2real_ros.teleop.steering import Steering
@@ -56,6 +56,7 @@ class Handover:
 
         self._last_request = runner.actions.rest.copy()
         self._was_driving = False
+        self._awaits_chunk = False  # the operator has let go, and the policy has yet to see where
         self._fade_origin = self._last_request.copy()  # the request at which the fade began
         self._fade_origin_share = 0.0
         self._fade_cycles = 0  # the fade's length
@@ -70,9 +71,19 @@ class Handover:
         elif self.share[0]:  # an increment, or a wait for a goal, starts from where the operator left off
             runner.actions.hold(self._last_request[POSITION])
 
+        is_handed_back = self._was_driving and not driving
+        if runner.queue is not None and is_handed_back and not self._awaits_chunk:
+            runner.queue.drop(ease_in=False)  # its plan may be from before the operator's last move
+
         runner.step(goal)
         self.proposed[...] = runner.request
         self.outside = runner.outside
+
+        self._awaits_chunk = is_handed_back and runner.queue_state != Queue.PLAYING
+        if self._awaits_chunk:
+            runner.request[...] = self._last_request
+            runner.request[VELOCITY] = 0
+            return
 
         if driving != self._was_driving:
             self._begin_fade(driving)
@@ -96,6 +107,7 @@ class Handover:
         self._last_request[...] = self._runner.actions.rest
         self._last_request[POSITION] = self._state.position
         self._was_driving = driving
+        self._awaits_chunk = False
         self._fade_cycles = 0
         self.steering.take_over(self._last_request)
 

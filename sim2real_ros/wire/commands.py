@@ -20,6 +20,10 @@ _RUN = slice(4, 10)
 _CYCLE = slice(17, 27)
 _OUTSIDE = slice(36, 42)
 _NO_GOAL = 51
+# What follows it in the request of a policy with chunks or cameras.
+_AGES = b" queue=%d age=%010.6f frame_age=%010.6f latency=%010.6f"
+_AGES_START = " queue="
+_OLDEST = 999.0  # s that fit
 
 
 class Tag(NamedTuple):
@@ -29,6 +33,19 @@ class Tag(NamedTuple):
     cycle: int = -1
     outside: int = -1  # an observation that is out of range or, in a sign of life, a camera's fault
     no_goal: int = 0
+    queue: int = 0  # a `Queue`: whether a policy with background chunks has an action to play
+    age: float = 0.0  # s from the cycle whose observation made the action to this one
+    frame_age: float = 0.0  # s from the exposure of that observation's oldest frame to its cycle
+    latency: float = 0.0  # s that the action's chunk had taken to come, if that was before this cycle
+
+
+def _without_ages(tag: Tag) -> bytes:
+    return _TAG % tag[:4]
+
+
+def _with_ages(tag: Tag) -> bytes:
+    seconds = [min(max(value, 0.0), _OLDEST) for value in (tag.age, tag.frame_age, tag.latency)]
+    return _without_ages(tag) + _AGES % (tag.queue, *seconds)
 
 
 def _suffix(fingerprint: str) -> str:
@@ -39,11 +56,15 @@ def _suffix(fingerprint: str) -> str:
 class CommandEncoder:
     """Encodes commands for a fixed list of joints."""
 
-    def __init__(self, joints: Sequence[str], mark: str = "") -> None:
-        """Lay out the message. A motor command carries its deployment's fingerprint as `mark`."""
+    def __init__(self, joints: Sequence[str], mark: str = "", with_ages: bool = False) -> None:
+        """Lay out the message. A motor command carries its deployment's fingerprint as `mark`.
+
+        Only a request `with_ages` carries the tag's fields from `queue` on.
+        """
         template = Template()
         self._template = template
-        blank_tag = _TAG % Tag()
+        self._format = _with_ages if with_ages else _without_ages
+        blank_tag = self._format(Tag())
         start = template.header(blank_tag.decode() + _suffix(mark))
         self._tag = slice(start, start + len(blank_tag))
         template.strings(joints)
@@ -66,7 +87,7 @@ class CommandEncoder:
     def encode(self, stamp: float, tag: Tag, command: Array) -> bytes:
         """Return the message for a command of the shape (5, joints). `stamp` is in s."""
         self._template.stamp(stamp)
-        self._template.data[self._tag] = _TAG % tag
+        self._template.data[self._tag] = self._format(tag)
         for row, values in zip(self._rows, command, strict=True):
             row[:] = values
         return bytes(self._template.data)
@@ -112,4 +133,7 @@ class CommandDecoder:
         if not text.startswith("run="):
             return stamp, Tag(), self._command
         tag = Tag(int(text[_RUN]), int(text[_CYCLE]), int(text[_OUTSIDE]), int(text[_NO_GOAL]))
+        if text.startswith(_AGES_START, _NO_GOAL + 1):
+            queue, age, frame_age, latency = (word.partition("=")[2] for word in text.split()[4:8])
+            tag = Tag(*tag[:4], int(queue), float(age), float(frame_age), float(latency))
         return stamp, tag, self._command

@@ -28,6 +28,9 @@ def frame(status: GateStatus, age: float) -> list[str]:
             rows.append((label, text))
         if label == "motors" and latency is not None and supervisor["activity"] == "armed":
             rows.append(("latency", f"{latency * 1e3:.1f} ms from state to command"))
+            observation_age = supervisor.get("observation_age") or 0.0
+            if observation_age > latency:
+                rows.append(("observation", f"{observation_age * 1e3:.1f} ms old at the last command"))
     rows += [("e-stop", text) for text in supervisor.get("estop_holders", [])]
     lines = table_lines(rows)
     if supervisor:

@@ -55,7 +55,9 @@ def gather(
 
     gate = Mode[review.next_mode.upper()]
     is_untried = not review.history and not is_checked
-    for command in commands_before_runs(subject, deployment, gate, is_untried, not status["lockstep"]):
+    policy = deployment.settings.policy
+    has_latency = not status["lockstep"] or policy.inference_time > 0 or policy.action.chunk.background
+    for command in commands_before_runs(subject, deployment, gate, is_untried, has_latency):
         _run_while_at_rest(operator, command, run_command)
     if options is not None:
         dialogue.say("")

@@ -167,7 +167,10 @@ def _timing(page: Page, log: RunLog) -> None:
         "state age": (None, times.state_age),
         "policy step": (None, times.inference),
         "state to command": (None, times.latency),
+        "observation age at the command": (None, times.observation_age),
     }
+    optional = {"frame age since exposure": times.frame_age, "chunk inference": times.chunk_inference}
+    series |= {name: (None, values) for name, values in optional.items() if len(values)}
     rows: list[tuple[object, ...]] = [
         ("simulator step", _milliseconds(times.simulator_step), None, None, None)
     ]
@@ -178,7 +181,8 @@ def _timing(page: Page, log: RunLog) -> None:
     page.table(("in ms", "set", "median", "99th percentile", "worst"), rows)
     if header["clock"] == "lockstep":
         page.text(
-            "This run was in lockstep, where computing takes no time. Only a real-time run measures latency."
+            "This run was in lockstep, where computing takes no time but the policy's inference_time. "
+            "Only a real-time run measures latency."
         )
     else:
         page.plot(run_plots.timing(times), "Policy period and latency, cycle by cycle")

@@ -14,7 +14,7 @@ from sim2real_ros.wire.cdr import split_time
 
 # The fields of the two statuses that are shown as values.
 _GATES_FIELDS = ("clearance", "mode", "phase", "run", "passes", "needed_runs", "fingerprint")
-_SUPERVISOR_FIELDS = ("activity", "engaged", "latency")
+_SUPERVISOR_FIELDS = ("activity", "engaged", "latency", "observation_age")
 
 
 def diagnostics(status: GateStatus, namespace: str, stamp: float) -> Any:

@@ -1,0 +1,37 @@
+"""What the supervisor does while a policy waits for a chunk of actions, and when its queue is empty."""
+
+from support.two_link_robot import PERIOD, Bench
+
+from sim2real_ros.robot.command import EFFORT, Queue
+from sim2real_ros.safety.arming import ARMED, OFF, STOPPING
+
+
+def test_an_empty_queue_is_a_controlled_stop_that_a_late_chunk_does_not_undo():
+    bench = Bench().running()
+    bench.signals.queue = Queue.EMPTY
+    assert bench.step() == STOPPING
+    bench.signals.queue = Queue.PLAYING
+    assert bench.wait(2) == OFF
+    assert list(bench.supervisor.latched) == ["empty_queue"]
+
+
+def test_the_last_runs_empty_queue_does_not_stop_the_next():
+    bench = Bench()
+    bench.signals.queue = Queue.EMPTY
+    assert bench.start() == ARMED
+
+
+def test_the_blend_begins_with_the_first_chunk_and_a_later_wait_is_an_ordinary_request():
+    bench = Bench(blend_time=4 * PERIOD)
+    bench.ask(effort=1)
+    bench.signals.queue = Queue.WAITING
+    bench.start()
+    assert bench.wait(8 * PERIOD) == ARMED
+    assert not bench.applied[EFFORT].any()
+
+    bench.signals.queue = Queue.PLAYING
+    bench.wait(2 * PERIOD)
+    assert bench.applied[EFFORT].tolist() == [0.5, 0.5]
+    bench.signals.queue = Queue.WAITING
+    bench.wait(2 * PERIOD)
+    assert bench.applied[EFFORT].tolist() == [1, 1]
