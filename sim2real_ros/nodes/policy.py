@@ -99,17 +99,14 @@ class PolicyNode(Member):
         """Return why the policy cannot join a run, such as a stale input array, or ''."""
         return super().problem() or self._loops.leased.problem(self.host.now())
 
-    def close(self) -> None:
-        """End the threads that compute chunks."""
-        self._loops.close()
-
     def on_lease(self, changed: bool) -> None:
         """Prepare, begin or end a run at once. Its first cycle still waits for a joint state."""
         if changed:
             self._poll(early=None)
 
     def close(self) -> None:
-        """End the threads that decode and log frames."""
+        """End the threads that compute chunks, and those that decode and log frames."""
+        self._loops.close()
         for camera in self._cameras:
             camera.close()
         self._outbox.close()

@@ -27,7 +27,7 @@ class Timings:
     state_age: Array  # of the oldest state that a cycle used
     inference: Array
     # From the arrival of an observation's joint state to the first command that was made from it. Each action of
-    # a chunk has its chunk's, and a request that was too late to send has the time at which it was ready.
+    # a chunk has its chunk's, and a slow step whose request was dropped counts until that was ready.
     latency: Array
     observation_age: Array  # at each request, of the oldest state or camera exposure that it was made from
     frame_age: (
@@ -53,7 +53,8 @@ def timings(log: RunLog) -> Timings:
     oldest = np.maximum(state_age, frame_age) if len(frame_age) else state_age
 
     answers = _answering_rows(log)
-    delivered = np.where(policy.column("sent") == 0, time + policy.column("duration"), np.nan)
+    duration = policy.column("duration")
+    delivered = np.where(duration > log.header["policy_period"], time + duration, np.nan)
     delivered[answers >= 0] = steps.column("time")[answers[answers >= 0]]
     known = np.isfinite(delivered)  # the others were lost on their way, or crossed the stop
     source = _source_rows(log)
@@ -66,7 +67,7 @@ def timings(log: RunLog) -> Timings:
         sensor_interval=np.diff(np.unique(steps["state.stamp"][:, joints])),
         transport_delay=(arrival_on_stamp_clock - stamp)[stamp > 0],
         state_age=state_age,
-        inference=policy.column("duration"),
+        inference=duration,
         latency=latency[known].round(_DIGITS),
         observation_age=observation_age[known].round(_DIGITS),
         frame_age=frame_age,

@@ -1,5 +1,8 @@
 """What reaches the supervisor, and what it sends and puts on record. A request is late after 1/16 s."""
 
+import dataclasses
+import math
+
 import pytest
 from support.quadruped_files import quadruped_file, reordered_walker
 from support.two_link_robot import INF, PERIOD, POWERED, SHADOW, command_of, deployment_of, near, state_of
@@ -11,6 +14,7 @@ from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.deployment.policies import load_policies
 from sim2real_ros.examples import QUADRUPED
 from sim2real_ros.record.cycles import SupervisorRecord
+from sim2real_ros.robot.command import Queue
 from sim2real_ros.robot.state import JOINTS
 from sim2real_ros.safety.arming import ARMED, OFF, STANDING, STOPPING, Activity
 from sim2real_ros.safety.authority import Phase
@@ -258,3 +262,19 @@ def test_a_sign_of_life_names_a_cameras_fault_and_a_request_says_that_there_is_n
     assert host.signals.camera_fault == 12
     host.request(1, 0)
     assert host.signals.camera_fault == -1
+
+
+def test_an_action_whose_observation_outlived_its_chunk_is_dropped_but_an_empty_queue_is_heard(host):
+    supervisor = host.loop.supervisor
+    supervisor.limits = dataclasses.replace(supervisor.limits, chunk_lifetime=1.0)
+    host.state.stamp[JOINTS] = 100.0
+
+    def is_kept(cycle, stamp, **ages):
+        return host.loop.hear_request(stamp, Tag(1, cycle, **ages), command_of(), host.now)
+
+    assert is_kept(0, 100.0, age=1 + 1 / 16)
+    assert not is_kept(1, 100.0 - 1 / 32, age=1 + 1 / 16)
+    assert not is_kept(2, 0.0, age=1.07)  # from a driver that does not stamp
+    assert not is_kept(3, 100.0, age=math.nan)
+    assert is_kept(4, 100.0, age=5.0, queue=Queue.EMPTY)
+    assert host.step(Phase.RUN) == STOPPING

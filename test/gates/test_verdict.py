@@ -3,10 +3,13 @@
 import dataclasses
 import math
 
+import numpy as np
 import pytest
 from support.made_up_logs import CYCLES, NAN, REACH, TIME, VELOCITY, log_of
 
+from sim2real_ros.examples import ARM
 from sim2real_ros.gates.verdict import Figure, judge
+from sim2real_ros.record.timings import timings
 
 EVERY_MODE = ["damage to the log", "lost records", "trips", "duration"]
 TIMING = ["policy rate error", "late cycles", "latency", "state age"]
@@ -290,3 +293,22 @@ def test_a_run_with_no_policy_is_judged_only_by_the_posture_that_it_ends_in(post
         posture,
     )
     assert math.isnan(verdict.latency)
+
+
+def test_the_actions_of_a_chunk_are_as_old_as_its_observation_and_the_frames_in_that():
+    chunks = {"chunk.source": CYCLES // 3 * 3, "frame_age": each(0.0, c3=0.5)}
+    found = figures(log_of(policy=chunks, criteria={"max_observation_age": 1.0}))
+    assert found["latency"].value == 0.125
+    assert (found["observation age"].value, found["observation age"].passed) == (0.5 + 0.5 + 0.125, False)
+
+
+def test_an_older_log_of_slow_chunks_is_judged_by_the_observations_that_made_them():
+    # The first action of each chunk took 1 s and was lost. The log has no mark of a chunk.
+    time = TIME + 0.75 * ((CYCLES + 2) // 3)
+    slow = {"duration": np.where(CYCLES % 3, 0, 1.0)}
+    log = log_of(time=time, policy=slow, steps={"signal.cycle": np.where(CYCLES % 3, CYCLES, -1)})
+    text = ARM.read_text().replace("action: {", "action: {chunk: 3, ")
+    log = dataclasses.replace(log, deployment_text=text, header={**log.header, "files": {"deployment": ARM}})
+    assert timings(log).latency.tolist() == [1.0] * 9
+    assert timings(log).observation_age.tolist() == [1.0, 1.125, 1.375] * 3
+    assert not figures(log)["latency"].passed

@@ -158,3 +158,12 @@ def test_a_damaged_command_is_malformed_or_has_the_right_shape(place, damage):
     with contextlib.suppress(*MALFORMED):
         found = CommandDecoder(["a", "b"]).decode(data[:place] + damage + data[place + len(damage) :])
         assert found[2].shape == (5, 2)
+
+
+def test_a_request_carries_its_ages_only_when_asked_to():
+    tag = Tag(3, 4, -1, 0, queue=2, age=1.25, frame_age=0.03, latency=0.15)
+    for with_ages, expected in ((True, tag), (False, Tag(3, 4))):
+        data = CommandEncoder(["a"], with_ages=with_ages).encode(2, tag, np.zeros((5, 1)))
+        assert CommandDecoder(["a"]).decode(data)[1] == expected
+    frame_id = deserialize_message(data, JointTrajectory).header.frame_id
+    assert frame_id == "run=000003 cycle=0000000004 outside=-00001 no_goal=0"
