@@ -1,7 +1,8 @@
 """Validate a deployment without moving anything.
 
 It checks the files, the contract, the network, the limits and the simulator. It says what `start` would refuse,
-as far as that is known without the robot, and fails on implausible units.
+as far as that is known without the robot, and fails on implausible units. It times the models on this computer,
+and fails if they are too slow for the policy's period or its chunks.
 
 Given reference samples from training, it also feeds them through the runtime, and names any mistake.
 That result is kept for the gates, as the check `check`.
@@ -26,6 +27,7 @@ from sim2real_ros.deployment.unitree_profile import describe_profile
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.lab.checking.collisions import describe_collisions
 from sim2real_ros.lab.checking.deployment_check import DeploymentCheck, check_deployment
+from sim2real_ros.lab.checking.inference_time import describe_inference
 from sim2real_ros.lab.checking.servos import describe_servos
 
 _LIMITS = ("velocity", "effort", "slew")
@@ -67,6 +69,8 @@ def _as_json(deployment: Deployment, found: DeploymentCheck) -> dict[str, Any]:
         "joints": deployment.joints,
         "observation_size": deployment.builder.size,
         "period": deployment.limits.policy_period,
+        "inference_time": found.inference.median,
+        "inference_limit": found.inference.limit,
         "profile": _profile(deployment),
         "servos": describe_servos(deployment),
         "collisions": describe_collisions(deployment),
@@ -120,6 +124,7 @@ def _print_findings(deployment: Deployment, found: DeploymentCheck) -> None:
     needs = [
         (need.what, need.topic, need.first_mode, need.publisher or "a node of yours") for need in found.needs
     ]
+    print(describe_inference(deployment, found.inference))
     print()
     print_table([("a start needs", "on", "from", "published by"), *needs])
     print()

@@ -35,7 +35,7 @@ class ObservationClock:
         self._runner = runner
         self._period = settings.period
         self._lifetime = settings.action.chunk.lifetime * settings.period
-        self._played_time = settings.inference_time
+        self.played_time = settings.inference_time  # that a background chunk takes in lockstep
         self._frame_age = np.zeros(1)
         self.logged = dict(runner.marks.logged) if runner.marks else {}  # for each cycle's record
         if settings.cameras:
@@ -69,7 +69,7 @@ class ObservationClock:
         if queue.worker is not None:
             marks.taken[0] = queue.is_done
         else:
-            marks.taken[0] = queue.is_computing and now >= self._asked.time + self._played_time - _ROUNDING
+            marks.taken[0] = queue.is_computing and now >= self._asked.time + self.played_time - _ROUNDING
 
     def after_step(self, tag: Tag, now: float, stamp_now: float, duration: float, timely: bool) -> Tag:
         """Return `tag` with the ages of the request that the runner has just made, in `duration` seconds."""
@@ -93,7 +93,7 @@ class ObservationClock:
                 self._came_late = not timely
                 self._latency = duration
         if runner.queue is not None and runner.queue.worker is None:  # the wall clock has no say in lockstep
-            marks.seconds[0] = self._played_time * marks.taken[0]
+            marks.seconds[0] = self.played_time * marks.taken[0]
 
         known = {each.cycle: each for each in (self._playing, self._asked, own)}
         source = known[source_cycle]

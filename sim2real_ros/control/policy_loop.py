@@ -77,7 +77,7 @@ class PolicyLoop:
             if in_background and real_time
             else deployment.new_runner(state)
         )
-        self._ages = ObservationClock(settings, self.runner) if needs_clock(settings) else None
+        self.ages = ObservationClock(settings, self.runner) if needs_clock(settings) else None
         self._played = None
         if settings.inference_time and not real_time and not in_background:
             self._played = PlayedInference(settings.inference_time, send)
@@ -95,9 +95,7 @@ class PolicyLoop:
         self.teleop = TeleopLoop(deployment, self.runner, journal) if deployment.settings.teleop else None
         model = deployment.limits.estimator
         self._estimator = VelocityEstimator(model) if model is not None else None
-        more = (self.teleop.handover.logged if self.teleop else {}) | (
-            self._ages.logged if self._ages else {}
-        )
+        more = (self.teleop.handover.logged if self.teleop else {}) | (self.ages.logged if self.ages else {})
         self._record = PolicyRecord(self.runner, more)
 
         self.obstacle = ""  # why it sends nothing
@@ -228,8 +226,8 @@ class PolicyLoop:
         self._logged_goal = None
         self._logged_reasons.clear()
         self._slow_step = ""
-        if self._ages is not None:
-            self._ages.begin_run()
+        if self.ages is not None:
+            self.ages.begin_run()
         if self.goals is not None:
             self.goals.begin_run(now, self._leases.lease.cleared_goals)
 
@@ -273,8 +271,8 @@ class PolicyLoop:
         if halting:
             goal = np.zeros_like(runner.inputs.goal)
         no_goal = self.goals is not None and goal is None
-        if self._ages is not None:
-            self._ages.before_step(now, slot=self._due_at - self._period)
+        if self.ages is not None:
+            self.ages.before_step(now, slot=self._due_at - self._period)
         operator_drives = False
         if self.teleop is None:
             runner.step(goal)
@@ -287,8 +285,8 @@ class PolicyLoop:
             duration += self._played.seconds
         timely = duration <= self._max_latency
         tag = Tag(journal.run, runner.cycle, runner.outside, no_goal)
-        if self._ages is not None:
-            tag = self._ages.after_step(tag, now, stamp_now, duration, timely)
+        if self.ages is not None:
+            tag = self.ages.after_step(tag, now, stamp_now, duration, timely)
         if operator_drives:  # the request rests on no goal and no chunk
             tag = Tag(journal.run, runner.cycle, runner.outside)
         if not timely:

@@ -7,7 +7,8 @@ RESPONSES = {
     "derate": "overload_derating heat_derating",
     "refuse to arm": "no_data cooling not_ready",
     "controlled stop": "stale_lease stale_command observation_range overload overheat undervoltage "
-    "not_standing bad_estimate stale_camera frozen_camera black_camera covered_camera bad_frame camera_clock",
+    "not_standing bad_estimate stale_camera frozen_camera black_camera covered_camera bad_frame camera_clock "
+    "empty_queue",
     "emergency stop": "estop estop_silent stalled competing_publisher stale_state frozen_state non_finite_state "
     "non_finite_command runaway position overspeed tracking oscillation tilt zone peak_current overvoltage "
     "collision",

@@ -1,4 +1,4 @@
-"""The whole of `sim2real check`: the preflight, the reference samples and the residual."""
+"""The whole of `sim2real check`: the preflight, the inference time, the reference samples and the residual."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.lab.checking.against_samples import against_samples, untested_warning
 from sim2real_ros.lab.checking.diagnosis import SampleDiagnosis
+from sim2real_ros.lab.checking.inference_time import InferenceTime, inference_problems, measure_inference
 from sim2real_ros.lab.checking.preflight import preflight
 from sim2real_ros.lab.checking.residual_check import check_residual
 from sim2real_ros.robot.state import RobotState
@@ -27,6 +28,7 @@ class DeploymentCheck:
     warnings: list[str]
     needs: list[Need]  # what must be published before a start
     diagnosis: SampleDiagnosis | None  # None without reference samples
+    inference: InferenceTime
 
 
 def check_deployment(
@@ -41,8 +43,10 @@ def check_deployment(
     """
     policy = deployment.settings.policy
     found = preflight(deployment, home)
-    failures = list(found.failures)
-    warnings = list(found.warnings)
+    inference = measure_inference(deployment)
+    timing_failures, timing_warnings = inference_problems(deployment, inference)
+    failures = found.failures + timing_failures
+    warnings = found.warnings + timing_warnings
     samples = samples or policy.samples
     diagnosis = None
     if samples:
@@ -58,4 +62,4 @@ def check_deployment(
         details = {"samples_sha256": sha256(samples), "untested": diagnosis.untested}
         evidence = Check("check", fingerprint(deployment).portable, not failures, summary, details)
         write_check(Storage.of(home, deployment.settings.name, deployment.backend).checks, evidence)
-    return DeploymentCheck(failures, warnings, found.needs, diagnosis)
+    return DeploymentCheck(failures, warnings, found.needs, diagnosis, inference)

@@ -7,9 +7,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from sim2real_ros.camera.steps import plain_frame
 from sim2real_ros.deployment.advice import advice
 from sim2real_ros.deployment.driver_settings import BUILT_IN, ROS2_CONTROL
 from sim2real_ros.deployment.fingerprint import fingerprint
@@ -24,15 +21,13 @@ from sim2real_ros.drivers.network import check_link
 from sim2real_ros.gates.outlook import impassable_gates, ledger_obstacles
 from sim2real_ros.gates.signing import ed25519
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.checking.at_rest import runner_at_rest
 from sim2real_ros.lab.checking.collisions import collision_warnings
 from sim2real_ros.lab.checking.estimate import estimate_warnings, foot_sensor_needs
 from sim2real_ros.lab.checking.readiness import hold_warnings, simulated_problems
 from sim2real_ros.lab.checking.servos import doubtful_effort, servo_warnings
 from sim2real_ros.lab.checking.trained_base import base_warnings
 from sim2real_ros.lab.checking.twin_check import simulation_warnings, twin_problems
-from sim2real_ros.policy.goal import GoalKeeper, plain_goal
-from sim2real_ros.robot.quantities import GRAVITY
-from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.signal_checks import check_request
 
 
@@ -91,26 +86,13 @@ def preflight(deployment: Deployment, home: Path | None) -> Preflight:
 
 def _first_request(deployment: Deployment) -> list[str]:
     """Return the supervisor's findings on the policy's first request, from rest in the default pose."""
-    policy = deployment.settings.policy
-    state = RobotState(len(deployment.joints))
-    state.values[:] = 0
-    state.position[:] = deployment.setup.default_pose
-    state.orientation[0] = 1  # w of the identity quaternion
-    state.base_orientation[0] = 1
-    state.linear_acceleration[2] = GRAVITY
-    runner = deployment.new_runner(state)
-    for topic, array in policy.arrays.items():
-        runner.inputs.arrays[topic][:] = array.simulated or 0.0
-    for feed in runner.inputs.cameras.values():
-        feed.hear(plain_frame(feed.settings), 0.0, 0.0)
-    goal = None
-    if policy.goal is not None:
-        keeper = GoalKeeper(policy.goal)
-        keeper.hear(plain_goal(policy.goal), 0.0)
-        goal = np.array(keeper.current(0.0))
+    runner, goal = runner_at_rest(deployment)
     while not runner.inferred:
         runner.step(goal)
-    return [str(finding) for finding in check_request(runner.request, state.position, deployment.limits)]
+    return [
+        str(finding)
+        for finding in check_request(runner.request, runner.inputs.state.position, deployment.limits)
+    ]
 
 
 def _driver_refusal(deployment: Deployment) -> list[str]:
