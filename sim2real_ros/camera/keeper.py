@@ -168,7 +168,7 @@ class CameraKeeper:
         self._cameras = {name: _Camera(feed, (motions or {}).get(name)) for name, feed in feeds.items()}
         self._stamp_clock = stamp_clock
         for feed in feeds.values():
-            _warm_up(feed.settings)
+            warm_up(feed.settings)
 
     def inspect(self, topic: str, pixels: Pixels) -> Inspection:
         """Do all the work on a whole frame's pixels, for `accept`. It changes nothing, so any thread may call it."""
@@ -199,7 +199,7 @@ class CameraKeeper:
         return {name: camera for name, camera in self._cameras.items() if camera.feed.settings.topic == topic}
 
 
-def _warm_up(settings: CameraSettings) -> None:
+def warm_up(settings: CameraSettings) -> None:
     """Take a blank frame through every step, so that no library is first imported during a run."""
     import cv2
 

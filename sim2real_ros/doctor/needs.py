@@ -39,6 +39,11 @@ def start_needs(deployment: Deployment) -> list[Need]:
         simulated = deployment.backend != HARDWARE and array.simulated is not None
         publisher = "a constant" if simulated else None
         needs.append(Need("an array", topic, Mode.SHADOW.label, "the policy observes it", publisher))
+    for name, camera in settings.policy.cameras.items():
+        publisher = None if deployment.backend == HARDWARE else "the simulator"
+        needs.append(
+            Need("frames", camera.topic, Mode.SHADOW.label, f"they are the camera {name}", publisher)
+        )
     for topic in settings.topics.estops:
         # `watch --heartbeat` and `estop --heartbeat` serve the first topic alone.
         publisher = "watch --heartbeat, or your button" if topic == settings.topics.estops[0] else None

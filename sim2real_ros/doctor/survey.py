@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.doctor.camera_sighting import CameraSighting
 from sim2real_ros.drivers.controller_checks import ControllerFacts
 from sim2real_ros.robot.state import SOURCE_OF, SOURCES
 
@@ -42,6 +43,7 @@ class Survey:
     subscribers: dict[str, list[Endpoint]] = field(default_factory=lambda: defaultdict(list))
     # When each came, in s from the start, and its bytes.
     messages: dict[str, list[tuple[float, bytes]]] = field(default_factory=lambda: defaultdict(list))
+    cameras: dict[str, CameraSighting] = field(default_factory=dict)  # by name; their frames are not kept
     started: float = 0.0  # the time of day
     controllers: ControllerFacts = field(default_factory=ControllerFacts)
     unanswered: str = ""  # which question to ros2_control had no answer

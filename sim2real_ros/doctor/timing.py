@@ -20,7 +20,7 @@ def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
     """Measure each sensor's rate, and add findings about low rates, gaps, stamps and competing publishers."""
     timeouts = deployment.settings.safety.timeouts
     ages = {}
-    clock = _sim_clock(deployment, survey, diagnosis)
+    clock = sim_clock(deployment, survey, diagnosis)
     end = survey.seconds if clock is None else clock[1, -1]
     for source in needed_sources(deployment):
         key, kind = SENSORS[source]
@@ -54,7 +54,7 @@ def check_timing(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
     _check_skew(deployment, survey, diagnosis, ages)
 
 
-def _sim_clock(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> Array | None:
+def sim_clock(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -> Array | None:
     """Return rows of arrival time and simulated time, or None if the deployment has no such clock to follow."""
     if not deployment.uses_sim_time:
         if deployment.backend == HARDWARE and survey.publishers["/clock"]:

@@ -68,7 +68,7 @@ def check_wiring(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
     sensor_topics = [getattr(topics, key) for key, _ in SENSORS.values()]
     for topic in dict.fromkeys([*inputs, *sensor_topics, topics.commands]):
         name = survey.resolve(topic)
-        _check_qos(diagnosis, name, survey.publishers[name], survey.subscribers[name])
+        check_qos(diagnosis, name, survey.publishers[name], survey.subscribers[name])
     _check_competitors(survey, diagnosis, survey.resolve(topics.commands), ("supervisor",))
     if deployment.backend == HARDWARE:
         _check_outputs(deployment, survey, diagnosis)
@@ -77,23 +77,29 @@ def check_wiring(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) -
 def _check_source(survey: Survey, diagnosis: Diagnosis, topic: str, key: str, kind: str) -> bool:
     """Add a finding if a topic is of the wrong type, silent or missing. Return whether it can be read."""
     name = survey.resolve(topic)
-    publishers = survey.publishers[name]
     if not _check_types(survey, diagnosis, name, key, kind):
         return False
-    if not survey.messages[name] and publishers:
+    if not survey.messages[name]:
+        report_absent(survey, diagnosis, name, key, kind)
+    return bool(survey.messages[name])
+
+
+def report_absent(survey: Survey, diagnosis: Diagnosis, name: str, key: str, kind: str) -> None:
+    """Add the finding of a topic on which nothing came. `key` is the setting that names it."""
+    publishers = survey.publishers[name]
+    if publishers:
         nodes = listed([publisher.node for publisher in publishers])
         fix = "See that it is active, and that no firewall drops DDS data."
         diagnosis.add(
             "silent topic", f"{nodes} advertises {name}, and sent nothing in {survey.seconds:g} s.", fix
         )
-    elif not survey.messages[name]:
-        alike = [other for other, ends in survey.publishers.items() if any(end.kind == kind for end in ends)]
-        nearest = difflib.get_close_matches(name, alike, n=3, cutoff=0)
-        fix = f"Start its driver, in the same ROS_DOMAIN_ID and namespace, or set {key}."
-        if nearest:
-            fix += f" These have the right type: {', '.join(nearest)}."
-        diagnosis.add("missing topic", f"Nothing publishes {name} ({kind}).", fix)
-    return bool(survey.messages[name])
+        return
+    alike = [other for other, ends in survey.publishers.items() if any(end.kind == kind for end in ends)]
+    nearest = difflib.get_close_matches(name, alike, n=3, cutoff=0)
+    fix = f"Start its driver, in the same ROS_DOMAIN_ID and namespace, or set {key}."
+    if nearest:
+        fix += f" These have the right type: {', '.join(nearest)}."
+    diagnosis.add("missing topic", f"Nothing publishes {name} ({kind}).", fix)
 
 
 def _check_types(survey: Survey, diagnosis: Diagnosis, name: str, key: str, kind: str) -> bool:
@@ -104,9 +110,10 @@ def _check_types(survey: Survey, diagnosis: Diagnosis, name: str, key: str, kind
     return not wrong
 
 
-def _check_qos(
+def check_qos(
     diagnosis: Diagnosis, name: str, publishers: list[Endpoint], subscribers: list[Endpoint]
 ) -> None:
+    """Add a finding for each subscriber that asks for more than a publisher offers."""
     for publisher, subscriber in itertools.product(publishers, subscribers):
         for offered, asked, policy in (
             ("best effort", "reliable", "reliable"),
@@ -148,7 +155,7 @@ def _check_outputs(deployment: Deployment, survey: Survey, diagnosis: Diagnosis)
             diagnosis.add("missing topic", f"Nothing listens for motor commands on {name} ({kind}).", fix)
         if driver is None:
             continue
-        _check_qos(diagnosis, name, [Endpoint("the driver", kind)], listeners)
+        check_qos(diagnosis, name, [Endpoint("the driver", kind)], listeners)
         # A Unitree robot's own service may still advertise the topic after it has been released.
         if driver.type not in UNITREE or survey.messages[name]:
             _check_competitors(survey, diagnosis, name, _OWN_NODES)

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from sim2real_ros.camera.keeper import warm_up
+from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.deployment.driver_settings import BUILT_IN, CONTROLLERS, DriverSettings
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.doctor.camera_sighting import CameraSighting
 from sim2real_ros.doctor.survey import SENSORS, Endpoint, Survey, needed_sources
 from sim2real_ros.doctor.wiring import hardware_inputs
 from sim2real_ros.drivers.bridge import Bridge, command_type
 from sim2real_ros.drivers.bus import Bus
 from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process.cameras import matching_qos
 from sim2real_ros.nodes.process.controllers import POLL_PERIOD, Controllers
 from sim2real_ros.nodes.process.graph import Graph, best_effort, full_node_name, no_qos_warnings
 from sim2real_ros.nodes.process.host import Host
+from sim2real_ros.nodes.process.large_messages import large_messages
 from sim2real_ros.nodes.process.robot_link import RobotLink
 from sim2real_ros.nodes.process.sim_clock import CLOCK_TOPIC
+from sim2real_ros.wire.camera_info import CAMERA_INFO, info_topic
+from sim2real_ros.wire.cameras import frame_type
 
 QUIET = 1.5  # s without a change in the graph, after which discovery is over
 LONGEST_DISCOVERY = 10.0  # s
@@ -65,7 +73,9 @@ def take_survey(
     ros_args: Sequence[str] = (),
 ) -> Survey:
     """Wait for discovery, listen for `seconds`, and return the messages and the endpoints that were found."""
-    graph = Graph(f"doctor_{secrets.token_hex(4)}", namespace, ros_args, domain, waits=True)
+    cameras = deployment.settings.policy.cameras
+    with large_messages([camera.topic for camera in cameras.values()], namespace, ros_args):
+        graph = Graph(f"doctor_{secrets.token_hex(4)}", namespace, ros_args, domain, waits=True)
     try:
         survey = Survey(graph.namespace, remaps=graph.remaps)
         listener = _Listener(graph, survey)
@@ -78,6 +88,8 @@ def take_survey(
         if deployment.backend == HARDWARE and driver is not None:
             _listen_to_hardware(listener, link.bus, deployment, driver)
         survey.messages.clear()
+        if cameras:
+            _listen_to_cameras(listener, cameras)
         survey.started = time.time()
         listener.start = time.monotonic()
         listener.spin(seconds)
@@ -87,6 +99,39 @@ def take_survey(
         return survey
     finally:
         graph.close()
+
+
+def _listen_to_cameras(listener: _Listener, cameras: Mapping[str, CameraSettings]) -> None:
+    """Subscribe to each camera as the policy would, and leave the survey with no frame and only its CameraInfo."""
+    survey = listener.survey
+    node = listener.node
+    info_topics = {info_topic(survey.resolve(camera.topic)) for camera in cameras.values()}
+
+    def hear(name: str, data: bytes) -> None:
+        survey.cameras[name].hear(time.monotonic() - listener.start, data)
+
+    def forget() -> None:
+        survey.cameras = {name: CameraSighting(camera) for name, camera in cameras.items()}
+
+    forget()
+    for name, camera in cameras.items():
+        warm_up(camera)
+        qos = matching_qos(node, survey.resolve(camera.topic))
+        receive = functools.partial(hear, name)
+        listener.subscribe(camera.topic, frame_type(camera), receive, qos, event_callbacks=no_qos_warnings())
+    for topic in info_topics:
+        offers = [info.qos_profile for info in node.get_publishers_info_by_topic(topic)]
+        qos = best_effort(1)
+        if len(offers) == 1:  # it may have published once, and kept the message for those who come later
+            qos.reliability = offers[0].reliability
+            qos.durability = offers[0].durability
+        listener.subscribe(
+            topic, CAMERA_INFO, listener.collector(topic), qos, event_callbacks=no_qos_warnings()
+        )
+    listener.spin(2 * _LINK_TIME)
+    forget()
+    for topic in survey.messages.keys() - map(survey.resolve, info_topics):
+        del survey.messages[topic]
 
 
 def _listen_to_hardware(
