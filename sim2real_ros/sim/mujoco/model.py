@@ -159,12 +159,16 @@ def drop_missing_assets(
             spec.delete(element)
     for mesh in missing:
         spec.delete(mesh)
-    _drop_textures(spec, missing_textures(spec, folder) if keep_textures else list(spec.textures))
+    unwanted = list(spec.textures)
+    if keep_textures:
+        unwanted = _missing_textures(spec, folder)
+        for texture in unwanted:
+            dropped.append(DroppedShape("", texture.file or texture.name, NOT_FOUND, collides=False))
+    _drop_textures(spec, unwanted)
     return dropped
 
 
-def missing_textures(spec: Any, folder: Path) -> list[Any]:
-    """Return the textures of a spec that lack a file."""
+def _missing_textures(spec: Any, folder: Path) -> list[Any]:
     return [
         texture
         for texture in spec.textures

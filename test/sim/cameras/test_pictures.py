@@ -13,10 +13,16 @@ import numpy as np
 import pytest
 from support.policies import deployment_of, random_model
 from support.watchers import COLOR, DEPTH, EYE, frames_of, needs_opengl, picture, watcher
+from transforms3d.euler import euler2mat
 
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.sim.cameras.optics import Pose, pixel_rays
+from sim2real_ros.sim.cameras.rays import Rays
+from sim2real_ros.sim.cameras.seen_model import pose_model, seen_model
+from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.robot import SimulatedRobot
+from sim2real_ros.wire.camera_info import CameraInfo
 
 WALL = (11, 15)
 BOX = (11, 7)
@@ -91,6 +97,46 @@ def test_hidden_shapes_are_not_seen_and_shapes_that_do_not_collide_are(tmp_path)
     things = """<geom type="box" pos="1 0 1" size=".1 .1 .1" group="3"/>
         <body pos="2 -3 1"><geom size=".1" contype="1"/><geom type="box" pos="0 3 0" size=".1 .2 .2"/></body>"""
     assert picture(tmp_path, outside=things)[WALL] == pytest.approx(1.9)
+
+
+def test_a_camera_inside_a_mesh_sees_out_of_it(tmp_path):
+    corners = " ".join(f"{x} {y} {z}" for x in (-0.3, 0.3) for y in (-0.3, 0.3) for z in (0.7, 1.3))
+    outside = f'</worldbody><asset><mesh name="case" vertex="{corners}"/></asset><worldbody>'
+    assert picture(tmp_path, inside=EYE + '<geom type="mesh" mesh="case"/>', outside=outside)[WALL] == pytest.approx(3)
+
+
+def test_a_missing_texture_is_reported(tmp_path):
+    lost = '</worldbody><asset><texture type="2d" file="oak.png"/><material name="oak" texture="oak"/></asset>'
+    _, [flaw] = seen_model(watcher(tmp_path, COLOR, outside=f"{lost}<worldbody>"), in_colour=True)
+    assert "The first is oak.png" in flaw.text
+
+
+def test_rays_cast_together_hit_what_single_rays_do_among_shapes_of_every_kind(tmp_path):
+    """mj_multiRay skips bodies and shapes by their bounds, which mj_ray does not."""
+    random = np.random.default_rng(0)
+
+    def numbers(low, high, count=3):
+        return " ".join(map(str, random.uniform(low, high, count)))
+
+    kinds = ['"sphere"', '"capsule"', '"box"', '"cylinder"', '"ellipsoid"', '"mesh" mesh="rock"']
+    things = f"""</worldbody><asset><mesh name="rock" vertex="{numbers(-0.4, 0.4, 30)}"/>
+        <hfield name="hills" nrow="5" ncol="5" size="2 2 .3 .1" elevation="{numbers(0, 1, 25)}"/></asset>
+        <worldbody><geom type="hfield" hfield="hills"/>"""
+    for _ in range(8):
+        things += f'<body pos="{numbers(-2, 2)}" euler="{numbers(-3, 3)}">'
+        for kind in random.choice(kinds, 3):
+            place = f'pos="{numbers(-1, 1)}" euler="{numbers(-3, 3)}"'
+            things += f'<geom type={kind} size="{numbers(0.05, 0.6)}" {place} contype="{random.integers(2)}"/>'
+        things += "</body>"
+    model, _ = seen_model(watcher(tmp_path, outside=things), in_colour=False)
+    data = mujoco.MjData(model)
+    pose_model(model, data, model.qpos0)
+    lens = CameraInfo.pinhole((16, 12), 100)
+    for _ in range(60):
+        pose = Pose(random.uniform([-2, -2, 0.3], 2), euler2mat(*random.uniform(-3.2, 3.2, 3)))
+        rays = pixel_rays(lens) @ pose.rotation.T
+        single = np.array([mujoco.mj_ray(model, data, pose.position, ray, None, True, -1, None) for ray in rays])
+        assert Rays(model, lens).depths(data, pose).ravel() == pytest.approx(np.where(single < 0, np.inf, single))
 
 
 def test_a_camera_on_a_urdf_sees_its_visual_shapes(tmp_path):
