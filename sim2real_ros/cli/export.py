@@ -1,6 +1,7 @@
 """Write runs as episodes for learning: a LeRobot data set, or plain arrays.
 
-Each frame has the state, the policy's command, the operator's where one drove, and what was applied.
+Each frame has the state, the policy's command, the operator's where one drove, what was applied,
+and an image of each camera.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from sim2real_ros.inputs.text import one_line, sendable
 from sim2real_ros.lab.export.episodes import Episode
 from sim2real_ros.lab.export.folder import FORMATS, export_episodes
 from sim2real_ros.lab.export.selection import FILTERS, gather_episodes
+from sim2real_ros.lab.export.tracks import ALIGNMENTS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,15 +32,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="Keep only runs that were marked so, that an operator drove in, or that passed. It may be repeated.",
     )
+    add(
+        "--align",
+        choices=ALIGNMENTS,
+        default=ALIGNMENTS[0],
+        help="Give each cycle the image that was exposed nearest to it, or the last that had arrived "
+        "(default: %(default)s).",
+    )
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     """Write the episodes, and print a line for each."""
     require_new(args.output, "Name a new folder.")
-    episodes, left_out = gather_episodes(args.logs, args.only, progress)
+    episodes, left_out = gather_episodes(args.logs, args.only, progress, args.align)
     task = sendable(args.task or episodes[0].about["name"])
-    notes = export_episodes(episodes, args.output, args.format, task)
+    notes = export_episodes(episodes, args.output, args.format, task, progress)
     summaries = [_summary(index, episode) for index, episode in enumerate(episodes)]
     if args.json:
         print_json({"output": args.output, "episodes": summaries, "left_out": left_out, "notes": notes})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from sim2real_ros.deployment.settings import parse_settings
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import sha256
+from sim2real_ros.lab.export.tracks import ALIGNMENTS, Track, read_tracks
 from sim2real_ros.policy.contract import PolicySettings
 from sim2real_ros.record.interventions import read_interventions
 from sim2real_ros.record.reader import RunLog
@@ -34,6 +35,7 @@ class Episode:
     source: Path
     about: dict[str, Any]  # plain data
     arrays: dict[str, NDArray[Any]]
+    tracks: dict[str, Track] = field(default_factory=dict)  # by camera. Their pixels stay in the log
 
     def __len__(self) -> int:
         return len(self.arrays["time"])
@@ -72,8 +74,11 @@ def _driven_by(policy: PolicySettings) -> list[str]:
     return [ROWS[int(rows.get(joint, POSITION))] for joint in policy.joints]
 
 
-def read_episode(log: RunLog) -> Episode:
-    """Return a log's episode, from the first request that the supervisor acted on to the last."""
+def read_episode(log: RunLog, align: str = ALIGNMENTS[0]) -> Episode:
+    """Return a log's episode, from the first request that the supervisor acted on to the last.
+
+    `align` is one of `ALIGNMENTS`, and chooses each row's images.
+    """
     if cause := why_no_episode(log):
         raise Where(log.path).error(f"is no episode: {cause}")
     header = log.header
@@ -111,9 +116,12 @@ def read_episode(log: RunLog) -> Episode:
             values = cycles[name] if np.isfinite(cycles[name]).any() else first[name]
             if np.isfinite(values).any():
                 arrays[name] = values
+    tracks = read_tracks(log, cycles, align)
+    for name, track in tracks.items():
+        arrays[f"image_age.{name}"] = track.ages
     verdict = judge(log)
     settings = parse_settings(log.deployment_text, log.path)
-    about = {
+    about: dict[str, Any] = {
         "log": log.path.name,
         "log_sha256": sha256(log.path),
         **{key: header[key] for key in ("name", "run", "mode", "backend", "fingerprint", "policy_period")},
@@ -124,4 +132,6 @@ def read_episode(log: RunLog) -> Episode:
         "trips": verdict.trips,
         "takeovers": len(operator.takeovers),
     }
-    return Episode(log.path, about, arrays)
+    if tracks:
+        about |= {"cameras": header["cameras"], "align": align}
+    return Episode(log.path, about, arrays, tracks)

@@ -1,9 +1,9 @@
-"""Write episodes as a LeRobot data set, version 3.0, with one Parquet file for each."""
+"""Write episodes as a LeRobot data set, version 3.0, with one Parquet file for each, and a video for each camera."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from sim2real_ros.inputs.errors import Where, require
 from sim2real_ros.lab.export.episodes import Episode
+from sim2real_ros.lab.export.videos import QUANTILES, VIDEO_PATH, write_videos
 
 CHUNK = 1000  # files in a folder
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _SUFFIXES = {"position": "pos", "velocity": "vel", "effort": "effort"}
-_QUANTILES = (1, 10, 50, 90, 99)
 _MUST_MATCH = ("joints", "driven_by", "policy_period", "observation_names")
 # LeRobot reads the tasks with pandas, and takes each one's text from the frame's index.
 _TASKS_AS_INDEX = {
@@ -29,7 +29,9 @@ _TASKS_AS_INDEX = {
 Features = dict[str, tuple[NDArray[Any], list[str] | None]]  # (frames, width) values, and their names
 
 
-def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[str]:
+def write_lerobot(
+    episodes: Sequence[Episode], folder: Path, task: str, progress: Callable[[str], None] = lambda _: None
+) -> list[str]:
     """Write the episodes into `folder` as a LeRobot data set, and return notes on what was left out."""
     arrow = require("pyarrow", "analysis")
     parquet = require("pyarrow.parquet", "analysis")
@@ -49,6 +51,7 @@ def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[
     starts = np.cumsum([0, *map(len, episodes)]).tolist()
     frames = [_features(episode, index, starts[index], fps) for index, episode in enumerate(episodes)]
     keys, notes = _shared_features(episodes, frames)
+    videos = write_videos(episodes, folder, fps, CHUNK, progress)
     rows = []
     for index, (episode, features) in enumerate(zip(episodes, frames, strict=True)):
         chunk, file = divmod(index, CHUNK)
@@ -66,6 +69,7 @@ def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[
                 "dataset_from_index": starts[index],
                 "dataset_to_index": starts[index + 1],
                 **stats,
+                **videos.columns[index],
                 "meta/episodes/chunk_index": 0,
                 "meta/episodes/file_index": 0,
             }
@@ -85,17 +89,18 @@ def write_lerobot(episodes: Sequence[Episode], folder: Path, task: str) -> list[
         "video_files_size_in_mb": 200,
         "splits": {"train": f"0:{len(episodes)}"},
         "data_path": DATA_PATH,
-        "video_path": None,
+        "video_path": VIDEO_PATH if videos.features else None,
         "features": {
             key: {"dtype": values.dtype.name, "shape": [values.shape[1]], "names": names}
             for key, (values, names) in frames[0].items()
             if key in keys
-        },
+        }
+        | videos.features,
     }
     totals = {key: _stats(np.concatenate([features[key][0] for features in frames])) for key in keys}
-    for name, content in (("info", info), ("stats", totals)):
+    for name, content in (("info", info), ("stats", totals | videos.stats)):
         (folder / f"meta/{name}.json").write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
-    return notes
+    return notes + videos.notes
 
 
 def _features(episode: Episode, index: int, start: int, fps: float) -> Features:
@@ -128,6 +133,7 @@ def _features(episode: Episode, index: int, start: int, fps: float) -> Features:
         "policy.raw_action": (arrays["raw_action"], None),
         "limits": (arrays["limits"], joints),
         **{key: (arrays[key], None) for key in ("intervention", "operator_share", "recovery", "time")},
+        **{f"image_age.{name}": (track.ages, None) for name, track in episode.tracks.items()},
         "next.done": (last, None),
         "next.success": (last & (about["outcome"] == "success"), None),
         "next.failure": (last & (about["outcome"] == "failure"), None),
@@ -187,9 +193,9 @@ def _shared_features(episodes: Sequence[Episode], frames: list[Features]) -> tup
 def _stats(values: NDArray[Any]) -> dict[str, list[float]]:
     numbers = values.astype(np.float64)
     stats = {name: getattr(numbers, name)(axis=0).tolist() for name in ("min", "max", "mean", "std")}
-    quantiles = np.percentile(numbers, _QUANTILES, axis=0).tolist()
+    quantiles = np.percentile(numbers, QUANTILES, axis=0).tolist()
     return {
         **stats,
         "count": [len(numbers)],
-        **{f"q{q:02d}": row for q, row in zip(_QUANTILES, quantiles, strict=True)},
+        **{f"q{q:02d}": row for q, row in zip(QUANTILES, quantiles, strict=True)},
     }

@@ -9,6 +9,7 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.folders import files_under
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.lab.export.episodes import Episode, read_episode, why_no_episode
+from sim2real_ros.lab.export.tracks import ALIGNMENTS
 from sim2real_ros.record.reader import read_run
 
 FILTERS: dict[str, Callable[[Episode], bool]] = {
@@ -21,7 +22,7 @@ _REASONS_SHOWN = 20
 
 
 def gather_episodes(
-    given: Sequence[Path], only: Sequence[str], progress: Callable[[str], None]
+    given: Sequence[Path], only: Sequence[str], progress: Callable[[str], None], align: str = ALIGNMENTS[0]
 ) -> tuple[list[Episode], list[str]]:
     """Return the episodes that meet every filter in `only`, and for each other log why it is left out.
 
@@ -42,7 +43,7 @@ def gather_episodes(
         if cause := why_no_episode(log):
             left_out.append(f"{path}: {cause}")
             continue
-        episode = read_episode(log)
+        episode = read_episode(log, align)
         digest = episode.about["log_sha256"]
         unmet = [name for name in only if not FILTERS[name](episode)]
         if unmet:

@@ -9,10 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
-from sim2real_ros.inputs.errors import InputError, Where, require
+from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.evidence import GIF_ENDING
 from sim2real_ros.inputs.files import replacing
 from sim2real_ros.sim.graphics.drawer import start_offscreen
+from sim2real_ros.sim.viewing.ffmpeg import find_ffmpeg
 from sim2real_ros.sim.viewing.moment import VIEWING, Moment, Subject
 from sim2real_ros.sim.viewing.video_formats import VideoFormat
 
@@ -27,7 +28,7 @@ class Video:
         """Raise `InputError` now if the video could not be drawn or written."""
         self.path = path
         self.moments: list[Moment] = []
-        ffmpeg = _find_ffmpeg()
+        ffmpeg = find_ffmpeg()
         self._file = _nameless_file(path)
         job = {
             "subject": vars(subject),
@@ -67,18 +68,6 @@ class Video:
             self._drawer.close()
         finally:
             self._file.close()
-
-
-def _find_ffmpeg() -> str:
-    try:
-        found = shutil.which(require("imageio_ffmpeg", "video").get_ffmpeg_exe())
-    except RuntimeError:
-        found = None
-    if found is None:
-        raise InputError(
-            "A video needs ffmpeg, and imageio-ffmpeg found none. Check IMAGEIO_FFMPEG_EXE, or `apt install ffmpeg`."
-        )
-    return found
 
 
 def _nameless_file(path: Path) -> IO[bytes]:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-import subprocess
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.evidence import VIDEO_COMMENT
 from sim2real_ros.sim.graphics.channel import Channel
 from sim2real_ros.sim.graphics.child import open_graphics
@@ -18,6 +14,7 @@ from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.viewing.drawing.framing import AZIMUTH, ELEVATION
 from sim2real_ros.sim.viewing.drawing.lettering import lines_of
 from sim2real_ros.sim.viewing.drawing.stage import Stage
+from sim2real_ros.sim.viewing.ffmpeg import encode
 from sim2real_ros.sim.viewing.moment import FRAME_RATE, Moment, Subject
 from sim2real_ros.sim.viewing.video_formats import HEIGHT, WIDTH
 
@@ -49,7 +46,8 @@ def film(channel: Channel, subject: Subject, ffmpeg: str, options: str, file: in
             yield camera.draw(moment)
             channel.send({"notes": []})
 
-    _encode(frames(), ffmpeg, options, file)
+    source = f"-pix_fmt rgb24 -s {WIDTH}x{HEIGHT} -r {FRAME_RATE}"
+    encode(frames(), ffmpeg, source, [*options.split(), "-metadata", f"comment={VIDEO_COMMENT}"], file)
     channel.send({"notes": []})
 
 
@@ -92,34 +90,3 @@ class _Camera:
         bar = mujoco.MjrRect(0, bottom, WIDTH, _LINE_HEIGHT)
         mujoco.mjr_rectangle(bar, *colour, 1.0)
         mujoco.mjr_text(mujoco.mjtFont.mjFONT_NORMAL, line, self._context, 0.01, 0.2, 1, 1, 1)
-
-
-def _encode(frames: Iterable[bytes], ffmpeg: str, options: str, file: int) -> None:
-    """Write the frames to the descriptor `file`. imageio-ffmpeg's own writer would not notice a full disk."""
-    source = f"-v error -y -f rawvideo -pix_fmt rgb24 -s {WIDTH}x{HEIGHT} -r {FRAME_RATE} -i -"
-    command = [
-        ffmpeg,
-        *source.split(),
-        *options.split(),
-        "-metadata",
-        f"comment={VIDEO_COMMENT}",
-        f"/proc/self/fd/{file}",
-    ]
-    with tempfile.TemporaryFile() as output:
-        encoder = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=output, stderr=output, pass_fds=[file]
-        )
-        assert encoder.stdin is not None
-        try:
-            with contextlib.suppress(BrokenPipeError):  # its status says why
-                for frame in frames:
-                    encoder.stdin.write(frame)
-                encoder.stdin.close()
-            status = encoder.wait()
-        finally:
-            encoder.kill()
-            encoder.wait()
-        if status:
-            output.seek(0)
-            said = output.read().decode(errors="replace").strip().splitlines()
-            raise InputError(f"ffmpeg failed: {said[0] if said else f'its status was {status}'}")
