@@ -1,7 +1,7 @@
 """Time the control loop beside its baselines, on this machine and with your policy.
 
 It takes about two minutes, in simulation, on a private graph. A slow figure is no failure: the exit
-code is 1 only if the policy tripped, or a soak lost records or memory.
+code is 1 only if the policy tripped, or a soak lost records, frames or memory.
 """
 
 from __future__ import annotations
@@ -79,8 +79,21 @@ def _soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, as_jso
     else:
         print(f"{found.joints} joints for {seconds:g} s, with {found.state_rate:.0f} states a second logged.")
         print(f"{found.records} records, {found.lost_records} lost. The log is {found.damage or 'whole'}.")
+        for name, tally in found.frames.items():
+            print(
+                f"The camera {name} sent {tally.sent} frames. The policy was given {tally.heard}, and the log has "
+                f"{tally.exact} exactly and {tally.previews} as previews."
+            )
+        print(f"The log takes {found.log_size:.1f} MB. {found.late_cycles} cycles were late.")
         print(f"Memory growth after the warm-up, which must stay under {MAX_GROWTH:g} MB:")
-        print_table((f"  {role}", f"{growth:.2f} MB") for role, growth in found.memory_growth.items())
+        print_table(
+            (
+                f"  {role}",
+                f"{growth:.2f} MB",
+                f"{found.memory_slope[role]:+.3f} MB a minute in the second half",
+            )
+            for role, growth in found.memory_growth.items()
+        )
     return 0 if found.met else 1
 
 

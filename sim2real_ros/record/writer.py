@@ -13,6 +13,7 @@ from mcap.writer import Writer
 
 from sim2real_ros import __version__
 from sim2real_ros.inputs.files import sync_directory
+from sim2real_ros.record.chunk_index import SpooledChunkIndex
 from sim2real_ros.record.cycles import POLICY, SUPERVISOR
 from sim2real_ros.record.events import Event
 from sim2real_ros.record.frame_messages import FRAME_TYPES, frame_topic, read_tag
@@ -43,6 +44,7 @@ class RunWriter:
         self._offset = header["clock_offset"]
         self._file = path.open("xb")  # never over another run's evidence
         self._writer = Writer(self._file, enable_data_crcs=True)
+        self._chunk_index = SpooledChunkIndex(self._writer, path.parent)
         self._schemas: dict[str, int] = {}
         self._channels: dict[str, int] = {}
         self._layouts: dict[str, tuple[Layout, int]] = {}
@@ -124,8 +126,9 @@ class RunWriter:
 
     def abandon(self) -> None:
         """Leave the file as far as it got."""
-        with contextlib.suppress(OSError):  # a full disk fails the last flush too
-            self._file.close()
+        for file in (self._file, self._chunk_index):
+            with contextlib.suppress(OSError):  # a full disk fails the last flush too
+                file.close()
 
 
 def values_offset(data: bytes) -> int:

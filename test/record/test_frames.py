@@ -191,3 +191,21 @@ def test_a_stalled_disk_loses_frames_and_counts_them_before_they_fill_the_memory
     keeper.finish()
     keeper.wait()
     assert sum(keeper.losses.values()) == 5
+
+
+def test_a_long_logs_index_takes_no_memory_and_finds_every_message(chunked, tmp_path):
+    writer = RunWriter(tmp_path / "long.mcap", chunked[0].header, "")
+    tracemalloc.start()
+    try:
+        for second in range(2000):  # a list of their chunks would take 1 MB
+            writer.message("/events", b"text", second)
+            writer.flush()
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    writer.close({})
+    assert held < 100_000
+    with writer.path.open("rb") as stream:
+        reader = make_reader(stream)
+        assert len(reader.get_summary().chunk_indexes) == 2000
+        assert len(list(reader.iter_messages(None, 1990 * 10**9))) == 10
