@@ -45,7 +45,7 @@ class SentFrames:
         tallies = {}
         for name, stamps in self._stamps.items():
             first, last = log.policy.column(f"camera.{name}.number")[[0, -1]]
-            start, end = log.policy.column(f"camera.{name}.stamp")[[0, -1]]
+            start, end = log.policy.column(f"camera.{name}.stamp")[[0, -1]].tolist()
             exact = [
                 frame.exact for frame in read_frames(log.path, name, True) if first <= frame.number <= last
             ]
