@@ -27,6 +27,7 @@ from sim2real_ros.deployment.unitree_profile import describe_profile
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.lab.checking.collisions import describe_collisions
 from sim2real_ros.lab.checking.deployment_check import DeploymentCheck, check_deployment
+from sim2real_ros.lab.checking.frame_cost import describe_frame_costs, frame_costs
 from sim2real_ros.lab.checking.inference_time import describe_inference
 from sim2real_ros.lab.checking.servos import describe_servos
 
@@ -74,6 +75,7 @@ def _as_json(deployment: Deployment, found: DeploymentCheck) -> dict[str, Any]:
         "profile": _profile(deployment),
         "servos": describe_servos(deployment),
         "collisions": describe_collisions(deployment),
+        "frame_log": {name: dataclasses.asdict(cost) for name, cost in frame_costs(deployment).items()},
         "failures": found.failures,
         "warnings": found.warnings,
         "needs": [dataclasses.asdict(need) for need in found.needs],
@@ -103,6 +105,7 @@ def _print_deployment(deployment: Deployment) -> None:
     print("Limits are tethered / powered.")
     print_table(labelled("profile:", _profile(deployment)) + labelled("servos:", describe_servos(deployment)))
     print_table(labelled("collisions:", describe_collisions(deployment)))
+    print_table(labelled("log:", describe_frame_costs(deployment)))
     if limits.settings.safe_state.kind == "hold":
         grips = ", ".join(itertools.compress(deployment.joints, limits.grips)) or "no joint"
         print(one_line(f"A stop keeps the grip of {grips}: see safety.safe_state.grip."))

@@ -83,9 +83,10 @@ class Models:
         for network in (*self.stages.values(), self.network):
             network.cancel()
 
-    def views(self) -> dict[str, View]:
-        """Return the frames that the networks are given at this step, by camera."""
-        return {name: feed.view() for name, feed in self.inputs.cameras.items()}
+    def views(self, network: Network) -> dict[str, View]:
+        """Return the frames that one network is given at this step, by camera. The log keeps them exactly."""
+        cameras = self.inputs.cameras
+        return {name: cameras[name].view() for image in network.images.values() for name in image.cameras}
 
     def run_stages(self, idle: Container[str] = ()) -> bool:
         """Run the models that feed the policy. Return whether their inputs and latents were all usable.
@@ -101,7 +102,7 @@ class Models:
             if name in idle:
                 continue
             if network.images:
-                network.show(self.views())
+                network.show(self.views(network))
             network.run(self.inputs.tick)
             finite = finite and network.sound and bool(np.isfinite(network.observation).all())
             if bound is not None:

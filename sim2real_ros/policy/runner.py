@@ -179,7 +179,7 @@ class PolicyRunner:
         """Compute `action` from `observation`. A network that gives chunks runs only when one is used up."""
         if self._used == 0:
             if self.network.images:
-                self.network.show(self.views())
+                self.network.show(self.views(self.network))
             self.network.run(self.inputs.tick)
         if self._joined:
             np.concatenate(self._joined, out=self.action)

@@ -1,5 +1,6 @@
 """The frames in a run's log: which are exact, what they cost, and what a replay makes of them."""
 
+import json
 import threading
 import tracemalloc
 
@@ -9,6 +10,7 @@ from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
 from support.filmed_runs import COLOR, DEPTH, Filmed, filmed_run, scene, write_filmed
 
+from sim2real_ros.cli import main
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import InputError
@@ -79,6 +81,24 @@ def test_a_history_replays_though_its_older_frames_are_read_long_after_they_arri
     newest = log.policy.column("camera.eye.number")
     read = {newest[max(cycle - lag, 0)] for cycle in range(0, len(newest), chunk) for lag in (0, 5, 10)}
     assert {frame.number for frame in frames if frame.exact} == read
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_chunks_replay_and_a_camera_that_no_network_reads_has_only_previews(tmp_path, background):
+    options = {"background": background, "unseen": ["range"], "policy": {"inference_time": 0.07 * background}}
+    log, deployment = filmed_run(tmp_path, BOTH, chunk=20, **options)
+    assert replay(log, deployment).identical
+    assert log.frames["eye"].exact == (6 if background else 3)  # in 52 cycles, one for each 10 or 20
+    assert (log.frames["range"].exact, log.frames["range"].previews) == (0, 26)
+
+
+def test_an_archive_replays_its_frames(chunked, tmp_path, capsys):
+    log, deployment = chunked
+    words = [deployment.path, "--home", tmp_path, "--add", log.path, "-o", tmp_path / "all.zip"]
+    assert main(["archive", "pack", *map(str, words)]) == 0
+    capsys.readouterr()
+    assert main(["archive", "replay", str(tmp_path / "all.zip"), "--json"]) == 0
+    assert [run["identical"] for run in json.loads(capsys.readouterr().out)["replays"]] == [True]
 
 
 def test_frames_do_not_pile_up_while_the_policy_waits_for_a_goal(tmp_path, monkeypatch):

@@ -29,11 +29,12 @@ def scene(camera, number):
     )
 
 
-def write_filmed(folder, cameras, chunk=1, background=False, **sections):
-    """Write a deployment whose policy turns the post by the mean of all that its cameras give it."""
+def write_filmed(folder, cameras, chunk=1, background=False, unseen=(), **sections):
+    """Write a deployment whose policy turns the post by the mean of its cameras, but for the `unseen`."""
+    seen = [name for name in cameras if name not in unseen]
     path = write_watcher(folder, DEPTH, **sections)
     settings = yaml.safe_load(path.read_text())
-    settings["policy"] |= {"cameras": cameras, "images": {name: name for name in cameras}}
+    settings["policy"] |= {"cameras": cameras, "images": {name: name for name in seen}}
     settings["simulation"]["cameras"] = {name: {"camera": "eye"} for name in cameras}
     if chunk > 1:
         settings["policy"]["action"] = {
@@ -41,10 +42,12 @@ def write_filmed(folder, cameras, chunk=1, background=False, **sections):
         }
     path.write_text(yaml.safe_dump(settings, sort_keys=False))
     shapes = {
-        name: list(camera.shape) for name, camera in load_deployment(path).settings.policy.cameras.items()
+        name: list(camera.shape)
+        for name, camera in load_deployment(path).settings.policy.cameras.items()
+        if name in seen
     }
-    nodes = [("ReduceMean", name, f"{name}_mean", {"keepdims": 0}.items()) for name in cameras]
-    nodes += [("Sum", " ".join(f"{name}_mean" for name in cameras), "level"), ("Mul", "level k", "actions")]
+    nodes = [("ReduceMean", name, f"{name}_mean", {"keepdims": 0}.items()) for name in seen]
+    nodes += [("Sum", " ".join(f"{name}_mean" for name in seen), "level"), ("Mul", "level k", "actions")]
     constants = {"k": np.full((1, chunk), 0.001)}
     save_model(folder / "policy.onnx", nodes, {"obs": [1, 1], **shapes}, {"actions": [1, chunk]}, constants)
     return path

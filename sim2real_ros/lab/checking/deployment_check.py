@@ -14,6 +14,7 @@ from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.lab.checking.against_samples import against_samples, untested_warning
 from sim2real_ros.lab.checking.diagnosis import SampleDiagnosis
+from sim2real_ros.lab.checking.frame_cost import frame_cost_warnings
 from sim2real_ros.lab.checking.inference_time import InferenceTime, inference_problems, measure_inference
 from sim2real_ros.lab.checking.preflight import preflight
 from sim2real_ros.lab.checking.residual_check import check_residual
@@ -46,7 +47,7 @@ def check_deployment(
     inference = measure_inference(deployment)
     timing_failures, timing_warnings = inference_problems(deployment, inference)
     failures = found.failures + timing_failures
-    warnings = found.warnings + timing_warnings
+    warnings = found.warnings + timing_warnings + frame_cost_warnings(deployment)
     samples = samples or policy.samples
     diagnosis = None
     if samples:

@@ -72,15 +72,17 @@ class Planner:
         self.models = models
         self._length = settings.action.chunk.length
         self._reach = _reach_of_stages(settings, models.builder)
-        self._frames_at_every_step = any(
+        has_image_term = _has_image_term(settings, models.builder)
+        self._frames_at_every_step = has_image_term or any(
             stage.images and self._reach[name] > 0 for name, stage in settings.stages.items()
-        ) or _has_image_term(settings, models.builder)
+        )
+        self._cameras = tuple(settings.cameras) if has_image_term else settings.seen_cameras
 
     def snapshot(self, live: TermInputs, is_last: bool) -> Snapshot:
         """Copy this step's inputs. `is_last` says that a chunk is computed from this very step."""
         views = {}
         if is_last or self._frames_at_every_step:
-            views = {name: feed.view() for name, feed in live.cameras.items()}
+            views = {name: live.cameras[name].view() for name in self._cameras}
         return Snapshot(live.tick, [values.copy() for values in _arrays(live)], views)
 
     def compute(self, steps: Sequence[Snapshot], is_first: bool) -> Chunk:
@@ -97,7 +99,7 @@ class Planner:
             finite = models.run_stages(idle) and finite
             models.builder.write(models.inputs, network.observation)
         if network.images:
-            network.show(models.views())
+            network.show(models.views(network))
         network.run(models.inputs.tick)
 
         (output,) = network.results.values()

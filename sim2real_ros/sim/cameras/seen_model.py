@@ -39,7 +39,9 @@ def _build(deployment: Deployment, in_colour: bool, is_whole: bool) -> tuple[Any
         prepare_appearance(spec)
     flaws = []
     if causes:
-        flaws.append(Flaw(f"The cameras do not see meshes or textures that cannot be read. The first is {causes[0]}"))
+        flaws.append(
+            Flaw(f"The cameras do not see meshes or textures that cannot be read. The first is {causes[0]}")
+        )
     return compile_spec(spec, robot.path), flaws
 
 

@@ -50,10 +50,14 @@ def test_in_lockstep_each_large_frame_arrives_in_its_tick_and_a_service_makes_a_
 @needs_opengl
 def test_in_real_time_frames_come_with_their_camera_info(tmp_path):
     infos = []
-    with sandbox(bringup(tmp_path, False, {**COLOR, "timeout": 5})) as box:  # the policy is ready, so it has frames
+    with sandbox(
+        bringup(tmp_path, False, {**COLOR, "timeout": 5})
+    ) as box:  # the policy is ready, so it has frames
         operator = box.operator
         graph = operator.graph
-        operator.in_thread(lambda: graph.subscribe("range/camera_info", CAMERA_INFO, infos.append, reliable()))
+        operator.in_thread(
+            lambda: graph.subscribe("range/camera_info", CAMERA_INFO, infos.append, reliable())
+        )
         operator.wait_for(lambda _: len(infos) > 1, limit=60)
     first, second = (deserialize_message(data, CameraInfo) for data in infos[:2])
     assert (first.width, first.height, first.header.frame_id) == (32, 24, "range_optical_frame")

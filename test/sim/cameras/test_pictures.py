@@ -102,11 +102,15 @@ def test_hidden_shapes_are_not_seen_and_shapes_that_do_not_collide_are(tmp_path)
 def test_a_camera_inside_a_mesh_sees_out_of_it(tmp_path):
     corners = " ".join(f"{x} {y} {z}" for x in (-0.3, 0.3) for y in (-0.3, 0.3) for z in (0.7, 1.3))
     outside = f'</worldbody><asset><mesh name="case" vertex="{corners}"/></asset><worldbody>'
-    assert picture(tmp_path, inside=EYE + '<geom type="mesh" mesh="case"/>', outside=outside)[WALL] == pytest.approx(3)
+    assert picture(tmp_path, inside=EYE + '<geom type="mesh" mesh="case"/>', outside=outside)[
+        WALL
+    ] == pytest.approx(3)
 
 
 def test_a_missing_texture_is_reported(tmp_path):
-    lost = '</worldbody><asset><texture type="2d" file="oak.png"/><material name="oak" texture="oak"/></asset>'
+    lost = (
+        '</worldbody><asset><texture type="2d" file="oak.png"/><material name="oak" texture="oak"/></asset>'
+    )
     _, [flaw] = seen_model(watcher(tmp_path, COLOR, outside=f"{lost}<worldbody>"), in_colour=True)
     assert "The first is oak.png" in flaw.text
 
@@ -126,7 +130,9 @@ def test_rays_cast_together_hit_what_single_rays_do_among_shapes_of_every_kind(t
         things += f'<body pos="{numbers(-2, 2)}" euler="{numbers(-3, 3)}">'
         for kind in random.choice(kinds, 3):
             place = f'pos="{numbers(-1, 1)}" euler="{numbers(-3, 3)}"'
-            things += f'<geom type={kind} size="{numbers(0.05, 0.6)}" {place} contype="{random.integers(2)}"/>'
+            things += (
+                f'<geom type={kind} size="{numbers(0.05, 0.6)}" {place} contype="{random.integers(2)}"/>'
+            )
         things += "</body>"
     model, _ = seen_model(watcher(tmp_path, outside=things), in_colour=False)
     data = mujoco.MjData(model)
@@ -135,8 +141,12 @@ def test_rays_cast_together_hit_what_single_rays_do_among_shapes_of_every_kind(t
     for _ in range(60):
         pose = Pose(random.uniform([-2, -2, 0.3], 2), euler2mat(*random.uniform(-3.2, 3.2, 3)))
         rays = pixel_rays(lens) @ pose.rotation.T
-        single = np.array([mujoco.mj_ray(model, data, pose.position, ray, None, True, -1, None) for ray in rays])
-        assert Rays(model, lens).depths(data, pose).ravel() == pytest.approx(np.where(single < 0, np.inf, single))
+        single = np.array(
+            [mujoco.mj_ray(model, data, pose.position, ray, None, True, -1, None) for ray in rays]
+        )
+        assert Rays(model, lens).depths(data, pose).ravel() == pytest.approx(
+            np.where(single < 0, np.inf, single)
+        )
 
 
 def test_a_camera_on_a_urdf_sees_its_visual_shapes(tmp_path):
