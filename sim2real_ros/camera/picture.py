@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -14,7 +15,8 @@ _SAMPLE_SIZE = (160, 120)  # width, height
 _GRID_SIZE = (32, 24)  # of the cells whose mean brightness is compared, so that noise averages out
 _LEAST_SIDE = 8  # pixels: a smaller picture has no room for an edge
 _NOISE_ALLOWANCE = 6.0  # the largest of 700 normal values is about five times their median size
-_MEDIAN_STEP = 0.954  # between two values of normal noise, in its standard deviations
+_NOISE_BLOTCHES = 1.5  # neighbouring pixels share some noise, so it averages out this much less
+_MEDIAN_BEND = 1.652  # the median size of normal noise's second difference, in standard deviations
 _SENSOR_NOISE = (1.5, 20.0)  # grey levels: less is a simulator's clean render, and more is texture
 _BRIGHTEST_COVER = 150.0  # grey level: automatic exposure lifts a covered lens to mid-grey at most
 _OFF_PLANE = 0.005  # m by which a depth differs from the plane of its neighbours, beyond rounding to mm
@@ -70,11 +72,12 @@ def _look_at_color(sample: Pixels, health: CameraHealth) -> Picture:
 
     neighbours = (cells[:-2, 1:-1] + cells[2:, 1:-1] + cells[1:-1, :-2] + cells[1:-1, 2:]) / 4
     contrast = np.abs(cells[1:-1, 1:-1] - neighbours)
-    allowance = _NOISE_ALLOWANCE * float(np.median(contrast))
-    if contrast.max() >= health.detail + allowance or not health.detail:
-        return Picture(None, levels, "joints")
-    noise = float(np.median(np.abs(np.diff(levels[::4], axis=1)))) / _MEDIAN_STEP
-    if noise > _SENSOR_NOISE[1]:
+    noise = float(np.median(np.abs(np.diff(levels[::4], 2, axis=1)))) / _MEDIAN_BEND
+    # Noise makes every cell differ a little. So does gravel, but by more than its pixels' noise explains.
+    explained = _NOISE_BLOTCHES * noise * math.sqrt(cells.size / levels.size)
+    allowance = _NOISE_ALLOWANCE * min(float(np.median(contrast)), explained)
+    has_edge = contrast.max() >= health.detail + allowance or not health.detail
+    if has_edge or noise > _SENSOR_NOISE[1]:
         return Picture(None, levels, "joints")
 
     is_noisy = noise >= _SENSOR_NOISE[0]

@@ -18,11 +18,11 @@ from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.rotations import gravity_direction
 from sim2real_ros.robot.state import RobotState
 
-_NOISY_FRAMES = 10  # in a row, on a robot at rest, after which a camera counts as noisy
+_NOISY_FRAMES = 10  # in a row, after which a camera counts as noisy
 # Noise turns two thirds of the pixels back at each frame, and a fifth if it is under one grey level.
 _LEAST_REVERSALS = 0.1
+_MOST_DRIFT = 1.3  # times the change between two frames, that noise alone makes over all those frames
 _WHITE = 255
-_REST = 0.01  # rad that a joint of a robot at rest moves at most
 _TILT_SHARE = 0.1  # of `health.motion`: 0.01 rad moves a floor that is 1 m away by a centimetre or more
 
 
@@ -47,6 +47,45 @@ class RobotMotion:
         return float(change[:-3].max(initial=0.0)), math.hypot(*change[-3:])
 
 
+class NoiseWatch:
+    """Tells a sensor's noise from motion: it takes pixels back and forth at each frame, and gets nowhere."""
+
+    def __init__(self) -> None:
+        self.is_noisy = False  # it was seen to be, and its pixels have gone back and forth ever since
+        self._sample: Pixels | None = None
+        self._change: Pixels | None = None  # from the sample before that one
+        self._was_reversed = False  # that change undid the one before
+        self._first: Pixels | None = None  # the sample that began the present row of frames
+        self._changes: list[float] = []  # in that row, each from the frame before
+        self._drifts: list[float] = []  # and from the first
+
+    def see(self, sample: Pixels) -> None:
+        """Take the sample of the next frame that is no repeat."""
+        change = np.zeros_like(sample) if self._sample is None else sample - self._sample
+        reversals = 0 if self._change is None else int(np.count_nonzero(change * self._change < 0))
+        is_reversed = reversals >= _LEAST_REVERSALS * change.size
+        is_blank = sample.max() == 0 or sample.min() == _WHITE  # open space or glare, which has no noise
+        flickers = (is_reversed or self._was_reversed) and not is_blank
+        self._sample = sample
+        self._change = change
+        self._was_reversed = is_reversed
+
+        if not flickers:
+            self.is_noisy = False
+            self._begin_row(sample)
+        elif not self.is_noisy:
+            self._changes.append(float(np.abs(change).mean()))
+            self._drifts.append(float(np.abs(sample - self._first).mean()))
+        if len(self._changes) == _NOISY_FRAMES:
+            self.is_noisy = max(self._drifts) <= _MOST_DRIFT * max(self._changes)
+            self._begin_row(sample)
+
+    def _begin_row(self, sample: Pixels) -> None:
+        self._first = sample
+        self._changes = []
+        self._drifts = []
+
+
 class RepeatWatch:
     """Follows one camera's pictures, and says when a repeated one is frozen."""
 
@@ -56,11 +95,7 @@ class RepeatWatch:
         self._digest: int | None = None
         self._frozen: Defect | None = None  # stands until the picture changes
         self._first_pose = np.zeros(0)  # at which the present picture first came
-        self._sample: Pixels | None = None
-        self._change: Pixels | None = None  # from the sample before that one
-        self._was_reversed = False  # that change undid the one before
-        self._noisy_frames = 0
-        self._rest_pose = np.zeros(0)  # at the first of those frames
+        self._noise = NoiseWatch()
 
     def judge(self, picture: Picture, digest: int) -> Defect | None:
         """Take the next frame, whose pixels have the checksum `digest`. Return its defect if it is frozen."""
@@ -69,13 +104,13 @@ class RepeatWatch:
             self._frozen = None
             if self._motion is not None:
                 self._first_pose = self._motion.pose()
-            self._count_noise(picture.sample)
+            self._noise.see(picture.sample)
         elif self._frozen is None and (reason := self._why_it_should_differ(picture.changes_with)):
             self._frozen = Defect("frozen_camera", f"is frozen: it repeats one picture, though {reason}")
         return self._frozen
 
     def _why_it_should_differ(self, cause: Cause) -> str:
-        if self._noisy_frames >= _NOISY_FRAMES:
+        if self._noise.is_noisy:
             return "its noise used to change each frame. Restart its driver."
         if self._motion is None or self._limit is None:
             return ""
@@ -90,24 +125,3 @@ class RepeatWatch:
                 "set its `health.joints` or `health.motion`."
             )
         return ""
-
-    def _count_noise(self, sample: Pixels) -> None:
-        """Count the frames in a row whose pixels went back and forth, as noise makes them and motion does not."""
-        change = None if self._sample is None else sample - self._sample
-        is_reversed = False
-        if change is not None and self._change is not None:
-            reversals = np.count_nonzero(change * self._change < 0)
-            is_reversed = int(reversals) >= _LEAST_REVERSALS * change.size
-        is_blank = sample.max() == 0 or sample.min() == _WHITE  # open space or glare, which has no noise
-        is_noisy = (is_reversed or self._was_reversed) and not is_blank
-        self._was_reversed = is_reversed
-        self._sample = sample
-        self._change = change
-        if is_noisy and self._is_at_rest():
-            self._noisy_frames += 1
-        elif not is_noisy or self._noisy_frames < _NOISY_FRAMES:
-            self._noisy_frames = 0
-            self._rest_pose = self._first_pose
-
-    def _is_at_rest(self) -> bool:
-        return self._motion is None or max(self._motion.since(self._rest_pose)) <= _REST

@@ -250,11 +250,14 @@ class Lockstep:
         run = self._last_number
         self.upcoming = Lease(run, self.mode, Phase.PREPARE, policy=policy)
         end = self.now() + patience
-        while self.armed and self.supervisor.signals.next_run != run and self.now() < end:
+        is_ready = False
+        while self.armed and not is_ready and self.now() < end:
             self.tick()
+            is_ready = self.supervisor.signals.next_run == run and not self.policy_loops.switch_obstacles
         self.upcoming = None
-        if not self.armed or self.supervisor.signals.next_run != run:
-            return self.guard.guards.switch_obstacles or ["No policy has the robot."]
+        if not self.armed or not is_ready:
+            obstacles = self.guard.guards.switch_obstacles + self.policy_loops.switch_obstacles
+            return obstacles or ["No policy has the robot."]
 
         last_run = self.run
         self._journal.event("stop", self.now(), text=f"The policy {policy} takes over.")

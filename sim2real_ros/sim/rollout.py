@@ -182,7 +182,7 @@ def run_once(
     peak = np.abs(state.values)
     limited = np.zeros_like(state.position)
     ticks = 0
-    while loop.armed and ticks < seconds / loop.robot.period - 1e-9:
+    while loop.armed and not loop.policy.halts_for and ticks < seconds / loop.robot.period - 1e-9:
         loop.tick()
         total += state.values
         travelled += state.reference_velocity

@@ -14,6 +14,7 @@ from sim2real_ros.gates.checks import Check, write_check
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.drill import (
     authority,
+    cameras,
     chunks,
     collisions,
     conventions,
@@ -63,6 +64,7 @@ def in_process(deployment: Deployment, goal: Sequence[float] | None) -> Iterator
         for drill in (
             *authority.DRILLS,
             *sensing.DRILLS,
+            *cameras.DRILLS,
             *stopping.DRILLS,
             *chunks.DRILLS,
             *collisions.DRILLS,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from sim2real_ros.camera.frame import Pixels
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.policies import NamedPolicy
 from sim2real_ros.deployment.simulation_settings import Start
@@ -67,6 +68,7 @@ class Rig(Lockstep):
         self.alter_readings: Callable[[Readings], object] | None = None
         self.alter_request: Callable[[Tag, Array], Tag | None] | None = None  # changes a request in place
         self.stamp_shift = 0.0
+        self.frames: dict[str, Pixels] = {}  # the last of each camera, by its topic
         self._last_temperature: Array | None = None  # these two come only now and then
         self._last_voltage: float | None = None
         self._still: Readings | None = None
@@ -123,6 +125,7 @@ class Rig(Lockstep):
         self.alter_readings = None
         self.alter_request = None
         self.dead.clear()
+        self.robot.cameras.set_fault(None, "none")
         self.supervisor.signals.competitors = 0
 
     def stamp(self) -> float:
@@ -142,6 +145,11 @@ class Rig(Lockstep):
         if self.alter_readings is not None:
             self.alter_readings(readings)
         readings.deliver(self.assembler, self.stamp(), self.now())
+
+    def see(self, topic: str, pixels: Pixels, stamp: float) -> None:
+        """Pass a frame on, and keep it."""
+        self.frames[topic] = pixels
+        super().see(topic, pixels, stamp)
 
     def renew(self) -> None:
         """Renew the lease, unless the gate manager is dead."""
