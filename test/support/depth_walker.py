@@ -4,19 +4,9 @@ import numpy as np
 import yaml
 from scipy import ndimage
 
+from benchmarks.stairs import CAMERA
+
 FOLDER = "policies/g1_depth_stairs"
-WAIST = ("waist_yaw_joint", "waist_roll_joint", "waist_pitch_joint")
-# From its simulator's Python, and from its C++.
-CAMERA = {
-    "missing": 2.5,
-    "steps": [
-        {"crop": {"left": 16, "top": 18, "width": 32, "height": 18}},
-        {"blur": {"size": 3, "sigma": 1}},
-        {"clip": [0, 2.5]},
-        {"normalize": {"divide": 2.5}},
-    ],
-}
-BASE_FLAGS = ("--base-link", "torso_link", "--reversed-joints", ",".join(WAIST))
 
 
 def camera_flags(folder, **keys):

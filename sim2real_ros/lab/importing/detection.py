@@ -86,6 +86,12 @@ def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) 
         raise Where(model).error(f"is not ONNX. {_TORCH_ADVICE}")
     onnx = read_onnx(model)
     described = metadata_sections(onnx, notes)
+    notes += [
+        f"{file.name} seems to hold training's normalizer of observations, and nothing applies it. Unless the model "
+        "does, the policy will not act as trained. Export it again with the normalizer."
+        for file in found
+        if "normalizer" in file.stem and file.suffix == ".npz"
+    ]
     motions = tuple(_with_suffix(found, _MOTIONS))
     others = tuple(file for file in _with_suffix(found, (".onnx",)) if file.resolve() != model.resolve())
     return TrainerFiles(onnx, files | described, robot, answers, motions, tuple(unread), tuple(notes), others)

@@ -42,6 +42,11 @@ class TrainedTerm:
         return self.kind.startswith("joint_")
 
     @property
+    def camera_name(self) -> str:
+        """The trainer's name for an image, with only the characters that a camera's name may have."""
+        return re.sub(r"\W", "_", self.name, flags=re.ASCII)
+
+    @property
     def is_scaled(self) -> bool:
         """Whether it is stated to have a scale other than 1."""
         scales = self.scale if isinstance(self.scale, Sequence) else [self.scale]
@@ -120,7 +125,7 @@ def state_terms(
         hearing.evidence.state(fact, stated, origin)
     for index, term in enumerate(terms):
         if term.kind == "image":
-            hearing.cameras.setdefault(index, re.sub(r"\W", "_", term.name, flags=re.ASCII))
+            hearing.cameras.setdefault(index, term.camera_name)
         for key, reading in term.camera.items():
             hearing.evidence.state("camera", {(index, key): reading.value}, reading.origin)
 

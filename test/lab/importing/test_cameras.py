@@ -7,11 +7,12 @@ import numpy as np
 import onnxruntime
 import pytest
 import yaml
-from support.depth_walker import BASE_FLAGS, CAMERA, FOLDER, WAIST, camera_flags, processed, stacked
+from support.depth_walker import FOLDER, camera_flags, processed, stacked
 from support.policies import save_model, write_robot
 from support.trainers import Model, imported, joint_values, mujoco_joints, random_states, run_import
 from support.training_runs import save
 
+from benchmarks.stairs import BASE_FLAGS, CAMERA, WAIST
 from sim2real_ros.camera.frame import Frame
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.inputs.errors import InputError
@@ -179,6 +180,7 @@ def instinct_run(folder, pipeline, latent=True, **params):
     camera = {
         "prim_path": "/World/envs/env_.*/Robot/base",
         "update_period": 0.04,
+        "offset": {"pos": [0.1, 0, 0.4], "rot": [0.9659258, 0, 0.258819, 0], "convention": "world"},
         "pattern_cfg": {"width": 8, "height": 6, "focal_length": 1.5, "horizontal_aperture": 4},
         "depth_clipping_behavior": "max",
         "max_distance": 9,
@@ -201,7 +203,7 @@ def instinct_run(folder, pipeline, latent=True, **params):
         "clip": {"a": [-0.2, 0.3]},
     }
     env = {
-        "sim": {"dt": 0.005},
+        "sim": {"dt": 0.005, "physx": {"solver_type": 1}},
         "decimation": 4,
         "scene": {"robot": robot, "camera": camera},
         "observations": {
@@ -234,6 +236,8 @@ def test_the_camera_of_an_instinctlab_run_needs_no_answer(tmp_path, latent):
     assert (camera.size, camera.vertical_fov, camera.missing) == ((8, 6), 90, 9)
     assert camera.history.lags == [6, 0]
     assert camera.kept_size == (3, 2)
+    mount = deployment.settings.simulation.cameras["depth_image"]
+    assert (mount.frame, mount.position, mount.rpy) == ("base", (0.1, 0, 0.4), (0, 0.5236, 0))
     state = deployment.new_assembler().state
     state.position[:] = 0
     runner = deployment.new_runner(state)
@@ -265,3 +269,26 @@ def test_a_reversed_joint_has_its_pose_and_its_clip_mirrored(tmp_path):
         state.position[:] = position, 0.2, 0
         runner.step(None)
         assert runner.request[POSITION] == pytest.approx([target, 0.1, 0])
+
+
+def test_a_normalizer_that_lies_beside_the_model_is_noted(tmp_path, capsys):
+    run, *rest = instinct_run(tmp_path, PIPELINE)
+    np.savez(run / "policy_normalizer.npz", mean=np.ones(15))
+    assert run_import(run, *rest) == 0
+    assert "policy_normalizer.npz seems to hold training's normalizer" in capsys.readouterr().err
+
+
+def test_any_term_can_be_named_an_image_and_feed_an_input_of_its_own(tmp_path, capsys):
+    run, *rest = instinct_run(tmp_path, PIPELINE, latent=False)
+    env = yaml.safe_load((run / "env.yaml").read_text())
+    joints = env["observations"]["policy"]["joints"]
+    env["observations"] = {"obs": {"joints": joints}, "pixels": {"wrist": {"func": "mine:picture"}}}
+    save(run / "env.yaml", env)
+    inputs = {"obs": [1, 3], "pixels": [1, 3, 6, 8]}
+    save_model(run / "actor.onnx", [("Identity", "obs", "act")], inputs, {"act": [1, 3]})
+    assert run_import(run, *rest, "--term", "picture=image") == 0
+    assert "fill in: policy.cameras.wrist.type, policy.cameras.wrist.size" in capsys.readouterr().out
+    cameras = save(tmp_path / "cameras.yaml", {"wrist": {"type": "color", "size": [8, 6], "steps": []}})
+    policy = imported(run, *rest, "--term", "picture=image", "--cameras", cameras, "--force").settings.policy
+    assert policy.images == {"pixels": "wrist"}
+    assert [term.term for term in policy.observations] == ["joint_pos_rel"]

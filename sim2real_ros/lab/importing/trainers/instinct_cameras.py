@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from transforms3d.euler import quat2euler
+
 from sim2real_ros.lab.importing.camera_answers import CameraKeys, checked_keys
 from sim2real_ros.lab.importing.evidence import Reading
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.statements import Hearing
 from sim2real_ros.lab.importing.trained_terms import TrainedTerm
 from sim2real_ros.lab.importing.trainers.isaac_names import short_name
-from sim2real_ros.robot.quantities import NonNegative, Positive
+from sim2real_ros.robot.quantities import NonNegative, Positive, Vector
 
 IMAGE_TERMS = {"delayed_visualizable_image": "image", "visualizable_image": "image"}
 _DEPTH = "distance_to_image_plane"
@@ -37,6 +39,7 @@ def read_image_term(hearing: Hearing, term: TrainedTerm, entry: Section, env: Se
     sensor = env / key if env is not None and f"{key}.noise_pipeline" in env else None
     if sensor is not None and data_type.startswith(_DEPTH):
         _read_sensor(hearing, term, sensor, data_type)
+        _set_mount(hearing, term, sensor)
     _read_history(hearing, term, entry, sensor)
     entry.set_aside("params.delayed_frame_ranges", "the frames of delay that training drew")
 
@@ -94,6 +97,24 @@ def _read_sensor(hearing: Hearing, term: TrainedTerm, sensor: Section, data_type
     steps = _pipeline(hearing, sensor / "noise_pipeline", size) if "_noised" in data_type else []
     if steps is not None:
         _add(term, {"steps": steps}, sensor, "noise_pipeline")
+
+
+def _set_mount(hearing: Hearing, term: TrainedTerm, sensor: Section) -> None:
+    """Put the simulated camera where training's was, if the description has that link."""
+    link = sensor.get("prim_path", str, "").rpartition("/")[2]
+    order = hearing.evidence.first("quaternion_order")
+    convention = sensor.peek("offset.convention")
+    if link not in hearing.source.robot.frames or order is None or convention not in ("world", "ros"):
+        return
+    rotation = sensor.get("offset.rot", tuple[float, float, float, float])
+    rpy = quat2euler([rotation[order.index(part)] for part in "wxyz"])
+    mount = {
+        "frame": link,
+        "position": [round(value, 5) for value in sensor.get("offset.pos", Vector)],
+        "rpy": [round(angle, 5) for angle in rpy],
+        "optical": sensor.get("offset.convention", str) == "ros",
+    }
+    hearing.draft.set(f"simulation.cameras.{term.camera_name}", mount, sensor.cite("offset"))
 
 
 def _pipeline(hearing: Hearing, pipeline: Section, size: Size) -> list[dict[str, Any]] | None:
