@@ -14,7 +14,7 @@ GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test
 # The pretrained models that tests load from the hub. The tests have no network, so these are fetched first.
 TEST_MODELS := facebook/dinov2-small timm/resnet18.a1_in1k
 
-.PHONY: demo models test test-long lint docs pictures gazebo floors aarch64 mutants witness figures
+.PHONY: demo models test test-long lint docs pictures gazebo lerobot floors aarch64 mutants witness figures
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
@@ -48,6 +48,16 @@ pictures: .venv/.test
 
 gazebo:
 	tools/install_gazebo.sh
+
+# LeRobot needs a newer Python and its own PyTorch, so it has its own environment.
+LEROBOT_PYTHON ?= python3.12
+lerobot: .venv/.test .lerobot/.installed
+	SIM2REAL_LEROBOT=$(CURDIR)/.lerobot/bin/python $(BIN)/pytest -s test/docs/test_import_lerobot.py
+
+.lerobot/.installed:
+	$(LEROBOT_PYTHON) -m venv .lerobot
+	.lerobot/bin/pip install --quiet --no-compile 'lerobot[dataset,feetech]==0.7.1' onnx onnxruntime
+	touch $@
 
 # The wheel, on Python 3.10 with the lowest versions that setup.py allows.
 floors:

@@ -29,6 +29,7 @@ nav:
       - how-to/install.md
       - how-to/import-a-policy.md
       - how-to/convert-torchscript.md
+      - how-to/import-lerobot.md
       - how-to/check-against-training.md
       - how-to/gazebo.md
       - how-to/connect-hardware.md

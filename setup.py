@@ -87,6 +87,7 @@ setup(
             *VIDEO,
             *UNITREE,
             *FEETECH,
+            "safetensors",
             *CONSOLE,
             *CAMERA,
             "build",

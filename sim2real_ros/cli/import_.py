@@ -1,8 +1,8 @@
 """Write a deployment file from a trainer's output.
 
 SOURCE is a training run's folder, one of its YAML files, or an ONNX file alone. It reads Isaac Lab,
-mjlab, BeyondMimic, holosoma, unitree_rl_lab, unitree_rl_mjlab, unitree_rl_gym, rl_sar and
-legged_control2. MuJoCo Playground needs --preset. Any other ONNX file gets a template to fill in.
+mjlab, BeyondMimic, holosoma, unitree_rl_lab, unitree_rl_mjlab, unitree_rl_gym, rl_sar,
+legged_control2 and LeRobot's ACT. MuJoCo Playground needs --preset. Any other ONNX file gets a template to fill in.
 
 It compares all the files, the model's metadata and the flags, and stops where they disagree. It ends with a short
 simulated run in each mode, and says if the robot falls, sinks, does not move or would fail a gate.
@@ -155,10 +155,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="The limit in N·m or N for joints whose description gives none.",
     )
+    add = parser.add_argument_group("what a LeRobot checkpoint lacks").add_argument
+    add(
+        "--dataset",
+        type=Path,
+        metavar="DIR",
+        help="The data set of training, for its joints' names and rate.",
+    )
+    add(
+        "--units",
+        choices=("degrees", "percent", "radians"),
+        help="The joints' units in that data set. With degrees or percent, a gripper is 0 to 100.",
+    )
+    add(
+        "--calibration",
+        type=Path,
+        metavar="JSON",
+        help="The follower arm's file from lerobot-calibrate, or `robot` to take the model's ranges instead.",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    """Write the deployment, and print its contract. Return 1 if it disagrees with `--samples`."""
+    """Write the deployment, and print its contract. Return 1 if it disagrees with reference samples."""
     use_plugins(args)
     robot, limits = load_robot_with_limits(
         args.robot, args.limits, args.max_velocity, args.max_effort, xacro_arguments(args)
@@ -169,8 +187,8 @@ def run(args: argparse.Namespace) -> int:
     refuse_to_overwrite([path], itertools.chain(input_files(args, "output", "source"), source_files))
     imported = write_deployment(source, path, limits, args.name, args.samples, args.force)
     diagnosis = None
-    if imported.deployment and args.samples:
-        diagnosis = against_samples(imported.deployment, args.samples)
+    if imported.deployment and imported.deployment.settings.policy.samples:
+        diagnosis = against_samples(imported.deployment, imported.deployment.settings.policy.samples)
     _report(args, path, imported)
     if diagnosis is None:
         return 0
@@ -206,6 +224,9 @@ def _answers(args: argparse.Namespace, robot: Robot) -> Answers:
         encoder=args.encoder,
         base_link=args.base_link,
         reversed_joints=_reversed_joints(args.reversed_joints),
+        dataset=args.dataset,
+        units=args.units,
+        calibration=args.calibration,
     )
 
 

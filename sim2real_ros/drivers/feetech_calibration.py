@@ -29,7 +29,7 @@ _MOST_MISSING = 0.35
 _MOST_EXTRA = 0.7
 _USUAL_MISSING = 0.05
 _USUAL_EXTRA = 0.5
-_CENTRED = 0.1  # rad from 0 within which the middle of a range lies, in a description made for LeRobot
+CENTRED = 0.1  # rad from 0 within which the middle of a range lies, in a description made for LeRobot
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,8 @@ def plan_servos(deployment: Deployment) -> list[Servo]:
             servos.append(Servo(name, entry, settings.zero[name], ""))
         else:
             ends = (ratio * described[joint].lower, ratio * described[joint].upper)
-            servos.append(_placed(name, entry, ends, Where(settings.calibration, name)))
+            remedy = "Or give robot.driver.feetech.zero."
+            servos.append(place_servo(name, entry, ends, Where(settings.calibration, name), remedy))
     return servos
 
 
@@ -143,8 +144,13 @@ def _check_names(
             )
 
 
-def _placed(name: str, entry: ServoCalibration, ends: tuple[float, float], where: Where) -> Servo:
-    """Find a servo's zero. `ends` are its angles at the joint's lower and upper limit, in rad."""
+def place_servo(
+    name: str, entry: ServoCalibration, ends: tuple[float, float], where: Where, remedy: str
+) -> Servo:
+    """Find a servo's zero. `ends` are its angles at the joint's lower and upper limit, in rad.
+
+    `remedy` ends the error for a travel that does not fit them.
+    """
     at_lower, at_upper = ends
     if entry.turns_fully:
         doubt = (
@@ -160,7 +166,7 @@ def _placed(name: str, entry: ServoCalibration, ends: tuple[float, float], where
     if not -_MOST_MISSING <= extra <= _MOST_EXTRA:
         raise where.error(
             f"{comparison}, so I cannot tell where its zero is. Calibrate again from the middle of its range, "
-            "and move it to both ends. Or give robot.driver.feetech.zero."
+            f"and move it to both ends. {remedy}"
         )
     if name == GRIPPER:
         closed = entry.range_min if at_lower < at_upper else entry.range_max
@@ -172,7 +178,7 @@ def _placed(name: str, entry: ServoCalibration, ends: tuple[float, float], where
     doubt = ""
     if not -_USUAL_MISSING <= extra <= _USUAL_EXTRA:
         doubt = f"{name} {comparison}. Its zero may be off by {error:.2f} rad."
-    elif name != GRIPPER and abs(at_lower + at_upper) / 2 > _CENTRED:
+    elif name != GRIPPER and abs(at_lower + at_upper) / 2 > CENTRED:
         doubt = (
             f"The description's range of {name} is not centred on 0, as LeRobot's is. I cannot tell whether "
             "its middle is halfway between the joint's stops. For an SO-101, use so101_new_calib."

@@ -86,7 +86,7 @@ def column_names(
 def _feature(key: str, names: Any, width: int, layout: ColumnMap, where: Where, notes: list[str]) -> _Feature:
     """Return a feature, with its values' labels from its own names or else from the map's joints."""
     feature = _by_key(key, width)
-    labels = _flattened(names)
+    labels = flattened_names(names)
     stem = key.replace(".", "/")
     mapped = [name for source in layout.columns.values() for name in source.names()]
     if any(name.startswith(f"{stem}[") for name in mapped):  # the map takes its values by number
@@ -144,21 +144,21 @@ def _by_key(key: str, width: int) -> _Feature:
     )
 
 
-def _flattened(names: Any) -> list[str]:
+def flattened_names(names: Any) -> list[str]:
     """Return the labels in a feature's `names`, in the order of its values. Unusable names give none."""
     if isinstance(names, list):
-        return [label for entry in names for label in _flattened(entry)]
+        return [label for entry in names for label in flattened_names(entry)]
     if not isinstance(names, dict):
         return [] if names is None else [str(names)]
     if all(isinstance(index, int) for index in names.values()):  # each name gives its index
         is_complete = sorted(names.values()) == list(range(len(names)))
         return sorted(names, key=names.__getitem__) if is_complete else []
     if set(names) == set(map(str, range(len(names)))):  # each index gives its name
-        return _flattened([names[str(index)] for index in range(len(names))])
-    labels = _flattened(list(names.values()))
+        return flattened_names([names[str(index)] for index in range(len(names))])
+    labels = flattened_names(list(names.values()))
     if len(names) == 1 or len(set(labels)) == len(labels):
         return labels
-    return [f"{group}_{label}" for group, inner in names.items() for label in _flattened(inner)]
+    return [f"{group}_{label}" for group, inner in names.items() for label in flattened_names(inner)]
 
 
 def _joint_and_channel(label: str, feature: _Feature) -> tuple[str, str]:

@@ -281,13 +281,20 @@ def progress(setup: TermSetup, duration: Positive, start: float = 0.0) -> Reader
 
 
 @observation_term("array")
-def array(setup: TermSetup, topic: str) -> Reader:
-    """Observe the newest array on one of the topics under `policy.arrays`."""
+def array(setup: TermSetup, topic: str, subtract: Numbers | None = None) -> Reader:
+    """Observe the newest array on one of the topics under `policy.arrays`, less any values in `subtract`."""
     if topic not in setup.arrays:
         raise (setup.where / "params.topic").error(
             f"'{topic}' is not under policy.arrays. {suggest(topic, setup.arrays)}"
         )
-    return lambda inputs: inputs.arrays[topic]
+    if subtract is None:
+        return lambda inputs: inputs.arrays[topic]
+    if len(subtract) != setup.arrays[topic]:
+        raise (setup.where / "params.subtract").error(
+            f"has {len(subtract)} values, and the array has {setup.arrays[topic]}"
+        )
+    centre = np.array(subtract)
+    return lambda inputs: inputs.arrays[topic] - centre
 
 
 @observation_term("image")

@@ -20,8 +20,17 @@ FLAGS_OF_OTHER_PROGRAMS = {
     "--system-site-packages",
     "--editable",
     "--seeds",
+    "--local-dir",
 }
-FILES_OF_THE_READER = {"my_board.py", "test_board.py", "my_terms.py", "events.py", "play.py", "to_onnx.py"}
+FILES_OF_THE_READER = {
+    "my_board.py",
+    "test_board.py",
+    "my_terms.py",
+    "events.py",
+    "play.py",
+    "to_onnx.py",
+    "export_act.py",
+}
 
 
 def flags_in(parser):

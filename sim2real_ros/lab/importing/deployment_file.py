@@ -88,15 +88,20 @@ def import_policy(
     if samples is not None:
         draft.set("policy.samples", samples, "`sim2real check` holds the contract against these.")
         note = "Our choice: a run stops once an observation stays outside three times the samples' range."
-        draft.set("policy.observation_range.margin", RANGE_MARGIN, note)
+        if "policy.observation_range.min" not in draft.values:
+            draft.set("policy.observation_range.margin", RANGE_MARGIN, note)
     for file, content in draft.attachments.items():
-        (path.parent / file).write_bytes(content)  # its name holds its hash, so no other content is lost
+        (path.parent / file).parent.mkdir(exist_ok=True)
+        (path.parent / file).write_bytes(content)  # its path holds a hash, so no other content is lost
     if draft.holes:
         _check_whole_contract(source, draft, path)
         return Imported(draft, _text(source, draft, path), None, _stated_contract(source, draft))
     load = functools.partial(_load, source, draft, path)
     trial = None
-    if measure is not None and draft.recovers:
+    if draft.untried:
+        guess_saturation(draft, load(), draft.untried)
+        trial = Trial(False, False, f"not simulated: {draft.untried}")
+    elif measure is not None and draft.recovers:
         trial = try_recovery(draft, load)
     else:
         stops = _derive_bounds(draft, load, measure)

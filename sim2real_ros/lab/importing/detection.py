@@ -13,7 +13,7 @@ from sim2real_ros.lab.importing.encoders import image_encoders
 from sim2real_ros.lab.importing.model_metadata import metadata_sections
 from sim2real_ros.lab.importing.section import Section
 from sim2real_ros.lab.importing.source import Answers, TrainerFiles
-from sim2real_ros.lab.importing.trainers import leapp
+from sim2real_ros.lab.importing.trainers import leapp, lerobot_checkpoint
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.robot.description import Robot
 
@@ -55,8 +55,12 @@ _ABOVE = (
 def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) -> TrainerFiles:
     """Find and parse the model and the trainer's files at `path`.
 
-    A folder is searched. A YAML file is taken with the model beside it, and an ONNX file alone.
+    A folder is searched, unless it is a LeRobot checkpoint. A YAML file is taken with the model beside it, and an
+    ONNX file alone.
     """
+    config = lerobot_checkpoint.find_config(path) if answers.kind != "template" else None
+    if config is not None:
+        return _open_checkpoint(config, model, robot, answers)
     if path.is_dir():
         found = _files(path)
         texts = _with_suffix(found, _YAML)
@@ -97,6 +101,18 @@ def open_source(path: Path, model: Path | None, robot: Robot, answers: Answers) 
     return TrainerFiles(onnx, files | described, robot, answers, motions, tuple(unread), tuple(notes), others)
 
 
+def _open_checkpoint(config: Section, model: Path | None, robot: Robot, answers: Answers) -> TrainerFiles:
+    folder = Path(config.where.file).parent
+    found = _files(folder, depth=1)
+    if model is None and not _with_suffix(found, (".onnx",)):
+        raise Where(folder).error(
+            f"has no ONNX model. {lerobot_checkpoint.RECIPE} has the script that exports one. "
+            "If it is elsewhere, name it with --policy FILE."
+        )
+    onnx = read_onnx(model or _only_model(folder, found))
+    return TrainerFiles(onnx, {lerobot_checkpoint.ROLE: config}, robot, answers)
+
+
 def _with_suffix(files: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
     return [file for file in files if file.suffix.lower() in suffixes]
 
@@ -115,6 +131,8 @@ def _left_beside(path: Path, near: list[Path], files: dict[str, Section]) -> lis
     taken = {"deployment.yaml", *(Path(section.where.file).name for section in files.values())}
     others = [file for file in _with_suffix(near, _YAML)[:MAX_YAML_FILES] if file.name not in taken]
     names = [file.name for file in others if any(word in file.stem for word in _TRAINER_FILE_WORDS)]
+    if any(file.name == lerobot_checkpoint.WEIGHTS for file in near):
+        names += [file.name for file in near if file.name == lerobot_checkpoint.CONFIG]
     if not names:
         return []
     return [

@@ -24,9 +24,10 @@ class Draft:
         self.warnings: list[str] = []  # conflicts, and what was assumed
         self.limits: dict[str, tuple[dict[str, float], str]] = {}  # training's, with where they stand
         self.not_used: list[str] = []  # keys and files that may bear on the contract, and had no effect
-        self.attachments: dict[str, bytes] = {}  # files that go beside the deployment, by name
+        self.attachments: dict[str, bytes] = {}  # files that go beside the deployment, by their paths from it
         self.motion_seconds: float | None = None  # of the reference motion, if it tracks one
         self.recovers = False  # the policy gets a fallen robot up
+        self.untried = ""  # why a simulated run would say nothing about this policy
         self.joints: list[str] = []
         self.motion_lean = 0.0  # rad: the furthest that the motion tilts the base
 

@@ -62,7 +62,7 @@ def set_contract(hearing: Hearing) -> None:
         known = ", ".join(hearing.source.robot.joints)
         hearing.draft.leave_open("policy.joints", f"in the policy's order, from: {known}")
     for fact, reading in columns.items():
-        _set_column(hearing, fact, reading)
+        set_column(hearing, fact, reading)
     pose = columns["default_pose"]
     if kinds is None or action is None or pose is None:
         leave_open(hearing.source, hearing.draft)
@@ -91,7 +91,7 @@ def _set_period(hearing: Hearing, period: Reading | None) -> None:
         )
 
 
-def _set_column(hearing: Hearing, fact: str, reading: Reading | None) -> None:
+def set_column(hearing: Hearing, fact: str, reading: Reading | None) -> None:
     """Set the default pose or a gain, which every joint needs."""
     draft = hearing.draft
     key = f"policy.{fact}"

@@ -42,6 +42,11 @@ def set_safety(draft: Draft, robot: Robot, speeds: list[float]) -> None:
         "temperatures, the battery or the workspace, so those interlocks are NOT ON: set robot.motors, "
         "safety.temperature, safety.voltage and safety.zones from your robot's data sheet before using hardware."
     )
+    if "robot.driver.profile" in draft.values:
+        draft.notes["safety"] = (
+            "The arm's profile, and then the supervisor's defaults, hold wherever nothing is set. Nothing describes "
+            "the workspace, so that interlock is NOT ON: set safety.zones before using hardware."
+        )
     if mobile:
         _set_mobile(draft, robot)
     else:

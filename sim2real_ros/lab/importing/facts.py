@@ -90,6 +90,7 @@ FACTS = {
     "robot": Fact("the robot"),
     "period": Fact("the period", unit="s"),
     "joint_order": Fact("the joint order"),
+    "units": Fact("the joints' units"),
     "default_pose": Fact("the default pose", _angle),
     "kp": Fact("kp", _scale),
     "kd": Fact("kd", _scale),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from sim2real_ros.robot.description import Robot
+from sim2real_ros.robot.so101_profile import SO101_PROFILES
 from sim2real_ros.robot.unitree_models import MODELS, identify_model, matching_models, misordered_joints
 from sim2real_ros.robot.unitree_profiles import PROFILES, Limits
 
@@ -50,6 +51,8 @@ class KnownPostures:
 QUADRUPED = tuple(MODELS["go2"].motors)
 G1 = tuple(MODELS["g1"].motors)
 _UR = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
+_SO101 = SO101_PROFILES[0]
+_SO101_LIMITS = dict(zip(_SO101.joints, zip(_SO101.velocity, _SO101.effort, strict=True), strict=True))
 _G1_23 = PROFILES["g1_23"]
 _G1_STOP = 8.0, "unitree_rl_gym's damping command"
 _GO_STOP = 2.0, "our choice"
@@ -60,6 +63,7 @@ _KNOWN = (
     KnownRobot("G1", "Unitree's g1_29dof_rev_1_0.urdf", G1, PROFILES["g1"].limits, _G1_STOP),
     KnownRobot("G1", "Unitree's g1_23dof_rev_1_0.urdf", _G1_23.joints, _G1_23.limits, _G1_STOP),
     KnownRobot("G1", "Unitree's g1_12dof.urdf", G1[:12], PROFILES["g1"].limits, _G1_STOP),
+    KnownRobot("SO101", "the profile so101", _SO101.joints, _SO101_LIMITS),
     KnownRobot(
         "UR5e", "Universal Robots' joint_limits.yaml", _UR, {"*": (3.14, 150.0), "wrist_*": (3.14, 28.0)}
     ),

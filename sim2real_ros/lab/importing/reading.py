@@ -24,6 +24,8 @@ from sim2real_ros.lab.importing.trainers import (
     isaac_env,
     leapp,
     legged_control,
+    lerobot,
+    lerobot_checkpoint,
     metadata,
     playground,
     rl_sar,
@@ -102,6 +104,7 @@ _KIND_ROLES = {
     "metadata": ("metadata", "controllers"),
     "holosoma": ("holosoma", "holosoma_metadata"),
     "leapp": (leapp.ROLE,),
+    "lerobot": (lerobot_checkpoint.ROLE,),
 }
 KINDS = (*_KIND_ROLES, TEMPLATE)
 
@@ -109,6 +112,14 @@ KINDS = (*_KIND_ROLES, TEMPLATE)
 def read_source(source: TrainerFiles) -> Draft:
     """Return a draft of the contract on which all the sources agree. Raise InputError where they do not."""
     readers = _readers(source)
+    if lerobot_checkpoint.ROLE in source.files:  # it is the only source, and shares few facts with the others
+        draft = lerobot.draft_checkpoint(source)
+        _list_unused(source, readers, draft)
+        return draft
+    if source.answers.dataset or source.answers.units or source.answers.calibration:
+        raise InputError(
+            "--dataset, --units and --calibration: the source is not a LeRobot checkpoint's folder."
+        )
     draft = Draft(_kind(source, readers))
     draft.warnings += source.notes
     evidence = Evidence(source.answers.trust)
@@ -183,6 +194,7 @@ def _list_unused(source: TrainerFiles, readers: list[Reader], draft: Draft) -> N
     """List each file and key that had no effect, and note the keys of each file."""
     harmless = {reader.role: reader.harmless for reader in readers}
     harmless["rl_sar_base"] = rl_sar.HARMLESS
+    harmless[lerobot_checkpoint.ROLE] = lerobot_checkpoint.HARMLESS
     draft.not_used += source.unread
     for role, file in source.files.items():
         keys = unused_keys(file, harmless.get(role, ()))

@@ -36,6 +36,9 @@ class Answers:
     encoder: Path | None = None
     base_link: str | None = None  # of training's model
     reversed_joints: tuple[str, ...] | None = None  # that training's model counts the other way round
+    dataset: Path | None = None  # these three are for LeRobot
+    units: str | None = None
+    calibration: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from sim2real_ros.robot.description import Robot
 from sim2real_ros.robot.loading import load_robot
 
 _LONGEST_PATH = 250  # characters; asking the system about a longer name raises an error
-_MOTIONS = "motion-*.onnx"
+_ATTACHMENTS = ("motion-*.onnx", "samples-*/*", "samples-*")  # a folder comes after its files
 _SEPARATORS = re.compile(r"""[\s,;'"\[\]]+""")
 _COMMENT = re.compile(r"#.*")
 
@@ -70,17 +70,24 @@ def write_deployment(
     folder = path.parent
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)  # relative paths lead through it
-    earlier_motions = set(folder.glob(_MOTIONS))
+    earlier = set(_attachments(folder))
     try:
         imported = import_policy(source, path, limits, name, samples, measure_healthy_runs)
         if path.exists() and not force and path.read_bytes() != imported.text.encode():
             raise Where(path).error("exists, and may hold your edits. Pass --force to replace it.")
     except InputError:
-        for file in set(folder.glob(_MOTIONS)) - earlier_motions:
-            file.unlink()
+        for made in [each for each in _attachments(folder) if each not in earlier]:
+            if made.is_dir():
+                made.rmdir()
+            else:
+                made.unlink()
         if is_new:
             with contextlib.suppress(OSError):
                 folder.rmdir()
         raise
     write_whole(path, imported.text)
     return imported
+
+
+def _attachments(folder: Path) -> list[Path]:
+    return [path for pattern in _ATTACHMENTS for path in folder.glob(pattern)]

@@ -33,7 +33,9 @@ def _build(deployment: Deployment, in_colour: bool, is_whole: bool) -> tuple[Any
     has_floor = any(geom.type == _PLANE for geom in spec.geoms)
     if robot.floating and not has_floor:  # as the simulated model gets one
         floors.append(spec.worldbody.add_geom(type=_PLANE, size=[0, 0, 0.05]))
-    if not is_mjcf:  # an MJCF is seen as it is, since a policy may have been trained on it
+    # A scene is seen as it is, since a policy may have been trained on it. A robot alone would stand in the dark.
+    is_scene = is_mjcf and (has_floor or spec.worldbody.geoms or spec.lights or spec.cameras or spec.textures)
+    if not is_scene:
         add_daylight(spec, floors)
     if in_colour:
         prepare_appearance(spec)

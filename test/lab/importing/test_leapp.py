@@ -17,7 +17,7 @@ from sim2real_ros.lab.importing.deployment_file import import_policy
 from sim2real_ros.lab.importing.detection import open_source
 from sim2real_ros.lab.importing.draft_limits import LimitAnswers
 from sim2real_ros.lab.importing.source import Answers
-from sim2real_ros.lab.importing.trainers.leapp_state import read_tensors
+from sim2real_ros.lab.importing.tensor_file import read_tensors
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.record.replay import replay
 from sim2real_ros.robot.command import KD, KP, POSITION, VELOCITY

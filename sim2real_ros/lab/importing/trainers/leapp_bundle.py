@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.files import sha256
 from sim2real_ros.lab.importing.section import Section
-from sim2real_ros.lab.importing.trainers.leapp_state import read_tensors
+from sim2real_ros.lab.importing.tensor_file import read_tensors
 from sim2real_ros.policy.contract import Size, check_names
 from sim2real_ros.policy.onnx_file import OnnxFile, read_onnx
 
