@@ -151,7 +151,7 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         limited = loop.supervisor.shaper.flags.copy()
         loop.run_to_cycle()
         info = {**self._info(loop), "limits": limited}
-        tripped = not loop.armed
+        tripped = not loop.armed or bool(loop.policy.halts_for)
         task = loop.deployment.settings.gates.measured_task
         if tripped:
             reward = -TRIP_PENALTY
@@ -197,7 +197,8 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
             goal_vx, goal_vy, goal_yaw_rate = runner.inputs.goal
             turning = (loop.state.angular_velocity[2] - goal_yaw_rate) * task.tolerance / task.yaw_tolerance
             error = math.hypot(vx - goal_vx, vy - goal_vy, turning)
-        info = {"task_error": error, "policy_action": runner.action.copy(), "faults": loop.stops}
+        faults = loop.stops or [text for text in [loop.policy.halts_for] if text]
+        info = {"task_error": error, "policy_action": runner.action.copy(), "faults": faults}
         if cameras := runner.inputs.cameras:
             info["images"] = {
                 name: image_values(feed.settings, feed.view()) for name, feed in cameras.items()

@@ -202,6 +202,8 @@ class CaseRunner:
         """Return what ended the run before its task could count, or ''."""
         if loop.stops:
             return loop.stops[0]
+        if loop.policy.halts_for:
+            return loop.policy.halts_for
         if not loop.armed:
             return "The supervisor stopped."
         if self._has_fallen(loop, start_height):

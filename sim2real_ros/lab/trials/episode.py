@@ -73,8 +73,8 @@ class RandomizedRun(Lockstep):
 
     @property
     def over(self) -> bool:
-        """Whether the time is up, or the supervisor has stopped the robot."""
-        return not self.armed or self.ticks >= self._length
+        """Whether the time is up, the supervisor has stopped the robot, or a camera's fault is halting it."""
+        return not self.armed or bool(self.policy.halts_for) or self.ticks >= self._length
 
     def begin(self, goal: Sequence[float] | Array | None, mode: Mode, log: Path | None = None) -> None:
         """Start the run toward `goal`.

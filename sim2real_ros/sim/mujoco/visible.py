@@ -89,6 +89,7 @@ def add_daylight(spec: Any, floors: Iterable[Any]) -> None:
     visual.headlight.ambient = [0.4] * 3
     visual.headlight.diffuse = [0.4] * 3
     visual.headlight.specular = [0] * 3
+    visual.quality.numquads = 1  # such light is even across a flat face, and more are slow with no GPU
 
 
 def _choose_shapes(body: Any, is_link: bool, is_whole: bool) -> None:

@@ -6,11 +6,12 @@ import math
 
 import numpy as np
 import pytest
+import yaml
 from support.studies import command
 from support.watchers import ABOVE, COLOR, DEPTH, needs_opengl, watcher, write_watcher
 
 from sim2real_ros.deployment.loading import load_deployment
-from sim2real_ros.examples import ARM
+from sim2real_ros.examples import ARM, QUADRUPED
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.randomize.exports import export
 from sim2real_ros.lab.randomize.priors import derive_ranges
@@ -83,6 +84,18 @@ def test_stress_finds_the_latency_at_which_a_camera_goes_stale(tmp_path, capsys)
     # A frame is used until the next arrives, a period of 0.02 s later.
     assert 0.13 <= result["boundaries"]["camera_latency"] <= 0.15
     assert "The camera eye" in result["failures"][0]["failure"]
+
+
+def test_a_walker_that_is_still_halting_for_its_camera_has_failed():
+    settings = yaml.safe_load(QUADRUPED.read_text())
+    settings["policy"]["cameras"] = {"eye": DEPTH}
+    settings["simulation"]["cameras"] = {"eye": ABOVE}
+    del settings["gates"]["task"]
+    deployment = load_deployment(QUADRUPED, text=yaml.safe_dump(settings))
+    runner = CaseRunner(Study(deployment, Randomization(1), 0.5, (0.3, 0, 0)))
+    assert runner.run(Case(0)).passed
+    # The first frames arrive in time for the start, and then each is too old before the next comes.
+    assert "The camera eye is" in runner.run(Case(0, fixed={"camera_latency.eye": 0.19})).failure
 
 
 def test_the_banner_says_when_no_flaw_of_a_camera_was_tried(tmp_path):

@@ -87,7 +87,6 @@ def _add_surroundings(spec: Any) -> None:
     visual.quality.offsamples = 0
     visual.quality.numslices = 16
     visual.quality.numstacks = 8
-    visual.quality.numquads = 1
     for material in spec.materials:
         material.reflectance = 0
     spec.stat.extent = 2.0  # m. The planes that clip the view are multiples of it.
