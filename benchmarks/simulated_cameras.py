@@ -57,7 +57,9 @@ def measure(backend: str, kind: str, size: list[int], more: dict[str, str]) -> t
         began = cpu_time()
         for second in range(1, FRAMES + 1):
             # A picture of a scene that has not changed is not made again.
-            robot.cameras.by_name["eye"].flaws = CameraFlaws(mount_error=MountError(rpy=(0, 0, 0.01 * second)))
+            robot.cameras.by_name["eye"].flaws = CameraFlaws(
+                mount_error=MountError(rpy=(0, 0, 0.01 * second))
+            )
             [frame] = robot.cameras.read(second, second)
         return (cpu_time() - began) / FRAMES, frame.pixels
 

@@ -89,7 +89,7 @@ class Rig(Lockstep):
         self.posture = Posture.STANDING
         self.halting = False
         self._place_robot(self.activity == Activity.STANDING)
-        self.wait(max(PREPARE_TIME, self.limits.policy_period))
+        self.wait(max(PREPARE_TIME, self.limits.policy_period + self.robot.cameras.warm_up))
         self.phase = Phase.RUN
         self.tick()
 

@@ -3,8 +3,9 @@
 import contextlib
 
 import pytest
-from support.watchers import ABOVE, COLOR, DEPTH, needs_opengl, watcher
+from support.watchers import ABOVE, COLOR, DEPTH, frames_of, needs_opengl, watcher, write_watcher
 
+from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 from sim2real_ros.safety.authority import Mode
@@ -48,3 +49,29 @@ def test_a_healthy_camera_on_a_still_scene_is_never_faulted_and_each_injected_fa
             loop.wait(1.5)
             assert not loop.armed
             assert f"{label}_camera" in [event.get("fault") for event in loop.events]
+
+
+@needs_opengl
+def test_a_plain_dim_wall_is_not_taken_for_a_cover(tmp_path):
+    plain = '<geom type="box" pos="-3 0 0.5" size="2 2 .1" rgba=".2 .2 .2 1"/>'
+    loop = Lockstep(watcher(tmp_path, COLOR, ABOVE, outside=plain))
+    with contextlib.closing(loop.robot):
+        loop.start(Mode.POWERED)
+        loop.wait(1.5)
+    assert loop.stops == []
+    assert 30 < loop.policy.runner.inputs.cameras["eye"].newest.pixels.mean() < 60
+
+
+def test_a_further_policys_camera_is_simulated_with_the_main_files_settings(tmp_path):
+    (tmp_path / "further").mkdir()
+    write_watcher(tmp_path / "further", DEPTH | {"topic": "other"})
+    further = tmp_path / "further/deployment.yaml"
+    further.write_text(further.read_text().replace("eye", "top"))
+    sections = {
+        "policies": {"look": {"file": "further/deployment.yaml"}},
+        "simulation": {"cameras": {"top": ABOVE}},
+    }
+    main = watcher(tmp_path, **sections)
+    assert {frame.plan.contract.topic for _, frame in frames_of(main)} == {"eye/depth", "other"}
+    [(_, frame)] = frames_of(load_deployment(f"{main.path}:look"))
+    assert frame.pixels.mean() == pytest.approx(2)

@@ -85,6 +85,9 @@ def test_a_run_on_recorded_frames_drives_the_robot_and_passes_nothing(tmp_path, 
     ]
     assert "replayed a recording" in why_no_trial(log)
 
+    (tmp_path / "photos").rename(tmp_path / "moved")
+    assert command(capsys, "replay", tmp_path / "run.mcap")[0] == 0
+
 
 @pytest.mark.parametrize("name", ["stress", "drill"])
 def test_commands_that_give_evidence_refuse_a_recording(tmp_path, capsys, name):
