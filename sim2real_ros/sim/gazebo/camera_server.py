@@ -6,7 +6,6 @@ simulation has it, and Gazebo takes one step that is too short for anything to m
 
 from __future__ import annotations
 
-import importlib
 import json
 import socket
 import sys
@@ -63,11 +62,7 @@ class CameraServer(Server):
             time.sleep(_POLL)
 
     def _subscribe_to_images(self) -> None:
-        try:
-            transport = importlib.import_module(self._transport)
-        except ImportError as error:
-            raise RuntimeError(f"Cameras need the Python module {self._transport}.") from error
-        self._node = transport.Node()
+        subscribe = self._join_transport("A camera")
         self._images: dict[str, Any] = {}  # the last of each topic
         self._image_came = threading.Condition()
         image = self._message("image", "Image")
@@ -78,12 +73,7 @@ class CameraServer(Server):
                 self._image_came.notify()
 
         for topic in self._scene["cameras"]:
-            self._node.subscribe_raw(
-                topic,
-                lambda data, _, topic=topic: keep(topic, data),
-                "gz.msgs.Image",
-                transport.SubscribeOptions(),
-            )
+            subscribe(topic, "Image", lambda data, _, topic=topic: keep(topic, data))
 
     def _await_images(self, stepped_at: float) -> list[bytes]:
         """Return each camera's pixels of the step at this time."""

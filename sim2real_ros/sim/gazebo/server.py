@@ -21,7 +21,7 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -266,16 +266,21 @@ class Server:
         if not any(force + torque):
             del self._wrenches[link]
 
-    def _subscribe_to_contacts(self) -> None:
+    def _join_transport(self, user: str) -> Callable[[str, str, Any], None]:
+        """Return a function that subscribes a callback to a topic of some type. `user` is named if it cannot be."""
         try:
             transport = importlib.import_module(self._transport)
         except ImportError as error:
-            raise RuntimeError(f"simulation.contacts needs the Python module {self._transport}.") from error
+            raise RuntimeError(f"{user} needs the Python module {self._transport}.") from error
         self._node = transport.Node()
 
         def subscribe(topic: str, kind: str, callback: Any) -> None:
             self._node.subscribe_raw(topic, callback, f"gz.msgs.{kind}", transport.SubscribeOptions())
 
+        return subscribe
+
+    def _subscribe_to_contacts(self) -> None:
+        subscribe = self._join_transport("simulation.contacts")
         for topic in self._scene["contacts"]:
             subscribe(topic, "Contacts", lambda data, _, topic=topic: self._contacts.update({topic: data}))
         subscribe(f"/world/{self._scene['world'].replace(' ', '_')}/clock", "Clock", self._on_clock)

@@ -53,7 +53,8 @@ def test_a_healthy_camera_on_a_still_scene_is_never_faulted_and_each_injected_fa
 
 @needs_opengl
 def test_a_plain_dim_wall_is_not_taken_for_a_cover(tmp_path):
-    plain = '<geom type="box" pos="-3 0 0.5" size="2 2 .1" rgba=".2 .2 .2 1"/>'
+    plain = """</worldbody><asset><material name="matt" specular="0" rgba=".18 .18 .18 1"/></asset>
+        <worldbody><geom type="box" pos="-3 0 0.5" size="2 2 .1" material="matt"/>"""
     loop = Lockstep(watcher(tmp_path, COLOR, ABOVE, outside=plain))
     with contextlib.closing(loop.robot):
         loop.start(Mode.POWERED)
