@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ class Inspected:
 Inspection = dict[str, Inspected | Defect]  # by camera
 
 
-def inspect_frame(settings: CameraSettings, pixels: Pixels) -> Inspected | Defect:
+def inspect_frame(settings: CameraSettings, pixels: Pixels, is_rendered: bool = False) -> Inspected | Defect:
     """Shrink a whole frame and look at it, or return why it is not of this camera."""
     kind = "color" if pixels.ndim == 3 else "depth"
     size = pixels.shape[1::-1]
@@ -57,7 +57,7 @@ def inspect_frame(settings: CameraSettings, pixels: Pixels) -> Inspected | Defec
     kept = shrink(settings, pixels)
     if not settings.health.enabled:
         return Inspected(kept, None, 0)
-    picture = look_at(pixels, settings.health)
+    picture = look_at(pixels, settings.health, is_rendered)
     return Inspected(kept, picture, zlib.crc32(kept.data, zlib.crc32(picture.sample.data)))
 
 
@@ -163,8 +163,13 @@ class CameraKeeper:
         feeds: Mapping[str, CameraFeed],
         motions: Mapping[str, RobotMotion] | None = None,
         stamp_clock: Callable[[], float] | None = None,
+        rendered: Collection[str] = (),
     ) -> None:
-        """`motions` has what moves each camera's picture. Without `stamp_clock`, stamps are on the steady clock."""
+        """`motions` has what moves each camera's picture. Without `stamp_clock`, stamps are on the steady clock.
+
+        `rendered` names the cameras whose frames a simulator draws.
+        """
+        self._rendered = rendered
         self._cameras = {name: _Camera(feed, (motions or {}).get(name)) for name, feed in feeds.items()}
         self._stamp_clock = stamp_clock
         for feed in feeds.values():
@@ -172,7 +177,10 @@ class CameraKeeper:
 
     def inspect(self, topic: str, pixels: Pixels) -> Inspection:
         """Do all the work on a whole frame's pixels, for `accept`. It changes nothing, so any thread may call it."""
-        return {name: inspect_frame(camera.feed.settings, pixels) for name, camera in self._of(topic).items()}
+        return {
+            name: inspect_frame(camera.feed.settings, pixels, name in self._rendered)
+            for name, camera in self._of(topic).items()
+        }
 
     def accept(self, topic: str, inspection: Inspection, stamp: float, now: float) -> None:
         """Give an inspected frame to each camera that reads `topic`. `stamp` is the time of its exposure."""

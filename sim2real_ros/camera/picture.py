@@ -42,16 +42,19 @@ class Picture:
     changes_with: Cause
 
 
-def look_at(pixels: Pixels, health: CameraHealth) -> Picture:
-    """Return whether a whole frame is black or covered, and what would change it."""
+def look_at(pixels: Pixels, health: CameraHealth, is_rendered: bool = False) -> Picture:
+    """Return whether a whole frame is black or covered, and what would change it.
+
+    A frame that `is_rendered` by a simulator may be of a plain, dim surface, so without noise it is no cover.
+    """
     height, width = pixels.shape[:2]
     columns = max(width // _SAMPLE_SIZE[0], 1)
     rows = max(height // _SAMPLE_SIZE[1], 1)
     sample = np.ascontiguousarray(pixels[::rows, ::columns])
-    return _look_at_color(sample, health) if pixels.ndim == 3 else _look_at_depth(sample, health)
+    return _look_at_color(sample, health, is_rendered) if pixels.ndim == 3 else _look_at_depth(sample, health)
 
 
-def _look_at_color(sample: Pixels, health: CameraHealth) -> Picture:
+def _look_at_color(sample: Pixels, health: CameraHealth, is_rendered: bool) -> Picture:
     import cv2
 
     grey = cv2.cvtColor(sample, cv2.COLOR_RGB2GRAY)
@@ -83,7 +86,7 @@ def _look_at_color(sample: Pixels, health: CameraHealth) -> Picture:
     is_noisy = noise >= _SENSOR_NOISE[0]
     is_flat = np.ptp(cells) < health.detail + 2 * allowance
     brightness = float(cells.mean())
-    if brightness < health.dim:
+    if brightness < health.dim and (is_noisy or not is_rendered):
         look = f"dim, at {brightness:.0f} of 255, and has no edge"
     elif is_flat and is_noisy and brightness < _BRIGHTEST_COVER:
         look = "nothing but noise"

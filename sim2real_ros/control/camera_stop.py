@@ -13,7 +13,7 @@ from sim2real_ros.camera.feed import CameraFeed
 from sim2real_ros.camera.keeper import CameraFault, CameraKeeper
 from sim2real_ros.camera.repeats import RobotMotion
 from sim2real_ros.control.journal import Journal
-from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.deployment.loading import SIMULATORS, Deployment
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.camera_faults import NO_CAMERA_FAULT, camera_fault_code
 from sim2real_ros.safety.faults import Fault, Response
@@ -32,7 +32,8 @@ def new_keeper(
     for name, feed in feeds.items():
         columns = deployment.setup.columns(feed.settings.health.joints or deployment.joints)
         motions[name] = RobotMotion(state, columns, deployment.limits.length_scale)
-    return CameraKeeper(feeds, motions, stamp_clock)
+    rendered = feeds.keys() - deployment.replayed_cameras if deployment.backend in SIMULATORS else ()
+    return CameraKeeper(feeds, motions, stamp_clock, rendered)
 
 
 class CameraStop:
