@@ -196,12 +196,13 @@ class CameraKeeper:
         """Note a message on `topic` that cannot be decoded. `reason` is a clause."""
         self.accept(topic, dict.fromkeys(self._cameras, bad_frame(reason)), math.nan, now)
 
-    def fault(self, now: float, stamp_now: float) -> CameraFault | None:
-        """Return the fault of the first camera that has one, or None."""
-        for name, camera in self._cameras.items():
-            if defect := camera.defect(now, stamp_now):
-                return CameraFault(defect.label, f"The camera {name} {defect.text}", name)
-        return None
+    def faults(self, now: float, stamp_now: float) -> list[CameraFault]:
+        """Return the fault of each camera that has one."""
+        return [
+            CameraFault(defect.label, f"The camera {name} {defect.text}", name)
+            for name, camera in self._cameras.items()
+            if (defect := camera.defect(now, stamp_now))
+        ]
 
     def _of(self, topic: str) -> dict[str, _Camera]:
         return {name: camera for name, camera in self._cameras.items() if camera.feed.settings.topic == topic}

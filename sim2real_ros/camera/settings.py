@@ -160,6 +160,9 @@ class CameraHealth:
     )
     motion: Positive | None = 0.1  # rad of a joint, after which a picture that has not changed is frozen
     joints: tuple[str, ...] = ()  # those whose motion changes the picture; default: all
+    blind_time: NonNegative = (
+        3.0  # s for which a humanoid may still step, after its halt, before it is let go
+    )
 
 
 @dataclass(frozen=True)

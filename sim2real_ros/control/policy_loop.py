@@ -90,7 +90,7 @@ class PolicyLoop:
             if settings.cameras
             else None
         )
-        self._camera_stop = CameraStop(deployment, journal)
+        self._camera_stop = CameraStop(deployment, self.runner.inputs.cameras, state, journal)
         self.frames = FrameJournal(self.runner.inputs.cameras, self._period, journal)
         self.teleop = TeleopLoop(deployment, self.runner, journal) if deployment.settings.teleop else None
         model = deployment.limits.estimator
@@ -140,8 +140,7 @@ class PolicyLoop:
         if self.arrays is not None and (obstacle := self.arrays.obstacle(now)):
             return obstacle
         if self.cameras is not None and self._is_at_rest():
-            fault = self.cameras.fault(now, self._stamp_clock())
-            return fault.text if fault else ""
+            return " ".join(fault.text for fault in self.cameras.faults(now, self._stamp_clock()))
         return ""
 
     def _is_at_rest(self) -> bool:
@@ -222,7 +221,7 @@ class PolicyLoop:
             self._journal.event("estimator", now, memory=save_part(self._estimator))
         self._due_at = now
         self.obstacle = ""
-        self._camera_stop.between_runs(None)
+        self._camera_stop.between_runs([])
         self._logged_goal = None
         self._logged_reasons.clear()
         self._slow_step = ""
@@ -250,14 +249,14 @@ class PolicyLoop:
         if self.cameras is None:
             return
         lease = self._leases.lease
-        fault = self.cameras.fault(now, self._stamp_clock())
+        faults = self.cameras.faults(now, self._stamp_clock())
         if self._cycling:
             has_motors = lease.mode != Mode.SHADOW and self.runner.cycle >= 0
-            self._camera_stop.in_run(fault, now, has_motors)
+            self._camera_stop.in_run(faults, now, has_motors)
         elif self._leases.phase(now) == Phase.STOP:
             self._camera_stop.after_run()
         else:
-            self._camera_stop.between_runs(fault)
+            self._camera_stop.between_runs(faults)
 
     def _step(self, now: float) -> None:
         """Compute one request, send it unless that took too long, and record the cycle."""

@@ -78,6 +78,11 @@ class Deployment:
         return [name for name, camera in cameras.items() if camera.replay is not None]
 
     @property
+    def is_simulated(self) -> bool:
+        """Return whether a simulator, ours or an outside one, stands in for the hardware."""
+        return self.backend != HARDWARE or self.uses_sim_time
+
+    @property
     def halt_time(self) -> float:
         """Return how long an ordinary stop first asks for zero velocity, in s.
 

@@ -22,6 +22,7 @@ class CameraSighting:
     """The times and the forms of one camera's frames, and what some of them showed."""
 
     settings: CameraSettings
+    rendered: bool = False  # a simulator makes the frames
     arrivals: list[float] = field(default_factory=list)  # s from the survey's start
     stamps: list[float] = field(default_factory=list)
     forms: set[tuple[tuple[int, int], str, str]] = field(default_factory=set)  # size, kind and encoding
@@ -53,7 +54,7 @@ class CameraSighting:
         pixels = message.pixels()
         if settings.type == "depth":
             self.nearest = min(self.nearest, float(np.min(pixels, where=pixels > 0, initial=math.inf)))
-        frame = inspect_frame(settings, pixels)
+        frame = inspect_frame(settings, pixels, self.rendered)
         if not isinstance(frame, Defect) and frame.picture is not None:
             self.defects.append(frame.picture.defect)
             if frame.picture.defect is None and frame.picture.changes_with != "nothing":

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from sim2real_ros.camera.keeper import stamp_defect
-from sim2real_ros.deployment.loading import HARDWARE, Deployment
+from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.doctor.camera_sighting import CameraSighting
 from sim2real_ros.doctor.intrinsics import check_intrinsics
 from sim2real_ros.doctor.survey import Diagnosis, Survey, listed
@@ -35,7 +35,7 @@ def check_cameras(deployment: Deployment, survey: Survey, diagnosis: Diagnosis) 
         if camera.check_topic():
             camera.check_forms()
             camera.check_times(deployment)
-            camera.check_pictures(is_real=deployment.backend == HARDWARE and not deployment.uses_sim_time)
+            camera.check_pictures(is_real=not deployment.is_simulated)
             check_intrinsics(name, settings, survey, diagnosis)
 
 

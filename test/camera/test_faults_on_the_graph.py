@@ -64,7 +64,9 @@ def test_the_doctor_hears_large_frames_and_a_camera_info_that_was_published_once
             infos = graph.advertise("eye/camera_info", CAMERA_INFO, latching())
             infos.publish(encode_camera_info(time.time(), CameraInfo.pinhole((640, 480), 42.5)))
             words = ["doctor", str(write_watcher(tmp_path, camera)), "--seconds=1.5", "--json"]
-            with subprocess.Popen([*SIM2REAL, *words], env=on_domain(domain), stdout=subprocess.PIPE) as doctor:
+            with subprocess.Popen(
+                [*SIM2REAL, *words], env=on_domain(domain), stdout=subprocess.PIPE
+            ) as doctor:
                 while doctor.poll() is None:
                     frames.append(frames.pop(0))
                     images.publish(encode_image(time.time(), frames[0], encoding="bgr8"))

@@ -53,7 +53,7 @@ class Watched:
 
     @property
     def fault(self):
-        return self.keeper.fault(self.now, self.now)
+        return next(iter(self.keeper.faults(self.now, self.now)), None)
 
 
 def live(scene=ROOM, sigma=2):
@@ -105,6 +105,14 @@ def test_one_small_object_or_any_texture_shows_that_a_dim_scene_is_seen(size):
     gravel = cv2.resize(RANDOM.uniform(30, 220, (24, 32, 3)), size, interpolation=cv2.INTER_CUBIC)
     speckles = RANDOM.integers(0, 256, (*size[::-1], 3), np.uint8)
     assert [label(scene) for scene in (table, with_noise(gravel, 2, RANDOM), speckles)] == [None] * 3
+
+
+def test_a_simulators_plain_floor_may_be_dim_unless_it_is_noisy_too():
+    floors = [plain((64, 48), (40, 40, 40), sigma) for sigma in (0, 4)]
+    assert [look_at(floor, CameraHealth(), is_rendered=True).defect is None for floor in floors] == [
+        True,
+        False,
+    ]
 
 
 def test_hot_pixels_do_not_hide_a_cap():

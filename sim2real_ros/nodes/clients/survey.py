@@ -5,11 +5,10 @@ from __future__ import annotations
 import functools
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sim2real_ros.camera.keeper import warm_up
-from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.deployment.driver_settings import BUILT_IN, CONTROLLERS, DriverSettings
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.doctor.camera_sighting import CameraSighting
@@ -89,7 +88,7 @@ def take_survey(
             _listen_to_hardware(listener, link.bus, deployment, driver)
         survey.messages.clear()
         if cameras:
-            _listen_to_cameras(listener, cameras)
+            _listen_to_cameras(listener, deployment)
         survey.started = time.time()
         listener.start = time.monotonic()
         listener.spin(seconds)
@@ -101,17 +100,20 @@ def take_survey(
         graph.close()
 
 
-def _listen_to_cameras(listener: _Listener, cameras: Mapping[str, CameraSettings]) -> None:
+def _listen_to_cameras(listener: _Listener, deployment: Deployment) -> None:
     """Subscribe to each camera as the policy would, and leave the survey with no frame and only its CameraInfo."""
     survey = listener.survey
     node = listener.node
+    cameras = deployment.settings.policy.cameras
     info_topics = {info_topic(survey.resolve(camera.topic)) for camera in cameras.values()}
 
     def hear(name: str, data: bytes) -> None:
         survey.cameras[name].hear(time.monotonic() - listener.start, data)
 
     def forget() -> None:
-        survey.cameras = {name: CameraSighting(camera) for name, camera in cameras.items()}
+        survey.cameras = {
+            name: CameraSighting(camera, deployment.is_simulated) for name, camera in cameras.items()
+        }
 
     forget()
     for name, camera in cameras.items():

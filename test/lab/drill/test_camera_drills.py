@@ -2,6 +2,7 @@
 
 import contextlib
 
+import numpy as np
 import pytest
 from support.policies import save_model
 from support.quadruped_files import quadruped_file, quadruped_settings, written
@@ -84,6 +85,35 @@ def test_a_robot_that_needs_a_gantry_balances_until_it_hangs_on_it(tmp_path):
     with contextlib.closing(SimulatedRobot(deployment)) as robot:
         result = next(cameras.camera_faults(Stage(deployment, robot, WALK)))
     assert (result.status, result.actual) == ("pass", "it balances until it is supported: stale_camera")
+
+
+def test_a_robot_that_waits_for_its_gantry_sees_its_first_frame_and_is_let_go_if_it_walks_on(tmp_path):
+    deployment = walker(tmp_path, postures={"lying": None, "gantry": True}, simulation={"start": "hanging"})
+    with contextlib.closing(SimulatedRobot(deployment)) as robot:
+        rig = Stage(deployment, robot, WALK).fresh(logged=True)
+        assert rig.start(Mode.POWERED, tmp_path / "run.mcap")
+        feed = rig.policy.runner.inputs.cameras["eye"]
+        first = feed.newest
+        rig.wait(1)
+        robot.cameras.set_fault("eye", "silent")
+        rig.wait(5)
+        assert rig.armed
+        assert feed.newest.pixels is first.pixels
+
+        rig.finish()
+        assert list(rig.supervisor.latched) == ["stale_camera"]
+
+        robot.cameras.set_fault("eye", "none")
+        rig = Stage(deployment, robot, WALK).running()
+        step = rig.policy.runner.step
+        rig.policy.runner.step = lambda goal: step(np.array(WALK))  # it takes no notice of a goal of zero
+        robot.cameras.set_fault("eye", "silent")
+        rig.wait(4)  # the timeout, the halt and the blind time come to 4.2 s
+        assert rig.armed
+        rig.wait(0.5)
+        assert not rig.armed
+        assert next(iter(rig.supervisor.latched)) == "stale_camera"
+    assert replay(read_run(tmp_path / "run.mcap"), deployment).identical
 
 
 def test_a_walker_halts_though_the_picture_comes_back_and_its_log_names_the_fault_and_replays(tmp_path):
