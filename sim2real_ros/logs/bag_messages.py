@@ -51,14 +51,15 @@ def decoder(topic: Topic) -> Callable[[bytes], Any]:
         store = typesys.get_typestore(typesys.Stores.EMPTY)
         store.register(typesys.get_types_from_msg(topic.definition, kind))
     else:
-        store = _standard_types()
+        store = standard_types()
     store.get_msgdef(kind)
     method = {"cdr": store.deserialize_cdr, "ros1": store.deserialize_ros1}[topic.encoding]
     return lambda data: method(data, kind)
 
 
 @functools.cache
-def _standard_types() -> Any:
+def standard_types() -> Any:
+    """Return the store of rosbags that knows ROS's own messages."""
     typesys = require("rosbags.typesys", "analysis")
     return typesys.get_typestore(typesys.Stores.LATEST)
 

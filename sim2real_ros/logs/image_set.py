@@ -37,10 +37,16 @@ class ImageSet:
     read: Callable[[list[int]], Iterator[Picture]]  # takes rising indices
     notes: list[str] = field(default_factory=list)  # what was left out; reading may add to them
     shrunk_by: CameraSettings | None = None  # a run log's frames have been through its shrinking steps
+    previews: frozenset[int] = frozenset()  # the frames that a run log kept with some loss
 
     def __post_init__(self) -> None:
         if self.count > MAX_IMAGES:
             raise Where(self.path).error(f"holds {self.count} images, over the limit of {MAX_IMAGES}")
+
+    @property
+    def names(self) -> list[str]:
+        """Return what a user may call its camera."""
+        return [self.camera, self.shrunk_by.topic] if self.shrunk_by else [self.camera]
 
     def __len__(self) -> int:
         return self.count

@@ -17,14 +17,19 @@ from sim2real_ros.robot.quantities import Array
 TOLERANCE = 0.01  # of each value's range over the samples
 
 
+def in_foreground(settings: PolicySettings) -> PolicySettings:
+    """Return the contract with each chunk computed in the step that first needs it."""
+    chunk = dataclasses.replace(settings.action.chunk, background=False)
+    return dataclasses.replace(settings, action=dataclasses.replace(settings.action, chunk=chunk))
+
+
 def base_alone(settings: PolicySettings) -> PolicySettings:
     """Return the contract that the base's own samples are about.
 
     It lacks the residual, and the last stages that only the residual reads. Its chunks are played as a
     trainer plays them, one after another.
     """
-    chunk = dataclasses.replace(settings.action.chunk, background=False)
-    settings = dataclasses.replace(settings, action=dataclasses.replace(settings.action, chunk=chunk))
+    settings = in_foreground(settings)
     if settings.residual is None:
         return settings
     read = {term.params.get("stage") for term in settings.observations}

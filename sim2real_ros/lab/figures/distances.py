@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.robot.quantities import Array
@@ -51,6 +53,32 @@ def mmd(a: Array, b: Array, bandwidth: float | None = None) -> float:
     within_b = (_kernel_sum(b, b, bandwidth) - n) / (n * (n - 1))
     between = 2 * _kernel_sum(a, b, bandwidth) / (m * n)
     return within_a + within_b - between
+
+
+def kid(a: Array, b: Array) -> float:
+    """Return the kernel inception distance: the unbiased MMD² under the kernel (x·y / features + 1)³."""
+    a, b = _checked(a, b)
+    random = np.random.default_rng(0)
+    a = _subsampled(a, random)
+    both = np.concatenate([a, _subsampled(b, random)])
+    with np.errstate(over="ignore", invalid="ignore"):  # features far from an encoder's scale give NaN
+        return unbiased_mmd(kid_kernel(both), np.arange(len(a)), np.arange(len(a), len(both)))
+
+
+def kid_kernel(samples: Array) -> Array:
+    """Return KID's kernel between each two samples."""
+    kernel = samples @ samples.T / samples.shape[1] + 1
+    return kernel * kernel * kernel
+
+
+def unbiased_mmd(kernel: Array, first: NDArray[Any], second: NDArray[Any]) -> float:
+    """Return the unbiased MMD² between two sets of a kernel matrix's rows."""
+
+    def within(rows: NDArray[Any]) -> float:
+        block = kernel[np.ix_(rows, rows)]
+        return float(block.sum() - block.trace()) / (len(rows) * (len(rows) - 1))
+
+    return within(first) + within(second) - 2 * float(kernel[np.ix_(first, second)].mean())
 
 
 def standardized(a: Array, b: Array) -> tuple[Array, Array]:

@@ -1,0 +1,1 @@
+"""Measure how well `sim2real distance` names the differences between two sets of pictures."""

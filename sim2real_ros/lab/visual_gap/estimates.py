@@ -1,0 +1,101 @@
+"""Estimates with intervals, from images whose neighbours may be alike."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from sim2real_ros.robot.quantities import Array
+
+Verdict = Literal["differs", "same", "cannot tell"]
+LEAST_IMAGES = 5  # of each set, for any verdict
+# Up to nine measures are judged at once, so this keeps the chance of any false alarm under 5%.
+CONFIDENCE = 0.995
+_ALIKE = 0.3  # the correlation of neighbours above which a set is taken for a film
+_FADED = 0.1  # the correlation under which two frames of a film count as independent
+_SURELY_ALIKE = 0.5
+_LEAST_WORTH = 3  # independent samples that even a slow drift is worth: its start, its middle and its end
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its interval."""
+
+    value: float
+    low: float = -math.inf
+    high: float = math.inf
+
+    def mapped(self, rising: Callable[[float], float]) -> Estimate:
+        """Return the estimate of a rising function of the value."""
+        return Estimate(float(rising(self.value)), float(rising(self.low)), float(rising(self.high)))
+
+    def moved_to(self, value: float) -> Estimate:
+        """Return an interval of the same width about another value."""
+        return self.mapped(lambda each: each - self.value + value)
+
+    def verdict(self, tolerance: float) -> Verdict:
+        """Return `differs` if it is surely not zero and is over `tolerance`, and `same` if it is surely small."""
+        if abs(self.value) >= tolerance:
+            return "differs" if self.low > 0 or self.high < 0 else "cannot tell"
+        return "same" if max(-self.low, self.high) < 2 * tolerance else "cannot tell"
+
+
+def half_width(variance: float, freedom: float, confidence: float) -> float:
+    """Return the half-width of Student's interval."""
+    return float(stdtrit(freedom, (1 + confidence) / 2)) * math.sqrt(variance)
+
+
+def mean_difference(simulated: Array, real: Array) -> Estimate:
+    """Return the real values' mean less the simulated ones'. An image with no value has NaN.
+
+    Sets of one size are paired in order. That is sound for any two, and much sharper if they show the same scenes.
+    """
+    series = [real - simulated] if len(real) == len(simulated) else [real, -simulated]
+    series = [values[np.isfinite(values)] for values in series]
+    if min(map(len, series)) < LEAST_IMAGES:
+        return Estimate(0.0)
+    value = float(sum(values.mean() for values in series))
+    worths = np.array([_worth(values) for values in series])
+    variances = np.array([values.var(ddof=1) for values in series]) / worths + 1e-24
+    freedom = variances.sum() ** 2 / np.sum(variances**2 / (worths - 1))  # Welch's
+    width = half_width(variances.sum(), freedom, CONFIDENCE)
+    return Estimate(value, value - width, value + width)
+
+
+def independent_rows(samples: Array) -> NDArray[Any]:
+    """Return evenly spaced rows of (samples, values), far enough apart that neighbours are no longer alike."""
+    count = len(samples)
+    apart = 2 * samples.var(axis=0, ddof=1).sum() if count > 1 else 0  # the mean squared distance of any two
+    stride = 1
+    while stride < count:
+        nearby = np.sum((samples[stride:] - samples[:-stride]) ** 2, axis=1).mean()
+        if nearby >= (1 - (_ALIKE if stride == 1 else _FADED)) * apart:
+            break
+        stride += 1
+    return np.arange(0, count, stride)
+
+
+def spread_indices(count: int, most: int) -> NDArray[Any]:
+    """Return all of `count` indices, or `most` of them at even steps."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def _worth(values: Array) -> float:
+    """Return the number of independent samples whose mean is as sure as this series' mean."""
+    count = len(values)
+    centred = values - values.mean()
+    if not centred.any():
+        return count
+    found = centred[1:] @ centred[:-1] / (centred @ centred)
+    if found < 1 / math.sqrt(count):  # within chance
+        return count
+    correlation = found + (1 + 3 * found) / count  # the estimate is short by this much
+    if found > _SURELY_ALIKE:  # the worth now hangs on the estimate's own error, so allow for that too
+        correlation += math.sqrt((1 - found**2) / count)
+    return max(float(count * (1 - correlation) / (1 + correlation)), _LEAST_WORTH)
