@@ -12,9 +12,9 @@ GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test
 	test/control/test_supervisor_loop.py test/drivers/test_bridge.py test/drivers/test_run_latch.py
 
 # The pretrained models that tests load from the hub. The tests have no network, so these are fetched first.
-TEST_MODELS := facebook/dinov2-small timm/resnet18.a1_in1k
+TEST_MODELS := facebook/dinov2-small microsoft/resnet-18 timm/resnet18.a1_in1k
 
-.PHONY: demo models test test-long lint docs pictures gazebo lerobot floors aarch64 mutants witness figures
+.PHONY: demo models test test-long lint docs pictures gazebo lerobot floors aarch64 mutants witness figures vision-table
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
@@ -80,6 +80,10 @@ witness: .venv/.test
 # `make figures ROWS="go2 tx40" DATA=folder` chooses rows, and says where the real logs are.
 figures: .venv/.test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.twin $(ROWS) $(if $(DATA),--data "$(DATA)")
+
+# `make vision-table IMAGES=folder` says where the photographs and their scene are.
+vision-table: .venv/.test
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.vision $(if $(IMAGES),--images "$(IMAGES)")
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV_FLAGS) .venv

@@ -1,8 +1,12 @@
-"""Train a bounded residual or an adapter on the randomized twin, and write its deployment.
+"""Train a residual or an adapter on the randomized twin, or a perception stage on randomized renders.
 
 A residual corrects what all the randomized robots have in common. An adapter adds an encoder, which tells from
 recent history which robot this is. The base policy stays as it is. If the result does not beat the base on
 held-out robots, nothing is written, and it exits 1.
+
+`vision` trains a stage that locates a body in a camera's image. In place of the deployment it also takes an
+MJCF scene, or a folder that it wrote before, to train on, score or predict with. Besides its own flags it takes
+-o, --seed, --json, and --ranges, which is then a file of the renders' ranges.
 """
 
 from __future__ import annotations
@@ -16,8 +20,9 @@ from sim2real_ros.cli.flags.deployment import add_deployment_arguments, deployme
 from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.study import add_range_arguments, chosen_ranges, new_case_runner
 from sim2real_ros.cli.flags.values import count, number
+from sim2real_ros.cli.flags.vision import add_vision_arguments, vision_flags
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
-from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.inputs.errors import InputError, require
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.lab.train.derived import FILE
 from sim2real_ros.lab.train.recipe import RANGES, Recipe
@@ -25,6 +30,7 @@ from sim2real_ros.lab.train.training import Training, train
 from sim2real_ros.lab.trials.cases import Study
 
 LARGEST_LATENT = 8  # by default
+_TWIN_FLAGS = ("goal", "type", "latent", "calibration", "latency", "payload", "frame")  # not for vision
 # The numbers of a `Recipe` that are flags of the same name: each one's parser, and its help.
 _RECIPE_FLAGS = {
     "history": (count(2, 200), "An adapter's encoder sees this many policy steps"),
@@ -40,14 +46,14 @@ _RECIPE_FLAGS = {
     "seconds": (number(1, 600, "a number of seconds"), "Each episode lasts this many seconds"),
     "epochs": (count(2, 10_000), "Fit for this many epochs in each round"),
     "trials": (count(4, 100_000), "Score the result on this many held-out robots"),
-    "seed": (count(0, 1_000_000), "The seed of the robots and the first weights"),
+    "seed": (count(0, 1_000_000), "The seed of the robots or renders, and of the first weights"),
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments of `sim2real train`."""
     add = parser.add_argument
-    add("what", choices=("residual", "adapter"), help="What to train.")
+    add("what", choices=("residual", "adapter", "vision"), help="What to train.")
     add_deployment_arguments(parser)
     add(
         "-o",
@@ -72,11 +78,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default = getattr(Recipe, name)
         add(f"--{name.replace('_', '-')}", type=kind, default=default, help=f"{text} (default: {default}).")
     add_range_arguments(parser)
+    add_vision_arguments(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     """Train, and print the scores. Return 1 if the result does not beat the base."""
+    _refuse_foreign_flags(args)
+    if args.what == "vision":
+        for module in ("cv2", "PIL", "scipy"):
+            require(module, "vision")
+        from sim2real_ros.cli._train_vision import run_vision  # here, since it needs those
+
+        return run_vision(args)
     deployment = deployment_from(args)
     recipe = _recipe(args, len(deployment.joints))
     study = Study(deployment, chosen_ranges(args, deployment), args.seconds, args.goal)
@@ -87,6 +101,16 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print(args, result)
     return 0 if result.helps else 1
+
+
+def _refuse_foreign_flags(args: argparse.Namespace) -> None:
+    defaults: dict[str, object] = dict.fromkeys(vision_flags())
+    if args.what == "vision":
+        defaults = {name: getattr(Recipe, name) for name in _RECIPE_FLAGS if name != "seed"}
+        defaults |= dict.fromkeys(_TWIN_FLAGS)
+    for name, default in defaults.items():
+        if getattr(args, name) != default:
+            raise InputError(f"`train {args.what}` takes no --{name.replace('_', '-')}.")
 
 
 def _recipe(args: argparse.Namespace, joints: int) -> Recipe:

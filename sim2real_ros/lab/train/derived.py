@@ -33,15 +33,15 @@ def as_text(data: dict[str, Any], heading: str) -> str:
 
 
 @contextlib.contextmanager
-def new_folder(folder: Path, files: tuple[str, ...]) -> Iterator[None]:
-    """Make a new or empty folder to work in. Unless it ends with a deployment file, remove `files` from it."""
+def new_folder(folder: Path, files: tuple[str, ...], last: str = FILE) -> Iterator[None]:
+    """Make a new or empty folder to work in. Unless it ends with the file `last`, remove `files` from it."""
     if not is_new_or_empty(folder):
         raise Where(folder).error("already exists. Name a new or empty folder with -o.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         yield
     finally:
-        if not (folder / FILE).exists():
+        if not (folder / last).exists():
             for name in files:
                 (folder / name).unlink(missing_ok=True)
 

@@ -1,0 +1,1 @@
+"""The table of ways to close the visual gap, on real photographs."""

@@ -1,0 +1,1 @@
+"""Train a perception stage on randomized renders, and adapt it to real images."""
