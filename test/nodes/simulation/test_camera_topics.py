@@ -48,6 +48,7 @@ def test_in_lockstep_each_large_frame_arrives_in_its_tick_and_a_service_makes_a_
 
 
 @needs_opengl
+@pytest.mark.long
 def test_in_real_time_frames_come_with_their_camera_info(tmp_path):
     infos = []
     with sandbox(

@@ -3,15 +3,21 @@
 import numpy as np
 import pytest
 from PIL import Image
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_typestore
 from support.studies import command
 from support.watchers import COLOR, DEPTH, frames_of, watch, watcher, write_watcher
 
+from sim2real_ros.camera.steps import shrink
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.reports.campaign_trial import why_no_trial
+from sim2real_ros.record.frames import read_frames
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.sim.robot import SimulatedRobot
+from sim2real_ros.sim.rollout import rollout
+from sim2real_ros.wire.images import IMAGE, encode_image
 
 PHOTOS = np.random.default_rng(0).integers(256, size=(3, 24, 32, 3), dtype=np.uint8)
 REPLAY = {"replay": "photos"}
@@ -100,3 +106,26 @@ def test_commands_that_give_evidence_refuse_a_recording(tmp_path, capsys, name):
 
 def test_a_clearance_does_not_pass_between_a_recording_and_the_scene(tmp_path):
     assert fingerprint(watcher(tmp_path, COLOR, REPLAY)).value != fingerprint(watcher(tmp_path, COLOR)).value
+
+
+def test_a_run_logs_frames_reach_the_policy_again_as_they_did_then(tmp_path):
+    steps = [{"crop": {"left": 4, "top": 10, "width": 24, "height": 12}}, {"resize": [12, 6]}]
+    camera = {**DEPTH, "steps": steps}
+    rollout(watcher(tmp_path, camera, {"noise": 0.01}), 0.3, log=tmp_path / "run.mcap")
+    logged = [frame.pixels for frame in read_frames(tmp_path / "run.mcap")][:5]
+    deployment = watcher(tmp_path, camera, {"replay": "run.mcap"})
+    contract = deployment.settings.policy.cameras["eye"]
+    again = [shrink(contract, frame.pixels) for _, frame in frames_of(deployment, 20)]
+    assert np.array(again) == pytest.approx(np.array(logged), rel=1e-6)
+
+
+def test_a_bags_topic_plays_at_the_pace_of_its_stamps(tmp_path):
+    store = get_typestore(Stores.ROS2_JAZZY)
+    with Writer(tmp_path / "bag", version=8) as bag:
+        for topic, photos in {"/left": PHOTOS[::-1], "/right": PHOTOS}.items():
+            connection = bag.add_connection(topic, IMAGE, typestore=store)
+            for stamp, pixels in zip((50.0, 50.08, 50.12), photos, strict=True):
+                bag.write(connection, round(stamp * 1e9), encode_image(stamp, pixels))
+    frames = frames_of(watcher(tmp_path, COLOR, {"replay": {"path": "bag", "camera": "/right"}}), 20)
+    sent = np.array([frame.pixels for _, frame in frames], int)
+    assert np.abs(sent - PHOTOS[[0, 0, 1, 2, 0]]).max() == 1  # the one that is repeated flickers
