@@ -32,6 +32,7 @@ nav:
       - how-to/import-lerobot.md
       - how-to/check-against-training.md
       - how-to/gazebo.md
+      - how-to/cameras.md
       - how-to/simulate-cameras.md
       - how-to/connect-hardware.md
       - how-to/arms.md

@@ -27,6 +27,7 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <!-- onnxruntime, mcap, transforms3d and mujoco come from pip: see docs/how-to/install.md. -->
+  <!-- So do the extras camera (OpenCV and Pillow) and vision (PyTorch), which not every robot needs. -->
 
   <test_depend>launch_pytest</test_depend>
   <test_depend>python3-pytest</test_depend>
