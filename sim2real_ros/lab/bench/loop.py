@@ -26,6 +26,7 @@ from sim2real_ros.nodes.bringup.sandbox import private_domain, private_stack
 from sim2real_ros.nodes.bringup.stack import Stack
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import Graph
+from sim2real_ros.nodes.process.large_messages import large_messages
 from sim2real_ros.nodes.simulation import bare
 from sim2real_ros.record.reader import read_run
 from sim2real_ros.record.timings import percentile
@@ -42,7 +43,7 @@ def latencies(bringup: Bringup, goal: Sequence[float] | None, cycles: int, press
     stops: list[float] = []
     bare_loop: list[float] = []
     bare_stops: list[float] = []
-    with _Bench.open(bringup, goal) as bench:
+    with Bench.open(bringup, goal) as bench:
         for _ in range(BLOCKS):
             loop += bench.cycles(math.ceil(cycles / BLOCKS))
             stops += [bench.press() for _ in range(math.ceil(presses / BLOCKS))]
@@ -75,7 +76,9 @@ def _compare(
     return Measurement(name, what, ours, baseline, theirs, target, len(times))
 
 
-class _Bench:
+class Bench:
+    """The policy, the supervisor and the logger on a private graph, with a probe for all else."""
+
     def __init__(self, stack: Stack, probe: Probe) -> None:
         self._stack = stack
         self._probe = probe
@@ -84,27 +87,35 @@ class _Bench:
 
     @classmethod
     @contextlib.contextmanager
-    def open(cls, bringup: Bringup, goal: Sequence[float] | None) -> Iterator[_Bench]:
+    def open(
+        cls, bringup: Bringup, goal: Sequence[float] | None, with_baseline: bool = True
+    ) -> Iterator[Bench]:
+        """Start the processes, and yield the bench once they are ready. `echoes` needs those of the baseline."""
+        bare_roles = bare.ROLES if with_baseline else ()
         with contextlib.ExitStack() as undo:
             home = Path(undo.enter_context(tempfile.TemporaryDirectory()))
             domain = undo.enter_context(private_domain())
             timed = Timed(**{**vars(bringup), "home": home})
             stack, notice_crashes = undo.enter_context(private_stack(timed, domain))
             prepare(stack)
-            for role in bare.ROLES:
+            for role in bare_roles:
                 stack.commands[role] = [
                     role if word == "policy" else word for word in stack.commands["policy"]
                 ]
-            for role in (*OURS, *bare.ROLES):
+            for role in (*OURS, *bare_roles):
                 stack.start(role)
-            graph = Graph("robot", domain=domain)  # the name that the supervisor expects of a simulator
+            with large_messages(
+                [camera.topic for camera in stack.deployment.settings.policy.cameras.values()]
+            ):
+                graph = Graph("robot", domain=domain)  # the name that the supervisor expects of a simulator
             undo.callback(graph.close)
             probe = Probe(graph, stack.deployment, goal)
-            undo.callback(probe.robot.close)
+            undo.callback(probe.close)
             probe.watchdog = notice_crashes
             bench = cls(stack, probe)
             probe.tick_until(bench._ready, "the processes to start")
-            probe.tick_until(lambda: probe.echo(False, 0.2) and probe.echo(True, 0.2), "the baseline")
+            if with_baseline:
+                probe.tick_until(lambda: probe.echo(False, 0.2) and probe.echo(True, 0.2), "the baseline")
             gc.freeze()
             undo.callback(gc.unfreeze)
             yield bench

@@ -16,6 +16,7 @@ from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import Graph, message_class, reliable
 from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.nodes.simulation import bare
+from sim2real_ros.nodes.simulation.camera_topics import CameraTopics
 from sim2real_ros.nodes.simulation.sensor_topics import SensorTopics
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode, Phase
@@ -51,6 +52,7 @@ class Probe:
         self._goal = goal
         self.robot = SimulatedRobot(deployment)
         self._sensors = SensorTopics(host, deployment)
+        self._cameras = CameraTopics(host, self.robot.cameras)
         self.watchdog: Callable[[], object] = lambda: None
         self.statuses: dict[str, dict[str, Any]] = {}
         self.commands: list[ReceivedCommand] = []
@@ -79,6 +81,11 @@ class Probe:
         self._send_bare_estop = graph.advertise(bare.ESTOP, names.BOOL, reliable()).publish
         graph.node.create_subscription(state, bare.COMMAND, lambda _: self.echoes.append(clock()), reliable())
 
+    def close(self) -> None:
+        """Close the simulator."""
+        self._cameras.close()
+        self.robot.close()
+
     def listen(self, until: float, condition: Callable[[], object] = lambda: False) -> None:
         """Handle messages until the time `until` on `clock`, or until `condition` holds."""
         while (left := until - clock()) > 0 and not condition():
@@ -91,6 +98,7 @@ class Probe:
             self.robot.command(self._command)
         for _ in range(round(self.period / self.robot.period)):
             self.robot.advance()
+        self._cameras.publish(self.robot.time, time.time())
         readings = self.robot.read()
         self._sensors.publish(dataclasses.replace(readings, joints=None), time.time())
         if clock() - self._renewed > _RENEWAL_PERIOD:
