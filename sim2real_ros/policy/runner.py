@@ -103,6 +103,8 @@ class PolicyRunner:
             self.models.reset()
         else:
             self.queue.reset()
+        if self.marks is not None:
+            self.marks.reset()
         for feed in self.inputs.cameras.values():
             feed.reset()
         for values in self.parts.values():

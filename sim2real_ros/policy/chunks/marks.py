@@ -26,6 +26,12 @@ class ChunkMarks:
             self.logged["chunk.seconds"] = self.seconds
         self.logged |= self.inputs
 
+    def reset(self) -> None:
+        """Give the inputs the values for a caller that keeps no time: each chunk then comes at the next step."""
+        self.restart[0] = 0
+        self.missed[0] = 0
+        self.taken[0] = 1
+
     def begin(self, cycle: int) -> None:
         """Give the outputs the values of a cycle that plays no chunk."""
         self.asked[0] = 0
