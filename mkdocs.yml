@@ -45,6 +45,7 @@ nav:
       - how-to/console.md
       - how-to/postures.md
       - how-to/several-policies.md
+      - how-to/slow-models.md
       - how-to/handset.md
       - how-to/teleoperate.md
       - how-to/secure.md

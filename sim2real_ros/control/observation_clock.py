@@ -93,7 +93,7 @@ class ObservationClock:
                 self._came_late = not timely
                 self._latency = duration
         if runner.queue is not None and runner.queue.worker is None:  # the wall clock has no say in lockstep
-            marks.seconds[0] = self.played_time * marks.taken[0]
+            marks.seconds[0] = self.played_time if marks.taken[0] else 0.0
 
         known = {each.cycle: each for each in (self._playing, self._asked, own)}
         source = known[source_cycle]

@@ -361,6 +361,13 @@ class PolicySettings:
         return tuple(name for name in self.cameras if name in seen)
 
     @property
+    def first_action_time(self) -> float:
+        """Return about how long after a run's start the network's first action is played in lockstep, in s."""
+        if self.action.chunk.background:
+            return self.start_delay + self.inference_time + self.period
+        return self.start_delay
+
+    @property
     def action_labels(self) -> tuple[str, ...]:
         """Return a name for each value of the action. A group's values stand where its first joint does."""
         labels: dict[str, tuple[str, ...]] = {name: (name,) for name in self.driven}

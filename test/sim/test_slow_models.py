@@ -1,5 +1,6 @@
 """Slow models in lockstep, in the foreground and the background, judged by what the robot did. A period is 20 ms."""
 
+import contextlib
 import json
 
 import numpy as np
@@ -12,13 +13,18 @@ from support.policies import deployment_of, linear, save_model
 from sim2real_ros.cli import main
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.deployment.policies import load_policies
 from sim2real_ros.examples import ARM
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import InputError
+from sim2real_ros.lab.drill.chunks import empty_queue
+from sim2real_ros.lab.drill.rig import Stage
+from sim2real_ros.record.reader import read_run
 from sim2real_ros.record.replay import replay
 from sim2real_ros.record.timings import timings
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.lockstep import Lockstep
+from sim2real_ros.sim.robot import SimulatedRobot
 from sim2real_ros.sim.rollout import rollout
 
 FOREGROUND = {"background": False, "execute": 10}
@@ -261,3 +267,62 @@ def test_the_inference_time_is_in_the_fingerprint_only_once_it_is_set():
     arm = load_deployment(ARM)
     assert fingerprint(arm.with_inference_time(0.0)) == fingerprint(arm)
     assert fingerprint(arm.with_inference_time(0.01)).portable != fingerprint(arm).portable
+
+
+def test_a_switch_to_a_slow_policy_holds_until_its_first_chunk_and_each_log_replays(tmp_path):
+    (tmp_path / "slow").mkdir()
+    slow = ramp(tmp_path / "slow", slope=-0.01, inference_time=0.1)
+    path = ramp(tmp_path, inference_time=0.16).path
+    path.write_text(f"{path.read_text()}policies: {{slow: {slow.path}}}\n")
+    deployment = load_deployment(path)
+    policies = load_policies(deployment)
+    loop = Lockstep(deployment, logged=True, policies=policies)
+    loop.start(Mode.POWERED, tmp_path / "main.mcap")
+    loop.wait(0.5)
+    assert loop.switch("slow", tmp_path / "slow.mcap") == []
+    held = loop.supervisor.applied[0].copy()
+    loop.wait(0.08)
+    assert loop.supervisor.applied[0] == approx(held)
+    loop.wait(1.0)
+    assert (loop.state.position < held - 0.1).all()
+    loop.finish()
+    assert not loop.stops
+    for name, policy in policies.items():
+        assert replay(read_run(tmp_path / f"{name}.mcap"), policy.deployment).identical
+
+
+def test_the_drills_stop_a_robot_whose_model_hangs(tmp_path):
+    deployment = ramp(tmp_path, slope=0.005, inference_time=0.1)
+    with contextlib.closing(SimulatedRobot(deployment)) as robot:
+        results = list(empty_queue(Stage(deployment, robot, None)))
+    assert [(result.status, result.actual) for result in results] == [
+        ("pass", "controlled stop: empty_queue")
+    ] * 2
+
+
+def test_a_frames_exposure_counts_in_the_observations_age_and_chunks_from_frames_replay(tmp_path):
+    camera = {"topic": "image", "size": [4, 4], "rate": 50, "health": False}
+    settings = {"cameras": {"eye": camera}, "images": {"image": "eye"}, "inference_time": 0.1}
+    deployment = chunked(tmp_path, np.zeros((3, 60)), **settings)
+    nodes = [("Flatten", "image", "pixels"), ("MatMul", "pixels w", "actions")]
+    weights = np.random.default_rng(0).uniform(0, 1e-4, (48, 60))
+    save_model(
+        tmp_path / "policy.onnx",
+        nodes,
+        {"obs": [1, 3], "image": [1, 3, 4, 4]},
+        {"actions": [1, 60]},
+        {"w": weights},
+    )
+    random = np.random.default_rng(0)
+    loop = Lockstep(deployment, SimulatedRobot(ramp(tmp_path / "blind")), logged=True)
+
+    def film():
+        pixels = random.integers(0, 256, (4, 4, 3), dtype=np.uint8)
+        loop.policy_loops.hear_frame("image", pixels, loop.stamp() - 0.06, loop.now())
+
+    loop.watchers.append(film)
+    _, log = logged_run(deployment, 1.0, loop=loop)
+    assert timings(log).latency.max() == approx(0.1)
+    assert timings(log).observation_age.max() == approx(0.06 + 14 * PERIOD)
+    assert figures(log)["observation age"].passed
+    assert replay(log, deployment).identical

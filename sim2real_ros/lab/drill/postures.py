@@ -64,7 +64,7 @@ def _run_and_stop(rig: Rig, name: str, height: float) -> DrillResult:
     """Start the policy on a standing robot, stop it in the ordinary way, and judge whether it stayed up."""
     began_at = rig.witness.mark_start()
     rig.start(Mode.POWERED)
-    rig.wait(rig.deployment.settings.policy.start_delay + WALK_TIME)
+    rig.wait(rig.deployment.settings.policy.first_action_time + WALK_TIME)
     ran = rig.armed
     stopped_at = rig.witness.mark_start()
     rig.finish(keep_standing=True)

@@ -78,7 +78,9 @@ class Rig(Lockstep):
     def warm_up(self) -> Rig:
         """Start a powered run, wait until it is past its blend, and return the rig."""
         self.start(Mode.POWERED)
-        self.wait(self.deployment.settings.policy.start_delay + self.limits.settings.blend_time + WARM_UP)
+        self.wait(
+            self.deployment.settings.policy.first_action_time + self.limits.settings.blend_time + WARM_UP
+        )
         return self
 
     def ask_to_stand(self, mode: Mode) -> None:
@@ -136,9 +138,8 @@ class Rig(Lockstep):
         """Deliver the robot's readings, or the scripted ones, through `alter_readings`."""
         readings = self.robot.read() if self._still is None else copy.deepcopy(self._still)
         if self._still is not None and readings.joints is not None:
-            readings.joints[POSITION] += 1e-9 * (
-                self.robot.ticks % 2
-            )  # a working encoder's last bit flickers
+            # A working encoder's last bits flicker, however many ticks lie between the supervisor's steps.
+            readings.joints[POSITION] += 1e-11 * (self.robot.ticks % 101)
         elif readings.temperature is not None:
             self._last_temperature = readings.temperature.copy()
             self._last_voltage = readings.voltage

@@ -65,7 +65,7 @@ class Scene:
         if not reply.ok:
             raise Unreachable(reply.text)
         relay.witness = Witness(self.stack.deployment)  # the robot has been put back, which is no travel
-        self._warm_at = relay.time + policy.start_delay + self.limits.settings.blend_time + WARM_UP
+        self._warm_at = relay.time + policy.first_action_time + self.limits.settings.blend_time + WARM_UP
 
     def inject(self, fault: Callable[[], object], during: str = "armed") -> None:
         """Call `fault` within a turn of the lockstep, once the run is past its blend.
