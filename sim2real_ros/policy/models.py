@@ -67,6 +67,9 @@ class Models:
         session = open_session(settings.model, inference, Where(where.file, "runtime.inference"))
         wanted = settings.output if isinstance(settings.output, tuple) else (settings.output,)
         self.network = Network(session, settings, self.builder, wanted, where, _fed_back(settings, None))
+        if settings.action.chunk.background:
+            for network in (*self.stages.values(), self.network):
+                network.allow_cancelling()
         # Inputs of stages, and the outputs that feed them.
         self.feedback = self._link_feedback(settings, where)
 
@@ -79,7 +82,7 @@ class Models:
         self.network.reset()
 
     def cancel(self) -> None:
-        """Have the models give up their runs, until the next `reset`. Any thread may call it."""
+        """Have background models give up their runs, until the next `reset`. Any thread may call it."""
         for network in (*self.stages.values(), self.network):
             network.cancel()
 

@@ -83,10 +83,8 @@ class Network:
         `wanted` names the outputs for `results`. None stands for the only one that is not carried state.
         `fed_back` names further outputs to compute, for other models to read at the next step.
         """
-        import onnxruntime  # as in `open_session`
-
         self._session = session
-        self._run_options = onnxruntime.RunOptions()
+        self._run_options: Any = None
         self._binding = session.io_binding()
         inputs = {port.name: port for port in session.get_inputs()}
         outputs = {port.name: port for port in session.get_outputs()}
@@ -150,9 +148,16 @@ class Network:
         """Give the carried state its initial values."""
         for state, initial in self._initial:
             state[...] = initial
-        self._run_options.terminate = False
+        if self._run_options is not None:
+            self._run_options.terminate = False
         self.misfit = -1  # the index of an observation that its input could not hold at the last run, or −1
         self.sound = True  # each input held its values at the last run
+
+    def allow_cancelling(self) -> None:
+        """Make `cancel` possible. It is not the default, since it adds tens of microseconds to each run."""
+        import onnxruntime  # as in `open_session`
+
+        self._run_options = onnxruntime.RunOptions()
 
     def cancel(self) -> None:
         """Make every run raise, until the next `reset`. One on another thread ends after its present operator."""

@@ -70,3 +70,12 @@ def test_recurrent_state_advances_once_a_chunk_and_starts_anew_in_each_run(tmp_p
             chunk = rig.runner.queue.chunk
             counts.append(chunk and chunk.actions[0, 0])
         assert counts == [None, 1, 1, 2, 2, 3, 3]
+
+
+def test_cancelled_models_compute_nothing_until_they_are_reset(tmp_path):
+    models = Rig(chunked(tmp_path, np.zeros((3, 60)))).runner.models
+    models.cancel()
+    with pytest.raises(Exception, match="terminate"):
+        models.network.run()
+    models.reset()
+    models.network.run()
