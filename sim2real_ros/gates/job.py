@@ -23,16 +23,21 @@ class Job:
     criteria: dict[Mode, dict[str, Any]] = field(default_factory=dict)
     guards_off: list[str] = field(default_factory=list)
     seconds: float | None = None  # after which the policy is finished
+    first_wait: float = 0.0  # s: the longest that a run may wait for the first action, which no gate counts
 
     @classmethod
     def of(cls, deployment: Deployment, seconds: float | None = None) -> Job:
         """Return a deployment's job. `seconds` is how long a further policy runs."""
         criteria = {mode: deployment.criteria(mode) for mode in Mode}
-        return cls(deployment.settings.policy.goal, criteria, advice(deployment), seconds)
+        policy = deployment.settings.policy
+        first_wait = policy.start_delay + (
+            deployment.limits.chunk_cover if policy.action.chunk.background else 0.0
+        )
+        return cls(policy.goal, criteria, advice(deployment), seconds, first_wait)
 
     def run_seconds(self, settings: GateSettings, mode: Mode) -> float:
         """Return how long a run in `mode` should be, to serve as evidence."""
-        least: float = getattr(settings, mode.label).min_duration + _SPARE_SECONDS
+        least: float = getattr(settings, mode.label).min_duration + self.first_wait + _SPARE_SECONDS
         if mode == Mode.SHADOW:
             return least
         return max(least, self.seconds or settings.run_seconds or WORKING_SECONDS)

@@ -15,6 +15,7 @@ from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.deployment.policies import load_policies
 from sim2real_ros.examples import ARM
+from sim2real_ros.gates.job import Job
 from sim2real_ros.gates.verdict import judge
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.drill.chunks import empty_queue
@@ -326,3 +327,10 @@ def test_a_frames_exposure_counts_in_the_observations_age_and_chunks_from_frames
     assert timings(log).observation_age.max() == approx(0.06 + 14 * PERIOD)
     assert figures(log)["observation age"].passed
     assert replay(log, deployment).identical
+
+
+def test_a_run_as_long_as_the_gates_suggest_passes_with_the_slowest_model_that_is_allowed(tmp_path):
+    deployment = ramp(tmp_path, length=60, inference_time=0.6)
+    seconds = Job.of(deployment).run_seconds(deployment.settings.gates, Mode.SHADOW)
+    assert seconds == approx(2 + 0.6 + 0.25)
+    assert rollout(deployment, seconds, mode=Mode.SHADOW).verdict.passed

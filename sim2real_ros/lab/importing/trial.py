@@ -64,7 +64,7 @@ def try_out(deployment: Deployment, motion_seconds: float | None, other_stops: S
     goal = trial_goal(deployment)
     problems: list[str] = []
     for mode in reversed(Mode):
-        least = deployment.criteria(mode)["min_duration"]
+        least = deployment.criteria(mode)["min_duration"] + deployment.settings.policy.first_action_time
         seconds = max(least, SECONDS, played_seconds(motion_seconds) if mode is Mode.POWERED else 0)
         try:
             check_can_simulate(deployment)
