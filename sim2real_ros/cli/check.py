@@ -92,7 +92,11 @@ def _print_deployment(deployment: Deployment) -> None:
     limits = deployment.limits
     builder = deployment.builder
     print(f"{deployment.settings.name} on {deployment.backend}: fingerprint {fingerprint(deployment).value}")
-    print(f"{builder.size} inputs at {1 / limits.policy_period:g} Hz: {builder.describe()}\n")
+    print(f"{builder.size} inputs at {1 / limits.policy_period:g} Hz: {builder.describe() or 'only images'}")
+    for name, camera in deployment.settings.policy.cameras.items():
+        size, shape = ("×".join(map(str, sizes)) for sizes in (camera.size, camera.shape))
+        print(f"The camera {name}: {size} {camera.type} at {camera.rate:g} Hz, as {shape} in {camera.layout}")
+    print()
     rows = [["joint", "range", *_LIMITS]]
     for index, joint in enumerate(deployment.joints):
         row = [joint, f"{limits.lower[index]:.3f} to {limits.upper[index]:.3f}"]

@@ -11,9 +11,13 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 from support.camera_scenes import room, stairs
 from support.policies import deployment_of, linear, save_model
+from support.watchers import watcher
 
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.checking.against_samples import against_samples, untested_warning
+from sim2real_ros.lab.randomize.randomization import Randomization
+from sim2real_ros.lab.train.training import train
+from sim2real_ros.lab.trials.cases import CaseRunner, Study
 
 ROWS = 21
 MEAN = np.array([0.485, 0.456, 0.406])
@@ -360,3 +364,12 @@ def test_samples_that_lack_a_frame_or_misname_one_are_refused(tmp_path, rows, ke
         sample |= keys
     with pytest.raises(InputError, match=re.escape(cause)):
         trained.check({"eye": DEPTH})
+
+
+def test_a_policy_that_sees_is_no_base_for_a_residual(tmp_path):
+    runner = CaseRunner(Study(watcher(tmp_path), Randomization(1), seconds=1))
+    with pytest.raises(
+        InputError, match=r"policy.cameras: a residual cannot be trained on a policy that sees"
+    ):
+        train(runner, None, tmp_path / "trained")
+    assert not (tmp_path / "trained").exists()
