@@ -23,6 +23,7 @@ nav:
       - tutorials/bundled-arm.md
       - tutorials/trainer-to-tethered.md
       - tutorials/go2-first-day.md
+      - tutorials/depth-stairs.md
       - tutorials/urdf-to-shadow.md
       - tutorials/close-the-gap.md
   - How-to guides:

@@ -1,6 +1,6 @@
 """Reproduce the figures of the third-party depth policy in docs/reference/benchmarks.md, as JSON.
 
-Run `python -m benchmarks.stairs crossings mistakes frozen` from the repository's root. It imports the policy as
+Run `python -m benchmarks.stairs crossings mistakes holes frozen` from the repository's root. It imports the policy as
 docs/tutorials/depth-stairs.md does, and judges each run by the simulator's true state. It exits 1 if a figure falls
 short.
 """
@@ -35,9 +35,10 @@ BASE_FLAGS = ("--base-link", "torso_link", "--reversed-joints", ",".join(WAIST))
 GOAL_FLAGS = ("--goal-min", "0,0,-1", "--goal-max", "0.5,0,1")
 # From the authors' simulator.
 CAMERA = {
-    "missing": 2.5,
+    "missing": 0,
     "steps": [
         {"crop": {"left": 16, "top": 18, "width": 32, "height": 18}},
+        {"inpaint": {"below": 0.2}},
         {"blur": {"size": 3, "sigma": 1}},
         {"clip": [0, 2.5]},
         {"normalize": {"divide": 2.5}},
@@ -47,6 +48,7 @@ FLAWS = {
     "noise": 0.015,
     "latency": 0.02,
 }  # its simulator adds 0.02 m, and training drew up to a step of delay
+HOLES = 0.1  # of the pixels
 WALK = (0.5, 0.0, 0.0)
 # The stairs rise from x = 1.8 m to a landing 0.6 m high, and are down again at 5.2 m. They are 6 m wide.
 ON_LANDING = 1.25  # m: the pelvis is 0.76 m over the ground
@@ -170,6 +172,19 @@ def unguarded(settings: Settings) -> None:
     settings["policy"]["cameras"][NAME]["health"] = False
 
 
+def holed(settings: Settings) -> None:
+    """Leave HOLES of each frame unmeasured."""
+    settings["simulation"]["cameras"][NAME]["holes"] = HOLES
+
+
+def holed_as_far(settings: Settings) -> None:
+    """Give the frames holes, and take each for the greatest depth instead of inpainting it."""
+    holed(settings)
+    camera = settings["policy"]["cameras"][NAME]
+    camera["missing"] = 2.5
+    camera["steps"] = [step for step in camera["steps"] if "inpaint" not in step]
+
+
 def crossings(
     path: Path, count: int, change: Callable[[Settings], None] | None = None, frozen: bool = False
 ) -> Figures:
@@ -213,7 +228,7 @@ def frozen_stops(path: Path, count: int) -> Figures:
 def main() -> int:
     """Measure the figures that the command line names, and return the exit code."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.stairs", description=__doc__)
-    parser.add_argument("figures", nargs="+", choices=("crossings", "mistakes", "frozen"))
+    parser.add_argument("figures", nargs="+", choices=("crossings", "mistakes", "holes", "frozen"))
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
     parser.add_argument("--count", type=int, default=10, help="of the runs of each kind (default: 10)")
     args = parser.parse_args()
@@ -228,6 +243,12 @@ def main() -> int:
             scores["crossings"] = {**found, "met": found["crossed"] >= 0.9 * args.count}
         if "mistakes" in args.figures:
             scores["mistakes"] = mistakes(data, path, args.count)
+        if "holes" in args.figures:
+            found = {
+                "as far": crossings(path, args.count, holed_as_far),
+                "inpainted": crossings(path, args.count, holed),
+            }
+            scores["holes"] = {**found, "met": found["inpainted"]["crossed"] >= 0.9 * args.count}
         if "frozen" in args.figures:
             scores["frozen"] = frozen_stops(path, args.count)
     print(json.dumps(scores, indent=1, ensure_ascii=False))

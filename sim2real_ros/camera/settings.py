@@ -14,6 +14,7 @@ from sim2real_ros.robot.quantities import NonNegative, Positive
 
 MAX_SIDE = 4096  # pixels
 MAX_STEPS = 16
+MAX_INPAINTED = 10_000  # pixels: it takes longer with each hole, and runs within the policy's step
 MAX_VALUES = 10_000_000  # that one camera gives a network
 MAX_REMEMBERED = 1000  # policy steps that a history reaches back
 MAX_REMEMBERED_VALUES = 250_000_000  # in the frames of those steps, which then take about 1 GB
@@ -73,6 +74,14 @@ class Blur:
 
 
 @dataclass(frozen=True)
+class Inpaint:
+    """Fills a depth frame's holes from the pixels around them."""
+
+    below: Positive  # m: a nearer pixel is a hole
+    radius: Annotated[int, Range(1, 10)] = 3  # pixels
+
+
+@dataclass(frozen=True)
 class Normalize:
     """(value / divide − mean) / std, with one mean and std for all channels or one for each."""
 
@@ -93,6 +102,7 @@ class ImageStep:
     pad: Pad | None = None
     flip: Literal["horizontal", "vertical"] | None = None
     rotate: Literal[90, 180, 270] | None = None  # degrees, clockwise
+    inpaint: Inpaint | None = None
 
     @property
     def kinds(self) -> list[str]:
@@ -114,7 +124,8 @@ class ImageStep:
         """Require one kind of step, and a clip whose ends are in order."""
         if len(self.kinds) != 1:
             raise where.error(
-                "must be one of crop, resize, flip, rotate, pad, blur, clip and normalize. Give each its own entry"
+                "must be one of crop, resize, flip, rotate, pad, inpaint, blur, clip and normalize. "
+                "Give each its own entry"
             )
         if self.clip is not None and self.clip[0] >= self.clip[1]:
             raise (where / "clip").error(
@@ -255,6 +266,8 @@ class CameraSettings:
             raise (where / "crop").error(f"reaches outside the frame, which is {size[0]}×{size[1]} there")
         if max(step.size_after(size)) > MAX_SIDE:
             raise (where / "pad").error(f"makes a side of over {MAX_SIDE} pixels")
+        if step.inpaint is not None:
+            self._check_inpaint(step.inpaint, size, where / "inpaint")
         if step.normalize is None:
             return
         for name in ("mean", "std"):
@@ -263,3 +276,13 @@ class CameraSettings:
                 raise (where / "normalize" / name).error(
                     f"has {len(values)} values, and the frame has {self.channel_count} channels"
                 )
+
+    def _check_inpaint(self, inpaint: Inpaint, size: tuple[int, int], where: Where) -> None:
+        if self.type != "depth":
+            raise where.error("only a depth camera has holes")
+        if self.missing >= inpaint.below:
+            raise where.error(
+                f"would not see the holes, which `missing` makes {self.missing:g} m. Set that to 0"
+            )
+        if math.prod(size) > MAX_INPAINTED:
+            raise where.error(f"takes at most {MAX_INPAINTED} pixels. Crop or resize the frame first")

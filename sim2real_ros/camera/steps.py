@@ -1,4 +1,4 @@
-"""Do to a frame what training did: crop, resize, turn, pad, blur, clip and normalize it."""
+"""Do to a frame what training did: crop, resize, turn, pad, inpaint, blur, clip and normalize it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.camera.frame import Pixels
-from sim2real_ros.camera.settings import CameraSettings, ImageStep, Resize
+from sim2real_ros.camera.settings import CameraSettings, ImageStep, Inpaint, Resize
 from sim2real_ros.inputs.errors import Where
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in OpenCV, Pillow and torchvision
@@ -66,6 +66,8 @@ def apply_step(step: ImageStep, pixels: Pixels) -> Pixels:
         pad = step.pad
         widths = [(pad.top, pad.bottom), (pad.left, pad.right), (0, 0)]
         return np.pad(pixels, widths[: pixels.ndim], constant_values=pad.value)
+    if step.inpaint is not None:
+        return _inpaint(step.inpaint, np.ascontiguousarray(pixels))
     if step.blur is not None:
         import cv2  # here, so that a robot with no camera does not need it
 
@@ -76,6 +78,13 @@ def apply_step(step: ImageStep, pixels: Pixels) -> Pixels:
     mean = np.array(step.normalize.mean, np.float32)
     std = np.array(step.normalize.std, np.float32)
     return (pixels / np.float32(step.normalize.divide) - mean) / std
+
+
+def _inpaint(inpaint: Inpaint, depth: Pixels) -> Pixels:
+    import cv2
+
+    holes = depth < inpaint.below
+    return cv2.inpaint(depth, holes.view(np.uint8), inpaint.radius, cv2.INPAINT_NS) if holes.any() else depth
 
 
 def _resize(resize: Resize, pixels: Pixels) -> Pixels:

@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.camera.steps import finish, shrink
-from sim2real_ros.inputs.errors import Where
+from sim2real_ros.inputs.errors import InputError, Where
 from sim2real_ros.inputs.typed import parse
 
 COLOR = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
@@ -106,3 +106,33 @@ def test_flips_turns_and_padding_move_the_pixels_as_the_libraries_do(step, expec
 
 def test_grey_is_pillows_but_for_its_rounding():
     assert np.abs(ours(COLOR, channels="gray") - np.asarray(Image.fromarray(COLOR).convert("L"))).max() < 0.51
+
+
+def test_inpainting_fills_holes_from_their_neighbours_and_leaves_the_rest():
+    ramp = np.tile(np.linspace(1, 3, 64, dtype=np.float32), (48, 1))
+    holed = ramp.copy()
+    holed[5:7, 10:12] = np.nan
+    holed[12, 20] = 0.1
+    filled = ours(holed, {"inpaint": {"below": 0.2}})
+    assert np.array_equal(filled[holed > 0.2], ramp[holed > 0.2])
+    assert np.abs(filled - ramp).max() < 0.07  # two columns of the ramp
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"type": "color"}, "only a depth camera"),
+        ({"missing": 2.5}, "Set that to 0"),
+        ({"size": [640, 480]}, "Crop or resize the frame first"),
+    ],
+)
+def test_inpainting_is_refused_where_it_could_not_work(keys, message):
+    camera = {
+        "topic": "depth",
+        "type": "depth",
+        "size": [64, 36],
+        "rate": 30,
+        "steps": [{"inpaint": {"below": 0.2}}],
+    }
+    with pytest.raises(InputError, match=message):
+        parse(CameraSettings, camera | keys, Where("cameras.yaml"))

@@ -21,8 +21,8 @@ ENCODER = "encoder"  # the stage's name
 _NEEDED = {
     "type": "color or depth",
     "size": "[width, height] of the frames that the camera sends",
-    "steps": "what training did to each frame, in order: crop, resize, blur, clip and normalize, or [] for nothing",
-    "missing": "the depth in m that stands for a pixel with no reading",
+    "steps": "what training did to each frame, in order, such as crop, resize, clip and normalize, or [] for nothing",
+    "missing": "the depth in m that stands for a pixel with no reading, or 0 if a step inpaints those",
 }
 _ORDER = ("topic", "type", "size", "rate", "vertical_fov", "missing", "history")
 

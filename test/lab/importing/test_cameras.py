@@ -130,7 +130,7 @@ def test_a_camera_whose_steps_are_unknown_is_left_to_fill_in(hiking, tmp_path):
     with pytest.raises(InputError, match=r"cameras\.depth_image\.steps"):
         load_deployment(path)
     text = path.read_text().replace(" steps:\n", f" steps: {CAMERA['steps']}\n")
-    path.write_text(text.replace(" missing:\n", " missing: 2.5\n"))
+    path.write_text(text.replace(" missing:\n", " missing: 0\n"))
     assert load_deployment(path).settings.policy.cameras["depth_image"].shape == (8, 1, 18, 32)
 
 
