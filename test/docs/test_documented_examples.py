@@ -10,6 +10,7 @@ import yaml
 from support.protocol_robots import arm_settings
 from support.trainers import GO2, run_import
 
+from benchmarks import stairs
 from sim2real_ros.cli import main
 from sim2real_ros.examples import ARM
 
@@ -76,3 +77,8 @@ def test_gap_finds_the_two_faults_that_the_tutorial_injects(request, tmp_path, m
     causes = json.loads(capsys.readouterr().out)["causes"]
     found = [(cause["mechanism"], cause["joint"]) for cause in causes]
     assert found == [("coulomb_friction", "elbow"), ("delay", "shoulder_pan")]
+
+
+def test_the_depth_tutorials_camera_is_the_one_that_the_benchmark_measures(request):
+    (shown,) = blocks(request, "tutorials/depth-stairs.md", "yaml")
+    assert yaml.safe_load(shown) == {stairs.NAME: stairs.CAMERA}
