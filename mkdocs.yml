@@ -51,6 +51,7 @@ nav:
       - how-to/teleoperate.md
       - how-to/secure.md
       - how-to/measure-the-gap.md
+      - how-to/measure-the-visual-gap.md
       - how-to/fit-a-twin.md
       - how-to/fit-a-walker.md
       - how-to/measure-noise.md
