@@ -3,7 +3,7 @@
     python -m benchmarks.visual_gap DOMRAND [planted] [verdicts] [lenses] [--mistakes] [--seed N]
 
 DOMRAND is a folder that holds `real`, the photographs of matwilso/domrand, and `rendered`, its renders.
-It needs the `vision` and `train` extras and OSMesa, and takes about three minutes.
+It needs the `vision` and `train` extras and OSMesa, and takes about five minutes.
 """
 
 import argparse

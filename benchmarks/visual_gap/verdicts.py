@@ -12,32 +12,34 @@ from sim2real_ros.lab.visual_gap.separation import separation
 
 REPEATS = 100
 FEATURES = 16
+FILMS = [
+    (20, 0, 0, 0),
+    (40, 0.25, 0, 0),
+    (200, 0.9, 0, 0),
+    (200, 0.99, 0, 0),
+    (200, 0.98, 2, 0),
+    (20, 0, 0, 1),
+    (200, 0.9, 0, 1),
+]
 
 
-def film(random, count, alike):
-    """Return standard normal features, whose correlation from one image to the next is `alike`."""
+def film(random, count, alike, noise=0.0):
+    """Return standard normal features, whose correlation from one image to the next is `alike`, plus noise."""
     rows = random.normal(size=(count, FEATURES))
     for index in range(1, count):
         rows[index] = alike * rows[index - 1] + math.sqrt(1 - alike**2) * rows[index]
-    return rows
+    return rows + noise * random.normal(size=rows.shape)
 
 
 def print_verdicts(random):
     """Print the verdicts on two films of one distribution, and on two whose means differ."""
-    print(f"images | correlation of neighbours | shift, in deviations | verdicts in {REPEATS}")
-    for count, alike, shift in (
-        (20, 0, 0),
-        (40, 0.25, 0),
-        (200, 0.9, 0),
-        (200, 0.99, 0),
-        (20, 0, 1),
-        (200, 0.9, 1),
-    ):
+    print(f"images | correlation of neighbours | noise | shift, in deviations | verdicts in {REPEATS}")
+    for count, alike, noise, shift in FILMS:
         verdicts = Counter()
         for _ in range(REPEATS):
-            films = (film(random, count, alike) + shift, film(random, count, alike))
+            films = (film(random, count, alike, noise) + shift, film(random, count, alike, noise))
             verdicts[separation(*(rows[independent_rows(rows)] for rows in films)).verdict] += 1
-        print(count, alike, shift, dict(verdicts), sep=" | ", flush=True)
+        print(count, alike, noise, shift, dict(verdicts), sep=" | ", flush=True)
 
 
 def print_lenses(random):

@@ -59,6 +59,9 @@ class ImageSet:
         wanted = sorted(set(map(int, indices)))
         found = False
         for picture in self.read(wanted):
+            if kind_of(picture.pixels) != self.kind:
+                add_note(self.notes, f"{self.path}: left out {picture.name}, which is no {self.kind} image")
+                continue
             found = True
             yield picture
         if wanted and not found:

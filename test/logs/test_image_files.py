@@ -94,6 +94,14 @@ def test_depth_is_in_metres_and_is_chosen_apart_from_colour(tmp_path):
     assert np.concatenate(depths) == pytest.approx(np.array([[0, 1.5, 65.535]] * 2))
 
 
+def test_depth_under_a_jpegs_name_never_joins_the_colour_images(tmp_path):
+    plain(tmp_path / "1.jpg")
+    Image.fromarray(np.ones((2, 2), np.uint16)).save(tmp_path / "2.jpg", "PNG")
+    images = open_images(tmp_path)
+    assert names(images) == ["1.jpg"]
+    assert "left out 2.jpg" in images.notes[0]
+
+
 def test_damaged_files_are_named_once_and_left_out(tmp_path):
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8))
     for name in ("1.jpg", "2.jpg", "3.png"):

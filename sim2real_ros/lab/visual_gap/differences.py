@@ -55,7 +55,7 @@ def find_differences(sets: Sets, simulated: Lens, real: Lens) -> dict[str, Diffe
 def _blur_and_noise(sets: Sets, evened: Sets) -> tuple[Difference, Difference]:
     """Return what shows both as the pictures were taken and once they are evened, since either can mislead.
 
-    A longer lens, say, is sharper once it is scaled down, and an enlarged crop is blurrier until it is.
+    An enlarged crop, say, is blurrier until the other set is enlarged too, and a longer lens is sharper only then.
     """
     as_taken = Noise(sets)
     estimates = [blur_estimate(as_taken.difference().evened(sets))]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import stdtrit
 
 from sim2real_ros.robot.quantities import Array
@@ -17,8 +19,8 @@ Verdict = Literal["differs", "same", "cannot tell"]
 LEAST_IMAGES = 5  # of each set, for any verdict
 # Up to nine measures are judged at once, so this keeps the chance of any false alarm under 5%.
 CONFIDENCE = 0.995
-_ALIKE = 0.3  # the correlation of neighbours above which a set is taken for a film
-_FADED = 0.1  # the correlation under which two frames of a film count as independent
+_ALIKE = 0.3  # the summed correlation above which a set is taken for a film
+_FADED = 0.1  # the summed correlation under which the frames of a film count as independent
 _SURELY_ALIKE = 0.5
 _LEAST_WORTH = 3  # independent samples that even a slow drift is worth: its start, its middle and its end
 
@@ -69,21 +71,32 @@ def mean_difference(simulated: Array, real: Array) -> Estimate:
 
 
 def independent_rows(samples: Array) -> NDArray[Any]:
-    """Return evenly spaced rows of (samples, values), far enough apart that neighbours are no longer alike."""
+    """Return evenly spaced rows of (samples, values), far enough apart that neighbours are no longer alike.
+
+    Correlations are summed over lags for as long as they are positive, since noise can hide a slow drift at each.
+    """
     count = len(samples)
-    apart = 2 * samples.var(axis=0, ddof=1).sum() if count > 1 else 0  # the mean squared distance of any two
-    stride = 1
-    while stride < count:
-        nearby = np.sum((samples[stride:] - samples[:-stride]) ** 2, axis=1).mean()
-        if nearby >= (1 - (_ALIKE if stride == 1 else _FADED)) * apart:
-            break
-        stride += 1
-    return np.arange(0, count, stride)
+    correlations = _correlations(samples.astype(float))
+    for stride in range(1, count):
+        lasting = sum(itertools.takewhile(lambda each: each > 0, correlations[stride::stride]))
+        if lasting <= (_ALIKE if stride == 1 else _FADED):
+            return np.arange(0, count, stride)
+    return np.arange(1)
 
 
 def spread_indices(count: int, most: int) -> NDArray[Any]:
     """Return all of `count` indices, or `most` of them at even steps."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def _correlations(samples: Array) -> Array:
+    """Return, for each lag from 0, by what share rows that far apart are nearer than any two are."""
+    count = len(samples)
+    if count < 2 or not np.ptp(samples, axis=0).any():
+        return np.ones(count)
+    distances = pdist(samples, "sqeuclidean")
+    square = squareform(distances)
+    return 1 - np.array([square.diagonal(lag).mean() for lag in range(count)]) / distances.mean()
 
 
 def _worth(values: Array) -> float:

@@ -58,14 +58,12 @@ def framing_difference(sets: Sets, simulated: Lens, real: Lens) -> Difference:
 
 
 def shared_view(sets: Sets, framing: Difference) -> Sets:
-    """Return the part of the scene that both sets show, with as many pixels as the wider lens gives it."""
+    """Return the part of the scene that both sets show, enlarged to the pictures' size."""
     if framing.verdict != "differs":
         return sets
-    zoom = np.array([framing.measures[axis].value for axis in _AXES])
-    simulated = [middle(each, zoom.tolist()) for each in sets.simulated]
-    real = [middle(each, (1 / zoom).tolist()) for each in sets.real]
-    width, height = map(min, size_of(simulated[0]), size_of(real[0]))
-    return Sets(*([resized(each, (width, height)) for each in one] for one in (simulated, real)))
+    across, down = (framing.measures[axis].value for axis in _AXES)
+    simulated = [_zoomed(each, [across, down]) for each in sets.simulated]
+    return Sets(simulated, [_zoomed(each, [1 / across, 1 / down]) for each in sets.real])
 
 
 def _difference(logs: list[Estimate], source: str) -> Difference:

@@ -54,7 +54,7 @@ def set_rows(gap: VisualGap) -> Rows:
     """Return what was compared."""
     rows: Rows = []
     for side, images, sample in zip(SIDES, gap.sets, gap.samples, strict=True):
-        counts = f"{len(images)} {images.kind} images, {len(sample.features)} counted"
+        counts = f"{len(images)} {_label(images.kind)} images, {len(sample.features)} counted"
         rows.append((side, f"{images.path} {images.camera}".rstrip() + f": {counts}"))
     return [*rows, ("encoder", gap.encoder)]
 

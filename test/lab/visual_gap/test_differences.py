@@ -50,8 +50,11 @@ def test_one_change_is_named_alone_with_its_size_and_direction(change, name, mea
     assert swapped[name].text.startswith(words[1])
 
 
-@pytest.mark.parametrize(("change", "name"), [({"gain": 0.4}, "exposure"), ({"sigma": 1.5}, "blur")])
-def test_darkening_or_blurring_a_noisy_camera_is_not_taken_for_less_noise(change, name):
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [({"gain": 0.4}, "exposure"), ({"sigma": 1.5}, "blur"), ({"zoom": 1.35}, "field_of_view")],
+)
+def test_darkening_blurring_or_enlarging_a_noisy_camera_is_not_taken_for_less_noise(change, name):
     real = changed(changed(SECOND, deviation=8, seed=1), **change)
     assert named(compare(changed(FIRST, deviation=8), real)) == {name}
 
@@ -85,9 +88,7 @@ def test_five_changes_at_once_are_all_found_in_other_real_photographs(data):
     assert [found[name].measures[key].value for name, key in measures.items()] == pytest.approx(
         [0.6, 0.8, 8, 1.2], rel=0.1
     )
-    assert found["blur"].measures["sigma"].value == pytest.approx(
-        2 / 1.2, rel=0.15
-    )  # in the wider view's pixels
+    assert found["blur"].measures["sigma"].value == pytest.approx(2, rel=0.1)
 
 
 def test_the_same_scene_at_a_higher_resolution_does_not_differ():

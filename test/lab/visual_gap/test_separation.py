@@ -52,6 +52,10 @@ def test_two_films_of_one_process_differ_only_if_every_frame_is_counted():
     assert len(independent_rows(film(random, 120, 0))) == 120
 
 
+def test_noise_does_not_hide_that_a_film_drifts_slowly():
+    assert len(independent_rows(film(np.random.default_rng(0), 200, 0.98, noise=2))) < 20
+
+
 def test_two_slow_drifts_are_seldom_taken_for_a_difference():
     walks = np.random.default_rng(0).normal(size=(200, 2, 48)).cumsum(axis=2)
     assert sum(mean_difference(*pair).verdict(0.1) == "differs" for pair in walks) <= 4
