@@ -17,7 +17,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("domrand", type=Path)
 parser.add_argument("parts", nargs="*", default=["planted", "verdicts", "lenses"])
 parser.add_argument("--mistakes", action="store_true", help="List each wrong verdict.")
-parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--seed", type=int, default=2)
 args = parser.parse_args()
 if "planted" in args.parts:
     random = np.random.default_rng(args.seed)

@@ -21,6 +21,7 @@ LEAST_IMAGES = 5  # of each set, for any verdict
 CONFIDENCE = 0.995
 _ALIKE = 0.3  # the summed correlation above which a set is taken for a film
 _FADED = 0.1  # the summed correlation under which the frames of a film count as independent
+_CHANCE = 0.7  # over the root of the count: a correlation that independent images often show
 _SURELY_ALIKE = 0.5
 _LEAST_WORTH = 3  # independent samples that even a slow drift is worth: its start, its middle and its end
 
@@ -73,12 +74,13 @@ def mean_difference(simulated: Array, real: Array) -> Estimate:
 def independent_rows(samples: Array) -> NDArray[Any]:
     """Return evenly spaced rows of (samples, values), far enough apart that neighbours are no longer alike.
 
-    Correlations are summed over lags for as long as they are positive, since noise can hide a slow drift at each.
+    Correlations are summed over lags for as long as they are over chance, since noise can hide a slow drift at each.
     """
     count = len(samples)
     correlations = _correlations(samples.astype(float))
+    by_chance = _CHANCE / math.sqrt(count)
     for stride in range(1, count):
-        lasting = sum(itertools.takewhile(lambda each: each > 0, correlations[stride::stride]))
+        lasting = sum(itertools.takewhile(lambda each: each > by_chance, correlations[stride::stride]))
         if lasting <= (_ALIKE if stride == 1 else _FADED):
             return np.arange(0, count, stride)
     return np.arange(1)

@@ -52,6 +52,11 @@ def test_two_films_of_one_process_differ_only_if_every_frame_is_counted():
     assert len(independent_rows(film(random, 120, 0))) == 120
 
 
+def test_a_few_independent_images_are_seldom_thinned_by_chance():
+    sets = np.random.default_rng(0).normal(size=(200, 12, 4))
+    assert sum(len(independent_rows(rows)) < 12 for rows in sets) <= 20
+
+
 def test_noise_does_not_hide_that_a_film_drifts_slowly():
     assert len(independent_rows(film(np.random.default_rng(0), 200, 0.98, noise=2))) < 20
 
