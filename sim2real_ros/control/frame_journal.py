@@ -75,4 +75,6 @@ class FrameJournal:
     def _send(self, run_is_over: bool) -> None:
         for name, queue in self._queues.items():
             for frame, exact in queue.settled(run_is_over):
-                self._journal.frame(FrameToLog(self._journal.run, name, frame, exact))
+                # A frame may wait for the log, and need not keep the networks' larger inputs alive meanwhile.
+                bare = Frame(frame.number, frame.stamp, frame.received, frame.pixels)
+                self._journal.frame(FrameToLog(self._journal.run, name, bare, exact))
