@@ -1,6 +1,6 @@
 """Fast DDS settings with which a camera's frames get through.
 
-A sender's shared memory holds 512 KB by default, so it loses parts of any larger message. A process of ours
+A sender's shared memory holds 512 KB by default, so it can lose parts of any larger message. A process of ours
 sends through a larger one. It cannot change a camera's driver, so it has the frames sent by UDP instead.
 """
 
