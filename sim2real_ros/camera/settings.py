@@ -263,7 +263,9 @@ class CameraSettings:
     def _check_step(self, step: ImageStep, size: tuple[int, int], where: Where) -> None:
         crop = step.crop
         if crop is not None and (crop.left + crop.width > size[0] or crop.top + crop.height > size[1]):
-            raise (where / "crop").error(f"reaches outside the frame, which is {size[0]}×{size[1]} there")
+            raise (where / "crop").error(
+                f"reaches outside the frame, which is {size[0]}×{size[1]} there. A size is [width, height]"
+            )
         if max(step.size_after(size)) > MAX_SIDE:
             raise (where / "pad").error(f"makes a side of over {MAX_SIDE} pixels")
         if step.inpaint is not None:

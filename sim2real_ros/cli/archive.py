@@ -141,7 +141,7 @@ def _summary(manifest: Manifest, digest: str) -> list[tuple[str, str]]:
     for ledger in manifest.ledgers:
         rows.append(("ledger", f"{ledger.file}: cleared for {ledger.clearance}"))
     for check in manifest.checks:
-        rows.append(("check", f"{check.name}: {'passed' if check.passed else 'failed'}"))
+        rows.append(("check", f"{check.name}: {'passed' if check.passed else 'failed'}, in {check.file}"))
     for packed in manifest.runs:
         if packed.no_replay and packed.deployment is not None:
             rows.append(("no replay", f"{packed.log}: {packed.no_replay}"))

@@ -24,7 +24,14 @@ from sim2real_ros.cli.flags.study import (
     new_case_runner,
 )
 from sim2real_ros.cli.flags.values import count, duration, number, whole_number
-from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, printable, progress
+from sim2real_ros.cli.terminal.output import (
+    add_json_flag,
+    labelled,
+    print_json,
+    print_table,
+    printable,
+    progress,
+)
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.outputs import refuse_to_overwrite
 from sim2real_ros.inputs.text import one_line
@@ -176,6 +183,7 @@ def _print(report: StressReport) -> None:
             print(f"   and {len(randomized) - SHOWN} more, which --json and --html list.")
         print()
     print(printable("\n".join(report.summary) or "The nominal robot passes."))
+    print_table(labelled("note:", report.doubts))
 
 
 def _repeating_command(args: argparse.Namespace) -> str:

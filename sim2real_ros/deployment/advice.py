@@ -33,6 +33,11 @@ def advice(deployment: Deployment) -> list[str]:
     goal = settings.policy.goal
     if goal is not None and goal.type in ("point", "pose") and (goal.min is None or goal.max is None):
         gaps.append("Any goal is accepted, even one in millimetres: set min and max in policy.goal.")
+    for name, camera in settings.policy.cameras.items():
+        if camera.topic.endswith(("/compressed", "/compressedDepth")) and not camera.compressed:
+            gaps.append(f"{camera.topic} is read as an Image: set policy.cameras.{name}.compressed.")
+        if not camera.health.enabled:
+            gaps.append(f"Nothing notices if {name} is frozen or covered: see policy.cameras.{name}.health.")
     if gates.task is None:
         gaps.append("No run is judged on any task: set gates.task.")
     if "drill" not in gates.checks.tethered:

@@ -107,12 +107,12 @@ class _Camera:
         clock = sim_clock(deployment, survey, self._diagnosis)
         times = survey.started + times if clock is None else np.interp(times, *clock)
         is_simulated = bool(survey.publishers["/clock"] or survey.publishers[survey.resolve("clock")])
-        on_our_clock = clock is not None or not is_simulated
-        if not on_our_clock:
+        if is_simulated and clock is None:  # its stamps are then the only measure of its time
             self._diagnosis.unchecked.append(
                 f"The age of the frames on {self._topic}: a simulator has its own clock."
             )
-        has_ages = self._check_stamps(stamps, times[:-1] if on_our_clock else stamps)
+            times = np.append(stamps, stamps.max())
+        has_ages = self._check_stamps(stamps, times[:-1])
         keeps_rate = self._check_rate(times[:-1])
 
         latency = float(np.median(times[:-1] - stamps)) if has_ages else 0.0

@@ -32,7 +32,8 @@ class ImageInput:
             layout = cameras[names[0]].layout
             raise where.error(
                 f"takes the shape {port.shape}, and is given {list(given[1:])} in the layout {layout} "
-                f"by {' and '.join(names)}. Check the camera's `steps`, `history` and `layout`"
+                f"by {' and '.join(names)}. Check the camera's `steps`, `history` and `layout`. "
+                "A size there is [width, height]"
             )
         self.buffer = np.zeros(shape, self._value_type(port.type, where))
         self._parts = self.buffer.reshape(len(names), -1)

@@ -23,6 +23,7 @@ from sim2real_ros.record.timings import timings
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.safety.faults import MILD
+from sim2real_ros.sim.cameras.blank import blank_camera_warnings
 from sim2real_ros.sim.findings import MotionWatch
 from sim2real_ros.sim.goals import check_goal, goal_to_give, goal_warnings, stands_still
 from sim2real_ros.sim.lockstep import LONGEST_REST, Lockstep
@@ -129,13 +130,14 @@ def rollout(
             )
             run = read_run(kept)
             verdict = judge(run)
+            blank_cameras = blank_camera_warnings(run)
         if spectator is not None:
             with contextlib.suppress(
                 InputError
             ):  # a simulation that diverges only now has not spoiled the run
                 loop.wait(AFTERMATH)
         warnings = result.warnings + _short_run_warnings(deployment, seconds)
-        warnings += _free_inference_warnings(deployment)
+        warnings += _free_inference_warnings(deployment) + blank_cameras
         if verdict.passed and "no_motion" in verdict.shown:
             warnings.append(f"The gate would not count this run: {verdict.shown['no_motion']}.")
         grave = [flaw.text for flaw in flaws if flaw.disqualifies]

@@ -36,6 +36,7 @@ def examine(tmp_path):
         message=None,
         lens=LENS,
         publishers=None,
+        simulator=False,
     ):
         cameras = {"eye": CAMERA | dict(camera)}
         deployment = deployment_of(tmp_path, backend="hardware", observations=["joint_pos"], cameras=cameras)
@@ -44,6 +45,8 @@ def examine(tmp_path):
         survey.publishers[TOPIC] = (
             [Endpoint("/cam", frame_type(settings))] if publishers is None else publishers
         )
+        if simulator:
+            survey.publishers["/left/clock"] = [Endpoint("/robot", "rosgraph_msgs/msg/Clock")]
         for time in np.arange(0, 2, 1 / 30) if times is None else times:
             data = message(stamp(time)) if message else encode_frame(settings, stamp(time), pixels())
             survey.cameras["eye"].hear(time, data)
@@ -155,6 +158,18 @@ def test_what_cannot_be_told_is_a_note(examine, doubt, words):
     found = examine(**doubt)
     assert found.findings == []
     assert [words in note for note in found.unchecked] == [True]
+
+
+@pytest.mark.parametrize("speed", [0.5, 3])
+def test_a_simulators_camera_is_timed_on_the_simulators_clock(examine, speed):
+    def findings(rate):
+        times = np.arange(0, 2, 1 / (rate * speed))
+        found = examine(times=times, stamp=lambda time: 5 + time * speed, simulator=True)
+        assert found.rates[TOPIC] == pytest.approx(rate)
+        return [finding.check for finding in found.findings]
+
+    assert findings(30) == []
+    assert findings(15) == ["low rate"]
 
 
 def test_a_start_on_hardware_needs_a_node_that_publishes_the_frames(tmp_path):

@@ -80,9 +80,11 @@ def _read_frame(path: Path, camera: CameraSettings) -> Pixels:
         raise Where(path).error(f"holds {kind}, and the camera's `type` is {camera.type}")
     height, width = pixels.shape[:2]
     if (width, height) != camera.size:
+        fix = "Record the frame before training crops or resizes it"
+        if (height, width) == camera.size:
+            fix = f"That key is [width, height]: set it to [{width}, {height}]"
         raise Where(path).error(
-            f"is {width}×{height}, and the camera's `size` is {camera.size[0]}×{camera.size[1]}. "
-            "Record the frame before training crops or resizes it"
+            f"is {width}×{height}, and the camera's `size` is {camera.size[0]}×{camera.size[1]}. {fix}"
         )
     if kind == "depth":
         depths = pixels[np.isfinite(pixels) & (pixels > 0)]

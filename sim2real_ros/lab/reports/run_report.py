@@ -11,6 +11,7 @@ import numpy as np
 from sim2real_ros.gates.verdict import Verdict
 from sim2real_ros.lab.figures.page import Page
 from sim2real_ros.lab.reports import run_plots
+from sim2real_ros.lab.reports.run_frames import add_cameras
 from sim2real_ros.record.estimate_error import estimate_error, is_estimated
 from sim2real_ros.record.goals import GOAL_BOUNDED, asked_goals
 from sim2real_ros.record.reader import RunLog
@@ -39,6 +40,7 @@ def write_run_report(log: RunLog, verdict: Verdict, path: Path) -> None:
     _bounded_goals(page, log)
     _verdict(page, verdict)
     _events(page, log)
+    add_cameras(page, log)
     if log.has_work:
         page.heading("Requested, applied and measured")
         page.plot(run_plots.commands(log), "Each joint's requested, applied and measured motion")

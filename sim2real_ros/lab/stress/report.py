@@ -107,6 +107,16 @@ class StressReport:
                 lines.append(text)
         return [*lines, *self.problems]
 
+    @property
+    def doubts(self) -> list[str]:
+        """The sentences that qualify a pass."""
+        doubts = reservations(self.study, self.found)
+        if self.study.seconds < LEAST_SECONDS:
+            doubts.append(f"Runs of under {LEAST_SECONDS:g} s are too short to count as evidence.")
+        if is_too_slow(self.study.deployment.settings.policy.goal, self.study.goal):
+            doubts.append("The goal is too slow to count as evidence.")
+        return doubts
+
     def failures(self, every: bool = True) -> list[dict[str, Any]]:
         """Return the failed cases, each with the command that replays it.
 
@@ -221,11 +231,7 @@ class StressReport:
 
     def _add_banner(self, page: Page) -> None:
         """Add the verdict. It is green only if nothing failed within the ranges, in a test that could show it."""
-        doubts = reservations(self.study, self.found)
-        if self.study.seconds < LEAST_SECONDS:
-            doubts.append(f"Runs of under {LEAST_SECONDS:g} s are too short to count as evidence.")
-        if is_too_slow(self.study.deployment.settings.policy.goal, self.study.goal):
-            doubts.append("The goal is too slow to count as evidence.")
+        doubts = self.doubts
         good: bool | None = True
         verdict = "In simulation, no run failed within the randomized ranges."
         if self.problems:

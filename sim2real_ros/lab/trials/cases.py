@@ -208,7 +208,7 @@ class CaseRunner:
             return "The supervisor stopped."
         if self._has_fallen(loop, start_height):
             return "The robot fell."
-        return ""
+        return " ".join(loop.robot.cameras.too_late())
 
     def _judge_task(self, loop: RandomizedRun, linear: Array, angular: Array) -> tuple[float | None, str]:
         """Return the task's error and any failure, from the base's true velocities at each tick, (ticks, 3)."""

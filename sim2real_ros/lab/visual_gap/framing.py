@@ -52,7 +52,7 @@ def framing_difference(sets: Sets, simulated: Lens, real: Lens) -> Difference:
         why = f"there are no intrinsics for the {' or the '.join(lacking)} set"
         if sets.real[0].ndim == 3:
             why += ", and too few pictures show the same scene from the same place"
-        return Difference("cannot tell", why)
+        return Difference("cannot tell", f"{why}. Give --vertical-fov")
     logs = [mean_difference(np.zeros(len(matched)), axis) for axis in np.log(matched).T]
     return _difference(logs, "by the pictures, so a camera that moved along its axis could also cause it")
 

@@ -66,6 +66,8 @@ def distance_rows(gap: VisualGap) -> Rows:
     kid = f"{found.kid.value:.4g}"
     if math.isfinite(found.kid.high):
         kid += f" (95%: {found.kid.low:.4g} to {found.kid.high:.4g})"
+    else:
+        kid += " (too few images to trust)"
     rows: Rows = [("distance", "between the sets", "floor: real against real")]
     if math.isfinite(found.kid.value):
         rows.append(("KID", kid, f"{floor.kid:.4g}" if floor.samples else "-"))
@@ -145,7 +147,8 @@ def _distance_sentence(gap: VisualGap) -> str:
     if simulated < LEAST_IMAGES or real < LEAST_REAL:
         return (
             f"I cannot tell whether the sets differ: that takes {LEAST_IMAGES} simulated and {LEAST_REAL} real "
-            f"images that are independent, and there are {simulated} and {real}."
+            f"images that are independent, and there are {simulated} and {real}. "
+            "Neighbouring frames of a film count as one, so record for longer, or from more poses."
         )
     return {
         "differs": "The sets differ by more than two halves of the real set do.",

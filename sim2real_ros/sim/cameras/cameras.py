@@ -13,6 +13,7 @@ from sim2real_ros.sim.cameras.plan import CameraPlan
 from sim2real_ros.sim.flaws import Flaw
 
 _FOV_TOLERANCE = 1.0  # degrees
+_ROUNDING = 1e-9  # s
 
 
 class SimulatedCameras:
@@ -62,9 +63,26 @@ class SimulatedCameras:
         """
         return [frame for camera in self.by_name.values() for frame in camera.read(now, stamp, worker)]
 
+    def too_late(self) -> list[str]:
+        """Return a sentence for each camera whose frames pass their timeout before the next one comes.
+
+        A run may not show it, since a simulated camera keeps in step with the policy and a real one drifts.
+        """
+        sentences = []
+        for name, camera in self.by_name.items():
+            contract = camera.plan.contract
+            oldest = camera.flaws.latency + 1 / contract.rate
+            if oldest > contract.max_age + _ROUNDING:
+                sentences.append(
+                    f"The camera {name} is too late: a frame is {oldest:.3g} s old when the next one comes, "
+                    f"over its timeout of {contract.max_age:g} s."
+                )
+        return sentences
+
     def flaws(self) -> list[Flaw]:
         """Return how the cameras differ from those that the policy's contract describes."""
         flaws = [flaw for imager in self.imagers for flaw in imager.flaws()]
+        flaws += map(Flaw, self.too_late())
         for name, camera in self.by_name.items():
             contract = camera.plan.contract
             if contract.rate * self._period > 1 + 1e-6:

@@ -82,7 +82,7 @@ def test_stress_finds_the_latency_at_which_a_camera_goes_stale(tmp_path, capsys)
     code, result = command(capsys, "stress", deployment, *words, "--json")
     assert code == 0
     # A frame is used until the next arrives, a period of 0.02 s later.
-    assert 0.13 <= result["boundaries"]["camera_latency"] <= 0.15
+    assert result["axes"]["camera_latency"]["survived"] == pytest.approx(0.13)
     assert "The camera eye" in result["failures"][0]["failure"]
 
 

@@ -10,6 +10,7 @@ from sim2real_ros.lab.randomize.randomization import Randomization
 from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.lockstep import Lockstep
+from sim2real_ros.sim.rollout import rollout
 
 
 @pytest.mark.parametrize("latency", [0, 0.15])
@@ -19,6 +20,22 @@ def test_the_robot_goes_where_its_picture_says(tmp_path, latency):
     loop.wait(3)
     assert loop.stops == []
     assert loop.robot.physics.position == pytest.approx([0.2], abs=1e-3)
+
+
+@pytest.mark.parametrize(("pitch", "is_blank"), [(-1.5, True), (0.5, False)])
+def test_a_rollout_warns_of_a_camera_that_faces_the_sky(tmp_path, pitch, is_blank):
+    result = rollout(watcher(tmp_path, DEPTH, {**ABOVE, "rpy": [0, pitch, 0]}), 0.3)
+    assert any("saw nothing but one depth" in warning for warning in result.warnings) == is_blank
+
+
+@pytest.mark.parametrize(("latency", "is_late"), [(0.16, False), (0.17, True)])
+def test_a_camera_that_is_on_time_only_in_step_with_the_policy_is_too_late(tmp_path, latency, is_late):
+    """A frame is used for 0.04 s after it arrives, and the policy steps every 0.02 s."""
+    deployment = watcher(tmp_path, {**DEPTH, "timeout": 0.205}, {**ABOVE, "latency": latency})
+    result = rollout(deployment, 0.5)
+    assert result.faults == []
+    assert any("is too late: a frame is 0.21 s old" in warning for warning in result.warnings) == is_late
+    assert CaseRunner(Study(deployment, Randomization(1), seconds=0.5)).run(Case(0)).passed != is_late
 
 
 def test_a_trial_sees_too(tmp_path):
