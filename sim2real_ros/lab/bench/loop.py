@@ -176,6 +176,8 @@ class Bench:
 
         self._start()
         probe.tick(act)
+        if refusals := [event["text"] for event in probe.events if event["kind"] == "refused"]:
+            raise Spoiled(f"The run was refused: {refusals[0]}")
         probe.tick_until(stopped_at, "the e-stop")
         since = stopped_at()[0] + time.time() - clock()  # the step that saw it, on the stamps' clock
         probe.tick_until(lambda: probe.commands[-1].stamp >= since, "the safe command")
@@ -220,7 +222,9 @@ class Bench:
     def _start(self) -> None:
         probe = self._probe
         probe.enter(Phase.PREPARE)
-        probe.tick()
+        # Frames come only while the probe ticks, so the cameras need some cycles to be sound again.
+        for _ in range(_SPARE_CYCLES if probe.robot.cameras.by_name else 1):
+            probe.tick()
         probe.tick_until(self._ready, "a run to be prepared")
         probe.commands.clear()
         probe.events.clear()

@@ -110,6 +110,7 @@ class Probe:
         self.states.append((sent, stamp))
         self._sensors.publish(joints, stamp)
         if midway is not None:
+            self._cameras.publish(self.robot.time, time.time())  # so that a frame is taken in meanwhile
             midway()
         self.listen(sent + self.period / 2)
 
