@@ -67,6 +67,15 @@ def test_damage_and_losses_fail():
     assert str(figures(log_of())["damage to the log"]) == "damage to the log: 0, needs at most 0"
 
 
+@pytest.mark.parametrize("mode", ["shadow", "tethered", "powered"])
+def test_a_run_on_recorded_frames_fails_in_every_mode(mode):
+    log = log_of(mode)
+    assert judge(log).passed
+    log = dataclasses.replace(log, header={**log.header, "replayed_cameras": ["eye"]})
+    [failure] = judge(log).failures
+    assert "the recorded frames of eye did not follow the robot" in failure
+
+
 def test_stops_and_refusals_fail_and_warnings_do_not():
     events = [fault("warn", "W."), fault("controlled stop", "A."), fault("emergency stop", "B.")]
     assert failures(events=events[:1]) == []
