@@ -87,6 +87,7 @@ def _new_job(args: argparse.Namespace) -> Job:
         size=sent.size,
         frame=args.relative_to or "world",
         keyframe=args.keyframe,
+        pose=_default_pose(deployment) if deployment else {},
         camera_position=args.camera_position,
         look_at=args.look_at,
         vertical_fov=args.fov or sent.vertical_fov,
@@ -105,6 +106,11 @@ def _continued_job(args: argparse.Namespace, record: Record) -> Job:
     return _with_images(
         args, Job(record.name, scene, record.camera, _recipe(args), deployment, (folder, record))
     )
+
+
+def _default_pose(deployment: Deployment) -> dict[str, float]:
+    positions = deployment.settings.policy.default_pose.resolve(deployment.joints)
+    return dict(zip(deployment.joints, positions.tolist(), strict=True))
 
 
 def _stage_name(args: argparse.Namespace, deployment: Deployment | None) -> str:

@@ -13,6 +13,7 @@ from sim2real_ros.lab.train.derived import source_data
 from sim2real_ros.lab.vision.geometry import Pinhole
 from sim2real_ros.lab.vision.record import MODEL, Record
 from sim2real_ros.lab.vision.stage import INPUT, OUTPUTS
+from sim2real_ros.lab.vision.task import plain
 
 _COARSEST_STRIDE = 16  # pixels: each side of the network's input is a multiple
 
@@ -29,6 +30,7 @@ def with_steps(sent: CameraSettings, width: int, vertical_fov: float) -> CameraS
         compressed=sent.compressed,
         vertical_fov=round(vertical_fov, 2),
         timeout=sent.timeout,
+        health=sent.health,
         steps=(ImageStep(resize=resize), ImageStep(normalize=Normalize(divide=255))),
     )
 
@@ -50,6 +52,8 @@ def entries(record: Record, stated: Pinhole) -> dict[str, Any]:
     }
     if camera.timeout is not None:
         entry["timeout"] = camera.timeout
+    if camera.health != CameraSettings.health:
+        entry["health"] = plain(camera.health)
     stage = {"model": MODEL, "images": {INPUT: name}, "outputs": dict(OUTPUTS)}
     return {
         "policy": {"cameras": {name: entry}, "stages": {name: stage}},

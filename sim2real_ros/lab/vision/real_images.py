@@ -18,7 +18,7 @@ from sim2real_ros.inputs.errors import Where
 from sim2real_ros.lab.vision.labels import read_labels
 from sim2real_ros.lab.vision.task import Task
 from sim2real_ros.logs.image_files import read_image
-from sim2real_ros.logs.image_set import ImageSet, Picture
+from sim2real_ros.logs.image_set import ImageSet, Picture, add_note
 from sim2real_ros.robot.quantities import Array
 
 MAX_ALIGNED = 500  # images; of more, these are taken evenly
@@ -75,8 +75,14 @@ def unlabelled_images(source: ImageSet, camera: CameraSettings) -> RealSet:
 def shrunk_pictures(source: ImageSet, camera: CameraSettings, indices: Sequence[int]) -> Iterator[Picture]:
     """Yield these images of a set, through the camera's shrinking steps."""
     logged = source.shrunk_by
-    if logged is not None and any(step.crop for step in logged.shrinking_steps):
-        raise Where(source.path).error("holds cropped frames, and the stage takes the whole picture")
+    if logged is not None and not all(step.resize for step in logged.shrinking_steps):
+        raise Where(source.path).error(
+            "holds cropped or turned frames, and the stage takes them as they are sent"
+        )
+    if logged is not None and np.less(logged.kept_size, camera.kept_size).any():
+        add_note(
+            source.notes, f"{source.path}: its frames are smaller than the network's input, and so blurred"
+        )
     for picture in source.pictures(indices):
         where = Where(source.path, picture.name)
         yield Picture(

@@ -53,6 +53,9 @@ class TrainingScene:
         frame = self._id("body", task.frame, model.nbody)
         if task.keyframe is not None:
             mujoco.mj_resetDataKeyframe(model, self.data, self._id("key", task.keyframe, model.nkey))
+        else:
+            for name, position in task.pose.items():
+                self.data.qpos[model.jnt_qposadr[self._id("joint", name, model.njnt)]] = position
         self._pose = self.data.qpos.copy()
         self._groups = model.geom_group.copy()
         self._target_geoms = self._drawn_geoms(frame)

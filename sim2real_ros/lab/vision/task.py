@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -32,6 +32,7 @@ class Task:
     size: ImageSize = (640, 480)  # of the real camera's frames
     frame: str = "world"
     keyframe: str | None = None
+    pose: dict[str, float] = field(default_factory=dict)  # of joints by name, where there is no keyframe
     camera_position: Vector | None = None  # these three replace what the scene says
     look_at: Vector | None = None
     vertical_fov: float | None = None  # degrees

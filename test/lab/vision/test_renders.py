@@ -43,6 +43,11 @@ def test_a_target_under_a_cover_or_outside_the_picture_is_not_visible_and_a_sliv
     assert seen == [False, True, True, False]
 
 
+def test_the_joints_take_the_tasks_pose(tmp_path):
+    task = table_task(tmp_path, camera="wrist", pose={"pan": np.pi / 2})
+    assert TrainingScene(task, NO_RANDOMIZATION).camera.position == pytest.approx([0, 0.5, 1])
+
+
 def test_a_stated_pose_mounts_a_camera_that_the_scene_lacks(tmp_path):
     task = table_task(
         tmp_path, camera="new", camera_position=(-0.5, 0, 1), look_at=(0.5, 0, 0), vertical_fov=90

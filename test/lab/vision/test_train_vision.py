@@ -10,6 +10,7 @@ import pytest
 import torch
 import yaml
 from PIL import Image
+from support.images import hub_model
 from support.policies import linear
 from support.vision import table_task
 from support.watchers import frames_of, needs_opengl
@@ -20,7 +21,7 @@ from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.lab.vision.record import read_record
 from sim2real_ros.lab.vision.renders import render
 from sim2real_ros.lab.vision.scene import TrainingScene
-from sim2real_ros.lab.vision.task import NO_RANDOMIZATION
+from sim2real_ros.lab.vision.task import NO_RANDOMIZATION, VisionRecipe
 from sim2real_ros.lab.vision.weights import load_network
 from sim2real_ros.wire.cameras import decode_frame, encode_frame
 
@@ -54,6 +55,7 @@ def train(folder, line):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """The scene, its deployment, and pictures by a camera that is 6 cm from where the scene has it."""
+    hub_model(VisionRecipe.encoder)
     folder = tmp_path_factory.mktemp("vision")
     task = table_task(folder, camera_position=(0.56, 0, 1))
     (folder / "deployment.yaml").write_text(DEPLOYMENT)
@@ -128,6 +130,15 @@ def test_predictions_on_a_folder_are_those_that_were_scored_and_an_empty_table_i
     *scored, last = train(folder, "first --predict more")[1]["predictions"]
     assert [each["position"] for each in scored] == [each["position"] for each in trained["predictions"]]
     assert last["confidence"] < 0.5 < np.median([each["confidence"] for each in scored])
+
+
+def test_the_frames_of_a_simulated_runs_log_can_be_predicted_on(folder, trained):
+    log = folder / "run.mcap"
+    assert main(["rollout", str(folder / trained["deployment"]), "--seconds", "0.2", "--log", str(log)]) == 0
+    predictions = train(folder, "first --predict run.mcap")[1]["predictions"]
+    assert len(predictions) > 3
+    for each in predictions:
+        assert each["position"] == pytest.approx([0.45, 0.1, 0.04], abs=0.03)
 
 
 @pytest.mark.long
