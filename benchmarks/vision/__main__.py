@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from benchmarks.vision.domrand import IMAGES, TASK, prepare
+from benchmarks.vision.domrand import IMAGES, OUT_OF_VIEW, TASK, prepare
 
 # By name: the row's title, the model that it goes on from, and its flags.
 ROWS = {
@@ -55,18 +55,27 @@ def _children_seconds() -> float:
 
 
 def _table_row(title: str, results: list[dict[str, Any]]) -> str:
-    real = [result["on_real"] for result in results]
-    means = [100 * score["mean"] for score in real]
+    every = [[100 * each["error"] for each in result["predictions"]] for result in results]
+    in_view = [
+        [100 * each["error"] for each in result["predictions"] if Path(each["image"]).name != OUT_OF_VIEW]
+        for result in results
+    ]
+    unsure = sum(result["on_real"]["unsure"] for result in results)
     cells = [
         title,
-        f"{statistics.mean(means):.1f}",
-        ", ".join(f"{mean:.1f}" for mean in means),
-        f"{100 * max(score['worst'] for score in real):.1f}",
-        f"{sum(score['unsure'] for score in real)} of {sum(score['images'] for score in real)}",
+        _over_seeds(every),
+        _over_seeds(in_view),
+        f"{max(map(max, in_view)):.1f}",
+        f"{unsure} of {sum(map(len, every))}",
         f"{100 * statistics.mean(result['on_renders']['mean'] for result in results):.1f}",
         f"{statistics.mean(result['seconds'] for result in results) / 60:.1f}",
     ]
     return f"| {' | '.join(cells)} |"
+
+
+def _over_seeds(errors: list[list[float]]) -> str:
+    means = [statistics.mean(each) for each in errors]
+    return f"{statistics.mean(means):.1f} ({', '.join(f'{mean:.1f}' for mean in means)})"
 
 
 def main() -> None:
@@ -81,9 +90,7 @@ def main() -> None:
     if not (args.images / "scene").is_dir():
         parser.error(f"{args.images} holds no scene/")
     prepare(args.images, args.results)
-    print(
-        "| Method | Mean error, cm | Each seed | Worst photograph | Unsure | On its own renders | CPU-minutes |"
-    )
+    print("| Method | All photographs | Cube in view | Worst in view | Unsure | Own renders | CPU-minutes |")
     print("|---|---|---|---|---|---|---|")
     for row in args.rows:
         results = [measure(args.results, row, seed) for seed in range(args.seeds)]

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 IMAGES = Path(__file__).resolve().parents[3] / "shared/images/domrand"
+OUT_OF_VIEW = "4-0.jpg"  # the cube is outside this picture
 # The region is the table's top. The camera is the author's, from his metadata.yaml and sim_manager.py.
 TASK = (
     *("--camera", "camera1", "--target", "object"),

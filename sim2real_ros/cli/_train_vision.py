@@ -253,11 +253,14 @@ def _report(
 
 
 def _print_scores(scores: dict[str, Score | None]) -> None:
-    rows = [["error, cm", "mean", "median", "worst", "guessing the centre", "unsure"]]
+    rows = [
+        ["error, cm", "mean", "median", "worst", "guessing the centre", "unsure images", "mean without them"]
+    ]
     for name, score in scores.items():
         if score is not None:
             errors = [f"{100 * error:.1f}" for error in (score.mean, score.median, score.worst, score.centre)]
-            rows.append([f"{score.images} {name}", *errors, str(score.unsure)])
+            if_sure = "–" if score.mean_if_sure is None else f"{100 * score.mean_if_sure:.1f}"
+            rows.append([f"{score.images} {name}", *errors, str(score.unsure), if_sure])
     print_table(rows)
 
 

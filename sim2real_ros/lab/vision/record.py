@@ -65,6 +65,7 @@ class Score:
     worst: float
     centre: float  # the mean that comes of always answering the region's centre
     unsure: int  # images on which the confidence is under a half
+    mean_if_sure: float | None = None  # over the other images
 
 
 @dataclass(frozen=True)

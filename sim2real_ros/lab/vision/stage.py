@@ -69,13 +69,15 @@ class TrainedStage:
         predictions = self.predict(map(Picture, names, images))
         errors = np.linalg.norm(([each.position for each in predictions] - truth)[:, axes], axis=1)
         centre = np.add(self._task.low, self._task.high) / 2
+        is_sure = np.array([each.confidence >= SURE for each in predictions])
         score = Score(
             images=len(errors),
             mean=float(errors.mean()),
             median=float(np.median(errors)),
             worst=float(errors.max()),
             centre=float(np.linalg.norm((truth - centre)[:, axes], axis=1).mean()),
-            unsure=sum(each.confidence < SURE for each in predictions),
+            unsure=int((~is_sure).sum()),
+            mean_if_sure=float(errors[is_sure].mean()) if is_sure.any() else None,
         )
         pairs = zip(predictions, errors.tolist(), strict=True)
         return score, [Prediction(each.image, each.position, each.confidence, error) for each, error in pairs]

@@ -130,6 +130,10 @@ def test_predictions_on_a_folder_are_those_that_were_scored_and_an_empty_table_i
     *scored, last = train(folder, "first --predict more")[1]["predictions"]
     assert [each["position"] for each in scored] == [each["position"] for each in trained["predictions"]]
     assert last["confidence"] < 0.5 < np.median([each["confidence"] for each in scored])
+    (folder / "more.csv").write_text((folder / "unseen.csv").read_text() + "\nmore/empty.png,0.25,0.3")
+    score = train(folder, "first --score more.csv")[1]["on_real"]
+    assert score["unsure"] == trained["on_real"]["unsure"] + 1
+    assert score["mean_if_sure"] == trained["on_real"]["mean_if_sure"] != score["mean"]
 
 
 def test_the_frames_of_a_simulated_runs_log_can_be_predicted_on(folder, trained):
