@@ -14,7 +14,7 @@ GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test
 # The pretrained models that tests load from the hub. The tests have no network, so these are fetched first.
 TEST_MODELS := facebook/dinov2-small microsoft/resnet-18 timm/resnet18.a1_in1k
 
-.PHONY: demo models test test-long lint docs pictures gazebo lerobot floors aarch64 mutants witness figures vision-table
+.PHONY: demo models test test-long lint docs pictures gazebo lerobot floors aarch64 mutants witness figures vision
 
 demo: .venv/.demo
 	$(BIN)/sim2real demo
@@ -81,8 +81,8 @@ witness: .venv/.test
 figures: .venv/.test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.twin $(ROWS) $(if $(DATA),--data "$(DATA)")
 
-# `make vision-table IMAGES=folder` says where the photographs and their scene are.
-vision-table: .venv/.test
+# `make vision IMAGES=folder` says where the photographs and their scene are.
+vision: .venv/.test
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.vision $(if $(IMAGES),--images "$(IMAGES)")
 
 $(BIN)/pip:

@@ -20,6 +20,8 @@ FLAGS_OF_OTHER_PROGRAMS = {
     "--system-site-packages",
     "--editable",
     "--seeds",
+    "--images",
+    "--more",
     "--local-dir",
 }
 FILES_OF_THE_READER = {
