@@ -25,7 +25,8 @@ from sim2real_ros.robot.quantities import (
 HistoryLength = Annotated[int, Range(1, 1000)]
 Clip = Positive | tuple[float, float]  # ±value, or [low, high]
 Numbers = tuple[float, ...]
-Size = Annotated[int, Range(1, 100_000)]
+MAX_SIZE = 100_000  # values in an array or a stage's output
+Size = Annotated[int, Range(1, MAX_SIZE)]
 ActionType = Literal["position", "position_increment", "velocity", "effort"]
 HistoryLayout = Literal["term_major", "frame_major", "joint_major"]
 Values = tuple[float | bool, ...]  # for an input of any type
@@ -231,13 +232,17 @@ class ArraySettings:
     """A topic whose messages are arrays of numbers."""
 
     shorthand = "size"
-    size: Size
+    size: Annotated[int, Range(1, math.inf)]
     timeout: Positive = 0.1  # s
     type: Literal["float64", "float32"] = "float64"
     simulated: float | Numbers | None = None  # stands in for it in a simulator, until a message comes
 
     def validate(self, where: Where) -> None:
-        """Refuse a simulated array of the wrong size."""
+        """Refuse an array that is too large to log at each step, and a simulated one of the wrong size."""
+        if self.size > MAX_SIZE:
+            raise (where / "size").error(
+                f"is {self.size}, over the limit of {MAX_SIZE}. An image belongs under policy.cameras"
+            )
         if isinstance(self.simulated, tuple) and len(self.simulated) != self.size:
             raise (where / "simulated").error(f"must have {self.size} values, not {len(self.simulated)}")
 

@@ -166,3 +166,8 @@ def test_a_change_to_a_camera_changes_the_contracts_fingerprint(tmp_path, change
 def test_cameras_that_cannot_work_are_refused(tmp_path, cameras, cause):
     with pytest.raises(InputError, match=cause):
         observer(tmp_path, 3, "joint_pos", cameras=cameras)
+
+
+def test_an_array_as_large_as_an_image_is_pointed_to_the_cameras(tmp_path):
+    with pytest.raises(InputError, match=r"is 150528, over the limit of 100000. .* policy.cameras"):
+        observer(tmp_path, 3, "joint_pos", arrays={"pixels": 224 * 224 * 3})
