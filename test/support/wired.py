@@ -1,6 +1,7 @@
 """The policy and the supervisor in one process with a real driver."""
 
 from sim2real_ros.drivers.bridge import Bridge
+from sim2real_ros.sim.cameras.cameras import SimulatedCameras
 from sim2real_ros.sim.lockstep import Lockstep
 from sim2real_ros.wire.sensors import JointStateDecoder, decode_battery, decode_imu, decode_odometry
 
@@ -15,6 +16,7 @@ class Wired(Lockstep):
         self.bridge = Bridge(deployment, bus)
         self.period = deployment.limits.command_period
         self.physics = body.physics
+        self.cameras = SimulatedCameras([], [], self.period, seed=0)
         super().__init__(deployment, robot=self)
         topics = deployment.settings.topics
         into = self.assembler

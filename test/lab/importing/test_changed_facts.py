@@ -28,7 +28,12 @@ FOLDERS = {
     "stairs": (
         "g1_depth_stairs",
         G1_MJLAB,
-        {"policy": "exported/actor.onnx", "terms": {"depth_image": "array:128"}},
+        {
+            "policy": "exported/actor.onnx",
+            "terms": {"depth_image": "array:128"},
+            "base_link": "torso_link",
+            "reversed_joints": ("waist_yaw_joint", "waist_roll_joint", "waist_pitch_joint"),
+        },
     ),
     "ur5e": ("ur5e_reach", "robots/ur5e/ur5e.xml", {"joint_order": "robot"}),
 }
