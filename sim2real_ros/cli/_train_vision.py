@@ -211,7 +211,7 @@ def _next_step(args: argparse.Namespace, job: Job, learned: bool) -> str:
         return f"{unscored}Add the entries of {args.output / ENTRIES} to a deployment."
     term = f"{{term: stage_output, params: {{stage: {job.name}, output: position}}}}"
     check = shlex.join(["sim2real", "check", str(args.output / FILE)])
-    return f"{unscored}The policy reads the position with {term}. Next: {check}"
+    return f"{unscored}To give the policy the position, put {term} in its observations. Then run: {check}"
 
 
 def _use(args: argparse.Namespace, record: Record) -> None:

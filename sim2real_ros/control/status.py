@@ -34,7 +34,6 @@ class JointFigures(TypedDict):
 class _SwitchingStatus(ProcessStatus, total=False):
     policies: str  # a hash of the further policies that it loaded, or ''
     next_run: int  # the run that it is ready to have take over from the present one, or 0
-    switch_obstacles: list[str]  # why the lease's upcoming run cannot take over yet; at most 20
 
 
 class SupervisorStatus(_SwitchingStatus, total=False):
@@ -52,6 +51,7 @@ class SupervisorStatus(_SwitchingStatus, total=False):
     latency: float | None  # s from the stamp of an observation's joint state to its first command, or None
     observation_age: float | None  # s from that stamp, or an older frame's exposure, to the last command
     joints: JointFigures
+    switch_obstacles: list[str]  # why the lease's upcoming run cannot take over yet; at most 20
 
 
 class PolicyStatus(_SwitchingStatus, total=False):
@@ -60,6 +60,7 @@ class PolicyStatus(_SwitchingStatus, total=False):
     warnings: list[str]  # what an operator should know, though it does not bar a run
     goals_heard: int  # messages on the goal's topic, since it started
     halts_for: str  # the camera's fault for which it is bringing a walking robot to rest, or ''
+    switch_obstacles: list[str]  # why the upcoming run's policy cannot take over yet
 
 
 class LoggerStatus(_SwitchingStatus, total=False):

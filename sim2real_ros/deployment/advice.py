@@ -8,7 +8,7 @@ from sim2real_ros.deployment.loading import HARDWARE, Deployment
 
 
 def advice(deployment: Deployment) -> list[str]:
-    """Return a sentence for each guard that the deployment leaves out, with the setting that adds it."""
+    """Return a sentence for each guard or link that the deployment leaves out, with the setting that adds it."""
     settings = deployment.settings
     limits = deployment.limits
     floating = deployment.robot.floating
@@ -33,6 +33,8 @@ def advice(deployment: Deployment) -> list[str]:
     goal = settings.policy.goal
     if goal is not None and goal.type in ("point", "pose") and (goal.min is None or goal.max is None):
         gaps.append("Any goal is accepted, even one in millimetres: set min and max in policy.goal.")
+    for name in settings.policy.unread_stages:
+        gaps.append(f"No built-in term reads the stage {name}: add a stage_output term for it.")
     for name, camera in settings.policy.cameras.items():
         if camera.topic.endswith(("/compressed", "/compressedDepth")) and not camera.compressed:
             gaps.append(f"{camera.topic} is read as an Image: set policy.cameras.{name}.compressed.")

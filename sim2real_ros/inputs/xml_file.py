@@ -13,6 +13,7 @@ from sim2real_ros.inputs.files import MEGABYTE, read_text
 
 MAX_BYTES = 16 * MEGABYTE
 MAX_DEPTH = 100
+_SHOWN = 30  # characters on each side of a syntax error
 _COMMENT_OR_DECLARATION = re.compile(r"<!--.*?(?:-->|\Z)|<\?xml\s[^>]{0,200}>", re.DOTALL)
 
 
@@ -27,7 +28,9 @@ def read_xml(path: Path) -> Element:
     try:
         root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
-        raise Where(path).error(f"is not valid XML: {error}") from error
+        line, column = error.position
+        near = "".join(text.split("\n")[line - 1 : line])[max(column - _SHOWN, 0) : column + _SHOWN].strip()
+        raise Where(path).error(f"is not valid XML: {error}, in {near!r}") from error
     level = [root]
     for _ in range(MAX_DEPTH):
         level = [child for element in level for child in element]

@@ -89,10 +89,10 @@ class PolicyNode(Member):
             **self.common_status(loop.prepared),
             "policies": self._policies_digest,
             "next_run": self._loops.next_run,
-            "switch_obstacles": self._loops.switch_obstacles,
             "warnings": loop.warnings() + self._outbox.warnings(self.leases.lease.run),
-            "halts_for": loop.halts_for,
             "goals_heard": self._goals.heard if self._goals else 0,
+            "halts_for": loop.halts_for,
+            "switch_obstacles": self._loops.switch_obstacles,
         }
 
     def problem(self) -> str:

@@ -360,10 +360,21 @@ class PolicySettings:
         """Return the cameras whose frames a network is given. Any other is only logged."""
         models: list[PolicySettings | StageSettings] = [self, *self.stages.values()]
         seen = {name for model in models for entry in model.images.values() for name in camera_names(entry)}
-        terms = [term for model in models for term in model.observations]
-        terms += self.residual.observations if self.residual else ()
-        seen.update(term.params["camera"] for term in terms if term.term == "image")
+        seen.update(term.params["camera"] for term in self._all_terms if term.term == "image")
         return tuple(name for name in self.cameras if name in seen)
+
+    @property
+    def unread_stages(self) -> tuple[str, ...]:
+        """Return the stages that no term and no feedback names."""
+        read = [term.params.get("stage") for term in self._all_terms]
+        read += [source.stage for stage in self.stages.values() for source in stage.feedback.values()]
+        return tuple(name for name in self.stages if name not in read)
+
+    @property
+    def _all_terms(self) -> list[TermSettings]:
+        terms = [*self.observations, *(term for stage in self.stages.values() for term in stage.observations)]
+        terms += self.residual.observations if self.residual else ()
+        return terms
 
     @property
     def first_action_time(self) -> float:

@@ -148,6 +148,7 @@ def test_crlf_a_bom_comments_and_a_non_ascii_path_change_nothing(tmp_path, text,
     ("text", "old", "new", "message"),
     [
         (URDF, "</robot>", "", "not valid XML"),
+        (URDF, "</robot>", "<link name=bare/></robot>", "<link name=bare/>"),
         (URDF, 'joint name="b"', 'joint name="a"', "a name of its own"),
         (URDF, 'parent link="torso"', 'parent link="trso"', "Did you mean 'torso'"),
         (URDF, 'child link="wheel"', 'child link="arm"', "second parent"),

@@ -20,6 +20,7 @@ from sim2real_ros.drivers.memory_bus import MemoryBus
 from sim2real_ros.examples import ARM
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY
 from sim2real_ros.safety.authority import Phase
+from sim2real_ros.sim.cameras.cameras import SimulatedCameras
 from sim2real_ros.sim.lockstep import Lockstep
 from sim2real_ros.sim.physics import open_physics  # the name that the release has too
 from sim2real_ros.sim.witness import Witness
@@ -176,6 +177,7 @@ class Rig(Lockstep):
         deployment = load_deployment("rig.yaml", backend="hardware", text=json.dumps(settings))
         self.bus = MemoryBus()
         self.period = deployment.limits.command_period
+        self.cameras = SimulatedCameras([], [], self.period, seed=0)
         self.dead = set()
         self.hardware = Hardware(deployment, self.bus, hardware, pose, noise)
         self.physics, self.bridge = self.hardware.physics, Bridge(deployment, self.bus)

@@ -20,6 +20,7 @@ from sim2real_ros.lab.vision.task import Task, VisionRanges
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.mujoco.appearance import Appearance, geoms_below, prepare_appearance
 from sim2real_ros.sim.mujoco.model import compile_spec, mujoco, read_model
+from sim2real_ros.sim.mujoco.visible import choose_shapes
 
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 _PROBES = np.array(list(itertools.product((0.0, -0.85, 0.85), repeat=3)))  # in a geom's bounding box
@@ -39,6 +40,10 @@ class TrainingScene:
             f"{shape.link} is drawn without {shape.source}: {shape.cause}" for shape in read.dropped
         ]
         spec = read.spec
+        torn = {shape.link for shape in read.dropped}
+        for body in spec.bodies:
+            if body.name in torn:  # it shows its collision shapes, as it does to a simulated camera
+                choose_shapes(body, is_link=True, is_whole=False)
         spec.compiler.fusestatic = False
         spec.compiler.discardvisual = False
         if task.camera_position is not None and spec.camera(task.camera) is None:

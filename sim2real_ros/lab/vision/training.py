@@ -6,6 +6,7 @@ See docs/how-to/train-vision.md.
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,9 +28,9 @@ from sim2real_ros.lab.vision.job import Job
 from sim2real_ros.lab.vision.network import CHANNELS, Locator
 from sim2real_ros.lab.vision.preview import preview
 from sim2real_ros.lab.vision.real_images import RealSet, check_unseen, marks
-from sim2real_ros.lab.vision.record import Phase, PhaseKind, Record
+from sim2real_ros.lab.vision.record import Phase, PhaseKind, Record, Score
 from sim2real_ros.lab.vision.renders import Renders, render
-from sim2real_ros.lab.vision.stage import Prediction, TrainedStage
+from sim2real_ros.lab.vision.stage import SURE, Prediction, TrainedStage
 from sim2real_ros.lab.vision.task import plain
 
 _HELD_OUT = 200  # renders
@@ -40,6 +41,8 @@ _HELD_OUT_STREAM = 3
 _HEADS_STREAM = 4
 _EXPORT_TOLERANCE = 1e-3  # m
 _EXPORT_CHECKS = 9  # images
+_LABEL_CHECKS = 32  # images
+_GROSS_ERROR = 0.15  # of the region's diagonal
 
 
 @dataclass(frozen=True)
@@ -68,12 +71,15 @@ def train_vision(
     warnings = job.warnings + (check_unseen(job.scoring, seen) if job.scoring else [])
     for warning in warnings:
         progress(f"warning: {warning}")
+    doubts = []
     with new_folder(folder, files.FILES, last=files.RECORD), torch.random.fork_rng([]):
         held_out = _renders(job, _HELD_OUT, [job.recipe.seed, _HELD_OUT_STREAM])
         held_out = held_out[held_out["visible"]]
         network, record = _start(job)
         texts = _texts(job, record, folder)
         for phase, real in planned:
+            if real is not None and real.positions is not None:
+                doubts += _doubt_labels(job, network, real)
             _run(job, network, phase, real, len(record.phases), progress)
             record = dataclasses.replace(record, phases=(*record.phases, phase))
         progress("exporting and scoring")
@@ -81,7 +87,10 @@ def train_vision(
         on_renders, _ = stage.score([""] * len(held_out), held_out["image"], held_out["position"])
         on_real, predictions = stage.score_real(job.scoring) if job.scoring else (None, [])
         record = dataclasses.replace(record, on_renders=on_renders, on_real=on_real)
-        result = VisionTraining(record, predictions, warnings)
+        doubts += _doubt_score(job, on_real)
+        for doubt in doubts:
+            progress(f"warning: {doubt}")
+        result = VisionTraining(record, predictions, warnings + doubts)
         if result.learned:
             _write(job, network, texts, folder)
             write_whole(folder / files.RECORD, record.text)
@@ -139,6 +148,40 @@ def _run(
         alignment = DomainAdversary(CHANNELS) if phase.kind == "dann" else MaximumMeanDiscrepancy()
         real_images = RealImages(real.images, real.positions, alignment, phase.weight)
     fit(network, renders, phase.ranges, phase.steps, real_images, report)
+
+
+def _doubt_labels(job: Job, network: Locator, labelled: RealSet) -> list[str]:
+    """Return a warning if the labels are far from where the network, not yet tuned, is sure that the target is."""
+    assert labelled.positions is not None
+    chosen = np.unique(np.linspace(0, len(labelled.images) - 1, _LABEL_CHECKS).astype(int))
+    with torch.no_grad():
+        found, confidence = (each.numpy() for each in network(as_tensor(labelled.images[chosen])))
+    is_sure = confidence[:, 0] >= SURE
+    if not is_sure.any():
+        return []
+    task = job.scene.task
+    errors = np.linalg.norm((found - labelled.positions[chosen])[is_sure][:, task.free_axes], axis=1)
+    error = float(errors.mean())
+    if error < _GROSS_ERROR * math.dist(task.low, task.high):
+        return []
+    return [
+        f"{labelled.path}: before fine-tuning, the stage found the target {100 * error:.0f} cm from these labels "
+        "on average. Check their signs, order and frame, and the camera's pose"
+    ]
+
+
+def _doubt_score(job: Job, score: Score | None) -> list[str]:
+    """Return a warning if further training has made a stage worse on the scoring images."""
+    if job.trained is None or job.scoring is None or score is None:
+        return []
+    folder, _ = job.trained
+    before, _ = TrainedStage(folder / files.MODEL, job.camera, job.scene.task).score_real(job.scoring)
+    if score.mean <= before.mean:
+        return []
+    return [
+        f"the mean error on the scoring images rose from {100 * before.mean:.1f} to {100 * score.mean:.1f} cm. "
+        f"Keep {folder}"
+    ]
 
 
 def _renders(

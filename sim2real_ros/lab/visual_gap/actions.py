@@ -18,6 +18,7 @@ from sim2real_ros.robot.quantities import Array
 _MOST_SHOWN = 24  # pictures of each set
 _MOST_CHANGED = 8  # pictures that each difference is tried on
 _MATTERS = 0.25  # of a target's variation within the real set
+_ROUNDING = 1e-12
 _NEGLIGIBLE = {"rad": 1e-3, "m": 2e-4, "rad/s": 0.01, "m/s": 2e-3, "N·m": 0.01, "N": 0.1}
 
 
@@ -49,6 +50,12 @@ class ActionGap:
     variation: Array  # the standard deviation within the real set
     between_sets: Shift
     by_difference: Mapping[str, Shift]
+
+    @property
+    def ignores_images(self) -> bool:
+        """Return whether every image gave the same targets."""
+        shifts = [self.between_sets, *self.by_difference.values()]
+        return bool(np.max([self.variation, *(shift.moves for shift in shifts)]) < _ROUNDING)
 
     @property
     def cares(self) -> bool | None:

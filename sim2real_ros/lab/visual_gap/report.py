@@ -114,7 +114,9 @@ def conclusions(gap: VisualGap) -> list[str]:
     if gap.actions is None:
         return sentences
     causes = [_label(name) for name, shift in gap.actions.by_difference.items() if shift.cares]
-    if causes:
+    if gap.actions.ignores_images:
+        sentences.append("No image changed the policy's actions at all. Check that it reads this camera.")
+    elif causes:
         sentences.append(f"The policy's actions care about: {', '.join(causes)}.")
     elif gap.actions.cares:
         sentences.append(
@@ -125,8 +127,18 @@ def conclusions(gap: VisualGap) -> list[str]:
             "I cannot tell whether the policy's actions care: there are too few independent images."
         )
     else:
+        sentences.append(_largest_move(gap.actions))
         sentences.append("The policy's actions do not care, in its default pose.")
     return sentences
+
+
+def _largest_move(actions: ActionGap) -> str:
+    shift = actions.between_sets
+    joint, unit = list(actions.units.items())[shift.worst]
+    return (
+        f"Between the sets, {joint} moves by {shift.moves[shift.worst]:.2g} {unit}. A move of up to "
+        f"{shift.limits[shift.worst]:.2g} {unit} does not count here, though it may to your task."
+    )
 
 
 def feature_files(folder: Path) -> list[Path]:

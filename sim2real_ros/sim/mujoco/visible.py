@@ -57,7 +57,7 @@ def visible_spec(
             geom.rgba = SLATE
     links = robot_links(spec, joints)
     for body in spec.bodies:
-        _choose_shapes(body, body.name in links, is_whole=body.name not in torn)
+        choose_shapes(body, body.name in links, is_whole=body.name not in torn)
     return VisibleSpec(spec, links, causes, is_mjcf)
 
 
@@ -92,7 +92,7 @@ def add_daylight(spec: Any, floors: Iterable[Any]) -> None:
     visual.quality.numquads = 1  # such light is even across a flat face, and more are slow with no GPU
 
 
-def _choose_shapes(body: Any, is_link: bool, is_whole: bool) -> None:
+def choose_shapes(body: Any, is_link: bool, is_whole: bool) -> None:
     """Show a body's shapes that MuJoCo would show. A link that has none, or has lost one, shows its hidden ones."""
     visible: list[Any] = []
     hidden: list[Any] = []

@@ -43,6 +43,14 @@ def test_a_target_under_a_cover_or_outside_the_picture_is_not_visible_and_a_sliv
     assert seen == [False, True, True, False]
 
 
+def test_a_body_whose_mesh_is_absent_shows_its_collision_shape(tmp_path):
+    task = table_task(tmp_path)
+    body = '<body name="arm"><geom type="mesh" mesh="lost"/><geom name="solid" size="0.01" group="3"/></body>'
+    more = f'<asset><mesh name="lost" file="lost.stl"/></asset><worldbody>{body}</worldbody></mujoco>'
+    task.scene.write_text(task.scene.read_text().replace("</mujoco>", more))
+    assert TrainingScene(task, NO_RANDOMIZATION).model.geom("solid").group < 3
+
+
 def test_the_joints_take_the_tasks_pose(tmp_path):
     task = table_task(tmp_path, camera="wrist", pose={"pan": np.pi / 2})
     assert TrainingScene(task, NO_RANDOMIZATION).camera.position == pytest.approx([0, 0.5, 1])

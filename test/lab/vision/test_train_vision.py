@@ -17,6 +17,7 @@ from support.watchers import frames_of, needs_opengl
 
 from sim2real_ros.camera.keeper import CameraKeeper
 from sim2real_ros.cli import main
+from sim2real_ros.deployment.advice import advice
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.lab.vision.record import read_record
 from sim2real_ros.lab.vision.renders import render
@@ -95,6 +96,7 @@ def test_the_policy_reads_the_networks_own_answer_for_a_simulated_cameras_messag
     data["policy"]["observations"] = [{"term": "stage_output", "params": outputs}]
     (folder / "first/reader.yaml").write_text(yaml.safe_dump(data))
     deployment = load_deployment(folder / "first/reader.yaml")
+    assert deployment.settings.policy.unread_stages == ()
     camera = deployment.settings.policy.cameras["vision"]
     [(_, frame)] = frames_of(deployment)
     stamp, pixels = decode_frame(camera, encode_frame(camera, 1.0, frame.pixels))
@@ -116,11 +118,28 @@ def test_fine_tuning_takes_out_the_cameras_error_and_its_images_can_no_longer_sc
     code, tuned = train(folder, "first --labels few.csv --adapt-steps 40 --score unseen.csv -o tuned")
     assert code == 0
     assert tuned["on_real"]["mean"] < trained["on_real"]["mean"] / 2
+    assert tuned["warnings"] == trained["warnings"]
     stage = load_deployment(folder / tuned["deployment"]).settings.policy.stages["vision"]
     assert stage.model == folder / "tuned/vision.onnx"
     code, error = train(folder, "tuned --score few.csv")
     assert code == 2
     assert "is the same image as few/0.png" in error
+
+
+def test_labels_on_a_wrong_scale_and_origin_get_a_warning_and_so_does_the_worse_score(folder, trained):
+    head, *rows = (row.split(",") for row in (folder / "few.csv").read_text().splitlines())
+    shifted = [head, *([image, x, str(float(y) / 4 + 0.2)] for image, x, y in rows)]
+    (folder / "shifted.csv").write_text("\n".join(map(",".join, shifted)))
+    _, result = train(folder, "first --labels shifted.csv --adapt-steps 20 --score unseen.csv -o shifted")
+    *_, labels, score = result["warnings"]
+    assert "Check their signs" in labels
+    assert "rose from" in score
+
+
+def test_check_warns_of_a_stage_that_the_policy_does_not_read(folder, trained):
+    assert any(
+        "reads the stage vision" in gap for gap in advice(load_deployment(folder / trained["deployment"]))
+    )
 
 
 def test_predictions_on_a_folder_are_those_that_were_scored_and_an_empty_table_is_unsure(folder, trained):
