@@ -139,11 +139,13 @@ def values_offset(data: bytes) -> int:
     return end - values.nbytes
 
 
-_OFFSETS: dict[int, int] = {}  # by the record's length
+_LAYOUTS: dict[int, bytes] = {}  # what came before the numbers, in the last record of each length
 
 
 def record_run(data: bytes) -> int:
     """Return the run that a record belongs to, which is its first number."""
-    if len(data) not in _OFFSETS:
-        _OFFSETS[len(data)] = values_offset(data)
-    return int(struct.unpack_from("<d", data, _OFFSETS[len(data)])[0])
+    layout = _LAYOUTS.get(len(data))
+    if layout is None or not data.startswith(layout):  # two policies' records may be of one length
+        layout = data[: values_offset(data)]
+        _LAYOUTS[len(data)] = layout
+    return int(struct.unpack_from("<d", data, len(layout))[0])
