@@ -8,7 +8,7 @@ from setuptools import find_packages, setup
 NAME = "sim2real_ros"
 # `colcon build --symlink-install` runs a link to this file, from a folder that has no README.
 README = Path(__file__).resolve().with_name("README.md")
-# `make floors` installs exactly these two lists' lowest versions, and tests them.
+# `make floors` installs exactly the lowest versions of ROBOT, SIM and CAMERA, and tests them.
 ROBOT = [
     "mcap>=1.6",
     "numpy>=1.22",
@@ -19,7 +19,7 @@ ROBOT = [
 SIM = ["mujoco>=3.11", "matplotlib>=3.7", "numba>=0.57", "onnx>=1.15", "tqdm>=4.57"]
 TRAIN = ["gymnasium>=1.0", "onnx", "scikit-learn>=1.3", "scipy>=1.8"]
 VIDEO = ["imageio-ffmpeg>=0.5", "pycollada>=0.8"]
-CAMERA = ["opencv-python-headless>=4.6", "pillow>=9.1"]
+CAMERA = ["opencv-python-headless>=4.6.0.66", "pillow>=9.1"]
 VISION = [*CAMERA, "onnx", "scipy>=1.8", "torch>=2.5", "transformers>=4.46"]
 RAY = ["ray>=2.9"]
 UNITREE = ["cyclonedds>=0.10.2,<12"]

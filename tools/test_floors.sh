@@ -45,7 +45,7 @@ install --no-deps --force-reinstall "$wheel"
 if ! env/bin/python -c 'import mujoco' 2>/dev/null; then
     SIM2REAL_HOME=$folder/home env/bin/sim2real check example:arm --backend hardware >/dev/null # with only the robot's part
 fi
-install --constraint floors.txt "$wheel[sim,keys]" hypothesis pytest pytest-timeout pytest-xdist
+install --constraint floors.txt "$wheel[sim,keys,camera]" hypothesis pytest pytest-timeout pytest-xdist
 
 if [ $# -eq 0 ]; then
     set -- "$root/test/install/test_floors.py" "$root/test/inputs" "$root/test/wire" "$root/test/policy/test_networks.py"
