@@ -24,7 +24,7 @@ install() {
 
 mkdir -p "$folder"
 find_python
-"$python" -m venv "$folder/env"
+"$python" -m venv --clear "$folder/env" # what an earlier run installed would break the old setuptools
 install setuptools==59.6.0 wheel==0.37.1 # Ubuntu 22.04's
 
 # From a copy, so that nothing left by an earlier build gets into the wheel.
@@ -42,9 +42,7 @@ cd "$folder"
 install --no-build-isolation "$(grep -i '^pyyaml' floors.txt)" # it has no wheel, and today's Cython cannot build it
 install --constraint floors.txt "$wheel[ros]"
 install --no-deps --force-reinstall "$wheel"
-if ! env/bin/python -c 'import mujoco' 2>/dev/null; then
-    SIM2REAL_HOME=$folder/home env/bin/sim2real check example:arm --backend hardware >/dev/null # with only the robot's part
-fi
+SIM2REAL_HOME=$folder/home env/bin/sim2real check example:arm --backend hardware >/dev/null # with only the robot's part
 install --constraint floors.txt "$wheel[sim,keys,camera]" hypothesis pytest pytest-timeout pytest-xdist
 
 if [ $# -eq 0 ]; then
