@@ -62,11 +62,14 @@ def to_pixels(encoding: Encoding, stored: Pixels) -> Pixels:
     if not encoding.conversion:
         return stored
     cv2 = require("cv2", "camera")
+    height, width = stored.shape[:2]
+    wrong_size = f"its encoding cannot have the size {width}×{height}"
+    if encoding in (_UYVY, _YUYV) and width % 2:  # pixels come in pairs, which OpenCV 4.6 does not check
+        raise ValueError(wrong_size)
     try:
         return cv2.cvtColor(stored, getattr(cv2, encoding.conversion))
     except cv2.error as error:
-        height, width = stored.shape[:2]
-        raise ValueError(f"its encoding cannot have the size {width}×{height}") from error
+        raise ValueError(wrong_size) from error
 
 
 def to_millimetres(depths: Pixels) -> Pixels:
