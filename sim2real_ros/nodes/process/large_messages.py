@@ -29,6 +29,7 @@ _PROFILES = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Prof
   </transport_descriptor>
   <transport_descriptor>
     <transport_id>large_udp</transport_id><type>UDPv4</type><receiveBufferSize>{buffer}</receiveBufferSize>
+    {interfaces}
   </transport_descriptor>
 </transport_descriptors>
 <participant profile_name="large_messages" is_default_profile="true"><rtps>
@@ -37,6 +38,8 @@ _PROFILES = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Prof
 </rtps></participant>
 {readers}
 </profiles>"""
+# ROS adds its own confined transport beside ours, so ours must be confined too.
+_LOOPBACK = "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>"
 # ROS gives a subscription the profile that is named after its topic.
 _READER = """<data_reader profile_name={name}>
   <unicastLocatorList><locator><udpv4/></locator></unicastLocatorList>
@@ -56,8 +59,12 @@ def large_messages(
         yield
         return
     readers = [_READER.format(name=quoteattr(name)) for name in _full_names(topics, namespace, ros_args)]
+    interfaces = _LOOPBACK if os.environ.get("ROS_LOCALHOST_ONLY") == "1" else ""
+    profiles = _PROFILES.format(
+        segment=SEGMENT_SIZE, buffer=SOCKET_BUFFER, interfaces=interfaces, readers="\n".join(readers)
+    )
     with tempfile.NamedTemporaryFile("w", suffix=".xml") as file:
-        file.write(_PROFILES.format(segment=SEGMENT_SIZE, buffer=SOCKET_BUFFER, readers="\n".join(readers)))
+        file.write(profiles)
         file.flush()
         os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, file.name))
         try:

@@ -29,3 +29,11 @@ def test_nothing_changes_without_cameras_or_with_a_profile_of_the_users(monkeypa
     with large_messages(["wrist"]):
         assert os.environ[VARIABLE] == "mine.xml"
     assert os.environ[VARIABLE] == "mine.xml"
+
+
+@pytest.mark.parametrize(("localhost_only", "addresses"), [("1", ["127.0.0.1"]), ("0", [])])
+def test_a_process_that_is_confined_to_loopback_stays_so(monkeypatch, localhost_only, addresses):
+    monkeypatch.setenv("ROS_LOCALHOST_ONLY", localhost_only)
+    with large_messages(["wrist"]):
+        allowed = ElementTree.parse(os.environ[VARIABLE]).findall(".//{*}interfaceWhiteList/{*}address")
+    assert [address.text for address in allowed] == addresses
