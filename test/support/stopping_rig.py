@@ -7,6 +7,7 @@ guards stand between a command and the harm.
 import dataclasses
 import json
 import math
+from types import SimpleNamespace
 
 import mujoco
 import numpy as np
@@ -20,7 +21,6 @@ from sim2real_ros.drivers.memory_bus import MemoryBus
 from sim2real_ros.examples import ARM
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY
 from sim2real_ros.safety.authority import Phase
-from sim2real_ros.sim.cameras.cameras import SimulatedCameras
 from sim2real_ros.sim.lockstep import Lockstep
 from sim2real_ros.sim.physics import open_physics  # the name that the release has too
 from sim2real_ros.sim.witness import Witness
@@ -177,7 +177,8 @@ class Rig(Lockstep):
         deployment = load_deployment("rig.yaml", backend="hardware", text=json.dumps(settings))
         self.bus = MemoryBus()
         self.period = deployment.limits.command_period
-        self.cameras = SimulatedCameras([], [], self.period, seed=0)
+        # It has none. The release, on which these cases also run, lacks their class.
+        self.cameras = SimpleNamespace(warm_up=0.0, read=lambda now, stamp: [])
         self.dead = set()
         self.hardware = Hardware(deployment, self.bus, hardware, pose, noise)
         self.physics, self.bridge = self.hardware.physics, Bridge(deployment, self.bus)
