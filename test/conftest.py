@@ -2,10 +2,14 @@
 
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
 from support.paths import ROOT
+
+# The benchmarks are not installed. Last, so that an installed wheel is still the one that is tested.
+sys.path.append(str(ROOT))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

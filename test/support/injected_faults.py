@@ -1,12 +1,8 @@
 """Planted logs for the tests of `gap` and `identify`, from the benchmarks' own integrator."""
 
 import dataclasses
-import sys
-from pathlib import Path
 
 import numpy as np
-
-sys.path.append(str(Path(__file__).parents[2]))  # the benchmarks are not installed
 
 from benchmarks.twin import (
     halves,
