@@ -1,6 +1,7 @@
 """Planted logs for the tests of `gap` and `identify`, from the benchmarks' own integrator."""
 
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 
