@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 # Colour is uint8 of (height, width, 3), in RGB. Depth is float32 of (height, width), in m along the camera's
 # axis, and is zero or not finite where the camera measured nothing.
 Pixels = NDArray[Any]
+Kind = Literal["color", "depth"]
+
+
+def kind_of(pixels: Pixels) -> Kind:
+    """Return whether pixels are colours or depths."""
+    return "color" if pixels.ndim == 3 else "depth"
+
+
+def measured(depths: Pixels) -> NDArray[np.bool_]:
+    """Return where a depth camera measured something."""
+    return np.isfinite(depths) & (depths > 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sim2real_ros.camera.feed import CameraFeed
-from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.frame import Pixels, kind_of
 from sim2real_ros.camera.picture import Defect, Picture, look_at
 from sim2real_ros.camera.repeats import RepeatWatch, RobotMotion
 from sim2real_ros.camera.settings import CameraSettings
@@ -46,7 +46,7 @@ Inspection = dict[str, Inspected | Defect]  # by camera
 
 def inspect_frame(settings: CameraSettings, pixels: Pixels, is_rendered: bool = False) -> Inspected | Defect:
     """Shrink a whole frame and look at it, or return why it is not of this camera."""
-    kind = "color" if pixels.ndim == 3 else "depth"
+    kind = kind_of(pixels)
     size = pixels.shape[1::-1]
     if kind != settings.type:
         return bad_frame(f"they are {kind}, and its `type` is {settings.type}")

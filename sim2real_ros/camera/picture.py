@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.frame import Pixels, measured
 from sim2real_ros.camera.settings import CameraHealth
 
 _SAMPLE_SIZE = (160, 120)  # width, height
@@ -101,13 +101,13 @@ def _look_at_depth(sample: Pixels, health: CameraHealth) -> Picture:
     """+inf is open space, as REP 117 has it, and no hole."""
     holes = np.isnan(sample) | (sample == 0)
     too_near = (sample < health.near) & ~holes
-    measured = np.isfinite(sample) & (sample > 0)
-    depths = np.where(measured, sample, np.float32(0))
+    known = measured(sample)
+    depths = np.where(known, sample, np.float32(0))
     hole_share = np.count_nonzero(holes) / sample.size
     near_share = np.count_nonzero(too_near) / sample.size
 
     if hole_share + near_share <= health.holes:
-        return Picture(None, depths, _what_changes_depths(depths, measured))
+        return Picture(None, depths, _what_changes_depths(depths, known))
     if holes.all():
         defect = Defect(
             "black_camera", "is black: it measures no depth at all. Check its lens and its projector."
@@ -121,15 +121,15 @@ def _look_at_depth(sample: Pixels, health: CameraHealth) -> Picture:
     return Picture(defect, depths, "nothing")
 
 
-def _what_changes_depths(depths: Pixels, measured: Pixels) -> Cause:
+def _what_changes_depths(depths: Pixels, known: Pixels) -> Cause:
     """A flat floor looks the same from anywhere above it, and open space from anywhere at all."""
-    seen = depths[measured]
+    seen = depths[known]
     if not seen.size or np.ptp(seen) < _LEAST_RELIEF:
         return "nothing"
     # Along a row of pixels, a plane's inverse depth is a straight line.
     with np.errstate(all="ignore"):
         inverse = 1 / depths
         on_plane = 2 / (inverse[:, :-2] + inverse[:, 2:])
-    whole = measured[:, :-2] & measured[:, 1:-1] & measured[:, 2:]
+    whole = known[:, :-2] & known[:, 1:-1] & known[:, 2:]
     has_relief = (whole & (np.abs(on_plane - depths[:, 1:-1]) > _OFF_PLANE)).any()
     return "joints" if has_relief else "tilt"

@@ -7,7 +7,7 @@ import importlib.util
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.frame import Pixels, measured
 from sim2real_ros.camera.settings import CameraSettings, ImageStep, Inpaint, Resize
 from sim2real_ros.inputs.errors import Where
 
@@ -32,8 +32,7 @@ def plain_frame(settings: CameraSettings) -> Pixels:
 def shrink(settings: CameraSettings, pixels: Pixels) -> Pixels:
     """Return a copy of a whole frame, as it is kept. Depths that were not measured become `missing`."""
     if settings.type == "depth":
-        measured = np.isfinite(pixels) & (pixels > 0)
-        pixels = np.where(measured, pixels, settings.missing).astype(np.float32, copy=False)
+        pixels = np.where(measured(pixels), pixels, settings.missing).astype(np.float32, copy=False)
     for step in settings.shrinking_steps:
         pixels = apply_step(step, pixels)
     return np.array(pixels, order="C")

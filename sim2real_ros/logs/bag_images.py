@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from sim2real_ros.camera.frame import Kind
 from sim2real_ros.inputs.errors import Where, require
 from sim2real_ros.logs.bag_messages import standard_types
 from sim2real_ros.logs.bag_storage import Topic, messages
-from sim2real_ros.logs.image_set import ImageSet, Kind, Picture, add_note
+from sim2real_ros.logs.image_set import ImageSet, Picture, add_note
 from sim2real_ros.wire.camera_info import CAMERA_INFO, decode_camera_info, info_topic
 from sim2real_ros.wire.cdr import Malformed
 from sim2real_ros.wire.compressed_images import COMPRESSED_IMAGE, read_compressed

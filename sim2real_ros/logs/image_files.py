@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.frame import Kind, Pixels
 from sim2real_ros.inputs.errors import InputError, Where, require
 from sim2real_ros.inputs.files import MEGABYTE, check_file
 from sim2real_ros.inputs.folders import files_under
 from sim2real_ros.inputs.yaml_file import read_yaml
-from sim2real_ros.logs.image_set import MAX_IMAGES, ImageSet, Kind, Picture, add_note, field_of_view
+from sim2real_ros.logs.image_set import MAX_IMAGES, ImageSet, Picture, add_note, field_of_view
 
 MAX_PIXELS = 64_000_000  # of one image
 MAX_BYTES = 256 * MEGABYTE  # of one file

@@ -6,14 +6,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.frame import Kind, Pixels, kind_of
 from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.inputs.errors import Where
 
 MAX_IMAGES = 200_000  # in one set
-Kind = Literal["color", "depth"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +64,6 @@ class ImageSet:
             yield picture
         if wanted and not found:
             raise Where(self.path).error(" ".join(["has no image that can be read.", *self.notes[-1:]]))
-
-
-def kind_of(pixels: Pixels) -> Kind:
-    """Return whether pixels are colours or depths."""
-    return "color" if pixels.ndim == 3 else "depth"
 
 
 def field_of_view(height: float, focal_length: float) -> float | None:

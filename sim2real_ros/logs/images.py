@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from sim2real_ros.camera.frame import Kind
 from sim2real_ros.inputs.errors import Where
 from sim2real_ros.inputs.files import check_file
 from sim2real_ros.logs.bag_images import bag_cameras
 from sim2real_ros.logs.bag_storage import MCAP, ROS1, SQLITE, ZSTD, storage_files
 from sim2real_ros.logs.image_files import is_image, open_files
-from sim2real_ros.logs.image_set import ImageSet, Kind
+from sim2real_ros.logs.image_set import ImageSet
 from sim2real_ros.logs.run_log_images import run_log_cameras
 from sim2real_ros.record.container import looks_like_run_log
 

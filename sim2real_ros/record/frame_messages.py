@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from sim2real_ros.camera.frame import Frame
+from sim2real_ros.camera.frame import Frame, kind_of
 from sim2real_ros.wire.cdr import Cursor, decoder
 from sim2real_ros.wire.compressed_images import COMPRESSED_IMAGE, encode_compressed
 from sim2real_ros.wire.images import IMAGE, encode_image
@@ -59,7 +59,7 @@ class FrameToLog(NamedTuple):
     @property
     def camera_type(self) -> str:
         """Return `color` or `depth`."""
-        return "color" if self.frame.pixels.ndim == 3 else "depth"
+        return kind_of(self.frame.pixels)
 
 
 class _Allowance:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.camera.feed import CameraFeed
-from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.frame import Pixels, kind_of, measured
 from sim2real_ros.camera.settings import MAX_VALUES, CameraSettings
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.files import MEGABYTE, check_file
@@ -75,7 +75,7 @@ def _read_frame(path: Path, camera: CameraSettings) -> Pixels:
     """Return a whole frame as the camera would send it, or raise if it cannot be one of that camera's."""
     is_array = path.suffix.lower() == ".npy"
     pixels = _as_frame(_read_array(path), camera, path) if is_array else read_image(path).pixels
-    kind = "color" if pixels.ndim == 3 else "depth"
+    kind = kind_of(pixels)
     if kind != camera.type:
         raise Where(path).error(f"holds {kind}, and the camera's `type` is {camera.type}")
     height, width = pixels.shape[:2]
@@ -87,7 +87,7 @@ def _read_frame(path: Path, camera: CameraSettings) -> Pixels:
             f"is {width}×{height}, and the camera's `size` is {camera.size[0]}×{camera.size[1]}. {fix}"
         )
     if kind == "depth":
-        depths = pixels[np.isfinite(pixels) & (pixels > 0)]
+        depths = pixels[measured(pixels)]
         if depths.size and depths.min() > _FARTHEST:
             raise Where(path).error(
                 f"has depths from {depths.min():g} up, so its depth units are not metres. "

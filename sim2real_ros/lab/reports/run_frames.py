@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_ros.lab.figures.page import Page, new_plot
+from sim2real_ros.lab.figures.spread import spread_indices
 from sim2real_ros.record.frames import LoggedFrame, read_frames
 from sim2real_ros.record.reader import RunLog
 
@@ -30,7 +31,7 @@ def add_cameras(page: Page, log: RunLog) -> None:
 def spread_frames(log: RunLog, name: str) -> list[LoggedFrame]:
     """Return up to SHOWN frames of a camera, evenly spread from its first to its last."""
     count = log.frames[name].exact + log.frames[name].previews
-    chosen = set(np.linspace(0, count - 1, SHOWN).round().astype(int).tolist())
+    chosen = set(spread_indices(count, SHOWN).tolist())
     frames = read_frames(log.path, name, until_damage=True)
     return [frame for index, frame in enumerate(frames) if index in chosen]
 

@@ -15,6 +15,7 @@ from sim2real_ros.camera.frame import Pixels
 from sim2real_ros.camera.settings import CameraSettings, ImageStep, Resize
 from sim2real_ros.camera.steps import apply_step, shrink
 from sim2real_ros.inputs.errors import Where
+from sim2real_ros.lab.figures.spread import spread_indices
 from sim2real_ros.lab.vision.labels import read_labels
 from sim2real_ros.lab.vision.task import Task
 from sim2real_ros.logs.image_files import read_image
@@ -66,7 +67,7 @@ def labelled_images(path: Path, task: Task, camera: CameraSettings) -> RealSet:
 
 def unlabelled_images(source: ImageSet, camera: CameraSettings) -> RealSet:
     """Return up to `MAX_ALIGNED` images of a folder or a log."""
-    indices = np.linspace(0, len(source) - 1, min(len(source), MAX_ALIGNED)).round()
+    indices = spread_indices(len(source), MAX_ALIGNED)
     pictures = list(shrunk_pictures(source, camera, indices.tolist()))
     images = np.stack([picture.pixels for picture in pictures])
     return RealSet(source.path, [picture.name for picture in pictures], images)

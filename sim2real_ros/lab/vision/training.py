@@ -18,6 +18,7 @@ from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.files import replacing, write_whole
+from sim2real_ros.lab.figures.spread import spread_indices
 from sim2real_ros.lab.train.derived import FILE, as_text, new_folder
 from sim2real_ros.lab.vision import record as files
 from sim2real_ros.lab.vision import weights
@@ -153,7 +154,7 @@ def _run(
 def _doubt_labels(job: Job, network: Locator, labelled: RealSet) -> list[str]:
     """Return a warning if the labels are far from where the network, not yet tuned, is sure that the target is."""
     assert labelled.positions is not None
-    chosen = np.unique(np.linspace(0, len(labelled.images) - 1, _LABEL_CHECKS).astype(int))
+    chosen = spread_indices(len(labelled.images), _LABEL_CHECKS)
     with torch.no_grad():
         found, confidence = (each.numpy() for each in network(as_tensor(labelled.images[chosen])))
     is_sure = confidence[:, 0] >= SURE

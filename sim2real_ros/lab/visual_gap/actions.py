@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.lab.figures.spread import spread_indices
 from sim2real_ros.lab.visual_gap.difference import Difference, Sets
-from sim2real_ros.lab.visual_gap.estimates import LEAST_IMAGES, spread_indices
+from sim2real_ros.lab.visual_gap.estimates import LEAST_IMAGES
 from sim2real_ros.lab.visual_gap.samples import Sample
 from sim2real_ros.lab.visual_gap.separation import CONFIDENCE, LEAST_REAL, random_halves
 from sim2real_ros.lab.visual_gap.still_policy import StillPolicy

@@ -8,10 +8,11 @@ import math
 import cv2
 import numpy as np
 
-from sim2real_ros.camera.frame import Pixels
-from sim2real_ros.lab.visual_gap.changes import blurred, measured, smoothed
+from sim2real_ros.camera.frame import Pixels, measured
+from sim2real_ros.lab.figures.spread import spread_indices
+from sim2real_ros.lab.visual_gap.changes import blurred, smoothed
 from sim2real_ros.lab.visual_gap.difference import TOO_VARIED, Difference, Sets
-from sim2real_ros.lab.visual_gap.estimates import Estimate, mean_difference, spread_indices
+from sim2real_ros.lab.visual_gap.estimates import Estimate, mean_difference
 from sim2real_ros.robot.quantities import Array
 
 _TOLERANCE = 0.6  # pixels; resampling alone can add 0.5

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.frame import Pixels, measured
 from sim2real_ros.robot.quantities import Array
 
 LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
@@ -20,11 +20,6 @@ Size = tuple[int, int]  # width, height
 def size_of(pixels: Pixels) -> Size:
     """Return the width and the height."""
     return pixels.shape[1], pixels.shape[0]
-
-
-def measured(depths: Pixels) -> NDArray[np.bool_]:
-    """Return where a depth camera measured something."""
-    return np.isfinite(depths) & (depths > 0)
 
 
 def resized(pixels: Pixels, size: Size) -> Pixels:

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from sim2real_ros.camera.frame import Pixels
-from sim2real_ros.lab.visual_gap.changes import measured, with_holes
+from sim2real_ros.camera.frame import Pixels, measured
+from sim2real_ros.lab.visual_gap.changes import with_holes
 from sim2real_ros.lab.visual_gap.difference import TOO_VARIED, Difference, Sets
 from sim2real_ros.lab.visual_gap.estimates import mean_difference
 

@@ -86,11 +86,6 @@ def independent_rows(samples: Array) -> NDArray[Any]:
     return np.arange(1)
 
 
-def spread_indices(count: int, most: int) -> NDArray[Any]:
-    """Return all of `count` indices, or `most` of them at even steps."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
-
-
 def _correlations(samples: Array) -> Array:
     """Return, for each lag from 0, by what share rows that far apart are nearer than any two are."""
     count = len(samples)

@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 
 from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.lab.figures.spread import spread_indices
 from sim2real_ros.lab.visual_gap.changes import middle, resized, size_of
 from sim2real_ros.lab.visual_gap.difference import Difference, Sets, overall
-from sim2real_ros.lab.visual_gap.estimates import LEAST_IMAGES, Estimate, mean_difference, spread_indices
+from sim2real_ros.lab.visual_gap.estimates import LEAST_IMAGES, Estimate, mean_difference
 from sim2real_ros.robot.quantities import Array
 
 _TOLERANCE = math.log(1.03)

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from scipy.special import ndtri
 
-from sim2real_ros.camera.frame import Pixels
-from sim2real_ros.lab.visual_gap.changes import measured, noisy, smoothed
+from sim2real_ros.camera.frame import Pixels, measured
+from sim2real_ros.lab.visual_gap.changes import noisy, smoothed
 from sim2real_ros.lab.visual_gap.difference import TOO_VARIED, Difference, Sets
 from sim2real_ros.lab.visual_gap.estimates import Estimate, mean_difference
 from sim2real_ros.robot.quantities import Array

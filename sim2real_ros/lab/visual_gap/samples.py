@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.frame import Pixels, measured
 from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.camera.steps import shrink
-from sim2real_ros.lab.visual_gap.changes import measured, reduced_size, resized, size_of
+from sim2real_ros.lab.figures.spread import spread_indices
+from sim2real_ros.lab.visual_gap.changes import reduced_size, resized, size_of
 from sim2real_ros.lab.visual_gap.encoders import Encoder
-from sim2real_ros.lab.visual_gap.estimates import independent_rows, spread_indices
+from sim2real_ros.lab.visual_gap.estimates import independent_rows
 from sim2real_ros.lab.visual_gap.framing import Lens
 from sim2real_ros.lab.visual_gap.separation import LEAST_REAL
 from sim2real_ros.logs.image_set import ImageSet, Picture

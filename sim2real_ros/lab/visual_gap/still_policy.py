@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sim2real_ros.camera.frame import Pixels
+from sim2real_ros.camera.frame import Pixels, measured
 from sim2real_ros.camera.settings import CameraSettings
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.lab.checking.residual_check import in_foreground
-from sim2real_ros.lab.visual_gap.changes import measured, resized
+from sim2real_ros.lab.visual_gap.changes import resized
 from sim2real_ros.policy.goal import plain_goal
 from sim2real_ros.policy.residual import new_runner
 from sim2real_ros.robot.command import ROWS

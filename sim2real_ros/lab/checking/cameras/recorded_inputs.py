@@ -15,6 +15,7 @@ from sim2real_ros.camera.steps import shrink
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.lab.checking.cameras.guess import Fit, Guess
 from sim2real_ros.lab.checking.sample_frames import read_input
+from sim2real_ros.lab.figures.spread import spread_indices
 from sim2real_ros.policy.contract import PolicySettings, camera_names
 from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.policy.samples import Samples
@@ -62,8 +63,7 @@ def recorded_inputs(
 
 def _spread(rows: Sequence[int]) -> list[int]:
     """Return at most MOST_ROWS of the rows, with the first and the last."""
-    places = np.linspace(0, len(rows) - 1, min(len(rows), MOST_ROWS)).round()
-    return [rows[int(place)] for place in places]
+    return [rows[place] for place in spread_indices(len(rows), MOST_ROWS)]
 
 
 def allowance(settings: CameraSettings) -> float:
