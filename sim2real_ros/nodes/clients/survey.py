@@ -16,6 +16,7 @@ from sim2real_ros.doctor.survey import SENSORS, Endpoint, Survey, needed_sources
 from sim2real_ros.doctor.wiring import hardware_inputs
 from sim2real_ros.drivers.bridge import Bridge, command_type
 from sim2real_ros.drivers.bus import Bus
+from sim2real_ros.nodes.clients.discovery import LONGEST_DISCOVERY, await_delivery, await_discovery
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.cameras import matching_qos
 from sim2real_ros.nodes.process.controllers import POLL_PERIOD, Controllers
@@ -27,8 +28,6 @@ from sim2real_ros.nodes.process.sim_clock import CLOCK_TOPIC
 from sim2real_ros.wire.camera_info import CAMERA_INFO, info_topic
 from sim2real_ros.wire.cameras import frame_type
 
-QUIET = 1.5  # s without a change in the graph, after which discovery is over
-LONGEST_DISCOVERY = 10.0  # s
 _LINK_TIME = 0.5  # s for new subscriptions and clients to find their other ends
 _DEPTH = 1000  # messages
 
@@ -82,7 +81,7 @@ def take_survey(
         link.keep_asking_the_service()
         for topic, kind in _topics(deployment).items():
             link.bus.subscribe_sensor(topic, kind, listener.collector(topic))
-        _discover(listener)
+        await_discovery(listener.spin, lambda: _graph_size(graph.node))
         driver = deployment.settings.robot.driver
         if deployment.backend == HARDWARE and driver is not None:
             _listen_to_hardware(listener, link.bus, deployment, driver)
@@ -115,6 +114,13 @@ def _listen_to_cameras(listener: _Listener, deployment: Deployment) -> None:
             name: CameraSighting(camera, deployment.is_simulated) for name, camera in cameras.items()
         }
 
+    def have_all_spoken() -> bool:
+        silent = [topic for topic in info_topics if not survey.messages[survey.resolve(topic)]]
+        for name, seen in survey.cameras.items():
+            if not (seen.arrivals or seen.unreadable):
+                silent.append(survey.resolve(cameras[name].topic))
+        return not any(node.get_publishers_info_by_topic(topic) for topic in silent)
+
     forget()
     for name, camera in cameras.items():
         warm_up(camera)
@@ -130,7 +136,8 @@ def _listen_to_cameras(listener: _Listener, deployment: Deployment) -> None:
         listener.subscribe(
             topic, CAMERA_INFO, listener.collector(topic), qos, event_callbacks=no_qos_warnings()
         )
-    listener.spin(2 * _LINK_TIME)
+    await_delivery(listener.spin, have_all_spoken)
+    listener.spin(_LINK_TIME)  # for the frames that queued while the link was made
     forget()
     for topic in survey.messages.keys() - map(survey.resolve, info_topics):
         del survey.messages[topic]
@@ -177,16 +184,8 @@ def _topics(deployment: Deployment) -> dict[str, str]:
     return kinds
 
 
-def _discover(listener: _Listener) -> None:
-    """Spin until the numbers of nodes and topics have stopped changing."""
-    last_counts = None
-    changed_at = listener.start
-    while time.monotonic() < min(changed_at + QUIET, listener.start + LONGEST_DISCOVERY):
-        listener.spin(0.1)
-        counts = (len(listener.node.get_node_names()), len(listener.node.get_topic_names_and_types()))
-        if counts != last_counts:
-            last_counts = counts
-            changed_at = time.monotonic()
+def _graph_size(node: Any) -> tuple[int, int]:
+    return len(node.get_node_names()), len(node.get_topic_names_and_types())
 
 
 def _list_endpoints(node: Any, survey: Survey) -> None:
