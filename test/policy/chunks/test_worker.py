@@ -36,12 +36,15 @@ class Threaded(Lockstep):
         self.delays = list(delays)
         self.error = None
         self.permits = threading.Semaphore(0)
+        self._is_held = threading.Event()
         self._waited = 0
         network = self.policy.runner.network
         run = network.run
 
         def held_back(tick):
+            self._is_held.set()
             self.permits.acquire()
+            self._is_held.clear()
             if self.error is not None:
                 raise self.error
             run(tick)
@@ -49,6 +52,8 @@ class Threaded(Lockstep):
         network.run = held_back
 
     def decide(self):
+        if self.queue.is_computing:  # a job that has not begun could be cancelled, and leave its permit over
+            assert self._is_held.wait(60)
         if self.queue.is_computing and self.delays:
             self._waited += 1
             if self._waited == self.delays[0]:
