@@ -18,16 +18,21 @@
     - "safety/shaping.py Shaper.__init__: self._origin = self.applied.copy() → pass"
     - "safety/shaping.py Shaper.__init__: self._target_moved_at = 0.0 → 0.0 as 1.0"
     - "safety/shaping.py Shaper.__init__: self._target_moved_at = 0.0 → pass"
+    - "safety/supervisor.py Supervisor.__init__: -math.inf → math.inf"
+    - "safety/supervisor.py Supervisor.__init__: self._blend_start = -math.inf → pass"
+    - "safety/supervisor.py Supervisor.__init__: self._has_followed = False → False as True"
+    - "safety/supervisor.py Supervisor.__init__: self._has_followed = False → pass"
     - "safety/supervisor.py Supervisor.__init__: MotionChecks(limits, 0.0) → 0.0 as 1.0"
     - "safety/supervisor.py Supervisor.__init__: self._motion_checks = MotionChecks(limits, 0.0) → pass"
 - why: It moves an allowance for rounding, or a bound that no real value comes near, by too little to matter.
   mutants:
-    - "control/supervisor_loop.py SupervisorLoop.hear_request: state_age > guard.supervisor.limits.max_latency + _ROUNDING → state_age >= guard.supervisor.limits.max_latency + _ROUNDING"
+    - "control/supervisor_loop.py SupervisorLoop.hear_request: state_age + tag.age <= limits.max_observation_age + _ROUNDING → state_age + tag.age < limits.max_observation_age + _ROUNDING"
+    - "control/supervisor_loop.py SupervisorLoop.hear_request: state_age > limits.max_latency + _ROUNDING → state_age >= limits.max_latency + _ROUNDING"
     - "gates/margin.py -: _LONGEST_DELAY = 1000000000.0 → 1000000000.0 as 2000000000.0"
     - "gates/margin.py -: _ROUNDING = 1e-09 → 1e-09 as 2e-09"
     - "gates/margin.py _delay: 0 <= stored < _LONGEST_DELAY → 0 <= stored <= _LONGEST_DELAY"
     - "gates/margin.py judge_margin: needed <= survived + _ROUNDING → needed < survived + _ROUNDING"
-    - "gates/verdict.py Figure.shown: round(100 * number, 6) → 6 as 7"
+    - "gates/figure.py Figure.shown: round(100 * number, 6) → 6 as 7"
     - "safety/heat.py -: _SHORTEST_INTERVAL = 1e-09 → 1e-09 as 2e-09"
     - "safety/saturation.py -: 1 - 1e-09 → 1e-09 as 2e-09"
 - why: It differs only when a computed time is exactly equal to its bound, and then delays a warning or a batch by one step.
@@ -59,12 +64,9 @@
   mutants:
     - "gates/checks.py write_check: indent=1 → 1 as 2"
     - "gates/runs.py RunControl.__init__: secrets.token_hex(8) → 8 as 9"
-- why: With no deployment in the ledger, a new one is recorded anyway.
-  mutants:
-    - "gates/keeper.py Keeper._resume: forged = False → False as True"
 - why: It also checks the other entries, which the rules wrote and which break none of them.
   mutants:
-    - "gates/keeper.py Keeper._resume: terms['keys'] and entry['kind'] == 'approval' and breaches(entry, self.standing, terms) → terms['keys'] and breaches(entry, self.standing, terms)"
+    - "gates/resuming.py replay: in_use and terms['keys'] and (entry['kind'] == 'approval') → in_use and terms['keys']"
 - why: The file closes, and drops its lock, when the failed object is collected.
   mutants:
     - "gates/ledger.py Ledger.__init__: self.close() → pass"
@@ -148,4 +150,4 @@
     - "gates/entries.py _Sealed: total=False → False as True"
 - why: A log with a reach task always has its chain.
   mutants:
-    - "gates/verdict.py _final_distance: log.header['task_chain'] or {} → log.header['task_chain']"
+    - "gates/task.py distance_from_goal: log.header['task_chain'] or {} → log.header['task_chain']"

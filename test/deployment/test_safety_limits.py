@@ -360,3 +360,12 @@ def test_postures_need_the_orientation_even_with_no_tilt_limit():
     legs = dataclasses.replace(ROBOT, floating=True)
     assert "orientation" not in limits_of(robot=legs, safe_state=DAMP).needs
     assert "orientation" in limits_of(robot=legs, safe_state=DAMP, postures={"gantry": True}).needs
+
+
+@pytest.mark.parametrize(
+    ("chunk", "lifetime", "cover"),
+    [(1, 0, 0), ({"length": 16, "execute": 4}, 0.125, 0.25), ({"length": 16, "background": True}, 0.5, 0.25)],
+)
+def test_a_chunks_steps_become_seconds(chunk, lifetime, cover):
+    limits = limits_of(policy={"action": {"chunk": chunk}})
+    assert (limits.chunk_lifetime, limits.chunk_cover) == (lifetime, cover)

@@ -536,3 +536,4 @@ def test_a_walker_whose_camera_fails_keeps_its_policy_until_it_is_supported(new_
     day.runs.supported(day.now)
     day.does("armed")
     assert day.said("stop") == ["The camera head is black."]
+    assert day.ended()["trip"] == "The camera head is black."

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.chunk_policies import ramp
 
 from sim2real_ros.deployment.gate_settings import GateSettings
 from sim2real_ros.deployment.loading import load_deployment
@@ -83,3 +84,10 @@ def test_a_run_is_long_enough_for_its_gate_and_for_its_policy_to_finish():
     assert job.run_seconds(GateSettings(run_seconds=30), Mode.TETHERED) == 30
     assert Job.of(arm, seconds=1).run_seconds(arm.settings.gates, Mode.TETHERED) == 2.25
     assert job.criteria[Mode.TETHERED]["min_travel"] == [0.05] * 6
+
+
+@pytest.mark.parametrize(("background", "seconds"), [(False, 2.75), (True, 2.95)])
+def test_a_run_is_longer_by_the_wait_for_its_first_action(tmp_path, background, seconds):
+    """The gate counts 2 s and 0.25 s are spare. In the background, the first chunk may take 10 steps of 0.02 s."""
+    job = Job.of(ramp(tmp_path, start_delay=0.5, chunk={"background": background}))
+    assert job.run_seconds(load_deployment(ARM).settings.gates, Mode.SHADOW) == pytest.approx(seconds)

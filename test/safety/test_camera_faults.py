@@ -6,7 +6,12 @@ import pytest
 from support.two_link_robot import Bench
 
 from sim2real_ros.safety.arming import OFF, STOPPING
-from sim2real_ros.safety.camera_faults import CAMERA_FAULTS, camera_fault_code, camera_finding
+from sim2real_ros.safety.camera_faults import (
+    CAMERA_FAULTS,
+    NO_CAMERA_FAULT,
+    camera_fault_code,
+    camera_finding,
+)
 from sim2real_ros.safety.faults import Fault, Finding
 
 
@@ -31,7 +36,7 @@ def test_a_camera_stops_a_run_which_stays_stopped_when_the_picture_is_back():
     assert bench.step() == STOPPING
     assert bench.wait(2) == OFF
     assert bench.supervisor.reset() == ["The camera wrist is frozen: it repeats one frame."]
-    bench.signals.camera_fault = -1
+    bench.signals.camera_fault = NO_CAMERA_FAULT
     assert bench.wait(1) == OFF
     assert list(bench.supervisor.latched) == ["frozen_camera"]
     assert (bench.supervisor.reset(), bench.wait(1)) == ([], OFF)

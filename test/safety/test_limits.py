@@ -88,3 +88,8 @@ def test_a_plain_request_lies_in_the_range_and_within_ten_times_the_other_limits
 
 def test_no_request_for_a_wheel_is_plain():
     assert not limits_of(**ON_WHEELS).plain_requests.holds(command_of())
+
+
+def test_an_observation_may_be_as_old_as_its_chunk_lasts_and_a_request_is_late():
+    chunk = {"length": 16, "background": True}
+    assert limits_of(policy={"action": {"chunk": chunk}}).max_observation_age == (16 + 2) / 32
