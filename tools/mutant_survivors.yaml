@@ -116,6 +116,9 @@
 - why: A margin is the same at both ends, so the two comparisons agree.
   mutants:
     - "deployment/safety_limits.py _check_interlocks: past_lower | past_upper → past_lower & past_upper"
+- why: Any negative number stands for no camera's fault.
+  mutants:
+    - "safety/camera_faults.py -: -1 → 1 as 2"
 - why: Any negative number stands for no run.
   mutants:
     - "drivers/run_latch.py -: -1 → 1 as 2"

@@ -51,10 +51,9 @@ def test_a_second_run_waits_for_its_own_first_chunk():
 
 
 def test_a_joint_that_is_pushed_before_the_first_chunk_stays_within_its_effort():
-    bench = Bench()
+    bench = Bench(envelopes={"powered": {"slew": 1000}})
     bench.signals.queue = Queue.WAITING
     bench.start()
-    bench.state.position[0] = 1.25  # its spring of 10 N·m/rad would give 12.5 N·m, and 10 are allowed
+    bench.state.position[0] = 1.5  # a spring of 8 N·m/rad would give 12 N·m, and 10 are allowed
     assert bench.step() == ARMED
-    hip = bench.applied[:, 0]
-    assert hip[KP] * (hip[POSITION] - 1.25) + hip[EFFORT] == pytest.approx(-10)
+    assert bench.applied[[POSITION, KP, EFFORT], 0] == pytest.approx([0.25, 8, 0])
