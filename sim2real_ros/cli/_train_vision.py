@@ -109,8 +109,7 @@ def _continued_job(args: argparse.Namespace, record: Record) -> Job:
 
 
 def _default_pose(deployment: Deployment) -> dict[str, float]:
-    positions = deployment.settings.policy.default_pose.resolve(deployment.joints)
-    return dict(zip(deployment.joints, positions.tolist(), strict=True))
+    return dict(zip(deployment.joints, deployment.limits.default_pose.tolist(), strict=True))
 
 
 def _stage_name(args: argparse.Namespace, deployment: Deployment | None) -> str:

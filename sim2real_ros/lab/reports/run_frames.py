@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sim2real_ros.camera.frame import kind_of
 from sim2real_ros.lab.figures.page import Page, new_plot
 from sim2real_ros.lab.figures.spread import spread_indices
 from sim2real_ros.record.frames import LoggedFrame, read_frames
@@ -39,7 +40,7 @@ def spread_frames(log: RunLog, name: str) -> list[LoggedFrame]:
 def _figure(name: str, frames: list[LoggedFrame]) -> Any:
     figure, panels = new_plot(SHOWN, SHOWN)
     pictures = [frame.pixels for frame in frames]
-    is_depth = pictures[0].ndim == 2
+    is_depth = kind_of(pictures[0]) == "depth"
     scale = {"vmin": np.min(pictures), "vmax": np.max(pictures)} if is_depth else {}
     for panel in panels:
         panel.set_axis_off()

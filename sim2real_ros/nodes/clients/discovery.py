@@ -10,7 +10,7 @@ from collections.abc import Callable
 RETRY_TIME = 4.0  # s by which the second has come
 QUIET = 1.5  # s for which the graph must not have changed
 LONGEST_DISCOVERY = 10.0  # s
-_LOOK_PERIOD = 0.1  # s
+_LOOK_PERIOD = 0.05  # s
 
 Spin = Callable[[float], object]  # serves the graph for that many seconds
 Clock = Callable[[], float]
@@ -29,8 +29,10 @@ def await_discovery(spin: Spin, look: Callable[[], object], now: Clock = time.mo
             changed_at = now()
 
 
-def await_delivery(spin: Spin, has_come: Callable[[], bool], now: Clock = time.monotonic) -> None:
-    """Spin until the first messages of new subscriptions have come, or their senders have tried again in vain."""
-    deadline = now() + RETRY_TIME
+def await_delivery(
+    spin: Spin, has_come: Callable[[], bool], now: Clock = time.monotonic, patience: float = RETRY_TIME
+) -> None:
+    """Spin until the awaited messages have come, for at most `patience` s. By default that outlasts one retry."""
+    deadline = now() + patience
     while not has_come() and now() < deadline:
         spin(_LOOK_PERIOD)

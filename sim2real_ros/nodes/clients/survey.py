@@ -158,9 +158,7 @@ def _listen_to_hardware(
     listener.graph.repeat(POLL_PERIOD, controllers.poll)
     listener.survey.controllers = controllers.facts
     listener.spin(_LINK_TIME)
-    deadline = time.monotonic() + LONGEST_DISCOVERY
-    while controllers.awaited() and time.monotonic() < deadline:
-        listener.spin(POLL_PERIOD)
+    await_delivery(listener.spin, lambda: not controllers.awaited(), patience=LONGEST_DISCOVERY)
     listener.survey.unanswered = controllers.awaited()
 
 
