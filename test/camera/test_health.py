@@ -25,6 +25,11 @@ OPEN_SPACE = np.full((48, 64), np.inf, np.float32)
 SIZES = [(640, 480), (224, 224), (64, 48)]
 
 
+@pytest.fixture(autouse=True)
+def same_noise_whatever_ran_before():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 class Watched:
     """A camera on a robot with a hinge and a slide."""
 

@@ -24,6 +24,11 @@ ROOM = room()
 RANDOM = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def same_noise_whatever_ran_before():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 @pytest.fixture
 def examine(tmp_path):
     linear(tmp_path / "policy.onnx", np.zeros((3, 3)))

@@ -20,6 +20,11 @@ TERMS = ["projected_gravity", "joint_pos_rel", {"term": "joint_vel", "scale": 0.
 NOISE = np.random.default_rng(3)
 
 
+@pytest.fixture(autouse=True)
+def same_noise_whatever_ran_before():
+    NOISE.bit_generator.state = np.random.default_rng(3).bit_generator.state
+
+
 def same(value):
     return value
 
