@@ -21,6 +21,7 @@ def sim2real(*words, domain=None):
         text=True,
     )
     assert "Traceback" not in done.stderr, done.stderr
+    sys.stderr.write(done.stderr)  # pytest shows it if the test fails
     return (
         done.returncode,
         done.stdout if done.returncode == 0 or "--json" in words else done.stdout + done.stderr,

@@ -18,7 +18,7 @@ from std_srvs.srv import Trigger
 
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.lab.bench.figure import Measurement, Spoiled
-from sim2real_ros.lab.bench.probe import Probe, clock
+from sim2real_ros.lab.bench.probe import STAMP_ROUNDING, Probe, clock
 from sim2real_ros.lab.bench.variants import PRESS, Timed
 from sim2real_ros.lab.drill.rehearsal import prepare
 from sim2real_ros.nodes.bringup.processes import Bringup
@@ -134,6 +134,8 @@ class Bench:
         for _ in range(count + _SPARE_CYCLES):
             probe.tick()
         states = probe.states[:count]
+        _, last_stamp = states[-1]
+        probe.tick_until_answered(last_stamp)
         answered = {
             command.tag.cycle: command.received for command in reversed(probe.commands)
         }  # the first counts
@@ -151,9 +153,9 @@ class Bench:
             raise Spoiled(f"The logger lost records: {log.losses}")
         used = zip(log.policy["state.stamp"][:, 0].tolist(), log.policy.column("cycle").tolist(), strict=True)
         answers = [(stamp, answered[int(cycle)]) for stamp, cycle in used if cycle in answered]
-        places = [bisect.bisect_left(answers, (stamp - 1e-6, 0.0)) for _, stamp in states]
+        places = [bisect.bisect_left(answers, (stamp - STAMP_ROUNDING, 0.0)) for _, stamp in states]
         if places[-1] == len(answers):
-            raise Spoiled("The policy stopped answering.")
+            raise Spoiled("The log lacks the policy's last answer.")
         answered_at = [received for _, received in answers]
         return [answered_at[place] - sent for place, (sent, _) in zip(places, states, strict=True)]
 

@@ -26,6 +26,7 @@ from sim2real_ros.wire.commands import CommandDecoder, Tag
 from sim2real_ros.wire.plain import GOAL_TYPES, decode_json, encode_bool, encode_goal, encode_json
 
 clock = time.monotonic
+STAMP_ROUNDING = 1e-6  # s by which a stamp may change on its way through the messages
 _RENEWAL_PERIOD = 0.05  # s between leases
 
 
@@ -123,6 +124,28 @@ class Probe:
                 obstacles = " ".join(self.statuses.get("supervisor", {}).get("obstacles", []))
                 raise Spoiled(f"Waited in vain for {what}. {obstacles}")
             self.tick()
+
+    def tick_until_answered(self, stamp: float) -> None:
+        """Tick until a command answers the state of `stamp` or a later one, or the supervisor stops the run.
+
+        Only a request names its state. The probe reads them no longer than it must, since a reader slows the loop.
+        """
+        answering: list[int] = []  # the cycles that used such a state
+
+        def on_request(data: bytes) -> None:
+            used, tag, _ = self._decode(data)
+            if tag.run == self.lease.run and used >= stamp - STAMP_ROUNDING:
+                answering.append(tag.cycle)
+
+        def is_over() -> bool:
+            is_answered = bool(answering) and self.commands[-1].tag.cycle >= answering[0]
+            return is_answered or bool(self.statuses["supervisor"]["latched"])
+
+        requests = self.graph.subscribe(names.REQUEST, names.COMMAND, on_request, reliable())
+        try:
+            self.tick_until(is_over, "the policy to answer")
+        finally:
+            self.graph.node.destroy_subscription(requests)
 
     def enter(self, phase: Phase) -> None:
         """Send a lease for `phase`. PREPARE begins a new run, and resets the robot."""
