@@ -151,7 +151,7 @@ class CaseRunner:
         estimated = self.study.deployment.limits.estimator is not None
         try:
             loop = self.episode(case, log=log)
-            start_height = self._height(loop)
+            start_height = self.height(loop)
             state = loop.state
             while not loop.over:
                 loop.tick()
@@ -206,7 +206,7 @@ class CaseRunner:
             return loop.policy.halts_for
         if not loop.armed:
             return "The supervisor stopped."
-        if self._has_fallen(loop, start_height):
+        if self.has_fallen(loop, start_height):
             return "The robot fell."
         return " ".join(loop.robot.cameras.too_late())
 
@@ -233,11 +233,12 @@ class CaseRunner:
         base = loop.robot.physics.frame(self.study.deployment.robot.base)
         return unrotate(base.orientation.tolist(), base.angular_velocity.tolist())
 
-    def _height(self, loop: RandomizedRun) -> float:
+    def height(self, loop: RandomizedRun) -> float:
+        """Return the height of a floating base, in m, or 0 for a fixed one."""
         robot = self.study.deployment.robot
         return float(loop.robot.physics.frame(robot.base).position[2]) if robot.floating else 0.0
 
-    def _has_fallen(self, loop: RandomizedRun, start_height: float) -> bool:
+    def has_fallen(self, loop: RandomizedRun, start_height: float) -> bool:
         """Return whether the base lies on the floor. With no tilt limit, the supervisor would not say."""
         robot = self.study.deployment.robot
         if not robot.floating:
