@@ -1,13 +1,14 @@
 """Time the control loop beside its baselines, on this machine and with your policy.
 
-It takes about two minutes, in simulation, on a private graph. A slow figure is no failure: the exit
-code is 1 only if the policy tripped, or a soak lost records, frames or memory.
+It takes about five minutes, on private graphs that reach no robot. A slow figure is no failure: the exit
+code is 1 only if the policy tripped, nothing could be timed, or a soak lost records, frames or memory.
 """
 
 from __future__ import annotations
 
 import argparse
 import dataclasses
+import statistics
 from collections.abc import Sequence
 
 from sim2real_ros.cli.flags.bringup import private_bringup_from
@@ -17,7 +18,9 @@ from sim2real_ros.cli.flags.values import duration
 from sim2real_ros.cli.terminal.output import add_json_flag, print_json, print_table, progress
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.lab.bench.figure import Measurement, Spoiled
-from sim2real_ros.lab.bench.suite import bench_goal, measure_all
+from sim2real_ros.lab.bench.suite import PARTS, bench_goal, measure_all, measure_wire
+from sim2real_ros.lab.bench.wire.results import WireResults
+from sim2real_ros.lab.bench.wire.tally import WireFigures
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.sim.goals import goal_warnings
 
@@ -33,9 +36,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seconds",
         type=duration,
         default=20.0,
-        help="Time the loop, and its baseline, for this many seconds (default: 20).",
+        help="Time the loop, the wire and their baselines for this many seconds each (default: 20).",
     )
-    add(
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--only",
+        action="append",
+        choices=PARTS,
+        help="Time only this part. Repeat it for more. `trip` also times the wire (default: all).",
+    )
+    instead.add_argument(
         "--soak",
         type=duration,
         metavar="SECONDS",
@@ -55,19 +65,66 @@ def run(args: argparse.Namespace) -> int:
     try:
         if args.soak is not None:
             return _soak(bringup, goal, args.soak, args.json)
-        _show(measure_all(deployment, bringup, goal, args.seconds, progress), args.json)
+        parts = args.only or PARTS
+        figures = measure_all(deployment, bringup, goal, args.seconds, progress, parts)
+        wire = measure_wire(deployment, bringup, goal, args.seconds, progress, parts)
     except Spoiled as cause:
         progress(f"No figures: {cause}")
         return 1
-    return 0
+    _show(figures + wire.figures, wire, args.json)
+    return 0 if figures or wire.contenders else 1
 
 
-def _show(figures: list[Measurement], as_json: bool) -> None:
+def _show(figures: list[Measurement], wire: WireResults, as_json: bool) -> None:
+    trips = {
+        fault: {"samples": len(times), "median": statistics.median(times), "worst": max(times)}
+        for fault, times in wire.trips.items()
+    }
     if as_json:
-        details = {figure.name: {**dataclasses.asdict(figure), "met": figure.met} for figure in figures}
-        print_json({"ratios": {figure.name: figure.ratio for figure in figures}, "figures": details})
-    else:
+        print_json(
+            {
+                "ratios": {figure.name: figure.ratio for figure in figures},
+                "figures": {each.name: {**dataclasses.asdict(each), "met": each.met} for each in figures},
+                "wire": [dataclasses.asdict(contender) for contender in wire.contenders],
+                "trips": trips,
+                "unmeasured": wire.unmeasured,
+            }
+        )
+        return
+    if figures:
         print_table([("figure", "ms", "baseline", "ms", "ratio", "target"), *map(_row, figures)])
+    if wire.contenders:
+        heading = ("wire to wire", "median ms", "p99 ms", "commands", "missed", "% of a core", "MB")
+        print()
+        print_table([heading, *(row for contender in wire.contenders for row in _wire_rows(contender))])
+    if trips:
+        rows = [
+            (fault, f"{each['median'] * 1e3:.3f}", f"{each['worst'] * 1e3:.3f}", str(each["samples"]))
+            for fault, each in trips.items()
+        ]
+        print()
+        print_table([("trip", "median ms", "worst ms", "trips"), *rows])
+    for part, cause in wire.unmeasured.items():
+        print(f"The {part} was not timed. {cause}")
+
+
+def _wire_rows(figures: WireFigures) -> list[tuple[str, ...]]:
+    """Return a contender's row, and one for each of its processes if it has several."""
+    rows: list[tuple[str, ...]] = [
+        (
+            f"{figures.contender} at {figures.played_rate:.0f} Hz",
+            f"{figures.median * 1e3:.3f}",
+            f"{figures.p99 * 1e3:.3f}",
+            str(figures.samples),
+            str(figures.missed),
+            f"{figures.cpu * 100:.1f}",
+            f"{figures.memory:.0f}",
+        )
+    ]
+    if len(figures.processes) > 1:
+        for name, use in figures.processes.items():
+            rows.append((f"  {name}", "", "", "", "", f"{use.cpu * 100:.1f}", f"{use.memory:.0f}"))
+    return rows
 
 
 def _soak(bringup: Bringup, goal: Sequence[float] | None, seconds: float, as_json: bool) -> int:

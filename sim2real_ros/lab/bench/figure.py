@@ -30,3 +30,7 @@ class Measurement:
 
 class Spoiled(Exception):
     """The run tripped or lost records, so its times say nothing about a healthy one."""
+
+
+class Unmeasurable(Exception):
+    """This deployment or this computer lacks what one part of the benchmark needs. The other parts can go on."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import numpy as np
 
 from sim2real_ros.lab.bench.figure import Spoiled
 from sim2real_ros.lab.bench.frame_tally import FrameTally, SentFrames
+from sim2real_ros.lab.bench.usage import resident_memory
 from sim2real_ros.lab.bench.variants import Soaked
 from sim2real_ros.lab.drill.rehearsal import prepare
 from sim2real_ros.nodes.bringup.processes import Bringup
@@ -55,12 +55,7 @@ class Soak:
 
 def _resident(stack: Stack) -> dict[str, float]:
     """Return each process's resident memory, in MB."""
-    memory = {}
-    for role, child in stack.children.items():
-        status = Path(f"/proc/{child.pid}/status").read_text()
-        kibibytes = int(re.findall(r"VmRSS:\s*(\d+)", status)[0])
-        memory[role] = kibibytes * 1024 / 1e6
-    return memory
+    return {role: resident_memory(child.pid) for role, child in stack.children.items()}
 
 
 def _run_until(operator: Operator, due: float) -> None:

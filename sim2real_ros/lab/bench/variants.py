@@ -16,7 +16,8 @@ PRESS = 0.005  # s for which an e-stop's press stands, so that many can follow e
 SOAK_RATE = 500.0  # Hz
 
 
-def _with_long_timeouts(deployment: Deployment, estop: float, state_period: float | None) -> Deployment:
+def with_long_timeouts(deployment: Deployment, estop: float, state_period: float | None) -> Deployment:
+    """Return the deployment with watchdogs of PATIENCE, but for the e-stop's, and with this `state_period`."""
     settings = deployment.settings
     lease = min(PATIENCE, 10 * settings.safety.timeouts.lease)
     timeouts = Timeouts(
@@ -36,7 +37,7 @@ class Timed(Rehearsal):
     def load(self) -> Deployment:
         """Load the deployment with long timeouts, and an e-stop whose press lapses after PRESS."""
         deployment = super().load()
-        return _with_long_timeouts(deployment, PRESS, deployment.settings.simulation.state_period)
+        return with_long_timeouts(deployment, PRESS, deployment.settings.simulation.state_period)
 
 
 class Soaked(Rehearsal):
@@ -44,4 +45,4 @@ class Soaked(Rehearsal):
 
     def load(self) -> Deployment:
         """Load the deployment with long timeouts, and joint states at SOAK_RATE."""
-        return _with_long_timeouts(super().load(), PATIENCE, 1 / SOAK_RATE)
+        return with_long_timeouts(super().load(), PATIENCE, 1 / SOAK_RATE)

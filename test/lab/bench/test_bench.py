@@ -15,7 +15,8 @@ from sim2real_ros.nodes.bringup.processes import Bringup
 
 
 def test_each_ratio_is_a_time_over_its_baseline():
-    code, text = sim2real("bench", "example:arm", "--seconds", 0.2, "--json")
+    parts = ("--only", "step", "--only", "loop", "--only", "logs")
+    code, text = sim2real("bench", "example:arm", "--seconds", 0.2, *parts, "--json")
     assert code == 0
     found = json.loads(text)
     assert found["ratios"].keys() == {
