@@ -154,8 +154,8 @@ def _generate(package: str, scratch: Path) -> None:
     importlib.import_module(_SERIALIZER).generate_typesupport_fastrtps_c(arguments(_SERIALIZER, sources))
     importlib.import_module(_INTROSPECTION).generate_c(arguments(_INTROSPECTION, sources / "introspection"))
     importlib.import_module(_DISPATCHER).generate_c(arguments(_DISPATCHER, sources), _TYPE_SUPPORTS)
-    for header in (sources / "introspection").rglob("*.h"):  # its sources have the names of others
-        header.rename(sources / "msg" / "detail" / header.name)
+    for path in (sources / "introspection").rglob("*.h"):  # its sources have the names of others
+        path.rename(sources / "msg" / "detail" / path.name)
     classes.generate_py(arguments(classes.__name__, scratch / "python" / package), [_DISPATCHER])
     (scratch / "python" / package / "__init__.py").touch()
     for owner in (structs.__name__, *_TYPE_SUPPORTS):
