@@ -15,6 +15,7 @@ from sim2real_ros.policy.binary_action import BinaryAction
 from sim2real_ros.policy.contract import ActionSettings, JointBounds, PolicySettings, clip_bounds
 from sim2real_ros.policy.ik_action import IkAction
 from sim2real_ros.policy.terms import TermSetup
+from sim2real_ros.robot.band import all_finite, clip
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, new_command
 from sim2real_ros.robot.quantities import Array, per_joint
 
@@ -66,7 +67,7 @@ class ActionMapper:
             self._clip = unbounded[0], unbounded[1]
         self._target_clip = _bounds(self._action.target_clip, joints, where / "target_clip")
         limits = [setup.robot.joints[name] for name in joints]
-        self._range = np.array([(joint.lower, joint.upper) for joint in limits]).T
+        self._range = np.array([joint.lower for joint in limits]), np.array([joint.upper for joint in limits])
         self.rest = new_command(len(setup.joints))  # the default pose, under the contract's gains
         self.rest[POSITION] = setup.default_pose
         self.rest[KP] = settings.kp.resolve(setup.joints)
@@ -91,12 +92,12 @@ class ActionMapper:
         """Return what each increment is added to, and zero for the other types of action."""
         if self._action.increment_from == "measured":
             return np.where(self._increments, position[self._columns], 0.0)
-        last_target = np.clip(self.request.take(self.places), *self._range)
+        last_target = clip(self.request.take(self.places), *self._range)
         return np.where(self._increments, last_target, 0.0)
 
     def apply(self, action: NDArray[Any], position: Array, last_action: Array) -> None:
         """Write the action's targets into `request`, and what the policy observes of it into `last_action`."""
-        last_action[:] = action
+        last_action[...] = action
         used = last_action
         target = self._target
         if self._clip is not None:
@@ -164,9 +165,9 @@ def _refuse_idle_keys(action: ActionSettings, where: Where) -> None:
 
 def _clipped(values: Array, bounds: tuple[Any, Any]) -> Array:
     """Clip the values. An infinite one becomes NaN, so that the clip does not hide it."""
-    with np.errstate(invalid="ignore"):
-        nan_unless_finite = values - values  # 0 for a finite value
-    return np.clip(values, *bounds) + nan_unless_finite
+    if all_finite(values):
+        return clip(values, *bounds) + 0.0  # adding zero turns −0 into 0
+    return np.where(np.isfinite(values), clip(values, *bounds) + 0.0, math.nan)
 
 
 def _types(settings: PolicySettings, where: Where) -> list[str]:

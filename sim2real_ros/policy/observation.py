@@ -20,6 +20,7 @@ from sim2real_ros.policy.contract import (
     clip_bounds,
 )
 from sim2real_ros.policy.terms import Reader, TermInputs, TermSetup, find_term
+from sim2real_ros.robot.band import all_finite, clip
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.robot.state import RobotState
 
@@ -144,13 +145,13 @@ class ObservationBuilder:
         return ", ".join(texts)
 
     def _clip(self, frame: NDArray[Any]) -> None:
-        with np.errstate(invalid="ignore"):
-            unbounded = frame - frame  # NaN where a value is infinite, which the clip would hide
-            if self._settings.scale_first:
-                np.clip(frame * self._scale, self._low, self._high, out=frame)
-            else:
-                np.multiply(np.clip(frame, self._low, self._high), self._scale, out=frame)
-        frame += unbounded
+        if not all_finite(frame):
+            frame[~np.isfinite(frame)] = math.nan  # the clip would hide an infinity
+        if self._settings.scale_first:
+            clipped = clip(frame * self._scale, self._low, self._high)
+        else:
+            clipped = clip(frame, self._low, self._high) * self._scale
+        np.add(clipped, 0.0, frame)  # adding zero turns −0 into 0
 
     def _build(self) -> list[Reader]:
         rows = zip(self._terms, self._setups, self._settings.observations, strict=True)

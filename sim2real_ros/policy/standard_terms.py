@@ -27,7 +27,7 @@ def _of_joints(setup: TermSetup, joints: Joints, read: Reader) -> Reader:
     if joints is None:
         return read
     columns = np.array(setup.columns(joints), dtype=int)
-    return lambda inputs: np.take(read(inputs), columns)
+    return lambda inputs: np.asarray(read(inputs))[columns]
 
 
 def in_order(quaternion: QuaternionOrder, read: Reader) -> Reader:

@@ -1,6 +1,11 @@
-"""A bounds test that is quick enough for every control cycle."""
+"""Bounds on arrays, quick enough for every control cycle.
+
+On a robot's few numbers, a NumPy call costs far more than its arithmetic, so these make as few as they can.
+"""
 
 from __future__ import annotations
+
+import math
 
 import numpy as np
 
@@ -14,16 +19,33 @@ class Band:
         largest = np.finfo(low.dtype).max
         self.low = np.maximum(low, -largest)
         self.high = np.minimum(high, largest)
-        self._inside = np.ones((2, *self.low.shape), dtype=bool)
-        self._above, self._below = self._inside
-        self._all = self._inside.tobytes()
+        # The values go between their bounds, so that one comparison is low ≤ values and values ≤ high.
+        rows = np.array([self.low, np.full_like(self.low, math.nan), self.high])
+        self.values = rows[1]  # the last that were tested
+        self._lesser = rows[:2].reshape(-1)
+        self._greater = rows[1:].reshape(-1)
+        self._all_true = np.ones(self._lesser.size, dtype=bool).tobytes()
 
     def holds(self, values: Array) -> bool:
-        """Return whether every value is within its bounds. Comparing bytes is quicker than `all()`."""
-        np.greater_equal(values, self.low, self._above)
-        np.less_equal(values, self.high, self._below)
-        return self._inside.tobytes() == self._all
+        """Return whether every value is within its bounds."""
+        self.values[...] = values
+        return self.holds_its_values()
+
+    def holds_its_values(self) -> bool:
+        """Do as `holds`, for a caller that has filled `values` in place."""
+        return (self._lesser <= self._greater).tobytes() == self._all_true  # quicker than `all()`
 
     def outside(self) -> list[int]:
         """Return the indices of the values that failed the last `holds`."""
-        return list(np.flatnonzero(~(self._above & self._below)).tolist())
+        inside = (self.low <= self.values) & (self.values <= self.high)
+        return list(np.flatnonzero(~inside).tolist())
+
+
+def all_finite(values: Array) -> bool:
+    """Return whether no value is NaN or infinite, as `np.isfinite(values).all()` does."""
+    return 0 not in np.isfinite(values).tobytes()
+
+
+def clip(values: Array, low: Array | float, high: Array | float) -> Array:
+    """Return `values` within `low` and `high`, as `np.clip` does. NaN stays NaN."""
+    return np.minimum(np.maximum(values, low), high)

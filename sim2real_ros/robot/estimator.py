@@ -13,6 +13,7 @@ from typing import ClassVar
 import numpy as np
 from transforms3d.quaternions import quat2mat
 
+from sim2real_ros.robot.band import all_finite, clip
 from sim2real_ros.robot.estimator_health import EstimatorHealth
 from sim2real_ros.robot.legs import LegMotion, Legs
 from sim2real_ros.robot.quantities import GRAVITY, Array
@@ -109,7 +110,7 @@ class VelocityEstimator:
         if self.problem:
             state.linear_velocity[:] = math.nan
             return
-        arrival = float(state.received[IMU])
+        arrival = state.received.item(IMU)
         if arrival != self._time:
             self._step(arrival - self._time, state)
             self._time = arrival
@@ -124,14 +125,14 @@ class VelocityEstimator:
             *state.angular_velocity.tolist(),
             *state.linear_acceleration.tolist(),
         ]
-        if not (math.hypot(*imu) < _LARGEST_READING and now - state.received[IMU] <= LONGEST_GAP):
+        if not (math.hypot(*imu) < _LARGEST_READING and now - state.received.item(IMU) <= LONGEST_GAP):
             return "the IMU gives no orientation, angular velocity and acceleration"
         joints = state.motion if self._model.foot_sensors else state.readings
         if not np.abs(joints).max() < _LARGEST_READING:
             return "a joint gives no position, velocity or effort"
         if self._model.foot_sensors:
             fresh = now - state.foot_received[0] <= self._model.timeout
-            if not (fresh and np.isfinite(state.foot_force).all()):
+            if not (fresh and all_finite(state.foot_force)):
                 return f"topics.foot_forces gives no fresh force for each of {', '.join(self._model.feet)}"
         return ""
 
@@ -141,7 +142,8 @@ class VelocityEstimator:
         motion = self._model.legs.motion(rotation, state.angular_velocity, state.position, state.velocity)
         newest = rotation @ state.linear_acceleration
         gained = state.acceleration_sum - self._sum
-        acceleration = (gained[:3] / gained[3] if gained[3] > 0 else newest) - _GRAVITY
+        count = gained.item(3)
+        acceleration = (gained[:3] / count if count > 0 else newest) - _GRAVITY
         if not 0 < elapsed <= LONGEST_GAP:
             self._restart(motion)
             acceleration = newest - _GRAVITY
@@ -213,5 +215,5 @@ class VelocityEstimator:
         correction = self._variance * (information @ surprises)
         self._velocity += correction
         if was_known:  # or else the correction says nothing of the accelerometer
-            self._bias[:] = (self._bias - correction @ rotation / BIAS_TIME).clip(-MOST_BIAS, MOST_BIAS)
-        self._health.watch_feet(elapsed, math.sqrt(squares[shares > 0].min()))
+            self._bias[:] = clip(self._bias - correction @ rotation / BIAS_TIME, -MOST_BIAS, MOST_BIAS)
+        self._health.watch_feet(elapsed, math.sqrt(min(squares[shares > 0].tolist())))

@@ -41,8 +41,10 @@ class EstimatorHealth:
             self._timers[_UNSUPPORTED] += elapsed
             return
         self._timers[_UNSUPPORTED] = 0.0
-        self._disagreement[0] += _share(elapsed) * (disagreement - self._disagreement[0])
-        self._time(_DISAGREEING, elapsed, self._disagreement[0] > MOST_DISAGREEMENT)
+        mean = self._disagreement.item()
+        mean += _share(elapsed) * (disagreement - mean)
+        self._disagreement[0] = mean
+        self._time(_DISAGREEING, elapsed, mean > MOST_DISAGREEMENT)
 
     def watch_accelerometer(self, elapsed: float, acceleration: Array, reading: Array, turning: bool) -> None:
         """Take the `acceleration` in the world's axes without gravity, and the newest raw `reading`."""

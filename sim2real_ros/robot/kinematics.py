@@ -80,8 +80,10 @@ class Chain:
 
     def pose(self, position: Array) -> Array:
         """Return the frame's homogeneous transforms, (…, 4, 4), for positions of the shape (…, joints)."""
+        if not len(self._columns):
+            return np.broadcast_to(self._tip, (*position.shape[:-1], 4, 4))
         steps = self._steps(position)
-        pose = np.broadcast_to(self._tip, (*position.shape[:-1], 4, 4))
+        pose = self._tip
         for index in reversed(range(len(self._columns))):
             pose = steps[..., index, :, :] @ pose
         return pose
@@ -102,7 +104,7 @@ class Chain:
 
     def _steps(self, position: Array) -> Array:
         """Return the transform across each joint of the chain, as (…, joints of the chain, 4, 4)."""
-        q = position[..., self._columns] - self._references
+        q = position.take(self._columns, axis=-1) - self._references
         u = np.where(self._slides, q, np.sin(q))[..., None, None]
         v = np.cos(q)[..., None, None]
         return self._terms[0] + self._terms[1] * u + self._terms[2] * v

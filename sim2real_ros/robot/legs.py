@@ -44,7 +44,8 @@ class Legs:
         base_spin = rotation @ angular_velocity
         velocities = (speeds @ jacobian)[:, 0] + cross(base_spin, points)
         heights = points[:-1, 2]
-        return LegMotion(heights - heights.min(), velocities[:-1], velocities[-1], jacobian[:-1])
+        lowest = min(heights.tolist())
+        return LegMotion(heights - lowest, velocities[:-1], velocities[-1], jacobian[:-1])
 
     def loads(self, motion: LegMotion, effort: Array, expected: Array) -> Array:
         """Return the upward force on each foot that best explains the joints' efforts, in N.

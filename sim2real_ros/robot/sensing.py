@@ -21,6 +21,7 @@ from sim2real_ros.robot.state import CURRENT, IMU, JOINTS, ODOMETRY, SOURCES, TE
 
 REORDER_WINDOW = 1.0  # s. A stamp older than the last by less is a late message; by more, a clock reset.
 _MAX_NAME_LISTS = 256
+_ALL = ...  # as an index: every joint, in our order
 _MOST_ACCELERATION = 1e4  # m/s², far past the range of any IMU
 
 
@@ -68,7 +69,7 @@ class StateAssembler:
         """
         self.state = RobotState(len(joints), len(feet))
         self._feet = tuple(feet)
-        self._feet_received = np.full(len(feet), -math.inf)
+        self._feet_received = [-math.inf] * len(feet)
         self._odometry_velocity = self.state.odometry_velocity if feet else self.state.linear_velocity
         self._joints = tuple(joints)
         self._continuous = np.flatnonzero([robot.joints[name].kind == "continuous" for name in joints])
@@ -82,7 +83,7 @@ class StateAssembler:
         self._torque_constant = torque_constant
         self._columns: dict[tuple[str, ...], tuple[Any, Any]] = {}
         self._stamps: dict[object, float] = {}
-        self._received = np.full((len(SOURCES), len(joints)), -math.inf)
+        self._received = [np.full(len(joints), -math.inf) for _ in SOURCES]  # for each joint
 
     def joints(
         self,
@@ -101,16 +102,13 @@ class StateAssembler:
         if ours is None or not self._accept(JOINTS, names, stamp, now, ours):
             return
         state = self.state
-        for target, values in (
-            (state.position, position),
-            (state.velocity, velocity),
-            (state.effort, effort),
-        ):
-            target[ours] = values[theirs] if len(values) == len(names) else math.nan
+        _store(state.position, ours, position, theirs, names)
+        _store(state.velocity, ours, velocity, theirs, names)
+        _store(state.effort, ours, effort, theirs, names)
         if self._continuous.size:
             self._unwrap()
         if self._torque_constant is not None:
-            np.divide(state.effort, self._torque_constant, out=state.current)
+            np.divide(state.effort, self._torque_constant, state.current)
             state.stamp[CURRENT] = stamp
             state.received[CURRENT] = state.received[JOINTS]
 
@@ -147,9 +145,9 @@ class StateAssembler:
             acceleration = to_base @ acceleration
             if not known:  # the joints that carry the IMU have not reported yet
                 state.received[IMU] = -math.inf
-        state.orientation[:] = orientation
-        state.angular_velocity[:] = angular_velocity
-        state.linear_acceleration[:] = acceleration
+        state.orientation[...] = orientation
+        state.angular_velocity[...] = angular_velocity
+        state.linear_acceleration[...] = acceleration
         if self._feet:
             self._sum_acceleration()
 
@@ -161,12 +159,12 @@ class StateAssembler:
         if len(self._stamps) > len(SOURCES) * _MAX_NAME_LISTS:
             self._stamps.clear()
         self._stamps["feet", names] = stamp
+        complete = len(values) == len(names)
         for index, foot in enumerate(self._feet):
             if names.count(foot) == 1:
-                complete = len(values) == len(names)
                 self.state.foot_force[index] = values[names.index(foot)] if complete else math.nan
                 self._feet_received[index] = now
-        self.state.foot_received[:] = self._feet_received.min(initial=now)
+        self.state.foot_received.fill(min([now, *self._feet_received]))
 
     def odometry(self, position: Any, orientation: Any, velocity: Any, stamp: float, now: float) -> None:
         """Store the base's pose and velocity. `orientation` is wxyz, and `velocity` is in the `twist_frame`."""
@@ -186,14 +184,15 @@ class StateAssembler:
         state = self.state
         x, y, z = rotate(state.orientation.tolist(), state.linear_acceleration.tolist())
         if math.hypot(x, y, z) < _MOST_ACCELERATION:  # not NaN either, which would stay in the sum
-            state.acceleration_sum += (x, y, z, 1.0)
+            sum_x, sum_y, sum_z, count = state.acceleration_sum.tolist()
+            state.acceleration_sum[...] = sum_x + x, sum_y + y, sum_z + z, count + 1.0
 
     def _by_name(
         self, source: int, target: Array, names: tuple[str, ...], values: Array, stamp: float, now: float
     ) -> None:
         ours, theirs = self._match(names)
         if ours is not None and self._accept(source, names, stamp, now, ours):
-            target[ours] = values[theirs] if len(values) == len(names) else math.nan
+            _store(target, ours, values, theirs, names)
 
     def _match(self, names: tuple[str, ...]) -> tuple[Any, Any]:
         """Return which of our joints a message holds, or None for none, and where it holds them."""
@@ -207,14 +206,14 @@ class StateAssembler:
         return found
 
     def _find_columns(self, names: tuple[str, ...]) -> tuple[Any, Any]:
-        """Work out what `_match` returns. Where they can be, the indices are slices, which are quicker."""
+        """Work out what `_match` returns. Where it can, it gives `_ALL`, which is quicker than indices."""
         # A name that a message repeats is ambiguous, so it counts as absent.
         ours = [index for index, name in enumerate(self._joints) if names.count(name) == 1]
         theirs: Any = np.array([names.index(self._joints[index]) for index in ours], dtype=int)
         if names == self._joints:
-            theirs = slice(None)
+            theirs = _ALL
         if len(ours) == len(self._joints):
-            return slice(None), theirs
+            return _ALL, theirs
         if ours:
             return np.array(ours), theirs
         return None, theirs
@@ -224,18 +223,19 @@ class StateAssembler:
 
         A message that repeats a stamp is used, but does not make its source any fresher.
         """
-        last = self._stamps.get((source, names), -math.inf)
+        key = (source, names)
+        last = self._stamps.get(key, -math.inf)
         if last - REORDER_WINDOW < stamp < last:
             return False
-        self._stamps[source, names] = stamp
+        self._stamps[key] = stamp
         self.state.stamp[source] = stamp
         if stamp != last or stamp == 0:  # some drivers leave stamps at zero
             oldest_received = now
-            if ours is not None:
-                self._received[source, ours] = now
-                is_partial = type(ours) is not slice  # a slice stands for every joint
-                if is_partial:  # a source is as old as its oldest joint
-                    oldest_received = self._received[source].min()
+            if ours is _ALL:
+                self._received[source].fill(now)
+            elif ours is not None:  # a source is as old as its oldest joint
+                self._received[source][ours] = now
+                oldest_received = self._received[source].min()
             self.state.received[source] = oldest_received
         return True
 
@@ -247,9 +247,19 @@ class StateAssembler:
         self.state.position[self._continuous] = angle
 
 
+def _store(target: Array, ours: Any, values: Array, theirs: Any, names: tuple[str, ...]) -> None:
+    """Copy one field of a message into the state. One that lacks a value for each name is not reported."""
+    if len(values) != len(names):
+        target[ours] = math.nan
+    elif theirs is _ALL:
+        target[...] = values
+    else:
+        target[ours] = values[theirs]
+
+
 def _normalized(quaternion: Any) -> Any:
     """Return a unit quaternion. One far from unit length becomes NaN: drivers with no orientation send zeros."""
-    w, x, y, z = quaternion
+    w, x, y, z = quaternion.tolist() if isinstance(quaternion, np.ndarray) else quaternion
     length = math.hypot(w, x, y, z)
     if 0.9 < length < 1.1:
         return w / length, x / length, y / length, z / length

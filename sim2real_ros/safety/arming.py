@@ -66,13 +66,11 @@ class Arming:
 
     def would_arm(self, signals: Signals) -> bool:
         """Return whether this step is a run's one chance to arm."""
+        is_new_run = signals.run > self.run
+        if not is_new_run or signals.phase != Phase.RUN:
+            return False
         prepared = (signals.next_run, signals.next_mode) if self.activity == ARMED else self._prepared
-        return (
-            signals.phase == Phase.RUN
-            and signals.run > self.run
-            and (signals.run, signals.mode) == prepared
-            and self._may_begin_here(signals)
-        )
+        return (signals.run, signals.mode) == prepared and self._may_begin_here(signals)
 
     def advance(self, now: float, signals: Signals, response: Response, latched: bool) -> None:
         """Make at most one transition.
@@ -102,7 +100,7 @@ class Arming:
         return self.activity == OFF
 
     def _note_preparation(self, signals: Signals) -> None:
-        if signals.phase == Phase.PREPARE and self.activity != ARMED and self._may_begin_here(signals):
+        if self.activity != ARMED and signals.phase == Phase.PREPARE and self._may_begin_here(signals):
             self._prepared = (signals.run, signals.mode)
         else:
             # The run was called off, so a late lease cannot begin it.

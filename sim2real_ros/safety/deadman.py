@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from sim2real_ros.robot.band import all_finite
 from sim2real_ros.robot.command import EFFORT, KP, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.limits import SafetyLimits
@@ -21,6 +22,7 @@ class Deadman:
     def __init__(self, limits: SafetyLimits) -> None:
         self._limits = limits
         self._has_continuous_joints = bool(limits.continuous.any())
+        self._plausible_motion = limits.plausible_motion()
         self.timeout = limits.deadman_timeout
         self.safe = SafeState(limits)
         self.release()
@@ -35,7 +37,7 @@ class Deadman:
 
     def feed(self, command: Array, now: float) -> None:
         """Take the supervisor's command. One that is not finite counts as silence."""
-        if not np.isfinite(command).all():
+        if not all_finite(command):
             return
         if self.tripped:
             self.release()
@@ -90,6 +92,8 @@ class Deadman:
         if self._has_continuous_joints:  # the supervisor counts a wheel's turns, and the hardware may not
             readings = readings.copy()
             readings[POSITION] = self._limits.in_nearest_turn(readings[POSITION], command[POSITION])
+        if self._plausible_motion.holds(readings[:EFFORT]):
+            return readings
         plausible = self._limits.plausible(readings[POSITION], readings[VELOCITY])
         return np.where(plausible, readings, math.nan)
 

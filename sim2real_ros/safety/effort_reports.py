@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from sim2real_ros.robot.band import all_finite
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.loads import MOVING_AVERAGE
 
@@ -42,11 +43,16 @@ class EffortReports:
 
     def observe(self, dt: float, asked: Array, reported: Array) -> None:
         """Add one sample of a run, `dt` seconds after the last."""
-        surplus = np.where(np.isfinite(reported), reported - asked, 0.0)
+        if all_finite(reported):
+            surplus = reported - asked
+            magnitude = np.abs(reported)
+        else:
+            surplus = np.where(np.isfinite(reported), reported - asked, 0.0)
+            magnitude = _magnitude(reported)
         filter_gain = min(dt / MOVING_AVERAGE, 1.0)
         self._mean_surplus += filter_gain * (surplus - self._mean_surplus)
         self._asked_sum += np.abs(asked)
-        self._reported_sum += _magnitude(reported)
+        self._reported_sum += magnitude
 
     def judge_run(self, asked: Array, reported: Array) -> None:
         """Decide which motors' reports to trust, from the run that now stops and from these last efforts.

@@ -7,6 +7,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.robot.band import clip
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.smoothing import Smoother
@@ -56,7 +57,7 @@ class Following:
         self._checked_at = now
         self._target = target
         self._recent[int(now / self._limits.command_period + 0.5) % len(self._recent)] = target
-        nearest = np.clip(position, self._recent.min(axis=0), self._recent.max(axis=0))
+        nearest = clip(position, self._recent.min(axis=0), self._recent.max(axis=0))
         return np.abs(position - nearest)
 
     def off_course(

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.robot.band import Band, all_finite, clip
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.faults import Fault, Finding
@@ -45,39 +46,35 @@ class HeatMonitor:
         count = len(limits.joints)
         motors = limits.motors
         self._limits = limits
-        self._budget = (motors.peak_current**2 - motors.rated_current**2) * motors.peak_time  # A²·s
+        self._rated_squared = motors.rated_current**2
+        self._budget = (motors.peak_current**2 - self._rated_squared) * motors.peak_time  # A²·s
+        self._has_thermal_model = motors.has_thermal_model
 
         self.load = np.zeros(count)
         self.winding = np.zeros(count) + (motors.ambient if motors.has_thermal_model else np.nan)
-        self.effort_scale = np.ones(count)
+        self._full_scale = np.ones(count)
+        self.effort_scale = self._full_scale.copy()
         self.findings: list[Finding] = []
         self._warm = np.zeros(count, dtype=bool)  # from the warning level until it has cooled a little
         self._overheated = np.zeros(count, dtype=bool)  # from the trip level until it is at the reset level
+        self._cool = None if limits.temperature is None else _cool_band(limits.temperature)
 
         self._i2t = np.zeros(count)  # A²·s since the last evaluation
         self._elapsed = 0.0  # s since the last evaluation
-        # Buffers, so that a step allocates nothing. NumPy takes `dt` faster as an array than as a float.
-        self._step_i2t = np.zeros(count)
-        self._dt = np.zeros(())
 
     def update(self, state: RobotState, dt: float, armed: bool, at_once: bool) -> bool:
         """Account for `dt` more seconds. Return True if `findings` and `effort_scale` were evaluated anew.
 
         They are evaluated once in each `PERIOD`, or in this very call if `at_once`.
         """
-        # i2t += current² · dt. Each call writes to its last argument.
-        step_i2t = self._step_i2t
-        self._dt[()] = dt
-        np.multiply(state.current, state.current, step_i2t)
-        np.multiply(step_i2t, self._dt, step_i2t)
-        np.add(self._i2t, step_i2t, self._i2t)
+        self._i2t += state.current * state.current * dt
         self._elapsed += dt
         if self._elapsed < PERIOD and not at_once:
             return False
 
         mean_square_current = self._i2t / max(self._elapsed, _SHORTEST_INTERVAL)
         self._advance_estimates(mean_square_current, self._elapsed)
-        self._i2t = np.zeros_like(mean_square_current)
+        self._i2t = np.zeros(len(mean_square_current))
         self._elapsed = 0.0
         self._evaluate(state.temperature, mean_square_current, armed)
         return True
@@ -107,37 +104,47 @@ class HeatMonitor:
 
     def _advance_estimates(self, mean_square_current: Array, seconds: float) -> None:
         """Advance `load` and `winding`. While the current is unknown, so is the cooling, and both stand still."""
-        motors = self._limits.motors
-        excess = mean_square_current - motors.rated_current**2
-        load = np.maximum(self.load + excess * seconds / self._budget, 0)
-        self.load = np.where(np.isfinite(load), load, self.load)
-
-        winding = motors.heated(self.winding, mean_square_current, seconds)
-        self.winding = np.where(np.isfinite(winding), winding, self.winding)
+        excess = mean_square_current - self._rated_squared
+        load = np.maximum(self.load + excess * seconds / self._budget, 0.0)
+        self.load = _where_finite(load, self.load)
+        if self._has_thermal_model:
+            winding = self._limits.motors.heated(self.winding, mean_square_current, seconds)
+            self.winding = _where_finite(winding, self.winding)
 
     def _evaluate(self, measured: Array, mean_square_current: Array, armed: bool) -> None:
         """Set `findings` and `effort_scale`. `measured` is what the temperature sensors read."""
-        self.findings = list(self._overload_findings(armed))
+        levels = self._limits.temperature
+        temperature = measured
+        forecasts: list[Finding] = []
+        if levels is not None and levels.model:
+            if levels.sensor:  # a winding is never cooler than the case around it
+                self.winding = np.fmax(self.winding, _where_finite(measured, np.nan))
+            temperature = self.winding
+            forecasts += self._forecast_findings(levels, mean_square_current)
+
+        if self._is_cool(temperature):
+            self.findings = forecasts
+            self._warm.fill(False)
+            self._overheated.fill(False)
+            self.effort_scale = self._full_scale.copy()
+            return
+
+        self.findings = [*self._overload_findings(armed), *forecasts]
         # The derating goes from 0 at the level where it begins to 1 at the trip level.
         derating = (self.load - DERATE_LOAD) / (1 - DERATE_LOAD)
-
-        levels = self._limits.temperature
         if levels is not None:
-            if levels.model and levels.sensor:  # a winding is never cooler than the case around it
-                case = np.where(np.isfinite(measured), measured, np.nan)
-                self.winding = np.fmax(self.winding, case)
-            if levels.model:
-                temperature = self.winding
-                self.findings += self._forecast_findings(levels, mean_square_current)
-            else:
-                temperature = measured
             self._update_hysteresis(levels, temperature)
             self.findings += self._temperature_findings(levels, temperature, armed)
             thermal_derating = (temperature - levels.derate) / (levels.trip - levels.derate)
             derating = np.fmax(derating, thermal_derating)
-
         full_reduction = 1 - self._limits.settings.derating_floor
-        self.effort_scale = 1 - full_reduction * np.clip(derating, 0, 1)
+        self.effort_scale = 1 - full_reduction * clip(derating, 0, 1)
+
+    def _is_cool(self, temperature: Array) -> bool:
+        """Return whether every load and temperature is under the lowest level at which anything happens."""
+        if not all(load < RESET_LOAD for load in self.load.tolist()):
+            return False
+        return self._cool is None or self._cool.holds(temperature)
 
     def _update_hysteresis(self, levels: TemperatureLevels, temperature: Array) -> None:
         warm_level = np.where(self._warm, levels.warn - WARNING_HYSTERESIS, levels.warn)
@@ -220,3 +227,14 @@ class HeatMonitor:
         """Return the index and name of each joint for which `mask` is true."""
         (indices,) = mask.nonzero()
         return [(index, self._limits.joints[index]) for index in indices.tolist()]
+
+
+def _cool_band(levels: TemperatureLevels) -> Band:
+    """Return the temperatures that are under every level."""
+    lowest = np.min([levels.warn - WARNING_HYSTERESIS, levels.derate, levels.reset, levels.trip], axis=0)
+    return Band(np.full(len(lowest), -np.inf), np.nextafter(lowest, -np.inf))
+
+
+def _where_finite(values: Array, otherwise: Array | float) -> Array:
+    """Return `values`, with `otherwise` in place of each that is not finite."""
+    return values if all_finite(values) else np.where(np.isfinite(values), values, otherwise)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from sim2real_ros.robot.band import Band
+from sim2real_ros.robot.band import Band, clip
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, nearest_turn, new_command
 from sim2real_ros.robot.estimator import EstimatorModel
 from sim2real_ros.robot.motors import Motors
@@ -145,7 +145,7 @@ class SafetyLimits:
         """Return the bounds on a command in `mode`. A shadow run has the powered ones."""
         return self.tethered if mode == Mode.TETHERED else self.powered
 
-    @property
+    @functools.cached_property
     def max_latency(self) -> float:
         """Return how long a request may take from its measurement, in s. A later one is dropped."""
         return min(_LATENCY_PERIODS * self.policy_period, self.command_timeout)
@@ -179,6 +179,13 @@ class SafetyLimits:
         high = self.upper + self.position_tolerance
         finite = np.isfinite(position) & np.isfinite(velocity)
         return finite & (low <= position) & (position <= high)
+
+    def plausible_motion(self) -> Band:
+        """Return the bounds within which every joint is `plausible`, on the position over the velocity."""
+        unbounded = np.full(len(self.joints), math.inf)
+        low = np.array([self.lower - self.position_tolerance, -unbounded])
+        high = np.array([self.upper + self.position_tolerance, unbounded])
+        return Band(low, high)
 
     def in_nearest_turn(self, position: Array, reference: Array) -> Array:
         """Return `position`, with each continuous joint moved by whole turns to lie nearest to `reference`."""
@@ -218,7 +225,7 @@ class SafetyLimits:
         high = np.maximum(range_high, position)
 
         command = new_command(count)
-        command[POSITION] = np.where(self.hold_inside, np.clip(target, low, high), target)
+        command[POSITION] = np.where(self.hold_inside, clip(target, low, high), target)
         command[KP] = self.safe_kp
         command[KD] = self.safe_kd
         return command

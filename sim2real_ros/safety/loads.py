@@ -7,6 +7,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.robot.band import clip
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.limits import SafetyLimits
 from sim2real_ros.safety.saturation import clip_between_zero_and
@@ -45,6 +46,7 @@ class LoadEstimate:
         # No arm's weight changes by more than its motor's limit over a radian.
         self._weight_slope = limits.powered.effort / limits.length_scale
         self._coupling = _weight_coupling(limits)
+        self._least_relief = LEAST_RELIEF * limits.powered.effort
 
         self._start_time_left = limits.settings.blend_time + START_TIME  # s
         self._position = position.copy()  # trails the joint by the deadband
@@ -84,7 +86,7 @@ class LoadEstimate:
         moving_gain = _filter_gain(dt, MOVING_AVERAGE)
 
         # How far each joint has moved, with the encoder's noise left out.
-        trailing = np.clip(self._position, position - self._deadband, position + self._deadband)
+        trailing = clip(self._position, position - self._deadband, position + self._deadband)
         step = trailing - self._position
         distance = np.abs(step)
         self._position = trailing
@@ -110,7 +112,7 @@ class LoadEstimate:
         """
         if not blocked:
             return self.mean.copy()
-        pushing = np.abs(self.mean - self._weight) > LEAST_RELIEF * self._limits.powered.effort
+        pushing = np.abs(self.mean - self._weight) > self._least_relief
         relieved = pushing & ~self._limits.grips
         return np.where(relieved, self._weight, self.mean)
 
@@ -119,7 +121,7 @@ class LoadEstimate:
         turned = distance / self._limits.length_scale
         turned_by_others = turned.sum() - turned
         most_from_others = self._limits.powered.effort * turned_by_others
-        self._explained += np.clip(effort - self._last_effort, -most_from_others, most_from_others)
+        self._explained += clip(effort - self._last_effort, -most_from_others, most_from_others)
         # Then, as much as the joint's own motion could have.
         self._explained = _move_toward(self._explained, effort, self._stiffness * distance)
 
@@ -130,17 +132,18 @@ class LoadEstimate:
     def _update_weight(self, dt: float, mean_change: Array, distance: Array) -> None:
         # First, as much of the change in effort as the motion of the other joints could have caused.
         mean_step = self._velocity * dt
-        most_from_others = self._coupling @ np.abs(mean_step)
-        self._weight += np.clip(mean_change, -most_from_others, most_from_others)
+        mean_distance = np.abs(mean_step)
+        most_from_others = self._coupling @ mean_distance
+        self._weight += clip(mean_change, -most_from_others, most_from_others)
 
         # A joint that moves against its extra effort is being pushed back by a new load.
         extra_effort = self.mean - self._weight
-        agrees = np.abs(extra_effort) <= LEAST_RELIEF * self._limits.powered.effort
+        agrees = np.abs(extra_effort) <= self._least_relief
         self._advance = np.where(agrees, 0.0, self._advance + mean_step)
         moves_back = mean_step * extra_effort < 0
         # A rebound from an obstacle also moves a joint back, but by less than it had advanced into it.
         behind_its_start = self._advance * extra_effort <= 0
-        pushed_back = np.where(moves_back & behind_its_start, np.abs(mean_step), 0.0)
+        pushed_back = np.where(moves_back & behind_its_start, mean_distance, 0.0)
 
         # Then, as much as the joint's own change of pose, and such a load, could have caused.
         most_from_itself = self._weight_slope * distance + self._stiffness * pushed_back
@@ -166,4 +169,4 @@ def _filter_gain(dt: float, time_constant: float) -> float:
 
 def _move_toward(start: Array, goal: Array, most: Array) -> Array:
     """Return `goal`, or the nearest to it that is within `most` of `start`."""
-    return np.clip(goal, start - most, start + most)
+    return clip(goal, start - most, start + most)

@@ -112,20 +112,20 @@ class MotionChecks:
         self._following: Following | None = None  # from the first check on
         self._overspeed_since = math.inf
         self._on_track_at = np.full(count, now)  # when each joint last followed its target
-        self._direction = np.zeros(count)  # the sign of each joint's last swing, or 0 before the first
+        self._direction = [0.0] * count  # the sign of each joint's last swing, or 0 before the first
         self._reversal_times: list[deque[float]] = [deque() for _ in limits.joints]
-        self._batch: list[tuple[float, Array]] = []  # times and velocities that are yet to be checked
+        self._batch: list[tuple[float, list[float]]] = []  # times and velocities that are yet to be checked
 
     def debounce_overspeed(self, now: float, findings: list[Finding]) -> list[Finding]:
         """Return `findings` without a mild overspeed that has lasted less than `overspeed_patience`.
 
         A foot that slips flings its joint for a moment, and a collapse would be the greater harm.
         """
-        overspeeds = [found for found in findings if found.fault is Fault.OVERSPEED]
-        if overspeeds:
-            self._overspeed_since = min(self._overspeed_since, now)
-        else:
+        overspeeds = [found for found in findings if found.fault is Fault.OVERSPEED] if findings else []
+        if not overspeeds:
             self._overspeed_since = math.inf
+            return findings
+        self._overspeed_since = min(self._overspeed_since, now)
         if now - self._overspeed_since >= self._limits.settings.overspeed_patience:
             return findings
         return [
@@ -141,7 +141,7 @@ class MotionChecks:
         if limits.tracking is not None or self._has_servos:
             findings += self._check_tracking(now, state.position, command, flags)
         if limits.oscillation is not None:
-            self._batch.append((now, state.velocity.copy()))
+            self._batch.append((now, state.velocity.tolist()))
             batch_began, _ = self._batch[0]
             if now - batch_began >= OSCILLATION_BATCH:
                 self._record_reversals(limits.oscillation)
@@ -156,7 +156,7 @@ class MotionChecks:
         error = np.abs(command[POSITION] - position)
         # The effort limit pulls a blocked joint's target in, which would hide its error.
         at_effort_limit = (flags & _EFFORT_FLAG) != 0
-        lags = np.zeros_like(at_effort_limit)
+        lags = np.zeros(len(position), dtype=bool)
         if self._has_servos:
             if self._following is None:
                 speed = limits.target_speed(self._mode)
@@ -177,14 +177,13 @@ class MotionChecks:
 
     def _record_reversals(self, least_speed: Array) -> None:
         """Empty the batch, and record each time that a joint passed `least_speed` in the other direction."""
-        for time, velocity in self._batch:
-            fast = np.abs(velocity) > least_speed
-            new_direction = velocity * self._direction <= 0
-            (swinging,) = (fast & new_direction).nonzero()
-            for i in swinging:
-                if self._direction[i]:  # a joint's first swing reverses nothing
-                    self._reversal_times[i].append(time)
-                self._direction[i] = np.sign(velocity[i])
+        least_speeds = least_speed.tolist()
+        for time, velocities in self._batch:
+            for i, velocity in enumerate(velocities):
+                if abs(velocity) > least_speeds[i] and velocity * self._direction[i] <= 0:
+                    if self._direction[i]:  # a joint's first swing reverses nothing
+                        self._reversal_times[i].append(time)
+                    self._direction[i] = math.copysign(1.0, velocity)
         self._batch.clear()
 
     def _check_oscillation(self, now: float) -> list[Finding]:

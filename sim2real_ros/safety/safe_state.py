@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.robot.band import all_finite, clip
 from sim2real_ros.robot.command import EFFORT, KP, POSITION, VELOCITY, pd_effort
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.effort_reports import EffortReports
@@ -89,14 +90,16 @@ class SafeState:
 
     def observe(self, measured_at: float, command: Array, readings: Array) -> None:
         """Record what `command`, which is in force, does to the robot. `measured_at` is when `readings` came."""
-        position, velocity, reported = readings
+        position = readings[POSITION]
         if not self._holds:
-            np.copyto(self._last_position, position, where=np.isfinite(position))
+            if not all_finite(position):
+                position = np.where(np.isfinite(position), position, self._last_position)
+            self._last_position[...] = position
             return
 
-        asked = pd_effort(command, position, velocity)
+        asked = pd_effort(command, position, readings[VELOCITY])
         dt = measured_at - self._observed_at
-        is_new_measurement = dt > 0 and np.isfinite(asked).all()
+        is_new_measurement = dt > 0 and all_finite(asked)
         if not is_new_measurement:
             # A moving joint with a spring goes where its target goes. Without one, the target means nothing.
             follows_target = (command[KP] > 0) & ~self.loads.still
@@ -106,9 +109,9 @@ class SafeState:
         # After a gap, one reading says nothing of what the motors gave meanwhile.
         if dt <= self._limits.settings.timeouts.state:
             limit = self._limits.powered.effort
-            asked = np.clip(asked, -limit, limit)
+            asked = clip(asked, -limit, limit)
             self.loads.observe(dt, asked, position)
-            self.reports.observe(dt, asked, reported)
+            self.reports.observe(dt, asked, readings[EFFORT])
         self._last_position[:] = position
         self._last_target[:] = command[POSITION]
         self._target_drift[:] = 0.0

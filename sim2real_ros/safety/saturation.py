@@ -8,6 +8,7 @@ from enum import IntFlag
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.robot.band import clip
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, pd_effort
 from sim2real_ros.robot.quantities import Array
 
@@ -73,7 +74,7 @@ def stopping_distance(velocity: Array, envelope: Envelope) -> Array:
 
 def clip_between_zero_and(value: Array, bound: Array) -> Array:
     """Return `value`, clipped to lie between zero and `bound`, which may have either sign."""
-    return np.clip(value, np.minimum(bound, 0), np.maximum(bound, 0))
+    return clip(value, np.minimum(bound, 0), np.maximum(bound, 0))
 
 
 def saturate(
@@ -159,8 +160,8 @@ def saturate(
         clamp(POSITION, slew_low, slew_high, Limit.SLEW)
 
         # 5. Limit the effort of the whole PD law. The target may move for that, within the bounds of steps 3 and 4.
-        least_target = np.clip(least_target, slew_low, slew_high)
-        most_target = np.clip(most_target, slew_low, slew_high)
+        least_target = clip(least_target, slew_low, slew_high)
+        most_target = clip(most_target, slew_low, slew_high)
         was_over = _limit_effort(command, position, velocity, least_target, most_target, envelope.law_effort)
         flags[was_over] |= Limit.EFFORT
 
@@ -207,7 +208,7 @@ def _sag(kp: Array, load: Array, stop_position: Array, envelope: Envelope) -> Ar
     """
     sag = np.where(kp > 0, SAG_SHARE * load / envelope.kp, 0.0)
     # The rest of the sag is made up for as far as the joint would pass the end.
-    back_into_range = np.clip(stop_position, envelope.lower, envelope.upper) - stop_position
+    back_into_range = clip(stop_position, envelope.lower, envelope.upper) - stop_position
     return sag + clip_between_zero_and(np.nan_to_num(back_into_range), sag)
 
 
@@ -236,7 +237,7 @@ def _limit_effort(
     excess = effort - np.sign(effort) * limit * JUST_INSIDE
     target_at_limit = command[POSITION] - excess / command[KP]
     can_move = over & np.isfinite(target_at_limit)
-    moved_target = np.clip(target_at_limit, least_target, most_target)
+    moved_target = clip(target_at_limit, least_target, most_target)
     command[POSITION] = np.where(can_move, moved_target, command[POSITION])
 
     # For what remains, scale down the feedforward, kp and kd together.
@@ -284,17 +285,15 @@ def _ease(
 
     # The velocity target gives way first.
     eased = command.copy()
-    needed_target = np.clip(
-        velocity_target, (least_drive - feedforward) / kd, (most_drive - feedforward) / kd
-    )
-    allowed_target = np.clip(needed_target, -envelope.velocity, envelope.velocity)
+    needed_target = clip(velocity_target, (least_drive - feedforward) / kd, (most_drive - feedforward) / kd)
+    allowed_target = clip(needed_target, -envelope.velocity, envelope.velocity)
     has_damping = kd > 0
     eased[VELOCITY] = np.where(has_damping, allowed_target, velocity_target)
 
     # The feedforward makes up what that cannot.
     target_drive = kd * eased[VELOCITY]
-    needed_feedforward = np.clip(feedforward, least_drive - target_drive, most_drive - target_drive)
-    allowed_feedforward = np.clip(needed_feedforward, -envelope.effort, envelope.effort)
+    needed_feedforward = clip(feedforward, least_drive - target_drive, most_drive - target_drive)
+    allowed_feedforward = clip(needed_feedforward, -envelope.effort, envelope.effort)
     target_suffices = has_damping & (eased[VELOCITY] == needed_target)
     eased[EFFORT] = np.where(target_suffices, feedforward, allowed_feedforward)
 

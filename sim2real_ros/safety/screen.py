@@ -42,7 +42,7 @@ class Screen:
         lows = np.array([low for low, _ in bounds])
         highs = np.array([high for _, high in bounds])
         self._band = Band(lows, highs)
-        self._table = np.zeros_like(self._band.low)
+        self._table = self._band.values
 
         # Views into the table.
         self._request = self._table[: len(ROWS)]
@@ -50,6 +50,7 @@ class Screen:
         self._feedforward = self._request[EFFORT]
         self._targets = self._request[POSITION : VELOCITY + 1]
         self._gains = self._request[KP:]
+        self._kp = self._request[KP]
         (
             self._slew,  # how fast the target moves
             self._effort,  # of the whole PD law
@@ -66,6 +67,7 @@ class Screen:
         self._pd_terms = np.zeros_like(self._targets)
         self._spring, self._damper = self._pd_terms
         self._travel = zero.copy()
+        self._dt = np.zeros(())  # NumPy takes an array faster than a float
         self._sag_per_effort = np.divide(SAG_SHARE, envelope.kp, out=zero.copy(), where=envelope.kp > 0)
         self._braking_time_per_speed = 1 / (2 * envelope.deceleration)
         self._latency = zero + envelope.latency
@@ -85,7 +87,8 @@ class Screen:
 
         # slew = (target − previous) / dt
         np.subtract(self._target, previous, self._slew)
-        np.divide(self._slew, dt, self._slew)
+        self._dt[()] = dt
+        np.divide(self._slew, self._dt, self._slew)
 
         # effort = kp · (target − position) + kd · (velocity target − velocity) + feedforward
         np.subtract(self._targets, motion, self._pd_terms)
@@ -103,9 +106,9 @@ class Screen:
         np.add(position, travel, self._joint_stop)
 
         if load is not None:
-            if not request[KP].all():  # a joint with no spring may need easing anywhere in its range
+            if 0.0 in self._kp.tolist():  # a joint with no spring may need easing anywhere in its range
                 return False
             sag = self._sag_per_effort * load
             np.subtract(self._target, sag, self._sagged_target)
             np.subtract(self._target_stop, sag, self._sagged_stop)
-        return self._band.holds(self._table)
+        return self._band.holds_its_values()

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from sim2real_ros.robot.band import clip
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY, new_command
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import RobotState
@@ -124,7 +125,7 @@ class Shaper:
     def derate(self, effort_scale: Array) -> None:
         """Set each joint's effort limit to `effort_scale` times that of the mode's envelope."""
         effort = self._full_envelope.effort * effort_scale
-        if not np.array_equal(effort, self._envelope.effort):
+        if effort.tobytes() != self._envelope.effort.tobytes():  # bytes compare faster than arrays
             self._set_envelope(dataclasses.replace(self._full_envelope, effort=effort))
 
     def observe(self, measured_at: float, readings: Array) -> None:
@@ -201,7 +202,7 @@ class Shaper:
         low = np.minimum(self._limits.lower, position)
         high = np.maximum(self._limits.upper, position)
         moved = readings.copy()
-        moved[POSITION] = np.clip(position - retreat, low, high)
+        moved[POSITION] = clip(position - retreat, low, high)
         return moved
 
     @property
@@ -233,7 +234,7 @@ class Shaper:
             origin[KP:] = wanted[KP:]
 
         may_pass_range = envelope.overreach > 0
-        target_in_range = np.clip(wanted[POSITION], envelope.lower, envelope.upper)
+        target_in_range = clip(wanted[POSITION], envelope.lower, envelope.upper)
         target = np.where(may_pass_range, wanted[POSITION], target_in_range)
         has_spring = wanted[KP] > 0
         wanted[POSITION] = np.where(has_spring, target, origin[POSITION])
@@ -300,7 +301,7 @@ class Shaper:
         else:
             command, flags = self._saturate(wanted, state, dt, load)
 
-        if command[POSITION].tobytes() != self._target.tobytes():  # bytes compare faster than arrays
+        if command[POSITION].tobytes() != self._target.tobytes():
             self._target_moved_at = now
         self.applied[...] = command
         self.flags = flags

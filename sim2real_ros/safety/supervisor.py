@@ -27,6 +27,7 @@ from sim2real_ros.safety.state_checks import StateChecks, is_known
 # The faults that put readings in doubt: all those of a source, or those of one joint.
 _LOST_SOURCE = (Fault.NO_DATA, Fault.STALE_STATE, Fault.FROZEN_STATE)
 _BAD_READING = (Fault.NON_FINITE_STATE, Fault.POSITION)
+_NO_RESPONSE = Response.NONE
 
 
 class Supervisor:
@@ -86,14 +87,17 @@ class Supervisor:
             self.estimator.update(now, self.state)
         previous_activity = self.arming.activity
         self.findings = self._run_interlocks(now, previous_activity)
-        self._latch_stops(previous_activity)
+        response = _NO_RESPONSE
+        readings = self.state.readings
+        if self.findings:
+            self._latch_stops(previous_activity)
+            response = self._worst_response(previous_activity)
+            readings = self._trusted_readings()
 
         # 2. Decide the activity.
-        response = self._worst_response(previous_activity)
         self.arming.advance(now, self.signals, response, bool(self.latched))
 
         # 3. Make the command.
-        readings = self._trusted_readings()
         if previous_activity != OFF:
             self.shaper.observe(self.state.received.item(JOINTS), readings)
         activity = self.arming.activity
@@ -182,7 +186,8 @@ class Supervisor:
             self._armed_state_checks if activity == ARMED or in_posture else self._unarmed_state_checks
         )
         findings += state_checks[mode].check(now, self.state)
-        findings += self._check_collisions(findings, in_run=not off)
+        if self._collisions is not None:
+            findings += self._check_collisions(self._collisions, findings, in_run=not off)
         if driving is not None and self.limits.settings.overspeed_patience:
             findings = self._motion_checks.debounce_overspeed(now, findings)
         findings += self._freeze_watch.check(now, self.state, driving, mode)
@@ -214,11 +219,11 @@ class Supervisor:
             return Finding(Fault.NOT_READY, note=str(finding))
         return finding
 
-    def _check_collisions(self, findings: list[Finding], in_run: bool) -> list[Finding]:
+    def _check_collisions(
+        self, guard: CollisionGuard, findings: list[Finding], in_run: bool
+    ) -> list[Finding]:
         """Return the faults of links that come too close, unless `findings` say that the state is unknown."""
-        found = []
-        if self._collisions is not None and is_known(findings):
-            found = self._collisions.check(self.state, in_run)
+        found = guard.check(self.state, in_run) if is_known(findings) else []
         self._too_close = bool(found)
         return found
 
@@ -259,7 +264,7 @@ class Supervisor:
     def _worst_response(self, activity: int) -> Response:
         if activity != OFF and self._any_present(Fault.NO_DATA):  # no ramp can be shaped without a state
             return Response.EMERGENCY_STOP
-        return max((finding.fault.response for finding in self.findings), default=Response.NONE)
+        return max(finding.fault.response for finding in self.findings)
 
     def _trusted_readings(self) -> Array:
         """Return the joints' position, velocity and effort, with NaN for each joint that a fault puts in doubt."""
@@ -282,7 +287,7 @@ class Supervisor:
             self.shaper.wait(now, self.state)
             return
         # Until its first chunk comes, the robot keeps the command that carries its load. The blend waits too.
-        if self.signals.queue == Queue.WAITING and not self._has_followed:
+        if not self._has_followed and self.signals.queue == Queue.WAITING:
             self._blend_start = now
             self.shaper.wait(now, self.state)
             return
@@ -291,7 +296,7 @@ class Supervisor:
         armed_for = max(now - self._blend_start, 0.0)
         blend_time = self.limits.settings.blend_time
         blend = armed_for / blend_time if armed_for < blend_time else 1.0
-        late = self._any_present(Fault.LATE_COMMAND)
+        late = bool(self.findings) and self._any_present(Fault.LATE_COMMAND)
         self.shaper.follow(now, self.state, self.request, blend, late)
 
     def _begin_run(self, now: float, previous_activity: int) -> None:

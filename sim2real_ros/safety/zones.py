@@ -31,7 +31,9 @@ class Zone:
         zone = self.settings
         travel_time = zone.lookahead + np.abs(state.velocity) / (2 * self.deceleration)
         stopping_pose = state.position + state.velocity * travel_time
-        here, ahead = self.chain.point(np.array([state.position, stopping_pose]))
+        points = self.chain.point(np.array([state.position, stopping_pose]))
+        here = points[0]
+        ahead = points[1]
         if self.in_odometry:
             orientation = state.base_orientation.tolist()
             base_travel = zone.lookahead * state.linear_velocity  # in the base frame
@@ -44,13 +46,20 @@ class Zone:
     def _is_clear(self, here: Array, ahead: Array) -> bool:
         """Check the box around both points, so that a fast frame cannot step over a thin zone."""
         zone = self.settings
-        low = np.minimum(here, ahead) - zone.radius
-        high = np.maximum(here, ahead) + zone.radius
+        radius = zone.radius
+        axes = zip(here.tolist(), ahead.tolist(), zone.min, zone.max, strict=True)
         if zone.keep == "inside":
-            contained = (low >= zone.min) & (high <= zone.max)
-            return bool(contained.all())
-        separated = (high < zone.min) | (low > zone.max)
-        return bool(separated.any())
+            return all(
+                low <= point - radius and point + radius <= high
+                for *points, low, high in axes
+                for point in points
+            )
+        for first, last, low, high in axes:
+            is_below = first + radius < low and last + radius < low
+            is_above = first - radius > high and last - radius > high
+            if is_below or is_above:
+                return True
+        return False
 
     def _describe(self, here: Array, ahead: Array) -> str:
         zone = self.settings
