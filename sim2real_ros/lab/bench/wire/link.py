@@ -26,8 +26,6 @@ _CONFIG = """
   <Discovery>
     <ParticipantIndex>auto</ParticipantIndex>
     <Peers><Peer address="127.0.0.1"/></Peers>
-    <LeaseDuration>60 s</LeaseDuration>
-    <SPDPInterval>1 s</SPDPInterval>
   </Discovery>
 </Domain></CycloneDDS>
 """

@@ -12,31 +12,51 @@ from sim2real_ros.lab.bench.figure import Spoiled
 from sim2real_ros.lab.bench.wire.attribution import Answers
 from sim2real_ros.record.timings import percentile
 
+_JITTER = 0.25  # of a period
+
 
 @dataclass(frozen=True)
-class Turn:
-    """The steady part of one turn, from `start` to `end` on the player's clock. Times are in s."""
+class Window:
+    """The steady part of a turn, from `start` to `end` in s on the player's clock, and what it used."""
 
     start: float
     end: float
-    sent: Sequence[float]  # when each state of the whole turn left
-    answers: Answers
-    cpu: dict[str, float]  # used between `start` and `end`, by process
+    cpu: dict[str, float]  # s, by process
     memory: dict[str, float]  # MB at the end, by process
 
-    def timed(self) -> list[int]:
-        """Return the numbers of the states that left in the steady part and were answered, in order."""
-        return sorted(number for number in self.answers if self.start <= self.sent[number] < self.end)
+    def holds(self, moment: float) -> bool:
+        """Return whether `moment` lies in it."""
+        return self.start <= moment < self.end
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One turn of one contender. It raises Spoiled if no state of its window was answered."""
+
+    window: Window
+    sent: Sequence[float]  # when each state of the whole turn left
+    answers: Answers
+
+    def __post_init__(self) -> None:
+        if not self._timed():
+            raise Spoiled("No state was answered.")
+
+    def latencies(self) -> list[float]:
+        """Return the time from each answered state of the window to its answer, in s."""
+        return [self.answers[number] - self.sent[number] for number in self._timed()]
 
     def missed(self, period: float) -> int:
-        """Return how many policy periods passed with no answer, by the gaps between the answered states."""
-        times = [
-            self.start - period / 2,
-            *(self.sent[number] for number in self.timed()),
-            self.end + period / 2,
+        """Return how many policy periods of the window had no answer, by the gaps between the answered states."""
+        times = [self.sent[number] for number in self._timed()]
+        between = [
+            max(round((later - earlier) / period) - 1, 0) for earlier, later in itertools.pairwise(times)
         ]
-        gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
-        return sum(max(round(gap / period) - 1, 0) for gap in gaps)
+        # An edge may be a whole period from the nearest answer, and jitter adds to that.
+        edges = (times[0] - self.window.start, self.window.end - times[-1])
+        return sum(between) + sum(max(int(gap / period - _JITTER), 0) for gap in edges)
+
+    def _timed(self) -> list[int]:
+        return sorted(number for number in self.answers if self.window.holds(self.sent[number]))
 
 
 @dataclass(frozen=True)
@@ -66,17 +86,16 @@ class WireFigures:
 
 def tally(contender: str, rate: float, turns: Sequence[Turn], period: float) -> WireFigures:
     """Return the figures of `turns`, in which a command was due every `period` seconds."""
-    times = np.array([turn.answers[number] - turn.sent[number] for turn in turns for number in turn.timed()])
-    if not times.size:
-        raise Spoiled(f"The {contender} answered no state at {rate:g} Hz.")
-    seconds = sum(turn.end - turn.start for turn in turns)
-    states = sum(turn.start <= sent < turn.end for turn in turns for sent in turn.sent)
+    times = np.concatenate([turn.latencies() for turn in turns])
+    windows = [turn.window for turn in turns]
+    seconds = sum(window.end - window.start for window in windows)
+    states = sum(turn.window.holds(sent) for turn in turns for sent in turn.sent)
     processes = {
         name: ProcessUse(
-            cpu=sum(turn.cpu[name] for turn in turns) / seconds,
-            memory=max(turn.memory[name] for turn in turns),
+            cpu=sum(window.cpu[name] for window in windows) / seconds,
+            memory=max(window.memory[name] for window in windows),
         )
-        for name in turns[0].cpu
+        for name in windows[0].cpu
     }
     return WireFigures(
         contender=contender,

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import math
+import random
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError, require
 from sim2real_ros.lab.bench.figure import Measurement, Spoiled, Unmeasurable
-from sim2real_ros.lab.bench.wire.arena import RATES, STACK, WARM_UP, Arena
-from sim2real_ros.lab.bench.wire.baselines import FLOOR, SCRIPT
+from sim2real_ros.lab.bench.wire.baselines import FLOOR, SCRIPT, topic_prefix
+from sim2real_ros.lab.bench.wire.contenders import STACK_PREFIX, RunningBaseline, RunningStack
+from sim2real_ros.lab.bench.wire.player import open_player
 from sim2real_ros.lab.bench.wire.results import WireResults
 from sim2real_ros.lab.bench.wire.ros_messages import message_environment
+from sim2real_ros.lab.bench.wire.stage import RATES, Stage, warm_up
 from sim2real_ros.lab.bench.wire.tally import Turn, WireFigures, tally
 from sim2real_ros.lab.bench.wire.tapes import breaches, simulate
 from sim2real_ros.lab.bench.wire.variant import Wired
@@ -24,11 +29,16 @@ from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.nodes.bringup.sandbox import private_domain
 from sim2real_ros.record.timings import percentile
 
-# In s. The baselines' turns together must end within the 10 s after which DDS forgets the suspended stack.
-LONGEST_TURN = 4.0
-_SHORTEST_TURN = 10  # policy periods
+STACK = "stack"
+_LONGEST_TURN = 5.0  # s
+_SHORTEST_TURN = 20  # policy periods
 _SPARE_MOTION = 1.5  # s, for the end of a turn and its stop
 _TRIPS_A_SECOND = 5  # of the time that is asked for
+_TRIPS_TO_A_LINE = 20  # of progress
+_CYCLES_BEFORE_BREACH = 2
+_TRIES = 3
+_Opener = Callable[[], contextlib.AbstractContextManager[RunningStack | RunningBaseline]]
+_Found = TypeVar("_Found")
 
 
 def time_the_wire(
@@ -74,50 +84,70 @@ def _measure(
     deployment = wired.load()
     driver = deployment.settings.robot.driver
     assert driver is not None
-    baselines: dict[str, dict[str, str]] = {}
+    rounds = math.ceil(seconds / _LONGEST_TURN)
+    turn_time = max(seconds / rounds, _SHORTEST_TURN * deployment.limits.policy_period)
+    motion = simulate(wired.simulated(), goal, warm_up(deployment) + turn_time + _SPARE_MOTION)
+    environments: dict[str, dict[str, str]] = {}
     try:
-        baselines[SCRIPT] = message_environment(driver.type, say)
+        environments[SCRIPT] = message_environment(driver.type, say)
     except Unmeasurable as cause:
         results.unmeasured[SCRIPT] = str(cause)
-    baselines[FLOOR] = {}
+    environments[FLOOR] = {}
 
-    rounds = math.ceil(seconds / LONGEST_TURN)
-    turn_time = max(seconds / rounds, _SHORTEST_TURN * deployment.limits.policy_period)
-    played_time = WARM_UP + deployment.settings.safety.blend_time + turn_time + _SPARE_MOTION
-    motion = simulate(wired.simulated(), goal, played_time)
-    with Arena.open(wired, goal, motion, baselines) as arena:
-        results.contenders += _take_turns(arena, [STACK, *baselines], rounds, turn_time, say)
+    prefixes = [STACK_PREFIX, *map(topic_prefix, environments)]
+    with open_player(driver.type, wired.robot_domain, prefixes) as player:
+        stage = Stage(deployment, player, motion)
+        openers: dict[str, _Opener] = {STACK: functools.partial(RunningStack.open, stage, wired, goal)}
+        for name, environment in environments.items():
+            openers[name] = functools.partial(RunningBaseline.open, stage, wired, name, environment)
+        results.contenders += _take_turns(openers, rounds, turn_time, deployment.limits.policy_period, say)
+
         at_first_rate = {each.contender: each for each in results.contenders if each.rate == RATES[0]}
         if SCRIPT in at_first_rate:
             results.figures += _against_the_script(at_first_rate[STACK], at_first_rate[SCRIPT])
         if with_trips:
-            results.trips |= _trip(arena, math.ceil(_TRIPS_A_SECOND * seconds), say)
+            with RunningStack.open(stage, wired, goal) as stack:
+                results.trips |= _trip(stack, deployment, math.ceil(_TRIPS_A_SECOND * seconds), say)
             results.figures.append(_against_the_wire(results.trips, at_first_rate[STACK]))
 
 
 def _take_turns(
-    arena: Arena, contenders: Sequence[str], rounds: int, turn_time: float, say: Callable[[str], None]
+    openers: Mapping[str, _Opener], rounds: int, turn_time: float, period: float, say: Callable[[str], None]
 ) -> list[WireFigures]:
-    """Give every contender a turn in each round, so that changes in the machine's load affect them all."""
-    turns: dict[tuple[float, str], list[Turn]] = defaultdict(list)
-    period = arena.deployment.limits.policy_period
-    for number in range(rounds):
-        say(f"  round {number + 1} of {rounds}")
-        for rate, contender in itertools.product(RATES, contenders):
-            is_in_a_ratio = rate == RATES[0] and contender != FLOOR
-            seconds = turn_time if is_in_a_ratio else max(turn_time / 2, _SHORTEST_TURN * period)
-            turns[rate, contender].append(arena.turn(contender, rate, seconds))
-    return [tally(contender, rate, own, period) for (rate, contender), own in turns.items()]
+    """Give every contender its turns in each round, so that changes in the machine's load affect them all."""
+    turns: dict[tuple[float, str], list[Turn]] = {key: [] for key in itertools.product(RATES, openers)}
+    for number, (name, opener) in itertools.product(range(rounds), openers.items()):
+        say(f"  round {number + 1} of {rounds}: the {name}")
+        with opener() as contender:
+            for rate in RATES:
+                is_in_a_ratio = rate == RATES[0] and name != FLOOR
+                seconds = turn_time if is_in_a_ratio else turn_time / 2
+                turns[rate, name].append(_unspoiled(functools.partial(contender.turn, rate, seconds), say))
+    return [tally(name, rate, own, period) for (rate, name), own in turns.items()]
 
 
-def _trip(arena: Arena, count: int, say: Callable[[str], None]) -> dict[str, list[float]]:
-    """Return the time of each trip, in s, by the label of its fault."""
+def _trip(
+    stack: RunningStack, deployment: Deployment, count: int, say: Callable[[str], None]
+) -> dict[str, list[float]]:
+    """Return the time of each trip, in s, by the label of its fault. Each comes at a random moment of a period."""
     times = defaultdict(list)
-    for number, breach in zip(range(count), itertools.cycle(breaches(arena.deployment))):
-        if number % 20 == 0:
+    phases = random.Random(0)
+    for number, breach in zip(range(count), itertools.cycle(breaches(deployment))):
+        if number % _TRIPS_TO_A_LINE == 0:
             say(f"  trip {number + 1} of {count}")
-        times[breach.fault.label].append(arena.trip(breach))
+        lead_time = (_CYCLES_BEFORE_BREACH + phases.random()) * deployment.limits.policy_period
+        times[breach.fault.label].append(_unspoiled(functools.partial(stack.trip, breach, lead_time), say))
     return times
+
+
+def _unspoiled(measure: Callable[[], _Found], say: Callable[[str], None]) -> _Found:
+    """Return what `measure` does, in up to _TRIES tries. The gate manager ends a run if the machine stalls for 1 s."""
+    for _ in range(_TRIES - 1):
+        try:
+            return measure()
+        except Spoiled as cause:
+            say(f"  trying again: {cause}")
+    return measure()
 
 
 def _against_the_script(ours: WireFigures, script: WireFigures) -> list[Measurement]:

@@ -40,6 +40,12 @@ class Wired(Rehearsal):
 
     robot_domain: int = field(default_factory=_given_domain)
 
+    @property
+    def environment(self) -> dict[str, str]:
+        """Return the variables that each of its processes needs."""
+        # Unitree's setup script points ROS at the robot's interface with the second.
+        return {DOMAIN_VARIABLE: str(self.robot_domain), "CYCLONEDDS_URI": ""}
+
     def simulated(self) -> Deployment:
         """Return the deployment from which the player's states are simulated. It starts on its feet."""
         deployment = super().load()
