@@ -10,6 +10,7 @@ import numpy as np
 from transforms3d.euler import euler2quat
 
 from sim2real_ros.policy.contract import GoalSettings
+from sim2real_ros.robot.band import clip
 from sim2real_ros.robot.quantities import Array
 
 ROUNDING = 1e-6  # of a bound, relative: a sender's float32 may be this far past it and still mean it
@@ -128,16 +129,17 @@ class GoalKeeper:
 
         One of the wrong size or not finite is refused, and voids the last.
         """
-        valid = len(values) == self._settings.size and all(map(math.isfinite, values))
+        heard = tuple(values.tolist() if isinstance(values, np.ndarray) else values)
+        valid = len(heard) == self._settings.size and all(map(math.isfinite, heard))
         if valid and self._pose:
-            valid = _ends_in_rotation(values)
+            valid = _ends_in_rotation(heard)
         self._initial = False
         self._time = now if valid else -math.inf
         self.asked = None
         if valid:
             self.refusal = ""
-            self._heard = tuple(values)
-            self._store_bounded(values)
+            self._heard = heard
+            self._store_bounded(heard)
         return valid
 
     def refuse(self, reason: str) -> None:
@@ -167,8 +169,9 @@ class GoalKeeper:
                 self._high[: len(high)] = np.minimum(self._high[: len(high)], high)
 
     def _store_bounded(self, values: Sequence[float] | Array) -> None:
-        goal = np.minimum(np.maximum(values, self._low), self._high)
-        problem = goal_problem(self._settings, list(values), self._cleared) if (goal != values).any() else ""
+        goal = clip(np.array(values, dtype=float), self._low, self._high)
+        was_bounded = goal.tolist() != list(values)
+        problem = goal_problem(self._settings, list(values), self._cleared) if was_bounded else ""
         if self._pose:
             goal[3:] /= math.hypot(*goal[3:])
         self._goal = goal

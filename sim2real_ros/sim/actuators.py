@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.band import all_finite, clip
 from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.command import KD, POSITION, nearest_turn, new_command, pd_effort
 from sim2real_ros.robot.quantities import Array
@@ -26,8 +27,10 @@ class Actuators:
         self._motors = deployment.limits.motors
         self._settings = deployment.settings.simulation
         self._continuous = deployment.limits.continuous
+        self._has_continuous_joints = bool(self._continuous.any())
         self._limit = np.array([deployment.robot.joints[name].effort for name in deployment.joints])
-        self._command = new_command(len(deployment.joints))
+        self._negative_limit = -self._limit
+        self._command = new_command(len(deployment.joints))  # always changed in place
         self.effort = np.zeros_like(self._limit)
         self.temperature = self.effort + self._motors.ambient
         self._squares = self.effort.copy()  # of effort, summed over the steps since the last `heat`
@@ -65,9 +68,10 @@ class Actuators:
 
     def feedback(self) -> Array:
         """Return the position, velocity and effort that the motors' own loops see, as (3, joints)."""
+        physics = self._physics
         if self.twin is None:
-            return np.array([self.position, self._physics.velocity, self.effort])
-        return np.array([self.position, self._physics.velocity * self.ratio, self.effort / self.ratio])
+            return np.array([physics.position, physics.velocity, self.effort])
+        return self.twin.feedback(physics.position, physics.velocity, self.effort)
 
     @property
     def target(self) -> Array:
@@ -76,8 +80,8 @@ class Actuators:
 
     def set_command(self, command: Array) -> None:
         """Follow this command from now on. A continuous joint goes to the nearest turn of its target."""
-        self._command = command.copy()
-        if self._continuous.any():
+        self._command[...] = command
+        if self._has_continuous_joints:
             nearest = nearest_turn(command[POSITION], self._physics.position * self.ratio)
             self._command[POSITION] = np.where(self._continuous, nearest, command[POSITION])
         if self.twin is None:
@@ -88,7 +92,7 @@ class Actuators:
 
     def move_targets(self, joints: NDArray[np.bool_], target: Array) -> None:
         """Change the position target of these joints, and nothing else of the command."""
-        if self._continuous.any():
+        if self._has_continuous_joints:
             nearest = nearest_turn(target, self._physics.position * self.ratio)
             target = np.where(self._continuous, nearest, target)
         np.copyto(self._command[POSITION], target, where=joints)
@@ -103,7 +107,7 @@ class Actuators:
         physics = self._physics
         if self.twin is None:
             asked = pd_effort(self._command, physics.position, physics.velocity)
-            applied = np.minimum(np.maximum(asked, -self._limit), self._limit)
+            applied = clip(asked, self._negative_limit, self._limit)
             self.effort = applied
         else:
             applied = self.twin.step(self._command, physics.position, physics.velocity)
@@ -117,8 +121,10 @@ class Actuators:
         motors = self._motors
         current_squared = self._squares / max(self._steps, 1) / (self.ratio * motors.torque_constant) ** 2
         heated = motors.heated(self.temperature, current_squared, duration)
-        self.temperature = np.where(np.isnan(heated), self.temperature, heated)
-        self._squares[:] = 0
+        if not all_finite(heated):
+            heated = np.where(np.isnan(heated), self.temperature, heated)
+        self.temperature = heated
+        self._squares.fill(0.0)
         self._steps = 0
 
     @property
@@ -129,8 +135,10 @@ class Actuators:
     @property
     def voltage(self) -> float:
         """Return the battery's voltage. It sags with the power that the motors draw, and takes none back."""
-        mechanical = self.effort @ self._physics.velocity
-        losses = np.nansum(self._motors.resistance * self.current**2)
-        power = np.maximum(mechanical + losses, 0)
+        mechanical = float(self.effort @ self._physics.velocity)
+        losses = self._motors.resistance * self.current**2
+        if not all_finite(losses):
+            losses = np.where(np.isnan(losses), 0.0, losses)
+        power = max(mechanical + float(np.add.reduce(losses)), 0.0)
         sag = self._settings.battery_resistance * power / self._settings.battery
         return float(self._settings.battery - sag)

@@ -72,6 +72,8 @@ class Lockstep:
         self.upcoming: Lease | None = None
 
         self.leases = LeaseWatch("", deployment.settings.safety.timeouts.lease)
+        self._issued: tuple[Lease, tuple[object, ...]] | None = None  # the last lease, and what went into it
+        self._estop_sources = range(len(deployment.settings.topics.estops))
         self.logs = LockstepLogs()
         self._placed_for = 0  # the last run for which the robot was put at its start
         self._last_number = 0  # that a run has used
@@ -137,7 +139,10 @@ class Lockstep:
 
     def look(self) -> None:
         """Give the policies the frames that arrive from the robot's cameras."""
-        for frame in self.robot.cameras.read(self.now(), self.stamp()):
+        cameras = self.robot.cameras
+        if not cameras.by_name:
+            return
+        for frame in cameras.read(self.now(), self.stamp()):
             self.see(frame.plan.contract.topic, frame.as_received(), frame.stamp)
 
     def see(self, topic: str, pixels: Pixels, stamp: float) -> None:
@@ -146,6 +151,10 @@ class Lockstep:
 
     def renew(self) -> None:
         """Issue the next lease, as the gate manager would."""
+        terms = (self.run, self.mode, self.phase, self.halting, self.policy_name, self.posture, self.upcoming)
+        if (self.leases.lease, terms) == self._issued:  # making a lease costs far more than prolonging it
+            self.leases.time = self.now()
+            return
         serial = self.leases.lease.serial + 1
         lease = Lease(
             self.run,
@@ -158,13 +167,15 @@ class Lockstep:
             upcoming=self.upcoming,
         )
         self.leases.hear(lease, self.now())
+        self._issued = (lease, terms)
 
     def operate(self) -> None:
         """Send the goal and the e-stop's heartbeat, as an operator would."""
+        now = self.now()
         if self.goal is not None:
-            self.policy_loops.hear_goal(self.goal, self.now())
-        for source in range(len(self.deployment.settings.topics.estops)):
-            self.guard.estops.hear(source, False, self.now())
+            self.policy_loops.hear_goal(self.goal, now)
+        for source in self._estop_sources:
+            self.guard.estops.hear(source, False, now)
 
     def decide(self) -> None:
         """Step the policy if this is the tick nearest to its due time. Its request goes to `request`."""

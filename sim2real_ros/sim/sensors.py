@@ -10,6 +10,7 @@ from transforms3d.euler import euler2quat
 from transforms3d.quaternions import qmult
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.command import EFFORT, POSITION, VELOCITY
 from sim2real_ros.robot.feet import joints_above
 from sim2real_ros.robot.quantities import GRAVITY, Array
 from sim2real_ros.robot.rotations import unrotate
@@ -23,7 +24,6 @@ from sim2real_ros.sim.twin.onboard import OnboardErrors
 
 SLOW_PERIOD = 0.1  # s between temperature and battery messages
 FLICKER = 1e-6  # rad, rad/s or m/s
-_UP = np.array([0.0, 0.0, GRAVITY])
 
 
 @dataclass
@@ -42,8 +42,8 @@ class Readings:
     def deliver(self, assembler: StateAssembler, stamp: float, now: float) -> None:
         """Give the readings to the assembler as the ROS nodes would, but without messages."""
         if self.joints is not None:
-            position, velocity, effort = self.joints
-            assembler.joints(self.names, position, velocity, effort, stamp, now)
+            joints = self.joints
+            assembler.joints(self.names, joints[POSITION], joints[VELOCITY], joints[EFFORT], stamp, now)
         if self.imu is not None:
             assembler.imu(*self.imu, stamp, now)
         if self.odometry is not None:
@@ -91,7 +91,7 @@ class Sensors:
 
     def reset(self) -> None:
         """Forget the IMU's last velocity, so that a reset does not read as an acceleration."""
-        self._last: tuple[float, Array] | None = None  # the IMU's time and velocity
+        self._last: tuple[float, float, float, float] | None = None  # the IMU's time and velocity
 
     def set_flicker(self, flickers: bool) -> None:
         """Make the last digits of each reading vary, as a real sensor's do on a robot that is held still."""
@@ -145,14 +145,16 @@ class Sensors:
         """Return the IMU's reading. The acceleration is the mean since the last one, as a filtered IMU's is."""
         mounted = motion.orientation if self._mount is None else qmult(motion.orientation, self._mount)
         orientation = mounted.tolist()
-        acceleration = _UP
+        x, y, z = motion.velocity.tolist()
+        acceleration = (0.0, 0.0, GRAVITY)
         if self._last is not None:
-            last_time, last_velocity = self._last
+            last_time, last_x, last_y, last_z = self._last
             if now > last_time:
-                acceleration = _UP + (motion.velocity - last_velocity) / (now - last_time)
-        self._last = now, motion.velocity
+                dt = now - last_time
+                acceleration = ((x - last_x) / dt, (y - last_y) / dt, GRAVITY + (z - last_z) / dt)
+        self._last = now, x, y, z
         angular_velocity = unrotate(orientation, motion.angular_velocity.tolist())
-        return orientation, angular_velocity, unrotate(orientation, acceleration.tolist())
+        return orientation, angular_velocity, unrotate(orientation, acceleration)
 
 
 def _add_flicker(readings: Readings, random: np.random.Generator) -> None:

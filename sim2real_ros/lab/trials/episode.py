@@ -60,7 +60,8 @@ class RandomizedRun(Lockstep):
         self._running = False
         self._swapped = False
         self._pushing = False
-        self._has_pushes = any(of_kind(values, "push").values())
+        self._push_forces = of_kind(values, "push")  # N, by frame
+        self._has_pushes = any(self._push_forces.values())
         robot.renew(twin.drawn(values), seed)
         super().__init__(deployment, robot, logged)
         self._set_payloads()
@@ -139,7 +140,8 @@ class RandomizedRun(Lockstep):
         self.values |= changes
         self._set_link()
         self._set_cameras()
-        self._has_pushes |= any(of_kind(changes, "push").values())
+        self._push_forces |= of_kind(changes, "push")
+        self._has_pushes |= any(self._push_forces.values())
         if any(parameter_name(key) not in (*ON_THE_LINK, *OF_A_CAMERA, "push") for key in changes):
             self._recalibrate()
 
@@ -186,6 +188,6 @@ class RandomizedRun(Lockstep):
         if due or self._pushing:
             strength = 1.0 if due else 0.0  # a force of zero ends the push
             direction = strength * np.array([math.cos(self._heading), math.sin(self._heading), 0.0])
-            for frame, force in of_kind(self.values, "push").items():
+            for frame, force in self._push_forces.items():
                 self.robot.push(frame, force * direction)
         self._pushing = due

@@ -90,10 +90,14 @@ class LinkedRobot(SimulatedRobot):
 
     def arrivals(self) -> list[tuple[float, Readings]]:
         """Return the readings that have arrived since the last call, each with the time that it was taken."""
-        arrived = [(stamp, readings) for due, stamp, readings in self._in_transit if due <= self.ticks]
-        self._in_transit = [
-            (due, stamp, readings) for due, stamp, readings in self._in_transit if due > self.ticks
-        ]
+        arrived = []
+        still_in_transit = []
+        for due, stamp, readings in self._in_transit:
+            if due <= self.ticks:
+                arrived.append((stamp, readings))
+            else:
+                still_in_transit.append((due, stamp, readings))
+        self._in_transit = still_in_transit
         return arrived
 
     def _run(self, steps: int) -> None:

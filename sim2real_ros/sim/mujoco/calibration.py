@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -41,11 +42,15 @@ def apply_settings(model: Any, settings: SimulationSettings, joints: Sequence[st
 
 
 def calibrate_model(
-    model: Any, calibration: Calibration, payloads: Sequence[tuple[int, float, Array]] = ()
+    model: Any,
+    calibration: Calibration,
+    payloads: Sequence[tuple[int, float, Array]] = (),
+    scratch: Any = None,
 ) -> None:
     """Change a compiled model in place. Dry friction that the twin gives is left to `TwinActuators`.
 
     Each payload is a body, a point mass, and its place in that body's frame. A tilt turns gravity, not the model.
+    `scratch` is an `MjData` of the model that may be overwritten, which saves making one.
     """
     for name, twin in calibration.joints.items():
         joint = model.joint(name)
@@ -73,7 +78,7 @@ def calibrate_model(
             solref[:] = _bounce(calibration.contact.restitution, max(0.02, 10 * model.opt.timestep))
     if any(calibration.base_tilt):
         model.opt.gravity[:] = gravity_in_base(calibration.base_tilt, model.opt.gravity)
-    mujoco.mj_setConst(model, mujoco.MjData(model))
+    mujoco.mj_setConst(model, scratch or mujoco.MjData(model))
 
 
 def restore_model(model: Any, described: Any) -> None:
@@ -96,11 +101,11 @@ def calibrated_inertial(model: Any, name: str | int, twin: BodyTwin) -> tuple[fl
     """Return a body's mass, centre of mass and inertia about it, in the link's frame, with `twin` applied."""
     body = model.body(name)
     described = float(body.mass[0])
-    axes = quat2mat(body.iquat)
     mass = described if twin.mass is None else twin.mass
     centre = np.array(body.ipos if twin.center_of_mass is None else twin.center_of_mass)
     if twin.inertia is not None:
         return mass, centre, inertia_matrix(twin.inertia)
+    axes = quat2mat(body.iquat)
     scale = mass / described if described > 0 else 1.0
     return mass, centre, axes @ np.diag(body.inertia) @ axes.T * scale
 
@@ -113,10 +118,17 @@ def least_inertia(model: Any, dofs: Any) -> Array:
 def _set_inertial(body: Any, mass: float, centre: Array, inertia: Array) -> None:
     body.mass[0] = mass
     body.ipos[:] = centre
-    body.inertia[:], axes = np.linalg.eigh(inertia)
-    body.iquat[:] = mat2quat(axes * np.sign(np.linalg.det(axes)))
+    body.inertia[:], body.iquat[:] = _principal_axes(inertia.astype(float).tobytes())
 
 
+@functools.lru_cache(maxsize=256)  # a change of payload or friction calibrates every link again
+def _principal_axes(inertia: bytes) -> tuple[Array, Array]:
+    """Return the principal moments of a 3 × 3 inertia, given as bytes, and the quaternion of their axes."""
+    moments, axes = np.linalg.eigh(np.frombuffer(inertia).reshape(3, 3))
+    return moments, mat2quat(axes * np.sign(np.linalg.det(axes)))
+
+
+@functools.lru_cache(maxsize=4)
 def _bounce(restitution: float, time_constant: float) -> tuple[float, float]:
     """Return MuJoCo's negative stiffness and damping for a contact that rebounds at this share of its speed."""
     low = 0.0

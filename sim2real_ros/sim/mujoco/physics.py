@@ -31,8 +31,8 @@ from sim2real_ros.sim.mujoco.terrain import Terrain, harden_stops
 from sim2real_ros.sim.physics import FrameMotion, fitted_step
 from sim2real_ros.sim.start_pose import driven_start
 
-_BODY = mujoco.mjtObj.mjOBJ_XBODY
-_SITE = mujoco.mjtObj.mjOBJ_SITE
+_BODY = int(mujoco.mjtObj.mjOBJ_XBODY)  # MuJoCo takes a plain int faster
+_SITE = int(mujoco.mjtObj.mjOBJ_SITE)
 _EXPLICIT_DAMPING = int(mujoco.mjtDisableBit.mjDSBL_EULERDAMP)
 _CAREFUL_ITERATIONS = 50  # it stops sooner once it has converged
 
@@ -70,6 +70,7 @@ class MujocoPhysics:
         if settings.hard_stops or (settings.hard_stops is None and hard_by_default):
             harden_stops(model, joints)
         self._described = copy.copy(model)
+        self._scratch = mujoco.MjData(model)  # in which a calibration's constants are computed
         self._base = model.body(robot.base).id if robot.floating else 0
         self._path = robot.path
         self.position = np.zeros(len(joints))
@@ -89,9 +90,9 @@ class MujocoPhysics:
         points = []
         for name, mass in self._payloads.items():
             kind, index, body = self._find(name)
-            points.append((body, mass, model.site_pos[index] if kind is _SITE else np.zeros(3)))
+            points.append((body, mass, model.site_pos[index] if kind == _SITE else np.zeros(3)))
         restore_model(model, self._described)
-        calibrate_model(model, calibration, points)
+        calibrate_model(model, calibration, points, self._scratch)
         if self._deployment.robot.floating:  # the tilt was that of a stand, which the robot has left
             model.opt.gravity[:] = self._described.opt.gravity
         self._calibration = calibration
@@ -99,7 +100,7 @@ class MujocoPhysics:
         self.least_inertia = least_inertia(model, self.dofs)
         self.mass = float(model.body_subtreemass[self._base])
         self._placed = False
-        self.set_damping(self._kd)
+        self._apply_damping()
 
     def set_payload(self, name: str, mass: float) -> None:
         """Put a point mass, in kg, at a frame's origin, in place of the last one there."""
@@ -173,11 +174,9 @@ class MujocoPhysics:
 
     def set_damping(self, kd: Array) -> None:
         """Have MuJoCo integrate this part of the motors' damping implicitly."""
-        self._kd[:] = kd
-        damping = self.passive_damping + kd
-        self.model.dof_damping[self.dofs] = damping
-        if self._deployment.limits.postures is not None:
-            self._fit_solver(damping)
+        if kd.tobytes() != self._kd.tobytes():
+            self._kd[:] = kd
+            self._apply_damping()
 
     def step(self, effort: Array) -> None:
         """Apply the joints' efforts for one step. Raise `Diverged` if the simulation does."""
@@ -211,11 +210,11 @@ class MujocoPhysics:
             mujoco.mj_comVel(model, data)
             self._placed = True
         twist = np.empty(6)
-        orientation = np.empty(4)
         mujoco.mj_objectVelocity(model, data, kind, index, twist, 0)
         angular_velocity = twist[:3]
         velocity = twist[3:]
-        if kind is _SITE:
+        if kind == _SITE:
+            orientation = np.empty(4)
             mujoco.mju_mat2Quat(orientation, data.site_xmat[index])
             return FrameMotion(data.site_xpos[index].copy(), orientation, velocity, angular_velocity)
         return FrameMotion(data.xpos[index].copy(), data.xquat[index].copy(), velocity, angular_velocity)
@@ -230,11 +229,20 @@ class MujocoPhysics:
     def set_wrench(self, name: str, force: Array, torque: Array) -> None:
         """Apply a world-frame force and torque at a frame's origin, until the next call for its body."""
         _, _, body = self._find(name)
-        arm = self.frame(name).position - self.data.xipos[body]  # MuJoCo acts on the centre of mass
-        self.data.xfrc_applied[body] = *force, *(torque + np.cross(arm, force))
+        x, y, z = (self.frame(name).position - self.data.xipos[body]).tolist()
+        fx, fy, fz = force.tolist()
+        wrench = self.data.xfrc_applied[body]  # MuJoCo acts on the centre of mass
+        wrench[:3] = force
+        wrench[3:] = torque + np.array([y * fz - z * fy, z * fx - x * fz, x * fy - y * fx])
 
     def close(self) -> None:
         """Do nothing: MuJoCo holds only memory."""
+
+    def _apply_damping(self) -> None:
+        damping = self.passive_damping + self._kd
+        self.model.dof_damping[self.dofs] = damping
+        if self._deployment.limits.postures is not None:
+            self._fit_solver(damping)
 
     def _fit_solver(self, damping: Array) -> None:
         """Use the model's own solver options under the policy's damping, and careful ones under a posture's.
@@ -263,8 +271,8 @@ class MujocoPhysics:
         return friction
 
     def _read(self) -> None:
-        self.data.qpos.take(self._qpos, out=self.position)
-        self.data.qvel.take(self.dofs, out=self.velocity)
+        self.position[...] = self.data.qpos[self._qpos]
+        self.velocity[...] = self.data.qvel[self.dofs]
         self._placed = False
 
     def _find(self, name: str) -> tuple[Any, int, int]:

@@ -50,8 +50,9 @@ class TwinActuators:
         """
         given = [twin or JointTwin() for twin in twins]
         self._dt = dt
-        pairs = zip(given, self._limit, strict=True)
-        self._parameters = np.array([law.parameters(twin, effort_limit=limit) for twin, limit in pairs])
+        pairs = zip(given, self._limit.tolist(), strict=True)
+        records = [law.parameters(twin, effort_limit=limit) for twin, limit in pairs]
+        self._parameters = np.array(records, law.PARAMETERS)
         self._inertia = np.array(inertia, float)
         self._has_twin = np.array([twin is not None for twin in twins])
         self.loop_bias = self._parameters["loop_bias"].copy()
@@ -65,7 +66,9 @@ class TwinActuators:
         # Semi-implicit Euler applies a torque half a step early, which the twin makes up for.
         self._mean_delay = self._parameters["delay"] / self._dt + 0.5 * self._has_twin
         self._jitter = np.array([twin.jitter for twin in given]) / self._dt
+        self._has_jitter = bool(self._jitter.any())
         self._delay = self._mean_delay.copy()
+        self._damped_for = b""  # the kd for which `_implicit_damping` was computed
         self._random = np.random.default_rng(seed)
         had = len(self._history)
         slots = math.ceil(max(self._mean_delay + self._jitter)) + 2
@@ -94,7 +97,7 @@ class TwinActuators:
 
     def new_command(self) -> None:
         """Draw the next delay. Joints share a bus, so one draw serves them all."""
-        if self._jitter.any():
+        if self._has_jitter:
             self._delay[:] = np.maximum(self._mean_delay + self._jitter * self._random.uniform(-1, 1), 0)
 
     def implicit_damping(self, kd: Array) -> Array:
@@ -102,9 +105,18 @@ class TwinActuators:
 
         Half of it is the trapezoidal rule, which adds no inertia. A light joint needs more, to stay stable.
         """
-        damping = self._parameters["gain"] * self._gearing[KD] * kd + self._parameters["back_emf"]
-        least = np.maximum(damping / 2, damping - self._inertia / self._dt)
-        return np.where(self._has_twin, least, damping)
+        if kd.tobytes() != self._damped_for:
+            damping = self._parameters["gain"] * self._gearing[KD] * kd + self._parameters["back_emf"]
+            least = np.maximum(damping / 2, damping - self._inertia / self._dt)
+            self._implicit_damping = np.where(self._has_twin, least, damping)
+            self._damped_for = kd.tobytes()
+        return self._implicit_damping
+
+    def feedback(self, position: Array, velocity: Array, effort: Array) -> Array:
+        """Return the engine's state and the true effort as the motors' own loops see them, as (3, joints)."""
+        seen = np.empty((3, len(position)))
+        _feedback(self.loop_bias, self.ratio, position, velocity, effort, seen)
+        return seen
 
     def step(self, command: Array, position: Array, velocity: Array) -> Array:
         """Return the joints' torques for one step under a (5, joints) command. The next call overwrites them."""
@@ -197,6 +209,16 @@ def twin_torques(
         applied[j] = motor[j] - law.clamp(stretch[j] + _STICK_DAMPING * stopping, most)
         applied[j] += law.stop_torque(p, q, v, inertia[j] / (dt * max(dt, 0.002)))
         applied[j] += law.passive_torque(p, q)
+
+
+@law.compiled
+def _feedback(
+    bias: Array, ratio: Array, position: Array, velocity: Array, effort: Array, seen: Array
+) -> None:
+    for j in range(len(ratio)):
+        seen[POSITION, j] = (position[j] + bias[j]) * ratio[j]
+        seen[VELOCITY, j] = velocity[j] * ratio[j]
+        seen[EFFORT, j] = effort[j] / ratio[j]
 
 
 @law.compiled

@@ -52,6 +52,8 @@ _FORMS = ("travel_backlash", "load_backlash", "loop_bias", "reading_bias")
 # The last two are only a fit's: the relative error that is left in a gear ratio which was mended in the log.
 FIELDS = (*SHARED, *_FORMS, "reading_ratio_error", "command_ratio_error")
 PARAMETERS = np.dtype([(name, np.float64) for name in FIELDS])
+_UNLIMITED = ("command_rate_limit", "effort_limit", "stall_effort", "no_load_speed", "upper_stop")
+_NO_EFFECT = {**dict.fromkeys(FIELDS, 0.0), **dict.fromkeys(_UNLIMITED, math.inf), "lower_stop": -math.inf}
 STATE = np.dtype(
     [
         ("blend", np.float64),  # the share of the way to its input that the lag goes in one step
@@ -88,15 +90,14 @@ _inlined = numba.njit(inline="always", error_model="numpy")
 
 def parameters(twin: JointTwin, **described: float) -> Any:
     """Return a twin as one record of `PARAMETERS`. A value that it lacks comes from `described`, or has no effect."""
-    record: Any = np.zeros((), PARAMETERS)
-    unlimited = ("command_rate_limit", "effort_limit", "stall_effort", "no_load_speed", "upper_stop")
-    absent = {**dict.fromkeys(unlimited, math.inf), "lower_stop": -math.inf, **described}
+    values = _NO_EFFECT | described
     for name in SHARED:
         value = getattr(twin, name)
-        record[name] = absent.get(name, 0.0) if value is None else value
-    record[f"{twin.backlash_form}_backlash"] = twin.backlash
-    record["loop_bias" if twin.encoder_in_loop else "reading_bias"] = twin.encoder_bias
-    return record
+        if value is not None:
+            values[name] = value
+    values[f"{twin.backlash_form}_backlash"] = twin.backlash
+    values["loop_bias" if twin.encoder_in_loop else "reading_bias"] = twin.encoder_bias
+    return np.array(tuple(values[name] for name in FIELDS), PARAMETERS)
 
 
 @_inlined
