@@ -11,9 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.drivers.unitree_motors import plan_motors
 from sim2real_ros.lab.bench.figure import Spoiled
 from sim2real_ros.lab.bench.wire.layout import Messages, command_type, layout_of, state_type
 from sim2real_ros.lab.bench.wire.player import Trace
+from sim2real_ros.lab.bench.wire.variant import driver_of
 from sim2real_ros.record.reader import RunLog, Table
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.arming import Activity
@@ -28,6 +31,11 @@ class Motors:
 
     family: str
     slots: Sequence[int]
+
+    @classmethod
+    def of(cls, deployment: Deployment) -> Motors:
+        """Return the motors of a deployment on the player."""
+        return cls(driver_of(deployment).type, plan_motors(deployment).slots)
 
     def positions(self, states: Messages) -> Array:
         """Return the positions in LowState messages, with the shape (messages, joints)."""

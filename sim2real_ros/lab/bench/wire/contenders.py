@@ -117,9 +117,8 @@ class RunningStack:
         healthy_states = round(lead_time * rate)
         run = self._start_run(rate)
         stage.break_limit(STACK_PREFIX, rate, breach, healthy_states)
-        self._operator.wait_for(lambda status: status["phase"] in ("close", "idle"), "the trip", PATIENCE)
-        trace = stage.rest(STACK_PREFIX, rate)
         log = self._log_of(run)
+        trace = stage.rest(STACK_PREFIX, rate)
 
         was_played = len(trace.sent) > healthy_states
         broken_at = trace.sent[healthy_states] if was_played else clock()
@@ -142,13 +141,17 @@ class RunningStack:
 
         self._stage.rest(STACK_PREFIX, rate)
         _wait_out(refusal, operator.watchdog)
-        return operator.wait_for(lambda status: status["phase"] != "prepare", "the run", PATIENCE)["run"]
+        status, _ = operator.latest()
+        if status["phase"] != "run":  # the reply has overtaken the status
+            status = operator.wait_for(lambda status: status["phase"] != "prepare", "the run", PATIENCE)
+        return status["run"]
 
     def _log_of(self, run: int) -> RunLog:
-        verdict = self._operator.wait_for_verdict(run)
-        if verdict["log"] is None:
-            raise Spoiled(verdict["failures"][0])
-        log = read_run(Path(verdict["log"]))
+        """Wait for the end of a run, and return its log."""
+        status = self._operator.wait_for(
+            lambda status: status["last_result"]["run"] == run, f"run {run} to stop", PATIENCE
+        )
+        log = read_run(Path(status["folder"]) / str(status["last_result"]["log"]))
         if log.losses or log.damage:
             raise Spoiled(f"The log is not whole: {log.damage or log.losses}")
         return log

@@ -17,6 +17,7 @@ from sim2real_ros.drivers.unitree_motors import plan_motors
 from sim2real_ros.lab.bench.wire.layout import command_type, layout_of, state_type
 from sim2real_ros.lab.bench.wire.link import Link
 from sim2real_ros.lab.bench.wire.player import COMMANDS, STATES
+from sim2real_ros.lab.bench.wire.variant import driver_of
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, new_command
 from sim2real_ros.robot.quantities import Array
 
@@ -27,8 +28,7 @@ _WAIT = 1.0  # s
 
 def run_floor(deployment: Deployment, prefix: str, infer: Callable[[Array], Array]) -> NoReturn:
     """Answer one state in each policy period, with its `tick` as the first joint's feedforward effort."""
-    driver = deployment.settings.robot.driver
-    assert driver is not None
+    driver = driver_of(deployment)
     policy = deployment.settings.policy
     slots = plan_motors(deployment).slots
     layout = layout_of(state_type(driver.type))

@@ -14,7 +14,7 @@ import select
 import signal
 import struct
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
@@ -33,12 +33,15 @@ _LOOK_PERIOD = 0.01  # s between looks for an order
 
 @dataclass(frozen=True)
 class Order:
-    """Play `once`, and then `repeated` until the next order, on the topics that begin with `prefix`."""
+    """Play `once`, and then `repeated` until the next order, on the topics that begin with `prefix`.
+
+    With no `once`, it begins with the motion that the player has for this rate.
+    """
 
     prefix: str
     rate: float  # Hz
     repeated: Messages
-    once: Messages | None = None
+    once: Messages | None
 
 
 @dataclass
@@ -73,11 +76,16 @@ class Player:
 
 
 @contextlib.contextmanager
-def open_player(family: str, domain: int, prefixes: Sequence[str]) -> Iterator[Player]:
-    """Start the player in a private DDS domain, with a pair of topics for each of `prefixes`."""
+def open_player(
+    family: str, domain: int, prefixes: Sequence[str], motions: Mapping[float, Messages]
+) -> Iterator[Player]:
+    """Start the player in a private DDS domain, with a pair of topics for each of `prefixes`.
+
+    It is given its `motions`, by rate, beforehand: to receive one during a run would be a gap in the states.
+    """
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs, family, domain, prefixes), daemon=True)
+    process = context.Process(target=_serve, args=(theirs, family, domain, prefixes, motions), daemon=True)
     process.start()
     theirs.close()
     try:
@@ -88,7 +96,9 @@ def open_player(family: str, domain: int, prefixes: Sequence[str]) -> Iterator[P
         ours.close()
 
 
-def _serve(pipe: Connection, family: str, domain: int, prefixes: Sequence[str]) -> None:
+def _serve(
+    pipe: Connection, family: str, domain: int, prefixes: Sequence[str], motions: Mapping[float, Messages]
+) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the stack needs states until it has stopped
     robot = _Robot(pipe, family, domain, prefixes)
     gc.disable()
@@ -97,7 +107,9 @@ def _serve(pipe: Connection, family: str, domain: int, prefixes: Sequence[str]) 
         while True:
             order = pipe.recv()
             pipe.send(trace)
-            trace = robot.play(order, trace.first_tick + len(trace.sent))
+            once = motions[order.rate] if order.once is None else order.once
+            states = itertools.chain(once, itertools.cycle(order.repeated))
+            trace = robot.play(states, order.prefix, order.rate, trace.first_tick + len(trace.sent))
 
 
 class _Robot:
@@ -112,17 +124,16 @@ class _Robot:
             each: self._link.inbox(each + COMMANDS, command_type(family), _DEPTH) for each in prefixes
         }
 
-    def play(self, order: Order, first_tick: int) -> Trace:
-        """Carry out `order` until there is another."""
-        write = self._writers[order.prefix]
-        inbox = self._inboxes[order.prefix]
-        period = (1 + DRIFT) / order.rate
+    def play(self, states: Iterable[Messages], prefix: str, rate: float, first_tick: int) -> Trace:
+        """Send `states` until there is another order."""
+        write = self._writers[prefix]
+        inbox = self._inboxes[prefix]
+        period = (1 + DRIFT) / rate
         states_per_look = max(round(_LOOK_PERIOD / period), 1)
-        once = () if order.once is None else order.once
         trace = Trace(first_tick)
         due = clock()
-        for count, state in enumerate(itertools.chain(once, itertools.cycle(order.repeated))):
-            struct.pack_into("<I", state, self._tick_at, first_tick + count)
+        for count, state in enumerate(states):
+            struct.pack_into("<I", state.data, self._tick_at, first_tick + count)
             data = state.tobytes()
             now = clock()
             write(data)

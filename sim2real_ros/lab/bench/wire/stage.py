@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from sim2real_ros.deployment.loading import Deployment
-from sim2real_ros.drivers.unitree_motors import plan_motors
 from sim2real_ros.lab.bench.usage import cpu_time, resident_memory
 from sim2real_ros.lab.bench.wire.attribution import Motors
-from sim2real_ros.lab.bench.wire.player import Order, Player, Trace, clock
+from sim2real_ros.lab.bench.wire.layout import Messages
+from sim2real_ros.lab.bench.wire.player import Order, Player, Trace, clock, open_player
 from sim2real_ros.lab.bench.wire.tally import Window
 from sim2real_ros.lab.bench.wire.tapes import Breach, Motion, encode
+from sim2real_ros.lab.bench.wire.variant import driver_of
 
 RATES = (500.0, 1000.0)  # Hz
 _SETTLING_TIME = 0.3  # s
@@ -26,23 +28,33 @@ def warm_up(deployment: Deployment) -> float:
 class Stage:
     """Has the player send the robot at rest, in motion or past a limit, on the topics that begin with a prefix."""
 
-    def __init__(self, deployment: Deployment, player: Player, motion: Motion) -> None:
-        driver = deployment.settings.robot.driver
-        assert driver is not None
+    def __init__(
+        self, deployment: Deployment, player: Player, still: Motion, moving: Mapping[float, Messages]
+    ) -> None:
+        """`moving` has the player's motion for each of RATES."""
         self.deployment = deployment
-        self.motors = Motors(driver.type, plan_motors(deployment).slots)
-        self.moving = {rate: encode(motion.resampled(1 / rate), deployment) for rate in RATES}
+        self.motors = Motors.of(deployment)
+        self.moving = moving
         self._player = player
-        self._still = motion.at_rest()
-        self._resting = encode(self._still, deployment)
+        self._still = still
+        self._resting = encode(still, deployment)
+
+    @classmethod
+    @contextlib.contextmanager
+    def open(cls, deployment: Deployment, motion: Motion, prefixes: Sequence[str]) -> Iterator[Stage]:
+        """Start the player in the domain of the deployment's driver, and yield the stage."""
+        driver = driver_of(deployment)
+        moving = {rate: encode(motion.resampled(1 / rate), deployment) for rate in RATES}
+        with open_player(driver.type, driver.domain, prefixes, moving) as player:
+            yield cls(deployment, player, motion.at_rest(), moving)
 
     def rest(self, prefix: str, rate: float) -> Trace:
         """Play the robot at rest from now on, and return the trace of what was played until now."""
-        return self._player.play(Order(prefix, rate, self._resting))
+        return self._player.play(Order(prefix, rate, self._resting, once=self._resting[:0]))
 
     def move(self, prefix: str, rate: float, seconds: float, pids: Mapping[str, int]) -> Window:
         """Play the robot in motion, and return when `seconds` of it have been timed. `pids` are by name."""
-        self._player.play(Order(prefix, rate, self._resting, self.moving[rate]))
+        self._player.play(Order(prefix, rate, self._resting, once=None))
         time.sleep(warm_up(self.deployment))
         used_before = {name: cpu_time(pid) for name, pid in pids.items()}
         start = clock()
@@ -56,4 +68,4 @@ class Stage:
         """Play so many states at rest, and from then on ones that show `breach`."""
         healthy = self._resting.take(range(healthy_states), axis=0, mode="wrap")
         broken = encode(breach.shown_in(self._still), self.deployment)
-        self._player.play(Order(prefix, rate, broken, healthy))
+        self._player.play(Order(prefix, rate, broken, once=healthy))

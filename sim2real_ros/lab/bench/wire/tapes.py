@@ -16,7 +16,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.unitree_motors import plan_motors
 from sim2real_ros.lab.bench.figure import Unmeasurable
 from sim2real_ros.lab.bench.wire.layout import Messages, layout_of, state_type
-from sim2real_ros.lab.bench.wire.variant import MODE
+from sim2real_ros.lab.bench.wire.variant import MODE, driver_of
 from sim2real_ros.robot.quantities import GRAVITY, Array
 from sim2real_ros.robot.rotations import unrotate
 from sim2real_ros.robot.unitree_models import GO
@@ -131,8 +131,7 @@ def breaches(deployment: Deployment) -> list[Breach]:
 
 def encode(motion: Motion, deployment: Deployment) -> Messages:
     """Return a LowState for each state of `motion`, from a cool robot with a good battery. `tick` is left at 0."""
-    driver = deployment.settings.robot.driver
-    assert driver is not None
+    driver = driver_of(deployment)
     layout = layout_of(state_type(driver.type))
     plan = plan_motors(deployment)
     messages = layout.blank(len(motion.position))

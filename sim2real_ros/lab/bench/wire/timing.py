@@ -18,13 +18,12 @@ from sim2real_ros.inputs.errors import InputError, require
 from sim2real_ros.lab.bench.figure import Measurement, Spoiled, Unmeasurable
 from sim2real_ros.lab.bench.wire.baselines import FLOOR, SCRIPT, topic_prefix
 from sim2real_ros.lab.bench.wire.contenders import STACK_PREFIX, RunningBaseline, RunningStack
-from sim2real_ros.lab.bench.wire.player import open_player
 from sim2real_ros.lab.bench.wire.results import WireResults
 from sim2real_ros.lab.bench.wire.ros_messages import message_environment
 from sim2real_ros.lab.bench.wire.stage import RATES, Stage, warm_up
 from sim2real_ros.lab.bench.wire.tally import Turn, WireFigures, tally
 from sim2real_ros.lab.bench.wire.tapes import breaches, simulate
-from sim2real_ros.lab.bench.wire.variant import Wired
+from sim2real_ros.lab.bench.wire.variant import Wired, driver_of
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.nodes.bringup.sandbox import private_domain
 from sim2real_ros.record.timings import percentile
@@ -82,21 +81,17 @@ def _measure(
     results: WireResults,
 ) -> None:
     deployment = wired.load()
-    driver = deployment.settings.robot.driver
-    assert driver is not None
     rounds = math.ceil(seconds / _LONGEST_TURN)
     turn_time = max(seconds / rounds, _SHORTEST_TURN * deployment.limits.policy_period)
     motion = simulate(wired.simulated(), goal, warm_up(deployment) + turn_time + _SPARE_MOTION)
     environments: dict[str, dict[str, str]] = {}
     try:
-        environments[SCRIPT] = message_environment(driver.type, say)
+        environments[SCRIPT] = message_environment(driver_of(deployment).type, say)
     except Unmeasurable as cause:
         results.unmeasured[SCRIPT] = str(cause)
     environments[FLOOR] = {}
 
-    prefixes = [STACK_PREFIX, *map(topic_prefix, environments)]
-    with open_player(driver.type, wired.robot_domain, prefixes) as player:
-        stage = Stage(deployment, player, motion)
+    with Stage.open(deployment, motion, [STACK_PREFIX, *map(topic_prefix, environments)]) as stage:
         openers: dict[str, _Opener] = {STACK: functools.partial(RunningStack.open, stage, wired, goal)}
         for name, environment in environments.items():
             openers[name] = functools.partial(RunningBaseline.open, stage, wired, name, environment)
@@ -106,8 +101,9 @@ def _measure(
         if SCRIPT in at_first_rate:
             results.figures += _against_the_script(at_first_rate[STACK], at_first_rate[SCRIPT])
         if with_trips:
+            count = math.ceil(_TRIPS_A_SECOND * seconds) + 1  # the p99 of only 100 would be the worst
             with RunningStack.open(stage, wired, goal) as stack:
-                results.trips |= _trip(stack, deployment, math.ceil(_TRIPS_A_SECOND * seconds), say)
+                results.trips |= _trip(stack, deployment, count, say)
             results.figures.append(_against_the_wire(results.trips, at_first_rate[STACK]))
 
 

@@ -71,6 +71,13 @@ class Wired(Rehearsal):
         return deployment
 
 
+def driver_of(deployment: Deployment) -> DriverSettings:
+    """Return the driver of a deployment that `Wired` has loaded."""
+    driver = deployment.settings.robot.driver
+    assert driver is not None and driver.interface == LOOPBACK and driver.domain != 0
+    return driver
+
+
 def _refuse_other_inputs(deployment: Deployment) -> None:
     policy = deployment.settings.policy
     if policy.cameras or policy.arrays:
