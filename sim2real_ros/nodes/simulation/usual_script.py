@@ -5,6 +5,8 @@ It is written as such scripts are, with rclpy's defaults, and should be made nei
 
 from __future__ import annotations
 
+import importlib
+import importlib.util
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +15,7 @@ import numpy as np
 import rclpy
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.unitree_messages import crc
@@ -25,14 +28,30 @@ _ACTION_SCALE = 0.25
 _MOTOR = struct.Struct("<B3x5f12x")
 
 
-def run_usual_script(deployment: Deployment, prefix: str, infer: Callable[[Array], Array]) -> None:
-    """Spin the script on the topics that begin with `prefix`, in the domain of the deployment's driver."""
+def can_be_tuned() -> bool:
+    """Return whether this rclpy has the events executor, which came with Jazzy's later patches."""
+    return importlib.util.find_spec("rclpy.experimental") is not None
+
+
+def run_usual_script(
+    deployment: Deployment, prefix: str, infer: Callable[[Array], Array], tuned: bool
+) -> None:
+    """Spin the script on the topics that begin with `prefix`, in the domain of the deployment's driver.
+
+    A `tuned` one spins on rclpy's experimental events executor, as our own nodes do.
+    """
     driver = deployment.settings.robot.driver
     assert driver is not None
     rclpy.init(args=[], domain_id=driver.domain, signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node("usual_script")
     _Script(node, deployment, driver.type, prefix, infer)
-    rclpy.spin(node)
+    if not tuned:
+        rclpy.spin(node)
+        return
+    executor = importlib.import_module("rclpy.experimental").EventsExecutor()
+    executor.add_node(node)
+    while True:  # with no timeout, this executor would keep a core busy
+        executor.spin_until_future_complete(Future(), timeout_sec=3600.0)
 
 
 class _Script:

@@ -1,4 +1,4 @@
-"""Start the usual script or the floor, each with the deployment's own network."""
+"""Start the usual script, the same on a quicker executor, or the floor, each with the deployment's own network."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from sim2real_ros.policy.network import open_session
 from sim2real_ros.robot.quantities import Array
 
 SCRIPT = "script"
+TUNED_SCRIPT = "tuned_script"
 FLOOR = "floor"
-BASELINES = (SCRIPT, FLOOR)
+BASELINES = (SCRIPT, TUNED_SCRIPT, FLOOR)
 
 
 def topic_prefix(baseline: str) -> str:
@@ -26,14 +27,16 @@ def run_baseline(baseline: str, deployment: Deployment) -> None:
     """Run this process as one of BASELINES, until a signal ends it."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal_when_parent_dies(signal.SIGKILL)
-    if baseline == SCRIPT:
+    prefix = topic_prefix(baseline)
+    infer = _inference(deployment)
+    if baseline == FLOOR:
+        from sim2real_ros.lab.bench.wire.floor import run_floor  # needs Cyclone DDS
+
+        run_floor(deployment, prefix, infer)
+    else:
         from sim2real_ros.nodes.simulation.usual_script import run_usual_script
 
-        run_usual_script(deployment, topic_prefix(baseline), _inference(deployment))
-    else:
-        from sim2real_ros.lab.bench.wire.floor import run_floor
-
-        run_floor(deployment, topic_prefix(baseline), _inference(deployment))
+        run_usual_script(deployment, prefix, infer, tuned=baseline == TUNED_SCRIPT)
 
 
 def _inference(deployment: Deployment) -> Callable[[Array], Array]:

@@ -30,10 +30,11 @@ from sim2real_ros.safety.faults import MILD
 
 STACK_PREFIX = ""  # the driver has a robot's own topics
 _RETRY_PERIOD = 0.05  # s
+_NO_OTHER_INTERFACE = {"CYCLONEDDS_URI": ""}  # with which Unitree's setup script points ROS at the robot
 
 
 class RunningBaseline:
-    """The usual script or the floor."""
+    """A script or the floor."""
 
     def __init__(self, stage: Stage, name: str, pid: int, notice_crashes: Callable[[], object]) -> None:
         self._stage = stage
@@ -55,7 +56,7 @@ class RunningBaseline:
         ):
             prepare(stack)
             stack.commands[name] = [name if word == "policy" else word for word in stack.commands["policy"]]
-            stack.start(name, {**environment, **wired.environment})
+            stack.start(name, {**environment, **wired.environment, **_NO_OTHER_INTERFACE})
             yield cls(stage, name, stack.children[name].pid, notice_crashes)
 
     def turn(self, rate: float, seconds: float) -> Turn:

@@ -15,4 +15,4 @@ class WireResults:
     figures: list[Measurement] = field(default_factory=list)
     contenders: list[WireFigures] = field(default_factory=list)
     trips: dict[str, list[float]] = field(default_factory=dict)  # s of each, by the label of its fault
-    unmeasured: dict[str, str] = field(default_factory=dict)  # why, for the wire, the script or the trip
+    unmeasured: dict[str, str] = field(default_factory=dict)  # why, for the wire, the trip or a baseline

@@ -16,7 +16,7 @@ import numpy as np
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError, require
 from sim2real_ros.lab.bench.figure import Measurement, Spoiled, Unmeasurable
-from sim2real_ros.lab.bench.wire.baselines import FLOOR, SCRIPT, topic_prefix
+from sim2real_ros.lab.bench.wire.baselines import FLOOR, SCRIPT, TUNED_SCRIPT, topic_prefix
 from sim2real_ros.lab.bench.wire.contenders import STACK_PREFIX, RunningBaseline, RunningStack
 from sim2real_ros.lab.bench.wire.results import WireResults
 from sim2real_ros.lab.bench.wire.ros_messages import message_environment
@@ -26,11 +26,13 @@ from sim2real_ros.lab.bench.wire.tapes import breaches, simulate
 from sim2real_ros.lab.bench.wire.variant import Wired, driver_of
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.nodes.bringup.sandbox import private_domain
+from sim2real_ros.nodes.simulation.usual_script import can_be_tuned
 from sim2real_ros.record.timings import percentile
 
 STACK = "stack"
+_IN_THE_RATIOS = ((RATES[0], STACK), (RATES[0], SCRIPT))
 _LONGEST_TURN = 5.0  # s
-_SHORTEST_TURN = 20  # policy periods
+_SHORTEST_TURN = 10  # policy periods
 _SPARE_MOTION = 1.5  # s, for the end of a turn and its stop
 _TRIPS_A_SECOND = 5  # of the time that is asked for
 _TRIPS_TO_A_LINE = 20  # of progress
@@ -84,13 +86,7 @@ def _measure(
     rounds = math.ceil(seconds / _LONGEST_TURN)
     turn_time = max(seconds / rounds, _SHORTEST_TURN * deployment.limits.policy_period)
     motion = simulate(wired.simulated(), goal, warm_up(deployment) + turn_time + _SPARE_MOTION)
-    environments: dict[str, dict[str, str]] = {}
-    try:
-        environments[SCRIPT] = message_environment(driver_of(deployment).type, say)
-    except Unmeasurable as cause:
-        results.unmeasured[SCRIPT] = str(cause)
-    environments[FLOOR] = {}
-
+    environments = _baseline_environments(deployment, say, results.unmeasured)
     with Stage.open(deployment, motion, [STACK_PREFIX, *map(topic_prefix, environments)]) as stage:
         openers: dict[str, _Opener] = {STACK: functools.partial(RunningStack.open, stage, wired, goal)}
         for name, environment in environments.items():
@@ -107,18 +103,37 @@ def _measure(
             results.figures.append(_against_the_wire(results.trips, at_first_rate[STACK]))
 
 
+def _baseline_environments(
+    deployment: Deployment, say: Callable[[str], None], unmeasured: dict[str, str]
+) -> dict[str, dict[str, str]]:
+    """Return the variables of each baseline that can run here, by name, and put why not in `unmeasured`."""
+    try:
+        with_messages = message_environment(driver_of(deployment).type, say)
+    except Unmeasurable as cause:
+        unmeasured[SCRIPT] = str(cause)
+        return {FLOOR: {}}
+    if not can_be_tuned():
+        unmeasured[TUNED_SCRIPT] = "This rclpy has no events executor."
+        return {SCRIPT: with_messages, FLOOR: {}}
+    return {SCRIPT: with_messages, TUNED_SCRIPT: with_messages, FLOOR: {}}
+
+
 def _take_turns(
     openers: Mapping[str, _Opener], rounds: int, turn_time: float, period: float, say: Callable[[str], None]
 ) -> list[WireFigures]:
-    """Give every contender its turns in each round, so that changes in the machine's load affect them all."""
+    """Let the contenders take turns, so that changes in the machine's load affect them all.
+
+    What is in no ratio has a turn only in every second round.
+    """
     turns: dict[tuple[float, str], list[Turn]] = {key: [] for key in itertools.product(RATES, openers)}
     for number, (name, opener) in itertools.product(range(rounds), openers.items()):
+        rates = [rate for rate in RATES if number % 2 == 0 or (rate, name) in _IN_THE_RATIOS]
+        if not rates:
+            continue
         say(f"  round {number + 1} of {rounds}: the {name}")
         with opener() as contender:
-            for rate in RATES:
-                is_in_a_ratio = rate == RATES[0] and name != FLOOR
-                seconds = turn_time if is_in_a_ratio else turn_time / 2
-                turns[rate, name].append(_unspoiled(functools.partial(contender.turn, rate, seconds), say))
+            for rate in rates:
+                turns[rate, name].append(unspoiled(functools.partial(contender.turn, rate, turn_time), say))
     return [tally(name, rate, own, period) for (rate, name), own in turns.items()]
 
 
@@ -132,11 +147,11 @@ def _trip(
         if number % _TRIPS_TO_A_LINE == 0:
             say(f"  trip {number + 1} of {count}")
         lead_time = (_CYCLES_BEFORE_BREACH + phases.random()) * deployment.limits.policy_period
-        times[breach.fault.label].append(_unspoiled(functools.partial(stack.trip, breach, lead_time), say))
+        times[breach.fault.label].append(unspoiled(functools.partial(stack.trip, breach, lead_time), say))
     return times
 
 
-def _unspoiled(measure: Callable[[], _Found], say: Callable[[str], None]) -> _Found:
+def unspoiled(measure: Callable[[], _Found], say: Callable[[str], None]) -> _Found:
     """Return what `measure` does, in up to _TRIES tries. The gate manager ends a run if the machine stalls for 1 s."""
     for _ in range(_TRIES - 1):
         try:

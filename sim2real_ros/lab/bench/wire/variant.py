@@ -43,8 +43,7 @@ class Wired(Rehearsal):
     @property
     def environment(self) -> dict[str, str]:
         """Return the variables that each of its processes needs."""
-        # Unitree's setup script points ROS at the robot's interface with the second.
-        return {DOMAIN_VARIABLE: str(self.robot_domain), "CYCLONEDDS_URI": ""}
+        return {DOMAIN_VARIABLE: str(self.robot_domain)}
 
     def simulated(self) -> Deployment:
         """Return the deployment from which the player's states are simulated. It starts on its feet."""
@@ -65,8 +64,11 @@ class Wired(Rehearsal):
             runtime=dataclasses.replace(given.settings.runtime, use_sim_time=False),
             joystick=None,
         )
-        deployment = resolve(settings, given.path, given.text, HARDWARE)
-        plan_motors(deployment)  # only for its errors
+        try:
+            deployment = resolve(settings, given.path, given.text, HARDWARE)
+            plan_motors(deployment)  # only for its errors
+        except InputError as error:
+            raise InputError(f"The deployment would be refused with a Unitree driver: {error}") from error
         _refuse_unreported_sources(deployment)
         return deployment
 
