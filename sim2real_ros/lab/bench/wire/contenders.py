@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from sim2real_ros.control.status import GateStatus
 from sim2real_ros.lab.bench.figure import Spoiled
 from sim2real_ros.lab.bench.variants import PATIENCE
 from sim2real_ros.lab.bench.wire.attribution import first_safe_command, logged_answers, marked_answers
@@ -118,11 +119,15 @@ class RunningStack:
         healthy_states = round(lead_time * rate)
         run = self._start_run(rate)
         stage.break_limit(STACK_PREFIX, rate, breach, healthy_states)
-        log = self._log_of(run)
-        trace = stage.rest(STACK_PREFIX, rate)
-
+        try:
+            self._operator.wait_for(_is_stopping, "the trip", PATIENCE)
+        finally:  # an overcurrent that lasted would use up the motor's I²t budget
+            trace = stage.rest(STACK_PREFIX, rate)
         was_played = len(trace.sent) > healthy_states
         broken_at = trace.sent[healthy_states] if was_played else clock()
+        log = self._log_of(run)
+        trace = trace.followed_by(stage.rest(STACK_PREFIX, rate))
+
         self._require_armed(log, until=broken_at)
         if not any(event["fault"] == breach.fault.label for event in log.events_of("fault")):
             raise Spoiled(f"The run ended, but not for the {breach.fault.label}. {self._why_it_ended(log)}")
@@ -168,6 +173,10 @@ class RunningStack:
         causes = [event["text"] for event in log.events_of("fault") if event["response"] not in MILD]
         causes += status["last_result"]["failures"] or []
         return causes[0] if causes else "I cannot tell why."
+
+
+def _is_stopping(status: GateStatus) -> bool:
+    return status["phase"] != "run" or bool(status["supervisor"].get("latched"))
 
 
 def _wait_out(problem: Callable[[], str], notice_crashes: Callable[[], object]) -> None:

@@ -53,6 +53,15 @@ class Trace:
     received: list[float] = field(default_factory=list)  # when each of `commands` arrived
     commands: list[bytes] = field(default_factory=list)
 
+    def followed_by(self, later: Trace) -> Trace:
+        """Return this trace and the next order's as one."""
+        return Trace(
+            self.first_tick,
+            self.sent + later.sent,
+            self.received + later.received,
+            self.commands + later.commands,
+        )
+
     def since(self, moment: float) -> Trace:
         """Return the trace with only the commands that arrived after `moment`."""
         first = bisect.bisect_right(self.received, moment)

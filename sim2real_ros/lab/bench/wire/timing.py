@@ -9,13 +9,13 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError, require
 from sim2real_ros.lab.bench.figure import Measurement, Spoiled, Unmeasurable
+from sim2real_ros.lab.bench.wire.attempts import Attempts
 from sim2real_ros.lab.bench.wire.baselines import FLOOR, SCRIPT, TUNED_SCRIPT, topic_prefix
 from sim2real_ros.lab.bench.wire.contenders import STACK_PREFIX, RunningBaseline, RunningStack
 from sim2real_ros.lab.bench.wire.results import WireResults
@@ -37,9 +37,8 @@ _SPARE_MOTION = 1.5  # s, for the end of a turn and its stop
 _TRIPS_A_SECOND = 5  # of the time that is asked for
 _TRIPS_TO_A_LINE = 20  # of progress
 _CYCLES_BEFORE_BREACH = 2
-_TRIES = 3
+_LEAST_SHARE = 0.95  # of the states that were due
 _Opener = Callable[[], contextlib.AbstractContextManager[RunningStack | RunningBaseline]]
-_Found = TypeVar("_Found")
 
 
 def time_the_wire(
@@ -88,18 +87,20 @@ def _measure(
     motion = simulate(wired.simulated(), goal, warm_up(deployment) + turn_time + _SPARE_MOTION)
     environments = _baseline_environments(deployment, say, results.unmeasured)
     with Stage.open(deployment, motion, [STACK_PREFIX, *map(topic_prefix, environments)]) as stage:
-        openers: dict[str, _Opener] = {STACK: functools.partial(RunningStack.open, stage, wired, goal)}
+        start_stack = functools.partial(RunningStack.open, stage, wired, goal)
+        openers: dict[str, _Opener] = {STACK: start_stack}
         for name, environment in environments.items():
             openers[name] = functools.partial(RunningBaseline.open, stage, wired, name, environment)
         results.contenders += _take_turns(openers, rounds, turn_time, deployment.limits.policy_period, say)
+        _warn_of_slow_states(results.contenders, say)
 
         at_first_rate = {each.contender: each for each in results.contenders if each.rate == RATES[0]}
         if SCRIPT in at_first_rate:
             results.figures += _against_the_script(at_first_rate[STACK], at_first_rate[SCRIPT])
         if with_trips:
             count = math.ceil(_TRIPS_A_SECOND * seconds) + 1  # the p99 of only 100 would be the worst
-            with RunningStack.open(stage, wired, goal) as stack:
-                results.trips |= _trip(stack, deployment, count, say)
+            with Attempts(start_stack, say) as attempts:
+                results.trips |= _trip(attempts, deployment, count, say)
             results.figures.append(_against_the_wire(results.trips, at_first_rate[STACK]))
 
 
@@ -131,14 +132,16 @@ def _take_turns(
         if not rates:
             continue
         say(f"  round {number + 1} of {rounds}: the {name}")
-        with opener() as contender:
+        with Attempts(opener, say) as attempts:
             for rate in rates:
-                turns[rate, name].append(unspoiled(functools.partial(contender.turn, rate, turn_time), say))
+                turns[rate, name].append(
+                    attempts.measure(lambda contender, at: contender.turn(at, turn_time), rate)
+                )
     return [tally(name, rate, own, period) for (rate, name), own in turns.items()]
 
 
 def _trip(
-    stack: RunningStack, deployment: Deployment, count: int, say: Callable[[str], None]
+    attempts: Attempts[RunningStack], deployment: Deployment, count: int, say: Callable[[str], None]
 ) -> dict[str, list[float]]:
     """Return the time of each trip, in s, by the label of its fault. Each comes at a random moment of a period."""
     times = defaultdict(list)
@@ -147,18 +150,17 @@ def _trip(
         if number % _TRIPS_TO_A_LINE == 0:
             say(f"  trip {number + 1} of {count}")
         lead_time = (_CYCLES_BEFORE_BREACH + phases.random()) * deployment.limits.policy_period
-        times[breach.fault.label].append(unspoiled(functools.partial(stack.trip, breach, lead_time), say))
+        times[breach.fault.label].append(attempts.measure(RunningStack.trip, breach, lead_time))
     return times
 
 
-def unspoiled(measure: Callable[[], _Found], say: Callable[[str], None]) -> _Found:
-    """Return what `measure` does, in up to _TRIES tries. The gate manager ends a run if the machine stalls for 1 s."""
-    for _ in range(_TRIES - 1):
-        try:
-            return measure()
-        except Spoiled as cause:
-            say(f"  trying again: {cause}")
-    return measure()
+def _warn_of_slow_states(contenders: list[WireFigures], say: Callable[[str], None]) -> None:
+    for each in contenders:
+        if each.played_rate < _LEAST_SHARE * each.rate:
+            say(
+                f"warning: the {each.contender} got {each.played_rate:.0f} states a second, not {each.rate:g}. "
+                "The machine is too busy for its figures to mean much."
+            )
 
 
 def _against_the_script(ours: WireFigures, script: WireFigures) -> list[Measurement]:

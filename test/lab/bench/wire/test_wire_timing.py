@@ -1,6 +1,5 @@
 """That the wire is timed, with the real processes. How fast this machine is decides nothing here."""
 
-import functools
 import json
 import os
 from importlib.util import find_spec
@@ -15,11 +14,11 @@ from support.command_line import go1_arguments, sim2real
 
 from sim2real_ros.examples import ARM
 from sim2real_ros.lab.bench.figure import Unmeasurable
+from sim2real_ros.lab.bench.wire.attempts import Attempts
 from sim2real_ros.lab.bench.wire.contenders import RunningStack
 from sim2real_ros.lab.bench.wire.ros_messages import message_environment
 from sim2real_ros.lab.bench.wire.stage import Stage
 from sim2real_ros.lab.bench.wire.tapes import breaches, simulate
-from sim2real_ros.lab.bench.wire.timing import unspoiled
 from sim2real_ros.lab.bench.wire.variant import Wired
 from sim2real_ros.nodes.bringup.sandbox import private_domain
 
@@ -30,17 +29,17 @@ PROCESSES = {"driver", "backstop", "supervisor", "policy", "logger", "gates"}
 def test_each_answer_has_a_cycle_of_the_policy_between_its_state_and_its_command(monkeypatch):
     """The attribution reads no time, so the log's times are a check on it."""
     logs = []
+    monkeypatch.setattr(RunningStack, "_require_armed", _noting(RunningStack._require_armed, logs))
     with private_domain() as domain:
         wired = Wired(ARM, robot_domain=domain)
         deployment = wired.load()
         with (
             Stage.open(deployment, simulate(wired.simulated(), GOAL, 3.0), [""]) as stage,
-            RunningStack.open(stage, wired, GOAL) as stack,
+            Attempts(lambda: RunningStack.open(stage, wired, GOAL), print) as attempts,
         ):
-            monkeypatch.setattr(stack, "_require_armed", _noting(stack._require_armed, logs))
-            turn = unspoiled(functools.partial(stack.turn, 500.0, 0.5), print)
+            turn = attempts.measure(RunningStack.turn, 500.0, 0.5)
             cycles = logs[-1].policy.column("time")
-            trip = unspoiled(functools.partial(stack.trip, breaches(deployment)[0], 0.05), print)
+            trip = attempts.measure(RunningStack.trip, breaches(deployment)[0], 0.05)
 
     assert turn.window.cpu.keys() == PROCESSES
     for number, received in turn.answers.items():
@@ -50,9 +49,9 @@ def test_each_answer_has_a_cycle_of_the_policy_between_its_state_and_its_command
 
 
 def _noting(check, logs):
-    def note_and_check(log, until):
+    def note_and_check(stack, log, until):
         logs.append(log)
-        check(log, until)
+        check(stack, log, until)
 
     return note_and_check
 
