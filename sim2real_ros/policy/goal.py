@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -160,6 +161,7 @@ class GoalKeeper:
     def _set_bounds(self, cleared: Box | None) -> None:
         settings = self._settings
         self._cleared = cleared
+        self._stored_as_given = b""  # the goal in force, if it lay within these bounds
         self._low = np.full(settings.size, -math.inf)
         self._high = np.full(settings.size, math.inf)
         for low, high in ((settings.min, settings.max), cleared or (None, None)):
@@ -169,12 +171,16 @@ class GoalKeeper:
                 self._high[: len(high)] = np.minimum(self._high[: len(high)], high)
 
     def _store_bounded(self, values: Sequence[float] | Array) -> None:
+        given = struct.pack(f"{len(values)}d", *values)
+        if given == self._stored_as_given:  # a sender repeats its goal many times a second
+            return
         goal = clip(np.array(values, dtype=float), self._low, self._high)
         was_bounded = goal.tolist() != list(values)
         problem = goal_problem(self._settings, list(values), self._cleared) if was_bounded else ""
         if self._pose:
             goal[3:] /= math.hypot(*goal[3:])
         self._goal = goal
+        self._stored_as_given = b"" if was_bounded else given
         if problem:
             self.asked = tuple(map(float, values))
             self._warning = f"{problem} It was bounded to {_listed(goal.tolist())}."

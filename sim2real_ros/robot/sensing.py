@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -21,7 +21,7 @@ from sim2real_ros.robot.state import CURRENT, IMU, JOINTS, ODOMETRY, SOURCES, TE
 
 REORDER_WINDOW = 1.0  # s. A stamp older than the last by less is a late message; by more, a clock reset.
 _MAX_NAME_LISTS = 256
-_ALL = ...  # as an index: every joint, in our order
+_ALL = ...  # as an index: every joint, in our order. It is quicker than their numbers.
 _MOST_ACCELERATION = 1e4  # m/s², far past the range of any IMU
 
 
@@ -43,6 +43,15 @@ class OdometrySettings:
     foot_radius: NonNegative | None = None  # m from a foot's frame to the ground; default: by leg length
     foot_sensors: bool = False  # contact comes from `topics.foot_forces`, and not from the joints' efforts
     contact_force: Positive | None = None  # N, or the sensors' unit, over which a foot stands
+
+
+@dataclass(slots=True)
+class _Stream:
+    """The messages that name the same joints in the same order, or that name none."""
+
+    ours: Any = None  # the indices of those of our joints that they hold, or None for none
+    theirs: Any = None  # where they hold them
+    stamps: list[float] = field(default_factory=lambda: [-math.inf] * len(SOURCES))  # the last, by source
 
 
 class StateAssembler:
@@ -81,8 +90,9 @@ class StateAssembler:
         self._mounted = imu != ImuMounting()
         self._world_twist = odometry.twist_frame == "world"
         self._torque_constant = torque_constant
-        self._columns: dict[tuple[str, ...], tuple[Any, Any]] = {}
-        self._stamps: dict[object, float] = {}
+        self._streams: dict[tuple[str, ...], _Stream] = {}  # by their names
+        self._unnamed = _Stream()
+        self._feet_stamps: dict[tuple[str, ...], float] = {}  # the last, by the message's names
         self._received = [np.full(len(joints), -math.inf) for _ in SOURCES]  # for each joint
 
     def joints(
@@ -98,13 +108,18 @@ class StateAssembler:
 
         The joints may come in any order, with extra ones among them, and split across messages.
         """
-        ours, theirs = self._match(names)
-        if ours is None or not self._accept(JOINTS, names, stamp, now, ours):
+        stream = self._streams.get(names) or self._new_stream(names)
+        if stream.ours is None or not self._accept(JOINTS, stream, stamp, now):
             return
         state = self.state
-        _store(state.position, ours, position, theirs, names)
-        _store(state.velocity, ours, velocity, theirs, names)
-        _store(state.effort, ours, effort, theirs, names)
+        if stream.theirs is _ALL and len(position) == len(velocity) == len(effort) == len(names):
+            state.position[...] = position
+            state.velocity[...] = velocity
+            state.effort[...] = effort
+        else:
+            _store(state.position, position, names, stream)
+            _store(state.velocity, velocity, names, stream)
+            _store(state.effort, effort, names, stream)
         if self._continuous.size:
             self._unwrap()
         if self._torque_constant is not None:
@@ -122,14 +137,14 @@ class StateAssembler:
 
     def voltage(self, volts: float, stamp: float, now: float) -> None:
         """Store the battery's voltage."""
-        if self._accept(VOLTAGE, None, stamp, now):
+        if self._accept(VOLTAGE, self._unnamed, stamp, now):
             self.state.voltage[0] = volts
 
     def imu(
         self, orientation: Any, angular_velocity: Any, acceleration: Any, stamp: float, now: float
     ) -> None:
         """Store an IMU reading in the base frame. It is given in the IMU's own frame, with a wxyz `orientation`."""
-        if not self._accept(IMU, None, stamp, now):
+        if not self._accept(IMU, self._unnamed, stamp, now):
             return
         state = self.state
         orientation = _normalized(orientation)
@@ -153,12 +168,12 @@ class StateAssembler:
 
     def foot_forces(self, names: tuple[str, ...], values: Array, stamp: float, now: float) -> None:
         """Store the forces on the named feet. They may come in any order, and split across messages."""
-        last = self._stamps.get(("feet", names), -math.inf)
+        last = self._feet_stamps.get(names, -math.inf)
         if last - REORDER_WINDOW < stamp <= last and stamp != 0:
             return
-        if len(self._stamps) > len(SOURCES) * _MAX_NAME_LISTS:
-            self._stamps.clear()
-        self._stamps["feet", names] = stamp
+        if len(self._feet_stamps) >= _MAX_NAME_LISTS:
+            self._feet_stamps.clear()
+        self._feet_stamps[names] = stamp
         complete = len(values) == len(names)
         for index, foot in enumerate(self._feet):
             if names.count(foot) == 1:
@@ -168,11 +183,11 @@ class StateAssembler:
 
     def odometry(self, position: Any, orientation: Any, velocity: Any, stamp: float, now: float) -> None:
         """Store the base's pose and velocity. `orientation` is wxyz, and `velocity` is in the `twist_frame`."""
-        if self._accept(ODOMETRY, None, stamp, now):
+        if self._accept(ODOMETRY, self._unnamed, stamp, now):
             orientation = _normalized(orientation)
-            self.state.base_position[:] = position
-            self.state.base_orientation[:] = orientation
-            self._odometry_velocity[:] = unrotate(orientation, velocity) if self._world_twist else velocity
+            self.state.base_position[...] = position
+            self.state.base_orientation[...] = orientation
+            self._odometry_velocity[...] = unrotate(orientation, velocity) if self._world_twist else velocity
 
     def unreported(self) -> list[str]:
         """Return the joints that no joint state has named yet."""
@@ -190,51 +205,42 @@ class StateAssembler:
     def _by_name(
         self, source: int, target: Array, names: tuple[str, ...], values: Array, stamp: float, now: float
     ) -> None:
-        ours, theirs = self._match(names)
-        if ours is not None and self._accept(source, names, stamp, now, ours):
-            _store(target, ours, values, theirs, names)
+        stream = self._streams.get(names) or self._new_stream(names)
+        if stream.ours is not None and self._accept(source, stream, stamp, now):
+            _store(target, values, names, stream)
 
-    def _match(self, names: tuple[str, ...]) -> tuple[Any, Any]:
-        """Return which of our joints a message holds, or None for none, and where it holds them."""
-        found = self._columns.get(names)
-        if found is None:
-            if len(self._columns) >= _MAX_NAME_LISTS:
-                self._columns.clear()
-                self._stamps.clear()
-            found = self._find_columns(names)
-            self._columns[names] = found
-        return found
-
-    def _find_columns(self, names: tuple[str, ...]) -> tuple[Any, Any]:
-        """Work out what `_match` returns. Where it can, it gives `_ALL`, which is quicker than indices."""
+    def _new_stream(self, names: tuple[str, ...]) -> _Stream:
+        """Work out which of our joints these messages hold and where, and remember that."""
         # A name that a message repeats is ambiguous, so it counts as absent.
         ours = [index for index, name in enumerate(self._joints) if names.count(name) == 1]
-        theirs: Any = np.array([names.index(self._joints[index]) for index in ours], dtype=int)
+        stream = _Stream(theirs=np.array([names.index(self._joints[index]) for index in ours], dtype=int))
         if names == self._joints:
-            theirs = _ALL
+            stream.theirs = _ALL
         if len(ours) == len(self._joints):
-            return _ALL, theirs
-        if ours:
-            return np.array(ours), theirs
-        return None, theirs
+            stream.ours = _ALL
+        elif ours:
+            stream.ours = np.array(ours)
+        if len(self._streams) >= _MAX_NAME_LISTS:
+            self._streams.clear()
+        self._streams[names] = stream
+        return stream
 
-    def _accept(self, source: int, names: object, stamp: float, now: float, ours: Any = None) -> bool:
+    def _accept(self, source: int, stream: _Stream, stamp: float, now: float) -> bool:
         """Record a message's times, and return False if it came late and must be dropped.
 
         A message that repeats a stamp is used, but does not make its source any fresher.
         """
-        key = (source, names)
-        last = self._stamps.get(key, -math.inf)
+        last = stream.stamps[source]
         if last - REORDER_WINDOW < stamp < last:
             return False
-        self._stamps[key] = stamp
+        stream.stamps[source] = stamp
         self.state.stamp[source] = stamp
         if stamp != last or stamp == 0:  # some drivers leave stamps at zero
             oldest_received = now
-            if ours is _ALL:
+            if stream.ours is _ALL:
                 self._received[source].fill(now)
-            elif ours is not None:  # a source is as old as its oldest joint
-                self._received[source][ours] = now
+            elif stream.ours is not None:  # a source is as old as its oldest joint
+                self._received[source][stream.ours] = now
                 oldest_received = self._received[source].min()
             self.state.received[source] = oldest_received
         return True
@@ -247,14 +253,9 @@ class StateAssembler:
         self.state.position[self._continuous] = angle
 
 
-def _store(target: Array, ours: Any, values: Array, theirs: Any, names: tuple[str, ...]) -> None:
+def _store(target: Array, values: Array, names: tuple[str, ...], stream: _Stream) -> None:
     """Copy one field of a message into the state. One that lacks a value for each name is not reported."""
-    if len(values) != len(names):
-        target[ours] = math.nan
-    elif theirs is _ALL:
-        target[...] = values
-    else:
-        target[ours] = values[theirs]
+    target[stream.ours] = values[stream.theirs] if len(values) == len(names) else math.nan
 
 
 def _normalized(quaternion: Any) -> Any:

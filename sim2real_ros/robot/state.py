@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -20,6 +21,7 @@ SOURCE_OF = {
 }
 
 
+@functools.cache
 def state_layout(joints: int, feet: int = 0) -> Layout:
     """Return the layout of a state's values. `feet` is 0 unless the base's velocity is estimated."""
     for_estimate = {"acceleration_sum": 4, "foot_force": feet, "foot_received": 1, "odometry_velocity": 3}

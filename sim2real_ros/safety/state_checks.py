@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.robot.band import Band
 from sim2real_ros.robot.layout import Layout
@@ -46,9 +48,7 @@ class StateChecks:
         layout = state_layout(len(limits.joints))
         fields = [field for field in SOURCE_OF if field in limits.needs_in(mode)]
 
-        # An entry is one number to check: its field, and its place in that field.
-        self._entries = [(field, place) for field in fields for place in range(layout.sizes[field])]
-        self._indices = np.array([layout.slices[field].start + place for field, place in self._entries])
+        self._entries, self._indices = _entries(len(limits.joints), tuple(fields))
         low, high = _state_bounds(limits, envelope or limits.envelope(mode), layout)
         self._band = Band(low[self._indices], high[self._indices])
 
@@ -67,7 +67,7 @@ class StateChecks:
             if not age <= timeout:
                 findings.append(self._timeout_finding(source, age, timeout))
 
-        values = state.values.take(self._indices)
+        values = state.values[self._indices]
         if not self._band.holds(values):
             for entry in self._band.outside():
                 field, _ = self._entries[entry]
@@ -81,10 +81,9 @@ class StateChecks:
             if angle > most_tilt:
                 findings.append(Finding(Fault.TILT, value=angle, limit=most_tilt))
 
-        if not is_known(findings):
-            return findings
-        for zone in self._limits.zones:
-            findings += zone.check(state)
+        if self._limits.zones and is_known(findings):
+            for zone in self._limits.zones:
+                findings += zone.check(state)
         return findings
 
     def _timeout_finding(self, source: int, age: float, timeout: float) -> Finding:
@@ -102,6 +101,14 @@ class StateChecks:
         return Finding(_FAULT_UNDER[field], owner, value, self._band.low[entry])
 
 
+@functools.cache
+def _entries(joints: int, fields: tuple[str, ...]) -> tuple[list[tuple[str, int]], NDArray[np.intp]]:
+    """Return each number to check as its field and its place in that field, and its index in a state's values."""
+    layout = state_layout(joints)
+    entries = [(field, place) for field in fields for place in range(layout.sizes[field])]
+    return entries, np.array([layout.slices[field].start + place for field, place in entries])
+
+
 def _state_bounds(limits: SafetyLimits, envelope: Envelope, layout: Layout) -> tuple[Array, Array]:
     """Return the lower and the upper bound of every number in a state. One with no limit has infinite bounds."""
     low = np.full(layout.size, -math.inf)
@@ -112,7 +119,7 @@ def _state_bounds(limits: SafetyLimits, envelope: Envelope, layout: Layout) -> t
         high[layout.slices[field]] = most
 
     trip_speed = envelope.velocity * limits.settings.overspeed
-    peak_current = np.nan_to_num(limits.motors.peak_current, nan=math.inf)
+    peak_current = np.fmin(limits.motors.peak_current, math.inf)  # with no figure, no limit
     voltage = limits.settings.voltage
     bound("position", limits.lower - limits.position_tolerance, limits.upper + limits.position_tolerance)
     bound("velocity", -trip_speed, trip_speed)

@@ -24,7 +24,7 @@ from sim2real_ros.gates.switching import SWITCH_PATIENCE
 from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
 from sim2real_ros.record.events import Event
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.safety.arming import Activity
+from sim2real_ros.safety.arming import ARMED, Activity
 from sim2real_ros.safety.authority import Mode, Phase, Posture
 from sim2real_ros.safety.faults import MILD
 from sim2real_ros.safety.supervisor import Supervisor
@@ -115,7 +115,7 @@ class Lockstep:
     @property
     def armed(self) -> bool:
         """Return whether the supervisor is armed."""
-        return self.activity == Activity.ARMED
+        return self.guard.supervisor.arming.activity == ARMED
 
     @property
     def stops(self) -> list[str]:

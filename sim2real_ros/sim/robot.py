@@ -79,9 +79,14 @@ class SimulatedRobot:
         self._calibrate_above_physics()
 
     @property
-    def time(self) -> float:
-        """Return the simulated time, in s. It runs on through a reset."""
-        return self.ticks * self.period
+    def ticks(self) -> int:
+        """Return how many state periods have passed. Setting it sets `time` too."""
+        return self._ticks
+
+    @ticks.setter
+    def ticks(self, count: int) -> None:
+        self._ticks = count
+        self.time = count * self.period  # s. It runs on through a reset.
 
     def reset(self, tethered: bool) -> None:
         """Put the robot at rest at its `start`, with no command or push, for a run with or without the tether."""
@@ -167,26 +172,9 @@ class SimulatedRobot:
 
     def advance(self) -> None:
         """Advance the simulation by one state period."""
-        command = self.command_in_force()
+        self._follow_deadman()
         self.ticks += 1
-        if command is None:
-            return
-        if command is not self._in_force:
-            self._in_force = command
-            self.actuators.set_command(command)
-        smoother = self._smoother
-        if smoother is not None:
-            smoother.aim(command[POSITION])
-        elif not self._rig.in_use:
-            self.actuators.run(self._steps)
-            return
-        smoothed = self._deployment.limits.smoothed
-        for _ in range(self._steps):
-            if smoother is not None:
-                self.actuators.move_targets(smoothed, smoother.advance(self.physics.step_size))
-            if self._rig.in_use:
-                self._rig.pull(self.physics.step_size)
-            self.actuators.step()
+        self._simulate(self._steps)
 
     def read(self) -> Readings:
         """Return what the sensors report now."""
@@ -200,6 +188,32 @@ class SimulatedRobot:
         """Shut the simulator down."""
         self.cameras.close()
         self.physics.close()
+
+    def _follow_deadman(self) -> None:
+        """Give the motors the command in force."""
+        command = self.command_in_force()
+        if command is not self._in_force:
+            self._in_force = command
+            if command is not None:
+                self.actuators.set_command(command)
+
+    def _simulate(self, steps: int) -> None:
+        """Make this number of physics steps, unless no command has come yet. The clock stays where it is."""
+        if self._in_force is None:
+            return
+        smoother = self._smoother
+        if smoother is not None:
+            smoother.aim(self._in_force[POSITION])
+        elif not self._rig.in_use:
+            self.actuators.run(steps)
+            return
+        smoothed = self._deployment.limits.smoothed
+        for _ in range(steps):
+            if smoother is not None:
+                self.actuators.move_targets(smoothed, smoother.advance(self.physics.step_size))
+            if self._rig.in_use:
+                self._rig.pull(self.physics.step_size)
+            self.actuators.step()
 
     def _limit_speed(self, tethered: bool) -> None:
         if self._smoother is not None:

@@ -78,6 +78,8 @@ class Sensors:
         self._world_twist = robot.odometry.twist_frame == "world"
         self.has_imu = deployment.robot.floating or IMU in needed
         self.has_odometry = deployment.robot.floating or ODOMETRY in needed
+        imu_in_base_frame = self.has_imu and self._imu_frame == self._base and self._mount is None
+        self._imu_serves_odometry = imu_in_base_frame and not self._world_twist
         constant = deployment.limits.motors.torque_constant
         self.has_current = robot.motors.current_from == "topic" and not np.isnan(constant).all()
         self._slow_at = -np.inf
@@ -105,7 +107,8 @@ class Sensors:
         readings = Readings(self._names, joints)
         if self.has_imu:
             carrier = physics.frame(self._imu_frame)
-            readings.imu = self._imu(now, carrier)
+            exact_imu = self._imu(now, carrier)
+            readings.imu = exact_imu
         if actuators.twin is not None:
             joints[0] = actuators.twin.read(physics.position)
         if self.noise is not None:
@@ -117,15 +120,12 @@ class Sensors:
                 forces = [self._onboard.foot_reading(self._foot_force(links)) for links in self._foot_links]
                 readings.feet = self._feet, np.array(forces)
         if self.has_odometry:
-            shared = self.has_imu and self._imu_frame == self._base
-            base = carrier if shared else physics.frame(self._base)
-            orientation = base.orientation.tolist()
-            linear = base.velocity.tolist()
-            angular = base.angular_velocity.tolist()
-            if not self._world_twist:
-                linear = unrotate(orientation, linear)
-                angular = unrotate(orientation, angular)
-            readings.odometry = base.position, orientation, linear, angular
+            if self._imu_serves_odometry:
+                orientation, turning, _ = exact_imu
+                velocity = unrotate(orientation, carrier.velocity.tolist())
+                readings.odometry = carrier.position, orientation.copy(), velocity, turning
+            else:
+                readings.odometry = self._odometry(physics.frame(self._base))
         if self.has_current:
             readings.current = actuators.current
         if now - self._slow_at >= SLOW_PERIOD - 1e-9:
@@ -136,6 +136,15 @@ class Sensors:
         if self._flicker is not None:
             _add_flicker(readings, self._flicker)
         return readings
+
+    def _odometry(self, base: FrameMotion) -> tuple[Any, Any, Any, Any]:
+        orientation = base.orientation.tolist()
+        linear = base.velocity.tolist()
+        angular = base.angular_velocity.tolist()
+        if not self._world_twist:
+            linear = unrotate(orientation, linear)
+            angular = unrotate(orientation, angular)
+        return base.position, orientation, linear, angular
 
     def _foot_force(self, links: list[str]) -> Array:
         """Return the largest contact force on these links, in N. A site gives its link's, so a sum would repeat it."""

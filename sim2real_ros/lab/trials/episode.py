@@ -58,8 +58,11 @@ class RandomizedRun(Lockstep):
         self._length = math.ceil(seconds / robot.period - 1e-9)
         self.ticks = 0
         self._running = False
+        self._has_cameras = bool(robot.cameras.by_name)
         self._swapped = False
         self._pushing = False
+        self._push_duration = max(PUSH_TIME, robot.period)  # s
+        self._pushes_end = self._length * robot.period - 2 * SETTLING_TIME  # s after they begin
         self._push_forces = of_kind(values, "push")  # N, by frame
         self._has_pushes = any(self._push_forces.values())
         robot.renew(twin.drawn(values), seed)
@@ -75,7 +78,9 @@ class RandomizedRun(Lockstep):
     @property
     def over(self) -> bool:
         """Whether the time is up, the supervisor has stopped the robot, or a camera's fault is halting it."""
-        return not self.armed or bool(self.policy.halts_for) or self.ticks >= self._length
+        if self.ticks >= self._length or not self.armed:
+            return True
+        return self._has_cameras and bool(self.policy.halts_for)
 
     def begin(self, goal: Sequence[float] | Array | None, mode: Mode, log: Path | None = None) -> None:
         """Start the run toward `goal`.
@@ -179,10 +184,7 @@ class RandomizedRun(Lockstep):
     def _push(self) -> None:
         """Start, continue or end a horizontal push. Each has a new direction."""
         time = self.ticks * self.robot.period - SETTLING_TIME
-        end = self._length * self.robot.period
-        settled = 0 < time < end - 2 * SETTLING_TIME
-        duration = max(PUSH_TIME, self.robot.period)
-        due = settled and 1e-9 < time % PUSH_PERIOD <= duration + 1e-9
+        due = 1e-9 < time % PUSH_PERIOD <= self._push_duration + 1e-9 and 0 < time < self._pushes_end
         if due and not self._pushing:
             self._heading = self._random.uniform(0, math.tau)
         if due or self._pushing:

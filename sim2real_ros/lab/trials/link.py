@@ -73,35 +73,32 @@ class LinkedRobot(SimulatedRobot):
 
     def advance(self) -> None:
         """Simulate one period, and queue the reading that is taken in it."""
-        steps_per_period = self._steps
-        delay_steps = math.ceil(self.delay / self.physics.step_size - 1e-6)
-        delay_periods, steps_after_reading = divmod(delay_steps, steps_per_period)
-        self._run(steps_per_period - steps_after_reading)
-        stamp = self.time + self.period - steps_after_reading * self.physics.step_size
+        step_size = self.physics.step_size
+        next_tick = self.ticks + 1
+        delay_steps = math.ceil(self.delay / step_size - 1e-6)
+        delay_periods, steps_after_reading = divmod(delay_steps, self._steps)
+        self._follow_deadman()
+        self._simulate(self._steps - steps_after_reading)
+        stamp = self.time + self.period - steps_after_reading * step_size
         readings = self.sensors.read(stamp)
         dropped = self.dropout and self._drops.random() < self.dropout
         if not dropped:
-            due = self.ticks + 1 + delay_periods
-            self._in_transit.append((due, stamp, readings))
+            self._in_transit.append((next_tick + delay_periods, stamp, readings))
         if steps_after_reading:
-            self._run(steps_after_reading)
-        self._steps = steps_per_period
-        self.ticks += 1
+            if self.deadman.tripped:  # its safe state follows the readings
+                self._follow_deadman()
+            self._simulate(steps_after_reading)
+        self.ticks = next_tick
 
     def arrivals(self) -> list[tuple[float, Readings]]:
         """Return the readings that have arrived since the last call, each with the time that it was taken."""
+        tick = self.ticks
         arrived = []
         still_in_transit = []
         for due, stamp, readings in self._in_transit:
-            if due <= self.ticks:
+            if due <= tick:
                 arrived.append((stamp, readings))
             else:
                 still_in_transit.append((due, stamp, readings))
         self._in_transit = still_in_transit
         return arrived
-
-    def _run(self, steps: int) -> None:
-        """Simulate a part of a period, and leave the clock where it is."""
-        self._steps = steps
-        super().advance()
-        self.ticks -= 1

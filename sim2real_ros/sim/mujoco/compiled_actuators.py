@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.actuators import Actuators
@@ -16,6 +17,9 @@ from sim2real_ros.sim.mujoco.physics import MujocoPhysics
 from sim2real_ros.sim.physics import Physics
 from sim2real_ros.sim.twin import law
 from sim2real_ros.sim.twin.actuators import TwinActuators, twin_torques
+
+_COUNT, _FIRST = range(2)  # the places in a span of steps
+_END = -1  # the count that ends the generator
 
 
 class CompiledActuators(Actuators):
@@ -28,38 +32,70 @@ class CompiledActuators(Actuators):
 
     def __init__(self, deployment: Deployment, physics: MujocoPhysics) -> None:
         super().__init__(deployment, physics)
-        self._no_twin = TwinActuators(self._limit)  # gives the arguments their types
+        self._acting = self._command.copy()  # the command as it acts on the true joints
+        self._plain_effort = np.zeros_like(self._limit)
+        self._stepper: _Stepper | None = None
+
+    def calibrate(self, calibration: Calibration, seed: int) -> None:
+        """Give the motors a twin's behaviour."""
+        super().calibrate(calibration, seed)
+        self._stepper = None  # it holds the arrays of the last calibration
 
     def run(self, steps: int) -> None:
         """Advance the physics by this number of steps."""
         physics = self._physics
         twin = self.twin
-        command = self._command
-        if twin is not None:
-            if twin.compensates_gravity:  # each step needs the described model, which only Python can ask
-                super().run(steps)
-                return
+        first = 0
+        if twin is None:
+            self.effort = self._plain_effort
+            self._acting[...] = self._command
+        elif twin.compensates_gravity:  # each step needs the described model, which only Python can ask
+            super().run(steps)
+            return
+        else:
             self.effort = twin.motor_torque
-            command = twin.geared(command)
+            self._acting[...] = twin.geared(self._command)
+            first = twin.take_steps(steps)
+        stepper = self._stepper or self._new_stepper()
+        self._stepper = None  # an error in MuJoCo would leave it halfway through its span
+        stepper.span[_COUNT] = steps
+        stepper.span[_FIRST] = first
         model = physics.model
         data = physics.data
-        step = mujoco.mj_step
         began = data.time
-        for _ in _torques(
-            steps,
-            twin is not None,
-            *(twin or self._no_twin).take_steps(steps),
-            command,
+        while next(stepper.torques):
+            mujoco.mj_step(model, data)
+        self._stepper = stepper
+        self._steps += steps
+        physics.stepped(began, steps)
+
+    def _new_stepper(self) -> _Stepper:
+        physics = self._physics
+        twin = self.twin or TwinActuators(self._limit)  # with no twin, this gives the arguments their types
+        return _Stepper(
+            self.twin is not None,
+            *twin.arrays(),
+            self._acting,
             self._limit,
+            np.empty_like(self._limit),
             self.effort,
             self._squares,
             physics.position,
             physics.velocity,
             *physics.buffers,
-        ):
-            step(model, data)
-        self._steps += steps
-        physics.stepped(began, steps)
+        )
+
+
+class _Stepper:
+    """Keeps one generator of `_torques` going, since passing it its arguments costs as much as a physics step."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.span = np.zeros(2, dtype=np.int64)  # of the steps that come next
+        self.torques: Iterator[bool] = _torques(self.span, *arguments)
+
+    def __del__(self) -> None:
+        self.span[_COUNT] = _END  # Numba lets go of a generator's arguments only when it ends
+        next(self.torques, None)
 
 
 def quick_actuators(deployment: Deployment, physics: Physics) -> Actuators:
@@ -71,18 +107,18 @@ def quick_actuators(deployment: Deployment, physics: Physics) -> Actuators:
 
 @law.compiled
 def _torques(
-    steps: int,
+    span: Any,
     twinned: bool,
     parameters: Any,
     states: Any,
     history: Array,
-    first: int,
     delay: Array,
     stretch: Array,
     inertia: Array,
     dt: float,
     command: Array,
     limit: Array,
+    applied: Array,
     effort: Array,
     squares: Array,
     position: Array,
@@ -93,26 +129,28 @@ def _torques(
     qpos: Array,
     qvel: Array,
     forces: Array,
-) -> Iterator[int]:
-    """Apply the motors' torques at each step, and yield wherever MuJoCo must step.
+) -> Iterator[bool]:
+    """Apply the motors' torques at each step. Yield True wherever MuJoCo must step, and False after each `span`.
 
     A generator's arguments are unpacked once, not at each step.
     """
-    applied = np.empty_like(limit) if twinned else effort
-    for step in range(steps):
-        if twinned:
-            twin_torques(
-                parameters, states, history, first + step, delay, stretch, inertia, dt,
-                command, position, velocity, applied, effort,
-            )  # fmt: skip
-        for j in range(len(limit)):
-            if not twinned:
-                asked = command[KP, j] * (command[POSITION, j] - position[j])
-                asked += command[KD, j] * (command[VELOCITY, j] - velocity[j])
-                effort[j] = law.clamp(asked + command[EFFORT, j], limit[j])
-            squares[j] += effort[j] * effort[j]
-            forces[dofs[j]] = applied[j] + kd[j] * velocity[j]
-        yield step
-        for j in range(len(limit)):
-            position[j] = qpos[addresses[j]]
-            velocity[j] = qvel[dofs[j]]
+    while span[_COUNT] != _END:
+        for step in range(span[_COUNT]):
+            if twinned:
+                twin_torques(
+                    parameters, states, history, delay, stretch, inertia, dt, span[_FIRST] + step,
+                    command, position, velocity, applied, effort,
+                )  # fmt: skip
+            for j in range(len(limit)):
+                if not twinned:
+                    asked = command[KP, j] * (command[POSITION, j] - position[j])
+                    asked += command[KD, j] * (command[VELOCITY, j] - velocity[j])
+                    effort[j] = law.clamp(asked + command[EFFORT, j], limit[j])
+                    applied[j] = effort[j]
+                squares[j] += effort[j] * effort[j]
+                forces[dofs[j]] = applied[j] + kd[j] * velocity[j]
+            yield True
+            for j in range(len(limit)):
+                position[j] = qpos[addresses[j]]
+                velocity[j] = qvel[dofs[j]]
+        yield False

@@ -17,6 +17,7 @@ from sim2real_ros.sim.twin import law
 # stable under explicit integration with room for coupling between joints.
 _STICK_STIFFNESS = 0.15
 _STICK_DAMPING = 0.45
+_PLAIN = JointTwin()
 
 
 class TwinActuators:
@@ -48,11 +49,11 @@ class TwinActuators:
 
         `inertia` is the least that each joint's torque has to accelerate, in kg·m².
         """
-        given = [twin or JointTwin() for twin in twins]
+        given = [twin or _PLAIN for twin in twins]
         self._dt = dt
         pairs = zip(given, self._limit.tolist(), strict=True)
-        records = [law.parameters(twin, effort_limit=limit) for twin, limit in pairs]
-        self._parameters = np.array(records, law.PARAMETERS)
+        rows = [law.parameter_values(twin, effort_limit=limit) for twin, limit in pairs]
+        self._parameters = np.array(rows, law.PARAMETERS)
         self._inertia = np.array(inertia, float)
         self._has_twin = np.array([twin is not None for twin in twins])
         self.loop_bias = self._parameters["loop_bias"].copy()
@@ -127,15 +128,27 @@ class TwinActuators:
                 )
             self._state["weight"] = self.weight(position + self.loop_bias)
         command = self.geared(command)
-        twin_torques(*self.take_steps(1), command, position, velocity, self._applied, self.motor_torque)
+        step = self.take_steps(1)
+        twin_torques(*self.arrays(), step, command, position, velocity, self._applied, self.motor_torque)
         return self._applied
 
-    def take_steps(self, count: int) -> tuple[Any, ...]:
-        """Return the first arguments of `twin_torques`, for a caller that is about to make `count` steps."""
+    def arrays(self) -> tuple[Any, ...]:
+        """Return the first arguments of `twin_torques`. They hold until the next `tune`."""
+        return (
+            self._parameters,
+            self._state,
+            self._history,
+            self._delay,
+            self._stretch,
+            self._inertia,
+            self._dt,
+        )
+
+    def take_steps(self, count: int) -> int:
+        """Return the number of the next step, for a caller that is about to make `count` steps."""
         first = self._steps
-        self._steps = self._steps + count
-        motors = self._parameters, self._state, self._history
-        return *motors, first, self._delay, self._stretch, self._inertia, self._dt
+        self._steps = first + count
+        return first
 
     def read(self, position: Array) -> Array:
         """Return the engine's positions as the encoders report them: through backlash, bias and ratio."""
@@ -152,11 +165,11 @@ def twin_torques(
     parameters: Any,
     states: Any,
     history: Array,
-    steps: int,
     delay: Array,
     stretch: Array,
     inertia: Array,
     dt: float,
+    steps: int,
     command: Array,
     position: Array,
     velocity: Array,

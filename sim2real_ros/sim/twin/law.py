@@ -90,6 +90,11 @@ _inlined = numba.njit(inline="always", error_model="numpy")
 
 def parameters(twin: JointTwin, **described: float) -> Any:
     """Return a twin as one record of `PARAMETERS`. A value that it lacks comes from `described`, or has no effect."""
+    return np.array(parameter_values(twin, **described), PARAMETERS)
+
+
+def parameter_values(twin: JointTwin, **described: float) -> tuple[float, ...]:
+    """Return the same as `parameters`, as plain numbers in the order of `FIELDS`."""
     values = _NO_EFFECT | described
     for name in SHARED:
         value = getattr(twin, name)
@@ -97,7 +102,7 @@ def parameters(twin: JointTwin, **described: float) -> Any:
             values[name] = value
     values[f"{twin.backlash_form}_backlash"] = twin.backlash
     values["loop_bias" if twin.encoder_in_loop else "reading_bias"] = twin.encoder_bias
-    return np.array(tuple(values[name] for name in FIELDS), PARAMETERS)
+    return tuple([values[name] for name in FIELDS])
 
 
 @_inlined

@@ -39,7 +39,7 @@ class SensorNoise:
         return None
 
     def __init__(self, calibration: Calibration, joints: Sequence[str], seed: int) -> None:
-        twins = [calibration.joints.get(name, JointTwin()) for name in joints]
+        twins = [calibration.joints.get(name) or JointTwin() for name in joints]
         noise = calibration.noise
         self._steps = np.array([twin.quantization for twin in twins])
         self._coarse = np.flatnonzero(self._steps)
