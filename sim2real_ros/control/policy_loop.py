@@ -113,6 +113,11 @@ class PolicyLoop:
             self.runner.queue.close()
 
     @property
+    def due_at(self) -> float:
+        """Return when the next cycle is due, in s on the steady clock."""
+        return self._due_at
+
+    @property
     def camera_fault(self) -> str:
         """Return the sentence for a camera's fault as of the last cycle, or ''."""
         fault = self._camera_stop.fault

@@ -44,6 +44,7 @@ class RuntimeSettings:
         Literal["policy", "supervisor", "gates", "logger", "robot", "driver", "backstop"], Scheduling
     ] = field(default_factory=dict)
     use_sim_time: bool = False  # on the hardware back end, follow an outside simulator's /clock
+    shortcuts: bool = True  # our processes on one computer pass their busiest messages over Unix sockets
     preview_budget: NonNegative = 120.0  # MB a minute of log, for each camera's frames that no network read
 
 

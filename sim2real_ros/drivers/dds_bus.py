@@ -9,7 +9,7 @@ from typing import Any
 from xml.sax.saxutils import quoteattr
 
 from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication, BuiltinTopicDcpsSubscription
-from cyclonedds.core import DDSException, InstanceState
+from cyclonedds.core import DDSException, DDSStatus, InstanceState, WaitSet
 from cyclonedds.domain import Domain, DomainParticipant
 from cyclonedds.pub import DataWriter
 from cyclonedds.qos import Policy, Qos
@@ -26,6 +26,7 @@ Receiver = Callable[[bytes], object]
 _OUR_MARK = b"sim2real "  # in an endpoint's user data, before its node's name
 _BATCH = 64  # samples that are taken at once
 _LONGEST_WRITE = 1_000_000  # ns for which a write may block
+_LONGEST_WAIT = 100_000_000  # ns
 # Loopback has no multicast. Cyclone 0.10 then looks for its peers on this computer, and 11 must be told to.
 _LOCAL_DISCOVERY = (
     "<Discovery><ParticipantIndex>auto</ParticipantIndex>"
@@ -65,6 +66,7 @@ class DdsBus:
             Policy.DataRepresentation(use_cdrv0_representation=True),  # the encoding of our bytes
         )
         self._readers: list[tuple[Any, Receiver]] = []
+        self._arrivals = WaitSet(self._participant)
         self._writers_seen = _Directory(self._participant, BuiltinTopicDcpsPublication)
         self._readers_seen = _Directory(self._participant, BuiltinTopicDcpsSubscription)
 
@@ -72,8 +74,11 @@ class DdsBus:
         """Subscribe with best effort, which matches a writer of either reliability."""
         if kind not in FIELDS:
             return self._bus.subscribe_sensor(topic, kind, receiver, depth)
-        qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth), *self._policies)
+        not_our_own = Policy.IgnoreLocal.Participant
+        qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth), not_our_own, *self._policies)
         reader = DataReader(self._participant, self._topic(topic, kind), qos)
+        reader.set_status_mask(DDSStatus.DataAvailable)
+        self._arrivals.attach(reader)
         self._readers.append((reader, self._guard(topic, receiver)))
         return reader
 
@@ -87,6 +92,10 @@ class DdsBus:
         writer = DataWriter(self._participant, self._topic(topic, kind), own_qos)
         wrap = dds_type(kind).deserialize
         return lambda data: writer.write(wrap(data)), None
+
+    def wait(self) -> None:
+        """Block until a message has arrived, or for a tenth of a second. Any thread may call it."""
+        self._arrivals.wait(_LONGEST_WAIT)
 
     def poll(self) -> None:
         """Pass the messages that have arrived to their receivers."""

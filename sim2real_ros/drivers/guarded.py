@@ -27,7 +27,7 @@ class GuardedDriver(Driver):
         self._failing_since = math.inf  # the time of the first of an unbroken row of failed writes
         if driver.port.node is not None:
             self._guard_callbacks(driver.port.node)
-        self._poll = self._guarded(driver.poll)
+        self._poll = handing_errors_to(fail, driver.poll)
 
     def poll(self) -> None:
         """Poll the driver, or raise the last write's error if no write has worked for the deadman's timeout."""
@@ -62,14 +62,19 @@ class GuardedDriver(Driver):
         """Wrap the callbacks of the subscriptions and timers that the driver made on the node."""
         for entity in (*node.subscriptions, *node.timers):
             if not inspect.iscoroutinefunction(entity.callback):
-                entity.callback = self._guarded(entity.callback)
+                entity.callback = handing_errors_to(self._fail, entity.callback)
 
-    def _guarded(self, callback: Callable[..., object]) -> Callable[..., None]:
-        @functools.wraps(callback)  # rclpy reads the signature
-        def call(*arguments: Any) -> None:
-            try:
-                callback(*arguments)
-            except Exception as error:
-                self._fail(error)
 
-        return call
+def handing_errors_to(
+    fail: Callable[[Exception], object], callback: Callable[..., object]
+) -> Callable[..., None]:
+    """Return `callback`, wrapped so that it raises nothing."""
+
+    @functools.wraps(callback)  # rclpy reads the signature
+    def call(*arguments: Any) -> None:
+        try:
+            callback(*arguments)
+        except Exception as error:
+            fail(error)
+
+    return call

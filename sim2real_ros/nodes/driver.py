@@ -36,7 +36,7 @@ class DriverNode(Member):
         if settings is None:
             raise (deployment.where / "robot.driver").error("is required")
 
-        self._link = RobotLink(host, deployment)
+        self._link = RobotLink(host, deployment, fail=self.fail)
         self._link.keep_asking_the_service()
         self._bus = WatchedBus(self._link.bus, settings)
         self._bridge = Bridge(deployment, self._bus)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from sim2real_ros.control.lease import Lease
 from sim2real_ros.control.status import LoggerStatus
 from sim2real_ros.deployment.fingerprint import fingerprint
+from sim2real_ros.deployment.loading import HARDWARE
 from sim2real_ros.deployment.policies import cameras_of, load_policies, policies_digest
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import reliable
@@ -83,7 +84,8 @@ class LoggerNode(Member):
             full_name = host.node.resolve_topic_name(topic)
             self._topics.append((full_name, kind, installed_definition(kind)))
             host.subscribe_sensor(topic, kind, functools.partial(self._on_raw_message, full_name), RAW_DEPTH)
-        host.subscribe(names.STATUS, names.STRING, self._on_status, reliable(STATUS_DEPTH))
+        if self.deployment.backend != HARDWARE:
+            host.subscribe(names.STATUS, names.STRING, self._on_status, reliable(STATUS_DEPTH))
         host.subscribe(names.EVENTS, names.STRING, self._on_event, reliable(RECORD_DEPTH))
         for source, topic in ((POLICY, names.POLICY_RECORDS), (SUPERVISOR, names.SUPERVISOR_RECORDS)):
             on_record = functools.partial(self._on_record, source)
@@ -199,7 +201,7 @@ class LoggerNode(Member):
     def _on_raw_message(self, topic: str, data: bytes) -> None:
         for log in self._logs.values():
             if log.recording:
-                log.recorder.put("message", topic, data, self.host.now())
+                log.recorder.put("message", topic, data, self.host.arrival())
 
     @decoder
     def _on_status(self, data: bytes) -> None:

@@ -24,6 +24,9 @@ from sim2real_ros.wire.commands import CommandEncoder
 from sim2real_ros.wire.plain import ARRAY_TYPES, decode_array
 
 _SMOOTHING = 0.2  # the weight of the newest interval between joint states in their running mean
+_WAKE_AHEAD = (
+    0.75  # intervals between joint states before a cycle, at which the states since the last are read
+)
 _STATE_SILENCE = 1.5  # policy periods without a joint state, after which no cycle waits for one
 
 
@@ -132,7 +135,9 @@ class PolicyNode(Member):
             interval = min(state_time - self._state_time, self._period)
             self._state_interval += _SMOOTHING * (interval - self._state_interval)
             self._state_time = state_time
-            self._poll(early=self._state_interval / 2)
+            if not self.host.is_behind:
+                waited = self.host.now() - state_time
+                self._poll(early=self._state_interval / 2 - waited)
 
     def _poll_if_overdue(self) -> None:
         states_are_arriving = self.host.now() - self._state_time < _STATE_SILENCE * self._period
@@ -155,3 +160,6 @@ class PolicyNode(Member):
                 self._loops.poll(early)
         except Exception as error:
             self.fail(error)
+        if not self._cameras:  # whose frames are delivered between the cycles too
+            due_at = min(loop.due_at for loop in self._loops.by_name.values())
+            self.host.doze(until=due_at - _WAKE_AHEAD * self._state_interval)

@@ -99,9 +99,9 @@ class SupervisorNode(Member):
         host.every(STATUS_PERIOD, self._print_alarms)
         host.every(STATUS_PERIOD, self._estop_topics.survey)
 
-        host.node.create_service(Trigger, names.ESTOP, self._serve_estop)
-        host.node.create_service(Trigger, names.RELEASE_ESTOP, self._serve_release)
-        host.node.create_service(Trigger, names.SUPERVISOR_RESET, self._serve_reset)
+        host.graph.serve(names.ESTOP, Trigger, self._serve_estop)
+        host.graph.serve(names.RELEASE_ESTOP, Trigger, self._serve_release)
+        host.graph.serve(names.SUPERVISOR_RESET, Trigger, self._serve_reset)
 
     @property
     def _supervisor(self) -> Supervisor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import gc
 import importlib
 import os
@@ -16,7 +17,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.deployment.policies import cameras_of, load_policies
 from sim2real_ros.deployment.storage import Storage
 from sim2real_ros.inputs.errors import InputError
-from sim2real_ros.nodes.bringup.occupancy import Claim
+from sim2real_ros.nodes.bringup.occupancy import Claim, socket_address
 from sim2real_ros.nodes.bringup.processes import SHUTDOWN_GRACE, Bringup
 from sim2real_ros.nodes.bringup.remapping import check_driver_topics, check_role_name
 from sim2real_ros.nodes.process import lockstep_host
@@ -24,13 +25,15 @@ from sim2real_ros.nodes.process.graph import Graph
 from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.nodes.process.large_messages import large_messages
 from sim2real_ros.nodes.process.member import Member, Setting
+from sim2real_ros.nodes.process.routes import routes_of
+from sim2real_ros.nodes.process.shortcut_host import ShortcutHost
 
 _STAGES = {"supervisor": lockstep_host.SUPERVISOR, "robot": lockstep_host.ROBOT}
 _ROLES_WITH_FRAMES = ("robot", "policy", "logger")
 PR_SET_PDEATHSIG = 1  # of linux/prctl.h
 LINGER = 0.3  # s for last messages to leave, and for the others to see that the run is over
 LEAVE_TIME = 8  # s that leaving the graph may take, once the node has closed
-_SHUTDOWN_POLL_PERIOD = 0.05  # s
+_SHUTDOWN_POLL_PERIOD = 0.1  # s
 _SPIN_TIMEOUT = 5.0  # s
 
 
@@ -69,8 +72,7 @@ def _run(role: str, bringup: Bringup, ros_args: Sequence[str], signal_times: lis
         graph = Graph(role, bringup.namespace, ros_args, waits=role == "gates")
     try:
         check_driver_topics(deployment, graph.remapped)
-        stage = _STAGES.get(role, lockstep_host.EARLY)
-        host = lockstep_host.LockstepHost(graph, stage) if bringup.lockstep else Host(graph)
+        host = _new_host(role, bringup, deployment, graph)
         storage = Storage.of(bringup.home, deployment.settings.name, deployment.backend, graph.namespace)
         node_class = _node_class(role)
         node = node_class(Setting(role, host, deployment, fingerprint(deployment), storage))
@@ -78,7 +80,11 @@ def _run(role: str, bringup: Bringup, ros_args: Sequence[str], signal_times: lis
             gc.collect()
             gc.freeze()  # later collections then skip everything built so far
             grace = SHUTDOWN_GRACE + deployment.stop_time
-            _spin_until_shutdown(graph, node, signal_times, grace)
+            try:
+                host.start()
+                _spin_until_shutdown(graph, node, signal_times, grace)
+            finally:
+                host.stop()
         except Exception as error:
             if isinstance(error, InputError) or not isinstance(node, Member):
                 raise
@@ -90,6 +96,13 @@ def _run(role: str, bringup: Bringup, ros_args: Sequence[str], signal_times: lis
     finally:
         _leave_or_die(graph)
     return 0
+
+
+def _new_host(role: str, bringup: Bringup, deployment: Deployment, graph: Graph) -> Host:
+    if bringup.lockstep:
+        return lockstep_host.LockstepHost(graph, _STAGES.get(role, lockstep_host.EARLY))
+    routes = routes_of(role, deployment, functools.partial(socket_address, bringup.namespace))
+    return Host(graph) if routes is None else ShortcutHost(graph, routes)
 
 
 def _camera_topics(role: str, deployment: Deployment) -> set[str]:

@@ -69,7 +69,7 @@ class Claim:
     def _bind(self, name: str) -> bool:
         held = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         try:
-            held.bind(_address(self._namespace, name))
+            held.bind(socket_address(self._namespace, name))
         except OSError:
             held.close()
             return False
@@ -108,10 +108,11 @@ def _running_here(roles: Sequence[str]) -> str:
 
 def _is_held(namespace: str, name: str) -> bool:
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
-        return probe.connect_ex(_address(namespace, name)) == 0
+        return probe.connect_ex(socket_address(namespace, name)) == 0
 
 
-def _address(namespace: str, name: str) -> str:
+def socket_address(namespace: str, name: str) -> str:
+    """Return the abstract Unix socket's address for `name`, in the stack of this ROS domain and `namespace`."""
     place = f"{_domain()} {namespace.strip('/')}"
     digest = hashlib.sha256(place.encode()).hexdigest()[:_DIGEST_LENGTH]
     return f"\0sim2real stack {digest} {name}"

@@ -76,6 +76,8 @@ class Graph:
     ) -> None:
         """A node that `waits` has coroutine callbacks, which the events executor cannot run."""
         self.context = rclpy.Context()
+        # Applied to each callback that is added from now on.
+        self.wrap_callback: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda callback: callback
         try:
             rclpy.init(
                 args=list(ros_args),
@@ -111,7 +113,12 @@ class Graph:
         self, topic: str, kind: str, receiver: Callable[..., object], qos: QoSProfile, **options: Any
     ) -> Any:
         """Subscribe to `topic`, and return the subscription. `receiver` gets each message as CDR bytes."""
-        return self.node.create_subscription(message_class(kind), topic, receiver, qos, raw=True, **options)
+        callback = self.wrap_callback(receiver)
+        return self.node.create_subscription(message_class(kind), topic, callback, qos, raw=True, **options)
+
+    def serve(self, service: str, kind: Any, answer: Callable[[Any, Any], Any]) -> None:
+        """Offer a service of the class `kind`. `answer` takes the request and the response, and returns the latter."""
+        self.node.create_service(kind, service, self.wrap_callback(answer))
 
     def advertise(self, topic: str, kind: str, qos: QoSProfile) -> Any:
         """Return a publisher on `topic`. It takes CDR bytes as well as messages."""
@@ -122,7 +129,7 @@ class Graph:
     def repeat(self, period: float, callback: Callable[[], object]) -> Any:
         """Call `callback` every `period` seconds on the steady clock, whatever the time of day or a simulator does."""
         clock = rclpy.clock.Clock(clock_type=rclpy.clock.ClockType.STEADY_TIME)
-        return self.node.create_timer(period, callback, clock=clock)
+        return self.node.create_timer(period, self.wrap_callback(callback), clock=clock)
 
     def submit(self, work: Callable[[], Any]) -> Future[Any]:
         """Have the thread that spins this node call `work`, and return a future of its result.
@@ -137,7 +144,7 @@ class Graph:
             except Exception as error:
                 outcome.set_exception(error)
 
-        self.executor.create_task(attempt)
+        self.executor.create_task(self.wrap_callback(attempt))
         return outcome
 
     def close(self) -> None:

@@ -21,6 +21,7 @@ class Host:
     """The clock, timers and topics. Callbacks run as messages arrive, on the steady clock or a simulator's."""
 
     lockstep = False
+    is_behind = False  # later messages from the same sender wait behind the one that is being delivered
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -56,6 +57,10 @@ class Host:
         self.subscribe(CLOCK_TOPIC, names.CLOCK, clock.hear, best_effort(1))
         self.graph.repeat(IDLE_PERIOD / 2, clock.idle)
 
+    def arrival(self) -> float:
+        """Return when the message that is being delivered arrived, in s on the clock of `now`."""
+        return self.now()
+
     def subscribe(self, topic: str, kind: str, receiver: Receiver, qos: Any = None, **options: Any) -> Any:
         """Pass each message of `topic` to `receiver` as bytes, reliably unless `qos` says otherwise.
 
@@ -78,6 +83,19 @@ class Host:
             self.graph.repeat(period, callback)
         else:
             self.sim_clock.every(period, callback)
+
+    def watch(self, wait: Callable[[], object], callback: Callable[[], object], period: float) -> None:
+        """Call `callback` each time that `wait` returns, or as here, with no thread to wait on, every `period` s."""
+        self.every(period, callback)
+
+    def doze(self, until: float) -> None:
+        """Say that no sensor's message is needed before that time. This host delivers each at once all the same."""
+
+    def start(self) -> None:
+        """Start whatever runs beside the graph's executor, once the node is whole."""
+
+    def stop(self) -> None:
+        """End what `start` began."""
 
     def problem(self) -> str:
         """Return why this process cannot take part in a run, or ''. In real time it always can."""

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.doctor.survey import Endpoint, Survey
 from sim2real_ros.drivers.bus import Bus
+from sim2real_ros.drivers.guarded import handing_errors_to
 from sim2real_ros.drivers.network import check_link
 from sim2real_ros.drivers.unitree_service import ASK_PERIOD, MotionService
 from sim2real_ros.nodes.process.graph import full_node_name
@@ -19,11 +21,22 @@ POLL_PERIOD = 0.001  # s: half the time between a Unitree robot's states
 
 
 class RobotLink:
-    """Its `bus` is the one to make a driver on. A message waits for at most `poll_period` s."""
+    """Its `bus` is the one to make a driver on."""
 
-    def __init__(self, host: Host, deployment: Deployment, poll_period: float = POLL_PERIOD) -> None:
+    def __init__(
+        self,
+        host: Host,
+        deployment: Deployment,
+        poll_period: float | None = None,
+        fail: Callable[[Exception], object] | None = None,
+    ) -> None:
+        """A message is delivered as soon as the host can, or else waits for up to `poll_period` s.
+
+        With `fail`, an error in a receiver is handed to it, and the process carries on.
+        """
         check_link(deployment)
         self._host = host
+        self._fail = fail
         self._settings = deployment.settings.robot.driver
         self._dds: DdsBus | None = None
         self._service: MotionService | None = None
@@ -35,7 +48,11 @@ class RobotLink:
             name = host.node.get_fully_qualified_name()
             self._dds = dds_bus.DdsBus(host, settings.interface, settings.domain, name, host.guarded)
             self.bus = self._dds
-            host.every(poll_period, self._dds.poll)
+            poll = self._guarded(self._dds.poll)
+            if poll_period is None:
+                host.watch(self._dds.wait, poll, POLL_PERIOD)
+            else:
+                host.every(poll_period, poll)
 
     @property
     def service_mode(self) -> str | None:
@@ -46,7 +63,7 @@ class RobotLink:
         """Ask Unitree's motion service for its mode from now on. It is not asked over the ROS graph."""
         if self._dds is not None:
             self._service = MotionService(self._dds)
-            self._host.every(ASK_PERIOD, self._service.ask)
+            self._host.every(ASK_PERIOD, self._guarded(self._service.ask))
 
     def subscriber_names(self, topic: str) -> list[str]:
         """Return the full name of each node that listens on one of the hardware's topics."""
@@ -65,6 +82,9 @@ class RobotLink:
             name = survey.resolve(topic)
             survey.publishers[name] = _for_the_doctor(self._dds.publishers(topic))
             survey.subscribers[name] = _for_the_doctor(self._dds.subscribers(topic))
+
+    def _guarded(self, callback: Callable[[], object]) -> Callable[[], object]:
+        return callback if self._fail is None else handing_errors_to(self._fail, callback)
 
 
 def _for_the_doctor(endpoints: list[DdsEndpoint]) -> list[Endpoint]:

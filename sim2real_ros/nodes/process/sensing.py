@@ -25,7 +25,7 @@ def subscribe_sensors(
     """
     assembler = deployment.new_assembler()
     topics = deployment.settings.topics
-    now = host.now
+    now = host.arrival
     estimator = deployment.limits.estimator
     if estimator is not None:
         sources = {*sources, IMU, ODOMETRY}

@@ -39,7 +39,7 @@ class TeleopPort:
             self._gamepad_joints = tuple(settings.gamepad.axes)
             host.subscribe_sensor(settings.gamepad.topic, JOY, self._on_gamepad)
         for act, name in SERVICES.items():
-            host.node.create_service(Trigger, name, functools.partial(self._serve, act))
+            host.graph.serve(name, Trigger, functools.partial(self._serve, act))
 
     def _serve(self, act: Act, _: Any, response: Any) -> Any:
         response.success, response.message = self._loop.act(act, self._now())
