@@ -28,7 +28,7 @@ class StepSchedule:
         self._has_news = False
 
     def step_soon(self) -> None:
-        """Make a step due whatever the time, because a request, an e-stop press or a new phase has arrived."""
+        """Make a step due whatever the time, for a request, an e-stop press, a new phase or a broken limit."""
         self._has_news = True
 
     def claim_step(self, since_last_step: float) -> bool:

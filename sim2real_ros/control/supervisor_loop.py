@@ -107,6 +107,12 @@ class SupervisorLoop:
         signals.policy_time = now
         return True
 
+    def hear_state(self, arrival: float) -> bool:
+        """Judge the state that arrived at that time, and return whether the supervisor must step at once."""
+        guard = self.guards.active
+        guard.order.refresh()
+        return guard.supervisor.must_step(arrival)
+
     def step(self, now: float) -> None:
         """Step the supervisor on the newest inputs, send its command if it gives one, and log the step."""
         guards = self.guards

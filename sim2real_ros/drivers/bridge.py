@@ -21,6 +21,7 @@ from sim2real_ros.drivers.run_latch import RunLatch
 from sim2real_ros.drivers.single_interface import ARRAY, SingleInterfaceDriver
 from sim2real_ros.drivers.smoothing import SmoothedTargets
 from sim2real_ros.drivers.unitree import UnitreeDriver
+from sim2real_ros.robot.band import all_finite
 from sim2real_ros.robot.command import EFFORT, POSITION, nearest_turn, new_command
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.deadman import Deadman
@@ -74,14 +75,16 @@ class Bridge:
         """Make the deployment's driver. A backstop sets `publishes` to False, and so sends no readings."""
         make_driver = driver_class(deployment)
         self._limits = deployment.limits
+        self._has_continuous_joints = bool(deployment.limits.continuous.any())
+        self._no_effort = np.zeros(len(deployment.joints))
         self._now = bus.now
         self.port = Port(deployment, bus, publishes)
         self.deadman = Deadman(deployment.limits)
         self.runs = RunLatch()
         self._run: int | None = None  # whose command is in force
-        self._last_command = np.empty(0)  # the supervisor's
+        self._last_command: list[list[float]] = []  # the supervisor's
         self._written_at = -math.inf
-        self._target = np.full(len(deployment.joints), math.inf)  # as last written
+        self._target = [math.inf] * len(deployment.joints)  # as last written
         self._target_moved_at = -math.inf
         self._hold_delivered = False  # the run is over, and its hold has reached the hardware
         self._smoothed = _smoothed_targets(deployment.limits, bus)
@@ -110,15 +113,15 @@ class Bridge:
         self._step_deadman()  # a command that comes too late must find the deadman tripped
         if not self.runs.admits(run):
             return
-        if np.isfinite(command).all():
+        if all_finite(command):
             if run != self._run:
                 self._run = run
                 self.deadman.release()
             # A run that was refused at arming repeats the last run's hold, which needs no second delivery.
-            is_new = not np.array_equal(command, self._last_command)
+            is_new = command.tolist() != self._last_command
             if is_new and not self.runs.run_ended:
                 self._hold_delivered = False
-            self._last_command = command.copy()
+            self._last_command = command.tolist()
         self.deadman.feed(command, self._now())
         if self._smoothed is None:  # smoothed targets keep to the beat of `tick`
             self._write()
@@ -195,7 +198,7 @@ class Bridge:
         command = self._step_deadman()
         if command is None:
             return
-        self._note_if_hold_delivered(command[POSITION])
+        self._note_if_hold_delivered(command[POSITION].tolist())
         if self._smoothed is not None:
             command = self._smooth(self._smoothed, command)
         if command is not None:
@@ -213,9 +216,9 @@ class Bridge:
 
     def _send(self, command: Array) -> None:
         self._written_at = self._now()
-        self.port.standing_effort = self._standing_effort()
+        self.port.standing_effort = self._no_effort if self.port.fresh else self._standing_effort()
         turns = np.zeros(1)
-        if self._limits.continuous.any():
+        if self._has_continuous_joints:
             in_turn = self._in_the_hardwares_turn(command)
             turns = in_turn[POSITION] - command[POSITION]
             command = in_turn
@@ -255,10 +258,11 @@ class Bridge:
         command[POSITION] = np.where(wraps, nearest_turn(command[POSITION], measured), command[POSITION])
         return command
 
-    def _note_if_hold_delivered(self, target: Array) -> None:
+    def _note_if_hold_delivered(self, target: list[float]) -> None:
         """Count the hold as delivered once the run is over and its target has stood for the deadman's timeout."""
-        if self.under_way or np.abs(target - self._target).max() > _SAME_TARGET:
-            self._target = target.copy()
+        has_moved = any(abs(new - old) > _SAME_TARGET for new, old in zip(target, self._target, strict=True))
+        if has_moved or self.under_way:
+            self._target = target
             self._target_moved_at = self._now()
         run_is_over = self.runs.run_ended or self.deadman.tripped
         if run_is_over and self._now() - self._target_moved_at > self.deadman.timeout:
@@ -268,7 +272,7 @@ class Bridge:
         """Return the effort that carries the robot through a short gap in its states, in the hardware's units."""
         command = new_command(len(self._target))
         safe = self.deadman.safe
-        in_short_gap = not self.port.fresh and self.port.age < LONGEST_GAP
+        in_short_gap = self.port.age < LONGEST_GAP
         # A moving servo's load estimate is mostly its tracking lag. Sending that would keep it moving.
         if in_short_gap and (safe.loads.at_rest or safe.carries_the_weight):
             command[EFFORT] = safe.load if self.deadman.tripped else safe.loads.mean

@@ -65,7 +65,7 @@ class DdsBus:
             Policy.Userdata(_OUR_MARK + name.encode()),
             Policy.DataRepresentation(use_cdrv0_representation=True),  # the encoding of our bytes
         )
-        self._readers: list[tuple[Any, Receiver]] = []
+        self._readers: list[tuple[Any, int, Receiver]] = []
         self._arrivals = WaitSet(self._participant)
         self._writers_seen = _Directory(self._participant, BuiltinTopicDcpsPublication)
         self._readers_seen = _Directory(self._participant, BuiltinTopicDcpsSubscription)
@@ -79,7 +79,7 @@ class DdsBus:
         reader = DataReader(self._participant, self._topic(topic, kind), qos)
         reader.set_status_mask(DDSStatus.DataAvailable)
         self._arrivals.attach(reader)
-        self._readers.append((reader, self._guard(topic, receiver)))
+        self._readers.append((reader, depth, self._guard(topic, receiver)))
         return reader
 
     def publisher(self, topic: str, kind: str, qos: Any = None) -> tuple[Callable[[bytes], None], Any]:
@@ -99,8 +99,8 @@ class DdsBus:
 
     def poll(self) -> None:
         """Pass the messages that have arrived to their receivers."""
-        for reader, receiver in self._readers:
-            for sample in reader.take(_BATCH):
+        for reader, depth, receiver in self._readers:
+            for sample in reader.take(depth):
                 if sample.sample_info.valid_data:  # or else it only says that a writer has gone
                     receiver(sample.cdr)
 

@@ -14,6 +14,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.drivers.bus import Bus
 from sim2real_ros.drivers.conversion import JointConversion
 from sim2real_ros.drivers.course import Course
+from sim2real_ros.robot.band import all_finite
 from sim2real_ros.robot.command import EFFORT, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.sensors import ImuEncoder, JointStateEncoder, OdometryEncoder, encode_battery
@@ -32,14 +33,16 @@ _MAX_NAME_LISTS = 256  # that are remembered; a driver whose names keep changing
 Names = Sequence[str] | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Match:
     """The deployment's joints that a report's list of names holds exactly once."""
 
-    columns: NDArray[np.intp]  # of each such joint, in the deployment's order
+    count: int
+    columns: NDArray[np.intp] | slice  # of each such joint, in the deployment's order
     places: NDArray[np.intp]  # of the same joints, in the report
     state_encoder: JointStateEncoder
     value_encoder: JointStateEncoder  # for one value of each joint, in the field `effort`
+    last_stamp: float = 0.0  # of the last joint readings with these names
 
 
 class Port:
@@ -72,19 +75,15 @@ class Port:
         # NaN without a torque constant: the effort is then unknown. A current has the hardware's sign.
         one_ampere = np.tile(deployment.limits.motors.torque_constant, (3, 1))
         self._effort_per_ampere = np.abs(self.calibration.to_hardware(one_ampere)[EFFORT])
-        self._received = np.full(count, -math.inf)
-        self._last_stamps: dict[tuple[str, ...], float] = {}  # by list of names
+        self.received = -math.inf  # when the oldest of the joints' readings came, in s on the steady clock
+        self._received_by_joint = np.full(count, -math.inf)
         self._matches: dict[tuple[str, ...], _Match] = {}
         self._senders: dict[str, Callable[[bytes], None]] = {}
         self._republishes_joints = robot.driver.states != deployment.settings.topics.joint_states
         self._imu = ImuEncoder(robot.imu.frame or deployment.robot.base)
         self._odometry = OdometryEncoder("odom", deployment.robot.base)
         self._feet = JointStateEncoder(deployment.feet, ("effort",))
-
-    @property
-    def received(self) -> float:
-        """Return when the oldest of the joints' readings came, in s on the steady clock."""
-        return float(self._received.min())
+        self._all_joints = self._match(self.joints)
 
     @property
     def age(self) -> float:
@@ -95,7 +94,7 @@ class Port:
     def fresh(self) -> bool:
         """Return whether every joint has a finite position and velocity, no older than the state's timeout."""
         timely = self.age <= self.deployment.settings.safety.timeouts.state
-        return timely and bool(np.isfinite(self.readings[POSITION : VELOCITY + 1]).all())
+        return timely and all_finite(self.readings[POSITION : VELOCITY + 1])
 
     def report_joints(
         self,
@@ -111,21 +110,13 @@ class Port:
         """
         names = self.joints if names is None else tuple(names)
         match = self._match(names)
-        if not match.columns.size:
-            return
-        readings = np.array([_row(row, names)[match.places] for row in (position, velocity, effort)])
-        if self.settings.effort_is == "current":
-            self.report_currents(effort, names, stamp)
-            readings[EFFORT] *= self._effort_per_ampere[match.columns]
-        self.readings[:, match.columns] = readings
-        is_repeated = bool(stamp) and stamp == self._last_stamps.get(names)
-        if not is_repeated:
-            self._received[match.columns] = self.bus.now()
-            self._last_stamps[names] = stamp or 0.0
-        self.on_joints()
-        if self._republishes_joints and self.publishes:
-            in_joint_units = self.calibration.to_joints(readings, match.columns)
-            self._send("joint_states", match.state_encoder.encode(self._stamp(stamp), in_joint_units))
+        if match.count:
+            readings = np.array([_row(row, names)[match.places] for row in (position, velocity, effort)])
+            self._store_joints(readings, match, stamp)
+
+    def report_all_joints(self, readings: Array, stamp: float | None = None) -> None:
+        """Do as `report_joints`, more quickly, with `readings` of the shape (3, joints). It may change them."""
+        self._store_joints(readings, self._all_joints, stamp)
 
     def report_imu(
         self, orientation: Any, angular_velocity: Any, acceleration: Any, stamp: float | None = None
@@ -163,10 +154,28 @@ class Port:
         """Report the battery's voltage."""
         self._send("battery", encode_battery(self._stamp(stamp), volts))
 
+    def _store_joints(self, readings: Array, match: _Match, stamp: float | None) -> None:
+        """Store and publish the rows of position, velocity and effort of the matched joints."""
+        if self.settings.effort_is == "current":
+            self._send("currents", match.value_encoder.encode(self._stamp(stamp), readings[EFFORT:]))
+            readings[EFFORT] *= self._effort_per_ampere[match.columns]
+        self.readings[:, match.columns] = readings
+        is_repeated = bool(stamp) and stamp == match.last_stamp
+        if not is_repeated:
+            match.last_stamp = stamp or 0.0
+            self.received = self.bus.now()
+            self._received_by_joint[match.columns] = self.received
+            if match.count < len(self.joints):
+                self.received = float(self._received_by_joint.min())
+        self.on_joints()
+        if self._republishes_joints and self.publishes:
+            in_joint_units = self.calibration.to_joints(readings, match.columns)
+            self._send("joint_states", match.state_encoder.encode(self._stamp(stamp), in_joint_units))
+
     def _report_per_joint(self, topic: str, values: ArrayLike, names: Names, stamp: float | None) -> None:
         names = self.joints if names is None else tuple(names)
         match = self._match(names)
-        if match.columns.size:
+        if match.count:
             row = _row(values, names)[match.places]
             self._send(topic, match.value_encoder.encode(self._stamp(stamp), [row]))
 
@@ -187,11 +196,11 @@ class Port:
             return self._matches[names]
         if len(self._matches) >= _MAX_NAME_LISTS:
             self._matches.clear()
-            self._last_stamps.clear()
         columns = [column for column, name in enumerate(self.joints) if names.count(name) == 1]
         joints = [self.deployment.joints[column] for column in columns]
         self._matches[names] = _Match(
-            columns=np.array(columns, dtype=np.intp),
+            count=len(columns),
+            columns=slice(None) if len(columns) == len(self.joints) else np.array(columns, dtype=np.intp),
             places=np.array([names.index(self.joints[column]) for column in columns], dtype=np.intp),
             state_encoder=JointStateEncoder(joints, ("position", "velocity", "effort")),
             value_encoder=JointStateEncoder(joints, ("effort",)),

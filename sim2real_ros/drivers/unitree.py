@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -13,11 +14,12 @@ from sim2real_ros.drivers.unitree_health import MotorHealth
 from sim2real_ros.drivers.unitree_hold import HeldMotors
 from sim2real_ros.drivers.unitree_messages import FAMILIES, TEMPERATURE, VOLTS, LowState, handset
 from sim2real_ros.drivers.unitree_motors import plan_motors
-from sim2real_ros.robot.command import KP, POSITION, new_command
+from sim2real_ros.robot.command import EFFORT, KP, POSITION, VELOCITY, new_command
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.wire.joystick import JOY, NO_HANDSET, encode_joy
 
 SLOW_PERIOD = 0.02  # s between reports of temperature, voltage and the handset
+_STATE_DEPTH = 4  # states that can wait, so that a short hiccup hides none from the supervisor
 _ROUNDING = 1e-9  # s
 
 
@@ -33,7 +35,20 @@ class UnitreeDriver(Driver):
         self._held_slots = list(self._plan.held)
         held_motors = list(self._plan.held.values())
         self._held = HeldMotors(held_motors, _policy_kp(port), port.deployment.limits.deadman_timeout)
-        self._held_position = np.full(len(self._held_slots), math.nan)
+        self._held_position = [math.nan] * len(self._held_slots)
+
+        # Where the numbers that are read from every state lie among its fields.
+        family = self._family
+        places = [family.motor_at(slot) + row for row in (POSITION, VELOCITY, EFFORT) for slot in self._slots]
+        self._pick_readings = operator.itemgetter(*places)
+        self._error_places = [family.error_at(slot) for slot in self._slots + self._held_slots]
+        self._held_places = [family.motor_at(slot) for slot in self._held_slots]
+        self._foot_places = []
+        if family.feet_at is not None:
+            self._foot_places = [family.feet_at + foot for foot in self._plan.foot_sensors]
+
+        self._encoded: tuple[bytes, int] | None = None  # the command and the machine in `_message`
+        self._message = b""
         self._health = MotorHealth(port.deployment, self._plan)
         self._last_tick = 0
         self._slow_reported_at = -math.inf
@@ -42,40 +57,52 @@ class UnitreeDriver(Driver):
         self._publish_handset: Callable[[bytes], None] | None = None
         if settings.remote_topic and port.publishes:
             self._publish_handset, _ = port.bus.publisher(settings.remote_topic, JOY)
-        port.bus.subscribe_sensor(settings.states, f"{settings.type}/msg/LowState", self._on_low_state, 1)
+        depth = _STATE_DEPTH if port.publishes else 1
+        port.bus.subscribe_sensor(settings.states, f"{settings.type}/msg/LowState", self._on_low_state, depth)
 
     def write(self, command: Array) -> None:
         """Publish a LowCmd. Nothing is sent before the first LowState, whose `mode_machine` it must echo."""
         if self._machine is None:
             return
         if self._held_slots:
-            held = self._held.command(self.port.bus.now(), command[KP], self._held_position)
+            held = self._held.command(self.port.bus.now(), command[KP], np.array(self._held_position))
             command = np.hstack([command, held])
-        self._publish(self._family.encode(self._slots + self._held_slots, command, self._machine))
+        wanted = (command.tobytes(), self._machine)
+        if wanted != self._encoded:  # most writes repeat the command in force
+            self._encoded = wanted
+            self._message = self._family.encode(self._slots + self._held_slots, command, self._machine)
+        self._publish(self._message)
 
     def _on_low_state(self, data: bytes) -> None:
+        """Report the IMU, the feet and the joints. The whole state is decoded only now and then, and after them."""
         port = self.port
-        state = self._family.decode(data)
-        has_tick = state.tick != 0  # some simulators leave it at zero
-        if has_tick and state.tick == self._last_tick:
+        family = self._family
+        fields = family.unpack(data)
+        tick = fields[family.tick_at]
+        has_tick = tick != 0  # some simulators leave it at zero
+        if has_tick and tick == self._last_tick:
             return
-        self._plan.check_machine(state.machine)
-        self._last_tick = state.tick
-        self._machine = state.machine
-        self._held_position = state.motors[POSITION, self._held_slots]
+        machine = 0 if family.machine_at is None else fields[family.machine_at]
+        if machine != self._machine:
+            self._plan.check_machine(machine)
+        self._last_tick = tick
+        self._machine = machine
+        self._held_position = [fields[place] for place in self._held_places]
 
         stamp = port.bus.stamp_now()
-        position, velocity, effort = state.motors[:TEMPERATURE, self._slots]
-        self._health.note_errors(state, port.bus.now())
-        if port.bus.now() - self._slow_reported_at >= SLOW_PERIOD - _ROUNDING:
-            self._report_slow_readings(state, stamp)
-        orientation = state.imu[:4]
-        angular_velocity = state.imu[4:7]
-        acceleration = state.imu[7:]
+        orientation = fields[family.imu_at : family.imu_at + 4]
+        angular_velocity = fields[family.imu_at + 4 : family.imu_at + 7]
+        acceleration = fields[family.imu_at + 7 : family.imu_at + 10]
         port.report_imu(orientation, angular_velocity, acceleration, stamp)
-        if self._plan.foot_sensors and state.foot_forces is not None:
-            port.report_foot_forces(state.foot_forces[list(self._plan.foot_sensors)], stamp)
-        port.report_joints(position, velocity, effort, stamp=stamp)
+        if self._foot_places:
+            port.report_foot_forces([fields[place] for place in self._foot_places], stamp)
+        port.report_all_joints(np.array(self._pick_readings(fields)).reshape(3, -1), stamp)
+
+        now = port.bus.now()
+        if any(map(fields.__getitem__, self._error_places)):
+            self._health.note_errors(family.decode(data), now)
+        if now - self._slow_reported_at >= SLOW_PERIOD - _ROUNDING:
+            self._report_slow_readings(family.decode(data), stamp)
 
     def _report_slow_readings(self, state: LowState, stamp: float) -> None:
         port = self.port

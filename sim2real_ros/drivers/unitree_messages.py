@@ -25,6 +25,7 @@ _GO_HEAD = (0xFE, 0xEF, 0xFF)  # `head` and `level_flag`, which selects low-leve
 _PITCH_AND_ROLL = 0  # unitree_hg's `mode_pr`
 _IMU_SIZE = 10  # numbers
 _FEET = 4
+_COMMAND_SIZE = 6  # fields of a motor: its mode, and a column of a command
 TEMPERATURE = 3  # rows of `LowState.motors`
 VOLTS = 4
 
@@ -36,8 +37,8 @@ def crc(data: bytes) -> int:
     That is zlib's CRC with the bits of its input and of its result mirrored.
     """
     mirrored = np.frombuffer(data, "<u4").byteswap().tobytes().translate(_MIRRORED)
-    bits = f"{zlib.crc32(mirrored) ^ 0xFFFFFFFF:032b}"
-    return int(bits[::-1], 2)
+    result = (zlib.crc32(mirrored) ^ 0xFFFFFFFF).to_bytes(4, "little")
+    return int.from_bytes(result.translate(_MIRRORED), "big")
 
 
 @dataclass(frozen=True)
@@ -57,20 +58,24 @@ class LowState:
     foot_forces: Array | None = None  # of the four feet, in the sensors' own counts
 
 
-@decoder
-def _fields(layout: struct.Struct, data: bytes) -> tuple:
-    return layout.unpack_from(data, Cursor(data).at)
-
-
 class _Family:
     """One of Unitree's message packages. `_head`, `_motor` and `_tail` are the `struct` formats of its LowCmd."""
 
     slots: int
     usual_slots: Mapping[str, int]  # of the family's commonest robot
+    _state: struct.Struct  # of its LowState
+    # Where these lie among the fields of `unpack`.
+    tick_at: int
+    machine_at: int | None
+    imu_at: int  # the first of ten
+    feet_at: int | None  # the first of four
+    _first_motor_at: int  # of its position, which its velocity and its effort follow
+    _motor_size: int  # fields
+    _error_after: int  # fields from a motor's position to its error word
     _head: str
     _motor: str
     _tail: str
-    _unused: list[list[float]]  # what each slot gets when it is limp
+    _unused: list[float]  # the fields of every slot, when it is limp
 
     def __init__(self, modes: Sequence[int] | None = None) -> None:
         """`modes` has the motor mode of every slot."""
@@ -78,11 +83,24 @@ class _Family:
         self._wire = struct.Struct(self._head + self._motor * self.slots + self._tail)
         self._memory = struct.Struct(self._head + f"0I{self._motor}" * self.slots + self._tail)
 
+    @decoder
+    def unpack(self, data: bytes) -> tuple:
+        """Return the fields of a LowState that the driver uses, in the message's order."""
+        return self._state.unpack_from(data, Cursor(data).at)
+
+    def motor_at(self, slot: int) -> int:
+        """Return where a motor's position lies among the fields. Its velocity and its effort follow."""
+        return self._first_motor_at + slot * self._motor_size
+
+    def error_at(self, slot: int) -> int:
+        """Return where a motor's error word lies among the fields."""
+        return self.motor_at(slot) + self._error_after
+
     def _encode(self, head: Sequence[int], slots: Sequence[int], command: Array) -> bytes:
-        motors = list(self._unused)
+        fields = [*head, *self._unused]
         for slot, values in zip(slots, command.T.tolist(), strict=True):  # q, dq, tau, kp and kd
-            motors[slot] = [self._modes[slot], *values]
-        fields = [*head, *(value for motor in motors for value in motor)]
+            start = len(head) + slot * _COMMAND_SIZE
+            fields[start : start + _COMMAND_SIZE] = self._modes[slot], *values
         checksum = crc(self._memory.pack(*fields))
         return PREAMBLE + self._wire.pack(*fields) + struct.pack("<I", checksum)
 
@@ -96,10 +114,19 @@ class Go(_Family):
     _motor = "B5f12x"
     _tail = "64x"
     _state = struct.Struct("22x10f13x" + "B2f4xf12xb2I4x" * 20 + "44x4h8xI40s1x0f4x2x0ff")
+    tick_at = -3
+    machine_at = None
+    imu_at = 0
+    feet_at = -3 - _FEET
+    _first_motor_at = _IMU_SIZE + 1
+    _motor_size = 7
+    _error_after = 5
 
     def __init__(self, modes: Sequence[int] | None = None) -> None:
         super().__init__(modes)
-        self._unused = [[mode, _NO_POSITION, _NO_VELOCITY, 0, 0, 0] for mode in self._modes]
+        self._unused = [
+            value for mode in self._modes for value in (mode, _NO_POSITION, _NO_VELOCITY, 0, 0, 0)
+        ]
 
     def encode(self, slots: Sequence[int], command: Array, machine: int) -> bytes:
         """Return a LowCmd with one column of `command` in each of `slots`. The other motors are limp."""
@@ -110,7 +137,7 @@ class Go(_Family):
 
         A motor's error word is its `reserve[0]`, according to Unitree's Go2 developer guide.
         """
-        *numbers, tick, remote, volts = _fields(self._state, data)
+        *numbers, tick, remote, volts = self.unpack(data)
         by_motor = np.array(numbers[_IMU_SIZE:-_FEET], dtype=float).reshape(self.slots, -1)
         _mode, position, velocity, effort, temperature, lost, errors = by_motor.T
         motors = np.array([position, velocity, effort, temperature, np.full(self.slots, volts)])
@@ -130,10 +157,17 @@ class Hg(_Family):
     _motor = "B5f4x"
     _tail = "16x"
     _state = struct.Struct("9xBI10f14x" + "x2f4xf2hf8xI16x" * 35 + "40s")
+    tick_at = 1
+    machine_at = 0
+    imu_at = 2
+    feet_at = None
+    _first_motor_at = 2 + _IMU_SIZE
+    _motor_size = 7
+    _error_after = 6
 
     def __init__(self, modes: Sequence[int] | None = None) -> None:
         super().__init__(modes)
-        self._unused = [[0, 0, 0, 0, 0, 0]] * self.slots
+        self._unused = [0] * (_COMMAND_SIZE * self.slots)
 
     def encode(self, slots: Sequence[int], command: Array, machine: int) -> bytes:
         """Return a LowCmd with one column of `command` in each of `slots`. The other motors are limp.
@@ -147,7 +181,7 @@ class Hg(_Family):
 
         A motor's error word is its `motorstate`, which unitree_sdk2's examples take for an error unless it is 0.
         """
-        machine, tick, *numbers, remote = _fields(self._state, data)
+        machine, tick, *numbers, remote = self.unpack(data)
         by_motor = np.array(numbers[_IMU_SIZE:], dtype=float).reshape(self.slots, -1)
         position, velocity, effort, casing, winding, volts, errors = by_motor.T
         motors = np.array([position, velocity, effort, np.maximum(casing, winding), volts])

@@ -17,7 +17,7 @@ from sim2real_ros.wire.plain import decode_json, encode_json
 
 BEAT = "driver/beat"  # the topic of the driver's heartbeat, and of the backstop's while it has the motors
 _BEATS_PER_TIMEOUT = 5
-_LONGEST_BEAT_PERIOD = 0.05  # s
+_LONGEST_BEAT_PERIOD = 0.02  # s
 
 
 def beat_period(deployment: Deployment) -> float:
@@ -91,7 +91,8 @@ class BackstopNode(Member):
         driver_is_silent = now - self._driver_beat_at > self._timeout
         if self._driver_engaged and driver_is_silent and not self._bridge.engaged:
             self._bridge.take_over(self._load)
-        self._bridge.tick()
+        if self._bridge.engaged:
+            self._bridge.tick()
 
     def _send_beat(self) -> None:
         if self._bridge.engaged:

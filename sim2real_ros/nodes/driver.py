@@ -19,7 +19,7 @@ from sim2real_ros.safety.authority import Mode, Phase
 from sim2real_ros.wire.commands import CommandDecoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
-_HANDOVER_BEATS = 5  # of ours, by which the backstop must have let go of the motors
+_LONGEST_HANDOVER = 0.25  # s by which the backstop must have let go of the motors, however long its timeout
 
 
 class DriverNode(Member):
@@ -45,6 +45,9 @@ class DriverNode(Member):
         self._controllers: ControllerWatch | None = None
         if isinstance(driver, ControllerDriver):
             self._controllers = ControllerWatch(setting, self.leases, self._bridge, driver)
+        self._has_servos = bool(deployment.limits.servos.any())
+        handover_time = min(deployment.limits.deadman_timeout, _LONGEST_HANDOVER)
+        self._handover_beats = round(handover_time / beat_period(deployment))
         self._engaged_beats = 0  # heartbeats in a row that were sent while it commanded the motors
         self._tripped = False  # the deadman, at the last tick
         self._had_problem = False  # the hardware, at the last tick
@@ -134,7 +137,7 @@ class DriverNode(Member):
         bridge = self._bridge
         if bridge.deadman.tripped and self._bus.taken_over:  # do not fight a controller that has taken over
             bridge.release()
-        if self._gate_manager_is_gone() and bridge.engaged and self.deployment.limits.servos.any():
+        if self._has_servos and bridge.engaged and self._gate_manager_is_gone():
             bridge.runs.trip()  # no lease will end this run, and the servos must not get its hold for ever
         bridge.tick()
 
@@ -170,6 +173,6 @@ class DriverNode(Member):
             return
         self._bus.forget()  # those commands were the backstop's, and no other controller's
         # It lets go at our first heartbeat. If it has the motors long after, it took us for dead: end the run.
-        taken_for_dead = self._engaged_beats > _HANDOVER_BEATS
+        taken_for_dead = self._engaged_beats > self._handover_beats
         if taken_for_dead and not self._bridge.deadman.tripped and super().busy():
             self._bridge.make_safe()

@@ -42,7 +42,8 @@ _MAX_FAULTS = 20
 class SupervisorNode(Member):
     """Connects a `SupervisorLoop` to the sensors, the policy, the e-stop and the motors' topic.
 
-    It steps at once on a request, an e-stop or a new phase, and otherwise once per command period.
+    It steps at once on a request, an e-stop, a new phase or a state that breaks a limit, and otherwise
+    once per command period.
     """
 
     def __init__(self, setting: Setting) -> None:
@@ -70,13 +71,15 @@ class SupervisorNode(Member):
         self._latency = math.nan  # s from the stamp of an observation's joint state to its first command
         self._observation_age = math.nan  # s, at the last request
         self._alarmed_at = -math.inf
+        self._state_stamp = -math.inf  # s, of the last joint state
+        self._requested_stamp = -math.inf  # s, of the joint state that the last request was made from
 
         sources = set()
         for policy in policies.values():
             sources |= {SOURCE_OF[field] for field in policy.deployment.limits.needs_in(Mode.POWERED)}
         if further and limits.floating and limits.estimator is None:  # a switch goes by the base's speed
             sources.add(ODOMETRY)
-        self._assembler = subscribe_sensors(host, deployment, sources)
+        self._assembler = subscribe_sensors(host, deployment, sources, self._after_joints, self._judge_state)
         publish_command, self._command_publisher = host.publisher(topics.commands, names.COMMAND)
         encode_command = CommandEncoder(deployment.joints, mark).encode
         self._loop = SupervisorLoop(
@@ -161,10 +164,26 @@ class SupervisorNode(Member):
         if not already_handled:
             self._step_soon()
 
+    def _after_joints(self) -> None:
+        self._judge_state()
+        stamp = self._assembler.state.stamp.item(JOINTS)
+        interval = stamp - self._state_stamp
+        self._state_stamp = stamp
+        # The policy is probably at work on this state. Meanwhile, do the slowest part of the step that will follow.
+        supervisor = self._supervisor
+        from_next_cycle = stamp - self._requested_stamp - supervisor.limits.policy_period
+        if -interval / 2 <= from_next_cycle < 1.5 * interval and supervisor.estimator is not None:
+            supervisor.estimator.prepare(self.host.now(), supervisor.state)
+
+    def _judge_state(self) -> None:
+        if self._loop.hear_state(self.host.arrival()):
+            self._step_soon()
+
     def _on_request(self, data: bytes) -> None:
         stamp, tag, command = self._decode_request(data)
         if self._loop.hear_request(stamp, tag, command, self.host.now()):
             self._step_soon()
+            self._requested_stamp = stamp
             since_state = self.host.stamp_now() - stamp if stamp else math.nan
             self._latency = since_state + tag.latency
             self._observation_age = since_state + tag.age + tag.frame_age

@@ -71,6 +71,9 @@ class Signals:
     camera_fault: int = -1  # from the policy, as `camera_faults` numbers them, or -1
     queue: int = Queue.PLAYING  # from the policy's last request
 
+    # Since when every state has shown an overspeed, counting the states between the steps.
+    overspeed_time: float = math.inf
+
 
 class EstopSources:
     """Combines every e-stop topic into one signal. A source is one topic, given by its index.

@@ -98,6 +98,23 @@ def _sources_to_watch(limits: SafetyLimits, mode: int) -> list[int]:
     return [source for source in _CAN_FREEZE if source in needed]
 
 
+def shows_overspeed(findings: list[Finding]) -> bool:
+    """Return whether any joint is past its trip speed."""
+    return any(found.fault is Fault.OVERSPEED for found in findings)
+
+
+def without_mild_overspeed(findings: list[Finding]) -> list[Finding]:
+    """Return the findings that `overspeed_patience` does not excuse.
+
+    A foot that slips flings its joint for a moment, and a collapse would be the greater harm.
+    """
+    return [
+        found
+        for found in findings
+        if found.fault is not Fault.OVERSPEED or found.value / found.limit > GROSS_OVERSPEED
+    ]
+
+
 class MotionChecks:
     """Finds a joint that does not follow its target, or that oscillates.
 
@@ -116,23 +133,20 @@ class MotionChecks:
         self._reversal_times: list[deque[float]] = [deque() for _ in limits.joints]
         self._batch: list[tuple[float, list[float]]] = []  # times and velocities that are yet to be checked
 
-    def debounce_overspeed(self, now: float, findings: list[Finding]) -> list[Finding]:
+    def debounce_overspeed(
+        self, now: float, findings: list[Finding], since: float = math.inf
+    ) -> list[Finding]:
         """Return `findings` without a mild overspeed that has lasted less than `overspeed_patience`.
 
-        A foot that slips flings its joint for a moment, and a collapse would be the greater harm.
+        It counts from the first step in a row that saw one, or from `since` if that is earlier.
         """
-        overspeeds = [found for found in findings if found.fault is Fault.OVERSPEED] if findings else []
-        if not overspeeds:
+        if not findings or not shows_overspeed(findings):
             self._overspeed_since = math.inf
             return findings
-        self._overspeed_since = min(self._overspeed_since, now)
+        self._overspeed_since = min(self._overspeed_since, since, now)
         if now - self._overspeed_since >= self._limits.settings.overspeed_patience:
             return findings
-        return [
-            found
-            for found in findings
-            if found not in overspeeds or found.value / found.limit > GROSS_OVERSPEED
-        ]
+        return without_mild_overspeed(findings)
 
     def check(self, now: float, state: RobotState, command: Array, flags: NDArray[np.int64]) -> list[Finding]:
         """Return the tracking and oscillation findings. `flags` are the limits that acted on `command`."""

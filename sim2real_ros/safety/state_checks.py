@@ -26,6 +26,7 @@ _FAULT_UNDER = {
 }
 _FAULT_OVER = {**_FAULT_UNDER, "voltage": Fault.OVERVOLTAGE}
 _JOINT_FIELDS = ("position", "velocity", "effort", "current", "temperature")
+_URGENT_FIELDS = ("position", "velocity", "current")  # whose bounds are checked on every state
 _SLOW_SOURCES = (TEMPERATURE, VOLTAGE)
 # No zone can be checked on a state with one of these.
 _STATE_UNKNOWN = (Fault.NO_DATA, Fault.STALE_STATE, Fault.NON_FINITE_STATE)
@@ -51,6 +52,11 @@ class StateChecks:
         self._entries, self._indices = _entries(len(limits.joints), tuple(fields))
         low, high = _state_bounds(limits, envelope or limits.envelope(mode), layout)
         self._band = Band(low[self._indices], high[self._indices])
+        self._urgent_entries = [
+            entry for entry, (field, _) in enumerate(self._entries) if field in _URGENT_FIELDS
+        ]
+        self._urgent_indices = self._indices[self._urgent_entries]
+        self._urgent_band = Band(low[self._urgent_indices], high[self._urgent_indices])
 
         timeouts = limits.settings.timeouts
         self._timeouts = []  # each source that is needed, with its timeout
@@ -85,6 +91,16 @@ class StateChecks:
             for zone in self._limits.zones:
                 findings += zone.check(state)
         return findings
+
+    def check_urgent(self, state: RobotState) -> list[Finding]:
+        """Return only the faults of the joints' position, speed and current. It is quick enough for every state."""
+        values = state.values.take(self._urgent_indices)
+        if self._urgent_band.holds(values):
+            return []
+        return [
+            self._bounds_finding(self._urgent_entries[place], float(values[place]))
+            for place in self._urgent_band.outside()
+        ]
 
     def _timeout_finding(self, source: int, age: float, timeout: float) -> Finding:
         if age == math.inf:

@@ -16,7 +16,12 @@ from sim2real_ros.safety.collisions import CollisionGuard
 from sim2real_ros.safety.faults import Fault, Finding, Response
 from sim2real_ros.safety.heat import HeatMonitor
 from sim2real_ros.safety.limits import SafetyLimits
-from sim2real_ros.safety.motion_checks import FreezeWatch, MotionChecks
+from sim2real_ros.safety.motion_checks import (
+    FreezeWatch,
+    MotionChecks,
+    shows_overspeed,
+    without_mild_overspeed,
+)
 from sim2real_ros.safety.posture_arming import PostureArming
 from sim2real_ros.safety.posture_moves import PostureMoves
 from sim2real_ros.safety.shaping import Shaper
@@ -115,6 +120,25 @@ class Supervisor:
             self._hold_posture(now, is_new)
         return self.engaged
 
+    def must_step(self, now: float) -> bool:
+        """Return whether the state, which arrived at `now`, breaks a limit that the next step would trip on.
+
+        Call it for every state, since it also times an overspeed. The limits are on position, speed and current.
+        """
+        activity = self.arming.activity
+        signals = self.signals
+        findings = []
+        if activity != OFF:
+            findings = self._state_checks(activity, self.arming.mode).check_urgent(self.state)
+        if not findings or not shows_overspeed(findings):
+            signals.overspeed_time = math.inf
+            return bool(findings)
+        signals.overspeed_time = min(signals.overspeed_time, now)
+        is_brief = now - signals.overspeed_time < self.limits.settings.overspeed_patience
+        if is_brief and self._has_motors(activity):
+            findings = without_mild_overspeed(findings)
+        return bool(findings)
+
     def obstacles(self) -> list[str]:
         """Return why the lease's mode could not arm as of the last step, in sentences."""
         present = [str(found) for found in self.findings if found.fault.response >= Response.REFUSE_TO_ARM]
@@ -156,17 +180,15 @@ class Supervisor:
     def _run_interlocks(self, now: float, activity: int) -> list[Finding]:
         """Return every fault that is present. `activity` is the one that this step began in."""
         off = activity == OFF
-        in_posture = activity > STOPPING
         # In the step in which a run takes over, the request and the history are still the last policy's.
         taking_over = not off and self.arming.would_arm(self.signals)
         if taking_over:
             self._motion_checks = MotionChecks(self.limits, now)
         armed = activity == ARMED and not taking_over
-        has_motors = self.engaged and activity not in (OFF, STOPPING)
         mode = self.signals.mode if off else self.arming.mode
         armed_at = self.arming.since if armed else None
         # The command in force, while the policy or a posture has the motors.
-        driving = self.applied if has_motors else None
+        driving = self.applied if self._has_motors(activity) else None
         dt = now - self._stepped_at if now > self._stepped_at else 0.0
         self._stepped_at = now
 
@@ -182,14 +204,11 @@ class Supervisor:
             findings.append(Finding(Fault.STALLED, value=dt, limit=self.limits.deadman_timeout))
 
         # The robot's state.
-        state_checks = (
-            self._armed_state_checks if activity == ARMED or in_posture else self._unarmed_state_checks
-        )
-        findings += state_checks[mode].check(now, self.state)
+        findings += self._state_checks(activity, mode).check(now, self.state)
         if self._collisions is not None:
             findings += self._check_collisions(self._collisions, findings, in_run=not off)
         if driving is not None and self.limits.settings.overspeed_patience:
-            findings = self._motion_checks.debounce_overspeed(now, findings)
+            findings = self._motion_checks.debounce_overspeed(now, findings, self.signals.overspeed_time)
         findings += self._freeze_watch.check(now, self.state, driving, mode)
 
         if armed and self.estimator is not None and mode in self.limits.estimate_modes:
@@ -211,6 +230,15 @@ class Supervisor:
         if armed and self._has_request():
             findings += check_request(self.request, self.state.position, self.limits)
         return findings
+
+    def _has_motors(self, activity: int) -> bool:
+        """Return whether the policy or a posture drives the motors."""
+        return self.engaged and activity not in (OFF, STOPPING)
+
+    def _state_checks(self, activity: int, mode: int) -> StateChecks:
+        if activity in (OFF, STOPPING):
+            return self._unarmed_state_checks[mode]
+        return self._armed_state_checks[mode]
 
     def _camera_finding(self, activity: int) -> Finding:
         """Return the fault of a camera. A robot that stands needs none, so then it only bars the policy."""

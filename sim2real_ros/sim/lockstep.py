@@ -189,7 +189,8 @@ class Lockstep:
     def supervise(self) -> None:
         """Step the supervisor if a step is due. Its command goes to `actuate`."""
         now = self.now()
-        if self.supervisor.signals.phase != self.phase:
+        breaks_a_limit = self.guard.hear_state(now)
+        if breaks_a_limit or self.supervisor.signals.phase != self.phase:
             self._step_schedule.step_soon()
         if self._step_schedule.claim_step(now - self.guard.stepped_at):
             self.guard.step(now)

@@ -17,6 +17,9 @@ import numpy as np
 from sim2real_ros.robot.quantities import Array
 
 PREAMBLE = b"\x00\x01\x00\x00"  # alignment counts from its end
+Span = tuple[int, int]  # the start and the end of a run of bytes
+STAMP: Span = (4, 12)  # of a header
+_DOUBLE = np.dtype("<f8")
 _COUNT = struct.Struct("<I")
 _TIME = struct.Struct("<iI")
 _NOTHING = np.zeros(0)
@@ -108,6 +111,13 @@ class Template:
         offset, size = slot
         return np.frombuffer(self.data, "<f8", size, offset)
 
+    def rows(self, slots: Sequence[tuple[int, int]]) -> Array:
+        """Return one writable array with a row over each slot. They must be of one size, and evenly spaced."""
+        (first, size), (last, _) = slots[0], slots[-1]
+        spacing = (last - first) // max(len(slots) - 1, 1)
+        assert all(slot == (first + row * spacing, size) for row, slot in enumerate(slots))
+        return np.ndarray((len(slots), size), "<f8", self.data, first, (spacing, 8))
+
     def stamp(self, seconds: float) -> None:
         """Set the time at the message's start."""
         _TIME.pack_into(self.data, 4, *split_time(seconds))
@@ -164,13 +174,59 @@ class Cursor:
 
     def doubles(self, size: int | None = None) -> Array:
         """Read float64 values as a view of the message. Give `size` only for a fixed-size array."""
+        start, end = self.skip_doubles(size)
+        return np.frombuffer(self.data, _DOUBLE, (end - start) // 8, start) if end > start else _NOTHING
+
+    def skip_doubles(self, size: int | None = None) -> Span:
+        """Pass over what `doubles` would read, and return where the values lie."""
         if size is None:
             size = self.count()
-        if not size:
-            return _NOTHING
-        start = self.at + -(self.at - 4) % 8  # aligned, counting from the preamble's end
+        start = self.at
+        if size:
+            start += -(start - 4) % 8  # aligned, counting from the preamble's end
         self.at = start + 8 * size
-        return np.frombuffer(self.data, "<f8", size, start)
+        if self.at > len(self.data):
+            raise ValueError("its numbers run past the message's end")
+        return start, self.at
+
+
+class Shape:
+    """What a message has in common with the next ones from its sender: all but its stamp and its numbers.
+
+    Where one `fits`, its numbers lie where this one's did, and it need not be parsed.
+    """
+
+    def __init__(self, data: bytes = b"", changing: Sequence[Span] = ()) -> None:
+        """`changing` lists the bytes that may differ, in order. With no `data`, nothing fits."""
+        layout = "<"
+        at = 0
+        for start, end in changing:
+            layout += f"{start - at}s{end - start}x"
+            at = end
+        self._size = len(data) if data else -1
+        self._read_fixed = struct.Struct(f"{layout}{len(data) - at}s").unpack
+        self._fixed = self._read_fixed(data)
+
+    def fits(self, data: bytes) -> bool:
+        """Return whether `data` differs from the first message only where it may."""
+        return len(data) == self._size and self._read_fixed(data) == self._fixed
+
+
+def as_doubles(data: bytes | bytearray) -> Array:
+    """Return a view of a whole message as float64. Only what `among_doubles` points to has a meaning."""
+    return np.frombuffer(data, _DOUBLE, (len(data) - len(PREAMBLE)) // 8, len(PREAMBLE))
+
+
+def among_doubles(span: Span) -> slice:
+    """Return where the values of `Cursor.skip_doubles` lie in `as_doubles`."""
+    start, end = span
+    return slice((start - len(PREAMBLE)) // 8, (end - len(PREAMBLE)) // 8)
+
+
+def read_stamp(data: bytes) -> float:
+    """Return the time at a message's start, in s."""
+    whole, nanoseconds = _TIME.unpack_from(data, len(PREAMBLE))
+    return float(whole + nanoseconds * 1e-9)
 
 
 class NameCache:

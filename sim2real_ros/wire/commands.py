@@ -10,9 +10,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sim2real_ros.robot.command import new_command
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.wire.cdr import Cursor, NameCache, Template, decoder
+from sim2real_ros.wire.cdr import (
+    STAMP,
+    Cursor,
+    Shape,
+    Span,
+    Template,
+    among_doubles,
+    as_doubles,
+    decoder,
+    read_stamp,
+)
 
 _TAG = b"run=%06d cycle=%010d outside=%06d no_goal=%d"
 # Where each number lies in the text of `_TAG`.
@@ -23,6 +36,7 @@ _NO_GOAL = 51
 # What follows it in the request of a policy with chunks or cameras.
 _AGES = b" queue=%d age=%010.6f frame_age=%010.6f latency=%010.6f"
 _AGES_START = " queue="
+_TEXT_START = 16  # bytes before `header.frame_id`
 _OLDEST = 999.0  # s that fit
 
 
@@ -51,6 +65,12 @@ def _with_ages(tag: Tag) -> bytes:
 def _suffix(fingerprint: str) -> str:
     """Return what follows the tag in `header.frame_id`."""
     return f" for={fingerprint}" if fingerprint else ""
+
+
+def _places(rows: Sequence[Span]) -> NDArray[np.intp]:
+    """Return where each number of a command lies in `as_doubles`, with the shape (5, joints)."""
+    parts = [among_doubles(row) for row in rows]
+    return np.array([range(part.start, part.stop) for part in parts], dtype=np.intp)
 
 
 class CommandEncoder:
@@ -82,14 +102,16 @@ class CommandEncoder:
         template.doubles(0)  # effort
         template.count(0)  # time_from_start: seconds
         template.count(0)  # and nanoseconds
-        self._rows = [template.view(slot) for slot in (position, velocity, effort, kp, kd)]
+        self._values = as_doubles(template.data)
+        self._places = _places(
+            [(start, start + 8 * size) for start, _ in (position, velocity, effort, kp, kd)]
+        )
 
     def encode(self, stamp: float, tag: Tag, command: Array) -> bytes:
         """Return the message for a command of the shape (5, joints). `stamp` is in s."""
         self._template.stamp(stamp)
         self._template.data[self._tag] = self._format(tag)
-        for row, values in zip(self._rows, command, strict=True):
-            row[:] = values
+        self._values[self._places] = command
         return bytes(self._template.data)
 
 
@@ -100,36 +122,22 @@ class CommandDecoder:
         """Given a fingerprint as `mark`, refuse every command that lacks it."""
         self._ending = _suffix(mark)
         self._joints = tuple(joints)
-        self._names = NameCache()
         self._command = new_command(len(joints))
-        self._rows = list(self._command)
+        # Of the last message that was parsed.
+        self._shape = Shape()
+        self._text = slice(0)  # its `header.frame_id`
+        self._places = _places([])
 
     @decoder
     def decode(self, data: bytes) -> tuple[float, Tag, Array]:
         """Return the stamp, the tag and the command. The next call overwrites the command's array."""
-        cursor = Cursor(data)
-        stamp = cursor.time()
-        text = cursor.string()
-        names = self._names.read(cursor)
+        if not self._shape.fits(data):
+            self._parse(data)
+        stamp = read_stamp(data)
+        text = data[self._text].decode(errors="replace")
         if not text.endswith(self._ending):
             raise ValueError("the command is for another deployment or back end")
-        if cursor.count() != 2:
-            raise ValueError("a command has two points")
-        position = cursor.doubles()
-        velocity = cursor.doubles()
-        cursor.doubles()  # accelerations
-        effort = cursor.doubles()
-        cursor.time()  # time_from_start
-        kp = cursor.doubles()
-        kd = cursor.doubles()
-        for target, row in zip(self._rows, (position, velocity, effort, kp, kd), strict=True):
-            if len(row) != len(names):
-                raise ValueError("a command has one value per joint in each field")
-            target[:] = row
-        if names != self._joints:
-            if sorted(names) != sorted(self._joints):
-                raise ValueError(f"a command names the joints {', '.join(names)}")
-            self._command[:] = self._command[:, [names.index(joint) for joint in self._joints]]
+        self._command[...] = as_doubles(data)[self._places]
         if not text.startswith("run="):
             return stamp, Tag(), self._command
         tag = Tag(int(text[_RUN]), int(text[_CYCLE]), int(text[_OUTSIDE]), int(text[_NO_GOAL]))
@@ -137,3 +145,28 @@ class CommandDecoder:
             queue, age, frame_age, latency = (word.partition("=")[2] for word in text.split()[4:8])
             tag = Tag(*tag[:4], int(queue), float(age), float(frame_age), float(latency))
         return stamp, tag, self._command
+
+    def _parse(self, data: bytes) -> None:
+        """Check a message of a new shape, and note where its parts lie."""
+        cursor = Cursor(data)
+        cursor.time()
+        cursor.string()
+        text = (_TEXT_START, max(cursor.at - 1, _TEXT_START))  # without its closing zero
+        names = cursor.strings()
+        if cursor.count() != 2:
+            raise ValueError("a command has two points")
+        position = cursor.skip_doubles()
+        velocity = cursor.skip_doubles()
+        cursor.skip_doubles()  # accelerations
+        effort = cursor.skip_doubles()
+        cursor.time()  # time_from_start
+        kp = cursor.skip_doubles()
+        kd = cursor.skip_doubles()
+        rows = (position, velocity, effort, kp, kd)
+        if any(end - start != 8 * len(names) for start, end in rows):
+            raise ValueError("a command has one value per joint in each field")
+        if sorted(names) != sorted(self._joints):
+            raise ValueError(f"a command names the joints {', '.join(names)}")
+        self._text = slice(*text)
+        self._places = _places(rows)[:, [names.index(joint) for joint in self._joints]]
+        self._shape = Shape(data, [STAMP, text, *rows])

@@ -8,16 +8,26 @@ from collections.abc import Sequence
 from typing import Any
 
 from sim2real_ros.robot.quantities import Array
-from sim2real_ros.wire.cdr import Cursor, NameCache, Template, decoder
+from sim2real_ros.wire.cdr import (
+    PREAMBLE,
+    STAMP,
+    Cursor,
+    NameCache,
+    Shape,
+    Template,
+    among_doubles,
+    as_doubles,
+    decoder,
+    read_stamp,
+    split_time,
+)
 
 # After its header, an Imu is an array of float64: three readings, each followed by a 3 × 3 covariance.
 _IMU_SIZE = 37
+_IMU = struct.Struct("<5d64x4d64x4d64x")  # each reading, and then the first value of its covariance
 _IMU_ORIENTATION = slice(0, 4)
-_IMU_ANGULAR_VELOCITY = slice(13, 16)
-_IMU_ACCELERATION = slice(25, 28)
-_IMU_ORIENTATION_COVARIANCE = 4
-_IMU_ANGULAR_VELOCITY_COVARIANCE = 16
-_IMU_ACCELERATION_COVARIANCE = 28
+_IMU_ANGULAR_VELOCITY = slice(5, 8)
+_IMU_ACCELERATION = slice(9, 12)
 _ABSENT = -1  # the first value of a covariance, where the sensor lacks that reading
 _UNKNOWN_QUATERNION = (math.nan,) * 4
 _UNKNOWN_VECTOR = (math.nan,) * 3
@@ -44,14 +54,14 @@ class JointStateEncoder:
         slots = {}
         for name in ("position", "velocity", "effort"):
             slots[name] = template.doubles(len(names) if name in fields else 0)
-        self._views = [template.view(slots[name]) for name in fields]
+        self._rows = template.rows([slots[name] for name in fields])
 
     def encode(self, stamp: float, values: Sequence[Array] | Array, frame_id: bytes = b"") -> bytes:
         """Return the message. `values` has a row for each field, and `frame_id` is `frame_width` bytes long."""
         self._template.stamp(stamp)
-        self._template.data[self._frame : self._frame + self._width] = frame_id
-        for view, row in zip(self._views, values, strict=True):
-            view[:] = row
+        if self._width:
+            self._template.data[self._frame : self._frame + self._width] = frame_id
+        self._rows[...] = values
         return bytes(self._template.data)
 
 
@@ -59,37 +69,48 @@ class JointStateDecoder:
     """Decodes JointState messages."""
 
     def __init__(self) -> None:
-        self._names = NameCache()
+        self._name_cache = NameCache()
+        # Of the last message that was parsed.
+        self._shape = Shape()
+        self._names: tuple[str, ...] = ()
+        self._fields = [slice(0)] * 3  # where its positions, velocities and efforts lie in `as_doubles`
 
-    @decoder
     def decode(self, data: bytes) -> tuple[tuple[str, ...], Array, Array, Array, float]:
         """Return the names, positions, velocities, efforts and stamp."""
+        if not self._shape.fits(data):
+            self._parse(data)
+        values = as_doubles(data)
+        position, velocity, effort = self._fields
+        return self._names, values[position], values[velocity], values[effort], read_stamp(data)
+
+    @decoder
+    def _parse(self, data: bytes) -> None:
         cursor = Cursor(data)
-        stamp = cursor.time()
+        cursor.time()
         cursor.string()  # frame_id
-        names = self._names.read(cursor)
-        position = cursor.doubles()
-        velocity = cursor.doubles()
-        effort = cursor.doubles()
-        return names, position, velocity, effort, stamp
+        names = self._name_cache.read(cursor)
+        spans = [cursor.skip_doubles() for _ in ("position", "velocity", "effort")]
+        self._names = names
+        self._fields = [among_doubles(span) for span in spans]
+        self._shape = Shape(data, [STAMP, *spans])
 
 
 class ImuEncoder:
     """Encodes Imu messages, with every covariance zero."""
 
     def __init__(self, frame_id: str) -> None:
-        self._template = Template()
-        self._template.header(frame_id)
-        self._values = self._template.view(self._template.doubles(_IMU_SIZE, counted=False))
+        template = Template()
+        template.header(frame_id)
+        start, _ = template.doubles(_IMU_SIZE, counted=False)
+        self._frame = bytes(template.data[STAMP[1] : start])
+        self._pack = struct.Struct(f"<4siI{len(self._frame)}s4d72x3d72x3d72x").pack
 
     def encode(self, stamp: float, orientation: Any, angular_velocity: Any, acceleration: Any) -> bytes:
         """Return the message. `orientation` is w, x, y, z."""
-        self._template.stamp(stamp)
-        self._values[:3] = orientation[1:]  # x, y, z
-        self._values[3] = orientation[0]  # w
-        self._values[_IMU_ANGULAR_VELOCITY] = angular_velocity
-        self._values[_IMU_ACCELERATION] = acceleration
-        return bytes(self._template.data)
+        w, x, y, z = orientation
+        return self._pack(
+            PREAMBLE, *split_time(stamp), self._frame, x, y, z, w, *angular_velocity, *acceleration
+        )
 
 
 @decoder
@@ -98,16 +119,17 @@ def decode_imu(data: bytes) -> tuple[Any, Any, Any, float]:
     cursor = Cursor(data)
     stamp = cursor.time()
     cursor.string()  # frame_id
-    values = cursor.doubles(_IMU_SIZE).tolist()
+    start, _ = cursor.skip_doubles(_IMU_SIZE)
+    values = list(_IMU.unpack_from(data, start))
     x, y, z, w = values[_IMU_ORIENTATION]
     orientation: Any = (w, x, y, z)
-    angular_velocity = values[_IMU_ANGULAR_VELOCITY]
-    acceleration = values[_IMU_ACCELERATION]
-    if values[_IMU_ORIENTATION_COVARIANCE] == _ABSENT:
+    angular_velocity: Any = values[_IMU_ANGULAR_VELOCITY]
+    acceleration: Any = values[_IMU_ACCELERATION]
+    if values[_IMU_ORIENTATION.stop] == _ABSENT:
         orientation = _UNKNOWN_QUATERNION
-    if values[_IMU_ANGULAR_VELOCITY_COVARIANCE] == _ABSENT:
+    if values[_IMU_ANGULAR_VELOCITY.stop] == _ABSENT:
         angular_velocity = _UNKNOWN_VECTOR
-    if values[_IMU_ACCELERATION_COVARIANCE] == _ABSENT:
+    if values[_IMU_ACCELERATION.stop] == _ABSENT:
         acceleration = _UNKNOWN_VECTOR
     return orientation, angular_velocity, acceleration, stamp
 

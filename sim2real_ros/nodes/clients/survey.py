@@ -38,7 +38,7 @@ class _Listener(Host):
     def __init__(self, graph: Graph, survey: Survey) -> None:
         super().__init__(graph)
         self.survey = survey
-        self.start = time.monotonic()  # messages are timed from here
+        self.began = time.monotonic()  # messages are timed from here
 
     def subscribe_sensor(
         self, topic: str, kind: str, receiver: Callable[[bytes], object], depth: int = 10
@@ -53,7 +53,7 @@ class _Listener(Host):
         full_name = self.survey.resolve(topic)
 
         def collect(data: bytes) -> None:
-            self.survey.messages[full_name].append((time.monotonic() - self.start, data))
+            self.survey.messages[full_name].append((time.monotonic() - self.began, data))
 
         return collect
 
@@ -89,9 +89,9 @@ def take_survey(
         if cameras:
             _listen_to_cameras(listener, deployment)
         survey.started = time.time()
-        listener.start = time.monotonic()
+        listener.began = time.monotonic()
         listener.spin(seconds)
-        survey.seconds = time.monotonic() - listener.start
+        survey.seconds = time.monotonic() - listener.began
         _list_endpoints(graph.node, survey)
         link.add_to(survey)
         return survey
@@ -107,7 +107,7 @@ def _listen_to_cameras(listener: _Listener, deployment: Deployment) -> None:
     info_topics = {info_topic(survey.resolve(camera.topic)) for camera in cameras.values()}
 
     def hear(name: str, data: bytes) -> None:
-        survey.cameras[name].hear(time.monotonic() - listener.start, data)
+        survey.cameras[name].hear(time.monotonic() - listener.began, data)
 
     def forget() -> None:
         survey.cameras = {

@@ -17,11 +17,13 @@ def subscribe_sensors(
     deployment: Deployment,
     sources: Collection[int],
     after_joints: Callable[[], object] | None = None,
+    after_currents: Callable[[], object] | None = None,
 ) -> StateAssembler:
     """Subscribe to the joint states and to each of `sources`, and return the assembler that they feed.
 
-    `after_joints` is called after each joint state message has been stored. Where the base's velocity is
-    estimated, the estimator's sensors are added, and so is odometry, against which reports compare it.
+    `after_joints` is called after each joint state message has been stored, and `after_currents` after each of
+    their own topic. Where the base's velocity is estimated, the estimator's sensors are added, and so is
+    odometry, against which reports compare it.
     """
     assembler = deployment.new_assembler()
     topics = deployment.settings.topics
@@ -30,13 +32,17 @@ def subscribe_sensors(
     if estimator is not None:
         sources = {*sources, IMU, ODOMETRY}
 
-    def subscribe_per_joint(topic: str, store: Callable[..., None]) -> None:
+    def subscribe_per_joint(
+        topic: str, store: Callable[..., None], after: Callable[[], object] | None = None
+    ) -> None:
         """Subscribe to a `JointState` topic whose `effort` carries another quantity."""
         decoder = JointStateDecoder()
 
         def receive(data: bytes) -> None:
             joints, _, _, values, stamp = decoder.decode(data)
             store(joints, values, stamp, now())
+            if after is not None:
+                after()
 
         host.subscribe_sensor(topic, names.JOINT_STATE, receive)
 
@@ -47,7 +53,7 @@ def subscribe_sensors(
             topics.odometry, names.ODOMETRY, lambda data: assembler.odometry(*decode_odometry(data), now())
         )
     if CURRENT in sources and deployment.settings.robot.motors.current_from == "topic":
-        subscribe_per_joint(topics.currents, assembler.currents)
+        subscribe_per_joint(topics.currents, assembler.currents, after_currents)
     if TEMPERATURE in sources:
         subscribe_per_joint(topics.temperatures, assembler.temperatures)
     if estimator is not None and estimator.foot_sensors:
