@@ -1,6 +1,6 @@
 """Time the control loop beside its baselines, on this machine and with your policy.
 
-It takes about five minutes, on private graphs that reach no robot. A slow figure is no failure: the exit
+It takes about six minutes, on private graphs that reach no robot. A slow figure is no failure: the exit
 code is 1 only if the policy tripped, nothing could be timed, or a soak lost records, frames or memory.
 """
 

@@ -23,7 +23,7 @@ from sim2real_ros.drivers.unitree_motors import plan_motors
 from sim2real_ros.nodes.process.graph import message_class
 from sim2real_ros.robot.quantities import Array
 
-_DEPTH = 10  # messages, as in ROS's tutorials
+_DEPTH = 1  # message. With the 10 of ROS's tutorials, a hiccup would leave it answering old states.
 _ACTION_SCALE = 0.25
 _MOTOR = struct.Struct("<B3x5f12x")
 

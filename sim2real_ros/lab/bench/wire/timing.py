@@ -155,12 +155,12 @@ def _trip(
 
 
 def _warn_of_slow_states(contenders: list[WireFigures], say: Callable[[str], None]) -> None:
-    for each in contenders:
-        if each.played_rate < _LEAST_SHARE * each.rate:
-            say(
-                f"warning: the {each.contender} got {each.played_rate:.0f} states a second, not {each.rate:g}. "
-                "The machine is too busy for its figures to mean much."
-            )
+    worst = min(contenders, key=lambda each: each.played_rate / each.rate)
+    if worst.played_rate < _LEAST_SHARE * worst.rate:
+        say(
+            f"warning: the {worst.contender} got {worst.played_rate:.0f} states a second, not {worst.rate:g}. "
+            "The machine is too busy for these figures to mean much."
+        )
 
 
 def _against_the_script(ours: WireFigures, script: WireFigures) -> list[Measurement]:
