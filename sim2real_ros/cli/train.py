@@ -14,7 +14,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from sim2real_ros.cli._train_residual import RECIPE_FLAGS, add_residual_arguments, run_residual
+from sim2real_ros.cli._train_residual import METHOD_FLAGS, RECIPE_FLAGS, add_residual_arguments, run_residual
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments
 from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.study import add_range_arguments
@@ -63,6 +63,8 @@ def _refuse_foreign_flags(args: argparse.Namespace) -> None:
     if args.what == "vision":
         defaults = {name: getattr(Recipe, name) for name in RECIPE_FLAGS if name != "seed"}
         defaults |= dict.fromkeys(_TWIN_FLAGS)
+    if args.what not in ("residual", "adapter"):
+        defaults |= dict.fromkeys(METHOD_FLAGS)
     for name, default in defaults.items():
         if getattr(args, name) != default:
             raise InputError(f"`train {args.what}` takes no --{name.replace('_', '-')}.")

@@ -60,6 +60,7 @@ class ComposedRunner(PolicyRunner):
     ) -> None:
         self._motion = np.zeros_like(state.motion)  # at the last step
         self.wanted = np.zeros(len(setup.joints))  # the residual before its bounds
+        self._residual_before = np.zeros(len(setup.joints))  # that of the step before the last
         self._gravity_effort = np.zeros(len(setup.joints))
         self.residual: Network | None = None
         super().__init__(settings, setup, inference, state)
@@ -111,8 +112,17 @@ class ComposedRunner(PolicyRunner):
             self.residual.run(inputs.tick - 1)  # the base has already counted this step
             finite = np.isfinite(self.residual.observation).all()  # a ReLU in the graph can swallow NaN
             self.wanted[:] = self._output if finite and self.residual.sound else np.nan
-            inputs.last_residual[:] = self.bounds.apply(self.wanted, inputs.last_residual)
+            self._residual_before[:] = inputs.last_residual
+            inputs.last_residual[:] = self.bounds.apply(self.wanted, self._residual_before)
         request[self.bounds.row] += inputs.last_residual
+
+    def revise_residual(self, wanted: Array) -> None:
+        """Change the last step to what it would have been if the network had given `wanted`. For a trainer."""
+        applied = self.inputs.last_residual
+        self.request[self.bounds.row] -= applied
+        self.wanted[:] = wanted
+        applied[:] = self.bounds.apply(wanted, self._residual_before)
+        self.request[self.bounds.row] += applied
 
     def _open_residual(
         self, settings: ResidualSettings, setup: TermSetup, inference: InferenceSettings

@@ -19,10 +19,12 @@ from sim2real_ros.lab.randomize.randomization import Randomization, load_randomi
 from sim2real_ros.lab.train.recipe import LIMIT_SHARE, RISE_TIME, residual_limits
 from sim2real_ros.lab.trials.cases import Case, CaseRunner, Study
 from sim2real_ros.lab.trials.episode import RandomizedRun
-from sim2real_ros.policy.residual import ResidualBounds
+from sim2real_ros.policy.residual import ComposedRunner, ResidualBounds
 from sim2real_ros.robot.command import POSITION, ROWS, pd_effort
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.safety.authority import Mode
+from sim2real_ros.sim.goals import check_goal
+from sim2real_ros.sim.mujoco.physics import Diverged
 from sim2real_ros.wire.commands import Tag
 
 if TYPE_CHECKING:
@@ -73,7 +75,11 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
     """A Gymnasium environment in which each episode is a new randomized model behind the supervisor.
 
     With `control="policy"`, the observation and action are the contract's. With `"residual"`, the action runs
-    from −1 to 1, and is added to the policy's.
+    from −1 to 1, and is added to the policy's. If the deployment has a residual, the observation and the bounds
+    are that residual's, and the action replaces its network's output.
+
+    With `positive_reward`, every step that does not end the episode earns more than 0, and a fall ends it too.
+    So no episode gains by ending early.
     """
 
     def __init__(
@@ -86,6 +92,7 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         mode: Literal["tethered", "powered"] = "powered",
         slew_penalty: float = 0.1,
         effort_penalty: float = 0.1,
+        positive_reward: bool = False,
     ) -> None:
         if control not in ("policy", "residual") or mode not in ("tethered", "powered") or not seconds > 0:
             raise InputError(
@@ -95,10 +102,13 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
             deployment = load_deployment(example_path(str(deployment)))
         if not isinstance(ranges, Randomization):
             ranges = derive_ranges(deployment) if ranges is None else load_randomization(ranges)
-        kind, limit = residual_limits(deployment, None, LIMIT_SHARE)
+        self._replaces_residual = control == "residual" and deployment.settings.policy.residual is not None
+        if not self._replaces_residual:
+            kind, limit = residual_limits(deployment, None, LIMIT_SHARE)
         fixed_goal = None if goal is None else tuple(goal)
         self._case_runner = CaseRunner(Study(deployment, ranges, seconds, fixed_goal, Mode[mode.upper()]))
         self._penalties = slew_penalty, effort_penalty
+        self._positive_reward = positive_reward
         self._loop: _Paused | None = None
         joints = len(deployment.joints)
         policy = deployment.settings.policy
@@ -106,9 +116,14 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         observation_size = deployment.builder.size
         action_size = len(policy.action_labels)
         action_limit = _LARGEST
-        if control == "residual":
+        if self._replaces_residual:
+            assert policy.residual is not None and deployment.builder.residual is not None
+            self.bounds = ResidualBounds.of(policy.residual, deployment.joints, policy.period)
+            observation_size = deployment.builder.residual.size
+        elif control == "residual":
             self.bounds = ResidualBounds(ROWS.index(kind), limit, limit * policy.period / RISE_TIME)
             observation_size += 3 * joints  # velocity, the base's effort and the last residual
+        if control == "residual":
             action_size = joints
             action_limit = 1.0
         elif isinstance(policy.action.clip, float):
@@ -121,11 +136,15 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
     ) -> tuple[Vector32, dict[str, Any]]:
         """Begin an episode, and return its first observation and info.
 
-        `options={"case": n}` draws the model that `sim2real stress --replay n` does.
+        `options={"case": n}` draws the model that `sim2real stress --replay n` does. The option `mode` beats
+        the environment's for this episode.
         """
         super().reset(seed=seed)
-        case = (options or {}).get("case", int(self.np_random.integers(1 << 48)))
-        loop = self._case_runner.episode(Case(case), _Paused)
+        options = options or {}
+        case = options.get("case", int(self.np_random.integers(1 << 48)))
+        mode = _mode_named(options["mode"]) if "mode" in options else None
+        loop = self._case_runner.episode(Case(case), _Paused, mode=mode)
+        self._start_height = self._case_runner.height(loop)
         assert isinstance(loop, _Paused)
         loop.run_to_cycle()
         if loop.pending is None:
@@ -141,33 +160,63 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
             raise gymnasium.error.ResetNeeded("Call reset() first, and again once an episode has ended.")
         if np.shape(action) != self.action_space.shape:
             raise InputError(f"The action has the shape {np.shape(action)}, not {self.action_space.shape}.")
-        applied = loop.supervisor.applied
-        envelope = loop.deployment.limits.envelope(loop.mode)
-        before = applied[POSITION].copy()
-        loop.resume_with(self._request(loop, np.asarray(action, dtype=float)))
-        slew = (applied[POSITION] - before) / (envelope.slew * loop.deployment.setup.period)
-        effort = pd_effort(applied, *loop.state.motion) / envelope.effort
-        cost = np.dot(self._penalties, [np.mean(slew**2), np.mean(effort**2)])
-        limited = loop.supervisor.shaper.flags.copy()
-        loop.run_to_cycle()
+        try:
+            cost, limited = self._apply(loop, np.asarray(action, dtype=float))
+            loop.run_to_cycle()
+        except Diverged:
+            if not self._positive_reward:
+                raise
+            loop.pending = None
+            diverged = {**self._info(loop), "faults": ["The simulation diverged."]}
+            return self._observation(loop), -TRIP_PENALTY, True, False, diverged
         info = {**self._info(loop), "limits": limited}
-        tripped = not loop.armed or bool(loop.policy.halts_for)
-        task = loop.deployment.settings.gates.measured_task
-        if tripped:
-            reward = -TRIP_PENALTY
-        elif task is None:
-            reward = float(1.0 - cost)
-        else:
-            reward = float(1 / (1 + info["task_error"] / task.tolerance) - cost)
-        truncated = loop.pending is None and not tripped
-        return self._observation(loop), reward, tripped, truncated, info
+        terminated = not loop.armed or bool(loop.policy.halts_for)
+        if (
+            self._positive_reward
+            and not terminated
+            and self._case_runner.has_fallen(loop, self._start_height)
+        ):
+            terminated = True
+            info["faults"] = ["The robot fell."]
+            loop.pending = None
+        reward = -TRIP_PENALTY if terminated else self._reward(loop, info["task_error"], cost)
+        truncated = loop.pending is None and not terminated
+        return self._observation(loop), reward, terminated, truncated, info
+
+    def set_goal(self, goal: Sequence[float] | Array | None) -> None:
+        """Send the policy another goal for the rest of this episode. It takes effect at the policy's next step."""
+        if self._loop is None:
+            raise gymnasium.error.ResetNeeded("Call reset() first.")
+        check_goal(self._loop.deployment, None if goal is None else list(goal))
+        self._loop.goal = goal
 
     def close(self) -> None:
         """Free the simulator."""
         self._case_runner.close()
 
+    def _apply(self, loop: _Paused, action: Array) -> tuple[float, Any]:
+        """Finish the paused tick with `action`. Return its penalties, and the limits that acted on each joint."""
+        applied = loop.supervisor.applied
+        envelope = loop.deployment.limits.envelope(loop.mode)
+        before = applied[POSITION].copy()
+        loop.resume_with(self._request(loop, action))
+        slew = (applied[POSITION] - before) / (envelope.slew * loop.deployment.setup.period)
+        effort = pd_effort(applied, *loop.state.motion) / envelope.effort
+        slew_penalty, effort_penalty = self._penalties
+        cost = (slew_penalty * (slew @ slew) + effort_penalty * (effort @ effort)) / len(slew)
+        return float(cost), loop.supervisor.shaper.flags.copy()
+
+    def _reward(self, loop: _Paused, error: float, cost: float) -> float:
+        task = loop.deployment.settings.gates.measured_task
+        earned = 1.0 if task is None else 1 / (1 + error / task.tolerance)
+        return float(earned / (1 + cost) if self._positive_reward else earned - cost)
+
     def _request(self, loop: _Paused, action: Array) -> Array:
         runner = loop.policy.runner
+        if self._replaces_residual:
+            assert isinstance(runner, ComposedRunner)
+            runner.revise_residual(action * runner.bounds.limit)
+            return runner.request.copy()
         request = runner.request.copy()
         if self.bounds is not None:
             self._residual = self.bounds.apply(action * self.bounds.limit, self._residual)
@@ -181,7 +230,10 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
     def _observation(self, loop: _Paused) -> Vector32:
         runner = loop.policy.runner
         parts = [runner.observation]
-        if self.bounds is not None:
+        if self._replaces_residual:
+            assert isinstance(runner, ComposedRunner) and runner.residual is not None
+            parts = [runner.residual.observation]
+        elif self.bounds is not None:
             effort = pd_effort(runner.request, *loop.state.motion) / loop.deployment.limits.powered.effort
             parts += [loop.state.velocity, effort, self._residual / self.bounds.limit]
         return np.nan_to_num(np.concatenate(parts).astype(np.float32))
@@ -206,4 +258,11 @@ class TwinEnv(gymnasium.Env[Vector32, Vector32]):
         return info
 
 
+def _mode_named(name: str) -> Mode:
+    if name not in ("tethered", "powered"):
+        raise InputError(f"The option mode is tethered or powered, not {name!r}.")
+    return Mode[name.upper()]
+
+
 gymnasium.register("Sim2Real/Twin-v1", entry_point=f"{__name__}:TwinEnv")
+gymnasium.register("Sim2Real/Twin-v2", entry_point=f"{__name__}:TwinEnv", kwargs={"positive_reward": True})

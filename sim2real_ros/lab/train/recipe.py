@@ -11,6 +11,7 @@ from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.train.derived import source_data
 from sim2real_ros.robot.quantities import Array
+from sim2real_ros.safety.authority import Mode
 
 RESIDUAL = "residual.onnx"
 ENCODER = "encoder.onnx"
@@ -23,6 +24,15 @@ LATENT = "latent"
 LATENT_BOUND = 4.0  # standard deviations of the training data
 LIMIT_SHARE = 0.25  # of the effort limit
 RISE_TIME = 0.1  # s from zero to the residual's limit
+IMITATION_ONLY = (
+    "latent",
+    "history",
+    "rounds",
+    "episodes",
+    "epochs",
+)  # the fields of a recipe that PPO lacks
+_CASES = 1 << 24  # for each training seed; `stress` counts up from 0, far under all of them
+_TETHERED_EVERY = 4  # one episode in so many is tethered, since the residual must pass that gate too
 _BODY_TERMS = {"angular_velocity": "base_ang_vel", "orientation": "projected_gravity"}
 
 
@@ -45,6 +55,22 @@ class Recipe:
     seed: int = 0
     observations: tuple[Any, ...] | None = None  # the residual's terms as a file has them, before any latent
 
+    @property
+    def cases(self) -> range:
+        """Return the seeds of the cases that belong to this training's seed. Training counts up from the first."""
+        return range((self.seed + 1) * _CASES, (self.seed + 2) * _CASES)
+
+    @property
+    def held_out(self) -> range:
+        """Return the seeds of the cases that score the result."""
+        return self.cases[-self.trials :]
+
+
+def training_mode(case: int) -> Mode:
+    """Return the mode in which the case with this seed is trained on."""
+    is_tethered = case % _TETHERED_EVERY == _TETHERED_EVERY - 1
+    return Mode.TETHERED if is_tethered else Mode.POWERED
+
 
 def residual_limits(deployment: Deployment, kind: str | None, share: float) -> tuple[str, Array]:
     """Return the residual's type, and the residual on each joint that makes this `share` of its effort limit."""
@@ -63,15 +89,20 @@ def residual_limits(deployment: Deployment, kind: str | None, share: float) -> t
     return kind, share * deployment.limits.powered.effort / stiffness
 
 
+def body_terms(deployment: Deployment) -> list[str]:
+    """Return the terms of a floating base's motion that the deployment measures already."""
+    if not deployment.robot.floating:
+        return []
+    measured = deployment.limits.needs | deployment.limits.task_needs
+    return [term for field, term in _BODY_TERMS.items() if field in measured]
+
+
 def composed_data(deployment: Deployment, recipe: Recipe) -> dict[str, Any]:
     """Return the deployment's own file as data, with the residual and its encoder added."""
     kind, limit = residual_limits(deployment, recipe.type, recipe.limit)
     data = source_data(deployment)
     policy = data["policy"]
-    body = []
-    if deployment.robot.floating:
-        measured = deployment.limits.needs | deployment.limits.task_needs
-        body = [term for field, term in _BODY_TERMS.items() if field in measured]
+    body = body_terms(deployment)
     terms: list[Any] = ["joint_pos_rel", "joint_vel", *body, {"term": "base_effort", "history": 2}]
     if recipe.observations is not None:
         terms = list(recipe.observations)

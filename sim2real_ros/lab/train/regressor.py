@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import warnings
 from typing import Any
 
 import numpy as np
 
 from sim2real_ros.inputs.errors import require
+from sim2real_ros.lab.train.onnx_graph import INPUT, OnnxGraph
 from sim2real_ros.robot.quantities import Array
 
 HIDDEN = (64, 64)
@@ -64,26 +64,9 @@ class Regressor:
 
     def onnx(self, output: str) -> bytes:
         """Return an ONNX model with its scaling inside, so that it takes and gives physical units."""
-        onnx = require("onnx", "train")
-        make = onnx.helper
-        count = itertools.count()
-        nodes = []
-        weights: list[Any] = []
-
-        def node(kind: str, *sources: Any, name: str = "") -> str:
-            """Add a node, and return the name of its output. A source is a name, or an array of weights."""
-            names = []
-            for source in sources:
-                if isinstance(source, str):
-                    names.append(source)
-                else:
-                    names.append(f"w{next(count)}")
-                    weights.append(onnx.numpy_helper.from_array(np.asarray(source, np.float32), names[-1]))
-            name = name or f"v{next(count)}"
-            nodes.append(make.make_node(kind, names, [name]))
-            return name
-
-        centred = node("Sub", "obs", self._mean)
+        graph = OnnxGraph()
+        node = graph.node
+        centred = node("Sub", INPUT, self._mean)
         standard = node("Div", centred, self._spread)
         x = node("Clip", standard, -INPUT_LIMIT, INPUT_LIMIT)
         if self._fitted:
@@ -97,11 +80,7 @@ class Regressor:
         else:
             y = node("MatMul", x, np.zeros((len(self._mean), len(self._scale))))
         node("Mul", y, self._scale, name=output)
-        input_port = make.make_tensor_value_info("obs", onnx.TensorProto.FLOAT, [1, len(self._mean)])
-        output_port = make.make_tensor_value_info(output, onnx.TensorProto.FLOAT, [1, len(self._scale)])
-        graph = make.make_graph(nodes, output, [input_port], [output_port], weights)
-        model = make.make_model(graph, opset_imports=[make.make_opsetid("", 13)], ir_version=7)
-        return bytes(model.SerializeToString())
+        return graph.model(len(self._mean), output, len(self._scale))
 
     def _standard(self, inputs: Array) -> Any:
         return np.clip((inputs - self._mean) / self._spread, -INPUT_LIMIT, INPUT_LIMIT).astype(np.float32)

@@ -7,7 +7,6 @@ every step, and fits again on all rounds so far (DAgger). See docs/how-to/train.
 from __future__ import annotations
 
 import dataclasses
-import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,14 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment, load_deployment
 from sim2real_ros.inputs.errors import InputError, Where, require
-from sim2real_ros.inputs.files import write_whole
-from sim2real_ros.lab.randomize.randomization import save_randomization
 from sim2real_ros.lab.train import recipe as files
-from sim2real_ros.lab.train.derived import FILE, as_text, new_folder
-from sim2real_ros.lab.train.recipe import LATENT, LATENT_BOUND, STAGE, Recipe, composed_data
+from sim2real_ros.lab.train.derived import FILE, new_folder
+from sim2real_ros.lab.train.export import composed_text, export, refuse_cameras
+from sim2real_ros.lab.train.recipe import LATENT, LATENT_BOUND, STAGE, Recipe, training_mode
 from sim2real_ros.lab.train.reference import reference_samples
 from sim2real_ros.lab.train.regressor import Regressor
 from sim2real_ros.lab.train.teacher import Lesson, Teacher, attainable, penalized
@@ -36,8 +33,6 @@ from sim2real_ros.safety.authority import Mode
 VERSION = 1
 LATENT_TIME = 0.1  # s over which the latent averages the missing effort
 _GOAL_STREAM = 6  # each use of a case's seed has its own random stream
-_SEEDS = 1 << 24  # for each training seed; `stress` counts up from 0, far under all of them
-_TETHERED_EVERY = 4  # one episode in so many is tethered, since the residual must pass that gate too
 _LEAST_STEPS = 50  # to fit to
 _FIRST_RATE = 3e-3
 _RATE_DECAY = 0.6  # from round to round
@@ -158,27 +153,22 @@ def train(
     source = base.study.deployment
     if source.backend != "mujoco":
         raise InputError("Training needs MuJoCo, whose state the teacher reads. Leave out --backend.")
-    if source.settings.policy.seen_cameras:
-        raise (source.where / "policy.cameras").error(
-            "a residual cannot be trained on a policy that sees: its reference samples would lack the frames"
-        )
+    refuse_cameras(source)
     if recipe.latent > len(source.joints):
         raise Where("--latent").error(f"must be at most the number of joints, {len(source.joints)}")
-    heading = f"{source.settings.name} with a trained residual, written by `sim2real train`."
-    text = as_text(composed_data(source, recipe), heading)
+    text = composed_text(source, recipe)
     with new_folder(folder, files.FILES):
         deployment = load_deployment(folder / FILE, text=text)
         pupil = Pupil(deployment, recipe)
         teacher = Teacher(deployment)
         composed = CaseRunner(dataclasses.replace(study, deployment=deployment))
-        first = (recipe.seed + 1) * _SEEDS
+        first = recipe.cases.start
         steps = 0
         for round_index in range(recipe.rounds):
             for seed in range(
                 first + round_index * recipe.episodes, first + (round_index + 1) * recipe.episodes
             ):
-                tethered = seed % _TETHERED_EVERY == _TETHERED_EVERY - 1
-                mode = Mode.TETHERED if tethered else Mode.POWERED
+                mode = training_mode(seed)
                 lesson = _lesson(composed, teacher, recipe, seed, mode)
                 if len(lesson) > 1:
                     pupil.take(lesson, deployment.limits.envelope(mode))
@@ -190,19 +180,13 @@ def train(
             pupil.learn(_FIRST_RATE * _RATE_DECAY**round_index)
             progress(f"round {round_index + 1} of {recipe.rounds}: fitted to {steps} steps")
         progress(f"trying {recipe.trials} held-out robots")
-        held_out = range(first + _SEEDS - recipe.trials, first + _SEEDS)
+        held_out = recipe.held_out
         before, after = _scores(base, composed, teacher, pupil, recipe, held_out)
         result = Training(before, after, steps)
         if result.helps or keep:
-            write_whole(
-                folder / files.SAMPLES, reference_samples(composed, pupil.observed, pupil.act, held_out)
-            )
-            save_randomization(study.randomization, folder / files.RANGES)
-            record = {"version": VERSION, "base": fingerprint(source).portable, "recipe": vars(recipe)}
-            write_whole(
-                folder / files.RECORD, json.dumps(record | dataclasses.asdict(result), indent=1) + "\n"
-            )
-            write_whole(folder / FILE, text)
+            samples = reference_samples(composed, pupil.observed, pupil.act, held_out)
+            record = {"recipe": vars(recipe), **dataclasses.asdict(result)}
+            export(folder, study, text, samples, VERSION, record)
     return result
 
 
