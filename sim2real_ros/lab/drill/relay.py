@@ -15,7 +15,7 @@ from sim2real_ros.nodes.clients.operator import Operator, Unreachable
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import Graph, best_effort, reliable
 from sim2real_ros.nodes.process.host import Host
-from sim2real_ros.nodes.process.lockstep_host import EARLY, ROBOT, SUPERVISOR, LockstepHost
+from sim2real_ros.nodes.process.lockstep_host import RELAY, ROBOT, LockstepHost
 from sim2real_ros.nodes.simulation.conductor import Conductor
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.witness import Sight, Witness
@@ -31,7 +31,8 @@ Link = Callable[[list[bytes], float], list[bytes]]  # this tick's messages and t
 class Relay(Operator):
     """An operator through which the requests and leases pass on their way to the supervisor."""
 
-    stage = (EARLY + SUPERVISOR) // 2
+    stage = RELAY
+    waits = False  # the quicker executor, since it takes a turn in every tick
     deployment: Deployment
 
     def on_join(self, host: Host, status: GateStatus) -> None:
@@ -107,6 +108,17 @@ class Relay(Operator):
     def pass_time(self, seconds: float) -> None:
         """Block for `seconds` of lockstep time."""
         self.until(lambda: False, seconds)
+
+    @contextlib.contextmanager
+    def hurrying(self) -> Iterator[None]:
+        """Let even an idle stack run as fast as it can. It is not for a wait on a process's start or on discovery."""
+        host = self.host
+        assert isinstance(host, LockstepHost)
+        host.hurries = True
+        try:
+            yield
+        finally:
+            host.hurries = False
 
     @contextlib.contextmanager
     def conducting(self, graph: Graph, roles: set[str]) -> Iterator[None]:

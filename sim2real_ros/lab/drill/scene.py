@@ -129,15 +129,15 @@ class Scene:
                 expected,
                 f"tripped before the drill: {' '.join(relay.statuses['supervisor']['latched'])}",
             )
-        with contextlib.ExitStack() as meanwhile:
-            if "robot" in relay.absent:
+        witnessing = "robot" not in relay.absent  # a simulator that is down has no physics to judge
+        with relay.hurrying(), contextlib.ExitStack() as meanwhile:
+            if not witnessing:
                 others = set(self.stack.children) - {"robot"}
                 meanwhile.enter_context(relay.conducting(self._clocks.pop(), others))
             relay.until(lambda: len(times) == 2)
             relay.pass_time(AFTERMATH)
-        witnessing = "robot" not in relay.absent  # a simulator that is down has no physics to judge
-        if witnessing:
-            relay.until(lambda: relay.witness.at_rest, LONGEST_WATCH)
+            if witnessing:
+                relay.until(lambda: relay.witness.at_rest, LONGEST_WATCH)
         if not found:
             actual = "no stop"
         elif expected != DEADMAN and not self._last_command_is_safe():
@@ -167,7 +167,8 @@ class Scene:
 
     def moves(self) -> bool:
         """Wait a little, and return whether the policy then has the motors."""
-        self.relay.pass_time(AFTERMATH)
+        with self.relay.hurrying():
+            self.relay.pass_time(AFTERMATH)
         return bool(self.relay.statuses["supervisor"]["activity"] == "armed")
 
     def revive(self) -> None:

@@ -51,6 +51,7 @@ class Operator:
     """
 
     stage = EARLY  # of a lockstep tick
+    waits = True  # as for a `Graph`: it spins on rclpy's ordinary executor
 
     def __init__(
         self,
@@ -60,7 +61,7 @@ class Operator:
         ros_args: Sequence[str] = (),
     ) -> None:
         """`timeout` is how long the graph may stay silent, in s of real time."""
-        self.graph = Graph(f"operator_{secrets.token_hex(4)}", namespace, ros_args, domain, waits=True)
+        self.graph = Graph(f"operator_{secrets.token_hex(4)}", namespace, ros_args, domain, waits=self.waits)
         self.timeout = timeout
         self.goal: Sequence[float] | None = None
         self.heartbeat = False

@@ -39,11 +39,16 @@ def no_qos_warnings(end: str = "Subscription") -> Any:
 
     They are for a `Subscription` or a `Publisher`, as `end` says, that is meant to match only some of the others.
     """
+    return event_callbacks(end, warns=False)
+
+
+def event_callbacks(end: str, warns: bool = True) -> Any:
+    """Return rclpy's default event callbacks for a `Subscription` or a `Publisher`, as `end` says."""
     try:
         events = importlib.import_module("rclpy.event_handler")
     except ImportError:  # its name in Humble
         events = importlib.import_module("rclpy.qos_event")
-    return getattr(events, f"{end}EventCallbacks")(use_default_callbacks=False)
+    return getattr(events, f"{end}EventCallbacks")(use_default_callbacks=warns)
 
 
 def message_class(kind: str) -> Any:
@@ -75,6 +80,7 @@ class Graph:
         waits: bool = False,
     ) -> None:
         """A node that `waits` has coroutine callbacks, which the events executor cannot run."""
+        self._closers: list[Callable[[], object]] = []
         self.context = rclpy.Context()
         # Applied to each callback that is added from now on.
         self.wrap_callback: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda callback: callback
@@ -113,6 +119,8 @@ class Graph:
         self, topic: str, kind: str, receiver: Callable[..., object], qos: QoSProfile, **options: Any
     ) -> Any:
         """Subscribe to `topic`, and return the subscription. `receiver` gets each message as CDR bytes."""
+        if topic in names.OWN_TOPICS:  # see `advertise`
+            options.setdefault("event_callbacks", no_qos_warnings())
         callback = self.wrap_callback(receiver)
         return self.node.create_subscription(message_class(kind), topic, callback, qos, raw=True, **options)
 
@@ -122,8 +130,10 @@ class Graph:
 
     def advertise(self, topic: str, kind: str, qos: QoSProfile) -> Any:
         """Return a publisher on `topic`. It takes CDR bytes as well as messages."""
-        # The supervisor listens for the e-stop in several ways at once, and one match is enough.
-        events = no_qos_warnings("Publisher") if kind == names.BOOL else None
+        # The supervisor listens for the e-stop in several ways at once, and one match is enough. The ends of our
+        # own topics always match, and each warning that might come slows every spin of rclpy's ordinary executor.
+        is_quiet = kind == names.BOOL or topic in names.OWN_TOPICS
+        events = no_qos_warnings("Publisher") if is_quiet else None
         return self.node.create_publisher(message_class(kind), topic, qos, event_callbacks=events)
 
     def repeat(self, period: float, callback: Callable[[], object]) -> Any:
@@ -147,9 +157,15 @@ class Graph:
         self.executor.create_task(self.wrap_callback(attempt))
         return outcome
 
+    def on_close(self, closer: Callable[[], object]) -> None:
+        """Have `close` call `closer`, to end something that the node does not know of."""
+        self._closers.append(closer)
+
     def close(self) -> None:
         """Leave the graph. No other thread may still be spinning the node."""
         self.executor.shutdown()
+        for closer in self._closers:
+            closer()
         self.node.destroy_node()
         self.context.try_shutdown()
 

@@ -17,13 +17,17 @@ from typing import Any
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import Graph, Receiver, reliable
 from sim2real_ros.nodes.process.host import Host
+from sim2real_ros.nodes.process.mailbox import Mailbox, wait_for_mail
 from sim2real_ros.wire.cdr import content, decoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
-# The stages of a tick, which take their turns in rising order. The gaps leave room for a drill's own.
-EARLY = 10  # every process but the next two
+# The stages of a tick, which take their turns in rising order.
+EARLY = 10  # every process but the next three
+RELAY = 15  # a drill's, between the policy and the supervisor
 SUPERVISOR = 20
 ROBOT = 30
+# A topic for each stage, so that a turn wakes only its own processes. The robot's is given within its process.
+TURN_TOPICS = {EARLY: names.TURN, RELAY: names.RELAY_TURN, SUPERVISOR: names.SUPERVISOR_TURN}
 
 # In s of real time: how long to wait for a listed message. A newcomer's links may not be up, and lose it.
 MESSAGE_TIMEOUT = 2.0
@@ -32,7 +36,7 @@ NEWCOMER_TIME = 5.0  # for which a process counts as a newcomer
 
 QUEUE_DEPTH = 100  # messages, by default: a process reads none between its turns
 ROLL_CALL_TICK = -1  # in a roll call and in its answers
-_STRING_START = 8  # bytes before the text of a std_msgs/String: the header, and the length
+_POLL_PERIOD = 0.1  # s of real time between two looks at the mailboxes, when no turn comes
 _ROUNDING = 1e-9  # s
 
 SentMessage = tuple[str, int, float]  # its topic, its checksum, and how long to wait for it in s
@@ -52,6 +56,8 @@ def decode_sent(sent: Any) -> list[SentMessage]:
 @decoder
 def _decode_turn(data: bytes) -> dict[str, Any]:
     turn = decode_json(data)
+    if turn["tick"] == ROLL_CALL_TICK:
+        return {"tick": ROLL_CALL_TICK}
     return {
         "tick": int(turn["tick"]),
         "time": float(turn["time"]),
@@ -65,14 +71,15 @@ def _decode_turn(data: bytes) -> dict[str, Any]:
 class _Inbox:
     """One subscription's messages, which wait for the process's turn."""
 
-    topic: str
+    mailbox: Mailbox
     receiver: Receiver
     waiting: deque[bytes] = field(default_factory=lambda: deque(maxlen=10_000))
-    checksums: deque[int] = field(default_factory=lambda: deque(maxlen=256))  # of the latest to arrive
+    checksums: deque[int] = field(default_factory=lambda: deque(maxlen=256))  # the newest first
 
-    def put(self, data: bytes) -> None:
-        self.waiting.append(data)
-        self.checksums.append(checksum(data))
+    def collect(self) -> None:
+        for data in self.mailbox.take():
+            self.waiting.append(data)
+            self.checksums.appendleft(checksum(data))
 
 
 @dataclass
@@ -97,6 +104,7 @@ class LockstepHost(Host):
         self.now = lambda: self.time
         self.stamp_now = lambda: self._stamp
         self._inboxes: list[_Inbox] = []
+        self._by_topic: dict[str, list[_Inbox]] = {}  # the same, by the topic's full name
         self._timers: list[_Timer] = []
         self._sent: dict[str, int] = {}  # by topic, the checksum of the last message since the last answer
         self._turn: dict[str, Any] | None = None  # given, and not yet taken
@@ -104,27 +112,27 @@ class LockstepHost(Host):
         self._turn_given_at = self._created_at
         self._joined = False  # the conductor waits for this process
         self._left = False
+        self._had_turn = False  # since the last roll call
+        self.hurries = False  # set it, and the ticks of an idle stack do not keep to real time
 
         self.report: Callable[[dict[str, Any]], object]  # sends an answer to the conductor
+        self._turn_readers: list[Any] = []
         if stage != ROBOT:  # there the conductor is in the same process, and sets `report` itself
-            on_turn = self.guarded(names.TURN, self._on_turn)
-            graph.subscribe(names.TURN, names.STRING, on_turn, reliable(QUEUE_DEPTH))
+            topic = TURN_TOPICS[stage]
+            on_turn = self.guarded(topic, self._on_turn)
+            self._turn_readers.append(graph.subscribe(topic, names.STRING, on_turn, reliable(QUEUE_DEPTH)))
             answers = graph.advertise(names.DONE, names.STRING, reliable(QUEUE_DEPTH))
             self.report = lambda answer: answers.publish(encode_json(answer))
-        graph.repeat(NEWCOMER_TIMEOUT / 2, self._take_turn_if_ready)  # so that a wait can time out
+        graph.repeat(_POLL_PERIOD, self._take_turn_if_ready)
 
     def subscribe(self, topic: str, kind: str, receiver: Receiver, qos: Any = None, **options: Any) -> Any:
         """Subscribe to `topic`. Its messages reach `receiver` in this process's next turn."""
-        inbox = _Inbox("", self.guarded(topic, receiver))
-
-        def receive(data: bytes) -> None:
-            inbox.put(data)
-            self._take_turn_if_ready()
-
-        subscription = self.graph.subscribe(topic, kind, receive, qos or reliable(QUEUE_DEPTH), **options)
-        inbox.topic = subscription.topic_name  # the full name, as its publishers report it
+        qos = qos or reliable(QUEUE_DEPTH)
+        mailbox = Mailbox(self.graph, topic, kind, qos, options.get("event_callbacks"))
+        inbox = _Inbox(mailbox, self.guarded(topic, receiver))
         self._inboxes.append(inbox)
-        return subscription
+        self._by_topic.setdefault(mailbox.topic_name, []).append(inbox)
+        return mailbox
 
     def subscribe_sensor(self, topic: str, kind: str, receiver: Receiver, depth: int = 10) -> Any:
         """Subscribe to a sensor reliably, since a turn waits for its message."""
@@ -164,20 +172,22 @@ class LockstepHost(Host):
         self._take_turn_if_ready()
 
     def _on_turn(self, data: bytes) -> None:
-        # Every stage's turn comes here. The stage is the first key, so the others need no decoding.
-        if data.startswith(b'{"stage":%d,' % self.stage, _STRING_START):
-            self.give_turn(_decode_turn(data))
-        elif data.startswith(b'{"stage":null,', _STRING_START):
-            self._answer(ROLL_CALL_TICK)  # a roll call, so that an empty stage can be joined
+        turn = _decode_turn(data)
+        if turn["tick"] != ROLL_CALL_TICK:
+            self.give_turn(turn)
+            return
+        if not self._had_turn:  # a stage with no member gets no turn, by whose answer one could join
+            self._answer(ROLL_CALL_TICK)
+        self._had_turn = False
+        self._take_turn_if_ready()
 
     def _take_turn_if_ready(self) -> None:
+        self._collect()
         turn = self._turn
-        if turn is None:
-            return
-        waited = time.monotonic() - self._turn_given_at
-        if not self._has_received(turn["sent"], waited):
+        if turn is None or not self._await_messages(turn["sent"]):
             return
         self._turn = None
+        self._had_turn = True
         self._joined = self.name in turn["nodes"]
         self.time = max(turn["time"], self.time)
         self._stamp = turn["stamp"]
@@ -190,16 +200,37 @@ class LockstepHost(Host):
                 timer.callback()
         self._answer(turn["tick"])
 
-    def _has_received(self, sent: list[SentMessage], waited: float) -> bool:
-        """Return whether each listed message on our topics has arrived, or has had its time to.
+    def _collect(self) -> None:
+        for inbox in self._inboxes:
+            inbox.collect()
+
+    def _await_messages(self, sent: list[SentMessage]) -> bool:
+        """Wait for the listed messages, and return whether the wait is over.
+
+        It gives way to a newer turn, and after a poll period to the node's services. The next poll waits on.
+        """
+        give_up_at = time.monotonic() + _POLL_PERIOD
+        while lacking := self._lacking(sent):
+            left = give_up_at - time.monotonic()
+            if left <= 0:
+                return False
+            ready = wait_for_mail(self.graph, [*lacking, *self._turn_readers], left)
+            if not any(mailbox in ready for mailbox in lacking):
+                return False
+            self._collect()
+        return True
+
+    def _lacking(self, sent: list[SentMessage]) -> list[Mailbox]:
+        """Return the mailboxes of the first listed message that has neither arrived nor had its time to, or [].
 
         A subscription that has never had a message may not be connected yet, so nothing is expected of it.
         """
+        waited = time.monotonic() - self._turn_given_at
         for topic, crc, timeout in sent:
-            connected = [inbox for inbox in self._inboxes if inbox.topic == topic and inbox.checksums]
+            connected = [inbox for inbox in self._by_topic.get(topic, ()) if inbox.checksums]
             if connected and waited <= timeout and not any(crc in inbox.checksums for inbox in connected):
-                return False
-        return True
+                return [inbox.mailbox for inbox in connected]
+        return []
 
     def _answer(self, tick: int) -> None:
         """Tell the conductor that this process is done with `tick`, and what it has sent."""
@@ -209,4 +240,5 @@ class LockstepHost(Host):
         timeout = NEWCOMER_TIMEOUT if is_newcomer else MESSAGE_TIMEOUT
         sent = [(topic, crc, timeout) for topic, crc in self._sent.items()]
         self._sent = {}
-        self.report({"node": self.name, "stage": self.stage, "tick": tick, "time": self.time, "sent": sent})
+        answer = {"node": self.name, "stage": self.stage, "tick": tick, "time": self.time, "sent": sent}
+        self.report({**answer, "hurry": self.hurries})

@@ -10,6 +10,8 @@ POLICY_RECORDS = "policy/cycle"
 POLICY_FRAMES = {"color": "policy/frames/color", "depth": "policy/frames/depth"}  # by the camera's type
 SUPERVISOR_RECORDS = "supervisor/step"
 TURN = "lockstep/turn"
+RELAY_TURN = "lockstep/relay_turn"
+SUPERVISOR_TURN = "lockstep/supervisor_turn"
 DONE = "lockstep/done"
 TRUTH = "lockstep/truth"
 OWN_TOPICS = (
@@ -22,6 +24,8 @@ OWN_TOPICS = (
     *POLICY_FRAMES.values(),
     SUPERVISOR_RECORDS,
     TURN,
+    RELAY_TURN,
+    SUPERVISOR_TURN,
     DONE,
     TRUTH,
 )

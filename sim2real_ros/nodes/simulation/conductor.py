@@ -12,6 +12,7 @@ from sim2real_ros.nodes.process.lockstep_host import (
     QUEUE_DEPTH,
     ROBOT,
     ROLL_CALL_TICK,
+    TURN_TOPICS,
     LockstepHost,
     SentMessage,
     decode_sent,
@@ -32,12 +33,15 @@ def _decode_answer(data: bytes) -> dict[str, Any]:
     answer = decode_json(data)
     if answer.get("left"):
         return {"node": str(answer["node"]), "left": True}
+    if answer["stage"] not in TURN_TOPICS:
+        raise ValueError("no such stage")
     return {
         "node": str(answer["node"]),
         "stage": int(answer["stage"]),
         "tick": int(answer["tick"]),
         "time": float(answer["time"]),
         "sent": decode_sent(answer["sent"]),
+        "hurry": bool(answer["hurry"]),
     }
 
 
@@ -49,7 +53,8 @@ class Conductor:
     ) -> None:
         """`clock` gives the simulator's time, which a tick advances by `period` seconds.
 
-        Ticks follow each other as fast as they can, except that they keep to real time while `idle()`.
+        Ticks follow each other as fast as they can, except that they keep to real time while `idle()` and
+        no process `hurries`.
         """
         self._host = host
         self._clock = clock
@@ -59,10 +64,14 @@ class Conductor:
         self._tick = 0
         self._stage = _BETWEEN_TICKS  # whose turn it is
         self._awaited: set[str] = set()  # the processes that have yet to answer this turn
+        self._hurried = False  # a process has asked, in this tick, for the next to follow at once
         self._turn_given_at = 0.0  # s of real time
         self._offset = 0.0  # s: a restarted simulator counts from zero, and watchdogs need time to run on
 
-        self._turns = host.graph.advertise(names.TURN, names.STRING, reliable(QUEUE_DEPTH))
+        self._turns = {
+            stage: host.graph.advertise(topic, names.STRING, reliable(QUEUE_DEPTH))
+            for stage, topic in TURN_TOPICS.items()
+        }
         host.report = self._on_answer
         receive = host.guarded(names.DONE, lambda data: self._on_answer(_decode_answer(data)))
         host.graph.subscribe(names.DONE, names.STRING, receive, reliable(QUEUE_DEPTH))
@@ -76,7 +85,8 @@ class Conductor:
 
     def _call_roll(self) -> None:
         """Ask every process for an answer, by which a new one joins."""
-        self._turns.publish(encode_json({"stage": None, "tick": ROLL_CALL_TICK}))
+        for publisher in self._turns.values():
+            publisher.publish(encode_json({"tick": ROLL_CALL_TICK}))
 
     def _on_answer(self, answer: dict[str, Any]) -> None:
         name = answer["node"]
@@ -90,6 +100,7 @@ class Conductor:
             self._unannounced.setdefault(answer["stage"], [])
             for stage in set(self._stages.values()):
                 self._unannounced[stage] += answer["sent"]
+            self._hurried = self._hurried or answer["hurry"]
             ends_its_turn = answer["tick"] == self._tick
         if ends_its_turn and name in self._awaited:
             self._awaited.remove(name)
@@ -125,14 +136,15 @@ class Conductor:
             self._stage = _BETWEEN_TICKS
             self._awaited = set()
             is_alone = len(self._stages) == 1
-            if self._idle() or is_alone:  # the timer begins the next one
+            keeps_real_time = self._idle() and not self._hurried
+            self._hurried = False
+            if keeps_real_time or is_alone:  # the timer begins the next one
                 return
         self._stage = min(stage for stage in self._stages.values() if stage > self._stage)
         self._awaited = {name for name, stage in self._stages.items() if stage == self._stage}
         sent = self._unannounced[self._stage]
         self._unannounced[self._stage] = []
         turn = {
-            "stage": self._stage,  # first, since a host reads it without decoding the rest
             "tick": self._tick,
             "time": self._clock() + self._offset,
             "stamp": self._clock(),
@@ -143,4 +155,4 @@ class Conductor:
         if self._stage == ROBOT:
             self._host.give_turn(turn)
         else:
-            self._turns.publish(encode_json(turn))
+            self._turns[self._stage].publish(encode_json(turn))
