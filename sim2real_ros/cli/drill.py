@@ -14,6 +14,7 @@ from pathlib import Path
 from sim2real_ros.cli.flags.bringup import private_bringup_from
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, add_home_argument, deployment_from
 from sim2real_ros.cli.flags.goal import add_goal_flag
+from sim2real_ros.cli.flags.values import count
 from sim2real_ros.cli.terminal.output import add_json_flag, labelled, print_json, print_table, progress
 from sim2real_ros.inputs.errors import require
 from sim2real_ros.lab.drill.catalogue import (
@@ -21,7 +22,7 @@ from sim2real_ros.lab.drill.catalogue import (
     warnings_of,
 )
 from sim2real_ros.lab.drill.family import find_family
-from sim2real_ros.lab.drill.playing import play_drills
+from sim2real_ros.lab.drill.playing import MOST_WORKERS, default_workers, play_drills
 from sim2real_ros.lab.drill.result import DrillResult
 from sim2real_ros.sim.goals import goal_warnings
 
@@ -39,6 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="Play only the drills that need no ROS. A pass is then no evidence for the gates.",
     )
+    parser.add_argument(
+        "--workers",
+        type=count(1, 16),
+        metavar="N",
+        help=f"Share the drills on the graph among this many stacks (default: one for each core, up to {MOST_WORKERS}, "
+        "or 1 for Gazebo or a slow or large model).",
+    )
     add_json_flag(parser)
 
 
@@ -53,7 +61,8 @@ def run(args: argparse.Namespace) -> int:
         require("rclpy", "ros")
         bringup = private_bringup_from(args)
     family = find_family(args.deployment, deployment)
-    results, evidence = play_drills(deployment, bringup, goal, args.home, progress, family)
+    workers = args.workers or default_workers(deployment)
+    results, evidence = play_drills(deployment, bringup, goal, args.home, progress, family, workers)
     passed = all(result.status != "FAIL" for result in results)
     if args.json:
         print_json(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.loading import Deployment
@@ -29,12 +30,16 @@ from sim2real_ros.lab.drill import (
     training,
 )
 from sim2real_ros.lab.drill.family import Family
-from sim2real_ros.lab.drill.result import DrillResult, judge_response
+from sim2real_ros.lab.drill.result import DrillResult, broken_graph, judge_response
 from sim2real_ros.lab.drill.rig import Stage
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.policy.goal import plain_goal
 from sim2real_ros.sim.goals import check_goal
 from sim2real_ros.sim.robot import SimulatedRobot
+
+if TYPE_CHECKING:
+    from sim2real_ros.lab.drill.lanes import Lanes
+    from sim2real_ros.lab.drill.scene import GraphDrill
 
 
 def drill_goal(deployment: Deployment, given: Sequence[float] | None) -> Sequence[float] | None:
@@ -94,14 +99,27 @@ def among_policies(family: Family) -> Iterator[DrillResult]:
 
 def on_the_graph(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[DrillResult]:
     """Run the drills on the real processes, and yield each result. A broken graph is a failed result."""
-    from sim2real_ros.lab.drill import posture_processes, processes, scene  # these need ROS
+    from sim2real_ros.lab.drill.scene import open_scene  # this needs ROS
 
     try:
-        with scene.open_scene(bringup, goal) as opened:
-            for drill in (*posture_processes.DRILLS, *processes.DRILLS):
-                yield from drill(opened)
+        with open_scene(bringup, goal) as scene:
+            for drill in _graph_drills():
+                yield from drill(scene)
     except InputError as error:
-        yield judge_response("the drills on the graph run to their end", "they do", str(error))
+        yield broken_graph(str(error))
+
+
+def start_on_the_graph(bringup: Bringup, goal: Sequence[float] | None, stacks: int) -> Lanes:
+    """Start the same drills as `on_the_graph` in the background, shared among this many stacks."""
+    from sim2real_ros.lab.drill.lanes import Lanes  # this needs ROS
+
+    return Lanes(bringup, goal, _graph_drills(), stacks)
+
+
+def _graph_drills() -> tuple[GraphDrill, ...]:
+    from sim2real_ros.lab.drill import posture_processes, processes  # these need ROS
+
+    return (*posture_processes.DRILLS, *processes.DRILLS)
 
 
 def warnings_of(results: list[DrillResult]) -> list[str]:

@@ -14,13 +14,15 @@ from sim2real_ros.control.buttons import ABSENCE
 from sim2real_ros.gates.peers import SILENCE
 from sim2real_ros.lab.drill import links
 from sim2real_ros.lab.drill.result import DrillResult, judge_condition, stop_bound
-from sim2real_ros.lab.drill.scene import DEADMAN, ORDINARY, SIGNALS, Scene
+from sim2real_ros.lab.drill.scene import DEADMAN, ORDINARY, SIGNALS, GraphDrill, Scene
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import latching, reliable
 from sim2real_ros.nodes.process.member import STATUS_PERIOD
 from sim2real_ros.record.recorder import FLUSH_PERIOD
 from sim2real_ros.safety.faults import Fault, Response
 from sim2real_ros.wire.plain import encode_bool
+
+ROLES = ("policy", "supervisor", "gates", "logger", "robot")
 
 
 def stop_by_supervisor(scene: Scene, fault: Fault, detection: float) -> tuple[str, float]:
@@ -44,7 +46,9 @@ def _fail_if(result: DrillResult, wrong: object, what: str) -> DrillResult:
     return dataclasses.replace(result, actual=f"{result.actual}; {what}", status="FAIL")
 
 
-def lost_processes(scene: Scene, signals: tuple[signal.Signals, ...] = SIGNALS) -> Iterator[DrillResult]:
+def lost_processes(
+    scene: Scene, signals: tuple[signal.Signals, ...] = SIGNALS, roles: tuple[str, ...] = ROLES
+) -> Iterator[DrillResult]:
     """Check that freezing or killing each process stops the robot, and that motion does not return with it."""
     limits = scene.limits
     timeouts = scene.limits.settings.timeouts
@@ -57,7 +61,8 @@ def lost_processes(scene: Scene, signals: tuple[signal.Signals, ...] = SIGNALS) 
         "logger": stop_by_gates(scene, SILENCE),
         "robot": stop_by_supervisor(scene, Fault.STALE_STATE, timeouts.state + limits.command_period),
     }
-    for role, (expected, bound) in responses.items():
+    for role in roles:
+        expected, bound = responses[role]
         for number in signals:
             scene.begin()
             fault = functools.partial(scene.down, role, number)
@@ -214,4 +219,6 @@ def competitor(scene: Scene) -> Iterator[DrillResult]:
     relay.in_thread(lambda: relay.graph.node.destroy_publisher(rival))
 
 
-DRILLS = (bad_links, full_disk, lost_processes, estops, held_button, competitor)
+# A drill for each role, so that several stacks can share them. The last leaves its stack unfit for another.
+_LOST_PROCESSES = (functools.partial(lost_processes, roles=(role,)) for role in ROLES)
+DRILLS: tuple[GraphDrill, ...] = (bad_links, full_disk, *_LOST_PROCESSES, estops, held_button, competitor)

@@ -75,6 +75,11 @@ def not_applicable(name: str, why: str) -> DrillResult:
     return DrillResult(name, "", why, "n/a")
 
 
+def broken_graph(why: str) -> DrillResult:
+    """Return the failed result that stands for the drills on the graph that could not be played."""
+    return judge_response("the drills on the graph run to their end", "they do", why)
+
+
 def stop_bound(limits: SafetyLimits, detection: float, response: Response) -> float:
     """Return the longest that a stop may take, in s.
 

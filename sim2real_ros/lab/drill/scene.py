@@ -245,6 +245,9 @@ class Scene:
         raise Unreachable(reply.text)
 
 
+GraphDrill = Callable[[Scene], Iterator[DrillResult]]
+
+
 def _is_controlled(expected: str) -> bool:
     if expected in (ORDINARY, DEADMAN):
         return expected == ORDINARY

@@ -25,9 +25,9 @@ from sim2real_ros.lab.tours.demo_drill import (
     play_short_drill,
     play_whole_drill,
     require_passes,
+    start_kill_drill,
 )
 from sim2real_ros.lab.tours.demo_page import GateRecord, write_demo_page, write_report
-from sim2real_ros.lab.tours.kill_drill import KillDrill
 from sim2real_ros.lab.tours.workspace import write_arm_with_short_gates
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.nodes.bringup.sandbox import sandbox
@@ -78,7 +78,7 @@ def run_demo(folder: Path, full: bool, say: Callable[[str], None]) -> DemoFiles:
         gates = _pass_gates(bringup, goals, say)
     else:
         say(f"{_CAVEAT}\n\n{_DRILL}")
-        with KillDrill(bringup.deployment) as kills:
+        with start_kill_drill(bringup) as kills:
             drills = {IN_PROCESS: play_short_drill(bringup, say)}
             say(f"  {ON_THE_GRAPH}: running in the background, with its result at the end")
             gates = _pass_gates(bringup, goals, say)

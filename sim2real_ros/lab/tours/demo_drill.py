@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+import signal
 from collections.abc import Callable, Iterable
 
 from sim2real_ros.lab.drill.catalogue import drill_goal, in_process, keep, on_the_graph
+from sim2real_ros.lab.drill.lanes import Lanes
+from sim2real_ros.lab.drill.processes import lost_processes
 from sim2real_ros.lab.drill.result import DrillResult
 from sim2real_ros.lab.tours.climbing import TourFailed
 from sim2real_ros.nodes.bringup.processes import Bringup
@@ -32,6 +36,12 @@ def play_short_drill(bringup: Bringup, say: Callable[[str], None]) -> list[Drill
     results = require_passes(IN_PROCESS, in_process(deployment, drill_goal(deployment, None)), say)
     keep(deployment, bringup.home, results, SHORT_DRILL)
     return results
+
+
+def start_kill_drill(bringup: Bringup) -> Lanes:
+    """Start killing each of the deployment's processes in turn, in the background and on a stack of its own."""
+    kills = functools.partial(lost_processes, signals=(signal.SIGKILL,))
+    return Lanes(bringup, drill_goal(bringup.load(), None), [kills], count=1)
 
 
 def require_passes(part: str, drills: Iterable[DrillResult], say: Callable[[str], None]) -> list[DrillResult]:

@@ -86,6 +86,11 @@ def check_vacant(namespace: str) -> None:
         raise Occupied(namespace, f"its {role} process is on the graph")
 
 
+def is_on_this_computer(namespace: str) -> bool:
+    """Return whether this computer runs any process of a stack there, or is starting one."""
+    return any(_is_held(namespace, role) for role in (STARTER, *ROLES))
+
+
 def _check_this_computer(namespace: str, roles: Sequence[str]) -> None:
     """Raise `Occupied` if a process here holds one of `roles`. Wait for one that is about to end."""
     deadline = time.monotonic() + LEAVING_TIMEOUT
