@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import multiprocessing
 import multiprocessing.connection
+import os
 import signal
 from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
@@ -32,9 +33,9 @@ class Lanes:
         context = multiprocessing.get_context("spawn")  # a fork would copy the locks of DDS and ONNX Runtime
         self._taken = context.Value("i", 0)  # how many drills have been begun
         self._lanes: dict[Connection, BaseProcess] = {}  # those that are still running, by their reports
-        for _ in range(min(count, len(drills))):
+        for cores in share_cores(sorted(os.sched_getaffinity(0)), min(count, len(drills))):
             reports, sender = context.Pipe(duplex=False)
-            lane = context.Process(target=_play, args=(bringup, goal, drills, self._taken, sender))
+            lane = context.Process(target=_play, args=(bringup, goal, drills, cores, self._taken, sender))
             lane.start()
             sender.close()
             self._lanes[reports] = lane
@@ -88,10 +89,27 @@ class Lanes:
             raise InputError(f"A process that played them ended with the code {lane.exitcode}.")
 
 
+def share_cores(cores: list[int], count: int) -> list[list[int]]:
+    """Return the cores of each of `count` lanes. Lanes share a core only if there are more lanes than cores."""
+    return [cores[lane % len(cores) :: count] for lane in range(count)]
+
+
+def _keep_to(cores: list[int]) -> None:
+    """Keep this process and its children on `cores`, and have none interrupt another that wakes it.
+
+    The processes of a stack wake each other a hundred times in a tick, which costs most across cores.
+    """
+    with contextlib.suppress(OSError):  # a container may forbid it, and the lane is then only slower
+        os.sched_setaffinity(0, cores)
+        if len(cores) == 1:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 def _play(
     bringup: Bringup,
     goal: Sequence[float] | None,
     drills: Sequence[GraphDrill],
+    cores: list[int],
     taken: Any,
     reports: Connection,
 ) -> None:
@@ -99,6 +117,7 @@ def _play(
     signal.signal(signal.SIGINT, lambda *_: None)  # the terminal's Ctrl-C is the parent's to pass on
     signal.signal(signal.SIGTERM, _leave)
     signal_when_parent_dies(signal.SIGTERM)
+    _keep_to(cores)
     with contextlib.suppress(BrokenPipeError):  # the parent has gone
         try:
             with open_scene(bringup, goal) as scene:

@@ -189,7 +189,8 @@ class Scene:
                 gone = None
             for _ in range(2):  # the first statuses may have been on their way since before
                 self._await_everyone(role, gone)
-            relay.pass_time(2 * STATUS_PERIOD)
+            with relay.hurrying():
+                relay.pass_time(2 * STATUS_PERIOD)
         relay.wait_until_ready()
 
     def _start_anew(self, role: str) -> None:
