@@ -17,6 +17,7 @@ from pathlib import Path
 
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments, add_home_argument, use_plugins
 from sim2real_ros.cli.flags.operator import (
+    TIMEOUT,
     add_graph_arguments,
     add_key_argument,
     add_use_argument,
@@ -31,6 +32,8 @@ from sim2real_ros.lab.qualify.gathering import gather
 from sim2real_ros.lab.qualify.rehearsal import CannotQualify
 from sim2real_ros.lab.qualify.runs import Dialogue, RunOptions
 from sim2real_ros.lab.qualify.subject import Subject
+
+GLANCE = 1.0  # s. The gate manager must run on this computer, and a stack that is found later is still used.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--operator", default="", metavar="NAME", help="Your name, for the ledger.")
     add_key_argument(parser)
     add_use_argument(parser)
-    add_graph_arguments(parser)
+    add_graph_arguments(parser, f"{TIMEOUT:g}, or {GLANCE:g} if this computer runs none of its processes")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -77,7 +80,10 @@ def run(args: argparse.Namespace) -> int:
         )
     with operator_from(args) as operator:
         try:
-            return 0 if gather(operator, subject, options, Dialogue(_say, ask), _run_command) else 1
+            dialogue = Dialogue(_say, ask)
+            return (
+                0 if gather(operator, subject, options, dialogue, _run_command, args.timeout or GLANCE) else 1
+            )
         except CannotQualify as error:
             _say(str(error))
             return 1

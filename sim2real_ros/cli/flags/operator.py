@@ -13,6 +13,7 @@ from sim2real_ros.gates.keeper import Reply
 from sim2real_ros.nodes.clients.operator import Operator
 
 MODES = ("shadow", "tethered", "powered")
+TIMEOUT = 10.0  # s
 
 
 def add_namespace_argument(parser: argparse.ArgumentParser) -> None:
@@ -21,15 +22,18 @@ def add_namespace_argument(parser: argparse.ArgumentParser) -> None:
     add_ros_arguments(parser)
 
 
-def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the flags that say where the stack is, and how long to wait for it."""
+def add_graph_arguments(parser: argparse.ArgumentParser, default_wait: str = "") -> None:
+    """Add the flags that say where the stack is, and how long to wait for it.
+
+    A command with a default wait of its own describes it in `default_wait`, and gets None without the flag.
+    """
     add_namespace_argument(parser)
     parser.add_argument(
         "--timeout",
         type=duration,
-        default=10.0,
+        default=None if default_wait else TIMEOUT,
         metavar="S",
-        help="Wait this many seconds for the stack (default: 10).",
+        help=f"Wait this many seconds for the stack (default: {default_wait or format(TIMEOUT, 'g')}).",
     )
 
 
@@ -55,7 +59,7 @@ def add_use_argument(parser: argparse.ArgumentParser) -> None:
 
 def operator_from(args: argparse.Namespace) -> Operator:
     """Join the graph that the arguments of `add_graph_arguments` name."""
-    return Operator(args.namespace, args.timeout, ros_args=args.ros_args)
+    return Operator(args.namespace, args.timeout or TIMEOUT, ros_args=args.ros_args)
 
 
 def answer(reply: Reply) -> int:

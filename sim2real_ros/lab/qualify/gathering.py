@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 from collections.abc import Callable
 
@@ -14,6 +15,7 @@ from sim2real_ros.lab.qualify.checks import Command, commands_after_runs, comman
 from sim2real_ros.lab.qualify.rehearsal import CannotQualify
 from sim2real_ros.lab.qualify.runs import Dialogue, RunOptions, Runs
 from sim2real_ros.lab.qualify.subject import Subject
+from sim2real_ros.nodes.bringup.occupancy import is_on_this_computer
 from sim2real_ros.nodes.clients.operator import Operator, Unreachable
 from sim2real_ros.safety.authority import Mode
 
@@ -27,17 +29,21 @@ def gather(
     options: RunOptions | None,
     dialogue: Dialogue,
     run_command: RunCommand,
+    patience: float | None = None,
 ) -> bool:
-    """Gather what the next gate lacks, and return whether it has all. With no `options`, no run is made or missed."""
-    status = _status_if_up(operator)
+    """Gather what the next gate lacks, and return whether it has all. With no `options`, no run is made or missed.
+
+    A stack with no process on this computer is awaited for `patience` seconds, by default the operator's timeout.
+    """
+    status = _status_if_up(operator, operator.timeout if patience is None else patience)
     is_checked = False
     if status is None:
         dialogue.say("No stack is up, so only the checks can be made.")
-        if not _check_with_no_stack(subject, dialogue, run_command) or options is None:
+        if not _check_with_no_stack(operator, subject, dialogue, run_command) or options is None:
             return True
         is_checked = True
-        status, age = operator.latest()  # a stack may have come up meanwhile
-        if not status or age > operator.timeout:
+        status = _status_if_heard(operator)  # a stack may have come up meanwhile
+        if status is None:
             up = shlex.join(
                 ["sim2real", "up", str(subject.path), *subject.flags(), "--backend", subject.backend]
             )
@@ -76,14 +82,25 @@ def gather(
     return not review.unmet or options is None
 
 
-def _status_if_up(operator: Operator) -> GateStatus | None:
-    try:
-        return operator.status()
-    except Unreachable:
-        return None
+def _status_if_up(operator: Operator, patience: float) -> GateStatus | None:
+    """Wait for a stack's status: for `patience` seconds, and for the operator's timeout if one is on this computer."""
+    with contextlib.suppress(Unreachable):
+        return operator.wait_for(lambda _: True, limit=patience)
+    if patience < operator.timeout and is_on_this_computer(operator.graph.namespace):
+        with contextlib.suppress(Unreachable):
+            return operator.status()
+    return None
 
 
-def _check_with_no_stack(subject: Subject, dialogue: Dialogue, run_command: RunCommand) -> bool:
+def _status_if_heard(operator: Operator) -> GateStatus | None:
+    """Return the status of a stack that has been heard lately, without waiting."""
+    status, age = operator.latest()
+    return status if status and age <= operator.timeout else None
+
+
+def _check_with_no_stack(
+    operator: Operator, subject: Subject, dialogue: Dialogue, run_command: RunCommand
+) -> bool:
     """Make the checks of the gate that the ledger has next. Return whether there is such a gate."""
     deployment = subject.load()
     clearance = subject.stored_clearance(deployment)
@@ -94,7 +111,10 @@ def _check_with_no_stack(subject: Subject, dialogue: Dialogue, run_command: RunC
     for command in commands_before_runs(
         subject, deployment, Mode(clearance + 1), is_untried, has_latency=True
     ):
-        run_command(command)
+        if _status_if_heard(operator) is None:
+            run_command(command)
+        else:  # a stack has come up meanwhile
+            _run_while_at_rest(operator, command, run_command)
     return True
 
 
