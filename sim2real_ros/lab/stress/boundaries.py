@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sim2real_ros.lab.figures.proportions import Proportion, success_rate
+from sim2real_ros.lab.randomize.parameters import Values
 from sim2real_ros.lab.stress.axes import StressAxis
 from sim2real_ros.lab.trials.batches import Batches
 from sim2real_ros.lab.trials.cases import Case, CaseResult
@@ -112,12 +113,13 @@ def stress(batches: Batches, axes: Sequence[StressAxis], trials: int, draws: int
     Each axis gets a coarse grid, then bisection down to its quantum. Which cases run never depends on timing.
     """
     seeds = range(seed, seed + trials)
+    nominal_values = batches.rig.twin.values | batches.rig.study.randomization.nominal
     points: dict[str, dict[int, dict[int, CaseResult]]] = {axis.name: {} for axis in axes}
     wanted = [(axis, quanta) for axis in axes for quanta in _coarse_grid(axis)]
     sweeps = []
     title = "sweeping"
     while wanted:
-        cases = [axis_case(axis, axis.at(quanta), each) for axis, quanta in wanted for each in seeds]
+        cases = [_sweep_case(axis, quanta, each, nominal_values) for axis, quanta in wanted for each in seeds]
         results = iter(batches.run(cases, title))
         for axis, quanta in wanted:
             points[axis.name][quanta] = {each: next(results) for each in seeds}
@@ -133,9 +135,20 @@ def stress(batches: Batches, axes: Sequence[StressAxis], trials: int, draws: int
     outcomes = batches.run([Case(each) for each in draw_seeds], "drawing")
     nominal = []
     if not axes:
-        nominal = batches.run([Case(each, ("initial_pose",)) for each in seeds], "nominal")
+        nominal = batches.run([_nominal_case(each) for each in seeds], "nominal")
     named = {sweep.axis.name: sweep for sweep in sweeps}
     return Stress(named, dict(zip(draw_seeds, outcomes, strict=True)), nominal)
+
+
+def _nominal_case(seed: int) -> Case:
+    return Case(seed, ("initial_pose",))
+
+
+def _sweep_case(axis: StressAxis, quanta: int, seed: int, nominal_values: Values) -> Case:
+    """Return the case at a point of an axis. Most axes start at the nominal robot, which then runs once for all."""
+    case = axis_case(axis, axis.at(quanta), seed)
+    is_nominal = all(nominal_values.get(key) == value for key, value in case.fixed.items())
+    return _nominal_case(seed) if is_nominal else case
 
 
 def _coarse_grid(axis: StressAxis) -> list[int]:
