@@ -32,7 +32,7 @@ DEPLOYMENT = "config/go1.yaml"  # of each tree: the release cannot read today's 
 QUALIFY = ("qualify", "--no-runs")  # which runs `check`, `drill` and the same sweep as DELAY_SWEEP
 DRILL = ("drill",)
 STRESS = ("stress",)
-DELAY_SWEEP = ("stress", "--goal=1,0,0", "--axis", "observation_delay")
+DELAY_SWEEP = ("stress", "--goal=0.55,0,0", "--axis", "observation_delay")
 
 
 def time_go1(tree: Path, name: str, command: tuple[str, ...], data: Path) -> Timing:

@@ -129,7 +129,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("--value and --log belong to one run: name it with --replay SEED.")
     draws = _draws(args, axes)
     with new_batches(args, runner) as batches:
-        found = stress(batches, axes, args.trials, draws, args.seed)
+        found = stress(batches, axes, args.trials, draws, args.seed, runner.twin.values | ranges.nominal)
     report = StressReport(study, found, _repeating_command(args), args.latency or None, args.min_success)
     if args.json:
         print_json(report.as_json())

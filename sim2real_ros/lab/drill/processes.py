@@ -70,7 +70,7 @@ def lost_processes(
             scene.revive()
             result = _fail_if(result, scene.moves(), "motion came back with the process")
             scene.recover()
-            yield _fail_if(result, scene.relay.status()["last_result"]["passed"], "the run passed")
+            yield _fail_if(result, scene.last_run_passed(), "the run passed")
 
 
 def full_disk(scene: Scene) -> Iterator[DrillResult]:
@@ -93,7 +93,7 @@ def full_disk(scene: Scene) -> Iterator[DrillResult]:
     result = _fail_if(result, relay.start("tethered", support_confirmed=True).ok, "another run started")
     set_limit(unlimited)
     scene.recover()
-    yield _fail_if(result, relay.status()["last_result"]["passed"], "the run passed")
+    yield _fail_if(result, scene.last_run_passed(), "the run passed")
 
 
 def bad_links(scene: Scene) -> Iterator[DrillResult]:
@@ -184,8 +184,9 @@ def held_button(scene: Scene) -> Iterator[DrillResult]:
     result = scene.expect_stop(
         name, *stop_by_supervisor(scene, Fault.ESTOP, scene.limits.command_period), press
     )
-    relay.call(names.STOP)
-    relay.pass_time(long_enough)
+    with relay.hurrying():
+        relay.call(names.STOP)
+        relay.pass_time(long_enough)
     result = _fail_if(result, relay.call(names.RELEASE_ESTOP).ok, "an operator released it")
     yield _fail_if(result, relay.call(names.RESET).ok, "a reset was accepted")
 
@@ -205,10 +206,7 @@ def competitor(scene: Scene) -> Iterator[DrillResult]:
     relay = scene.relay
     topic = scene.stack.deployment.settings.topics.commands
     rival = relay.in_thread(lambda: relay.graph.advertise(topic, names.COMMAND, reliable()))
-    relay.until(
-        lambda: any(label == "competing_publisher" for label, *_ in relay.statuses["supervisor"]["faults"]),
-        10.0,
-    )
+    relay.until(scene.sees_a_competitor, 10.0)
     reply = relay.start("tethered", support_confirmed=True)
     yield judge_condition(
         "another node publishes on the motor topic",
@@ -219,6 +217,6 @@ def competitor(scene: Scene) -> Iterator[DrillResult]:
     relay.in_thread(lambda: relay.graph.node.destroy_publisher(rival))
 
 
-# A drill for each role, so that several stacks can share them. The last leaves its stack unfit for another.
+# A drill for each role, so that several stacks can share them.
 _LOST_PROCESSES = (functools.partial(lost_processes, roles=(role,)) for role in ROLES)
 DRILLS: tuple[GraphDrill, ...] = (bad_links, full_disk, *_LOST_PROCESSES, estops, held_button, competitor)

@@ -32,6 +32,7 @@ from sim2real_ros.sim.witness import Sight, Witness
 DEADMAN = "driver's deadman"
 ORDINARY = "ordinary stop"
 SIGNALS = (signal.SIGSTOP, signal.SIGKILL)  # each process is brought down once by each
+_DISCOVERY_TIME = 10.0  # s
 # A process that takes over a killed one's shared-memory port may never hear the others: Fast DDS leaves them
 # writing to the old one. A participant id that nobody has had gives it ports of its own.
 _FIRST_UNUSED_ID = 12
@@ -61,7 +62,11 @@ class Scene:
         """Start a healthy tethered run, and note when it will be past its blend."""
         relay = self.relay
         policy = self.stack.deployment.settings.policy
-        reply = relay.start("tethered", support_confirmed=True)
+        relay.until(
+            lambda: not self.sees_a_competitor(), _DISCOVERY_TIME
+        )  # DDS may yet have to name a newcomer
+        with relay.hurrying():
+            reply = relay.start("tethered", support_confirmed=True)
         if not reply.ok:
             raise Unreachable(reply.text)
         relay.witness = Witness(self.stack.deployment)  # the robot has been put back, which is no travel
@@ -171,6 +176,16 @@ class Scene:
             self.relay.pass_time(AFTERMATH)
         return bool(self.relay.statuses["supervisor"]["activity"] == "armed")
 
+    def sees_a_competitor(self) -> bool:
+        """Return whether the supervisor last reported another publisher on a topic that must have one owner."""
+        faults = self.relay.statuses.get("supervisor", {}).get("faults", [])
+        return any(label == Fault.COMPETING_PUBLISHER.label for label, *_ in faults)
+
+    def last_run_passed(self) -> bool:
+        """Return the gate manager's verdict on the last run."""
+        with self.relay.hurrying():
+            return bool(self.relay.status()["last_result"]["passed"])
+
     def revive(self) -> None:
         """Bring back what is down, and wait until it takes part again."""
         relay = self.relay
@@ -187,11 +202,12 @@ class Scene:
             else:
                 child.send_signal(signal.SIGCONT)
                 gone = None
-            for _ in range(2):  # the first statuses may have been on their way since before
-                self._await_everyone(role, gone)
+            self._await_everyone(role, gone)
             with relay.hurrying():
+                self._await_everyone(role, gone)  # the first statuses may have been on their way since before
                 relay.pass_time(2 * STATUS_PERIOD)
-        relay.wait_until_ready()
+        with relay.hurrying():
+            relay.wait_until_ready()
 
     def _start_anew(self, role: str) -> None:
         assert self.stack.bringup.home is not None
@@ -235,14 +251,15 @@ class Scene:
         relay = self.relay
         self.revive()
         relay.second_button = None
-        relay.call(names.STOP)
-        relay.pass_time(0.05)
-        relay.call(names.STAND_UP)
-        for _ in range(100):
-            relay.pass_time(0.1)
-            reply = relay.call(names.RESET)
-            if reply.ok:
-                return
+        with relay.hurrying():
+            relay.call(names.STOP)
+            relay.pass_time(0.05)
+            relay.call(names.STAND_UP)
+            for _ in range(100):
+                relay.pass_time(0.1)
+                reply = relay.call(names.RESET)
+                if reply.ok:
+                    return
         raise Unreachable(reply.text)
 
 

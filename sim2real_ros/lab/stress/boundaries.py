@@ -107,13 +107,20 @@ class Stress:
         return success_rate([result.passed for result in self.draws.values()]) if self.draws else None
 
 
-def stress(batches: Batches, axes: Sequence[StressAxis], trials: int, draws: int, seed: int = 0) -> Stress:
+def stress(
+    batches: Batches,
+    axes: Sequence[StressAxis],
+    trials: int,
+    draws: int,
+    seed: int = 0,
+    nominal_values: Values | None = None,
+) -> Stress:
     """Find the boundary on each axis with `trials` seeds a point, and then run `draws` randomized models.
 
     Each axis gets a coarse grid, then bisection down to its quantum. Which cases run never depends on timing.
+    The axes that start at the `nominal_values` share the runs of that point.
     """
     seeds = range(seed, seed + trials)
-    nominal_values = batches.rig.twin.values | batches.rig.study.randomization.nominal
     points: dict[str, dict[int, dict[int, CaseResult]]] = {axis.name: {} for axis in axes}
     wanted = [(axis, quanta) for axis in axes for quanta in _coarse_grid(axis)]
     sweeps = []
@@ -144,10 +151,10 @@ def _nominal_case(seed: int) -> Case:
     return Case(seed, ("initial_pose",))
 
 
-def _sweep_case(axis: StressAxis, quanta: int, seed: int, nominal_values: Values) -> Case:
-    """Return the case at a point of an axis. Most axes start at the nominal robot, which then runs once for all."""
+def _sweep_case(axis: StressAxis, quanta: int, seed: int, nominal_values: Values | None) -> Case:
+    """Return the case at a point of an axis. At the nominal robot, it is the same case for every axis."""
     case = axis_case(axis, axis.at(quanta), seed)
-    is_nominal = all(nominal_values.get(key) == value for key, value in case.fixed.items())
+    is_nominal = nominal_values is not None and case.fixed.items() <= nominal_values.items()
     return _nominal_case(seed) if is_nominal else case
 
 
