@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -131,11 +130,15 @@ class GoalKeeper:
         One of the wrong size or not finite is refused, and voids the last.
         """
         heard = tuple(values.tolist() if isinstance(values, np.ndarray) else values)
+        if heard == self._accepted:  # a sender repeats its goal many times a second
+            self._time = now
+            return True
         valid = len(heard) == self._settings.size and all(map(math.isfinite, heard))
         if valid and self._pose:
             valid = _ends_in_rotation(heard)
         self._initial = False
         self._time = now if valid else -math.inf
+        self._accepted = heard if valid else None
         self.asked = None
         if valid:
             self.refusal = ""
@@ -147,6 +150,7 @@ class GoalKeeper:
         """Void the last goal, since the next could not be used. `reason` stands until the next goal or run."""
         self._initial = False
         self._time = -math.inf
+        self._accepted = None
         self.asked = None
         self.refusal = reason
 
@@ -161,7 +165,7 @@ class GoalKeeper:
     def _set_bounds(self, cleared: Box | None) -> None:
         settings = self._settings
         self._cleared = cleared
-        self._stored_as_given = b""  # the goal in force, if it lay within these bounds
+        self._accepted: tuple[float, ...] | None = None  # the goal in force, as it came under these bounds
         self._low = np.full(settings.size, -math.inf)
         self._high = np.full(settings.size, math.inf)
         for low, high in ((settings.min, settings.max), cleared or (None, None)):
@@ -171,16 +175,12 @@ class GoalKeeper:
                 self._high[: len(high)] = np.minimum(self._high[: len(high)], high)
 
     def _store_bounded(self, values: Sequence[float] | Array) -> None:
-        given = struct.pack(f"{len(values)}d", *values)
-        if given == self._stored_as_given:  # a sender repeats its goal many times a second
-            return
         goal = clip(np.array(values, dtype=float), self._low, self._high)
         was_bounded = goal.tolist() != list(values)
         problem = goal_problem(self._settings, list(values), self._cleared) if was_bounded else ""
         if self._pose:
             goal[3:] /= math.hypot(*goal[3:])
         self._goal = goal
-        self._stored_as_given = b"" if was_bounded else given
         if problem:
             self.asked = tuple(map(float, values))
             self._warning = f"{problem} It was bounded to {_listed(goal.tolist())}."

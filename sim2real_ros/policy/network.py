@@ -17,6 +17,7 @@ from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.inputs.typed import Range
 from sim2real_ros.policy.contract import PolicySettings, ResidualSettings, StageSettings, camera_names
 from sim2real_ros.policy.image_inputs import ImageInput
+from sim2real_ros.policy.kept_sessions import kept_session
 from sim2real_ros.policy.observation import ObservationBuilder
 from sim2real_ros.policy.onnx_file import read_onnx
 from sim2real_ros.policy.tensor_types import TYPES, CheckedInput, describe_type, is_float
@@ -35,7 +36,16 @@ class InferenceSettings:
 
 
 def open_session(path: Path, settings: InferenceSettings, where: Where) -> Any:
-    """Open an ONNX Runtime session on the providers asked for, or raise. It never spins while idle."""
+    """Return an ONNX Runtime session on the providers asked for, or raise. It never spins while idle.
+
+    One that runs on the caller's own thread may be shared, so change nothing in it.
+    """
+    if settings == InferenceSettings():
+        return kept_session(path, lambda: _new_session(path, settings, where))
+    return _new_session(path, settings, where)
+
+
+def _new_session(path: Path, settings: InferenceSettings, where: Where) -> Any:
     import onnxruntime  # here, so that the supervisor's process never loads it
 
     read_onnx(path)  # refuses a damaged file, and weights from outside its folder
@@ -155,7 +165,7 @@ class Network:
 
     def allow_cancelling(self) -> None:
         """Make `cancel` possible. It is not the default, since it adds tens of microseconds to each run."""
-        import onnxruntime  # as in `open_session`
+        import onnxruntime  # as in `_new_session`
 
         self._run_options = onnxruntime.RunOptions()
 

@@ -146,11 +146,7 @@ class VelocityEstimator:
 
     def _missing_input(self, now: float, state: RobotState) -> str:
         """Return which reading is absent or unusable, as a clause, or ''."""
-        imu = [
-            *state.orientation.tolist(),
-            *state.angular_velocity.tolist(),
-            *state.linear_acceleration.tolist(),
-        ]
+        imu = state.imu.tolist()
         if not (math.hypot(*imu) < _LARGEST_READING and now - state.received.item(IMU) <= LONGEST_GAP):
             return "the IMU gives no orientation, angular velocity and acceleration"
         joints = state.motion if self._model.foot_sensors else state.readings

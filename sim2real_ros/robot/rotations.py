@@ -24,9 +24,9 @@ def rotate(quaternion: Sequence[float], vector: Sequence[float]) -> tuple[float,
     """Return a body-frame vector in the world frame, for a unit quaternion."""
     w, x, y, z = quaternion
     a, b, c = vector
-    tx = 2 * (y * c - z * b)
-    ty = 2 * (z * a - x * c)
-    tz = 2 * (x * b - y * a)
+    tx = 2.0 * (y * c - z * b)
+    ty = 2.0 * (z * a - x * c)
+    tz = 2.0 * (x * b - y * a)
     return a + w * tx + y * tz - z * ty, b + w * ty + z * tx - x * tz, c + w * tz + x * ty - y * tx
 
 

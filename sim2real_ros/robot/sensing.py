@@ -22,6 +22,7 @@ from sim2real_ros.robot.state import CURRENT, IMU, JOINTS, ODOMETRY, SOURCES, TE
 REORDER_WINDOW = 1.0  # s. A stamp older than the last by less is a late message; by more, a clock reset.
 _MAX_NAME_LISTS = 256
 _ALL = ...  # as an index: every joint, in our order. It is quicker than their numbers.
+_NO_ORIENTATION = (math.nan,) * 4
 _MOST_ACCELERATION = 1e4  # m/s², far past the range of any IMU
 
 
@@ -155,14 +156,12 @@ class StateAssembler:
                 to_base = self._carrier.pose(state.position)[:3, :3] @ self._mount
                 own_motion = self._carrier.angular_velocity(state.position, state.velocity)
             known = np.isfinite(to_base).all()
-            orientation = qmult(orientation, qconjugate(mat2quat(to_base))) if known else math.nan
+            orientation = qmult(orientation, qconjugate(mat2quat(to_base))) if known else _NO_ORIENTATION
             angular_velocity = to_base @ angular_velocity - own_motion
             acceleration = to_base @ acceleration
             if not known:  # the joints that carry the IMU have not reported yet
                 state.received[IMU] = -math.inf
-        state.orientation[...] = orientation
-        state.angular_velocity[...] = angular_velocity
-        state.linear_acceleration[...] = acceleration
+        state.imu[...] = (*orientation, *angular_velocity, *acceleration)
         if self._feet:
             self._sum_acceleration()
 
@@ -264,4 +263,4 @@ def _normalized(quaternion: Any) -> Any:
     length = math.hypot(w, x, y, z)
     if 0.9 < length < 1.1:
         return w / length, x / length, y / length, z / length
-    return (math.nan,) * 4
+    return _NO_ORIENTATION

@@ -63,6 +63,9 @@ class RobotState:
         self.linear_velocity = part["linear_velocity"]  # of the base's origin, base frame
         self.base_position = part["base_position"]  # odometry frame
         self.base_orientation = part["base_orientation"]  # odometry frame; wxyz
+        imu_start = self.layout.slices["orientation"].start
+        imu_stop = self.layout.slices["linear_acceleration"].stop
+        self.imu = self.values[imu_start:imu_stop]  # the orientation, angular velocity and acceleration
         self.stamp = part["stamp"]  # per source, on the sender's clock
         self.received = part["received"]  # per source, on our steady clock
         self.received[:] = -math.inf

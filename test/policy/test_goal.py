@@ -102,3 +102,26 @@ def test_a_run_s_cleared_goals_bound_a_goal_that_came_before_it_and_end_with_it(
     keeper.end_run()
     keeper.begin_run(0.3)
     assert (keeper.current(0.3).tolist(), keeper.warning()) == ([0.5, 0.2, 0.3], "")
+
+
+def test_a_repeated_goal_stays_fresh_and_takes_the_bounds_of_each_run():
+    keeper = GoalKeeper(GoalSettings("velocity", max=(1, 1, 1), timeout=1.0))
+    goal = np.array([0.8, 0, 0])
+    keeper.hear(goal, 0.0)
+    keeper.hear(goal, 5.0)
+    assert keeper.current(5.5).tolist() == [0.8, 0, 0]
+    keeper.begin_run(9.0, cleared=((0, 0, 0), (0.5, 0, 0)))
+    for now in (9.0, 9.1):
+        keeper.hear(goal, now)
+        assert (keeper.current(now).tolist(), keeper.asked) == ([0.5, 0, 0], (0.8, 0, 0))
+    keeper.end_run()
+    keeper.hear(goal, 9.2)
+    assert (keeper.current(9.2).tolist(), keeper.asked) == ([0.8, 0, 0], None)
+
+
+def test_a_goal_that_comes_again_after_a_refusal_ends_the_refusal():
+    keeper = GoalKeeper(GoalSettings("velocity"))
+    keeper.hear((0.8, 0, 0), 0.0)
+    keeper.refuse("Its frame is unknown.")
+    keeper.hear((0.8, 0, 0), 0.1)
+    assert (keeper.current(0.1).tolist(), keeper.refusal) == ([0.8, 0, 0], "")

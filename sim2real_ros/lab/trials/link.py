@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -39,8 +40,8 @@ class LinkedRobot(SimulatedRobot):
         self.dropout = 0.0
         self.hold = 0
         self._commands_to_drop = 0
-        self._drops = np.random.default_rng([seed, _DROPOUT_STREAM])
-        self._holds = np.random.default_rng([seed, _HOLD_STREAM])
+        self._drops = _uniform_draws(seed, _DROPOUT_STREAM)
+        self._holds = _uniform_draws(seed, _HOLD_STREAM)
         self._in_transit: list[tuple[int, float, Readings]] = []
 
     def renew(self, calibration: Calibration, seed: int) -> None:
@@ -68,7 +69,7 @@ class LinkedRobot(SimulatedRobot):
             self._commands_to_drop -= 1
             return
         super().command(command)
-        if self.hold and self._holds.random() < HOLD_CHANCE:
+        if self.hold and next(self._holds) < HOLD_CHANCE:
             self._commands_to_drop = self.hold
 
     def advance(self) -> None:
@@ -81,7 +82,7 @@ class LinkedRobot(SimulatedRobot):
         self._simulate(self._steps - steps_after_reading)
         stamp = self.time + self.period - steps_after_reading * step_size
         readings = self.sensors.read(stamp)
-        dropped = self.dropout and self._drops.random() < self.dropout
+        dropped = self.dropout and next(self._drops) < self.dropout
         if not dropped:
             self._in_transit.append((next_tick + delay_periods, stamp, readings))
         if steps_after_reading:
@@ -102,3 +103,10 @@ class LinkedRobot(SimulatedRobot):
                 still_in_transit.append((due, stamp, readings))
         self._in_transit = still_in_transit
         return arrived
+
+
+def _uniform_draws(seed: int, stream: int) -> Iterator[float]:
+    """Yield numbers from 0 to 1 without end. Drawing many at once is quicker, and gives the same numbers."""
+    random = np.random.default_rng([seed, stream])
+    while True:
+        yield from random.random(256).tolist()

@@ -7,6 +7,7 @@ The simulators and the fit both run these functions, so what is identified is wh
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -54,6 +55,7 @@ FIELDS = (*SHARED, *_FORMS, "reading_ratio_error", "command_ratio_error")
 PARAMETERS = np.dtype([(name, np.float64) for name in FIELDS])
 _UNLIMITED = ("command_rate_limit", "effort_limit", "stall_effort", "no_load_speed", "upper_stop")
 _NO_EFFECT = {**dict.fromkeys(FIELDS, 0.0), **dict.fromkeys(_UNLIMITED, math.inf), "lower_stop": -math.inf}
+_in_order: Callable[[dict[str, Any]], tuple[float, ...]] = operator.itemgetter(*FIELDS)
 STATE = np.dtype(
     [
         ("blend", np.float64),  # the share of the way to its input that the lag goes in one step
@@ -95,14 +97,11 @@ def parameters(twin: JointTwin, **described: float) -> Any:
 
 def parameter_values(twin: JointTwin, **described: float) -> tuple[float, ...]:
     """Return the same as `parameters`, as plain numbers in the order of `FIELDS`."""
-    values = _NO_EFFECT | described
-    for name in SHARED:
-        value = getattr(twin, name)
-        if value is not None:
-            values[name] = value
+    given = {name: value for name, value in vars(twin).items() if value is not None}
+    values = _NO_EFFECT | described | given
     values[f"{twin.backlash_form}_backlash"] = twin.backlash
     values["loop_bias" if twin.encoder_in_loop else "reading_bias"] = twin.encoder_bias
-    return tuple([values[name] for name in FIELDS])
+    return _in_order(values)
 
 
 @_inlined

@@ -17,6 +17,7 @@ IMU_COLUMNS = tuple(
     f"{sensor}.{axis}" for sensor in ("angular_velocity", "linear_acceleration") for axis in "xyz"
 )
 _LONGEST = 200_000  # samples of a recording that are played
+_PERFECT = JointTwin()
 _AT_REST = 0.05  # rad: a joint that moves further is no recording of noise
 # The parts of a row of noise.
 _JOINTS = slice(None, -6)
@@ -39,7 +40,7 @@ class SensorNoise:
         return None
 
     def __init__(self, calibration: Calibration, joints: Sequence[str], seed: int) -> None:
-        twins = [calibration.joints.get(name) or JointTwin() for name in joints]
+        twins = [calibration.joints.get(name, _PERFECT) for name in joints]
         noise = calibration.noise
         self._steps = np.array([twin.quantization for twin in twins])
         self._coarse = np.flatnonzero(self._steps)

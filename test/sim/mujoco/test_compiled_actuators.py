@@ -1,5 +1,7 @@
 """The compiled motors that stress tests use are the plain ones that everything else does."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -48,3 +50,27 @@ def test_divergence_is_noticed_though_mujoco_resets_itself(kind, tmp_path, monke
     physics.data.qvel[:] = 1e30
     with pytest.raises(Diverged):
         actuators.run(5)
+
+
+def test_both_follow_a_new_calibration_in_the_middle_of_a_run():
+    found = []
+    for kind in (Actuators, CompiledActuators):
+        actuators, physics = motors(kind)
+        command = new_command(6)
+        command[KP] = 200
+        command[KD] = 3
+        for seed in range(3):
+            actuators.set_command(command)
+            actuators.run(20)
+            actuators.calibrate(perturbed_arm(seed), 0)
+        found.append(physics.position)
+    assert found[1] == pytest.approx(found[0], abs=1e-7)
+
+
+def test_compiled_motors_let_go_of_their_arrays():
+    actuators, physics = motors(CompiledActuators)
+    position = physics.position
+    references = sys.getrefcount(position)
+    actuators.run(3)
+    del actuators
+    assert sys.getrefcount(position) == references
