@@ -95,6 +95,7 @@ class GoalKeeper:
 
     def __init__(self, settings: GoalSettings) -> None:
         self._settings = settings
+        self._accepted: tuple[float, ...] | None = None  # the goal in force, if it came under these bounds
         self._set_bounds(None)
         self._pose = settings.type == "pose"
         self._heard: Sequence[float] | Array = ()  # the last valid goal, as it came
@@ -165,7 +166,7 @@ class GoalKeeper:
     def _set_bounds(self, cleared: Box | None) -> None:
         settings = self._settings
         self._cleared = cleared
-        self._accepted: tuple[float, ...] | None = None  # the goal in force, as it came under these bounds
+        self._accepted = None
         self._low = np.full(settings.size, -math.inf)
         self._high = np.full(settings.size, math.inf)
         for low, high in ((settings.min, settings.max), cleared or (None, None)):

@@ -231,7 +231,7 @@ class HeatMonitor:
 
 def _cool_band(levels: TemperatureLevels) -> Band:
     """Return the temperatures that are under every level."""
-    lowest = np.min([levels.warn - WARNING_HYSTERESIS, levels.derate, levels.reset, levels.trip], axis=0)
+    lowest = np.minimum(levels.warn - WARNING_HYSTERESIS, levels.reset)  # since warn ≤ derate < trip
     return Band(np.full(len(lowest), -np.inf), np.nextafter(lowest, -np.inf))
 
 

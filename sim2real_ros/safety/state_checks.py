@@ -94,7 +94,7 @@ class StateChecks:
 
     def check_urgent(self, state: RobotState) -> list[Finding]:
         """Return only the faults of the joints' position, speed and current. It is quick enough for every state."""
-        values = state.values.take(self._urgent_indices)
+        values = state.values[self._urgent_indices]
         if self._urgent_band.holds(values):
             return []
         return [

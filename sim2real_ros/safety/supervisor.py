@@ -73,7 +73,8 @@ class Supervisor:
         self._signal_checks = SignalChecks(limits)
         self._armed_state_checks = [StateChecks(limits, mode) for mode in Mode]
         # A robot that sinks or falls after a stop is no longer bound to the reduced envelope's speed.
-        self._unarmed_state_checks = [StateChecks(limits, mode, limits.powered) for mode in Mode]
+        self._unarmed_state_checks = self._armed_state_checks.copy()
+        self._unarmed_state_checks[Mode.TETHERED] = StateChecks(limits, Mode.TETHERED, limits.powered)
         self._freeze_watch = FreezeWatch(limits)
         self._motion_checks = MotionChecks(limits, 0.0)
         self._collisions: CollisionGuard | None = None
