@@ -30,6 +30,7 @@ from sim2real_ros.safety.authority import Mode, Phase, Posture
 from sim2real_ros.wire.commands import Tag
 
 GOAL_REFUSED = "goal_refused"  # an event whose text says why goals do not reach the policy
+_LONGEST_WARM_UP = 0.001  # s. A slower network would still be running when its state arrived.
 _MAX_REASONS = 20  # that one run logs: a sender may name a new frame in each message
 
 SendCommand = Callable[[float, Tag, Array], None]  # the state's stamp, the tag, the command
@@ -95,6 +96,9 @@ class PolicyLoop:
         self.teleop = TeleopLoop(deployment, self.runner, journal) if deployment.settings.teleop else None
         model = deployment.limits.estimator
         self._estimator = VelocityEstimator(model) if model is not None else None
+        self._spare_estimator = VelocityEstimator(model) if model is not None else None
+        self._spare_state = deployment.new_state()
+        self._quickest_step = math.inf  # s, of those that ran the network
         more = (self.teleop.handover.logged if self.teleop else {}) | (self.ages.logged if self.ages else {})
         self._record = PolicyRecord(self.runner, more)
 
@@ -165,6 +169,16 @@ class PolicyLoop:
                 return
         if now + early >= self._due_at:
             self._cycle(now)
+
+    def warm_up(self) -> None:
+        """Do a cycle's heaviest work for nothing, just before a real one, which then finds it in the caches."""
+        if not self._cycling:
+            return
+        if self._spare_estimator is not None:
+            self._spare_state.values[:] = self._state.values
+            self._spare_estimator.update(self._clock(), self._spare_state)
+        if self._quickest_step < _LONGEST_WARM_UP:
+            self.runner.network.warm_up()
 
     def follow_lease(self, now: float) -> None:
         """Prepare, begin or end a run as the lease says. It runs no cycle, and sends nothing."""
@@ -284,6 +298,8 @@ class PolicyLoop:
             operator_drives = self.teleop.step(goal, now, halting)
 
         duration = self._clock() - now
+        if duration < self._quickest_step and runner.ran_network:
+            self._quickest_step = duration
         if self._played is not None and runner.ran_network:
             self._played.begin(now)
             duration += self._played.seconds

@@ -17,12 +17,13 @@ from sim2real_ros.robot.command import Queue
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import JOINTS, RobotState
 from sim2real_ros.safety.arming import Activity
-from sim2real_ros.safety.authority import EstopSources, Phase, Posture
+from sim2real_ros.safety.authority import Estimate, EstopSources, Phase, Posture
 from sim2real_ros.safety.camera_faults import NO_CAMERA_FAULT
 from sim2real_ros.safety.faults import Fault
 from sim2real_ros.safety.supervisor import Supervisor
 from sim2real_ros.wire.commands import Tag
 
+OLDEST_ESTIMATE = 0.006  # s for which a velocity estimate serves a step
 _NO_CYCLE = -1  # in the tag of a command that answers no request of its run
 _MAX_LOGGED_FAULTS = 1000  # in one run
 _ROUNDING = 1e-9  # s
@@ -43,11 +44,13 @@ class SupervisorLoop:
         send: SendCommand,
         stamp_clock: Callable[[], float],
         policies: dict[str, NamedPolicy] | None = None,
+        real_time: bool = False,
     ) -> None:
         """The caller keeps `state`, `leases` and this loop's `estops` current.
 
         `send` passes a command to the motors, with a stamp from `stamp_clock`. `policies` are all of the
         deployment's, if it has several. States and commands here are in the main policy's order.
+        In `real_time`, a step may use a velocity estimate that `update_estimate` made just before.
         """
         settings = deployment.settings
         self.guards = PolicyGuards(policies or {MAIN: NamedPolicy(deployment)}, state)
@@ -59,6 +62,9 @@ class SupervisorLoop:
         self._send = send
         self._stamp_clock = stamp_clock
         self._state = state
+        self._real_time = real_time
+        self._estimated_by: Supervisor | None = None
+        self._estimated_at = -math.inf  # s
         self._logged_faults: set[tuple[Fault, str]] = set()  # of this run, each with its subject
 
     @property
@@ -113,6 +119,22 @@ class SupervisorLoop:
         guard.order.refresh()
         return guard.supervisor.must_step(arrival)
 
+    def update_estimate(self, now: float) -> None:
+        """Estimate the base's velocity, which is the slowest part of a step, so that the next need not."""
+        guard = self.guards.active
+        supervisor = guard.supervisor
+        if supervisor.estimator is None or not self._real_time:
+            return
+        is_recent = now - self._estimated_at <= OLDEST_ESTIMATE
+        if is_recent and supervisor is self._estimated_by:
+            return
+        guard.order.refresh()
+        supervisor.estimator.update(now, supervisor.state)
+        self._state.linear_velocity[:] = supervisor.state.linear_velocity  # or a refresh would undo it
+        supervisor.signals.estimate = Estimate.UNSOUND if supervisor.estimator.problem else Estimate.SOUND
+        self._estimated_by = supervisor
+        self._estimated_at = now
+
     def step(self, now: float) -> None:
         """Step the supervisor on the newest inputs, send its command if it gives one, and log the step."""
         guards = self.guards
@@ -124,6 +146,7 @@ class SupervisorLoop:
         if lease.policy in guards.by_name:
             guards.follow(lease, in_run=journal.open)
         supervisor = guards.active.supervisor
+        self.update_estimate(now)
 
         activity_before = supervisor.arming.activity
         tries_to_arm = supervisor.arming.would_arm(signals)

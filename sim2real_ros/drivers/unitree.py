@@ -98,6 +98,8 @@ class UnitreeDriver(Driver):
             port.report_foot_forces([fields[place] for place in self._foot_places], stamp)
         port.report_all_joints(np.array(self._pick_readings(fields)).reshape(3, -1), stamp)
 
+        if not port.publishes:  # a backstop judges no health
+            return
         now = port.bus.now()
         if any(map(fields.__getitem__, self._error_places)):
             self._health.note_errors(family.decode(data), now)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from sim2real_ros.control.status import DriverStatus
 from sim2real_ros.deployment.driver_settings import UNITREE
+from sim2real_ros.deployment.policies import load_policies
 from sim2real_ros.drivers.bridge import Bridge
 from sim2real_ros.drivers.guarded import GuardedDriver
+from sim2real_ros.drivers.limit_lookout import LimitLookout
 from sim2real_ros.drivers.ros2_control import ControllerDriver
 from sim2real_ros.drivers.traffic import WatchedBus
 from sim2real_ros.drivers.unitree_service import cannot_tell, has_the_robot, how_to_release
@@ -15,7 +17,7 @@ from sim2real_ros.nodes.process.controller_watch import ControllerWatch
 from sim2real_ros.nodes.process.graph import reliable
 from sim2real_ros.nodes.process.member import Member, Setting
 from sim2real_ros.nodes.process.robot_link import RobotLink
-from sim2real_ros.safety.authority import Mode, Phase
+from sim2real_ros.safety.authority import Mode, Phase, Posture
 from sim2real_ros.wire.commands import CommandDecoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
@@ -55,6 +57,9 @@ class DriverNode(Member):
         self._decode_command = CommandDecoder(deployment.joints, setting.fingerprint.value).decode
         host.subscribe(deployment.settings.topics.commands, names.COMMAND, self._on_command, reliable(1))
         host.every(settings.period, self._tick)
+        if settings.type in UNITREE:
+            self._lookout = LimitLookout(self._bridge.port, load_policies(deployment))
+            host.hurry_when(deployment.settings.topics.joint_states, self._state_is_urgent)
         if settings.needs_backstop:
             self._publish_beat, _ = host.publisher(BEAT, names.STRING)
             host.subscribe_sensor(BEAT, names.STRING, self._on_beat)
@@ -132,6 +137,12 @@ class DriverNode(Member):
         self._bridge.command(tag.run, command)
         if self._controllers is not None:
             self._controllers.note_command(tag.run)
+
+    def _state_is_urgent(self) -> bool:
+        """Return whether the newest state breaks a limit, while the supervisor may have a run to stop."""
+        lease = self.leases.lease
+        may_stop = lease.phase != Phase.IDLE or lease.posture != Posture.NONE
+        return may_stop and self._lookout.sees_breach(lease.policy, lease.mode)
 
     def _tick(self) -> None:
         bridge = self._bridge

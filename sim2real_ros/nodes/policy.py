@@ -24,9 +24,7 @@ from sim2real_ros.wire.commands import CommandEncoder
 from sim2real_ros.wire.plain import ARRAY_TYPES, decode_array
 
 _SMOOTHING = 0.2  # the weight of the newest interval between joint states in their running mean
-_WAKE_AHEAD = (
-    0.75  # intervals between joint states before a cycle, at which the states since the last are read
-)
+_WARM_UP_AHEAD = 0.0015  # s before the joint state that will start a cycle
 _STATE_SILENCE = 1.5  # policy periods without a joint state, after which no cycle waits for one
 
 
@@ -80,6 +78,8 @@ class PolicyNode(Member):
             host.stamp_now,
             real_time=not host.lockstep,
         )
+        self._gets_ready = not host.lockstep and not cameras  # frames are delivered between the cycles too
+        self._warm_for = -math.inf  # s: the due time of the cycle for which it last warmed up
         teleop = self._loops.by_name[MAIN].teleop
         if teleop is not None:
             TeleopPort(host, deployment, teleop)  # its subscriptions and services keep it alive
@@ -158,8 +158,22 @@ class PolicyNode(Member):
                 self._loops.follow_lease(self.host.now())
             else:
                 self._loops.poll(early)
+            if self._gets_ready and not self.failure:
+                self._get_ready()
         except Exception as error:
             self.fail(error)
-        if not self._cameras:  # whose frames are delivered between the cycles too
-            due_at = min(loop.due_at for loop in self._loops.by_name.values())
-            self.host.doze(until=due_at - _WAKE_AHEAD * self._state_interval)
+
+    def _get_ready(self) -> None:
+        """Let the states wait until shortly before the next cycle, and then warm the policy up."""
+        due_at = min(loop.due_at for loop in self._loops.by_name.values())
+        interval = self._state_interval
+        if not (math.isfinite(due_at) and 0 < interval < self._period / 2):
+            self.host.doze(until=-math.inf)
+            return
+        cycle_state_at = self._state_time + interval * round((due_at - self._state_time) / interval)
+        wake_at = min(cycle_state_at - _WARM_UP_AHEAD, due_at - interval / 2)
+        now = self.host.now()
+        if wake_at <= now < cycle_state_at and self._warm_for != due_at:
+            self._warm_for = due_at
+            self._loops.leased.warm_up()
+        self.host.doze(until=wake_at)

@@ -32,6 +32,7 @@ from sim2real_ros.safety.supervisor import Supervisor
 from sim2real_ros.wire.commands import CommandDecoder, CommandEncoder
 
 ALARM_PERIOD = 10.0  # s between repeats
+_READY_AHEAD = 0.0025  # s before the state that the next request will be made from
 
 # These bound the size of a status.
 _MAX_HOLDERS = 10
@@ -71,8 +72,7 @@ class SupervisorNode(Member):
         self._latency = math.nan  # s from the stamp of an observation's joint state to its first command
         self._observation_age = math.nan  # s, at the last request
         self._alarmed_at = -math.inf
-        self._state_stamp = -math.inf  # s, of the last joint state
-        self._requested_stamp = -math.inf  # s, of the joint state that the last request was made from
+        self._get_ready_at = math.inf  # s: shortly before the next request is expected
 
         sources = set()
         for policy in policies.values():
@@ -90,6 +90,7 @@ class SupervisorNode(Member):
             lambda stamp, tag, command: publish_command(encode_command(stamp, tag, command)),
             host.stamp_now,
             policies,
+            real_time=not host.lockstep,
         )
 
         presses_file = setting.storage.folder / "estop.json"
@@ -165,15 +166,16 @@ class SupervisorNode(Member):
             self._step_soon()
 
     def _after_joints(self) -> None:
+        """Judge the state, and get ready for a request that is near.
+
+        Until then, states may wait for the next callback. A driver that lets them sends any breach on the graph too.
+        """
         self._judge_state()
-        stamp = self._assembler.state.stamp.item(JOINTS)
-        interval = stamp - self._state_stamp
-        self._state_stamp = stamp
-        # The policy is probably at work on this state. Meanwhile, do the slowest part of the step that will follow.
-        supervisor = self._supervisor
-        from_next_cycle = stamp - self._requested_stamp - supervisor.limits.policy_period
-        if -interval / 2 <= from_next_cycle < 1.5 * interval and supervisor.estimator is not None:
-            supervisor.estimator.prepare(self.host.now(), supervisor.state)
+        now = self.host.now()
+        if now >= self._get_ready_at and not self.host.is_behind:
+            self._get_ready_at = math.inf
+            self._loop.update_estimate(now)
+        self.host.doze(until=self._get_ready_at)
 
     def _judge_state(self) -> None:
         if self._loop.hear_state(self.host.arrival()):
@@ -183,7 +185,11 @@ class SupervisorNode(Member):
         stamp, tag, command = self._decode_request(data)
         if self._loop.hear_request(stamp, tag, command, self.host.now()):
             self._step_soon()
-            self._requested_stamp = stamp
+            next_state_at = (
+                self._assembler.state.received.item(JOINTS) + self._supervisor.limits.policy_period
+            )
+            self._get_ready_at = next_state_at - _READY_AHEAD
+            self.host.doze(until=self._get_ready_at)
             since_state = self.host.stamp_now() - stamp if stamp else math.nan
             self._latency = since_state + tag.latency
             self._observation_age = since_state + tag.age + tag.frame_age

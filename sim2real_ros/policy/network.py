@@ -178,6 +178,10 @@ class Network:
         for image in self.images.values():
             image.show(views)
 
+    def warm_up(self) -> None:
+        """Run the model on its present inputs, and keep nothing. That brings its weights into the caches."""
+        self._session.run(self.outputs, self.feed)
+
     def run(self, tick: int = 0) -> None:
         """Run the model once, and carry its recurrent state over. `tick` feeds the `time_step` input.
 

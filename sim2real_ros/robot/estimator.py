@@ -100,19 +100,6 @@ class VelocityEstimator:
         self._bias = np.zeros(3)  # m/s², of the accelerometer, in the base frame
         self._quiet_for = 0.0  # s
         self._estimate = np.zeros(3)  # m/s, of the base's origin, in the base frame
-        self._ahead: VelocityEstimator | None = None  # where `prepare` works
-        self._prepared_for: tuple[float, bytes] | None = None  # the filter's time, and the state's values
-
-    def prepare(self, now: float, state: RobotState) -> None:
-        """Do the work of an `update` ahead of time. Only an update on this very state uses it, so no result changes."""
-        arrival = state.received.item(IMU)
-        if arrival == self._time or self._missing_input(now, state):
-            return
-        if self._ahead is None:
-            self._ahead = VelocityEstimator(self._model)
-        self._ahead._copy_filter(self)
-        self._ahead._step(arrival - self._time, state)
-        self._prepared_for = (self._time, state.values.tobytes())
 
     def update(self, now: float, state: RobotState) -> None:
         """Write the estimate into `state.linear_velocity`, or NaN if there is none, and set `problem`.
@@ -125,24 +112,11 @@ class VelocityEstimator:
             return
         arrival = state.received.item(IMU)
         if arrival != self._time:
-            if self._ahead is not None and self._prepared_for == (self._time, state.values.tobytes()):
-                self._copy_filter(self._ahead)
-            else:
-                self._step(arrival - self._time, state)
+            self._step(arrival - self._time, state)
             self._time = arrival
             self._sum[:] = state.acceleration_sum
         state.linear_velocity[:] = self._estimate
         self.problem = self._health.problem()
-
-    def _copy_filter(self, source: VelocityEstimator) -> None:
-        """Take over all that `_step` reads and writes."""
-        self._health_memory[:] = source._health_memory
-        self._sum[:] = source._sum
-        self._velocity[:] = source._velocity
-        self._variance = source._variance
-        self._bias[:] = source._bias
-        self._quiet_for = source._quiet_for
-        self._estimate[:] = source._estimate
 
     def _missing_input(self, now: float, state: RobotState) -> str:
         """Return which reading is absent or unusable, as a clause, or ''."""

@@ -40,6 +40,14 @@ class Posture(IntEnum):
     LYING = 2  # or limp on its gantry
 
 
+class Estimate(IntEnum):
+    """Who updates the estimate of the base's velocity for a step."""
+
+    DUE = 0  # the step does
+    SOUND = 1  # the host has, and it is in the state
+    UNSOUND = 2  # the same, and it cannot be trusted
+
+
 @dataclass(slots=True)
 class Signals:
     """One step's inputs, as plain numbers so that they are logged whole. Times are in s, on the steady clock."""
@@ -73,6 +81,7 @@ class Signals:
 
     # Since when every state has shown an overspeed, counting the states between the steps.
     overspeed_time: float = math.inf
+    estimate: int = Estimate.DUE
 
 
 class EstopSources:

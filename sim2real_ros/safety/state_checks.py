@@ -125,6 +125,15 @@ def _entries(joints: int, fields: tuple[str, ...]) -> tuple[list[tuple[str, int]
     return entries, np.array([layout.slices[field].start + place for field, place in entries])
 
 
+def trip_bounds(limits: SafetyLimits, envelope: Envelope) -> tuple[Array, Array]:
+    """Return the lower and the upper bounds on position, velocity and current, each with the shape (3, joints)."""
+    trip_speed = envelope.velocity * limits.settings.overspeed
+    peak_current = np.fmin(limits.motors.peak_current, math.inf)  # with no figure, no limit
+    low = np.array([limits.lower - limits.position_tolerance, -trip_speed, -peak_current])
+    high = np.array([limits.upper + limits.position_tolerance, trip_speed, peak_current])
+    return low, high
+
+
 def _state_bounds(limits: SafetyLimits, envelope: Envelope, layout: Layout) -> tuple[Array, Array]:
     """Return the lower and the upper bound of every number in a state. One with no limit has infinite bounds."""
     low = np.full(layout.size, -math.inf)
@@ -134,12 +143,9 @@ def _state_bounds(limits: SafetyLimits, envelope: Envelope, layout: Layout) -> t
         low[layout.slices[field]] = least
         high[layout.slices[field]] = most
 
-    trip_speed = envelope.velocity * limits.settings.overspeed
-    peak_current = np.fmin(limits.motors.peak_current, math.inf)  # with no figure, no limit
+    for field, least, most in zip(_URGENT_FIELDS, *trip_bounds(limits, envelope), strict=True):
+        bound(field, least, most)
     voltage = limits.settings.voltage
-    bound("position", limits.lower - limits.position_tolerance, limits.upper + limits.position_tolerance)
-    bound("velocity", -trip_speed, trip_speed)
-    bound("current", -peak_current, peak_current)
     if voltage is not None:
         bound("voltage", voltage.min, voltage.max)
     return low, high

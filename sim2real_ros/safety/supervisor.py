@@ -10,7 +10,7 @@ from sim2real_ros.robot.estimator import VelocityEstimator
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.robot.state import JOINTS, SOURCES, RobotState
 from sim2real_ros.safety.arming import ARMED, OFF, STANDING, STOPPING, Activity, Arming
-from sim2real_ros.safety.authority import Mode, Phase, Posture, Signals
+from sim2real_ros.safety.authority import Estimate, Mode, Phase, Posture, Signals
 from sim2real_ros.safety.camera_faults import camera_finding
 from sim2real_ros.safety.collisions import CollisionGuard
 from sim2real_ros.safety.faults import Fault, Finding, Response
@@ -89,7 +89,7 @@ class Supervisor:
     def step(self, now: float) -> bool:
         """Advance to steady time `now`. Return True if `applied` must go to the motors."""
         # 1. Find the faults.
-        if self.estimator is not None:
+        if self.estimator is not None and self.signals.estimate == Estimate.DUE:
             self.estimator.update(now, self.state)
         previous_activity = self.arming.activity
         self.findings = self._run_interlocks(now, previous_activity)
@@ -213,7 +213,7 @@ class Supervisor:
         findings += self._freeze_watch.check(now, self.state, driving, mode)
 
         if armed and self.estimator is not None and mode in self.limits.estimate_modes:
-            findings += _check_estimate(self.estimator)
+            findings += _check_estimate(self.estimator, self.signals.estimate)
         if self.moves is not None:
             findings += self._check_posture(now, self.moves, activity)
 
@@ -375,5 +375,6 @@ class Supervisor:
         return self.shaper.moved_back(readings, -move)
 
 
-def _check_estimate(estimator: VelocityEstimator) -> list[Finding]:
-    return [Finding(Fault.BAD_ESTIMATE, note=estimator.problem)] if estimator.problem else []
+def _check_estimate(estimator: VelocityEstimator, given: int) -> list[Finding]:
+    is_unsound = bool(estimator.problem) if given == Estimate.DUE else given == Estimate.UNSOUND
+    return [Finding(Fault.BAD_ESTIMATE, note=estimator.problem)] if is_unsound else []

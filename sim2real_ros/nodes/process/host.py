@@ -91,6 +91,9 @@ class Host:
     def doze(self, until: float) -> None:
         """Say that no sensor's message is needed before that time. This host delivers each at once all the same."""
 
+    def hurry_when(self, topic: str, is_urgent: Callable[[], bool]) -> None:
+        """Have a message of `topic` wake subscribers that doze, if `is_urgent`. With this host none does."""
+
     def start(self) -> None:
         """Start whatever runs beside the graph's executor, once the node is whole."""
 

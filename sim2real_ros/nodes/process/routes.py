@@ -11,13 +11,14 @@ from sim2real_ros.deployment.loading import HARDWARE, Deployment
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.shortcut import PROTOCOL
 
-# By role, the roles that it hears. The supervisor reads the driver first, to judge a request on the newest state.
+_HEAR_SENSORS = ("policy", "supervisor", "logger")
+# By role, the other roles that it hears.
 _SOURCES = {
     "driver": ("supervisor",),
     "backstop": (),
-    "policy": ("driver",),
-    "supervisor": ("driver", "policy"),
-    "logger": ("driver", "policy", "supervisor"),
+    "policy": (),
+    "supervisor": ("policy",),
+    "logger": ("policy", "supervisor"),
 }
 
 
@@ -26,7 +27,8 @@ class Routes:
     """One process's shortcuts. Addresses are those of Unix sockets, and topics are named as in the deployment."""
 
     address: str  # at which it publishes
-    sources: tuple[str, ...]  # the addresses that it subscribes at
+    sensors: str | None  # at which it gets the driver's readings
+    sources: tuple[str, ...]  # at which it gets other messages
     topics: frozenset[str]
     waiting_topics: frozenset[str] = frozenset()  # whose messages go out with the next of any other topic
     wakes: bool = True  # a message is delivered at once, and does not wait for the process's next callback
@@ -52,11 +54,11 @@ def routes_of(role: str, deployment: Deployment, address: Callable[[str], str]) 
     waiting: set[str] = set()
     if has_unitree:  # the joint state comes last in each of its reports
         waiting = {topics.imu, topics.foot_forces, topics.temperatures, topics.battery}
-        routed |= {topics.commands, topics.joint_states, topics.currents, *waiting}
-    sources = [source for source in _SOURCES[role] if has_unitree or source != "driver"]
+        routed |= {topics.commands, topics.joint_states, *waiting}
     return Routes(
         address(f"{role} {PROTOCOL}"),
-        tuple(address(f"{source} {PROTOCOL}") for source in sources),
+        address(f"driver {PROTOCOL}") if has_unitree and role in _HEAR_SENSORS else None,
+        tuple(address(f"{source} {PROTOCOL}") for source in _SOURCES[role]),
         frozenset(routed),
         frozenset(waiting),
         wakes=role != "logger",

@@ -39,7 +39,8 @@ class _Subscription:
 class _Publication:
     """One publisher, and whether its messages are needed on the topic."""
 
-    def __init__(self, channel: int) -> None:
+    def __init__(self, topic: str, channel: int) -> None:
+        self.topic = topic
         self.channel = channel
         self.publisher: Any = None  # until the topic is advertised
         self.has_other_subscribers = True
@@ -58,6 +59,11 @@ class ShortcutHost(Host):
         self._thread = ControlThread()
         self._executor_thread = threading.current_thread()
         self._inlets = [Inlet(address) for address in routes.sources]
+        self._sensors: Inlet | None = None
+        if routes.sensors is not None:  # first, so that a request is judged on the newest state
+            self._sensors = Inlet(routes.sensors)
+            self._inlets.insert(0, self._sensors)
+        self._urgency: dict[str, Callable[[], bool]] = {}  # by topic
         self._outlet = Outlet(routes.address)
         self._subscriptions: dict[int, list[_Subscription]] = {}  # by channel
         self._unpublished: list[
@@ -91,7 +97,7 @@ class ShortcutHost(Host):
         """
         if topic not in self._routes.topics:
             return super().publisher(topic, kind, qos)
-        publication = _Publication(self._channel(topic, kind))
+        publication = _Publication(topic, self._channel(topic, kind))
         waits = topic in self._routes.waiting_topics
 
         def advertise() -> None:
@@ -123,10 +129,14 @@ class ShortcutHost(Host):
         self._thread.watch(wait, callback)
 
     def doze(self, until: float) -> None:
-        """Let the shortcuts' messages wait until that time, unless another callback comes first."""
-        for inlet in self._inlets:
-            if inlet.is_open and inlet.connection is not None:
-                self._thread.ignore_until(inlet.connection, until)
+        """Let the driver's readings wait until that time, unless another callback comes first."""
+        inlet = self._sensors
+        if inlet is not None and inlet.is_open and inlet.connection is not None:
+            self._thread.ignore_until(inlet.connection, until)
+
+    def hurry_when(self, topic: str, is_urgent: Callable[[], bool]) -> None:
+        """Publish a message of `topic` on the graph too, which wakes every subscriber, if `is_urgent` just after."""
+        self._urgency[topic] = is_urgent
 
     def start(self) -> None:
         """Connect the shortcuts, and start the timers."""
@@ -170,7 +180,7 @@ class ShortcutHost(Host):
                 self._forget(inlet.connection)
                 inlet.connect(channels)
                 if inlet.is_open and inlet.connection is not None and self._routes.wakes:
-                    self._thread.add_reader(inlet.connection, functools.partial(self._deliver, inlet))
+                    self._thread.add_reader(inlet.connection, self._deliver_all)
         self._outlet.admit()
         self._flush()
 
@@ -216,6 +226,7 @@ class ShortcutHost(Host):
                 on_graph = publication.publisher.get_subscription_count()
                 publication.has_other_subscribers = not by_shortcut or on_graph != by_shortcut
                 publication.counted_at = now
-            if publication.has_other_subscribers:
+            is_urgent = self._urgency.get(publication.topic)
+            if publication.has_other_subscribers or (is_urgent is not None and is_urgent()):
                 publication.publisher.publish(data)
         self._unpublished.clear()
