@@ -72,7 +72,8 @@ class SupervisorNode(Member):
         self._latency = math.nan  # s from the stamp of an observation's joint state to its first command
         self._observation_age = math.nan  # s, at the last request
         self._alarmed_at = -math.inf
-        self._get_ready_at = math.inf  # s: shortly before the next request is expected
+        self._get_ready_at = -math.inf  # s: shortly before the next request is expected
+        self._is_ready = True  # the velocity has been estimated for it
 
         sources = set()
         for policy in policies.values():
@@ -172,10 +173,13 @@ class SupervisorNode(Member):
         """
         self._judge_state()
         now = self.host.now()
-        if now >= self._get_ready_at and not self.host.is_behind:
-            self._get_ready_at = math.inf
+        if now < self._get_ready_at or self.host.is_behind:
+            return
+        if not self._is_ready:
+            self._is_ready = True
             self._loop.update_estimate(now)
-        self.host.doze(until=self._get_ready_at)
+        if now > self._get_ready_at + self._supervisor.limits.policy_period:  # no requests come any more
+            self.host.doze(until=math.inf)
 
     def _judge_state(self) -> None:
         if self._loop.hear_state(self.host.arrival()):
@@ -189,6 +193,7 @@ class SupervisorNode(Member):
                 self._assembler.state.received.item(JOINTS) + self._supervisor.limits.policy_period
             )
             self._get_ready_at = next_state_at - _READY_AHEAD
+            self._is_ready = False
             self.host.doze(until=self._get_ready_at)
             since_state = self.host.stamp_now() - stamp if stamp else math.nan
             self._latency = since_state + tag.latency
