@@ -55,7 +55,10 @@ class Soak:
 
 def _resident(stack: Stack) -> dict[str, float]:
     """Return each process's resident memory, in MB."""
-    return {role: resident_memory(child.pid) for role, child in stack.children.items()}
+    try:
+        return {role: resident_memory(child.pid) for role, child in stack.children.items()}
+    except OSError as error:
+        raise Spoiled(f"These processes ended during the run: {', '.join(stack.ended())}.") from error
 
 
 def _run_until(operator: Operator, due: float) -> None:

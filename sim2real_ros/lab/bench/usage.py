@@ -21,7 +21,8 @@ def cpu_time(pid: int) -> float:
 
 
 def resident_memory(pid: int) -> float:
-    """Return a process's resident memory, in MB."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    kibibytes = int(re.findall(r"VmRSS:\s*(\d+)", status)[0])
-    return kibibytes * 1024 / 1e6
+    """Return a process's resident memory, in MB. Raise ProcessLookupError if it has ended."""
+    found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    if found is None:
+        raise ProcessLookupError(f"The process {pid} has ended.")
+    return int(found[1]) * 1024 / 1e6

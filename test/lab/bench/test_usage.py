@@ -1,9 +1,12 @@
 """What a process has used, by Linux's count."""
 
+import os
 import subprocess
 import sys
 
-from sim2real_ros.lab.bench.usage import cpu_time
+import pytest
+
+from sim2real_ros.lab.bench.usage import cpu_time, resident_memory
 
 BURNER = """
 import subprocess, sys, threading, time
@@ -28,3 +31,10 @@ def test_cpu_time_counts_threads_that_have_ended_and_living_children():
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         assert cpu_time(process.pid) >= 0.2
+
+
+def test_a_process_that_has_ended_has_no_memory_to_report():
+    with subprocess.Popen(["true"]) as process:
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        with pytest.raises(ProcessLookupError):
+            resident_memory(process.pid)

@@ -70,8 +70,10 @@ class RunningBaseline:
 
         stage.rest(self._prefix, rate)
         _wait_out(silence, self._notice_crashes)
-        window = stage.move(self._prefix, rate, seconds, {self._name: self._pid})
-        self._notice_crashes()
+        try:
+            window = stage.move(self._prefix, rate, seconds, {self._name: self._pid})
+        finally:  # a crash's own output says more than its consequences
+            self._notice_crashes()
         trace = stage.rest(self._prefix, rate)
         return Turn(window, trace.sent, marked_answers(trace, stage.motors))
 
@@ -105,7 +107,10 @@ class RunningStack:
         stage = self._stage
         run = self._start_run(rate)
         pids = {role: child.pid for role, child in self.children.items()}
-        window = stage.move(STACK_PREFIX, rate, seconds, pids)
+        try:
+            window = stage.move(STACK_PREFIX, rate, seconds, pids)
+        finally:  # a crash's own output says more than its consequences
+            self._operator.watchdog()
         self._operator.call(names.STOP)
         trace = stage.rest(STACK_PREFIX, rate)
         log = self._log_of(run)

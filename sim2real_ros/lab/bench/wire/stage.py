@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from sim2real_ros.deployment.loading import Deployment
+from sim2real_ros.lab.bench.figure import Spoiled
 from sim2real_ros.lab.bench.usage import cpu_time, resident_memory
 from sim2real_ros.lab.bench.wire.attribution import Motors
 from sim2real_ros.lab.bench.wire.layout import Messages
@@ -56,16 +57,27 @@ class Stage:
         """Play the robot in motion, and return when `seconds` of it have been timed. `pids` are by name."""
         self._player.play(Order(prefix, rate, self._resting, once=None))
         time.sleep(warm_up(self.deployment))
-        used_before = {name: cpu_time(pid) for name, pid in pids.items()}
+        used_before = _of_each(cpu_time, pids)
         start = clock()
         time.sleep(seconds)
-        cpu = {name: cpu_time(pid) - used_before[name] for name, pid in pids.items()}
+        cpu = {name: used - used_before[name] for name, used in _of_each(cpu_time, pids).items()}
         end = clock()
         time.sleep(_LAST_ANSWER)
-        return Window(start, end, cpu, {name: resident_memory(pid) for name, pid in pids.items()})
+        return Window(start, end, cpu, _of_each(resident_memory, pids))
 
     def break_limit(self, prefix: str, rate: float, breach: Breach, healthy_states: int) -> None:
         """Play so many states at rest, and from then on ones that show `breach`."""
         healthy = self._resting.take(range(healthy_states), axis=0, mode="wrap")
         broken = encode(breach.shown_in(self._still), self.deployment)
         self._player.play(Order(prefix, rate, broken, once=healthy))
+
+
+def _of_each(measure: Callable[[int], float], pids: Mapping[str, int]) -> dict[str, float]:
+    """Return what `measure` gives for each process, by name. Raise Spoiled if one has ended."""
+    found = {}
+    for name, pid in pids.items():
+        try:
+            found[name] = measure(pid)
+        except OSError as error:
+            raise Spoiled(f"The {name} process ended during its turn.") from error
+    return found

@@ -13,6 +13,7 @@ from sim2real_ros.lab.bench.wire.attribution import Answers
 from sim2real_ros.record.timings import percentile
 
 _JITTER = 0.25  # of a period
+_LONGEST_STALL = 0.5  # s between two states. After more, the CPU times would be those of an idle process.
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,17 @@ class Window:
 
 @dataclass(frozen=True)
 class Turn:
-    """One turn of one contender. It raises Spoiled if no state of its window was answered."""
+    """One turn of one contender. It raises Spoiled if in its window the states stood still, or had no answer."""
 
     window: Window
     sent: Sequence[float]  # when each state of the whole turn left
     answers: Answers
 
     def __post_init__(self) -> None:
+        for earlier, later in itertools.pairwise(self.sent):
+            is_in_window = earlier < self.window.end and later > self.window.start
+            if is_in_window and later - earlier > _LONGEST_STALL:
+                raise Spoiled(f"The machine stalled, and no state left for {later - earlier:.1f} s.")
         if not self._timed():
             raise Spoiled("No state was answered.")
 

@@ -41,3 +41,10 @@ def test_a_period_with_no_answer_is_missed_and_jitter_is_not(answered, missed):
 def test_a_turn_with_no_answer_gives_no_figures():
     with pytest.raises(Spoiled, match="No state was answered"):
         turn({0.5: 0.125})
+
+
+def test_a_stall_of_the_states_spoils_a_turn_only_inside_its_window():
+    window = Window(1.0, 2.0, {}, {})
+    assert Turn(window, [0, 1, 1.5, 2, 9], {1: 1.25}).latencies() == [0.25]
+    with pytest.raises(Spoiled, match=r"no state left for 0\.8 s"):
+        Turn(window, [0, 1, 1.5, 2.3], {1: 1.25})
