@@ -19,8 +19,11 @@ from typing import Any
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.lab.drill.result import DrillResult, broken_graph
 from sim2real_ros.lab.drill.scene import GraphDrill, open_scene
+from sim2real_ros.lab.drill.spares import Spares
 from sim2real_ros.nodes.bringup.lifetime import signal_when_parent_dies
-from sim2real_ros.nodes.bringup.processes import Bringup
+from sim2real_ros.nodes.bringup.processes import ENVIRONMENT, Bringup
+
+_SPARES = 12  # a stack's five processes, and the seven that the drills start anew
 
 
 class Lanes:
@@ -31,6 +34,7 @@ class Lanes:
     ) -> None:
         """Each of `count` stacks takes the next of `drills` whenever it is free."""
         context = multiprocessing.get_context("spawn")  # a fork would copy the locks of DDS and ONNX Runtime
+        os.environ.update(ENVIRONMENT)  # the lane imports NumPy for its stack, and that reads it only then
         self._taken = context.Value("i", 0)  # how many drills have been begun
         self._lanes: dict[Connection, BaseProcess] = {}  # those that are still running, by their reports
         for cores in share_cores(sorted(os.sched_getaffinity(0)), min(count, len(drills))):
@@ -118,9 +122,10 @@ def _play(
     signal.signal(signal.SIGTERM, _leave)
     signal_when_parent_dies(signal.SIGTERM)
     _keep_to(cores)
+    spares = Spares(_SPARES)
     with contextlib.suppress(BrokenPipeError):  # the parent has gone
         try:
-            with open_scene(bringup, goal) as scene:
+            with open_scene(bringup, goal, spares.launch) as scene:
                 while (index := _take(taken)) < len(drills):
                     results = []
                     try:

@@ -19,6 +19,8 @@ from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.nodes.bringup.stack import Stack
 
+MAIN_MODULE = "sim2real_ros.cli._rehearsal"  # of each of its processes
+
 
 class Rehearsal(Bringup):
     """A bringup in simulation with the default gates."""
@@ -40,7 +42,7 @@ def prepare(stack: Stack) -> None:
     bringup = stack.bringup
     for command in stack.commands.values():
         # Replace the module and subcommand that follow `python -m`.
-        command[2:4] = ["sim2real_ros.cli._rehearsal", type(bringup).__name__]
+        command[2:4] = [MAIN_MODULE, type(bringup).__name__]
     storage = Storage.of(bringup.home, deployment.settings.name, deployment.backend, bringup.namespace)
     keeper = Keeper(deployment.settings.gates, fingerprint(deployment), storage, time.time)
     approval = Approval(

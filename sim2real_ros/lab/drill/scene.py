@@ -21,6 +21,7 @@ from sim2real_ros.lab.drill.result import DrillResult, add_witness_findings, jud
 from sim2real_ros.lab.drill.rig import AFTERMATH, LONGEST_WATCH, WARM_UP, is_safe
 from sim2real_ros.nodes.bringup.processes import Bringup
 from sim2real_ros.nodes.bringup.sandbox import Sandbox, sandbox
+from sim2real_ros.nodes.bringup.stack import Launch, launch
 from sim2real_ros.nodes.clients.operator import Unreachable
 from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.graph import Graph
@@ -273,8 +274,11 @@ def _is_controlled(expected: str) -> bool:
 
 
 @contextlib.contextmanager
-def open_scene(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Scene]:
-    """Start a rehearsal of `bringup` on a private graph with a scratch home, and yield its scene."""
+def open_scene(bringup: Bringup, goal: Sequence[float] | None, launch: Launch = launch) -> Iterator[Scene]:
+    """Start a rehearsal of `bringup` on a private graph with a scratch home, and yield its scene.
+
+    `launch` starts each of its processes.
+    """
     with tempfile.TemporaryDirectory() as home:
         rehearsal = Rehearsal(
             **vars(dataclasses.replace(bringup, home=Path(home), lockstep=True, namespace=""))
@@ -284,6 +288,7 @@ def open_scene(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Scene
             assert isinstance(relay, Relay)
             prepare(box.stack)
             box.stack.commands["supervisor"] += REMAPS
+            box.stack.launch = launch
             box.stack.start()
             relay.deployment = box.stack.deployment
             relay.goal = goal
@@ -291,7 +296,7 @@ def open_scene(bringup: Bringup, goal: Sequence[float] | None) -> Iterator[Scene
             relay.join()
             relay.wait_until_ready()
             # They join before anything is killed, so that they take over no dead process's ports.
-            clocks = [Graph("stand_in_clock", domain=box.domain, waits=True) for _ in SIGNALS]
+            clocks = [Graph("stand_in_clock", domain=box.domain) for _ in SIGNALS]
             try:
                 yield Scene(box, relay, clocks)
             finally:
