@@ -42,6 +42,9 @@
 - why: Both lists are made from the same joints.
   mutants:
     - "safety/motion_checks.py MotionChecks._check_oscillation: strict=True → True as False"
+- why: Each has three axes.
+  mutants:
+    - "safety/zones.py Zone._is_clear: strict=True → True as False"
 - why: A step of zero has no reach in `saturate`, and gives the screen a slew that is not finite, which it refuses.
   mutants:
     - "safety/saturation.py saturate: dt > 0 → dt >= 0"
@@ -53,10 +56,20 @@
   mutants:
     - "gates/starts.py Starts.admit: bool(keys) and is_signed(keys, request.operator, message, request.signature) → is_signed(keys, request.operator, message, request.signature)"
     - "gates/signed_starts.py SignedStarts._is_signed: proof not in self._verified and is_signed(self._keys, l…perator, message, lease.signature) → is_signed(self._keys, lease.operator, message, lease.signature)"
+    - "safety/heat.py HeatMonitor._is_cool: self._cool is None or self._cool.holds(temperature) → self._cool is None"
+    - "safety/heat.py _cool_band: -np.inf → np.inf"
+    - "safety/heat.py _where_finite: values if all_finite(values) else np.where(np.isfinite(values), values, otherwise) → np.where(np.isfinite(values), values, otherwise)"
+    - "safety/limits.py SafetyLimits.plausible_motion: self.lower - self.position_tolerance → self.lower + self.position_tolerance"
+    - "safety/limits.py SafetyLimits.plausible_motion: -unbounded → unbounded"
+    - "safety/limits.py SafetyLimits.plausible_motion: self.upper + self.position_tolerance → self.upper - self.position_tolerance"
+    - "safety/supervisor.py Supervisor._follow_policy: bool(self.findings) and self._any_present(Fault.LATE_COMMAND) → self._any_present(Fault.LATE_COMMAND)"
     - "safety/supervisor.py Supervisor._run_interlocks: driving is not None and self.limits.settings.overspeed_patience → driving is not None"
 - why: A value that is equal to its bound is inside the band, and is never explained.
   mutants:
     - "safety/state_checks.py StateChecks._bounds_finding: value > self._band.high[entry] → value >= self._band.high[entry]"
+- why: Only the sign counts.
+  mutants:
+    - "safety/motion_checks.py MotionChecks._record_reversals: math.copysign(1.0, velocity) → 1.0 as 2.0"
 - why: At equality the difference is zero too.
   mutants:
     - "safety/supervisor.py Supervisor._run_interlocks: now > self._stepped_at → now >= self._stepped_at"

@@ -100,7 +100,7 @@ class Arming:
         return self.activity == OFF
 
     def _note_preparation(self, signals: Signals) -> None:
-        if self.activity != ARMED and signals.phase == Phase.PREPARE and self._may_begin_here(signals):
+        if signals.phase == Phase.PREPARE and self.activity != ARMED and self._may_begin_here(signals):
             self._prepared = (signals.run, signals.mode)
         else:
             # The run was called off, so a late lease cannot begin it.

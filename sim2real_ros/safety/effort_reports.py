@@ -43,11 +43,10 @@ class EffortReports:
 
     def observe(self, dt: float, asked: Array, reported: Array) -> None:
         """Add one sample of a run, `dt` seconds after the last."""
-        if all_finite(reported):
-            surplus = reported - asked
-            magnitude = np.abs(reported)
-        else:
-            surplus = np.where(np.isfinite(reported), reported - asked, 0.0)
+        surplus = reported - asked
+        magnitude = np.abs(reported)
+        if not all_finite(reported):
+            surplus = np.where(np.isfinite(reported), surplus, 0.0)
             magnitude = _magnitude(reported)
         filter_gain = min(dt / MOVING_AVERAGE, 1.0)
         self._mean_surplus += filter_gain * (surplus - self._mean_surplus)

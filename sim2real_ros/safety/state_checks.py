@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sim2real_ros.robot.band import Band
 from sim2real_ros.robot.layout import Layout
@@ -49,7 +47,9 @@ class StateChecks:
         layout = state_layout(len(limits.joints))
         fields = [field for field in SOURCE_OF if field in limits.needs_in(mode)]
 
-        self._entries, self._indices = _entries(len(limits.joints), tuple(fields))
+        # An entry is one number to check: its field, and its place in that field.
+        self._entries = [(field, place) for field in fields for place in range(layout.sizes[field])]
+        self._indices = np.array([layout.slices[field].start + place for field, place in self._entries])
         low, high = _state_bounds(limits, envelope or limits.envelope(mode), layout)
         self._band = Band(low[self._indices], high[self._indices])
         self._urgent_entries = [
@@ -87,9 +87,10 @@ class StateChecks:
             if angle > most_tilt:
                 findings.append(Finding(Fault.TILT, value=angle, limit=most_tilt))
 
-        if self._limits.zones and is_known(findings):
-            for zone in self._limits.zones:
-                findings += zone.check(state)
+        if not is_known(findings):
+            return findings
+        for zone in self._limits.zones:
+            findings += zone.check(state)
         return findings
 
     def check_urgent(self, state: RobotState) -> list[Finding]:
@@ -115,14 +116,6 @@ class StateChecks:
         if value > self._band.high[entry]:
             return Finding(_FAULT_OVER[field], owner, value, self._band.high[entry])
         return Finding(_FAULT_UNDER[field], owner, value, self._band.low[entry])
-
-
-@functools.cache
-def _entries(joints: int, fields: tuple[str, ...]) -> tuple[list[tuple[str, int]], NDArray[np.intp]]:
-    """Return each number to check as its field and its place in that field, and its index in a state's values."""
-    layout = state_layout(joints)
-    entries = [(field, place) for field in fields for place in range(layout.sizes[field])]
-    return entries, np.array([layout.slices[field].start + place for field, place in entries])
 
 
 def trip_bounds(limits: SafetyLimits, envelope: Envelope) -> tuple[Array, Array]:

@@ -144,6 +144,13 @@ def test_a_state_that_is_not_known_trips_for_that_alone(gantry):
     assert list(gantry.supervisor.latched) == ["non_finite_state"]
 
 
+def test_links_are_not_judged_by_a_stale_state(gantry):
+    gantry.state.position[0] = -0.8  # no gap
+    gantry.state.received[:] = gantry.now - 10
+    gantry.supervisor.step(gantry.now + 0.02)
+    assert list(gantry.supervisor.latched) == ["stale_state"]
+
+
 def test_skipping_the_gaps_that_cannot_have_closed_never_changes_a_finding():
     deployment = load_deployment(ARM)
     limits = deployment.limits

@@ -210,6 +210,14 @@ def test_a_robot_that_damps_has_no_hold_to_alarm():
     assert alarms(HeatMonitor(limits_of(temperature={"trip": 80}, safe_state=DAMP)), temperature=90) == []
 
 
+def test_a_joint_that_is_suddenly_cool_gets_its_hold_and_its_effort_back():
+    monitor = HeatMonitor(limits_of(temperature={"trip": 80}, safe_state=LOWER, derating_floor=0.25))
+    after(monitor, 1, temperature=80)
+    assert (monitor.lowering.tolist(), monitor.effort_scale.tolist()) == ([False, True], [1, 0.25])
+    assert after(monitor, 1, temperature=25) == []
+    assert (monitor.lowering.tolist(), monitor.effort_scale.tolist()) == ([False, False], [1, 1])
+
+
 def test_a_joint_is_lowered_from_its_trip_level_until_it_is_under_its_reset_level(sensor):
     monitor = HeatMonitor(limits_of(temperature={"trip": 80}, safe_state=LOWER))
     lowered = []

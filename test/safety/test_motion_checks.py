@@ -147,3 +147,4 @@ def test_the_first_swing_counts_whichever_way_it_goes():
 
 def test_steady_motion_is_no_oscillation_however_low_the_threshold():
     assert swing([0.75] * 32, velocity=0.5) is None
+    assert swing([-1.5] * 32, frequency=1) is None

@@ -43,6 +43,17 @@ def test_the_base_is_watched_in_the_odometry_frame_along_its_own_heading(speed, 
     assert found == [f"{text} (5.00, 1.50, 0.00) m."] * trips
 
 
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize(("gap", "trips"), [(0, True), (0.001, False)])
+@pytest.mark.parametrize(("start", "speed"), [(0, 4), (1, -4)])
+def test_either_end_of_the_way_counts_as_touching_an_exclusion_zone(side, gap, trips, start, speed):
+    """The base goes from 0 to 1 m or back, so its ball reaches 1.25 m."""
+    state = state_of(base_position=(side * start, 0, 0), linear_velocity=(side * speed, 0, 0))
+    low, high = sorted([side * (1.25 + gap), side * 3])
+    found = check("outside", (low, -1, -1), (high, 1, 1), state, frame=None, lookahead=0.25, radius=0.25)
+    assert len(found) == trips
+
+
 def test_a_link_is_watched_in_the_base_frame_unless_the_zone_says_odometry():
     state = state_of(base_position=(5, 1, 0), base_orientation=YAW_90)
     box = (4.9, 2.9, -1), (5.1, 3.1, 1)
