@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, cast
 
 from sim2real_ros.control.journal import Journal
-from sim2real_ros.control.status import AnyStatus, GateStatus, GoalFormat, PolicyStanding
+from sim2real_ros.control.status import GateStatus, GoalFormat, PolicyStanding
 from sim2real_ros.deployment.fingerprint import fingerprint
 from sim2real_ros.deployment.policies import NamedPolicy, load_policies, policies_digest
 from sim2real_ros.deployment.policy_entries import MAIN
@@ -24,11 +24,11 @@ from sim2real_ros.nodes.process import names
 from sim2real_ros.nodes.process.diagnostics import diagnostics
 from sim2real_ros.nodes.process.gate_services import GateServices
 from sim2real_ros.nodes.process.graph import reliable
-from sim2real_ros.nodes.process.member import RECORD_DEPTH, STATUS_DEPTH, STATUS_PERIOD, Setting
+from sim2real_ros.nodes.process.member import RECORD_DEPTH, STATUS_PERIOD, Setting
+from sim2real_ros.nodes.process.statuses import StatusInbox
 from sim2real_ros.record.cycles import GATES, POLICY, SUPERVISOR
 from sim2real_ros.safety.authority import Phase
-from sim2real_ros.wire.cdr import decoder
-from sim2real_ros.wire.plain import decode_json, encode_json
+from sim2real_ros.wire.plain import encode_json
 
 _RENEWALS_PER_TIMEOUT = 5  # of the lease, at least
 _DIAGNOSTICS_PERIOD = 1.0  # s of real time
@@ -87,14 +87,15 @@ class GatesNode:
 
         self._publish_lease, _ = host.publisher(names.LEASE, names.STRING)
         self._publish_status, _ = host.publisher(names.GATE_STATUS, names.STRING)
-        host.subscribe(names.STATUS, names.STRING, self._on_status, reliable(STATUS_DEPTH))
+        self._statuses = StatusInbox(host, self.peers)
         host.every(min(STATUS_PERIOD, settings.safety.timeouts.lease / _RENEWALS_PER_TIMEOUT), self.renew)
         self._diagnostics = host.graph.advertise("/diagnostics", names.DIAGNOSTICS, reliable())
         host.graph.repeat(_DIAGNOSTICS_PERIOD, self._publish_diagnostics)
-        self._services = GateServices(host, self.runs, self.renew)
+        self._services = GateServices(host, self.runs, self.renew, self._statuses.read)
 
     def renew(self) -> None:
         """Advance the run, publish the next lease and the status, and answer the requests that waited."""
+        self._statuses.read()
         self.runs.poll(self.host.now())
         self._publish_lease(encode_json(self.runs.lease().as_json()))
         self._publish_status(encode_json(dict(self.status())))
@@ -149,6 +150,7 @@ class GatesNode:
     def begin_shutdown(self) -> None:
         """Stop any run, lay the robot down, and refuse to start another."""
         self._services.shutting_down = True
+        self._statuses.read()
         self.runs.stop("The gate manager is shutting down.", self.host.now())
 
     def busy(self) -> bool:
@@ -184,12 +186,9 @@ class GatesNode:
         }
 
     def _publish_diagnostics(self) -> None:
+        self._statuses.read()
         message = diagnostics(self.status(), self.host.graph.namespace, self.host.stamp_now())
         self._diagnostics.publish(message)
-
-    @decoder
-    def _on_status(self, data: bytes) -> None:
-        self.peers.hear(cast(AnyStatus, decode_json(data)), self.host.now())
 
     def _run_on_worker(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """Start slow work, such as judging a log, on another thread, so that the lease is still renewed."""

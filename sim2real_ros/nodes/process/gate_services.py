@@ -101,13 +101,23 @@ class GateServices:
     Each handler is a coroutine on the thread that spins the node, so leases go out while it waits.
     """
 
-    def __init__(self, host: Host, runs: RunControl, renew: Callable[[], None]) -> None:
-        """`renew` publishes the next lease at once. Call `resume_waiting` after each lease."""
+    def __init__(
+        self,
+        host: Host,
+        runs: RunControl,
+        renew: Callable[[], None],
+        read_statuses: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`renew` publishes the next lease at once. Call `resume_waiting` after each lease.
+
+        `read_statuses` is called before each request is judged.
+        """
         self.shutting_down = False  # set it to refuse every later start
         self._host = host
         self._now = host.now
         self._runs = runs
         self._renew = renew
+        self._read_statuses = read_statuses
         self._support_confirmed_at: float | None = None
         self._waiting: list[tuple[Callable[[], bool], Future]] = []  # each with the condition that ends it
         self._group = ReentrantCallbackGroup()  # a stop must get in while a start waits
@@ -143,6 +153,7 @@ class GateServices:
 
     def _serve_trigger(self, name: str, handle: Callable[[], Awaitable[Reply]]) -> None:
         async def callback(request: Any, response: Any) -> Any:
+            self._read_statuses()
             reply = await _reply_or_refusal(handle)
             response.success = reply.ok
             response.message = printable(reply.text)
@@ -154,6 +165,7 @@ class GateServices:
         """Offer a service whose request is parsed into the dataclass `fields`."""
 
         async def callback(request: Any, response: Any) -> Any:
+            self._read_statuses()
             reply = await _reply_or_refusal(lambda: handle(from_request(fields, request)))
             response.result.successful = reply.ok
             response.result.reason = printable(reply.text)
