@@ -85,6 +85,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Sweep only this axis, or `none` (default: all that apply). It may be repeated.",
     )
     add(
+        "--max-delay",
+        type=number(0.001, 0.5, "a number of seconds"),
+        metavar="S",
+        help="Sweep both delays up to this many seconds (default: 0.04, or twice a predictor's delay).",
+    )
+    add(
         "--trials",
         type=count(1, 1000),
         default=LEAST_TRIALS,
@@ -122,7 +128,7 @@ def run(args: argparse.Namespace) -> int:
     refuse_to_overwrite([args.html, args.log], inputs)
     study = Study(deployment, ranges, args.seconds, args.goal, Mode[args.mode.upper()])
     runner = new_case_runner(args, study)
-    axes = choose_axes(runner, args.axis, args.latency)
+    axes = choose_axes(runner, args.axis, args.latency, args.max_delay)
     if args.replay is not None:
         return _replay(args, runner, axes if args.axis else [])
     if args.value is not None or args.log is not None:

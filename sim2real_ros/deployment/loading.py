@@ -27,6 +27,7 @@ from sim2real_ros.inputs.errors import Where
 from sim2real_ros.policy.goal_frames import GoalFrames
 from sim2real_ros.policy.models import new_builder
 from sim2real_ros.policy.observation import ObservationBuilder
+from sim2real_ros.policy.predictor import PredictingRunner
 from sim2real_ros.policy.residual import new_runner
 from sim2real_ros.policy.runner import PolicyRunner
 from sim2real_ros.policy.terms import TermSetup
@@ -115,6 +116,9 @@ class Deployment:
         squeezing = grips if settings.version > 1 else False  # version 1 makes no exception for a gripper
         criteria = getattr(settings.gates, mode.label)
         bounds = criteria.resolved(self.joints, squeezing)
+        predictor = settings.policy.predictor
+        if predictor is not None:
+            bounds |= {"max_delay": predictor.delay, "twin_delay": predictor.twin_delay}
         return {**bounds, **timing_defaults(criteria, settings.policy), **self._evidence_criteria(mode)}
 
     def _evidence_criteria(self, mode: Mode) -> dict[str, Any]:
@@ -156,6 +160,13 @@ class Deployment:
         policy = dataclasses.replace(self.settings.policy, inference_time=seconds)
         return dataclasses.replace(self, settings=dataclasses.replace(self.settings, policy=policy))
 
+    def without_predictor(self) -> Deployment:
+        """Return this deployment with a policy that is given the measured state."""
+        if self.settings.policy.predictor is None:
+            return self
+        policy = dataclasses.replace(self.settings.policy, predictor=None)
+        return resolve(dataclasses.replace(self.settings, policy=policy), self.path, self.text, self.backend)
+
     def new_state(self) -> RobotState:
         """Return an empty state with this deployment's layout."""
         return RobotState(len(self.joints), len(self.feet))
@@ -177,7 +188,8 @@ class Deployment:
 
     def new_runner(self, state: RobotState) -> PolicyRunner:
         """Open the policy's models, and return a runner that reads `state`."""
-        return new_runner(self.settings.policy, self.setup, self.settings.runtime.inference, state)
+        make = new_runner if self.settings.policy.predictor is None else PredictingRunner
+        return make(self.settings.policy, self.setup, self.settings.runtime.inference, state)
 
     def goal_frames(self) -> GoalFrames:
         """Return the frames in which a goal may come."""
@@ -237,6 +249,8 @@ def resolve(settings: DeploymentSettings, path: Path, text: str, backend: str) -
     default_pose = contract.default_pose.resolve(contract.joints)
     setup = TermSetup(robot, contract.joints, default_pose, contract.period, where / "policy")
     builder = new_builder(contract, setup)
+    if contract.predictor is not None:  # so that the supervisor watches what it reads
+        builder.needs |= frozenset(contract.predictor.fields)
     limits = resolve_limits(settings, robot, builder.needs, builder.names, where)
     if limits.estimator is not None:
         check_terms_without_odometry(builder, where)

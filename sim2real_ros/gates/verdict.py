@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from sim2real_ros.gates.entries import Shown
 from sim2real_ros.gates.figure import Figure
+from sim2real_ros.gates.predictor import delay_figures, latency_to_cover
 from sim2real_ros.gates.shown import frozen_sensors, shown_by
 from sim2real_ros.gates.task import JUDGEMENT, is_judged, misses_task, task_figures, time_span
 from sim2real_ros.record.header_fields import RunHeader
@@ -33,7 +34,9 @@ class Verdict:
 
     figures: list[Figure]
     trips: list[str]  # the faults that stopped it
-    latency: float  # s from an observation's joint state, by its stamp, to its first command; 95th percentile
+    # s from an observation's joint state, by its stamp, to its first command; 95th percentile. With a predictor,
+    # it is at least the delay that this inferred.
+    latency: float
     shown: Shown = field(default_factory=lambda: Shown())
     missed_task: bool = False  # the run was long enough to count, and did not do what its policy was told
 
@@ -73,6 +76,8 @@ def judge(log: RunLog) -> Verdict:
 
     times = timings(log)
     figures += _timing_figures(log, times)
+    latency = _latency_from_stamp(times)
+    figures += delay_figures(log, latency)
     figures += _range_figures(log)
     if header["mode"] == "shadow":
         figures.append(Figure("commands sent", steps.column("sent").sum(), 0))
@@ -84,7 +89,7 @@ def judge(log: RunLog) -> Verdict:
     if is_judged(header):
         figures += task_figures(log, armed_times)
         missed = duration.passed and misses_task(log, armed_times)
-    return Verdict(figures, trips, _latency_from_stamp(times), shown_by(log, armed_times), missed)
+    return Verdict(figures, trips, latency_to_cover(log, latency), shown_by(log, armed_times), missed)
 
 
 def saturation_shares(armed: Table) -> Array:

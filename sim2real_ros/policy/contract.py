@@ -36,6 +36,8 @@ POSE_SIZE = 7  # x, y, z, then the quaternion w, x, y, z
 MAX_ENTRIES = 256  # in a list of names or of terms
 MAX_CAMERAS = 8
 LONGEST_INFERENCE = 600.0  # s
+LONGEST_PREDICTION = 0.2  # s
+PREDICTABLE = ("position", "velocity", "orientation", "angular_velocity", "linear_velocity")  # of the state
 InferenceTime = Annotated[float, Range(0, LONGEST_INFERENCE)]
 Images = dict[str, str | tuple[str, ...]]  # the camera or cameras that feed each input, by its name
 
@@ -308,6 +310,31 @@ class ResidualSettings:
 
 
 @dataclass(frozen=True)
+class PredictorSettings:
+    """A model that carries a late state forward through the requests already sent, before any term reads it."""
+
+    model: Path
+    delay: Annotated[float, Range(0.001, LONGEST_PREDICTION)]  # s: the longest that it was trained for
+    history: Annotated[int, Range(2, 100)]  # policy steps that it reads
+    limits: dict[str, Positive]  # the fields that it predicts, each with its largest change, in SI units
+    twin_delay: NonNegative = 0.0  # s of that delay which the twin has by itself, and `stress` adds to
+
+    def validate(self, where: Where) -> None:
+        """Refuse a field that cannot be predicted, and a twin that is slower than the delay."""
+        check_names(tuple(self.limits), where / "limits")
+        for name in self.limits:
+            if name not in PREDICTABLE:
+                raise (where / "limits" / name).error(f"cannot be predicted. {suggest(name, PREDICTABLE)}")
+        if self.twin_delay > self.delay:
+            raise (where / "twin_delay").error(f"must not be over `delay`, {self.delay:g} s")
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Return the fields of the state that the model reads and predicts, in the model's order."""
+        return tuple(name for name in PREDICTABLE if name in self.limits)
+
+
+@dataclass(frozen=True)
 class GravitySettings:
     """Feedforward that carries the links' weight."""
 
@@ -349,6 +376,7 @@ class PolicySettings:
     cameras: dict[str, CameraSettings] = field(default_factory=dict)  # by name
     images: Images = field(default_factory=dict)
     inference_time: InferenceTime = 0.0  # that the models take on the robot's computer; lockstep plays it
+    predictor: PredictorSettings | None = None
 
     @property
     def driven(self) -> tuple[str, ...]:
@@ -421,6 +449,10 @@ class PolicySettings:
         for topic in self.arrays:
             _check_topic(topic, where / "arrays" / topic)
         self._check_cameras(where)
+        if self.predictor is not None and self.action.chunk.background:
+            raise (where / "predictor").error(
+                "cannot serve chunks that are computed in the background, which already skip their late actions"
+            )
         if self.observation_range and self.observation_range.margin is not None and self.samples is None:
             raise (where / "observation_range.margin").error("needs policy.samples")
 

@@ -32,6 +32,8 @@ def external_weights(settings: PolicySettings) -> list[Path]:
     models = [settings.model, *(stage.model for stage in settings.stages.values())]
     if settings.residual:
         models.append(settings.residual.model)
+    if settings.predictor:
+        models.append(settings.predictor.model)
     return [file for model in models for file in read_onnx(model).weights]
 
 
@@ -48,6 +50,7 @@ class PolicyRunner:
         where = setup.where
         goal_size = settings.goal.size if settings.goal else 0
         self.actions = ActionMapper(settings, setup)
+        self.measured = state  # what logs keep. With a predictor, `inputs.state` is another.
         self.inputs = TermInputs(state, goal_size, self.actions.size)
         self.inputs.arrays = {topic: np.zeros(array.size) for topic, array in settings.arrays.items()}
         self.inputs.cameras = {name: CameraFeed(camera) for name, camera in settings.cameras.items()}

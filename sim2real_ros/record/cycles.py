@@ -109,7 +109,7 @@ class PolicyRecord(_Record):
         return self._encode(
             scalars,
             goal,
-            runner.inputs.state.values,
+            runner.measured.values,
             runner.observation,
             runner.action,
             runner.request.ravel(),

@@ -18,7 +18,14 @@ class _EvidenceCriteria(TypedDict, total=False):
     min_speed: float | None  # m/s or rad/s that a walker must be asked for, to the same end
 
 
-class CriteriaFields(_EvidenceCriteria):
+class _PredictorCriteria(TypedDict, total=False):
+    """What `policy.predictor` adds to the bounds."""
+
+    max_delay: float  # s: the longest that it was trained for
+    twin_delay: float  # s of that which the twin has by itself
+
+
+class CriteriaFields(_EvidenceCriteria, _PredictorCriteria):
     """The bounds on a run, as `gates.MODE` in the deployment resolves them."""
 
     min_duration: float

@@ -29,7 +29,7 @@ class Handover:
         assert settings is not None
         joint_count = len(deployment.joints)
         self._runner = runner
-        self._state = runner.inputs.state
+        self._state = runner.measured
         self._period = deployment.limits.policy_period
         self._shortest_fade = settings.handover  # s
         self._continuous = deployment.limits.continuous > 0

@@ -16,6 +16,7 @@ from sim2real_ros.lab.checking.against_samples import against_samples, untested_
 from sim2real_ros.lab.checking.diagnosis import SampleDiagnosis
 from sim2real_ros.lab.checking.frame_cost import frame_cost_warnings
 from sim2real_ros.lab.checking.inference_time import InferenceTime, inference_problems, measure_inference
+from sim2real_ros.lab.checking.predictor_check import check_predictor
 from sim2real_ros.lab.checking.preflight import preflight
 from sim2real_ros.lab.checking.residual_check import check_residual
 from sim2real_ros.robot.state import RobotState
@@ -55,7 +56,11 @@ def check_deployment(
         failures += [str(mistake) for mistake in diagnosis.mistakes]
         warnings += untested_warning(diagnosis)
     if policy.residual is not None:
-        failures += check_residual(deployment.new_runner(RobotState(len(policy.joints))), policy)
+        unpredicted = deployment.without_predictor()  # as the residual's samples were made
+        failures += check_residual(unpredicted.new_runner(RobotState(len(policy.joints))), policy)
+    delay_failures, delay_warnings = check_predictor(deployment, home)
+    failures += delay_failures
+    warnings += delay_warnings
     if samples and diagnosis:
         summary = (
             failures[0] if failures else f"{diagnosis.samples} reference samples agree with the runtime."

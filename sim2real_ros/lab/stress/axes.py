@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from sim2real_ros.deployment.loading import Deployment
 from sim2real_ros.lab.randomize.camera_values import pixel_scale
 from sim2real_ros.lab.randomize.parameters import ONLY_IN_MUJOCO, Values, of_kind, parameter
 from sim2real_ros.lab.randomize.priors import UNMEASURED_DELAY
@@ -14,6 +15,7 @@ from sim2real_ros.lab.trials.cases import CaseRunner
 from sim2real_ros.sim.physics import state_period
 
 DELAY = "observation_delay"
+LONGEST_DELAY = 1.0  # s
 _QUANTA = 40  # from start to end, on an axis with no natural step
 
 
@@ -71,10 +73,13 @@ class StressAxis:
         return round(self.start + math.copysign(quanta * self.quantum, self.end - self.start), 9)
 
 
-def stress_axes(rig: CaseRunner, latency: float = 0.0, margin: float = 0.0) -> dict[str, StressAxis]:
+def stress_axes(
+    rig: CaseRunner, latency: float = 0.0, margin: float = 0.0, max_delay: float | None = None
+) -> dict[str, StressAxis]:
     """Return the axes that apply to this robot, by name.
 
-    The delay's axis reaches at least `margin` times the measured `latency`, which is in s.
+    Both delays' axes end at `max_delay`: by default 40 ms, or twice what a predictor was trained for. That of the
+    observation reaches at least `margin` times the measured `latency`. All are in s.
     """
     twin = rig.twin
     ranges = rig.study.randomization.ranges
@@ -120,10 +125,11 @@ def stress_axes(rig: CaseRunner, latency: float = 0.0, margin: float = 0.0) -> d
             return {f"{name}.{owner}": 1.0 for owner in owners}
         return {f"{name}.{owner}": nominal.get(f"{of}.{owner}", 0.0) for owner in owners}
 
-    longest = min(max(UNMEASURED_DELAY, margin * latency), 1.0)
+    max_delay = max_delay or _default_max_delay(twin.deployment)
+    longest = min(max(max_delay, margin * latency), LONGEST_DELAY)
     step = twin.step
     add(DELAY, "s", "from a reading to the policy", (0, longest), {DELAY: 1.0}, step)
-    add("command_delay", "s", "added before the motors", (0, 0.04), each("delay", joints), step)
+    add("command_delay", "s", "added before the motors", (0, max_delay), each("delay", joints), step)
     add("action_hold", "commands", "lost in a row, now and then", (0, 4), {"action_hold": 1.0}, 1)
     add("dropout", "", "share of readings lost", (0, 0.5), {"dropout": 1.0})
     add("weak_motors", "×", "on each gain", (1, 0.4), each("gain", joints, "gain"))
@@ -157,6 +163,11 @@ def stress_axes(rig: CaseRunner, latency: float = 0.0, margin: float = 0.0) -> d
             if reach:
                 add(row.name, row.unit, row.meaning, (row.start, row.start + reach), gains, quantum)
     return axes
+
+
+def _default_max_delay(deployment: Deployment) -> float:
+    predictor = deployment.settings.policy.predictor
+    return UNMEASURED_DELAY if predictor is None else max(UNMEASURED_DELAY, 2 * predictor.delay)
 
 
 def _camera_gains(twin: TwinValues, name: str) -> Values:

@@ -14,10 +14,15 @@ from sim2real_ros.lab.trials.cases import Case, CaseResult, CaseRunner
 NO_AXIS = "none"
 
 
-def choose_axes(runner: CaseRunner, names: Sequence[str] | None, latency: float) -> list[StressAxis]:
-    """Return the named axes, or with no names all that apply to this robot. `latency` is measured, in s."""
+def choose_axes(
+    runner: CaseRunner, names: Sequence[str] | None, latency: float, max_delay: float | None = None
+) -> list[StressAxis]:
+    """Return the named axes, or with no names all that apply to this robot.
+
+    `latency` is measured, and the delays' axes end at `max_delay`. Both are in s.
+    """
     margin = runner.study.deployment.settings.gates.latency_margin or 0.0
-    known = stress_axes(runner, latency, margin)
+    known = stress_axes(runner, latency, margin, max_delay)
     axes = []
     for name in dict.fromkeys(names or known):
         if name == NO_AXIS:

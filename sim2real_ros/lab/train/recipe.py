@@ -80,6 +80,10 @@ def residual_limits(deployment: Deployment, kind: str | None, share: float) -> t
         raise (deployment.where / "policy.residual").error(
             "is there already. Start from the base's deployment."
         )
+    if policy.predictor is not None:
+        raise (deployment.where / "policy.predictor").error(
+            "must be trained last. Start from the base's deployment, and train a predictor on the result."
+        )
     kp = policy.kp.resolve(joints)
     kd = policy.kd.resolve(joints)
     kind = kind or ("position" if kp.all() else "effort")

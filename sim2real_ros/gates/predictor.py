@@ -1,0 +1,48 @@
+"""Hold a predictor and the robot's delay together: a run passes only with a delay that it was trained for."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from sim2real_ros.gates.figure import Figure
+from sim2real_ros.policy.predictor import INFERRED_DELAY
+from sim2real_ros.record.reader import RunLog
+
+_ADVICE = "the predictor was trained for no more. Shorten the delay, or train one with a longer --delay"
+
+
+def delay_figures(log: RunLog, latency: float) -> list[Figure]:
+    """Return the delays of a run with a predictor, against the longest that it covers. `latency` is by the stamps.
+
+    In shadow the joints answer no request, so nothing can be inferred from them.
+    """
+    longest = log.header["criteria"].get("max_delay")
+    if longest is None:
+        return []
+    delays = {"delay by the stamps": latency}
+    if log.header["mode"] != "shadow":
+        delays["delay that the predictor inferred"] = inferred_delay(log)
+    return [
+        Figure(name, round(delay, 6), longest, "s", detail=_ADVICE if delay > longest else "")
+        for name, delay in delays.items()
+    ]
+
+
+def latency_to_cover(log: RunLog, latency: float) -> float:
+    """Return the latency that the margin must cover: `latency`, or the inferred delay if that is longer.
+
+    The twin's own delay is taken off the inferred one, since `stress` adds its delays to that.
+    """
+    criteria = log.header["criteria"]
+    if "max_delay" not in criteria or log.header["mode"] == "shadow":
+        return latency
+    return float(np.maximum(latency, inferred_delay(log) - criteria["twin_delay"]))
+
+
+def inferred_delay(log: RunLog) -> float:
+    """Return the median of the delay that the predictor inferred, in s, or NaN if it never ran."""
+    delays = log.policy.column(f"part.{INFERRED_DELAY}")
+    known = delays[np.isfinite(delays)]
+    return float(np.median(known)) if len(known) else math.nan
