@@ -91,7 +91,10 @@ def _print(args: argparse.Namespace, result: PredictorTraining) -> None:
 def _print_error(error: HeldOutError) -> None:
     rows = [(name, f"{late:.3g}", f"{error.predicted[name]:.3g}") for name, late in error.late.items()]
     print_table([("held-out RMS error", "as measured", "as predicted"), *rows])
-    print(f"The inferred delay is off by {1e3 * error.delay:.1f} ms RMS.")
+    if error.delay is None:
+        print("The requests changed too little for the predictor to infer any delay.")
+    else:
+        print(f"The inferred delay is off by {1e3 * error.delay:.1f} ms RMS.")
 
 
 def _rows(comparison: Comparison) -> list[tuple[str, ...]]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from sim2real_ros.gates.figure import Figure
@@ -14,19 +12,15 @@ _ADVICE = "the predictor was trained for no more. Shorten the delay, or train on
 
 
 def delay_figures(log: RunLog, latency: float) -> list[Figure]:
-    """Return the delays of a run with a predictor, against the longest that it covers. `latency` is by the stamps.
-
-    In shadow the joints answer no request, so nothing can be inferred from them.
-    """
+    """Return the delays of a run with a predictor, against the longest that it covers. `latency` is by the stamps."""
     longest = log.header["criteria"].get("max_delay")
     if longest is None:
         return []
-    delays = {"delay by the stamps": latency}
-    if log.header["mode"] != "shadow":
-        delays["delay that the predictor inferred"] = inferred_delay(log)
+    delays = {"delay by the stamps": latency, "delay that the predictor inferred": inferred_delay(log)}
     return [
         Figure(name, round(delay, 6), longest, "s", detail=_ADVICE if delay > longest else "")
         for name, delay in delays.items()
+        if delay is not None
     ]
 
 
@@ -35,14 +29,19 @@ def latency_to_cover(log: RunLog, latency: float) -> float:
 
     The twin's own delay is taken off the inferred one, since `stress` adds its delays to that.
     """
-    criteria = log.header["criteria"]
-    if "max_delay" not in criteria or log.header["mode"] == "shadow":
+    inferred = inferred_delay(log)
+    if inferred is None:
         return latency
-    return float(np.maximum(latency, inferred_delay(log) - criteria["twin_delay"]))
+    return float(np.maximum(latency, inferred - log.header["criteria"]["twin_delay"]))
 
 
-def inferred_delay(log: RunLog) -> float:
-    """Return the median of the delay that the predictor inferred, in s, or NaN if it never ran."""
+def inferred_delay(log: RunLog) -> float | None:
+    """Return the median of the delay that a predictor inferred, in s, or None if the run shows none.
+
+    A robot that stands still shows none. Neither does one in shadow, whose joints answer no request.
+    """
+    if "max_delay" not in log.header["criteria"] or log.header["mode"] == "shadow":
+        return None
     delays = log.policy.column(f"part.{INFERRED_DELAY}")
     known = delays[np.isfinite(delays)]
-    return float(np.median(known)) if len(known) else math.nan
+    return float(np.median(known)) if len(known) else None

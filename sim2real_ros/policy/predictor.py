@@ -27,9 +27,10 @@ from sim2real_ros.robot.state import RobotState
 VERSION = 1  # of the model's inputs, outputs and metadata
 METADATA_KEY = "sim2real.predictor"
 INPUTS = ("history", "memory")
-OUTPUTS = ("change", "delay", "next_memory")
+OUTPUTS = ("change", "delay", "certainty", "next_memory")
 DRIVE = "drive"  # the last part of a frame: kp × position + kd × velocity + effort, of the request before it
-INFERRED_DELAY = "predictor.delay"  # the logged part, in s. It is NaN until the history is full.
+INFERRED_DELAY = "predictor.delay"  # the logged part, in s. It is NaN until the motion has shown it.
+_LEAST_CERTAINTY = 0.5  # from 0 to 1, at which a delay counts as inferred
 
 
 def change_layout(fields: tuple[str, ...], joints: int) -> Layout:
@@ -112,11 +113,12 @@ class Predictor:
         self._remember(last_request)
         if not self.is_ready:
             return True
-        change, delay, memory = self._session.run(OUTPUTS, self._feed)
+        results = self._session.run(OUTPUTS, self._feed)
+        change, delay, certainty, memory = results
         self._memory[:] = memory
-        self.delay[:] = delay.reshape(1)
+        self.delay[:] = delay.item() if certainty.item() >= _LEAST_CERTAINTY else math.nan
         # A clip in the graph can swallow an infinite input, and our limits an infinite output.
-        if not all(np.isfinite(values).all() for values in (self.history, change, delay, memory)):
+        if not all(np.isfinite(values).all() for values in (self.history, *results)):
             self.change[:] = math.nan
             return False
         np.clip(change.reshape(-1), -self._limit, self._limit, out=self.change)
@@ -148,7 +150,7 @@ class Predictor:
                 f"those: {' '.join(str(error).split())}"
             ) from error
         for name, result, size in zip(
-            OUTPUTS, results, (self.change.size, 1, self._memory.size), strict=True
+            OUTPUTS, results, (self.change.size, 1, 1, self._memory.size), strict=True
         ):
             if np.shape(result) != (1, size):
                 raise (where / "model").error(

@@ -2,11 +2,13 @@
 
 The test explains the joints' newest reading by the readings before it, and by the requests that were in force
 between them if the delay is that candidate. The candidates whose tests have lately missed least get the weight.
+While the requests hardly change, every delay looks the same, so the evidence neither grows nor fades.
 This is multiple-model adaptive estimation, with ridge regression for the models.
 """
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,8 +24,10 @@ from sim2real_ros.robot.quantities import Array
 
 INPUT_LIMIT = 6.0  # standard deviations: further out, the maps see the edge of their training data
 MISS_FLOOR = 0.05  # of a test's usual square miss. A smaller one is no more evidence than this.
-SHARPNESS = 0.5  # the evidence of one step, for each factor of e between two tests' square misses
+SHARPNESS = 1.0  # the evidence of one step, for each factor of e between two tests' square misses
 MEMORY_TIME = 1.0  # s in which evidence fades to 1/e
+HEAD_START = 5.0  # the evidence for no delay at the start of a run
+_QUIET = 0.3  # of the requests' usual change. At this much, a step counts half.
 _STATES = 2  # that each map reads
 _RIDGE = 3e-3  # for each row, on standardized inputs
 _LEAST_SPREAD = 1e-3  # in SI units
@@ -41,12 +45,15 @@ class Weights:
     spread: Array
     tests: Array  # (candidates, columns + 1, tested): each gives its miss. The last row is the intercept.
     changes: Array  # (candidates, columns + 1, predicted)
-    retention: float  # the share of the evidence that outlasts a step
+    requests: NDArray[np.intp]  # (history, joints): their places in the flattened history
+    quiet_change: Array  # (joints,) of a request from one step to the next, at which a step counts half
+    fading: float  # the share of the evidence that a step which counts in full replaces
 
 
 def blank_weights(candidates: Candidates, frame: Layout) -> Weights:
     """Return the weights of a predictor that changes nothing."""
     columns = _columns(frame, range(_STATES + 1), range(candidates.history))
+    requests = _columns(frame, range(0), range(candidates.history)).reshape(candidates.history, -1)
     shape = (len(candidates.delays), len(columns) + 1)
     return Weights(
         delays=np.array(candidates.delays),
@@ -56,7 +63,9 @@ def blank_weights(candidates: Candidates, frame: Layout) -> Weights:
         spread=np.ones(len(columns)),
         tests=np.zeros((*shape, frame.slices["velocity"].stop)),
         changes=np.zeros((*shape, frame.slices[DRIVE].start)),
-        retention=math.exp(-candidates.period / MEMORY_TIME),
+        requests=requests,
+        quiet_change=np.ones(requests.shape[1]),
+        fading=1 - math.exp(-candidates.period / MEMORY_TIME),
     )
 
 
@@ -88,8 +97,10 @@ def fit(episodes: Sequence[Episode], candidates: Candidates, frame: Layout) -> W
             read = np.isin(blank.columns, _columns(frame, range(_STATES), range(last_request)))
             changes[index] = _ridge(own, wanted[rows], read)
     tests /= np.maximum(np.concatenate(misses).std(axis=0), _LEAST_SPREAD)
-    return Weights(
-        blank.delays, blank.history_size, blank.columns, mean, spread, tests, changes, blank.retention
+    requests = np.concatenate([each.history[:, :2, frame.slices[DRIVE]] for each in episodes], dtype=float)
+    usual_change = np.maximum(np.std(requests[:, 0] - requests[:, 1], axis=0), _LEAST_SPREAD)
+    return dataclasses.replace(
+        blank, mean=mean, spread=spread, tests=tests, changes=changes, quiet_change=_QUIET * usual_change
     )
 
 

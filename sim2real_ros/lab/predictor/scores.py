@@ -65,18 +65,19 @@ class HeldOutError:
 
     late: dict[str, float]  # of the measured state against the true one, by field
     predicted: dict[str, float]  # the same, of the predicted state
-    delay: float  # s, of each run's median inferred delay
+    delay: float | None  # s, of each run's median inferred delay. None if no run moved enough to show one.
 
     @classmethod
     def of(cls, episodes: Sequence[Episode], layout: Layout) -> HeldOutError:
         """Return the errors of the predictor that ran in these episodes, of which some must have steps."""
         true = np.concatenate([each.change for each in episodes])
         predicted = np.concatenate([each.predicted for each in episodes])
-        misses = [np.median(each.inferred_delay) - each.delay for each in episodes if len(each.change)]
+        shown = [each for each in episodes if np.isfinite(each.inferred_delay).any()]
+        misses = [np.nanmedian(each.inferred_delay) - each.delay for each in shown]
         return cls(
             {name: _rms(values) for name, values in layout.split(true).items()},
             {name: _rms(values) for name, values in layout.split(true - predicted).items()},
-            _rms(np.array(misses)),
+            _rms(np.array(misses)) if misses else None,
         )
 
 
