@@ -4,12 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks.transfer import comparison, ppo, speed, swap
+from benchmarks.transfer import comparison, delay, ppo, speed, swap
 
 FIGURES = {
     "speed": lambda args: speed.per_core(args.data),
     "workers": lambda args: speed.two_workers(args.data),
     "comparison": lambda args: comparison.comparison(args.output, args.seeds),
+    "delay": lambda args: delay.go1_delay(args.data, args.output),
+    "delay-g1": lambda args: delay.g1_delay(args.data, args.output),
     "swap": lambda args: swap.swap(args.output, args.seeds),
     "ppo": lambda args: ppo.against_imitation(args.data, args.output, args.seeds),
 }
@@ -31,7 +33,7 @@ def main():
     args = parser.parse_args()
     if args.seeds < 2:
         parser.error("an interval needs two --seeds or more")
-    if not args.data.is_dir() and {"speed", "workers", "ppo"} & set(args.figures):
+    if not args.data.is_dir() and {"speed", "workers", "ppo", "delay", "delay-g1"} & set(args.figures):
         parser.error(f"{args.data} is absent, and holds the Go1. Give --data.")
     met = [FIGURES[name](args) for name in args.figures]
     return 0 if all(met) else 1

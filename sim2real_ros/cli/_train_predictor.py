@@ -73,7 +73,14 @@ def run_predictor(args: argparse.Namespace) -> int:
 def _print(args: argparse.Namespace, result: PredictorTraining) -> None:
     _print_error(result.error)
     print()
-    heading = (f"{args.trials} held-out robots", "delay", "pass (95% interval)", "task error", "")
+    heading = (
+        f"{args.trials} held-out robots",
+        "delay",
+        "survive (95% interval)",
+        "meet the task too",
+        "task error",
+        "",
+    )
     print_table([heading, *_rows(result.delayed), *_rows(result.undelayed)])
     print()
     if result.helps:
@@ -103,7 +110,8 @@ def _rows(comparison: Comparison) -> list[tuple[str, ...]]:
         ("base", comparison.before, ""),
         ("with the predictor", comparison.after, comparison.verdict),
     ):
-        success = f"{score.success.value:.0%} ({score.success.low:.0%} to {score.success.high:.0%})"
+        shares = (score.survival, score.success)
+        rates = [f"{share.value:.0%} ({share.low:.0%} to {share.high:.0%})" for share in shares]
         error = "–" if score.error is None else f"{score.error:.3g}"
-        rows.append((name, f"{1e3 * comparison.delay:g} ms", success, error, verdict))
+        rows.append((name, f"{1e3 * comparison.delay:g} ms", *rates, error, verdict))
     return rows

@@ -18,6 +18,7 @@ from sim2real_ros.policy.contract import MAX_SIZE, PolicySettings
 from sim2real_ros.policy.network import InferenceSettings, open_session
 from sim2real_ros.policy.residual import ComposedRunner
 from sim2real_ros.policy.terms import TermSetup
+from sim2real_ros.robot.band import all_finite, clip
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.robot.quantities import Array
@@ -118,10 +119,10 @@ class Predictor:
         self._memory[:] = memory
         self.delay[:] = delay.item() if certainty.item() >= _LEAST_CERTAINTY else math.nan
         # A clip in the graph can swallow an infinite input, and our limits an infinite output.
-        if not all(np.isfinite(values).all() for values in (self.history, *results)):
+        if not all(map(all_finite, (self.history, *results))):
             self.change[:] = math.nan
             return False
-        np.clip(change.reshape(-1), -self._limit, self._limit, out=self.change)
+        self.change[:] = clip(change[0], -self._limit, self._limit)
         for measured, _, own_change, predicted in self._vectors:
             np.add(measured, own_change, out=predicted)
         if self._turn is not None:

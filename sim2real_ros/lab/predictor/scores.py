@@ -10,11 +10,12 @@ import numpy as np
 
 from sim2real_ros.lab.figures.proportions import Proportion, success_rate
 from sim2real_ros.lab.predictor.episodes import Episode
-from sim2real_ros.lab.trials.cases import CaseResult
+from sim2real_ros.lab.trials.cases import FELL, CaseResult
 from sim2real_ros.robot.layout import Layout
 from sim2real_ros.robot.quantities import Array
 
 SIGNIFICANCE = 0.05  # of a one-sided sign test over the paired robots
+_STOPPED, _SURVIVED, _PASSED = range(3)  # how a run ended, from worst to best
 LEAST_CHANGE = 0.1  # of the task's error. A smaller one is neither help nor harm.
 
 
@@ -22,8 +23,16 @@ LEAST_CHANGE = 0.1  # of the task's error. A smaller one is neither help nor har
 class Survival:
     """How one deployment did on the held-out robots, at one delay."""
 
-    success: Proportion
-    error: float | None  # the task's mean, over the robots that pass both with the predictor and without
+    survival: Proportion  # ran to the end, with no stop and no fall
+    success: Proportion  # met the task too
+    error: float | None  # the task's mean, over the robots that survive both with the predictor and without
+
+    @classmethod
+    def of(cls, grades: Array, errors: Array) -> Survival:
+        """Return the score of runs that ended so, with these errors."""
+        survival = success_rate((grades >= _SURVIVED).tolist())
+        success = success_rate((grades == _PASSED).tolist())
+        return cls(survival, success, float(errors.mean()) if len(errors) else None)
 
 
 @dataclass(frozen=True)
@@ -36,27 +45,17 @@ class Comparison:
     verdict: str  # better, worse or same, which also covers a difference that chance could explain
 
     @classmethod
-    def of(cls, delay: float, before: Sequence[CaseResult], after: Sequence[CaseResult]) -> Comparison:
-        """Compare paired runs: by which robots pass, and if that decides nothing, by the task's error."""
-        passes = np.array([[result.passed for result in results] for results in (before, after)], dtype=float)
-        pairs = [(a.error, b.error) for a, b in zip(before, after, strict=True) if a.passed and b.passed]
-        errors = np.array([pair for pair in pairs if None not in pair]).reshape(-1, 2)
-        verdict = _sign_test(passes[1] - passes[0])
-        error_before = None
-        error_after = None
-        if len(errors):
-            error_before, error_after = errors.mean(axis=0).tolist()
-            if verdict == "same" and abs(error_after - error_before) > LEAST_CHANGE * error_before:
-                by_error = _sign_test(errors[:, 0] - errors[:, 1])
-                is_gain = error_after < error_before and passes[1].sum() >= passes[0].sum()
-                if by_error == "worse" or is_gain:
-                    verdict = by_error
-        return cls(
-            delay,
-            Survival(success_rate([result.passed for result in before]), error_before),
-            Survival(success_rate([result.passed for result in after]), error_after),
-            verdict,
-        )
+    def of(
+        cls, delay: float, before: Sequence[CaseResult], after: Sequence[CaseResult], seconds: float
+    ) -> Comparison:
+        """Compare paired runs of `seconds`: by how they ended, and if that decides nothing, by the task's error."""
+        grades = np.array([[_grade(result, seconds) for result in runs] for runs in (before, after)])
+        errors = np.array([[result.error for result in runs] for runs in (before, after)], dtype=float)
+        errors = errors[:, ((grades >= _SURVIVED) & np.isfinite(errors)).all(axis=0)]
+        verdict = _sign_test(grades[1] - grades[0])
+        if verdict == "same":
+            verdict = _by_error(*errors, ended_worse=grades[1].sum() < grades[0].sum())
+        return cls(delay, Survival.of(grades[0], errors[0]), Survival.of(grades[1], errors[1]), verdict)
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,22 @@ class HeldOutError:
             {name: _rms(values) for name, values in layout.split(true - predicted).items()},
             _rms(np.array(misses)) if misses else None,
         )
+
+
+def _grade(result: CaseResult, seconds: float) -> int:
+    if result.passed:
+        return _PASSED
+    ended_early = result.seconds < seconds - 1e-6
+    return _STOPPED if ended_early or result.failure == FELL else _SURVIVED
+
+
+def _by_error(before: Array, after: Array, ended_worse: bool) -> str:
+    """Return the verdict on paired errors. A smaller error does not pay for runs that `ended_worse`."""
+    if after.sum() > (1 + LEAST_CHANGE) * before.sum():
+        return "worse" if _sign_test(before - after) == "worse" else "same"
+    if after.sum() < (1 - LEAST_CHANGE) * before.sum() and not ended_worse:
+        return "better" if _sign_test(before - after) == "better" else "same"
+    return "same"
 
 
 def _sign_test(gains: Array) -> str:

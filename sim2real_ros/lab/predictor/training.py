@@ -181,4 +181,6 @@ def _compare(base: CaseRunner, trainee: _Trainee, seeds: range, delay: float) ->
     link = link_values(base.twin, delay - trainee.twin_delay, motors=motor_delay(base.twin))
     cases = [Case(seed, fixed=link) for seed in seeds]
     with trainee.case_runner(trainee.deployment) as runner:
-        return Comparison.of(delay, [base.run(case) for case in cases], [runner.run(case) for case in cases])
+        after = [runner.run(case) for case in cases]
+    before = [base.run(case) for case in cases]
+    return Comparison.of(delay, before, after, base.study.seconds)

@@ -33,6 +33,7 @@ from sim2real_ros.sim.mujoco.physics import Diverged
 
 FALLEN_TILT = 1.0  # rad
 FALLEN_HEIGHT = 0.4  # as a share of the height at the start
+FELL = "The robot fell."
 _DIVERGED = "The simulation diverged."
 _GOAL_STREAM = 5  # keeps the draw of the goal apart from the other draws of its seed
 
@@ -207,7 +208,7 @@ class CaseRunner:
         if not loop.armed:
             return "The supervisor stopped."
         if self.has_fallen(loop, start_height):
-            return "The robot fell."
+            return FELL
         return " ".join(loop.robot.cameras.too_late())
 
     def _judge_task(self, loop: RandomizedRun, linear: Array, angular: Array) -> tuple[float | None, str]:
