@@ -57,6 +57,7 @@ nav:
       - how-to/measure-noise.md
       - how-to/randomize-and-stress.md
       - how-to/train.md
+      - how-to/predict-delay.md
       - how-to/train-vision.md
       - how-to/report-and-archive.md
       - how-to/compare.md
