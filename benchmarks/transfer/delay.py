@@ -1,6 +1,7 @@
 """The delay that Playground's walkers survive with a predictor and without, on the velocity estimator."""
 
 import contextlib
+import dataclasses
 import io
 import json
 import sys
@@ -11,7 +12,7 @@ from scipy import stats
 
 from benchmarks.transfer import go1
 from sim2real_ros.cli import main as sim2real
-from sim2real_ros.deployment.loading import load_deployment
+from sim2real_ros.deployment.loading import load_deployment, resolve
 from sim2real_ros.lab.figures.proportions import success_rate
 from sim2real_ros.lab.predictor.contract import PredictorRecipe
 from sim2real_ros.lab.predictor.training import train_predictor
@@ -63,8 +64,19 @@ def g1_delay(data, folder):
                 ]
             )
     base = load_deployment(imported / FILE, no_odometry=True)
-    _boundaries("G1", base, _trained(base, folder / "g1-predictor"))
+    predicting = _trained(base, folder / "g1-predictor")
+    with contextlib.closing(CaseRunner(Study(base, derive_ranges(base), SECONDS, go1.GOAL))) as runner:
+        failures = [runner.run(Case(seed, ("initial_pose",))).failure for seed in range(TRIALS)]
+    print(f"As it is, with its task and no delay: {next(filter(None, failures), 'It passes.')}")
+    _boundaries("G1, with no task", _without_task(base), _without_task(predicting))
     return True
+
+
+def _without_task(deployment):
+    """Return the deployment with only a stop or a fall left to fail a run."""
+    gates = dataclasses.replace(deployment.settings.gates, task=None)
+    settings = dataclasses.replace(deployment.settings, gates=gates)
+    return resolve(settings, deployment.path, deployment.text, deployment.backend)
 
 
 def _trained(base, folder):
@@ -77,7 +89,13 @@ def _trained(base, folder):
         )
         print(f"Training took {time.process_time() - began:.0f} s of CPU time.")
     record = json.loads((folder / RECORD).read_text())
-    print("Its record:", json.dumps({key: record[key] for key in ("delayed", "undelayed", "error")}))
+    for score in (record["delayed"], record["undelayed"]):
+        before = score["before"]["survival"]["value"]
+        after = score["after"]["survival"]["value"]
+        print(
+            f"Held out, at {_ms(score['delay'])}: {before:.0%} survive, and {after:.0%} with it ({score['verdict']})."
+        )
+    print(f"Held-out RMS error: {json.dumps(record['error'])}")
     return load_deployment(folder / FILE)
 
 

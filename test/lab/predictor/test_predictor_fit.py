@@ -10,7 +10,7 @@ from sim2real_ros.lab.predictor.episodes import Episode, made_later
 from sim2real_ros.lab.predictor.fitting import fit
 from sim2real_ros.lab.predictor.graph import predictor_onnx
 from sim2real_ros.lab.predictor.scores import Comparison
-from sim2real_ros.lab.trials.cases import CaseResult
+from sim2real_ros.lab.trials.cases import FELL, CaseResult
 from sim2real_ros.policy.predictor import frame_layout
 
 PERIOD = 0.02
@@ -113,8 +113,12 @@ def test_a_delay_that_is_too_short_or_too_long_is_refused(longest, error):
 
 
 def runs(*errors):
-    """None is a run that failed."""
-    return [CaseResult(1.0, error, "fell" if error is None else "") for error in errors]
+    """None is a run that was stopped, and an error over 2 misses the task."""
+    stopped = CaseResult(0.5, 0.1, "It is tilted.")
+    return [
+        stopped if error is None else CaseResult(1.0, error, "Missed." if error > 2 else "")
+        for error in errors
+    ]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +128,8 @@ def runs(*errors):
         (runs(*[None] * 4), runs(*[1.0] * 4), "same"),  # once in 16
         (runs(*[1.0] * 5), runs(*[None] * 5), "worse"),
         (runs(*[None] * 5), runs(*[None] * 5), "same"),
+        (runs(*[None] * 5), runs(*[3.0] * 5), "better"),  # it stays up, though it misses the task
+        (runs(*[3.0] * 5), [CaseResult(1.0, 3.0, FELL)] * 5, "worse"),
         (runs(*[1.0] * 5), runs(*[0.8] * 5), "better"),
         (runs(*[1.0] * 5), runs(*[0.95] * 5), "same"),
         (runs(*[1.0] * 5), runs(*[1.2] * 5), "worse"),
@@ -131,4 +137,4 @@ def runs(*errors):
     ],
 )
 def test_only_a_difference_that_is_large_and_beyond_chance_counts(before, after, verdict):
-    assert Comparison.of(0.06, before, after).verdict == verdict
+    assert Comparison.of(0.06, before, after, 1.0).verdict == verdict
