@@ -18,14 +18,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from sim2real_ros.cli._train_residual import METHOD_FLAGS, RECIPE_FLAGS, add_residual_arguments, run_residual
 from sim2real_ros.cli._train_predictor import (
     PREDICTOR_FLAGS,
     SHARED_FLAGS,
     add_predictor_arguments,
     run_predictor,
 )
-from sim2real_ros.cli._train_residual import RECIPE_FLAGS, add_residual_arguments, run_residual
+from sim2real_ros.cli._train_residual import METHOD_FLAGS, RECIPE_FLAGS, add_residual_arguments, run_residual
 from sim2real_ros.cli.flags.deployment import add_deployment_arguments
 from sim2real_ros.cli.flags.goal import add_goal_flag
 from sim2real_ros.cli.flags.study import add_range_arguments
