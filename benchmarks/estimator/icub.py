@@ -69,7 +69,8 @@ def leg_odometry(log: Log) -> Array:
     legs = Legs([log.chain(foot) for foot in FEET], imu, foot_radius=0.0)
     turns = log.gyro @ imu.pose(log.position[0])[:3, :3].T
     rows = zip(turns, log.position, log.velocity, log.forces.argmax(axis=1), strict=True)
-    return np.array([-legs.motion(np.eye(3), turn, q, dq).foot_velocity[foot] for turn, q, dq, foot in rows])
+    level = (1.0, 0.0, 0.0, 0.0)
+    return -np.array([legs.motion(level, turn, q, dq).foot_velocity[foot] for turn, q, dq, foot in rows])
 
 
 def imu_orientations(log: Log) -> Array:

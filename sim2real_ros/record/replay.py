@@ -24,6 +24,10 @@ from sim2real_ros.robot.state import RobotState
 from sim2real_ros.safety.supervisor import Supervisor
 from sim2real_ros.teleop.handover import Handover
 
+# m/s. The estimator of earlier releases rounded differently. Their logs lack this signal.
+_EARLIER_ESTIMATE_TOLERANCE = 1e-9
+_LATER_SIGNAL = "signal.overspeed_time"
+
 
 @dataclass
 class Comparison:
@@ -153,6 +157,7 @@ def _replay_policy(
     table = log.policy
     state = deployment.new_state()
     estimator = _restored_estimator(log, deployment)
+    is_earlier_estimate = _LATER_SIGNAL not in log.supervisor.layout.sizes
     runner = deployment.new_runner(state)
     requests = {}
     states = _states(table, state)
@@ -175,6 +180,9 @@ def _replay_policy(
         if estimator is not None:
             logged_estimate = state.linear_velocity.copy()
             estimator.update(float(table["time"][row, 0]), state)
+            error = np.abs(state.linear_velocity - logged_estimate).max()
+            if is_earlier_estimate and error <= _EARLIER_ESTIMATE_TOLERANCE:
+                state.linear_velocity[:] = logged_estimate
             result.estimate.add(cycle, logged_estimate, state.linear_velocity)
         goal = table["goal"][row] if table["has_goal"][row, 0] else None
         controller.step(goal)

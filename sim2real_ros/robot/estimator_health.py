@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
-from sim2real_ros.robot.quantities import GRAVITY, Array
+from sim2real_ros.robot.quantities import GRAVITY, Vector
+from sim2real_ros.robot.vectors import ZERO, move_toward
 
 LONGEST_UNSUPPORTED = 1.0  # s in which no foot carries the robot
 MOST_DISAGREEMENT = 0.5  # m/s between the feet and the IMU, on average
@@ -17,74 +16,86 @@ LONGEST_WRONG_GRAVITY = 0.6  # s
 LONGEST_REPEAT = 0.3  # s for which the accelerometer may repeat itself while the base turns
 _AVERAGING_TIME = 0.3  # s
 
-# The places of the timers.
-_UNSUPPORTED, _DISAGREEING, _WRONG_GRAVITY, _REPEATING = range(4)
-
 
 class EstimatorHealth:
-    """Times each sign of a bad estimate. All that it remembers is in the array `memory`."""
+    """Times each sign of a bad estimate."""
 
     def __init__(self) -> None:
-        self.memory = np.zeros(11)
-        self._timers = self.memory[:4]  # s
-        self._mean_acceleration = self.memory[4:7]  # m/s², in the world's axes and without gravity
-        self._last_reading = self.memory[7:10]  # of the accelerometer
-        self._disagreement = self.memory[10:]  # m/s
+        self.clear()
 
     def clear(self) -> None:
         """Forget every doubt."""
-        self.memory[:] = 0.0
+        # For how long each sign has lasted, in s.
+        self._unsupported_for = 0.0
+        self._disagreeing_for = 0.0
+        self._wrong_gravity_for = 0.0
+        self._repeating_for = 0.0
+
+        self._mean_acceleration = ZERO  # m/s², in the world's axes and without gravity
+        self._last_reading = ZERO  # of the accelerometer
+        self._disagreement = 0.0  # m/s
+
+    @property
+    def memory(self) -> tuple[float, ...]:
+        """All that it remembers, in the order in which a log holds it."""
+        timers = self._unsupported_for, self._disagreeing_for, self._wrong_gravity_for, self._repeating_for
+        return (*timers, *self._mean_acceleration, *self._last_reading, self._disagreement)
+
+    @memory.setter
+    def memory(self, values: tuple[float, ...]) -> None:
+        self._unsupported_for, self._disagreeing_for, self._wrong_gravity_for, self._repeating_for = values[
+            :4
+        ]
+        self._mean_acceleration = values[4], values[5], values[6]
+        self._last_reading = values[7], values[8], values[9]
+        self._disagreement = values[10]
 
     def watch_feet(self, elapsed: float, disagreement: float | None) -> None:
         """Take how far the feet are from the IMU's prediction, in m/s, or None if no foot stands."""
         if disagreement is None:
-            self._timers[_UNSUPPORTED] += elapsed
+            self._unsupported_for += elapsed
             return
-        self._timers[_UNSUPPORTED] = 0.0
-        mean = self._disagreement.item()
-        mean += _share(elapsed) * (disagreement - mean)
-        self._disagreement[0] = mean
-        self._time(_DISAGREEING, elapsed, mean > MOST_DISAGREEMENT)
+        self._unsupported_for = 0.0
+        self._disagreement += _share(elapsed) * (disagreement - self._disagreement)
+        disagrees = self._disagreement > MOST_DISAGREEMENT
+        self._disagreeing_for = self._disagreeing_for + elapsed if disagrees else 0.0
 
-    def watch_accelerometer(self, elapsed: float, acceleration: Array, reading: Array, turning: bool) -> None:
+    def watch_accelerometer(
+        self, elapsed: float, acceleration: Vector, reading: Vector, turning: bool
+    ) -> None:
         """Take the `acceleration` in the world's axes without gravity, and the newest raw `reading`."""
-        self._mean_acceleration += _share(elapsed) * (acceleration - self._mean_acceleration)
-        x, y, z = self._mean_acceleration.tolist()
-        self._time(
-            _WRONG_GRAVITY, elapsed, abs(z) > MOST_VERTICAL_ERROR or math.hypot(x, y) > MOST_LEVEL_ERROR
-        )
+        self._mean_acceleration = move_toward(self._mean_acceleration, acceleration, _share(elapsed))
+        x, y, z = self._mean_acceleration
+        is_wrong = abs(z) > MOST_VERTICAL_ERROR or math.hypot(x, y) > MOST_LEVEL_ERROR
+        self._wrong_gravity_for = self._wrong_gravity_for + elapsed if is_wrong else 0.0
         if not self.repeats(reading):
-            self._last_reading[:] = reading
-            self._timers[_REPEATING] = 0.0
+            self._last_reading = reading
+            self._repeating_for = 0.0
         elif turning:
-            self._timers[_REPEATING] += elapsed
+            self._repeating_for += elapsed
 
-    def repeats(self, reading: Array) -> bool:
+    def repeats(self, reading: Vector) -> bool:
         """Return whether the accelerometer's raw `reading` is, bit for bit, the last one that was watched."""
-        return bool(reading.tolist() == self._last_reading.tolist())
+        return reading == self._last_reading
 
     def problem(self) -> str:
         """Return the gravest reason to distrust the estimate, as a clause, or ''."""
-        unsupported, disagreeing, wrong_gravity, repeating = self._timers.tolist()
-        if wrong_gravity > LONGEST_WRONG_GRAVITY:
-            x, y, z = self._mean_acceleration.tolist()
+        if self._wrong_gravity_for > LONGEST_WRONG_GRAVITY:
+            x, y, z = self._mean_acceleration
             return (
                 f"the accelerometer averages {z + GRAVITY:.1f} m/s² upwards and {math.hypot(x, y):.1f} sideways, "
                 f"where gravity gives {GRAVITY:.1f} and 0, so check its sign, unit and mounting"
             )
-        if repeating > LONGEST_REPEAT:
+        if self._repeating_for > LONGEST_REPEAT:
             return "the accelerometer repeats one reading while the base turns"
-        if unsupported > LONGEST_UNSUPPORTED:
+        if self._unsupported_for > LONGEST_UNSUPPORTED:
             return f"no foot has carried the robot for over {LONGEST_UNSUPPORTED:g} s, and it is not at rest"
-        if disagreeing > LONGEST_DISAGREEMENT:
+        if self._disagreeing_for > LONGEST_DISAGREEMENT:
             return (
-                f"the feet and the IMU disagree by {self._disagreement[0]:.1f} m/s, "
+                f"the feet and the IMU disagree by {self._disagreement:.1f} m/s, "
                 "so the feet slip, or a joint or the IMU is not as described"
             )
         return ""
-
-    def _time(self, timer: int, elapsed: float, running: bool) -> None:
-        self._timers[timer] = self._timers[timer] + elapsed if running else 0.0
 
 
 def _share(elapsed: float) -> float:

@@ -1,19 +1,30 @@
-"""Forward kinematics from the base to a frame, or to several at once."""
+"""Forward kinematics from the base to a frame."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from transforms3d.quaternions import mat2quat
 
 from sim2real_ros.inputs.errors import Where, suggest
 from sim2real_ros.robot.description import Frame, Robot
-from sim2real_ros.robot.quantities import Array
+from sim2real_ros.robot.quantities import Array, Vector
 from sim2real_ros.robot.rotations import cross_matrix
 
 # Row 3·i + j is the cross product of the unit vectors i and j.
 _CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(9, 3)
+
+
+class Hinge(NamedTuple):
+    """One joint of a chain in plain floats, placed in the frame of the joint before it, or in the base's."""
+
+    column: int  # its index in the robot's arrays
+    reference: float  # rad: the position at which it is not turned
+    offset: Vector  # m
+    placement: tuple[float, ...] | None  # a quaternion, or None if the two frames are parallel
+    axis: Vector  # in its own frame
 
 
 class Chain:
@@ -78,6 +89,24 @@ class Chain:
         chain._tip = np.array(saved["tip"])
         return chain
 
+    def hinges(self) -> list[Hinge]:
+        """Return the joints from the base outwards. None may be a slide."""
+        hinges = []
+        for index, column in enumerate(self._columns.tolist()):
+            unturned = self._terms[0, index] + self._terms[2, index]
+            rotation = unturned[:3, :3]
+            placement = None if (rotation == np.eye(3)).all() else tuple(mat2quat(rotation).tolist())
+            offset = tuple(unturned[:3, 3].tolist())
+            axis = tuple(self._axes[index].astype(float).tolist())
+            hinges.append(Hinge(column, float(self._references[index]), offset, placement, axis))
+        return hinges
+
+    @property
+    def tip(self) -> Vector:
+        """Return the frame's origin in the frame of the last joint, in m."""
+        x, y, z = self._tip[:3, 3].tolist()
+        return x, y, z
+
     def pose(self, position: Array) -> Array:
         """Return the frame's homogeneous transforms, (…, 4, 4), for positions of the shape (…, joints)."""
         if not len(self._columns):
@@ -108,45 +137,6 @@ class Chain:
         u = np.where(self._slides, q, np.sin(q))[..., None, None]
         v = np.cos(q)[..., None, None]
         return self._terms[0] + self._terms[1] * u + self._terms[2] * v
-
-
-class ChainBundle:
-    """Places several chains of hinges at once, which costs little more than placing one.
-
-    Shorter chains are padded with joints that have no axis and move nothing.
-    """
-
-    def __init__(self, chains: Sequence[Chain]) -> None:
-        shape = (len(chains), max(len(chain._columns) for chain in chains))
-        self.columns = np.zeros(shape, dtype=int)  # of each chain's joints, in the robot's arrays
-        self.present = np.zeros(shape, dtype=bool)  # False for padding
-        self._references = np.zeros(shape)
-        self._axes = np.zeros((*shape, 3, 1))
-        self._terms = np.zeros((3, *shape, 4, 4))
-        self._terms[0] = np.eye(4)
-        self._tips = np.array([chain._tip[:, 3:] for chain in chains])
-        for row, chain in enumerate(chains):
-            count = len(chain._columns)
-            self.columns[row, :count] = chain._columns
-            self.present[row, :count] = True
-            self._references[row, :count] = chain._references
-            self._axes[row, :count, :, 0] = chain._axes.reshape(count, 3)
-            self._terms[:, row, :count] = chain._terms
-
-    def place(self, rotation: Array, position: Array) -> tuple[Array, Array, Array]:
-        """Return the tips, (chains, 3), and the joints' origins and axes, (chains, joints, 3).
-
-        They are relative to the base's origin, with the base turned by the 3 × 3 `rotation`.
-        """
-        angle = (position[self.columns] - self._references)[..., None, None]
-        steps = self._terms[0] + self._terms[1] * np.sin(angle) + self._terms[2] * np.cos(angle)
-        poses = np.empty((*self.columns.shape, 3, 4))
-        pose = rotation @ steps[:, 0, :3]
-        poses[:, 0] = pose
-        for index in range(1, self.columns.shape[1]):
-            pose = pose @ steps[:, index]
-            poses[:, index] = pose
-        return (pose @ self._tips)[..., 0], poses[..., 3], (poses[..., :3] @ self._axes)[..., 0]
 
 
 def cross(a: Array, b: Array) -> Array:

@@ -36,6 +36,18 @@ def unrotate(quaternion: Sequence[float], vector: Sequence[float]) -> tuple[floa
     return rotate((w, -x, -y, -z), vector)
 
 
+def compose(outer: Sequence[float], inner: Sequence[float]) -> tuple[float, float, float, float]:
+    """Return the product of two quaternions: the orientation of a frame that has `inner` in a frame at `outer`."""
+    w, x, y, z = outer
+    a, b, c, d = inner
+    return (
+        w * a - x * b - y * c - z * d,
+        w * b + x * a + y * d - z * c,
+        w * c + y * a + z * b - x * d,
+        w * d + z * a + x * c - y * b,
+    )
+
+
 def cross_matrix(vector: Sequence[float] | Array) -> Array:
     """Return the matrix K for which K @ b is vector × b."""
     x, y, z = vector

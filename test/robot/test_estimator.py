@@ -30,7 +30,7 @@ def test_a_round_foot_adds_the_distance_that_it_rolls():
 
 def test_the_efforts_give_each_foots_load():
     legs = Bench().deployment.limits.estimator.legs
-    motion = legs.motion(np.eye(3), np.zeros(3), POSE, np.zeros(12))
+    motion = legs.motion((1, 0, 0, 0), np.zeros(3), POSE, np.zeros(12))
     loads = legs.loads(motion, CARRYING * np.repeat([1, 0, 2, -1], 3), expected=np.zeros(4))
     assert loads == pytest.approx([30, 0, 60, -30], rel=0.03)
 

@@ -59,6 +59,6 @@ def test_the_feet_and_an_imu_on_the_torso_move_as_in_mujoco(data):
 
     robot = load_robot(data / G1)
     *feet, imu = (Chain(robot, site, tuple(robot.joints), Where()) for site in sites)
-    rotation = physics.body("pelvis").xmat.reshape(3, 3)
-    motion = Legs(feet, imu, 0.0).motion(rotation, physics.qvel[3:6], physics.qpos[7:], physics.qvel[6:])
+    orientation = physics.body("pelvis").xquat
+    motion = Legs(feet, imu, 0.0).motion(orientation, physics.qvel[3:6], physics.qpos[7:], physics.qvel[6:])
     np.testing.assert_allclose([*motion.foot_velocity, motion.imu_velocity], expected[:, 3:], atol=1e-9)

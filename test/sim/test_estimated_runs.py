@@ -1,4 +1,6 @@
 import contextlib
+import copy
+import dataclasses
 
 import numpy as np
 import pytest
@@ -15,9 +17,10 @@ from sim2real_ros.lab.stress.boundaries import Stress
 from sim2real_ros.lab.stress.report import StressReport
 from sim2real_ros.lab.trials.cases import Case, CaseResult, CaseRunner, Study
 from sim2real_ros.record.estimate_error import estimate_error
-from sim2real_ros.record.reader import read_run
+from sim2real_ros.record.reader import Table, read_run
 from sim2real_ros.record.replay import logged_deployment, replay
 from sim2real_ros.robot.calibration import Calibration, NoiseTwin
+from sim2real_ros.robot.layout import Layout
 from sim2real_ros.safety.authority import Mode
 from sim2real_ros.sim.lockstep import Lockstep
 from sim2real_ros.sim.robot import SimulatedRobot
@@ -54,6 +57,20 @@ def walk_without_reference(tmp_path_factory):
 def test_a_walk_on_the_estimate_is_near_the_truth_and_replays_exactly(walk):
     assert max(estimate_error(walk)) < 0.05
     assert replay(walk, logged_deployment(walk)).identical
+
+
+@pytest.mark.parametrize(
+    ("earlier", "error", "identical"), [(True, 1e-12, True), (True, 1e-6, False), (False, 1e-12, False)]
+)
+def test_only_an_earlier_releases_estimate_may_differ_and_only_by_rounding(walk, earlier, error, identical):
+    log = copy.deepcopy(walk)
+    log.events_of("estimator")[0]["memory"]["bias"][0] += error
+    if earlier:
+        sizes = {
+            name.replace("overspeed_time", "other"): n for name, n in log.supervisor.layout.sizes.items()
+        }
+        log = dataclasses.replace(log, supervisor=Table(Layout(sizes), log.supervisor.values))
+    assert replay(log, logged_deployment(log)).identical == identical
 
 
 def test_a_walk_is_the_same_whether_or_not_the_truth_arrives(walk, walk_without_reference):
