@@ -168,6 +168,7 @@ def resolve_limits(
         servos=servos,
         hold_inside=_hold_inside(settings, kp, servos, free_targets),
         brakes_carry_load=settings.version > 1,
+        times_overspeed=settings.version > 1,
         policy_period=policy.period,
         command_period=command_period,
         command_timeout=command_timeout,

@@ -85,6 +85,7 @@ class SafetyLimits:
     brakes_carry_load: bool  # braking for the end of the range allows for what a held joint carries
 
     # Timing, in s.
+    times_overspeed: bool  # a mild overspeed counts in every state, and not only in those of the steps
     policy_period: float
     command_period: float
     command_timeout: float

@@ -122,7 +122,7 @@ class Supervisor:
         return self.engaged
 
     def must_step(self, now: float) -> bool:
-        """Return whether the state, which arrived at `now`, breaks a limit that the next step would trip on.
+        """Return whether the state, which arrived at `now`, breaks a limit, so that a step may not wait.
 
         Call it for every state, since it also times an overspeed. The limits are on position, speed and current.
         """
@@ -131,12 +131,13 @@ class Supervisor:
         findings = []
         if activity != OFF:
             findings = self._state_checks(activity, self.arming.mode).check_urgent(self.state)
-        if not findings or not shows_overspeed(findings):
+        if not self.limits.times_overspeed:
+            return bool(without_mild_overspeed(findings))
+        if not shows_overspeed(findings):
             signals.overspeed_time = math.inf
             return bool(findings)
         signals.overspeed_time = min(signals.overspeed_time, now)
-        is_brief = now - signals.overspeed_time < self.limits.settings.overspeed_patience
-        if is_brief and self._has_motors(activity):
+        if now - signals.overspeed_time < self.limits.settings.overspeed_patience:
             findings = without_mild_overspeed(findings)
         return bool(findings)
 
@@ -186,10 +187,11 @@ class Supervisor:
         if taking_over:
             self._motion_checks = MotionChecks(self.limits, now)
         armed = activity == ARMED and not taking_over
+        has_motors = self.engaged and activity not in (OFF, STOPPING)
         mode = self.signals.mode if off else self.arming.mode
         armed_at = self.arming.since if armed else None
         # The command in force, while the policy or a posture has the motors.
-        driving = self.applied if self._has_motors(activity) else None
+        driving = self.applied if has_motors else None
         dt = now - self._stepped_at if now > self._stepped_at else 0.0
         self._stepped_at = now
 
@@ -231,10 +233,6 @@ class Supervisor:
         if armed and self._has_request():
             findings += check_request(self.request, self.state.position, self.limits)
         return findings
-
-    def _has_motors(self, activity: int) -> bool:
-        """Return whether the policy or a posture drives the motors."""
-        return self.engaged and activity not in (OFF, STOPPING)
 
     def _state_checks(self, activity: int, mode: int) -> StateChecks:
         if activity in (OFF, STOPPING):

@@ -24,6 +24,8 @@ _TETHERED_SCALE = 0.5  # the default
 _SATURATION_MARGIN = 1.5  # times what was measured in simulation
 _TRACKING_MARGIN = 1.25
 _SPEED_MARGIN = 1.25
+_BETWEEN_STEPS = 1.6  # times the fastest swing at the supervisor's steps. Simulated quadrupeds reached 1.47.
+_FLICK_TIME = 0.015  # s: under a command period, so a lasting overspeed trips no later than at a step
 _SHORTEST_RUN = max(getattr(GateSettings(), mode.label).min_duration for mode in Mode)  # s
 
 
@@ -83,6 +85,7 @@ def allow_measured_speed(draft: Draft, deployment: Deployment, powered: Measured
     """Raise a walker's tethered speed limits to what its healthy gait needs.
 
     A leg swings as fast on a tether as off it, so the tethered trip level must lie above that speed.
+    A robot also reports the states between the supervisor's steps, where a leg is faster for a few milliseconds.
     """
     limits = deployment.limits
     trip_speed = _SPEED_MARGIN * powered.speed
@@ -93,6 +96,17 @@ def allow_measured_speed(draft: Draft, deployment: Deployment, powered: Measured
         draft.set("safety.envelopes.tethered.velocity", raised, note)
         draft.warnings.append(
             f"The tethered speed limit of {len(raised)} joint(s) is raised to what a healthy simulated gait needs."
+        )
+    lowest_trip = np.maximum(needed, limits.tethered.velocity) * limits.settings.overspeed
+    if deployment.robot.floating and (_BETWEEN_STEPS * powered.speed > lowest_trip).any():
+        share = (powered.speed / lowest_trip).max()
+        note = (
+            f"From simulation: a leg reaches {share:.0%} of its trip speed at a step, and more between steps."
+        )
+        draft.set("safety.overspeed_patience", _FLICK_TIME, note)
+        draft.warnings.append(
+            "A healthy leg may pass its trip speed for a moment, so safety.overspeed_patience is "
+            f"{_FLICK_TIME:g} s. Twice that speed still trips at once."
         )
 
 

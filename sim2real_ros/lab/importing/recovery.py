@@ -35,7 +35,6 @@ _TOLERANCE = "safety.position_tolerance"
 _USUAL_TOLERANCE = 0.1  # rad, the default
 _WIDEST_TOLERANCE = 0.3  # rad
 _TOLERANCE_MARGIN = 1.5  # times what was measured
-_KICK_TIME = 0.015  # s, so that it takes two readings in a row
 _UPRIGHT = 0.3  # rad of tilt, within which another policy may take over by default
 _NEAR_STANDING = 0.5  # rad of any joint from the standing pose
 
@@ -78,7 +77,6 @@ def try_recovery(draft: Draft, load: Callable[[], Deployment]) -> Trial:
     tethered = powered
     if powered.recovered:
         allow_measured_speed(draft, deployment, _measured(powered))
-        _allow_for_kicks(draft, deployment, powered.recovered)
         tethered = _simulate(load(), Mode.TETHERED, _WIDEST_TOLERANCE)
     if tethered.recovered:
         _allow_for_stops(draft, deployment, powered.recovered + tethered.recovered)
@@ -133,20 +131,6 @@ def _measured(falls: _Falls) -> Measured:
     worst = figures.max(axis=(0, 2))
     saturation, tracking_error, speed = np.outer(worst, np.ones(figures.shape[2]))
     return Measured(len(falls.recovered), falls.failures, saturation, tracking_error, speed)
-
-
-def _allow_for_kicks(draft: Draft, deployment: Deployment, runs: list[Table]) -> None:
-    """Let one reading of a kick pass the speed that trips. A simulated motor keeps its torque at any speed."""
-    speed = np.abs(np.vstack([steps["state.velocity"] for steps in runs]))
-    share = (speed / deployment.limits.powered.velocity).max()
-    if share <= 1:
-        return
-    note = f"From simulation: a leg that kicks in the air reaches {share:.0%} of its speed limit."
-    draft.set("safety.overspeed_patience", _KICK_TIME, note)
-    draft.warnings.append(
-        "This policy's kicks pass a joint's speed limit in simulation, so safety.overspeed_patience is "
-        f"{_KICK_TIME:g} s: a mild overspeed trips only at its second reading."
-    )
 
 
 def _allow_for_stops(draft: Draft, deployment: Deployment, runs: list[Table]) -> None:

@@ -113,7 +113,7 @@ def breaches(deployment: Deployment) -> list[Breach]:
     limits = deployment.limits
     position = limits.upper + limits.position_tolerance + _OVERTRAVEL * limits.length_scale
     speed = _EXCESS * limits.settings.overspeed * limits.envelope(MODE).velocity
-    if limits.settings.overspeed_patience:  # which a milder one would have to outlast
+    if limits.settings.overspeed_patience or not limits.times_overspeed:  # a milder one would have to wait
         speed = GROSS_OVERSPEED * speed
     effort = _EXCESS * limits.motors.peak_current * limits.motors.torque_constant
     levels = (
