@@ -9,7 +9,7 @@ endif
 
 # These alone must cover every branch of the guards. Tracing would only slow the other tests.
 GUARD_TESTS := test/safety test/gates test/deployment/test_safety_limits.py test/deployment/test_joint_roles.py \
-	test/control/test_supervisor_loop.py test/control/test_between_steps.py test/drivers/test_bridge.py test/drivers/test_run_latch.py
+	$(wildcard test/control/test_supervisor_loop*.py) test/drivers/test_bridge.py test/drivers/test_run_latch.py
 
 # The pretrained models that tests load from the hub. The tests have no network, so these are fetched first.
 TEST_MODELS := facebook/dinov2-small microsoft/resnet-18 timm/resnet18.a1_in1k

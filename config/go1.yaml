@@ -45,8 +45,8 @@ safety:
   tilt: 0.8
   temperature: {trip: 80}
   voltage: {min: 19, max: 26}
-  # With a late observation, a calf is flung past its speed limit for one reading while the robot still walks.
-  overspeed_patience: 0.015 # so it takes two readings in a row
+  # A calf is flung past its trip speed for a few milliseconds while the robot still walks.
+  overspeed_patience: 0.015
   # A walking gait moves its targets far faster than its joints, and swings them close to their stops.
   braking: {deceleration: 2000, latency: 0.005}
   envelopes:

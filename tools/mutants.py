@@ -38,7 +38,7 @@ GROUPS = {
     "safety": ("*",),
     "gates": ("*",),
     "deployment": ("safety_limits", "joint_roles"),
-    "control": ("supervisor_loop",),
+    "control": ("supervisor_loop*",),
     "drivers": ("bridge", "run_latch"),
 }
 TARGET = 0.95

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.quadruped_files import quadruped_file, reordered_walker
+from support.quadruped_files import quadruped_file, quadruped_settings, reordered_walker
 
 from sim2real_ros.deployment.loading import load_deployment
 from sim2real_ros.deployment.policies import load_policies
@@ -15,7 +15,12 @@ from sim2real_ros.safety.state_checks import StateChecks
 ROBOT = {
     "driver": {"type": "unitree_go"},
     "joint_calibration": {"sign": {"F*": -1, "R*": 1}, "gear": 2, "offset": 0.3},
-    "motors": {"torque_constant": 0.5, "current_from": "effort", "peak_current": 30},
+    "motors": {
+        **quadruped_settings()["robot"]["motors"],
+        "current_from": "effort",
+        "torque_constant": 0.5,
+        "peak_current": 30,
+    },
 }
 
 

@@ -194,7 +194,7 @@ def routes(role, driver="unitree_hg", **runtime):
 
 def test_only_a_unitree_driver_has_shortcuts_and_the_lease_and_the_estop_never_take_one():
     assert routes("driver").topics == {
-        *("joint_states", "imu", "foot_forces", "joint_temperatures", "battery_state"),
+        *("calibrated_joint_states", "imu", "foot_forces", "joint_temperatures", "battery_state"),
         *("policy/request", "joint_commands", "policy/cycle", "supervisor/step"),
     }
     assert routes("supervisor").sensors == routes("driver").address
