@@ -22,6 +22,7 @@ from sim2real_ros.lab.randomize.latency import measured_latency
 from sim2real_ros.lab.randomize.priors import derive_ranges
 from sim2real_ros.lab.stress.axes import StressAxis, stress_axes
 from sim2real_ros.lab.stress.boundaries import stress
+from sim2real_ros.lab.trials.batches import Batches
 from sim2real_ros.lab.trials.cases import Case, CaseResult, CaseRunner, Study
 from sim2real_ros.lab.trials.episode import RandomizedRun
 from sim2real_ros.record.reader import read_run
@@ -154,6 +155,23 @@ def test_the_search_finds_each_cliff_to_one_step_for_the_worst_seed_and_ranks_th
     assert [(name, sweep.sensitivity) for name, sweep in found.items()] == [
         ("d", np.inf), ("c", 2.0), ("b", 0.5), ("a", 0.0),
     ]  # fmt: skip
+
+
+def test_axes_that_start_at_the_nominal_robot_share_its_run_and_find_the_same(monkeypatch):
+    rig = arm_rig(0.3)
+    names = ("observation_delay", "weak_motors", "mass", "backlash", "payload_swap")
+    axes = [
+        dataclasses.replace(axis, end=axis.start) for name, axis in stress_axes(rig).items() if name in names
+    ]
+    runs = []
+    run = rig.run
+    monkeypatch.setattr(rig, "run", lambda case: runs.append(case) or run(case))
+    apart = stress(Batches(rig), axes, trials=1, draws=0)
+    assert len(runs) == 5
+    runs.clear()
+    nominal = rig.twin.values | rig.study.randomization.nominal
+    assert stress(Batches(rig), axes, trials=1, draws=0, nominal_values=nominal) == apart
+    assert len(runs) == 2  # the delay's axis starts at none, and this robot has 5 ms
 
 
 def test_every_axis_changes_the_run(data):
