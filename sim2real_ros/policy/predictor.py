@@ -88,7 +88,9 @@ class Predictor:
         self._session = open_session(settings.model, inference, Where(where.file, "runtime.inference"))
         _check_trained_for(self._session, policy, setup.where)
         self._memory = np.zeros(_memory_shape(self._session, where / "model"), np.float32)
-        self._feed = dict(zip(INPUTS, (self.history.reshape(1, -1), self._memory), strict=True))
+        self._feed: dict[str, Any] = dict(
+            zip(INPUTS, (self.history.reshape(1, -1), self._memory), strict=True)
+        )
         self._check_model(where)
         self.reset()
 
@@ -119,7 +121,7 @@ class Predictor:
         self._memory[:] = memory
         self.delay[:] = delay.item() if certainty.item() >= _LEAST_CERTAINTY else math.nan
         # A clip in the graph can swallow an infinite input, and our limits an infinite output.
-        if not all(map(all_finite, (self.history, *results))):
+        if not all(map(all_finite, (self._feed["history"], *results))):
             self.change[:] = math.nan
             return False
         self.change[:] = clip(change[0], -self._limit, self._limit)

@@ -54,7 +54,7 @@ class Comparison:
         errors = errors[:, ((grades >= _SURVIVED) & np.isfinite(errors)).all(axis=0)]
         verdict = _sign_test(grades[1] - grades[0])
         if verdict == "same":
-            verdict = _by_error(*errors, ended_worse=grades[1].sum() < grades[0].sum())
+            verdict = _by_error(errors[0], errors[1], ended_worse=grades[1].sum() < grades[0].sum())
         return cls(delay, Survival.of(grades[0], errors[0]), Survival.of(grades[1], errors[1]), verdict)
 
 
