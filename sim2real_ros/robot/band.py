@@ -6,8 +6,10 @@ On a robot's few numbers, a NumPy call costs far more than its arithmetic, so th
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sim2real_ros.robot.quantities import Array
 
@@ -41,7 +43,7 @@ class Band:
         return list(np.flatnonzero(~inside).tolist())
 
 
-def all_finite(values: Array) -> bool:
+def all_finite(values: NDArray[Any]) -> bool:
     """Return whether no value is NaN or infinite, as `np.isfinite(values).all()` does."""
     return 0 not in np.isfinite(values).tobytes()
 
