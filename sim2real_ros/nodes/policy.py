@@ -78,7 +78,8 @@ class PolicyNode(Member):
             host.stamp_now,
             real_time=not host.lockstep,
         )
-        self._gets_ready = not host.lockstep and not cameras  # frames are delivered between the cycles too
+        in_real_time = not host.lockstep and host.sim_clock is None
+        self._gets_ready = in_real_time and not cameras  # frames are delivered between the cycles too
         self._warm_for = -math.inf  # s: the due time of the cycle for which it last warmed up
         teleop = self._loops.by_name[MAIN].teleop
         if teleop is not None:

@@ -189,10 +189,8 @@ class SupervisorNode(Member):
         stamp, tag, command = self._decode_request(data)
         if self._loop.hear_request(stamp, tag, command, self.host.now()):
             self._step_soon()
-            next_state_at = (
-                self._assembler.state.received.item(JOINTS) + self._supervisor.limits.policy_period
-            )
-            self._get_ready_at = next_state_at - _READY_AHEAD
+            state_time = self._assembler.state.received.item(JOINTS)
+            self._get_ready_at = state_time + self._supervisor.limits.policy_period - _READY_AHEAD
             self._is_ready = False
             self.host.doze(until=self._get_ready_at)
             since_state = self.host.stamp_now() - stamp if stamp else math.nan

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 import select
@@ -10,8 +11,25 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 Callback = Callable[[], object]
+_LONGEST_WAIT = 1.0  # s
+
+
+class FairLock:
+    """A lock that a waiting thread gets next. A plain one lets a busy thread take it back at once, for ever."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._next_in_line = threading.Lock()
+
+    def __enter__(self) -> None:
+        with self._next_in_line:
+            self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
 
 
 @dataclass
@@ -29,19 +47,16 @@ class ControlThread:
     """
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = FairLock()
         self.error: BaseException | None = None
         self._readers: dict[socket.socket, Callback] = {}
         self._asleep_until: dict[socket.socket, float] = {}
         self._timers: list[_Timer] = []
         self._next_timer_at = math.inf
         self._closed = False
-        self._bell = os.eventfd(
-            0, os.EFD_NONBLOCK
-        )  # another thread rings it when it changes what to wait for
-        self._thread = threading.Thread(
-            target=self._run, args=(self._wait_and_call,), name="control", daemon=True
-        )
+        # Another thread rings it when it changes what there is to wait for.
+        self._bell = io.FileIO(os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC))
+        self._thread = self._new_thread("control", self._wait, self._call_back)
         self._threads = [self._thread]
 
     def every(self, period: float, callback: Callback) -> None:
@@ -71,16 +86,7 @@ class ControlThread:
 
     def watch(self, wait: Callback, callback: Callback) -> None:
         """Call `callback` each time that `wait` returns, on a further thread. `wait` must return now and then."""
-
-        def wait_and_call() -> None:
-            wait()
-            with self.lock:
-                if not self._closed:
-                    callback()
-
-        self._threads.append(
-            threading.Thread(target=self._run, args=(wait_and_call,), name="watch", daemon=True)
-        )
+        self._threads.append(self._new_thread("watch", wait, lambda _: callback()))
 
     def start(self) -> None:
         """Start the threads."""
@@ -90,30 +96,48 @@ class ControlThread:
     def close(self) -> None:
         """End the threads. Call it without `lock`."""
         with self.lock:
-            self._closed = True
             self._ring()
+            self._closed = True
         for thread in self._threads:
             if thread.is_alive():
                 thread.join()
-        os.close(self._bell)
+        self._bell.close()
+
+    def _new_thread(
+        self, name: str, wait: Callable[[], Any], act: Callable[[Any], object]
+    ) -> threading.Thread:
+        """Return a thread that passes each result of `wait` to `act`, with the lock held."""
+
+        def run() -> None:
+            while not self._closed:
+                try:
+                    news = wait()
+                except BaseException as error:
+                    self._fail(error)
+                    return
+                with self.lock:
+                    try:
+                        if not self._closed:
+                            act(news)
+                    except BaseException as error:
+                        self._fail(error)
+
+        return threading.Thread(target=run, name=name, daemon=True)
+
+    def _fail(self, error: BaseException) -> None:
+        self.error = error
+        self._closed = True
 
     def _ring(self) -> None:
-        if threading.current_thread() is not self._thread:
-            os.eventfd_write(self._bell, 1)
+        if not self._closed and threading.current_thread() is not self._thread:
+            os.eventfd_write(self._bell.fileno(), 1)
 
-    def _run(self, wait_and_call: Callback) -> None:
-        try:
-            while not self._closed:
-                wait_and_call()
-        except BaseException as error:
-            self.error = error
-            self._closed = True
-
-    def _wait_and_call(self) -> None:
+    def _wait(self) -> list[Any]:
+        """Wait for the bell, a timer or a socket that is not ignored, and return what can be read."""
         with self.lock:
             now = time.monotonic()
-            wake_at = min(self._next_timer_at, now + 1.0)
-            sources: list[socket.socket | int] = [self._bell]
+            wake_at = min(self._next_timer_at, now + _LONGEST_WAIT)
+            sources: list[Any] = [self._bell]
             for source in self._readers:
                 asleep_until = self._asleep_until.get(source, now)
                 if asleep_until <= now:
@@ -121,16 +145,16 @@ class ControlThread:
                 elif asleep_until < wake_at:
                     wake_at = asleep_until
         ready, _, _ = select.select(sources, (), (), max(wake_at - now, 0.0))
-        with self.lock:
-            if self._closed:
-                return
-            for each in ready:
-                if isinstance(each, int):
-                    os.eventfd_read(self._bell)
-                elif each in self._readers:
-                    self._readers[each]()
-            if time.monotonic() >= self._next_timer_at:
-                self._call_timers()
+        return ready
+
+    def _call_back(self, ready: list[Any]) -> None:
+        for source in ready:
+            if source is self._bell:
+                os.eventfd_read(self._bell.fileno())
+            elif source in self._readers:
+                self._readers[source]()
+        if time.monotonic() >= self._next_timer_at:
+            self._call_timers()
 
     def _call_timers(self) -> None:
         for timer in self._timers:

@@ -7,6 +7,7 @@ on its topic too if anybody else subscribes. Whatever other nodes publish still 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import socket
 import threading
@@ -66,9 +67,7 @@ class ShortcutHost(Host):
         self._urgency: dict[str, Callable[[], bool]] = {}  # by topic
         self._outlet = Outlet(routes.address)
         self._subscriptions: dict[int, list[_Subscription]] = {}  # by channel
-        self._unpublished: list[
-            tuple[_Publication, bytes]
-        ] = []  # each waits for the shortcut to send it first
+        self._unpublished: list[tuple[_Publication, bytes]] = []  # until the shortcut has sent them
         self._arrival: float | None = None
         graph.wrap_callback = self._in_turn
 
@@ -95,7 +94,8 @@ class ShortcutHost(Host):
 
         A driver may ask from a thread that cannot change the node. It then gets no publisher.
         """
-        if topic not in self._routes.topics:
+        can_advertise = threading.current_thread() is self._executor_thread
+        if topic not in self._routes.topics and can_advertise:
             return super().publisher(topic, kind, qos)
         publication = _Publication(topic, self._channel(topic, kind))
         waits = topic in self._routes.waiting_topics
@@ -109,7 +109,7 @@ class ShortcutHost(Host):
             if not waits:
                 self._flush()
 
-        if threading.current_thread() is self._executor_thread:
+        if can_advertise:
             advertise()
         else:
             self.graph.submit(advertise)
@@ -208,11 +208,9 @@ class ShortcutHost(Host):
         self.is_behind = False
         if not inlet.is_open:
             self._forget(inlet.connection)
-            for (
-                subscriptions
-            ) in self._subscriptions.values():  # the next publisher may repeat this one's words
-                for subscription in subscriptions:
-                    subscription.hashes.clear()
+            # What the next publisher sends may be the same as this one's messages, and no copy of them.
+            for subscription in itertools.chain(*self._subscriptions.values()):
+                subscription.hashes.clear()
 
     def _flush(self) -> None:
         """Send by the shortcut, and only then on the topics, so that a subscriber knows a copy for one."""
