@@ -19,26 +19,8 @@ def test_logs_store_modes_and_phases_by_these_numbers():
 
 
 def test_at_first_nothing_has_been_heard():
-    assert dataclasses.astuple(Signals()) == (
-        0,
-        0,
-        0,
-        -INF,
-        -INF,
-        0,
-        -1,
-        -1,
-        0,
-        0,
-        -INF,
-        0,
-        0,
-        0,
-        0,
-        -1,
-        0,
-        INF,
-    )
+    expected = (0, 0, 0, -INF, -INF, 0, -1, -1, 0, 0, -INF, 0, 0, 0, 0, -1, 0, INF, 0)
+    assert dataclasses.astuple(Signals()) == expected
     signals = report(EstopSources(2, 0.5), 0.0)
     assert (signals.estop, signals.heartbeat_time) == (False, -INF)
 
