@@ -1,4 +1,4 @@
-"""Reproduce the stress and training figures in docs/reference/benchmarks.md. Exits 1 if one falls short."""
+"""Reproduce the stress, training and delay figures in docs/reference/benchmarks.md. Exits 1 if one falls short."""
 
 import argparse
 import sys
