@@ -135,10 +135,14 @@ class Actuators:
     @property
     def voltage(self) -> float:
         """Return the battery's voltage. It sags with the power that the motors draw, and takes none back."""
+        power = max(self._net_power(), 0.0)
+        sag = self._settings.battery_resistance * power / self._settings.battery
+        return float(self._settings.battery - sag)
+
+    def _net_power(self) -> float:
+        """Return the power that goes into motion and heat, in W."""
         mechanical = float(self.effort @ self._physics.velocity)
         losses = self._motors.resistance * self.current**2
         if not all_finite(losses):
             losses = np.where(np.isnan(losses), 0.0, losses)
-        power = max(mechanical + float(np.add.reduce(losses)), 0.0)
-        sag = self._settings.battery_resistance * power / self._settings.battery
-        return float(self._settings.battery - sag)
+        return mechanical + float(np.add.reduce(losses))

@@ -12,6 +12,7 @@ from sim2real_ros.robot.calibration import Calibration
 from sim2real_ros.robot.command import EFFORT, KD, KP, POSITION, VELOCITY
 from sim2real_ros.robot.quantities import Array
 from sim2real_ros.sim.actuators import Actuators
+from sim2real_ros.sim.mujoco.compiled_power import heat_windings, motor_figures, net_power
 from sim2real_ros.sim.mujoco.model import mujoco
 from sim2real_ros.sim.mujoco.physics import MujocoPhysics
 from sim2real_ros.sim.physics import Physics
@@ -34,6 +35,7 @@ class CompiledActuators(Actuators):
         super().__init__(deployment, physics)
         self._acting = self._command.copy()  # the command as it acts on the true joints
         self._plain_effort = np.zeros_like(self._limit)
+        self._figures = motor_figures(self._motors)
         self._stepper: _Stepper | None = None
 
     def calibrate(self, calibration: Calibration, seed: int) -> None:
@@ -68,6 +70,20 @@ class CompiledActuators(Actuators):
         self._stepper = stepper
         self._steps += steps
         physics.stepped(began, steps)
+
+    def heat(self, duration: float) -> None:
+        """Update the windings' temperature for the effort of the last `duration` seconds."""
+        steps = max(self._steps, 1)
+        winding = self.temperature.copy()  # a caller may hold the last
+        heat_windings(
+            self._figures, self.ratio, self._motors.ambient, self._squares, steps, duration, winding
+        )
+        self.temperature = winding
+        self._squares.fill(0.0)
+        self._steps = 0
+
+    def _net_power(self) -> float:
+        return float(net_power(self._figures, self.ratio, self.effort, self._physics.velocity))
 
     def _new_stepper(self) -> _Stepper:
         physics = self._physics

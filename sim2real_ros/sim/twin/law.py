@@ -80,7 +80,16 @@ _STOP_DAMPING = 0.002  # s: a stop's damping over its stiffness
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a function to machine code, which is kept on disk between runs where there is a folder for it."""
-    options = {"error_model": "numpy", "fastmath": {"contract", "arcp"}, "nogil": True}
+    return _compile(function, fastmath={"contract", "arcp"})
+
+
+def compiled_as_written(function: Callable[..., Any]) -> Any:
+    """Do as `compiled`, but round after each operation, as NumPy does."""
+    return _compile(function, fastmath=False)
+
+
+def _compile(function: Callable[..., Any], fastmath: set[str] | bool) -> Any:
+    options = {"error_model": "numpy", "fastmath": fastmath, "nogil": True}
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:
