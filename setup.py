@@ -18,7 +18,7 @@ ROBOT = [
 ]
 SIM = ["mujoco>=3.11", "matplotlib>=3.7", "numba>=0.57", "onnx>=1.15", "tqdm>=4.57"]
 TRAIN = ["gymnasium>=1.0", "onnx", "scikit-learn>=1.3", "scipy>=1.8"]
-PPO = ["gymnasium>=1.0", "onnx", "scipy>=1.8", "stable-baselines3>=2.9"]
+PPO = ["gymnasium>=1.0", "onnx", "scipy>=1.8", "stable-baselines3>=2.9.2"]
 VIDEO = ["imageio-ffmpeg>=0.5", "pycollada>=0.8"]
 CAMERA = ["opencv-python-headless>=4.6.0.66", "pillow>=9.1"]
 VISION = [*CAMERA, "onnx", "scipy>=1.8", "torch>=2.5", "transformers>=4.46"]
