@@ -290,7 +290,7 @@ def test_a_deployment_with_no_task_has_no_reward(tmp_path, capsys):
 @pytest.mark.long
 def test_the_command_lifts_a_sagging_arm(tmp_path, capsys):
     (tmp_path / "r.yaml").write_text(SAGGING)
-    words = ["--method=ppo", "--timesteps=30000", "--trials=8", "--seconds=3", "--json"]
+    words = ["--method=ppo", "--timesteps=80000", "--trials=12", "--seconds=3", "--json"]
     words += ["--ranges", tmp_path / "r.yaml", "--home", tmp_path, "-o", tmp_path / "out"]
     code, found = command(capsys, "train", "residual", ARM, *words)
     assert code == 0
