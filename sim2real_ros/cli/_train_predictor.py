@@ -13,7 +13,7 @@ from sim2real_ros.cli.terminal.output import print_json, print_table, progress
 from sim2real_ros.inputs.errors import InputError
 from sim2real_ros.inputs.text import one_line
 from sim2real_ros.lab.predictor.contract import PredictorRecipe
-from sim2real_ros.lab.predictor.scores import Comparison, HeldOutError
+from sim2real_ros.lab.predictor.scores import FEWEST_TRIALS, Comparison, HeldOutError
 from sim2real_ros.lab.predictor.training import PredictorTraining, train_predictor
 from sim2real_ros.lab.train.derived import FILE
 from sim2real_ros.lab.train.recipe import RANGES
@@ -23,6 +23,7 @@ from sim2real_ros.safety.authority import Mode
 
 PREDICTOR_FLAGS = ("delay", "mode", "no_odometry", "inference_time")  # each is None unless it is given
 SHARED_FLAGS = ("episodes", "seconds", "trials", "seed")  # of a residual's, those that a predictor takes too
+_MOST_ROBOTS = 0.8  # a share
 
 
 def add_predictor_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,6 +54,8 @@ def run_predictor(args: argparse.Namespace) -> int:
     """Train, and print the scores. Return 1 if the predictor does not help."""
     if args.delay is None:
         raise InputError("`train predictor` needs --delay, the longest delay to cover, in seconds.")
+    if args.trials < FEWEST_TRIALS:
+        raise InputError(f"--trials must be at least {FEWEST_TRIALS}, or no gain could be told from chance.")
     deployment = deployment_from(args)
     if args.no_odometry:
         deployment = deployment.without_odometry()
@@ -84,6 +87,12 @@ def _print(args: argparse.Namespace, result: PredictorTraining) -> None:
     print_table([heading, *_rows(result.delayed), *_rows(result.undelayed)])
     print()
     if result.helps:
+        success = result.delayed.after.success.value
+        if success < _MOST_ROBOTS:
+            print(
+                f"It helps, but only {success:.0%} of the robots meet the task at {1e3 * args.delay:g} ms. "
+                "`stress` finds the longest delay that it copes with."
+            )
         words = ["sim2real", "stress", str(args.output / FILE), "--ranges", str(args.output / RANGES)]
         print(one_line(f"It starts in shadow, like any new policy. Next: {shlex.join(words)}"))
     elif result.undelayed.verdict == "worse":

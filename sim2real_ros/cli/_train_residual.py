@@ -158,7 +158,13 @@ def _print_ppo(args: argparse.Namespace, result: PpoTraining) -> None:
         _print_next_step(args)
     else:
         print(f"It does not beat the base, so nothing is written. {result.shortfall}")
-        print("Try more --timesteps, or more --trials to show a small gain.")
+        budget = "--timesteps" if args.minutes is None else "--minutes"
+        print(f"Try more {budget}, or more --trials to show a small gain.")
+        if 2 * (result.before.trips + result.before.falls) >= args.trials:
+            print(
+                "The base itself trips or falls on half of these robots or more. `sim2real stress` shows why. "
+                "If it is their delay, give your robot's own with --latency."
+            )
 
 
 def _print_next_step(args: argparse.Namespace) -> None:

@@ -117,8 +117,8 @@ def test_the_environment_is_registered_and_takes_the_arguments_shown():
     text = section("The Gymnasium environment")
     [(module, _)] = imports_in(text)
     importlib.import_module(module)
-    environment_id = re.search(r"registers the environment `(.*?)`", text)[1]
-    environment = gymnasium.envs.registration.load_env_creator(gymnasium.spec(environment_id).entry_point)
     _heading, *cells = first_cells(text)
     shown = re.findall(r"`(\w+)`", " ".join(cells))
-    assert sorted(shown) == sorted(inspect.signature(environment).parameters)
+    for name in re.search(r"registers the environments `(.*?)` and `(.*?)`", text).groups():
+        environment = gymnasium.envs.registration.load_env_creator(gymnasium.spec(name).entry_point)
+        assert sorted(shown) == sorted(inspect.signature(environment).parameters)

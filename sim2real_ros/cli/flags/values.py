@@ -23,12 +23,19 @@ def number_list(text: str) -> tuple[float, ...]:
     return values
 
 
+def _number_or_nan(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
 def duration(text: str) -> float:
     """Parse a number of seconds, above 0 and up to a day."""
-    values = number_list(text)
-    if len(values) != 1 or not 0 < values[0] <= _DAY:
+    value = _number_or_nan(text)
+    if not 0 < value <= _DAY:
         raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0 and up to a day")
-    return values[0]
+    return value
 
 
 def whole_number(text: str) -> int:
@@ -40,20 +47,20 @@ def whole_number(text: str) -> int:
 
 def positive_number(text: str) -> float:
     """Parse one finite number above 0."""
-    values = number_list(text)
-    if len(values) != 1 or values[0] <= 0:
+    value = _number_or_nan(text)
+    if not 0 < value < math.inf:
         raise argparse.ArgumentTypeError(f"'{text}' is not a number above 0")
-    return values[0]
+    return value
 
 
 def number(low: float, high: float, what: str) -> Callable[[str], float]:
     """Return a parser of one number from `low` to `high`. Its error calls the number `what`, as in "a mass"."""
 
     def read(text: str) -> float:
-        values = number_list(text)
-        if len(values) != 1 or not low <= values[0] <= high:
+        value = _number_or_nan(text)
+        if not (math.isfinite(value) and low <= value <= high):
             raise argparse.ArgumentTypeError(f"'{text}' is not {what} from {low:g} to {high:g}")
-        return values[0]
+        return value
 
     return read
 

@@ -15,6 +15,7 @@ from sim2real_ros.robot.layout import Layout
 from sim2real_ros.robot.quantities import Array
 
 SIGNIFICANCE = 0.05  # of a one-sided sign test over the paired robots
+FEWEST_TRIALS = 5  # with which that test can pass
 _STOPPED, _SURVIVED, _PASSED = range(3)  # how a run ended, from worst to best
 LEAST_CHANGE = 0.1  # of the task's error. A smaller one is neither help nor harm.
 

@@ -39,7 +39,12 @@ def gather(
     is_checked = False
     if status is None:
         dialogue.say("No stack is up, so only the checks can be made.")
-        if not _check_with_no_stack(operator, subject, dialogue, run_command) or options is None:
+        if not _check_with_no_stack(operator, subject, dialogue, run_command):
+            return True
+        if options is None:
+            dialogue.say(
+                "\nEach check that needs no stack has passed, now or before. The gate's runs need one."
+            )
             return True
         is_checked = True
         status = _status_if_heard(operator)  # a stack may have come up meanwhile

@@ -24,7 +24,7 @@ from sim2real_ros.sim.lockstep import Lockstep
 
 pytestmark = pytest.mark.xdist_group("predictor")
 GOAL = (0.4, 0.0, 0.0)
-BRIEFLY = ("--episodes", 3, "--seconds", 1, "--trials", 4)
+BRIEFLY = ("--episodes", 3, "--seconds", 1, "--trials", 5)
 
 
 def runner_of(deployment, seconds):
@@ -169,6 +169,7 @@ def test_what_cannot_be_trained_is_refused_before_any_run(trained, tmp_path, cap
         (quadruped, "needs --delay"),
         ((*quadruped, "--delay", 0.02), "must cover the 0.03 s"),
         ((*quadruped, "--delay", 0.04, "--inference-time", 0.015), "must cover the 0.045 s"),
+        ((*quadruped, "--delay", 0.04, "--trials", 4), "--trials must be at least 5"),
         ((*quadruped, "--delay", 0.04, "--epochs", 3), "takes no --epochs"),
         ((*quadruped, "--delay", 0.04, "-o", trained.parent), "already exists"),
         (("predictor", trained, "--delay", 0.04), "policy.predictor: is there already"),
