@@ -178,7 +178,7 @@ class Rig(Lockstep):
         self.bus = MemoryBus()
         self.period = deployment.limits.command_period
         # It has none. The release, on which these cases also run, lacks their class.
-        self.cameras = SimpleNamespace(warm_up=0.0, read=lambda now, stamp: [])
+        self.cameras = SimpleNamespace(by_name={}, warm_up=0.0, read=lambda now, stamp: [])
         self.dead = set()
         self.hardware = Hardware(deployment, self.bus, hardware, pose, noise)
         self.physics, self.bridge = self.hardware.physics, Bridge(deployment, self.bus)

@@ -144,7 +144,7 @@ def test_a_policy_that_is_given_a_robot_that_never_got_up_fails(stage, monkeypat
 
 
 def test_a_run_that_goes_on_with_a_bad_estimate_fails(stage, monkeypatch):
-    monkeypatch.setattr(supervisor, "_check_estimate", lambda _: [])
+    monkeypatch.setattr(supervisor, "_check_estimate", lambda *_: [])
     assert next(estimate.bad_estimate(stage)).status == "FAIL"
 
 
