@@ -169,7 +169,7 @@ class SupervisorNode(Member):
     def _after_joints(self) -> None:
         """Judge the state, and get ready for a request that is near.
 
-        Until then, states may wait for the next callback. A driver that lets them sends any breach on the graph too.
+        Until then, states may wait for the next callback. A driver that lets them raises an alarm for any breach.
         """
         self._judge_state()
         now = self.host.now()

@@ -32,6 +32,7 @@ class Routes:
     topics: frozenset[str]
     waiting_topics: frozenset[str] = frozenset()  # whose messages go out with the next of any other topic
     wakes: bool = True  # a message is delivered at once, and does not wait for the process's next callback
+    hears_alarms: bool = False  # the driver wakes it for a reading that breaks a limit
 
 
 def routes_of(role: str, deployment: Deployment, address: Callable[[str], str]) -> Routes | None:
@@ -62,4 +63,5 @@ def routes_of(role: str, deployment: Deployment, address: Callable[[str], str]) 
         frozenset(routed),
         frozenset(waiting),
         wakes=role != "logger",
+        hears_alarms=role == "supervisor",
     )

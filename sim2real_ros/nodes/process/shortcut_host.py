@@ -25,6 +25,9 @@ from sim2real_ros.wire.cdr import content
 
 CONNECT_PERIOD = 0.1  # s between tries to reach a publisher that is not there
 _RECOUNT_PERIOD = 0.015  # s for which a count of a topic's subscribers is trusted
+_ALARM = channel_of("alarm", "")  # of the empty messages that wake a subscriber for an urgent reading
+_BEFORE_WAKING = 0.001  # s that the slow timers may take
+_CYCLE_TIME = 0.007  # s from waking for a cycle until its command has surely left
 _SPARE_MEMORY = 100  # messages that are remembered beyond those that a subscription's queue can hold
 
 
@@ -40,8 +43,7 @@ class _Subscription:
 class _Publication:
     """One publisher, and whether its messages are needed on the topic."""
 
-    def __init__(self, topic: str, channel: int) -> None:
-        self.topic = topic
+    def __init__(self, channel: int) -> None:
         self.channel = channel
         self.publisher: Any = None  # until the topic is advertised
         self.has_other_subscribers = True
@@ -64,6 +66,10 @@ class ShortcutHost(Host):
         if routes.sensors is not None:  # first, so that a request is judged on the newest state
             self._sensors = Inlet(routes.sensors)
             self._inlets.insert(0, self._sensors)
+        self._alarm: Inlet | None = None  # a further connection to the driver, on which nobody dozes
+        if routes.sensors is not None and routes.hears_alarms:
+            self._alarm = Inlet(routes.sensors)
+            self._inlets.append(self._alarm)
         self._urgency: dict[str, Callable[[], bool]] = {}  # by topic
         self._outlet = Outlet(routes.address)
         self._subscriptions: dict[int, list[_Subscription]] = {}  # by channel
@@ -97,7 +103,7 @@ class ShortcutHost(Host):
         can_advertise = threading.current_thread() is self._executor_thread
         if topic not in self._routes.topics and can_advertise:
             return super().publisher(topic, kind, qos)
-        publication = _Publication(topic, self._channel(topic, kind))
+        publication = _Publication(self._channel(topic, kind))
         waits = topic in self._routes.waiting_topics
 
         def advertise() -> None:
@@ -106,6 +112,9 @@ class ShortcutHost(Host):
         def publish(data: bytes) -> None:
             self._outlet.put(publication.channel, time.monotonic(), data)
             self._unpublished.append((publication, data))
+            if topic in self._urgency:
+                self._outlet.flush()
+                self._raise_alarm_if(self._urgency[topic])
             if not waits:
                 self._flush()
 
@@ -129,13 +138,17 @@ class ShortcutHost(Host):
         self._thread.watch(wait, callback)
 
     def doze(self, until: float) -> None:
-        """Let the driver's readings wait until that time, unless another callback comes first."""
+        """Let the driver's readings wait until that time, unless another callback comes first.
+
+        A cycle follows soon after it, so slow timers keep clear of that.
+        """
+        self._thread.keep_clear(until - _BEFORE_WAKING, until + _CYCLE_TIME)
         inlet = self._sensors
         if inlet is not None and inlet.is_open and inlet.connection is not None:
             self._thread.ignore_until(inlet.connection, until)
 
     def hurry_when(self, topic: str, is_urgent: Callable[[], bool]) -> None:
-        """Publish a message of `topic` on the graph too, which wakes every subscriber, if `is_urgent` just after."""
+        """Wake the subscribers that hear alarms after a message of `topic`, if `is_urgent` says so then."""
         self._urgency[topic] = is_urgent
 
     def start(self) -> None:
@@ -178,7 +191,7 @@ class ShortcutHost(Host):
         for inlet in self._inlets:
             if channels and not inlet.is_open:
                 self._forget(inlet.connection)
-                inlet.connect(channels)
+                inlet.connect([_ALARM] if inlet is self._alarm else channels)
                 if inlet.is_open and inlet.connection is not None and self._routes.wakes:
                     self._thread.add_reader(inlet.connection, self._deliver_all)
         self._outlet.admit()
@@ -199,7 +212,7 @@ class ShortcutHost(Host):
         for place, (channel, sent_at, data) in enumerate(frames):
             self._arrival = sent_at
             self.is_behind = place < last
-            for subscription in self._subscriptions[channel]:
+            for subscription in self._subscriptions.get(channel, ()):
                 subscription.hashes.append(hash(content(data)))
                 if subscription.newest_only and self.is_behind and frames[place + 1][0] == channel:
                     continue
@@ -211,6 +224,11 @@ class ShortcutHost(Host):
             # What the next publisher sends may be the same as this one's messages, and no copy of them.
             for subscription in itertools.chain(*self._subscriptions.values()):
                 subscription.hashes.clear()
+
+    def _raise_alarm_if(self, is_urgent: Callable[[], bool]) -> None:
+        if is_urgent():
+            self._outlet.put(_ALARM, time.monotonic(), b"")
+            self._outlet.flush()
 
     def _flush(self) -> None:
         """Send by the shortcut, and only then on the topics, so that a subscriber knows a copy for one."""
@@ -224,7 +242,6 @@ class ShortcutHost(Host):
                 on_graph = publication.publisher.get_subscription_count()
                 publication.has_other_subscribers = not by_shortcut or on_graph != by_shortcut
                 publication.counted_at = now
-            is_urgent = self._urgency.get(publication.topic)
-            if publication.has_other_subscribers or (is_urgent is not None and is_urgent()):
+            if publication.has_other_subscribers:
                 publication.publisher.publish(data)
         self._unpublished.clear()

@@ -14,7 +14,7 @@ pytest.importorskip("rclpy")
 from support.protocol_robots import arm_settings, hardware
 
 from sim2real_ros.nodes.bringup.sandbox import private_domain
-from sim2real_ros.nodes.process import names
+from sim2real_ros.nodes.process import names, shortcut_host
 from sim2real_ros.nodes.process.graph import Graph, reliable
 from sim2real_ros.nodes.process.host import Host
 from sim2real_ros.nodes.process.routes import Routes, routes_of
@@ -99,7 +99,7 @@ def start():
             routes = None
             if role in ("driver", "policy"):
                 sensors = prefix + "driver" if role == "policy" else None
-                routes = Routes(prefix + role, sensors, (), frozenset({TOPIC}))
+                routes = Routes(prefix + role, sensors, (), frozenset({TOPIC}), hears_alarms=True)
             process = Process(domain, routes, publishes=role in ("driver", "other publisher"))
             return undo.enter_context(contextlib.closing(process))
 
@@ -114,16 +114,14 @@ def on_the_graph(driver):
     return published
 
 
-def test_the_topic_carries_only_what_another_node_or_a_breach_needs_and_nobody_hears_twice(start):
+def test_the_topic_carries_only_what_another_node_needs_and_nobody_hears_twice(start):
     driver = start("driver")
     policy = start("policy")
     driver.await_subscribers(1, by_shortcut=1)
     published = on_the_graph(driver)
-    urgent = iter([False, True, False])
-    driver.host.hurry_when(TOPIC, lambda: next(urgent))
     driver.send(1, 2, 3)
     assert policy.next(3) == [1, 2, 3]
-    assert published == [2]
+    assert published == []
 
     onlooker = start("onlooker")
     driver.await_subscribers(2)
@@ -157,6 +155,18 @@ def test_a_dozing_subscriber_gets_all_that_waited_before_any_callback_with_the_t
     numbers, arrivals, behind = zip(*policy.do(lambda: list(seen)), strict=True)
     assert (numbers, behind) == ((1, 2, 3), (True, True, False))
     assert before <= arrivals[0] <= arrivals[2] <= after
+
+
+def test_an_urgent_message_wakes_a_dozing_subscriber_and_brings_those_before_it(start):
+    driver = start("driver")
+    policy = start("policy")
+    driver.await_subscribers(1, by_shortcut=1)
+    until(lambda: driver.do(lambda: driver.host._outlet.subscriptions(shortcut_host._ALARM)))
+    urgent = iter([False, True])
+    driver.host.hurry_when(TOPIC, lambda: next(urgent))
+    policy.do(lambda: policy.host.doze(until=math.inf))  # and it has no timer
+    driver.send(1, 2)
+    assert policy.next(2) == [1, 2]
 
 
 def test_a_publisher_that_is_restarted_is_found_again_and_may_repeat_itself(start):
@@ -198,6 +208,9 @@ def test_only_a_unitree_driver_has_shortcuts_and_the_lease_and_the_estop_never_t
         *("policy/request", "joint_commands", "policy/cycle", "supervisor/step"),
     }
     assert routes("supervisor").sensors == routes("driver").address
+    assert [role for role in ("policy", "supervisor", "logger") if routes(role).hears_alarms] == [
+        "supervisor"
+    ]
     assert routes("gates") is routes("driver", "joint_state") is None
     others = routes("supervisor", "joint_state")
     assert (others.sensors, others.topics) == (None, {"policy/request", "policy/cycle", "supervisor/step"})
