@@ -21,7 +21,6 @@ from sim2real_ros.safety.authority import Mode, Phase, Posture
 from sim2real_ros.wire.commands import CommandDecoder
 from sim2real_ros.wire.plain import decode_json, encode_json
 
-_CYCLE_AHEAD = 0.003  # s before the next command, from which the state that it is made from may come
 _LONGEST_HANDOVER = 0.25  # s by which the backstop must have let go of the motors, however long its timeout
 
 
@@ -136,7 +135,6 @@ class DriverNode(Member):
     def _on_command(self, data: bytes) -> None:
         _, tag, command = self._decode_command(data)
         self._bridge.command(tag.run, command)
-        self.host.doze(until=self.host.now() + self.deployment.limits.command_period - _CYCLE_AHEAD)
         if self._controllers is not None:
             self._controllers.note_command(tag.run)
 

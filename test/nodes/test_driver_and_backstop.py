@@ -47,9 +47,6 @@ class Process:
     def every(self, period, callback):
         self._timers.append((round(period / STEP), callback))
 
-    def doze(self, until):
-        """Every message is delivered at once."""
-
     def keep_time_for(self, deployment):
         assert not deployment.uses_sim_time
 

@@ -15,7 +15,6 @@ from typing import Any
 
 Callback = Callable[[], object]
 _LONGEST_WAIT = 1.0  # s
-_SLOW_PERIOD = 0.1  # s. Such timers send statuses and survey the graph, and can wait a few milliseconds.
 
 
 class FairLock:
@@ -38,7 +37,6 @@ class _Timer:
     period: float  # s
     callback: Callback
     due_at: float  # s, on the steady clock
-    next_at: float  # the same, or later if it was put off
 
 
 class ControlThread:
@@ -55,8 +53,6 @@ class ControlThread:
         self._asleep_until: dict[socket.socket, float] = {}
         self._timers: list[_Timer] = []
         self._next_timer_at = math.inf
-        self._clear_from = -math.inf  # s: the span in which no slow timer runs
-        self._clear_until = -math.inf
         self._closed = False
         # Another thread rings it when it changes what there is to wait for.
         self._bell = io.FileIO(os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC))
@@ -65,8 +61,7 @@ class ControlThread:
 
     def every(self, period: float, callback: Callback) -> None:
         """Call `callback` once per `period` seconds. Calls that were missed are not made up for."""
-        due_at = time.monotonic() + period
-        timer = _Timer(period, callback, due_at, due_at)
+        timer = _Timer(period, callback, time.monotonic() + period)
         self._timers.append(timer)
         self._next_timer_at = min(self._next_timer_at, timer.due_at)
         self._ring()
@@ -88,11 +83,6 @@ class ControlThread:
         self._asleep_until[source] = moment
         if is_sooner:
             self._ring()
-
-    def keep_clear(self, start: float, end: float) -> None:
-        """Put off until `end` each slow timer that falls due from `start` on. This replaces the last such span."""
-        self._clear_from = start
-        self._clear_until = end
 
     def watch(self, wait: Callback, callback: Callback) -> None:
         """Call `callback` each time that `wait` returns, on a further thread. `wait` must return now and then."""
@@ -168,15 +158,8 @@ class ControlThread:
 
     def _call_timers(self) -> None:
         for timer in self._timers:
-            now = time.monotonic()
-            if now < timer.next_at:
-                continue
-            is_slow = timer.period >= _SLOW_PERIOD
-            was_put_off = timer.next_at > timer.due_at
-            if is_slow and not was_put_off and self._clear_from <= now < self._clear_until:
-                timer.next_at = self._clear_until
-                continue
-            timer.due_at += timer.period * (1 + (now - timer.due_at) // timer.period)
-            timer.next_at = timer.due_at
-            timer.callback()
-        self._next_timer_at = min(timer.next_at for timer in self._timers)
+            late = time.monotonic() - timer.due_at
+            if late >= 0:
+                timer.due_at += timer.period * (1 + late // timer.period)
+                timer.callback()
+        self._next_timer_at = min(timer.due_at for timer in self._timers)

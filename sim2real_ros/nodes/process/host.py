@@ -89,7 +89,7 @@ class Host:
         self.every(period, callback)
 
     def doze(self, until: float) -> None:
-        """Say that the process has no part in a cycle before that time. This host makes no use of that."""
+        """Say that no sensor's message is needed before that time. This host delivers each at once all the same."""
 
     def hurry_when(self, topic: str, is_urgent: Callable[[], bool]) -> None:
         """Have a message of `topic` wake subscribers that doze, if `is_urgent`. With this host none does."""

@@ -26,8 +26,6 @@ from sim2real_ros.wire.cdr import content
 CONNECT_PERIOD = 0.1  # s between tries to reach a publisher that is not there
 _RECOUNT_PERIOD = 0.015  # s for which a count of a topic's subscribers is trusted
 _ALARM = channel_of("alarm", "")  # of the empty messages that wake a subscriber for an urgent reading
-_BEFORE_WAKING = 0.001  # s that the slow timers may take
-_CYCLE_TIME = 0.007  # s from waking for a cycle until its command has surely left
 _SPARE_MEMORY = 100  # messages that are remembered beyond those that a subscription's queue can hold
 
 
@@ -138,11 +136,7 @@ class ShortcutHost(Host):
         self._thread.watch(wait, callback)
 
     def doze(self, until: float) -> None:
-        """Let the driver's readings wait until that time, unless another callback comes first.
-
-        A cycle follows soon after it, so slow timers keep clear of that.
-        """
-        self._thread.keep_clear(until - _BEFORE_WAKING, until + _CYCLE_TIME)
+        """Let the driver's readings wait until that time, unless another callback comes first."""
         inlet = self._sensors
         if inlet is not None and inlet.is_open and inlet.connection is not None:
             self._thread.ignore_until(inlet.connection, until)

@@ -6,11 +6,9 @@ import queue
 import socket
 import threading
 import time
-from types import SimpleNamespace
 
 import pytest
 
-from sim2real_ros.nodes.process import control_thread
 from sim2real_ros.nodes.process.control_thread import ControlThread
 
 PATIENCE = 60  # s
@@ -58,20 +56,6 @@ def test_a_socket_that_is_ignored_is_read_once_it_no_longer_is(thread):
             thread.remove_reader(ours)
         assert all(ticks.acquire(timeout=PATIENCE) for _ in range(3))
         thread.close()
-
-
-def test_a_slow_timer_is_put_off_once_and_a_quick_one_never(thread, monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr(control_thread, "time", clock)
-    calls = []
-    now = 0.0
-    thread.every(0.25, lambda: calls.append(("slow", now)))
-    thread.every(0.0625, lambda: calls.append(("quick", now)))
-    for now in (0.25, 0.3125, 0.375, 0.5):
-        thread.keep_clear(0.2, min(now + 0.125, 0.45))  # a span that keeps moving on
-        thread._call_timers()
-    assert [at for name, at in calls if name == "slow"] == [0.375, 0.5]
-    assert [at for name, at in calls if name == "quick"] == [0.25, 0.3125, 0.375, 0.5]
 
 
 def test_after_an_error_on_one_thread_no_callback_runs_on_any():
