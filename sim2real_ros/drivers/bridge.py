@@ -118,10 +118,11 @@ class Bridge:
                 self._run = run
                 self.deadman.release()
             # A run that was refused at arming repeats the last run's hold, which needs no second delivery.
-            is_new = command.tolist() != self._last_command
+            rows = command.tolist()
+            is_new = rows != self._last_command
             if is_new and not self.runs.run_ended:
                 self._hold_delivered = False
-            self._last_command = command.tolist()
+            self._last_command = rows
         self.deadman.feed(command, self._now())
         if self._smoothed is None:  # smoothed targets keep to the beat of `tick`
             self._write()

@@ -20,11 +20,11 @@ class JointConversion:
         self._offset = per_joint(settings.offset, joints, 0.0)
         # For position, velocity, effort, kp and kd: the hardware's value per unit of the joint's.
         self._scale = np.array([ratio, ratio, 1 / ratio, ratio**-2, ratio**-2])
-        self.changes_nothing = bool((ratio == 1).all() and not self._offset.any())
+        self._changes_nothing = bool((ratio == 1).all() and not self._offset.any())
 
     def to_joints(self, readings: Array, columns: Any = slice(None)) -> Array:
         """Return readings or a command in the joints' units. `columns` says which joints it holds."""
-        if self.changes_nothing:
+        if self._changes_nothing:
             return readings.copy()
         values = readings / self._scale[: len(readings), columns]
         values[POSITION] += self._offset[columns]
@@ -38,7 +38,7 @@ class JointConversion:
     def to_hardware(self, rows: Array) -> Array:
         """Return a command, or its first rows, in the hardware's units."""
         values = rows.copy()
-        if self.changes_nothing:
+        if self._changes_nothing:
             return values
         values[POSITION] -= self._offset
         return values * self._scale[: len(rows)]
